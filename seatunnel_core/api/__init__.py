@@ -1,0 +1,93 @@
+"""The connector API: all that the author of a source, a transform or a sink imports."""
+
+from seatunnel_core.api.convert import convert, from_json_values
+from seatunnel_core.api.errors import BadValueError, ConfigError, DataError, SeaTunnelError, TransientError
+from seatunnel_core.api.options import Options, option
+from seatunnel_core.api.plugin import Dataset, JobContext, JobMode, Json
+from seatunnel_core.api.schema import SchemaOptions
+from seatunnel_core.api.simple_source import SimpleSource
+from seatunnel_core.api.sink import (
+    Capabilities,
+    DataSaveMode,
+    Guarantee,
+    SchemaSaveMode,
+    SimpleSink,
+    Sink,
+    SinkAggregatedCommitter,
+    SinkCommitter,
+    SinkWriter,
+    Transaction,
+    WriterContext,
+)
+from seatunnel_core.api.source import (
+    Boundedness,
+    Collector,
+    EnumeratorContext,
+    ReaderContext,
+    Source,
+    SourceReader,
+    SourceSplit,
+    SourceSplitEnumerator,
+)
+from seatunnel_core.api.table import (
+    Batch,
+    Column,
+    Event,
+    Key,
+    RowKind,
+    SchemaChange,
+    Table,
+    TableId,
+    Truncate,
+)
+from seatunnel_core.api.transform import Transform
+from seatunnel_core.api.types import parse_type, type_name
+
+__all__ = [
+    "BadValueError",
+    "Batch",
+    "Boundedness",
+    "Capabilities",
+    "Collector",
+    "Column",
+    "ConfigError",
+    "DataError",
+    "DataSaveMode",
+    "Dataset",
+    "EnumeratorContext",
+    "Event",
+    "Guarantee",
+    "JobContext",
+    "JobMode",
+    "Json",
+    "Key",
+    "Options",
+    "ReaderContext",
+    "RowKind",
+    "SchemaChange",
+    "SchemaOptions",
+    "SchemaSaveMode",
+    "SeaTunnelError",
+    "SimpleSink",
+    "SimpleSource",
+    "Sink",
+    "SinkAggregatedCommitter",
+    "SinkCommitter",
+    "SinkWriter",
+    "Source",
+    "SourceReader",
+    "SourceSplit",
+    "SourceSplitEnumerator",
+    "Table",
+    "TableId",
+    "Transaction",
+    "Transform",
+    "TransientError",
+    "Truncate",
+    "WriterContext",
+    "convert",
+    "from_json_values",
+    "option",
+    "parse_type",
+    "type_name",
+]

@@ -1,0 +1,72 @@
+"""The errors that users see. Each is one message that says what to change, with no traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Location:
+    """A line of a job file."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class SeaTunnelError(Exception):
+    """The job cannot go on, and trying again will not help.
+
+    A plugin gives the message, and the `option` at fault if there is one. The runtime adds the line.
+    """
+
+    def __init__(self, message: str, *, option: str | None = None, location: Location | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.option = option
+        self.location = location
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.message}" if self.location else self.message
+
+
+class ConfigError(SeaTunnelError):
+    """The job file, or something that it names, has to change."""
+
+
+class DataError(SeaTunnelError):
+    """A row cannot be carried unchanged, or breaks a rule."""
+
+
+class TransientError(SeaTunnelError):
+    """A fault that may pass, such as a lost connection. The subtask is tried again."""
+
+
+class BadValueError(DataError):
+    """A DataError about row `index` (from 0) of the batch in hand.
+
+    Raise it from a transform or a writer, and the runtime names the table and the row.
+    Leave the value itself out of `reason`: it may be private.
+    """
+
+    def __init__(self, reason: str, index: int, column: str | None = None) -> None:
+        super().__init__(reason)
+        self.index = index
+        self.column = column
+
+    def at(self, table: object, row: str) -> DataError:
+        """The same fault, placed for a person: `row` reads like "row 7" or "a.csv line 8"."""
+        column = f", column {self.column!r}" if self.column else ""
+        return DataError(f"table {table}{column}, {row}: {self.message}")
+
+
+def suggest(name: str, known: Iterable[str], noun: str | None = None) -> str:
+    """A sentence with the likeliest of the `known` names, or else with all of them if `noun` is given."""
+    by_folded = {candidate.lower(): candidate for candidate in known}
+    if close := difflib.get_close_matches(name.lower(), by_folded, n=1, cutoff=0.7):
+        return f" Did you mean {by_folded[close[0]]!r}?"
+    return f" The {noun} are: {', '.join(by_folded.values())}." if noun and by_folded else ""

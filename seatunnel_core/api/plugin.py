@@ -1,0 +1,94 @@
+"""What sources, transforms and sinks have in common."""
+
+from __future__ import annotations
+
+import enum
+import os
+from abc import ABC
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, get_args
+
+from seatunnel_core.api.options import Options
+from seatunnel_core.api.table import TableId
+
+Json: TypeAlias = Any
+"""Plain data that is stored: dicts with text keys, lists, text, numbers, booleans, None. Never a secret."""
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+class JobMode(enum.Enum):
+    BATCH = "BATCH"
+    STREAMING = "STREAMING"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Something outside the job that it reads or writes: a table, a folder, a topic."""
+
+    uri: str
+    """Its identity, with no credentials. A URI that extends another by `/...` is a part of that dataset."""
+    key: tuple[str, ...]
+    """Its name for people, from which its asset key is made."""
+    kinds: tuple[str, ...] = ()
+    """The technologies, as Dagster's icons name them: `sqlite`, `parquet`."""
+    relative: bool = False
+    """Whether `key` starts at the job file's folder, so that the two can move together."""
+
+    @classmethod
+    def at_path(cls, job: JobContext, path: str, *kinds: str) -> Self:
+        """The dataset at a local path, as the job file spells it."""
+        spelled = PurePath(os.path.normpath(path))
+        key = spelled.parts[1:] if spelled.anchor else spelled.parts
+        return cls(job.resolve(path).as_uri(), key, kinds, relative=not spelled.anchor)
+
+
+@dataclass(frozen=True)
+class JobContext:
+    """What a plugin may know about its place in the job."""
+
+    name: str
+    mode: JobMode
+    folder: Path
+    """The folder of the job file."""
+    parallelism: int = 1
+    output_name: str | None = None
+
+    def resolve(self, path: str) -> Path:
+        """A path from the job file, made absolute. Relative ones start at the job file's folder."""
+        return Path(os.path.abspath(self.folder / os.path.expanduser(path)))
+
+    @property
+    def default_table_id(self) -> TableId:
+        """The id that SeaTunnel gives a table that has no name of its own."""
+        return TableId.parse(self.output_name or "default.default.default")
+
+
+class Plugin(ABC, Generic[OptionsT]):
+    """Subclass `Source[MyOptions]`, `Transform[MyOptions]` or `Sink[MyOptions]`.
+
+    The constructor and `check_config` run whenever a job file is loaded, by Dagster too.
+    They must open no connection and read no data.
+    """
+
+    options_class: ClassVar[type[Options]]
+    state_version: ClassVar[int] = 1
+    """The format of what this plugin stores. State of a later format is refused, never misread."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for base in cls.__dict__.get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if isinstance(argument, type) and issubclass(argument, Options):
+                    cls.options_class = argument
+
+    def __init__(self, options: OptionsT, job: JobContext) -> None:
+        self.options = options
+        self.job = job
+
+    def check_config(self) -> None:
+        """Raise ConfigError if the options make no sense together."""
+
+    def prepare(self) -> None:
+        """Connect, and learn what the options cannot tell. Called once before data moves. Must not write."""

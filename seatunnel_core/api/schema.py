@@ -1,0 +1,76 @@
+"""The `schema` option that many sources share."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import pyarrow as pa
+from pydantic import PlainValidator, model_validator
+
+from seatunnel_core.api.options import Options, option
+from seatunnel_core.api.table import Column, Key, Table, TableId
+from seatunnel_core.api.types import parse_type
+
+TypeOption = Annotated[pa.DataType, PlainValidator(parse_type)]
+
+
+class ColumnOptions(Options):
+    ignored: ClassVar = ("columnScale",)
+
+    name: str = option(doc="The column's name.")
+    type: TypeOption = option(doc="Its type.")
+    length: int = option(0, key="columnLength", ge=0, doc="Its greatest length; 0 for no limit.")
+    nullable: bool = option(True, doc="Whether it may hold NULL.")
+    default: Any = option(None, key="defaultValue", doc="Its default value.")
+    comment: str | None = option(None, doc="A description.")
+
+
+class PrimaryKeyOptions(Options):
+    name: str = option("primary_key", doc="The key's name.")
+    columns: list[str] = option(key="columnNames", doc="Its columns.")
+
+
+class ConstraintColumnOptions(Options):
+    name: str = option(key="columnName", doc="The column's name.")
+    order: Literal["ASC", "DESC"] = option("ASC", key="sortType", doc="Its order in the index.")
+
+
+class ConstraintOptions(Options):
+    name: str = option(key="constraintName", doc="The constraint's name.")
+    kind: Literal["INDEX_KEY", "UNIQUE_KEY", "FOREIGN_KEY", "VECTOR_INDEX_KEY"] = option(
+        key="constraintType", doc="Its kind."
+    )
+    columns: list[ConstraintColumnOptions] = option(key="constraintColumns", doc="Its columns.")
+
+    def to_key(self) -> Key:
+        descending = frozenset(column.name for column in self.columns if column.order == "DESC")
+        return Key(self.name, tuple(column.name for column in self.columns), self.kind, descending)
+
+
+class SchemaOptions(Options):
+    fields: dict[str, TypeOption] = option({}, doc="Column names and types, in order.")
+    columns: list[ColumnOptions] = option([], doc="The long form of `fields`.")
+    primary_key: PrimaryKeyOptions | None = option(None, key="primaryKey", doc="The primary key.")
+    constraints: list[ConstraintOptions] = option([], key="constraintKeys", doc="Other keys and indexes.")
+    table: str | None = option(None, doc="The table's id: `t`, `db.t` or `db.schema.t`.")
+    schema_first: bool = option(False, doc="Read a two-part id as `schema.t`.")
+    comment: str | None = option(None, doc="A description of the table.")
+
+    @model_validator(mode="after")
+    def _one_form_of_columns(self) -> Self:
+        if self.fields and self.columns:
+            raise ValueError("give either `fields` or `columns`, not both")
+        return self
+
+    def to_table(self, default_id: TableId) -> Table:
+        """The declared table. It has no columns if the schema only names it."""
+        columns = [Column(name, data_type) for name, data_type in self.fields.items()]
+        columns += [Column(**dict(column)) for column in self.columns]
+        keys = [constraint.to_key() for constraint in self.constraints]
+        if self.primary_key:
+            keys.insert(0, Key(self.primary_key.name, tuple(self.primary_key.columns)))
+        table_id = TableId.parse(self.table, schema_first=self.schema_first) if self.table else default_id
+        table = Table(table_id, tuple(columns), tuple(keys), self.comment)
+        for key in keys if columns else ():
+            table.select(list(key.columns), option="schema")
+        return table

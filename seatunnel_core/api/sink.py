@@ -1,0 +1,200 @@
+"""The sink roles of SeaTunnel's connector V2. A sink that cannot stage needs only `SimpleSink`."""
+
+from __future__ import annotations
+
+import enum
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from seatunnel_core.api.errors import DataError
+from seatunnel_core.api.placeholders import fill_placeholders
+from seatunnel_core.api.plugin import Dataset, Json, OptionsT, Plugin
+from seatunnel_core.api.table import Batch, Event, RowKind, Table
+
+
+class Guarantee(enum.Enum):
+    EXACTLY_ONCE = "exactly once"
+    REPEAT_SAFE = "repeat-safe by key"
+    AT_LEAST_ONCE = "at least once"
+
+
+class SchemaSaveMode(enum.StrEnum):
+    CREATE_SCHEMA_WHEN_NOT_EXIST = "CREATE_SCHEMA_WHEN_NOT_EXIST"
+    RECREATE_SCHEMA = "RECREATE_SCHEMA"
+    ERROR_WHEN_SCHEMA_NOT_EXIST = "ERROR_WHEN_SCHEMA_NOT_EXIST"
+    IGNORE = "IGNORE"
+
+
+class DataSaveMode(enum.StrEnum):
+    APPEND_DATA = "APPEND_DATA"
+    DROP_DATA = "DROP_DATA"
+    ERROR_WHEN_DATA_EXISTS = "ERROR_WHEN_DATA_EXISTS"
+    CUSTOM_PROCESSING = "CUSTOM_PROCESSING"
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a sink can do. A job that needs more is refused."""
+
+    guarantee: Guarantee
+    row_kinds: frozenset[RowKind] = frozenset(RowKind)
+    save_modes: frozenset[SchemaSaveMode | DataSaveMode] = frozenset()
+    unchanged_cells: bool = False
+
+
+@dataclass(frozen=True)
+class Transaction:
+    """One sink's part in one epoch. Within a `scope`, a later one has a greater (token, epoch)."""
+
+    scope: str
+    """Letters, digits and `_`, unique to this sink in this life of the job's state."""
+    token: int
+    """The run's fencing token."""
+    epoch: int
+    first_load: bool
+    """Whether save modes apply. False when the epoch continues a stream or an incremental load."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.scope}_{self.token}_{self.epoch}"
+
+    def covers(self, name: str) -> bool:
+        """Whether `name` starts with the name of a transaction of this run or of an older one."""
+        match = re.match(rf"{self.scope}_(\d+)_\d+", name)
+        return match is not None and int(match[1]) <= self.token
+
+
+@dataclass(frozen=True)
+class WriterContext:
+    transaction: Transaction
+    subtask: int
+    attempt: int
+    restored_states: Mapping[int, Json] = field(default_factory=dict)
+    """By subtask, the last committed `snapshot_state` of a stream or an incremental load."""
+
+    @property
+    def name(self) -> str:
+        """A name to stage under, which no other writer ever has."""
+        return f"{self.transaction.name}_{self.subtask}_{self.attempt}"
+
+
+class SinkWriter(ABC):
+    """Writes one subtask's rows for one epoch, from one thread. It is created when the first rows arrive."""
+
+    @abstractmethod
+    def write(self, batch: Batch) -> None: ...
+
+    def apply_event(self, event: Event) -> None:
+        """Apply a schema change or a truncate, in order with the batches."""
+        raise DataError(f"table {event.table.id} had a {type(event).__name__}, which this sink cannot apply.")
+
+    def prepare_commit(self) -> Json:
+        """Make everything written durable, and return what the committers need to publish it, or None.
+
+        Prove here all that can be proved, so that the commit has no reason to refuse.
+        """
+
+    def snapshot_state(self) -> Json:
+        """State for the writers of the next epoch, or None. Called after `prepare_commit`."""
+
+    def abort_prepare(self) -> None:
+        """This attempt failed: undo what it wrote, if that is possible. `close` follows."""
+
+    def close(self) -> None: ...
+
+
+class SinkCommitter(ABC):
+    """Publishes each subtask's work by itself."""
+
+    @abstractmethod
+    def commit(self, info: Json) -> None:
+        """Publish what one `prepare_commit` returned. After a crash it is called again: be idempotent."""
+
+    def abort(self, info: Json) -> None:
+        """The epoch failed before its decision: undo one `prepare_commit`."""
+
+
+class SinkAggregatedCommitter(ABC):
+    """Publishes the work of all subtasks in one place, after their own committers. Prefer this one."""
+
+    @abstractmethod
+    def combine(self, infos: Sequence[Json]) -> Json:
+        """Merge what the writers prepared, which may be nothing, into one commit info. Publish nothing.
+
+        This is the gate: raise, and no sink of the job commits.
+        """
+
+    @abstractmethod
+    def commit(self, info: Json) -> None:
+        """Publish, idempotently. If the staged data is neither there nor published, raise.
+
+        A later run may call this without `prepare`, and with other variables in its options.
+        So `info` has to say where the data goes.
+        """
+
+    def abort(self, info: Json) -> None:
+        """The epoch failed between `combine` and its decision."""
+
+
+class Sink(Plugin[OptionsT]):
+    """One instance serves one block of the job file, and every table that reaches it."""
+
+    tables: Sequence[Table] = ()
+    """The input tables. Their columns are known by the time of `prepare`."""
+
+    @abstractmethod
+    def get_capabilities(self) -> Capabilities: ...
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        """What `table` is written to, by the options alone."""
+        return ()
+
+    def check_table(self, table: Table) -> None:
+        """Raise ConfigError if the options do not fit this table's columns. Must open no connection."""
+
+    def check_target(self, transaction: Transaction) -> None:
+        """Raise if the target as it is rules this load out. Called before data moves. Must not write."""
+
+    def options_for(self, table: Table) -> OptionsT:
+        """The options, with `${table_name}` and the other placeholders filled in for `table`."""
+        return self.options.model_copy(update={k: fill_placeholders(v, table) for k, v in self.options})
+
+    @abstractmethod
+    def create_writer(self, context: WriterContext) -> SinkWriter: ...
+
+    def create_committer(self, transaction: Transaction) -> SinkCommitter | None:
+        return None
+
+    def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter | None:
+        return None
+
+    def discard_staged(self, transaction: Transaction) -> None:
+        """Find and remove all staging whose name `transaction.covers`.
+
+        Called when a run begins and after each epoch, and only while no decided commit is waiting.
+        """
+
+
+class SimpleSink(Sink[OptionsT]):
+    """A sink that writes straight to its target, so that a failed run may repeat rows."""
+
+    @abstractmethod
+    def write_batch(self, batch: Batch) -> None:
+        """Deliver the rows before returning. Subtasks call this at the same time."""
+
+    def get_capabilities(self) -> Capabilities:
+        return Capabilities(Guarantee.AT_LEAST_ONCE)
+
+    def create_writer(self, context: WriterContext) -> SinkWriter:
+        return _DirectWriter(self)
+
+
+class _DirectWriter(SinkWriter):
+    def __init__(self, sink: SimpleSink[Any]) -> None:
+        self._sink = sink
+
+    def write(self, batch: Batch) -> None:
+        self._sink.write_batch(batch)

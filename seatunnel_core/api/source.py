@@ -1,0 +1,160 @@
+"""The source roles of SeaTunnel's connector V2. Most connectors need only `SimpleSource`."""
+
+from __future__ import annotations
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from seatunnel_core.api.plugin import Dataset, Json, OptionsT, Plugin
+from seatunnel_core.api.table import Batch, Event, RowKind, Table
+
+
+class Boundedness(enum.Enum):
+    BOUNDED = "bounded"
+    UNBOUNDED = "unbounded"
+
+
+@dataclass(frozen=True)
+class SourceSplit:
+    """A piece of the input for one reader. Make a new one to move on: never change its data in place."""
+
+    split_id: str
+    spec: Json = None
+    """What to read: a path, a key range, a partition."""
+    position: Json = None
+    """The next thing to read within it. None is its start."""
+
+
+class Collector(Protocol):
+    def collect(self, element: Batch | Event) -> None:
+        """Send a batch or an event downstream. Blocks while the sinks are behind."""
+
+
+class EnumeratorContext(Protocol):
+    @property
+    def parallelism(self) -> int:
+        """How many readers there are. They are numbered from 0."""
+
+    def assign_split(self, reader: int, split: SourceSplit) -> None: ...
+
+    def signal_no_more_splits(self, reader: int) -> None: ...
+
+
+class ReaderContext(Protocol):
+    @property
+    def index(self) -> int:
+        """This reader's number."""
+
+    def get_boundedness(self) -> Boundedness: ...
+
+    def send_split_request(self) -> None: ...
+
+    def signal_no_more_element(self) -> None:
+        """Say that this reader has finished. It is not polled again."""
+
+
+class SourceSplitEnumerator(ABC):
+    """Finds splits and hands them to readers. There is one, and its methods never run at the same time."""
+
+    @abstractmethod
+    def run(self) -> None:
+        """Find splits, and assign them or keep them for requests.
+
+        Called after the readers have registered. An unbounded source is called again several times
+        a second, to look for new splits if it is time to.
+        """
+
+    def register_reader(self, reader: int) -> None:
+        """A reader has started, with no splits. One that replaces a failed reader has had no signal yet."""
+
+    def handle_split_request(self, reader: int) -> None:
+        """A reader wants a split."""
+
+    @abstractmethod
+    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
+        """Take back splits to assign again, at the positions that they carry.
+
+        They come from a failed reader or, after `restore_enumerator`, from the readers of the last run.
+        """
+
+    @abstractmethod
+    def snapshot_state(self) -> Json:
+        """What `restore_enumerator` needs, apart from the splits that are already assigned."""
+
+    def notify_checkpoint_complete(self, epoch: int) -> None:
+        """The last snapshot is committed. A crash can lose this notice; a later one covers it."""
+
+    def close(self) -> None: ...
+
+
+class SourceReader(ABC):
+    """Reads splits in one subtask. Its methods never run at the same time, but their thread may vary."""
+
+    @abstractmethod
+    def poll_next(self, collector: Collector) -> None:
+        """Emit about one batch, or nothing if none is ready within a moment, and return.
+
+        An epoch can end between any two calls.
+        """
+
+    @abstractmethod
+    def add_splits(self, splits: Sequence[SourceSplit]) -> None: ...
+
+    def handle_no_more_splits(self) -> None:
+        """No split will follow. Call `signal_no_more_element` once those in hand are read."""
+
+    @abstractmethod
+    def snapshot_state(self) -> Sequence[SourceSplit]:
+        """The unfinished splits, each positioned just after the last row that was emitted."""
+
+    def notify_checkpoint_complete(self, epoch: int) -> None:
+        """The last snapshot is committed: this is the time to acknowledge. The notice can be lost."""
+
+    def notify_checkpoint_aborted(self, epoch: int) -> None:
+        """What was emitted in this epoch is discarded. `close` follows."""
+
+    def close(self) -> None: ...
+
+
+class Source(Plugin[OptionsT]):
+    @abstractmethod
+    def get_tables(self) -> Sequence[Table]:
+        """The tables that this source emits.
+
+        Before `prepare`, answer from the options alone, with no columns where they are not known yet.
+        """
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        """What `table` is read from, by the options alone."""
+        return ()
+
+    def get_boundedness(self) -> Boundedness:
+        return Boundedness.BOUNDED
+
+    def get_row_kinds(self) -> frozenset[RowKind]:
+        """The kinds of row that this source may emit."""
+        return frozenset({RowKind.INSERT})
+
+    def is_incremental(self) -> bool:
+        """Whether a run goes on from where the last one committed. If not, no position is stored."""
+        return self.get_boundedness() is Boundedness.UNBOUNDED
+
+    def has_new_data(self, state: Json, splits: Sequence[SourceSplit]) -> bool:
+        """Whether a run from this stored position would read anything. Must consume and write nothing.
+
+        `state` is None before the first commit. It is called without `prepare`.
+        """
+        return True
+
+    @abstractmethod
+    def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator: ...
+
+    @abstractmethod
+    def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        """An enumerator that goes on from a committed `snapshot_state`, maybe with other parallelism."""
+
+    @abstractmethod
+    def create_reader(self, context: ReaderContext) -> SourceReader: ...

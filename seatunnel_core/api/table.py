@@ -1,0 +1,147 @@
+"""Tables, and what flows from a source to a sink: batches of rows, with events between them."""
+
+from __future__ import annotations
+
+import enum
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import pyarrow as pa
+
+from seatunnel_core.api.errors import ConfigError, suggest
+
+
+@dataclass(frozen=True)
+class TableId:
+    name: str
+    database: str | None = None
+    schema: str | None = None
+
+    @classmethod
+    def parse(cls, text: str, *, schema_first: bool = False) -> Self:
+        """Read `t`, `db.t` or `db.schema.t`. With `schema_first`, two parts are `schema.t`."""
+        *outer, name = text.split(".", 2)
+        return cls(name, None, outer[0]) if schema_first and len(outer) == 1 else cls(name, *outer)
+
+    def __str__(self) -> str:
+        return ".".join(part for part in (self.database, self.schema, self.name) if part)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    nullable: bool = True
+    length: int = 0
+    default: object = None
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Key:
+    """A primary key, or one of SeaTunnel's constraints: UNIQUE_KEY, INDEX_KEY and so on."""
+
+    name: str
+    columns: tuple[str, ...]
+    kind: str = "PRIMARY_KEY"
+    descending: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's id and schema. It has no columns while they cannot be known without connecting."""
+
+    id: TableId
+    columns: tuple[Column, ...] = ()
+    keys: tuple[Key, ...] = ()
+    comment: str | None = None
+    catalog: str | None = field(default=None, compare=False)
+    """Where it comes from. The planner fills in the source's name."""
+
+    def __post_init__(self) -> None:
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise ConfigError(f"table {self.id} has {count} columns named {name!r}. Rename all but one.")
+
+    @classmethod
+    def from_arrow(cls, table_id: TableId, schema: pa.Schema) -> Self:
+        return cls(table_id, tuple(Column(field.name, field.type) for field in schema))
+
+    @cached_property
+    def arrow_schema(self) -> pa.Schema:
+        return pa.schema([(column.name, column.type) for column in self.columns])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def key(self, kind: str = "PRIMARY_KEY") -> tuple[str, ...]:
+        """The columns of the first key of this kind; none if there is no such key."""
+        return next((key.columns for key in self.keys if key.kind == kind), ())
+
+    def column(self, name: str, option: str | None = None) -> Column:
+        """The named column. If there is none, a ConfigError blames `option` and suggests another."""
+        for column in self.columns:
+            if column.name == name:
+                return column
+        hint = suggest(name, self.names, "columns")
+        raise ConfigError(f"table {self.id} has no column {name!r}.{hint}", option=option)
+
+    def select(self, names: list[str], option: str | None = None) -> Self:
+        """Only these columns, in this order, with the keys that are still whole."""
+        columns = tuple(self.column(name, option) for name in names)
+        keys = tuple(key for key in self.keys if set(key.columns) <= set(names))
+        return replace(self, columns=columns, keys=keys)
+
+
+class RowKind(enum.IntEnum):
+    INSERT = 0
+    UPDATE_BEFORE = 1
+    UPDATE_AFTER = 2
+    DELETE = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of one table, in order. `data` has exactly the table's schema."""
+
+    table: Table
+    data: pa.RecordBatch
+    kinds: pa.Int8Array | None = None
+    """A RowKind for each row. None means that all are inserts."""
+    unchanged: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
+    """By column, the cells that a change did not carry. They hold NULL, but mean "keep what is there"."""
+
+    def __post_init__(self) -> None:
+        if not self.data.schema.equals(self.table.arrow_schema):
+            raise ValueError(f"a batch does not have the schema of its table, {self.table.id}")
+
+    def __len__(self) -> int:
+        return int(self.data.num_rows)
+
+    def slice(self, offset: int, length: int) -> Batch:
+        kinds = None if self.kinds is None else self.kinds.slice(offset, length)
+        unchanged = {name: mask.slice(offset, length) for name, mask in self.unchanged.items()}
+        return Batch(self.table, self.data.slice(offset, length), kinds, unchanged)
+
+
+@dataclass(frozen=True)
+class SchemaChange:
+    """From here on, the batches of this table have the schema of `table`."""
+
+    table: Table
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Old name to new name: a comparison of schemas cannot tell a rename from a drop and an add."""
+
+
+@dataclass(frozen=True)
+class Truncate:
+    """Every row of this table up to here is gone."""
+
+    table: Table
+
+
+Event: TypeAlias = SchemaChange | Truncate

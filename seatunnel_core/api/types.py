@@ -1,0 +1,98 @@
+"""SeaTunnel's type names, to and from Arrow types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from seatunnel_core.api.errors import suggest
+
+_SCALARS = {
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "tinyint": pa.int8(),
+    "smallint": pa.int16(),
+    "int": pa.int32(),
+    "bigint": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "bytes": pa.binary(),
+    "date": pa.date32(),
+    "time": pa.time64("us"),
+    "timestamp": pa.timestamp("us"),
+    "timestamp_tz": pa.timestamp("us", "UTC"),
+    "null": pa.null(),
+}
+_NAMES = {data_type: name for name, data_type in _SCALARS.items()}
+_ALIASES = {"byte": "tinyint", "short": "smallint", "long": "bigint"}
+_SQL_HABITS = {"varchar": "string", "text": "string", "integer": "int", "datetime": "timestamp"}
+_TOKEN = re.compile(r'"[^"]*"|[<>(){}]|[^\s<>(){},=:"]+')
+_MAX_NESTING = 32
+
+
+def parse_type(spec: object) -> pa.DataType:
+    """The Arrow type for `int`, `decimal(10, 2)`, `map<string, array<int>>` or a mapping of fields.
+
+    Raises ValueError for anything else.
+    """
+    if isinstance(spec, Mapping):
+        return pa.struct([(name, parse_type(member)) for name, member in spec.items()])
+    tokens = _TOKEN.findall(str(spec))[::-1]
+    try:
+        data_type = _read_type(tokens, depth=0)
+    except IndexError:
+        raise ValueError(f"the type {spec!r} is incomplete") from None
+    if tokens:
+        raise ValueError(f"unexpected {tokens[-1]!r} in the type {spec!r}")
+    return data_type
+
+
+def type_name(data_type: pa.DataType) -> str:
+    """The job-file spelling of a type. One that only Arrow has (uint64, say) keeps Arrow's name."""
+    if pa.types.is_decimal(data_type):
+        return f"decimal({data_type.precision}, {data_type.scale})"
+    if pa.types.is_map(data_type):
+        return f"map<{type_name(data_type.key_type)}, {type_name(data_type.item_type)}>"
+    if pa.types.is_list(data_type):
+        return f"array<{type_name(data_type.value_type)}>"
+    if pa.types.is_struct(data_type):
+        return "{" + ", ".join(f"{field.name} = {type_name(field.type)}" for field in data_type) + "}"
+    return _NAMES.get(data_type, str(data_type))
+
+
+def decimal_type(precision: int, scale: int) -> pa.DataType:
+    if not 1 <= precision <= 76 or not 0 <= scale <= precision:
+        raise ValueError("a decimal needs a precision from 1 to 76, and a scale no larger than that")
+    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+
+
+def _read_type(tokens: list[str], depth: int) -> pa.DataType:
+    if depth > _MAX_NESTING:
+        raise ValueError(f"the type nests more than {_MAX_NESTING} levels deep")
+    token = tokens.pop()
+    word = _ALIASES.get(token.lower(), token.lower())
+    if token.startswith('"'):
+        return parse_type(token[1:-1])
+    if word == "{":
+        fields = []
+        while (name := tokens.pop()) != "}":
+            fields.append((name.strip('"'), _read_type(tokens, depth + 1)))
+        return pa.struct(fields)
+    if word == "decimal":
+        match tokens[:-5:-1]:
+            case ["(", precision, scale, ")"] if precision.isdigit() and scale.isdigit():
+                del tokens[-4:]
+                return decimal_type(int(precision), int(scale))
+        raise ValueError('a decimal needs a precision and a scale, in quotes: "decimal(10, 2)"')
+    if word in ("array", "map"):
+        opening = tokens.pop()
+        members = [_read_type(tokens, depth + 1) for _ in range(1 if word == "array" else 2)]
+        if opening + tokens.pop() != "<>":
+            raise ValueError('write "array<int>" or "map<string, int>", in quotes')
+        return pa.list_(*members) if word == "array" else pa.map_(*members)
+    if word not in _SCALARS:
+        known = [*_SCALARS, "decimal", "array", "map"]
+        raise ValueError(f"unknown type {token!r}.{suggest(_SQL_HABITS.get(word, word), known, 'types')}")
+    return _SCALARS[word]
