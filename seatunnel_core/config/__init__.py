@@ -1,0 +1,1 @@
+"""Job file text to a plain job description."""

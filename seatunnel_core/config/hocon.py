@@ -1,0 +1,95 @@
+"""Parses a HOCON file and its includes with pyhocon, keeping every key, in order, with its line."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from pathlib import Path
+from typing import Any
+
+from seatunnel_core.api.errors import ConfigError, Location
+from seatunnel_core.config.masking import Include, Masked, mask
+from seatunnel_core.config.syntax import MAX_BYTES, Array, Field, Object, Value
+
+MAX_INCLUDES = 100
+_pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while it parses
+
+
+def parse_file(path: Path) -> Object:
+    return _Files().parse(path, ())
+
+
+class _Files:
+    """One job file and all that it includes, which share the limits."""
+
+    def __init__(self) -> None:
+        self._bytes_left = MAX_BYTES
+        self._includes_left = MAX_INCLUDES
+
+    def parse(self, path: Path, including: tuple[str, ...]) -> Object:
+        masked = mask(self._read(path), str(path))
+        with _pyhocon_lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
+            from pyhocon import ConfigParser
+
+            tree = ConfigParser.parse("".join(masked.text), resolve=False)
+        return self._unmask_object(tree, masked, (*including, os.path.realpath(path)))
+
+    def _read(self, path: Path) -> str:
+        location = Location(str(path))
+        try:
+            with path.open("rb") as file:
+                data = file.read(self._bytes_left + 1)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot read it ({error.strerror}). Check the path.", location=location
+            ) from None
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0:
+            message = f"a job file and its includes may hold {MAX_BYTES:,} bytes at most. Split the job."
+            raise ConfigError(message, location=location)
+        try:
+            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        except UnicodeDecodeError as error:
+            location = Location(str(path), data.count(b"\n", 0, error.start) + 1)
+            raise ConfigError("this is not UTF-8 text. Save the file as UTF-8.", location=location) from None
+        return text.replace("\r\n", "\n")
+
+    def _unmask_object(self, tree: dict[str, Any], masked: Masked, files: tuple[str, ...]) -> Object:
+        fields: list[Field] = []
+        for word, member in dict.items(tree):
+            key = masked.keys[word]
+            if isinstance(key, Include):
+                fields += self._include(key, files)
+                continue
+            field = Field(key.path[-1], self._unmask(member, masked, files), key.location, key.appends)
+            for outer in reversed(key.path[:-1]):
+                field = Field(outer, (Object((field,)),), key.location)
+            fields.append(field)
+        return Object(tuple(fields))
+
+    def _unmask(self, node: Any, masked: Masked, files: tuple[str, ...]) -> Value:
+        if isinstance(node, dict):
+            return (self._unmask_object(node, masked, files),)
+        if isinstance(node, list):
+            return (Array(tuple(self._unmask(item, masked, files) for item in node)),)
+        if hasattr(node, "tokens"):
+            return tuple(piece for token in node.tokens for piece in self._unmask(token, masked, files))
+        return masked.scalars[node.variable]
+
+    def _include(self, include: Include, files: tuple[str, ...]) -> tuple[Field, ...]:
+        named = Path(include.location.file).parent / include.path
+        path = next((p for p in (named, Path(f"{named}.conf")) if os.path.isfile(p)), None)
+        if path is None and not include.required:
+            return ()
+        self._includes_left -= 1
+        if path is None:
+            problem = f"there is no file {named} to include. Correct the path."
+        elif os.path.realpath(path) in files:
+            problem = f"{path} ends up including itself. Remove this include."
+        elif self._includes_left < 0:
+            problem = f"a job may include {MAX_INCLUDES} files at most. Merge some."
+        else:
+            return self.parse(path, files).fields
+        raise ConfigError(problem, location=include.location)
