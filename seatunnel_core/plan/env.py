@@ -1,0 +1,62 @@
+"""The `env` block."""
+
+from __future__ import annotations
+
+import re
+import zoneinfo
+from typing import ClassVar
+
+from pydantic import field_validator
+
+from seatunnel_core.api import JobMode, Options, option
+
+MAX_PARALLELISM = 256
+
+
+class DagsterOptions(Options):
+    unsupported: ClassVar = {"fan_out": False}
+
+    schedule: str | None = option(
+        None, doc="A cron expression. Without it the schedule is daily, and stopped."
+    )
+    timezone: str = option("UTC", doc="The schedule's time zone, such as `Europe/Paris`.")
+    group: str | None = option(None, doc="The group of the job's assets.")
+
+    @field_validator("schedule")
+    @classmethod
+    def _looks_like_cron(cls, schedule: str) -> str:
+        if not re.fullmatch(r"@\w+|[\d*]\S*(\s+\S+){4}", schedule.strip()):
+            raise ValueError('it must be a cron expression of five fields, such as "0 * * * *"')
+        return schedule
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("there is no such time zone. Use a name such as Europe/Paris") from None
+        return name
+
+
+class EnvOptions(Options):
+    ignored: ClassVar = (
+        *("spark.*", "flink.*", "execution.*", "savemode.*", "checkpoint.*"),
+        *("jars", "custom_parameters", "tag_filter"),
+    )
+    unsupported: ClassVar = {"bad_rows": None, "shade.identifier": "default", "engine": "local"}
+
+    name: str | None = option(None, key="job.name", doc="The job's name. The default is the file's stem.")
+    mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
+    parallelism: int = option(1, ge=1, le=MAX_PARALLELISM, doc="Subtasks for each source.")
+    retry_times: int = option(
+        3, key="job.retry.times", ge=0, doc="How often a subtask is tried again after a transient fault."
+    )
+    retry_interval: float = option(3, key="job.retry.interval.seconds", ge=0, doc="The pause before that.")
+    lease_timeout: float = option(
+        30, key="lease.timeout.seconds", gt=0, doc="How long a silent run keeps the job to itself."
+    )
+    lease_wait: float = option(
+        40, key="lease.wait.seconds", ge=0, doc="How long a run waits for another one before it fails."
+    )
+    dagster: DagsterOptions = option({}, validate_default=True, doc="How the job appears in Dagster.")

@@ -1,0 +1,119 @@
+"""A checked job: its steps, the tables that flow between them, and its datasets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from seatunnel_core.api import ConfigError, Dataset, JobMode, Sink, Source, Table, TableId, type_name
+from seatunnel_core.config.block import Block
+from seatunnel_core.plan.env import EnvOptions
+from seatunnel_core.plan.secrets import Secrets
+from seatunnel_core.plan.step import SinkStep, SourceStep, Step
+
+
+@dataclass(eq=False)
+class Plan:
+    name: str
+    path: Path
+    env: EnvOptions
+    env_block: Block
+    steps: list[Step[Any]]
+    warnings: list[str]
+    secrets: Secrets
+
+    @property
+    def streaming(self) -> bool:
+        return self.env.mode is JobMode.STREAMING
+
+    @property
+    def sources(self) -> list[SourceStep]:
+        return [step for step in self.steps if isinstance(step.plugin, Source)]
+
+    @property
+    def sinks(self) -> list[SinkStep]:
+        return [step for step in self.steps if isinstance(step.plugin, Sink)]
+
+    def pipelines(self) -> list[list[Step[Any]]]:
+        """The groups of steps that share no rows with each other, each step after its inputs."""
+        groups: list[list[Step[Any]]] = []
+        for sink in self.sinks:
+            steps = sink.upstream()
+            joined = [group for group in groups if set(group) & set(steps)]
+            merged = dict.fromkeys([*(step for group in joined for step in group), *steps])
+            groups = [*(group for group in groups if group not in joined), list(merged)]
+        return groups
+
+    def resolve_tables(self, *, connect: bool) -> None:
+        """Work out every step's tables. Without `connect`, as far as the options alone tell."""
+        for step in TopologicalSorter({step: step.inputs for step in self.steps}).static_order():
+            plugin = step.plugin
+            with step.blamed():
+                step.input_tables = _input_tables(step)
+                if isinstance(plugin, Sink):
+                    plugin.tables = step.input_tables
+                    for table in step.input_tables:
+                        if table.columns:
+                            plugin.check_table(table)
+                if connect:
+                    plugin.prepare()
+                if isinstance(plugin, Source):
+                    catalog = step.id.partition("#")[0]
+                    step.output_tables = [
+                        replace(t, catalog=t.catalog or catalog) for t in plugin.get_tables()
+                    ]
+                    if len({table.id for table in step.output_tables}) < len(step.output_tables):
+                        raise ConfigError("two of its tables have the same id. Give each its own.")
+                elif not isinstance(plugin, Sink):
+                    tables = step.input_tables
+                    step.output_tables = [plugin.get_output_table(t) if t.columns else t for t in tables]
+
+
+def sources_of(step: Step[Any]) -> list[SourceStep]:
+    return [other for other in step.upstream() if isinstance(other.plugin, Source)]
+
+
+def is_incremental(sink: SinkStep) -> bool:
+    """Whether the sink gets only what is new since the last commit."""
+    return any(source.plugin.is_incremental() for source in sources_of(sink))
+
+
+def datasets_of(step: Step[Any], table: Table | None = None) -> list[Dataset]:
+    """What a source reads or a sink writes: for one table, or for all."""
+    tables = [table] if table else step.input_tables or step.output_tables
+    with step.blamed():
+        return list(dict.fromkeys(dataset for one in tables for dataset in step.plugin.get_datasets(one)))
+
+
+def origins(step: Step[Any], table_id: TableId) -> list[Dataset]:
+    """The datasets whose rows reach `step` in the given table."""
+    if isinstance(step.plugin, Source):
+        return datasets_of(step, next(table for table in step.output_tables if table.id == table_id))
+    if len(step.inputs) == 1:
+        return origins(step.inputs[0], table_id)
+    return [dataset for other in step.inputs for dataset in origins(other, other.output_tables[0].id)]
+
+
+def _input_tables(step: Step[Any]) -> list[Table]:
+    """Several inputs are a union: one table, with the id and the keys of the first."""
+    if len(step.inputs) <= 1:
+        return [table for other in step.inputs for table in other.output_tables]
+    if any(len(other.output_tables) != 1 for other in step.inputs):
+        raise ConfigError("a list of inputs cannot hold one with many tables. Give that one its own step.")
+    first, *rest = tables = [other.output_tables[0] for other in step.inputs]
+    if not all(table.columns for table in tables):
+        return [replace(first, columns=())]
+    for table in rest:
+        if not table.arrow_schema.equals(first.arrow_schema):
+            raise ConfigError(
+                f"its inputs must have the same columns, but {first.id} has ({describe_columns(first)}) "
+                f"and {table.id} has ({describe_columns(table)}). Align them with a Sql transform."
+            )
+    columns = (replace(c, nullable=any(t.column(c.name).nullable for t in tables)) for c in first.columns)
+    return [replace(first, columns=tuple(columns))]
+
+
+def describe_columns(table: Table) -> str:
+    return ", ".join(f"{column.name} {type_name(column.type)}" for column in table.columns)

@@ -1,0 +1,40 @@
+"""Finds plugins through entry points. Each is imported only when a job names it."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from seatunnel_core.api.errors import ConfigError, suggest
+from seatunnel_core.api.plugin import Plugin
+from seatunnel_core.config.job import ROLES, Role
+
+
+@cache
+def installed(role: Role) -> dict[str, EntryPoint]:
+    """The plugins of one role, by their name in lower case."""
+    points = sorted(_all_entry_points().select(group=f"seatunnel.{role}s"), key=lambda point: point.name)
+    return {point.name.lower(): point for point in points}
+
+
+@cache
+def _all_entry_points() -> Any:
+    return entry_points()
+
+
+def load_plugin(role: Role, name: str) -> tuple[str, type[Plugin[Any]]]:
+    """A plugin's proper name, and its class."""
+    point = installed(role).get(name.lower())
+    if point is None:
+        other = next((other for other in ROLES if name.lower() in installed(other)), None)
+        hint = suggest(name, [point.name for point in installed(role).values()], f"{role}s")
+        hint = f" It is a {other}: move it to that section." if other else hint
+        raise ConfigError(f"there is no {role} named {name!r}.{hint}")
+    try:
+        return point.name, point.load()
+    except ModuleNotFoundError as error:
+        package = point.dist.name if point.dist else point.module
+        extras = f"[{','.join(point.extras)}]" if point.extras else ""
+        message = f'{point.name} needs the module {error.name}. Install it: pip install "{package}{extras}"'
+        raise ConfigError(message) from None

@@ -1,0 +1,42 @@
+"""Keeps a job's secrets out of whatever is shown or stored, even where a driver quotes them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from pydantic import BaseModel, SecretStr
+
+_SECRET_NAME = r"password|passwd|pwd|secret|token|credentials?|(?:secret|access|api|private)[_.-]?key|auth"
+_SECRET_KEY = re.compile(rf"(?:^|[._-])(?:{_SECRET_NAME})$", re.IGNORECASE)
+_IN_TEXT = re.compile(rf"://[^/:@\s]*:([^/\s]+)@|[?&;\s_](?:{_SECRET_NAME})=\"?([^&;\s\"]+)", re.IGNORECASE)
+_SHORTEST = 4  # masking shorter ones would garble every message, and show what they are
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+
+    def learn(self, options: object) -> None:
+        """Remember every secret in a block or in parsed options."""
+        self._values.update(value for value in _find(options, secret=False) if len(value) >= _SHORTEST)
+
+    def mask(self, text: str) -> str:
+        for value in sorted(self._values, key=len, reverse=True):
+            text = text.replace(value, "******")
+        return text
+
+
+def _find(value: object, secret: bool) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel | Mapping):
+        for key, member in dict(value).items():
+            yield from _find(member, bool(_SECRET_KEY.search(key)))
+    elif isinstance(value, list):
+        for member in value:
+            yield from _find(member, secret)
+    elif secret and isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)
+    elif isinstance(value, str):
+        yield from (match[1] or match[2] for match in _IN_TEXT.finditer(value))

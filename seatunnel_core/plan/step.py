@@ -1,0 +1,61 @@
+"""One plugin in its place in a job."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from seatunnel_core.api import SeaTunnelError, Sink, Source, Table, Transform, TransientError
+from seatunnel_core.api.plugin import Plugin
+from seatunnel_core.config.job import PluginBlock
+from seatunnel_core.plan.secrets import Secrets
+
+PluginT = TypeVar("PluginT", bound=Plugin[Any], covariant=True)
+
+
+@dataclass(eq=False)
+class Step(Generic[PluginT]):
+    id: str
+    """The plugin's name, with a number from its second use in a section on. Stored state goes by it."""
+    block: PluginBlock
+    plugin: PluginT
+    secrets: Secrets
+    inputs: list[Step[Any]] = field(default_factory=list)
+    consumers: list[Step[Any]] = field(default_factory=list)
+    input_tables: list[Table] = field(default_factory=list)
+    output_tables: list[Table] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return f"{self.block.role} {self.id}"
+
+    def upstream(self) -> list[Step[Any]]:
+        """Every step that feeds this one, and this one, each after its inputs."""
+        return list(dict.fromkeys([*(step for source in self.inputs for step in source.upstream()), self]))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn whatever the plugin raises into one message, with its place in the job file and no secret."""
+        try:
+            yield
+        except SeaTunnelError as error:
+            if error.location is None:
+                error.location = self.block.options.locate([error.option or ""])
+                error.message = self.secrets.mask(f"{self.label}: {error.message}")
+                error.args = (error.message,)
+            raise
+        except Exception as error:
+            kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else SeaTunnelError
+            detail = str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}"
+            message = self.secrets.mask(f"{self.label}: {detail}")
+            # The cause is shown only on request: its own message is not masked.
+            cause = error if os.environ.get("SEATUNNEL_DEBUG") else None
+            raise kind(message, location=self.block.options.location) from cause
+
+
+SourceStep: TypeAlias = Step[Source[Any]]
+TransformStep: TypeAlias = Step[Transform[Any]]
+SinkStep: TypeAlias = Step[Sink[Any]]
