@@ -1,0 +1,209 @@
+"""The commit protocol: begin, write, gate, decide, commit. See docs/guarantees.md."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from seatunnel_core.api import Boundedness, Json, Transaction, type_name
+from seatunnel_core.plan.plan import is_incremental
+from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.runtime import publish
+from seatunnel_core.runtime.positions import check_positions, dataset_names
+from seatunnel_core.runtime.progress import Progress
+from seatunnel_core.runtime.session import Session
+from seatunnel_core.runtime.splits import SplitCoordinator
+from seatunnel_core.runtime.subtask import Subtask
+from seatunnel_core.runtime.work import Engine, Work, best_effort, log
+from seatunnel_core.state.records import (
+    Checkpoint,
+    Decision,
+    Output,
+    Position,
+    Report,
+    SinkCommit,
+    SinkState,
+)
+
+
+class JobRun:
+    """One run of a job: `begin`, then `write` and `commit` for each epoch.
+
+    Whatever is undecided when the session closes is discarded.
+    """
+
+    def __init__(self, session: Session, engine: Engine) -> None:
+        self._session = session
+        self._plan = session.plan
+        self._engine = engine
+        self._coordinators: list[SplitCoordinator] = []
+        self._subtasks: list[Subtask] = []
+        self._checkpoint = Checkpoint()
+        self._epoch = session.lease.epoch + 1
+        self._work: Work | None = None
+        self._combined: dict[str, SinkCommit] = {}
+
+    def begin(self) -> Report | None:
+        """Step 1. Returns a report, and leaves no more to do, if this run repeats a decided one."""
+        session, identity = self._session, self._session.identity
+        if recovered := session.finish():
+            log.info("finished epoch %d, which an earlier run had decided", recovered.report.epoch)
+        state = session.ledger.read()
+        self._checkpoint = state.checkpoint
+        for report in reversed(state.history.reports):
+            if report.run_id == identity.id or report.run_id in identity.retry_of:
+                log.info("epoch %d already holds this run's load, so nothing is read again", report.epoch)
+                session.discard_staged()
+                return report
+        self._plan.resolve_tables(connect=True)
+        session.discard_staged()
+        check_positions(self._plan, self._checkpoint)
+        for sink in self._plan.sinks:
+            with sink.blamed():
+                sink.plugin.check_target(self._transaction(sink))
+        session.callback(self._close)
+        for source in self._plan.sources:
+            splits = SplitCoordinator(
+                source, self._checkpoint.sources.get(source.id), source.plugin.job.parallelism
+            )
+            self._coordinators.append(splits)
+            for index in range(splits.parallelism):
+                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan.env))
+            splits.discover()
+        if recovered:
+            self._notify_complete(recovered.report.epoch)
+        return None
+
+    def write(self, on_progress: Callable[[Progress], None]) -> None:
+        """Step 2."""
+        started = time.monotonic()
+
+        def watch() -> None:
+            self._session.held.raise_if_lost()
+            for splits in self._coordinators:
+                if splits.step.plugin.get_boundedness() is Boundedness.UNBOUNDED:
+                    splits.discover()
+            on_progress(self._progress(started))
+
+        transactions = {sink.id: self._transaction(sink) for sink in self._plan.sinks}
+        self._work, self._combined = Work(transactions, self._checkpoint.sinks), {}
+        self._engine.run(self._subtasks, self._work, watch)
+        self._work.results.sort(key=lambda result: result.subtask)
+        on_progress(self._progress(started))
+
+    def commit(self) -> Report:
+        """Steps 3 to 5."""
+        session, work = self._session, self._work
+        assert work is not None
+        session.held.raise_if_lost()
+        report = self._report(work)
+        fed = {output.sink for output in report.outputs if output.rows}
+        for sink in self._plan.sinks:
+            infos = _infos(work, sink)
+            # Nothing new is not an empty table: the target, and its save modes, wait for rows.
+            if infos or sink.id in fed or not is_incremental(sink):
+                self._combined[sink.id] = publish.combine(sink, work.transactions[sink.id], infos)
+        checkpoint = Checkpoint(
+            epoch=self._epoch, sources=self._positions(work), sinks=self._sink_states(work)
+        )
+        decision = Decision(
+            token=session.lease.token, commits=self._combined, checkpoint=checkpoint, report=report
+        )
+
+        session.ledger.decide(session.lease, decision)
+        self._work, self._checkpoint, self._epoch = None, checkpoint, self._epoch + 1
+
+        session.finish()
+        session.discard_staged()
+        self._notify_complete(report.epoch)
+        return report
+
+    def _transaction(self, sink: SinkStep) -> Transaction:
+        lease, state = self._session.lease, self._checkpoint.sinks.get(sink.id)
+        first_load = not (state and state.loaded and is_incremental(sink))
+        return publish.transaction_for(sink, lease.state_id, lease.token, self._epoch, first_load)
+
+    def _progress(self, started: float) -> Progress:
+        read, written = sum(s.rows_read for s in self._subtasks), sum(s.rows_written for s in self._subtasks)
+        return Progress(read, written, time.monotonic() - started)
+
+    def _report(self, work: Work) -> Report:
+        read = Counter({str(table.id): 0 for source in self._plan.sources for table in source.output_tables})
+        written: Counter[tuple[str, str]] = Counter()
+        for result in work.results:
+            read.update(result.read)
+            written.update(result.written)
+        outputs = [
+            Output(
+                sink=sink.id,
+                table=str(table.id),
+                rows=written[sink.id, str(table.id)],
+                columns=[(column.name, type_name(column.type)) for column in table.columns],
+            )
+            for sink in self._plan.sinks
+            for table in sink.input_tables
+        ]
+        return Report(run_id=self._session.identity.id, epoch=self._epoch, read=read, outputs=outputs)
+
+    def _positions(self, work: Work) -> dict[str, Position]:
+        positions = {}
+        for splits in self._coordinators:
+            source = splits.step
+            unfinished = {
+                s.index: work.results[s.number].splits for s in self._subtasks if s.splits is splits
+            }
+            state, open_splits = splits.snapshot(unfinished, ended=not self._plan.streaming)
+            if source.plugin.is_incremental():
+                with source.blamed():
+                    positions[source.id] = Position(
+                        version=source.plugin.state_version,
+                        datasets=dataset_names(self._plan, source),
+                        enumerator=state,
+                        splits=open_splits,
+                    )
+        return positions
+
+    def _sink_states(self, work: Work) -> dict[str, SinkState]:
+        states = {}
+        for sink in filter(is_incremental, self._plan.sinks):
+            earlier = self._checkpoint.sinks.get(sink.id) or SinkState()
+            writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}
+            with sink.blamed():
+                loaded = earlier.loaded or sink.id in self._combined
+                states[sink.id] = SinkState(loaded=loaded, writers=earlier.writers | writers)
+        return states
+
+    def _notify_complete(self, epoch: int) -> None:
+        listeners: list[Subtask | SplitCoordinator] = [*self._subtasks, *self._coordinators]
+        for listener in listeners:
+            with best_effort("tell a source of the commit"):
+                listener.notify_complete(epoch)
+
+    def _close(self) -> None:
+        with best_effort("clean up after the failure"):
+            if self._work and not self._was_decided():
+                self._abort(self._work)
+        for subtask in self._subtasks:
+            subtask.close()
+        for splits in self._coordinators:
+            with best_effort("close an enumerator"):
+                splits.close()
+
+    def _was_decided(self) -> bool:
+        """Only the store knows: an interrupt or a lost reply can come just after the decision is stored."""
+        state = self._session.ledger.read()
+        mine = (self._session.identity.id, self._epoch)
+        reports = [*state.history.reports, *([state.decision.report] if state.decision else [])]
+        return any((report.run_id, report.epoch) == mine for report in reports)
+
+    def _abort(self, work: Work) -> None:
+        for subtask in self._subtasks:
+            subtask.abort(self._epoch)
+        for sink in self._plan.sinks:
+            publish.abort(sink, work.transactions[sink.id], _infos(work, sink), self._combined.get(sink.id))
+        self._session.discard_staged()
+
+
+def _infos(work: Work, sink: SinkStep) -> list[Json]:
+    return [info for result in work.results if (info := result.infos.get(sink.id)) is not None]

@@ -1,0 +1,76 @@
+"""A job under its lease: recovery, and the operator's repairs."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import Self
+
+from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.runtime.lease import HeldLease, RunIdentity
+from seatunnel_core.runtime.positions import adopt_positions
+from seatunnel_core.runtime.publish import publish, transaction_for
+from seatunnel_core.runtime.work import best_effort
+from seatunnel_core.state.ledger import LeaseLostError, Ledger
+from seatunnel_core.state.records import Decision
+from seatunnel_core.state.store import StateError
+
+
+class Session(ExitStack):
+    """Entering takes the lease, and leaving releases it."""
+
+    def __init__(self, plan: Plan, ledger: Ledger, identity: RunIdentity) -> None:
+        super().__init__()
+        self.plan = plan
+        self.ledger = ledger
+        self.identity = identity
+
+    def __enter__(self) -> Self:
+        self.held = HeldLease(self.ledger, self.identity, self.plan.env)
+        self.lease = self.held.lease
+        self.callback(self.held.release)
+        return self
+
+    def finish(self) -> Decision | None:
+        """Step 5, for a commit decided a moment ago or by a run that died. Returns it, if there is one."""
+        state = self.ledger.read()
+        if (decision := state.decision) is None:
+            return None
+        self.ledger.renew(self.lease, self.plan.env.lease_timeout)
+        try:
+            publish(self.plan, self.lease.state_id, decision, lambda: self.ledger.save(self.lease, decision))
+            self.ledger.complete(self.lease, decision)
+        except LeaseLostError:
+            raise
+        except SeaTunnelError as error:
+            error.message += (
+                f"\nEpoch {decision.report.epoch} is decided, and the next run will finish it. If that can "
+                f"never work, drop it with `seatunnel state recover --abandon -c {self.plan.path}`."
+            )
+            raise
+        return decision
+
+    def discard_staged(self) -> None:
+        """Remove what this run and older ones staged. Call it only while no decision is waiting."""
+        for sink in self.plan.sinks:
+            transaction = transaction_for(sink, self.lease.state_id, self.lease.token, 0, first_load=False)
+            with best_effort("discard staged data"), sink.blamed():
+                sink.plugin.discard_staged(transaction)
+
+    def abandon(self) -> Decision | None:
+        """Drop the waiting decision. The earlier position stands, so its rows are read again."""
+        decision = self.ledger.read().decision
+        self.ledger.abandon(self.lease)
+        return decision
+
+    def keep_position(self) -> None:
+        self.ledger.save(self.lease, adopt_positions(self.plan, self.ledger.read().checkpoint))
+
+    def reset(self) -> None:
+        if decision := self.ledger.read().decision:
+            raise StateError(
+                f"epoch {decision.report.epoch} is decided but not fully published. First finish it with "
+                f"`seatunnel state recover -c {self.plan.path}`, or drop it by adding --abandon."
+            )
+        self.discard_staged()
+        self.ledger.reset(self.lease)

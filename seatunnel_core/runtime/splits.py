@@ -1,0 +1,100 @@
+"""Stands between a source's enumerator and its readers, and knows who holds which split."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from seatunnel_core.api import Json, SeaTunnelError, SourceSplit
+from seatunnel_core.plan.step import SourceStep
+from seatunnel_core.state.records import Position
+
+
+@dataclass
+class _Share:
+    """One reader's splits, at the positions from which this epoch would have to read them again."""
+
+    delivered: list[SourceSplit] = field(default_factory=list)
+    waiting: list[SourceSplit] = field(default_factory=list)
+    no_more: bool = False
+
+
+class SplitCoordinator:
+    """The enumerator's context. Its lock is why an enumerator needs none."""
+
+    def __init__(self, step: SourceStep, position: Position | None, parallelism: int) -> None:
+        self.step = step
+        self.parallelism = parallelism
+        self._lock = threading.RLock()
+        self._shares = [_Share() for _ in range(self.parallelism)]
+        self._handed_back: set[str] = set()
+        with self._calling():
+            if position is None:
+                self._enumerator = step.plugin.create_enumerator(self)
+            else:
+                self._enumerator = step.plugin.restore_enumerator(self, position.enumerator)
+                self._enumerator.add_splits_back(position.splits)
+            for reader in range(self.parallelism):
+                self._enumerator.register_reader(reader)
+
+    def assign_split(self, reader: int, split: SourceSplit) -> None:
+        with self._lock:
+            self._shares[reader].waiting.append(split)
+            self._handed_back.discard(split.split_id)
+
+    def signal_no_more_splits(self, reader: int) -> None:
+        with self._lock:
+            self._shares[reader].no_more = True
+
+    def discover(self) -> None:
+        with self._calling():
+            self._enumerator.run()
+
+    def request(self, reader: int) -> None:
+        with self._calling():
+            self._enumerator.handle_split_request(reader)
+
+    def deliver(self, reader: int) -> tuple[list[SourceSplit], bool]:
+        """The splits newly assigned to a reader, and whether they are its last."""
+        with self._lock:
+            share = self._shares[reader]
+            splits, share.waiting = share.waiting, []
+            share.delivered += splits
+            return splits, share.no_more
+
+    def hand_back(self, reader: int) -> None:
+        """A reader failed, and all that it read in this epoch is void."""
+        with self._calling():
+            share, self._shares[reader] = self._shares[reader], _Share()
+            splits = share.delivered + share.waiting
+            self._handed_back.update(split.split_id for split in splits)
+            self._enumerator.add_splits_back(splits)
+            self._enumerator.register_reader(reader)
+
+    def snapshot(
+        self, unfinished: Mapping[int, Sequence[SourceSplit]], *, ended: bool
+    ) -> tuple[Json, list[SourceSplit]]:
+        """The enumerator's state and every open split. Call it only while no reader runs."""
+        with self._calling():
+            for reader, share in enumerate(self._shares):
+                share.delivered = list(unfinished[reader])
+            unread = self._handed_back | {split.split_id for share in self._shares for split in share.waiting}
+            if ended and unread:
+                raise SeaTunnelError(f"its readers ended without reading the split {min(unread)!r}.")
+            splits = [split for share in self._shares for split in share.delivered + share.waiting]
+            return self._enumerator.snapshot_state(), splits
+
+    def notify_complete(self, epoch: int) -> None:
+        with self._calling():
+            self._enumerator.notify_checkpoint_complete(epoch)
+
+    def close(self) -> None:
+        with self._calling():
+            self._enumerator.close()
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        with self._lock, self.step.blamed():
+            yield

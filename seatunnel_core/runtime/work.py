@@ -1,0 +1,66 @@
+"""What an engine is given for one epoch, and what it brings back."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from seatunnel_core.api import Json, SeaTunnelError, SourceSplit, Transaction
+from seatunnel_core.state.records import SinkState
+
+log = logging.getLogger("seatunnel")
+
+
+class CancelledError(BaseException):
+    """Unwinds a subtask whose epoch has failed elsewhere. Not an Exception, so that no plugin swallows it."""
+
+
+@dataclass
+class SubtaskResult:
+    """Plain data. The mappings of sinks go by step id."""
+
+    subtask: int
+    splits: Sequence[SourceSplit]
+    read: Counter[str]
+    written: Counter[tuple[str, str]]
+    infos: dict[str, Json]
+    writer_states: dict[str, Json]
+
+
+@dataclass
+class Work:
+    transactions: Mapping[str, Transaction]
+    sink_states: Mapping[str, SinkState]
+    should_end: Callable[[], bool] = lambda: False
+    """Asked between polls. A batch epoch ends only with its input."""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    results: list[SubtaskResult] = field(default_factory=list)
+    """Filled as subtasks finish, so that what they prepared can be aborted if another fails."""
+
+
+class Runnable(Protocol):
+    def run(self, work: Work) -> SubtaskResult: ...
+
+
+class Engine(Protocol):
+    """Decides where subtasks run, and nothing else."""
+
+    def run(self, subtasks: Sequence[Runnable], work: Work, watch: Callable[[], None]) -> None:
+        """Run them all into `work.results`, calling `watch` several times a second.
+
+        If one fails, or `watch` raises, cancel the others and raise that error.
+        """
+
+
+@contextmanager
+def best_effort(what: str) -> Iterator[None]:
+    """For a step that no promise rests on, whose failure must not hide the run's real outcome."""
+    try:
+        yield
+    except SeaTunnelError as error:
+        log.warning("could not %s: %s", what, error)

@@ -1,0 +1,1 @@
+"""The checkpoint store: leases, positions and decided commits."""

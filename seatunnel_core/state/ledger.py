@@ -1,0 +1,131 @@
+"""Every change to a job's state, each one atomic and checked against the fencing token."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from seatunnel_core.state.records import FORMAT_VERSION, Checkpoint, Decision, History, Holder, Lease
+from seatunnel_core.state.store import StateError, Store, Texts
+
+HISTORY_LENGTH = 50
+_StoredT = TypeVar("_StoredT", Lease, Checkpoint, Decision, History)
+
+
+class LeaseLostError(StateError):
+    pass
+
+
+@dataclass(frozen=True)
+class JobState:
+    lease: Lease | None
+    checkpoint: Checkpoint
+    decision: Decision | None
+    history: History
+
+
+@dataclass(frozen=True)
+class Ledger:
+    store: Store
+    job: str
+    partition: str = ""
+
+    def read(self) -> JobState:
+        with self.store.transaction(self.job, self.partition, write=False) as texts:
+            return JobState(
+                self._get(texts, Lease),
+                self._get(texts, Checkpoint) or Checkpoint(),
+                self._get(texts, Decision),
+                self._get(texts, History) or History(),
+            )
+
+    def acquire(self, holder: Holder, timeout: float, is_dead: Callable[[Holder], bool]) -> Lease:
+        """Take the lease if it is free, expired or its holder is dead. Returns it, whoever has it now."""
+        with self.store.transaction(self.job, self.partition, write=True) as texts:
+            lease = self._get(texts, Lease) or Lease(state_id=_new_state_id())
+            other = lease.holder
+            if other is None or other.id == holder.id or lease.expires < time.time() or is_dead(other):
+                lease.token, lease.holder, lease.expires = lease.token + 1, holder, time.time() + timeout
+                _put(texts, lease)
+            return lease
+
+    def renew(self, lease: Lease, timeout: float) -> None:
+        with self._fenced(lease) as (texts, current):
+            current.expires = time.time() + timeout
+            _put(texts, current)
+
+    def release(self, lease: Lease) -> None:
+        with self._fenced(lease) as (texts, current):
+            current.holder = None
+            _put(texts, current)
+
+    def decide(self, lease: Lease, decision: Decision) -> None:
+        """The commit point."""
+        with self._fenced(lease) as (texts, current):
+            current.epoch = decision.report.epoch
+            _put(texts, current)
+            _put(texts, decision)
+
+    def complete(self, lease: Lease, decision: Decision) -> None:
+        """Every sink has published: the decision's position becomes the job's."""
+        with self._fenced(lease) as (texts, _):
+            reports = [*(self._get(texts, History) or History()).reports, decision.report]
+            latest_of_each_run = {report.run_id: report for report in reports}
+            _put(texts, History(reports=list(latest_of_each_run.values())[-HISTORY_LENGTH:]))
+            _put(texts, decision.checkpoint)
+            texts.put(Decision.name, None)
+
+    def abandon(self, lease: Lease) -> None:
+        with self._fenced(lease) as (texts, _):
+            texts.put(Decision.name, None)
+
+    def save(self, lease: Lease, record: Checkpoint | Decision) -> None:
+        with self._fenced(lease) as (texts, _):
+            _put(texts, record)
+
+    def reset(self, lease: Lease) -> None:
+        """Start a new life of the job. Its new id keeps old commit markers from skipping new loads."""
+        with self._fenced(lease) as (texts, current):
+            current.state_id = _new_state_id()
+            _put(texts, current)
+            for name in (Checkpoint.name, History.name):
+                texts.put(name, None)
+
+    @contextmanager
+    def _fenced(self, lease: Lease) -> Iterator[tuple[Texts, Lease]]:
+        with self.store.transaction(self.job, self.partition, write=True) as texts:
+            current = self._get(texts, Lease)
+            if current is None or current.token != lease.token or current.holder != lease.holder:
+                raise LeaseLostError(
+                    f"another run took over {self.job}, so this one stops. Run the job again."
+                )
+            yield texts, current
+
+    def _get(self, texts: Texts, kind: type[_StoredT]) -> _StoredT | None:
+        if (text := texts.get(kind.name)) is None:
+            return None
+        try:
+            stored = json.loads(text)
+            if stored["format"] > FORMAT_VERSION:
+                raise StateError(
+                    f"the state in {self.store} is from a later release. Upgrade seatunnel-dagster."
+                )
+            return kind.model_validate(stored["record"])
+        except (ValueError, KeyError, TypeError):
+            message = (
+                f"the {kind.name} of {self.job} in {self.store} is damaged. Restore that file from a backup."
+            )
+            raise StateError(message) from None
+
+
+def _put(texts: Texts, record: Lease | Checkpoint | Decision | History) -> None:
+    texts.put(record.name, f'{{"format":{FORMAT_VERSION},"record":{record.model_dump_json()}}}')
+
+
+def _new_state_id() -> str:
+    return os.urandom(8).hex()

@@ -1,0 +1,99 @@
+"""What is stored for a job. These are a promise to users: see docs/state.md before changing one."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from seatunnel_core.api import SourceSplit
+
+FORMAT_VERSION = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True, ser_json_inf_nan="constants")
+
+
+class Holder(Record):
+    id: str
+    """The run. Another process of the same run may take the lease over."""
+    label: str
+    host: str
+    pid: int
+    started: float
+    """When the process started, which tells it from a later one with the same pid."""
+
+
+class Lease(Record):
+    name: ClassVar[str] = "lease"
+
+    state_id: str
+    token: int = 0
+    epoch: int = 0
+    """The last epoch that was decided."""
+    holder: Holder | None = None
+    expires: float = 0
+
+
+class Position(Record):
+    version: int
+    datasets: list[str]
+    """What the source read and its sinks wrote, when this position was reached."""
+    enumerator: JsonValue
+    splits: list[SourceSplit]
+
+
+class SinkState(Record):
+    loaded: bool = False
+    """Whether rows have been committed, after which save modes no longer apply."""
+    writers: dict[int, JsonValue] = {}
+
+
+class Checkpoint(Record):
+    name: ClassVar[str] = "checkpoint"
+
+    epoch: int = 0
+    sources: dict[str, Position] = {}
+    sinks: dict[str, SinkState] = {}
+
+
+class Output(Record):
+    """What one sink wrote of one table."""
+
+    sink: str
+    table: str
+    rows: int
+    columns: list[tuple[str, str]]
+
+
+class Report(Record):
+    run_id: str
+    epoch: int
+    read: dict[str, int]
+    outputs: list[Output]
+
+
+class History(Record):
+    """The latest commits, by which a retry knows that its work is already done."""
+
+    name: ClassVar[str] = "history"
+
+    reports: list[Report] = []
+
+
+class SinkCommit(Record):
+    version: int
+    first_load: bool
+    infos: list[JsonValue]
+    aggregated: JsonValue
+
+
+class Decision(Record):
+    name: ClassVar[str] = "decision"
+
+    token: int
+    commits: dict[str, SinkCommit]
+    checkpoint: Checkpoint
+    report: Report
+    published: list[str] = []
