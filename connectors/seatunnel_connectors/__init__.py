@@ -1,0 +1,1 @@
+"""The built-in connectors. They use nothing that an outside connector cannot."""

@@ -1,0 +1,99 @@
+"""The rules of the Assert sink."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from seatunnel_core.api import Options, option
+from seatunnel_core.api.schema import TypeOption
+
+
+class RowRule(Options):
+    rule_type: Literal["MIN_ROW", "MAX_ROW"] = option(doc="Which bound, inclusive.")
+    rule_value: float = option(doc="The number of rows.")
+
+
+class ValueRule(Options):
+    rule_type: Literal["NULL", "NOT_NULL", "MIN", "MAX", "MIN_LENGTH", "MAX_LENGTH"] | None = option(
+        None, doc="What every value must meet."
+    )
+    rule_value: float | None = option(None, doc="The bound, inclusive.")
+    equals_to: Any = option(None, doc="What every value that is not NULL must equal.")
+
+    @model_validator(mode="after")
+    def _has_its_bound(self) -> Self:
+        if self.rule_type not in (None, "NULL", "NOT_NULL") and self.rule_value is None:
+            raise ValueError(f"{self.rule_type} needs a rule_value")
+        return self
+
+
+class FieldRule(Options):
+    field_name: str = option(doc="The column.")
+    field_type: TypeOption | None = option(None, doc='Its exact type. A NULL passes only for `"null"`.')
+    field_value: list[ValueRule] = option([], doc="Rules for its values.")
+
+
+class PrimaryKeyRule(Options):
+    primary_key_name: str | None = option(None, doc="The key's name.")
+    primary_key_columns: list[str] | None = option(None, doc="Its columns, in any order.")
+
+
+class ConstraintColumnRule(Options):
+    constraint_key_column_name: str = option(doc="The column.")
+    constraint_key_sort_type: Literal["ASC", "DESC"] = option("ASC", doc="Its order.")
+
+
+class ConstraintRule(Options):
+    constraint_key_name: str = option(doc="The constraint's name.")
+    constraint_key_type: str = option(doc="Its kind.")
+    constraint_key_columns: list[ConstraintColumnRule] = option(doc="Its columns.")
+
+
+class ColumnRule(Options):
+    name: str = option(doc="The column's name.")
+    type: TypeOption = option(doc="Its type.")
+    length: int = option(0, key="column_length", doc="Its length.")
+    nullable: bool = option(True, doc="Whether it may hold NULL.")
+    default: Any = option(None, key="default_value", doc="Its default value.")
+    comment: str | None = option(None, doc="Its comment.")
+
+
+class IdentifierRule(Options):
+    catalog_name: str | None = option(None, doc="The name of the source's plugin.")
+    table: str = option(doc="The table's id.")
+
+
+class CatalogRule(Options):
+    primary_key_rule: PrimaryKeyRule | None = option(None, doc="The primary key.")
+    constraint_key_rule: list[ConstraintRule] | None = option(None, doc="All the other keys.")
+    column_rule: list[ColumnRule] | None = option(None, doc="All the columns, in any order.")
+    table_identifier_rule: IdentifierRule | None = option(None, doc="The table's id.")
+
+
+class TableRules(Options):
+    row_rules: list[RowRule] = option([], doc="Bounds on a table's rows in an epoch, over all subtasks.")
+    field_rules: list[FieldRule] = option([], doc="Checks on every row.")
+    catalog_table_rule: CatalogRule | None = option(None, doc="Checks on the schema, made before data moves.")
+
+
+class NamedTableRules(TableRules):
+    table_path: str = option(doc="The id of the table that these rules are for.")
+
+
+class Rules(TableRules):
+    table_names: list[str] = option(
+        [], key="table-names", doc="The ids of exactly the tables that have rows."
+    )
+    tables_configs: list[NamedTableRules] = option([], doc="Rules for single tables.")
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not any(value for _, value in self):
+            raise ValueError("it holds no rule. Add row_rules or field_rules")
+        return self
+
+
+class AssertOptions(Options):
+    rules: Rules = option(doc="What the data must meet. They hold for every table.")

@@ -1,0 +1,113 @@
+"""The Console sink."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import threading
+import time
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.json_text import render_json
+from seatunnel_core.api import (
+    Batch,
+    Capabilities,
+    Event,
+    Guarantee,
+    Json,
+    Options,
+    RowKind,
+    Sink,
+    SinkWriter,
+    WriterContext,
+    option,
+    type_name,
+)
+from seatunnel_core.api.convert import as_lists, regroup, row_numbers
+from seatunnel_core.api.text import concat, render_text, text_bytes
+
+log = logging.getLogger("seatunnel.console")
+_stdout_lock = threading.Lock()
+
+
+class ConsoleOptions(Options):
+    print_data: bool = option(True, key="log.print.data", doc="Whether to print the rows.")
+    delay_ms: int = option(0, key="log.print.delay.ms", ge=0, doc="A pause after each row.")
+
+
+class ConsoleSink(Sink[ConsoleOptions]):
+    """Prints rows to standard output, in SeaTunnel's format."""
+
+    def get_capabilities(self) -> Capabilities:
+        return Capabilities(Guarantee.AT_LEAST_ONCE)
+
+    def prepare(self) -> None:
+        for table in self.tables:
+            columns = ", ".join(
+                f"{column.name}<{type_name(column.type).upper()}>" for column in table.columns
+            )
+            log.info("output rowType of %s: %s", table.id, columns)
+
+    def create_writer(self, context: WriterContext) -> SinkWriter:
+        return _ConsoleWriter(self.options, context)
+
+
+class _ConsoleWriter(SinkWriter):
+    def __init__(self, options: ConsoleOptions, context: WriterContext) -> None:
+        self._options = options
+        self._subtask = context.subtask
+        self._printed: int = context.restored_states.get(context.subtask, 0)
+
+    def write(self, batch: Batch) -> None:
+        step = 1 if self._options.delay_ms else len(batch)
+        for start in range(0, len(batch), step):
+            if self._options.print_data:
+                self._print(batch.slice(start, step))
+            time.sleep(self._options.delay_ms / 1000)
+
+    def apply_event(self, event: Event) -> None:
+        log.info("%s of %s", type(event).__name__, event.table.id)
+
+    def snapshot_state(self) -> Json:
+        return self._printed
+
+    def _print(self, batch: Batch) -> None:
+        kinds = (
+            "INSERT" if batch.kinds is None else pa.array([kind.name for kind in RowKind]).take(batch.kinds)
+        )
+        lines = concat(
+            f"subtaskIndex={self._subtask}  rowIndex=",
+            render_text(pc.add(row_numbers(len(batch)), self._printed + 1)),
+            f":  SeaTunnelRow#tableId={batch.table.id} SeaTunnelRow#kind=",
+            kinds,
+            " : ",
+            pc.binary_join_element_wise(
+                *(_show(column).fill_null("") for column in batch.data.columns), ", "
+            ),
+            "\n",
+        )
+        self._printed += len(batch)
+        with _stdout_lock:
+            sys.stdout.write(text_bytes(lines).to_pybytes().decode())
+            sys.stdout.flush()
+
+
+def _show(array: pa.Array) -> pa.StringArray:
+    if pa.types.is_binary(array.type):
+        signed = [value and memoryview(value).cast("b").tolist() for value in array.to_pylist()]
+        return pa.array([None if value is None else str(value or []) for value in signed], pa.string())
+    if pa.types.is_map(array.type):
+        return pc.if_else(array.is_valid(), render_json(array), None)
+    if pa.types.is_struct(array.type):
+        fields = pc.binary_join_element_wise(*(_show(f).fill_null("null") for f in array.flatten()), ", ")
+        return pc.if_else(array.is_valid(), concat("[", fields, "]"), None)
+    if pa.types.is_nested(array.type):
+        lists = as_lists(array)
+        return concat(
+            "[", pc.binary_join(regroup(lists, _show(lists.flatten()).fill_null("null")), ", "), "]"
+        )
+    if pa.types.is_timestamp(array.type):
+        return pc.replace_substring(render_text(array), " ", "T")
+    return render_text(array)

@@ -1,0 +1,122 @@
+"""Random columns of any type, made without a loop over rows."""
+
+from __future__ import annotations
+
+import math
+import random
+import string
+from collections.abc import Sequence
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.fake.options import FakeTableOptions, NumberOptions
+from seatunnel_core.api import BadValueError, Column, ConfigError, from_json_values, type_name
+from seatunnel_core.api.convert import row_numbers
+from seatunnel_core.api.text import concat, parse_text
+
+_LARGEST_FLOATS = {32: 3.4028234663852886e38, 64: 1.7976931348623157e308}
+
+
+class RandomColumns:
+    def __init__(self, options: FakeTableOptions) -> None:
+        self._options = options
+        self._random = random.Random()
+
+    def column(self, column: Column, count: int) -> pa.Array:
+        try:
+            if column.default is not None:
+                return self._choose([column.default], column.type, count)
+            return self._values(column.type, count, column.length)
+        except (BadValueError, ValueError, OverflowError):
+            raise ConfigError(
+                f"the range, template or default for column {column.name!r} does not fit "
+                f"{type_name(column.type)}. Correct it."
+            ) from None
+
+    def _values(self, kind: pa.DataType, count: int, length: int = 0) -> pa.Array:
+        options = self._options
+        if pa.types.is_string(kind) and options.strings:
+            return self._choose(options.strings, kind, count)
+        if pa.types.is_string(kind) or pa.types.is_binary(kind):
+            length = length or (options.string_length if pa.types.is_string(kind) else options.bytes_length)
+            return self._text(string.ascii_letters, length, count).cast(kind)
+        if pa.types.is_boolean(kind):
+            return pc.equal(self._integers(0, 2, count), 1)
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+            return self._numbers(kind, count)
+        if pa.types.is_decimal(kind):
+            whole = self._text(string.digits, kind.precision, count)
+            return whole.cast(
+                (pa.decimal128 if kind.precision <= 38 else pa.decimal256)(kind.precision, 0)
+            ).view(kind)
+        if pa.types.is_temporal(kind):
+            return self._moments(kind, count)
+        if pa.types.is_struct(kind):
+            return pa.StructArray.from_arrays([self._values(f.type, count) for f in kind], fields=list(kind))
+        if pa.types.is_map(kind):
+            keys = self._values(kind.key_type, 8 * options.map_size).unique()[: options.map_size]
+            repeated = pa.repeat(pa.ListArray.from_arrays([0, len(keys)], keys)[0], count).flatten()
+            items = self._values(kind.item_type, len(repeated))
+            return pa.MapArray.from_arrays(_offsets(count, len(keys)), repeated, items)
+        if pa.types.is_list(kind):
+            items = self._values(kind.value_type, count * options.array_size)
+            return pa.ListArray.from_arrays(_offsets(count, options.array_size), items)
+        return pa.nulls(count)
+
+    def _numbers(self, kind: pa.DataType, count: int) -> pa.Array:
+        settings = getattr(self._options, f"{type_name(kind)}_values") or NumberOptions()
+        if settings.template:
+            return self._choose(settings.template, kind, count)
+        if pa.types.is_integer(kind):
+            high = 2 ** (kind.bit_width - 1) - 1 if settings.max is None else math.ceil(settings.max)
+            return self._integers(math.ceil(settings.min), high, count).cast(kind)
+        top = float(_LARGEST_FLOATS[kind.bit_width] if settings.max is None else settings.max)
+        if top < settings.min:
+            raise ValueError("empty range")
+        share = pc.random(count, initializer=self._random.getrandbits(63))
+        return pc.add(
+            pc.multiply(share, top), pc.multiply(pc.subtract(1.0, share), float(settings.min))
+        ).cast(kind)
+
+    def _moments(self, kind: pa.DataType, count: int) -> pa.Array:
+        def part(template: Sequence[int], default: Sequence[int], width: int = 2) -> pa.Array:
+            return self._choose([f"{value:0{width}}" for value in template or default], pa.string(), count)
+
+        o = self._options
+        day = concat(
+            part(o.years, [date.today().year], 4),
+            "-",
+            part(o.months, range(1, 13)),
+            "-",
+            part(o.days, range(1, 29)),
+        )
+        time = concat(
+            part(o.hours, range(24)), ":", part(o.minutes, range(60)), ":", part(o.seconds, range(60))
+        )
+        if pa.types.is_timestamp(kind):
+            return parse_text(concat(day, " ", time, "Z" if kind.tz else ""), kind)
+        return parse_text(day if pa.types.is_date(kind) else time, kind)
+
+    def _choose(self, values: Sequence[object], kind: pa.DataType, count: int) -> pa.Array:
+        return from_json_values(values, Column("", kind)).take(self._integers(0, len(values), count))
+
+    def _integers(self, low: int, high: int, count: int) -> pa.Int64Array:
+        """From `low` up to, but without, `high`. Only `low` if the two are equal."""
+        if high < low:
+            raise ValueError("empty range")
+        raw = pa.Array.from_buffers(
+            pa.uint64(), count, [None, pa.py_buffer(self._random.randbytes(8 * count))]
+        )
+        span = pa.scalar(max(high - low, 1), pa.uint64())
+        remainder = pc.subtract(raw, pc.multiply(pc.divide(raw, span), span))
+        return pc.add(remainder.view(pa.int64()), pa.scalar(low, pa.int64()))
+
+    def _text(self, alphabet: str, length: int, count: int) -> pa.StringArray:
+        data = self._random.randbytes(length * count).translate((alphabet.encode() * 256)[:256])
+        return pa.StringArray.from_buffers(count, _offsets(count, length).buffers()[1], pa.py_buffer(data))
+
+
+def _offsets(count: int, size: int) -> pa.Int32Array:
+    return pc.multiply(row_numbers(count + 1), size).cast(pa.int32())

@@ -1,0 +1,117 @@
+"""FakeSource."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Generator, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+import pyarrow as pa
+
+from seatunnel_connectors.fake.options import FakeOptions, FakeTableOptions
+from seatunnel_connectors.fake.random_columns import RandomColumns
+from seatunnel_core.api import (
+    BadValueError,
+    Batch,
+    Column,
+    ConfigError,
+    Json,
+    RowKind,
+    SimpleSource,
+    SourceSplit,
+    Table,
+    from_json_values,
+)
+
+_BATCH_BYTES = 4 << 20
+_BATCH_ROWS = 65_536
+_NOW = {
+    "CURRENT_DATE": "%Y-%m-%d",
+    "CURRENT_TIME": "%H:%M:%S.%f",
+    "CURRENT_TIMESTAMP": "%Y-%m-%d %H:%M:%S.%f",
+}
+
+
+class FakeSource(SimpleSource[FakeOptions]):
+    """Makes random or fixed rows, for trying a job out."""
+
+    @cached_property
+    def _tables(self) -> list[tuple[Table, FakeTableOptions]]:
+        tables = []
+        for options in self.options.tables_configs or [self.options]:
+            table = options.table_schema and options.table_schema.to_table(self.job.default_table_id)
+            if not table or not table.columns:
+                raise ConfigError("the option 'schema' is required. Add: schema { fields { id = int } }")
+            tables.append((table, options))
+        return tables
+
+    def check_config(self) -> None:
+        for table, options in self._tables:
+            _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
+
+    def get_tables(self) -> Sequence[Table]:
+        return [table for table, _ in self._tables]
+
+    def get_row_kinds(self) -> frozenset[RowKind]:
+        return frozenset({RowKind.INSERT, *(row.kind for _, options in self._tables for row in options.rows)})
+
+    def list_splits(self) -> Iterator[SourceSplit]:
+        for number, (_, options) in enumerate(self._tables):
+            size = math.ceil(options.row_count / options.split_count) or 1
+            for start in range(0, options.row_count or len(options.rows[:1]), size):
+                rows = len(options.rows) or min(size, options.row_count - start)
+                for subtask in range(self.job.parallelism):
+                    pause = options.split_interval / 1000 if start else 0
+                    yield SourceSplit(
+                        f"{number}:{subtask}:{start}", {"table": number, "rows": rows, "pause": pause}
+                    )
+
+    def read_split(self, split: SourceSplit) -> Generator[tuple[Batch, Json], None, None]:
+        table, options = self._tables[split.spec["table"]]
+        done, total = split.position or 0, split.spec["rows"]
+        sample = _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
+        resume_at = time.monotonic() + (0 if done else split.spec["pause"])
+        while (left := resume_at - time.monotonic()) > 0:
+            time.sleep(min(left, 0.05))
+            yield sample.slice(0, 0), split.position
+        if options.rows:
+            yield sample.slice(done, total), total
+            return
+        size = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(1, sample.data.nbytes)))
+        while done < total:
+            batch = _random_rows(table, options, min(size, total - done))
+            done += len(batch)
+            yield batch, done
+
+
+def _random_rows(table: Table, options: FakeTableOptions, count: int) -> Batch:
+    random = RandomColumns(options)
+    arrays = [random.column(column, count) for column in table.columns]
+    return Batch(table, pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema))
+
+
+def _fixed_rows(table: Table, options: FakeTableOptions) -> Batch:
+    for number, row in enumerate(options.rows, 1):
+        if len(row.fields) != len(table.columns):
+            message = (
+                f"row {number} has {len(row.fields)} fields, but there are {len(table.columns)} columns."
+            )
+            raise ConfigError(message, option="rows")
+    try:
+        arrays = [
+            from_json_values([_with_now(row.fields[n], column) for row in options.rows], column)
+            for n, column in enumerate(table.columns)
+        ]
+    except BadValueError as error:
+        raise ConfigError(error.at(table.id, f"row {error.index + 1}").message, option="rows") from None
+    kinds = [row.kind for row in options.rows]
+    data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+    return Batch(table, data, pa.array(kinds, pa.int8()) if any(kinds) else None)
+
+
+def _with_now(value: object, column: Column) -> object:
+    if pa.types.is_temporal(column.type) and isinstance(value, str) and value.upper() in _NOW:
+        return datetime.now(UTC).strftime(_NOW[value.upper()])
+    return value

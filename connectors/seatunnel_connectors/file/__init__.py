@@ -1,0 +1,1 @@
+"""The LocalFile source and sink."""

@@ -1,0 +1,53 @@
+"""The options of the LocalFile sink."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from seatunnel_connectors.formats.base import WriteOptions
+from seatunnel_connectors.formats.registry import FileFormat
+from seatunnel_core.api import DataSaveMode, SchemaSaveMode, option
+
+
+class FileSinkOptions(WriteOptions):
+    aliases: ClassVar = {"file_format": "file_format_type"}
+    ignored: ClassVar = ("have_partition", "custom_filename", "tmp_path", "multi_table_sink_replica")
+    unsupported: ClassVar = {
+        "date_format": "yyyy-MM-dd",
+        "datetime_format": "yyyy-MM-dd HH:mm:ss",
+        "time_format": "HH:mm:ss",
+        "parquet_avro_write_timestamp_as_int96": False,
+        "parquet_avro_write_fixed_as_int96": [],
+        "single_file_mode": False,
+        "create_empty_file_when_no_data": False,
+    }
+
+    path: str = option(min_length=1, doc="The folder to write to. It may hold `${table_name}`.")
+    file_format_type: FileFormat = option("csv", doc="The files' format.")
+    sink_columns: list[str] = option([], doc="Write only these columns, in this order.")
+    partition_by: list[str] = option([], doc="Columns whose values name subfolders.")
+    partition_dir_expression: str | None = option(
+        None, doc="The subfolders' form. The default is `${k0}=${v0}/...`."
+    )
+    is_partition_field_write_in_file: bool = option(False, doc="Keep the partition columns in the files too.")
+    file_name_expression: str = option(
+        "${transactionId}",
+        doc="The start of each file's name. It may hold `${transactionId}`, `${now}`, `${uuid}`.",
+    )
+    filename_time_format: str = option(
+        "yyyy.MM.dd", doc="How `${now}` is written, in UTC: y, M, d, H, m and s."
+    )
+    filename_extension: str | None = option(None, doc="The default is the format's name.")
+    is_enable_transaction: bool = option(True, doc="Accepted. Files are staged and committed either way.")
+    batch_size: int = option(1_000_000, ge=1, doc="The most rows in one file.")
+    schema_save_mode: SchemaSaveMode = option(
+        SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, doc="What to do about the folder."
+    )
+    data_save_mode: DataSaveMode = option(DataSaveMode.APPEND_DATA, doc="What to do about the files in it.")
+
+    @property
+    def overwrites(self) -> bool:
+        return (
+            self.data_save_mode is DataSaveMode.DROP_DATA
+            or self.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
+        )

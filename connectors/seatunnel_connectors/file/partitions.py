@@ -1,0 +1,57 @@
+"""Partition folders such as `country=FR`. Values are escaped, so that data cannot choose a path."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api import BadValueError, Column, convert
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+_UNSAFE = re.compile(r'^\.|^_(?=_HIVE_DEFAULT_PARTITION__$)|[\x00-\x1f\x7f"#%\'*/:<=>?\\^|\[\]{}]')
+_MAX_NAME_BYTES = 255
+
+
+def escape(value: str | None) -> str:
+    return _NULL if value is None else _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", value)
+
+
+def values_in(folders: Iterable[str]) -> dict[str, str | None]:
+    """The partition values that these folder names spell."""
+    pairs = (folder.partition("=") for folder in folders)
+    return {unquote(k): None if v == _NULL else unquote(v) for k, equals, v in pairs if k and equals}
+
+
+def split_rows(
+    data: pa.RecordBatch, names: Sequence[str], expression: str | None
+) -> Iterator[tuple[str, pa.Array]]:
+    """Each partition's folder, with the numbers of its rows in order."""
+    texts = [convert(data[name], Column(name, pa.string())) for name in names]
+    groups = pa.repeat(0, data.num_rows)
+    for text in texts:
+        codes = pc.dictionary_encode(text, null_encoding="encode")
+        combined = pc.add(pc.multiply(groups, len(codes.dictionary)), codes.indices)
+        groups = pc.dictionary_encode(combined).indices.cast(pa.int64())
+    # Codes count up in order of first appearance, as do the counts.
+    order, start = pc.sort_indices(groups), 0
+    expression = expression or "/".join(f"${{k{n}}}=${{v{n}}}" for n in range(len(names)))
+    for count in pc.value_counts(groups).field("counts").to_pylist():
+        rows, start = order.slice(start, count), start + count
+        first = rows[0].as_py()
+        yield _folder(expression, names, [text[first].as_py() for text in texts], first), rows
+
+
+def _folder(expression: str, names: Sequence[str], values: Sequence[str | None], row: int) -> str:
+    folder = re.sub(
+        r"\$\{([kv])(\d+)\}", lambda m: escape((names if m[1] == "k" else values)[int(m[2])]), expression
+    )
+    if not all(0 < len(part.encode()) <= _MAX_NAME_BYTES and part[0] != "." for part in folder.split("/")):
+        column = max(zip(names, values, strict=True), key=lambda pair: len(pair[1] or "") or 1 << 30)[0]
+        raise BadValueError(
+            "the value is empty or too long for a folder's name. Partition by another.", row, column
+        )
+    return folder

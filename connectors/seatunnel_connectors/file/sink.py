@@ -1,0 +1,109 @@
+"""The LocalFile sink."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from seatunnel_connectors.file.commit import FileCommitter
+from seatunnel_connectors.file.options import FileSinkOptions
+from seatunnel_connectors.file.paths import data_files, refuse_unset_variables
+from seatunnel_connectors.file.writer import FileWriter, Layout, file_stem
+from seatunnel_connectors.staging import discard_staging, nearest_existing
+from seatunnel_core.api import (
+    Capabilities,
+    ConfigError,
+    DataSaveMode,
+    Dataset,
+    Guarantee,
+    SchemaSaveMode,
+    Sink,
+    SinkAggregatedCommitter,
+    SinkWriter,
+    Table,
+    Transaction,
+    WriterContext,
+)
+
+
+class LocalFileSink(Sink[FileSinkOptions]):
+    """Writes CSV, JSON lines or Parquet files, staged out of sight and renamed into place at the commit."""
+
+    def get_capabilities(self) -> Capabilities:
+        modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
+        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes))
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        return [Dataset.at_path(self.job, self.options_for(table).path, self.options.file_format_type)]
+
+    def check_config(self) -> None:
+        options = self.options
+        if options.compress_codec != "none" and options.file_format_type != "parquet":
+            raise ConfigError(
+                "only Parquet files can be compressed. Remove this option.", option="compress_codec"
+            )
+        if options.partition_by and (expression := options.partition_dir_expression):
+            numbers = [int(number) for number in re.findall(r"\$\{[kv](\d+)\}", expression)]
+            missing = [name for n, name in enumerate(options.partition_by) if f"${{v{n}}}" not in expression]
+            if max(numbers, default=0) >= len(options.partition_by):
+                raise ConfigError(
+                    "it counts past the end of partition_by.", option="partition_dir_expression"
+                )
+            if missing and not options.is_partition_field_write_in_file:
+                raise ConfigError(
+                    f"the values of {missing[0]!r} would be in neither the folders nor the files. "
+                    "Add its ${vN}, or set is_partition_field_write_in_file = true.",
+                    option="partition_dir_expression",
+                )
+
+    def check_table(self, table: Table) -> None:
+        self._layout(table)
+
+    def prepare(self) -> None:
+        for table in self.tables:
+            options, folder = self.options_for(table), self._folder(table)
+            refuse_unset_variables(options.path)
+            if re.search(r"^\.|^$|[/\0]|\$\{", file_stem(options, "T") + (options.filename_extension or "")):
+                message = "a file's name cannot start with a dot, or hold a slash or an unknown ${...}."
+                raise ConfigError(message, option="file_name_expression")
+            existing = nearest_existing(folder)
+            if not existing.is_dir() or not os.access(existing, os.W_OK):
+                raise ConfigError(f"{existing} is not a writable folder. Choose another path.", option="path")
+            if options.overwrites and self.job.folder.resolve().is_relative_to(folder.resolve()):
+                raise ConfigError(
+                    f"overwriting {folder} would delete the job file. Choose a subfolder.", option="path"
+                )
+
+    def check_target(self, transaction: Transaction) -> None:
+        for folder in map(self._folder, self.tables if transaction.first_load else ()):
+            if not folder.exists():
+                if self.options.schema_save_mode is SchemaSaveMode.ERROR_WHEN_SCHEMA_NOT_EXIST:
+                    raise ConfigError(f"{folder} does not exist. Create it.", option="schema_save_mode")
+            elif (
+                self.options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS
+                and not self.options.overwrites
+                and any(data_files(folder, follow_links=False))
+            ):
+                raise ConfigError(f"{folder} already holds files. Move them away.", option="data_save_mode")
+
+    def create_writer(self, context: WriterContext) -> SinkWriter:
+        return FileWriter(context, self._layout)
+
+    def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
+        folders = list(dict.fromkeys(map(self._folder, self.tables)))
+        return FileCommitter(folders, overwrite=transaction.first_load and self.options.overwrites)
+
+    def discard_staged(self, transaction: Transaction) -> None:
+        for folder in set(map(self._folder, self.tables)):
+            discard_staging(folder, transaction)
+
+    def _layout(self, table: Table) -> Layout:
+        return Layout(self.options_for(table), table, self._folder(table))
+
+    def _folder(self, table: Table) -> Path:
+        names = (table.id.database, table.id.schema, table.id.name)
+        if "${" in self.options.path and any(name and re.search(r"^\.|[/\\\0]", name) for name in names):
+            raise ConfigError(f"the table name {str(table.id)!r} cannot be part of a path.", option="path")
+        return self.job.resolve(self.options_for(table).path)

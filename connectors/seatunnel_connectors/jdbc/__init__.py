@@ -1,0 +1,1 @@
+"""The Jdbc source and sink."""

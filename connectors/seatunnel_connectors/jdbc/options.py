@@ -1,0 +1,79 @@
+"""The options of the Jdbc source and sink."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import ClassVar, Literal
+
+from pydantic import SecretStr
+
+from seatunnel_core.api import DataSaveMode, Options, SchemaSaveMode, option
+
+_JVM_ONLY = ("driver", "properties", "compatible_mode", "dialect", "int_type_narrowing")
+
+
+class ConnectionOptions(Options):
+    aliases: ClassVar = {"username": "user"}
+
+    url: str = option(doc="A JDBC URL, such as `jdbc:sqlite:shop.db`. It picks the dialect.")
+    user: str | None = option(None, doc="The user. SQLite has none.")
+    password: SecretStr | None = option(None, doc="The password. SQLite has none.")
+    timeout: float = option(
+        30, key="connection_check_timeout_sec", gt=0, doc="Seconds to wait for a connection or a lock."
+    )
+
+
+class ReadOptions(Options):
+    ignored: ClassVar[tuple[str, ...]] = ("partition_num", "use_select_count", "skip_analyze")
+
+    table_path: str | None = option(None, doc="The table to read, or the id for a `query`'s result.")
+    query: str | None = option(None, doc="A SELECT to read instead.")
+    partition_column: str | None = option(None, doc="The column that the two bounds apply to.")
+    partition_lower_bound: Decimal | None = option(None, doc="Read only rows from this value on.")
+    partition_upper_bound: Decimal | None = option(None, doc="Read only rows up to this value, inclusive.")
+
+
+class JdbcSourceOptions(ReadOptions, ConnectionOptions):
+    ignored: ClassVar = (*_JVM_ONLY, *ReadOptions.ignored, "database", "fetch_size", "split.*")
+    unsupported: ClassVar = {"cursor_column": None, "use_regex": False}
+
+    table_list: list[ReadOptions] = option([], doc="Several tables, each with `table_path` or `query`.")
+    where_condition: str | None = option(None, doc="A filter for every table, starting with `where`.")
+
+
+class JdbcSinkOptions(ConnectionOptions):
+    aliases: ClassVar = {
+        **ConnectionOptions.aliases,
+        "table_prefix": "tablePrefix",
+        "table_suffix": "tableSuffix",
+    }
+    ignored: ClassVar = (
+        *_JVM_ONLY,
+        *("batch_size", "batch_interval_ms", "max_retries", "auto_commit", "use_copy_statement"),
+        *("is_exactly_once", "xa_data_source_class_name", "max_commit_attempts", "transaction_timeout_sec"),
+        *("is_primary_key_updated", "support_upsert_by_query_primary_key_exist", "multi_table_sink_replica"),
+    )
+    unsupported: ClassVar = {"support_upsert_by_insert_only": False}
+
+    database: str | None = option(None, doc="The database. SQLite ignores it.")
+    database_schema: str | None = option(None, key="schema", doc="The schema. SQLite ignores it.")
+    table: str | None = option(None, doc="The table to write. The default is the input's name.")
+    generate_sink_sql: bool = option(False, doc="Write to a table by column name. `table` implies it.")
+    query: str | None = option(None, doc="A statement to run for each row instead, with `?` or `:column`.")
+    primary_keys: list[str] | None = option(
+        None, doc="Upsert and delete by these. The default is the input's key."
+    )
+    enable_upsert: bool = option(True, doc="If false, an inserted row whose key exists fails the job.")
+    create_index: bool = option(True, doc="Give a new table the input's unique keys and indexes.")
+    field_ide: Literal["ORIGINAL", "UPPERCASE", "LOWERCASE"] = option(
+        "ORIGINAL", doc="The case of column names."
+    )
+    table_prefix: str = option("", key="tablePrefix", doc="Put before the table's name.")
+    table_suffix: str = option("", key="tableSuffix", doc="Put after the table's name.")
+    schema_save_mode: SchemaSaveMode = option(
+        SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, doc="What to do about the table."
+    )
+    data_save_mode: DataSaveMode = option(DataSaveMode.APPEND_DATA, doc="What to do about the rows in it.")
+    custom_sql: str | None = option(
+        None, doc="With CUSTOM_PROCESSING: runs before the load, in its transaction."
+    )

@@ -1,0 +1,1 @@
+"""The Sql transform: sqlglot reads the query, and DuckDB evaluates it."""
