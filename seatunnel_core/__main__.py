@@ -1,0 +1,3 @@
+from seatunnel_core.cli import main
+
+main()

@@ -1,0 +1,17 @@
+"""The `seatunnel` command. Each subcommand imports what it needs, so that the command starts quickly."""
+
+from __future__ import annotations
+
+import gc
+import sys
+
+
+def main() -> None:
+    # Start-up makes many objects and no garbage. Fewer collections save a tenth of its time.
+    gc.set_threshold(100_000)
+    from seatunnel_core.cli.app import app
+
+    arguments = sys.argv[1:]
+    if arguments and arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version"):
+        arguments.insert(0, "run")  # as SeaTunnel's own script is called
+    app(arguments, prog_name="seatunnel")

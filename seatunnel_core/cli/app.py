@@ -1,0 +1,146 @@
+"""The subcommands and their arguments."""
+
+from __future__ import annotations
+
+import enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from seatunnel_core.cli.terminal import reporting
+
+if TYPE_CHECKING:
+    from seatunnel_core.plan.plan import Plan
+
+app = typer.Typer(
+    help="Run SeaTunnel job files: source, transform, sink.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+state_app = typer.Typer(help="Look at or repair a job's positions and pending commits.", no_args_is_help=True)
+app.add_typer(state_app, name="state")
+
+Config = Annotated[Path, typer.Option("-c", "--config", metavar="FILE", help="The job file.")]
+Variables = Annotated[
+    list[str] | None, typer.Option("-i", "--variable", metavar="K=V", help="A job variable. Repeatable.")
+]
+Name = Annotated[str | None, typer.Option("-n", "--name", help="The job's name, which its state goes by.")]
+
+
+class EngineName(enum.StrEnum):
+    local = "local"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("seatunnel-dagster"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    config: Config,
+    variable: Variables = None,
+    name: Name = None,
+    engine: Annotated[EngineName, typer.Option(help="Where subtasks run.")] = EngineName.local,
+    master: Annotated[
+        EngineName, typer.Option("-m", "--master", "-e", "--deploy-mode", help="As in SeaTunnel's script.")
+    ] = EngineName.local,
+) -> None:
+    """Run a job without Dagster. Data goes to stdout; progress and errors go to stderr."""
+    with reporting():
+        from seatunnel_core.cli.run import run_command
+
+        run_command(_plan(config, variable, name))
+
+
+@app.command()
+def check(
+    config: Config,
+    variable: Variables = None,
+    name: Name = None,
+    connect: Annotated[bool, typer.Option("--connect", help="Also read schemas and a few rows.")] = False,
+) -> None:
+    """Validate a job and print its plan. Never writes."""
+    with reporting():
+        from seatunnel_core.cli.check import check_command
+
+        check_command(_plan(config, variable, name), connect=connect)
+
+
+@app.command()
+def plugins(name: Annotated[str | None, typer.Argument(help="Show this plugin's options.")] = None) -> None:
+    """List the installed plugins, or one plugin's options."""
+    with reporting():
+        from seatunnel_core.cli.plugins import list_plugins, show_plugin
+
+        show_plugin(name) if name else list_plugins()
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put it.")]) -> None:
+    """Make a Dagster project with a working job."""
+    with reporting():
+        from seatunnel_core.cli.init import init_command
+
+        init_command(folder)
+
+
+@state_app.command()
+def show(config: Config, variable: Variables = None, name: Name = None) -> None:
+    """Print the job's lease, positions and pending commit."""
+    with reporting():
+        from seatunnel_core.cli.state import show_state
+
+        show_state(_plan(config, variable, name))
+
+
+@state_app.command()
+def recover(
+    config: Config,
+    variable: Variables = None,
+    name: Name = None,
+    abandon: Annotated[bool, typer.Option("--abandon", help="Drop the pending commit instead.")] = False,
+    keep_position: Annotated[
+        bool, typer.Option("--keep-position", help="Keep the positions though the job's datasets changed.")
+    ] = False,
+) -> None:
+    """Finish a pending commit and clear away staging, without loading anything new."""
+    with reporting():
+        from seatunnel_core.cli.state import recover_state
+
+        recover_state(_plan(config, variable, name), abandon=abandon, keep_position=keep_position)
+
+
+@state_app.command()
+def reset(config: Config, variable: Variables = None, name: Name = None) -> None:
+    """Forget the job's positions, so that the next run starts from the beginning."""
+    with reporting():
+        from seatunnel_core.cli.state import reset_state
+
+        reset_state(_plan(config, variable, name))
+
+
+def _plan(config: Path, assignments: list[str] | None, name: str | None) -> Plan:
+    from seatunnel_core.config.variables import parse_assignments
+    from seatunnel_core.plan.planner import plan_job
+
+    try:
+        variables = parse_assignments(assignments or [])
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="-i") from None
+    return plan_job(config, variables, name)

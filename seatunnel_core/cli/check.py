@@ -1,0 +1,63 @@
+"""`seatunnel check`: the plan, as a person reads it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from seatunnel_core.api import Batch, Sink, Source, Transform
+from seatunnel_core.cli.terminal import say
+from seatunnel_core.plan.plan import Plan, datasets_of, describe_columns
+from seatunnel_core.plan.step import Step
+from seatunnel_core.runtime.sample import sample_rows
+
+_SAMPLE_ROWS = 5
+_CELL_WIDTH = 40
+
+
+def check_command(plan: Plan, *, connect: bool) -> None:
+    for warning in plan.warnings:
+        say(f"warning: {warning}")
+    if connect:
+        plan.resolve_tables(connect=True)
+    lines = [f"{plan.name}: a {plan.env.mode.value} job"]
+    for number, pipeline in enumerate(plan.pipelines(), 1):
+        lines.append(f"\npipeline {number}")
+        for step in pipeline:
+            lines += _describe(step)
+            for batch in (
+                sample_rows(step, _SAMPLE_ROWS) if connect and isinstance(step.plugin, Source) else ()
+            ):
+                lines += _rows(batch)
+    if not connect and not all(table.columns for source in plan.sources for table in source.output_tables):
+        lines.append("\nSome columns are known only by reading the source. Add --connect to check those too.")
+    print(plan.secrets.mask("\n".join(lines)))
+
+
+def _describe(step: Step[Any]) -> list[str]:
+    plugin = step.plugin
+    heading = f"  {step.label}" + (
+        f" <- {', '.join(other.id for other in step.inputs)}" if step.inputs else ""
+    )
+    if isinstance(plugin, Source):
+        reads = "reads what is new" if plugin.is_incremental() else "reads everything"
+        heading += f": {plugin.get_boundedness().value}, {reads}, parallelism {plugin.job.parallelism}"
+    elif isinstance(plugin, Sink):
+        heading += f": {plugin.get_capabilities().guarantee.value}"
+    lines = [heading]
+    for table in step.output_tables or step.input_tables:
+        shows_columns = table.columns and not isinstance(plugin, Sink)
+        lines.append(f"    table {table.id}" + (f" ({describe_columns(table)})" if shows_columns else ""))
+        if not isinstance(plugin, Transform):
+            lines += [f"      {'to' if step.inputs else 'from'} {d.uri}" for d in datasets_of(step, table)]
+    return lines
+
+
+def _rows(batch: Batch) -> list[str]:
+    def cell(value: object) -> str:
+        text = "NULL" if value is None else repr(value)[1:-1] if isinstance(value, str) else str(value)
+        return text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 3]}..."
+
+    columns = [[name, *map(cell, batch.data[name].to_pylist())] for name in batch.table.names]
+    padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
+    rows = ["      " + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    return [f"    first rows of {batch.table.id}", *rows]

@@ -1,0 +1,39 @@
+"""`seatunnel plugins`."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+
+from seatunnel_core.api import ConfigError
+from seatunnel_core.api.errors import suggest
+from seatunnel_core.config.job import ROLES
+from seatunnel_core.plan.option_docs import describe_options
+from seatunnel_core.plan.registry import installed, load_plugin
+
+
+def list_plugins() -> None:
+    for role in ROLES:
+        print(f"{role}s")
+        for point in installed(role).values():
+            try:
+                summary = inspect.cleandoc(load_plugin(role, point.name)[1].__doc__ or "").partition("\n")[0]
+            except ConfigError as error:
+                summary = error.message
+            print(f"  {point.name:<14}{summary}")
+    print("\n`seatunnel plugins NAME` shows a plugin's options.")
+
+
+def show_plugin(name: str) -> None:
+    roles = [role for role in ROLES if name.lower() in installed(role)]
+    if not roles:
+        names = [point.name for role in ROLES for point in installed(role).values()]
+        raise ConfigError(f"there is no plugin named {name!r}.{suggest(name, names, 'plugins')}")
+    for role in roles:
+        proper_name, plugin_class = load_plugin(role, name)
+        print(f"{proper_name} ({role}): {inspect.cleandoc(plugin_class.__doc__ or '')}\n")
+        for option in describe_options(plugin_class.options_class):
+            default = {"": "", "required": ", required"}.get(option.default, f", default {option.default}")
+            print(f"  {option.key}  ({option.type}{default})")
+            print(textwrap.fill(option.doc, 100, initial_indent=" " * 6, subsequent_indent=" " * 6))
+        print()
