@@ -1,0 +1,65 @@
+PYTHON ?= python3
+PORT ?= 3000
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
+
+export PATH := $(BIN):$(PATH)
+export DAGSTER_HOME := $(CURDIR)/.dagster
+export DAGSTER_DISABLE_TELEMETRY := true
+export DAGSTER_DG_UPDATE_CHECK_ENABLED := false
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo ui test test-install lint format docs setup bench pin examples
+
+demo: examples
+	$(BIN)/python examples/demo.py
+
+ui: examples
+	$(BIN)/dg dev -f definitions.py --host 127.0.0.1 --port $(PORT)
+
+test: .venv/test
+	$(BIN)/pytest -m "not packaging"
+
+test-install: setup
+	$(BIN)/pytest -m packaging
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff check --quiet --fix-only
+	$(BIN)/ruff format
+
+docs: .venv/test
+	$(BIN)/python docs/generate.py
+
+bench: .venv/test
+	$(BIN)/python -m benchmarks
+
+setup: .venv/dev
+
+# Writes down the versions that are in .venv now.
+pin:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+examples: .venv/test .dagster/dagster.yaml
+	$(BIN)/python examples/make_data.py
+
+.dagster/dagster.yaml: seatunnel_core/cli/project/.dagster/dagster.yaml.template
+	mkdir -p .dagster
+	cp $< $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/test: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable ".[test]"
+	touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable ".[all,dev]"
+	touch $@ .venv/test

@@ -1,0 +1,53 @@
+"""Materializes the example assets through Dagster, and shows what they wrote."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import dagster as dg
+import pyarrow.parquet as pq
+from rich.console import Console
+from rich.table import Table
+
+from seatunnel_dagster import build_definitions
+
+HERE = Path(__file__).parent
+QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
+
+
+def show(title: str, columns: list[str], rows: list[tuple[object, ...]]) -> None:
+    table = Table(*columns, title=title, title_justify="left")
+    for row in rows:
+        table.add_row(*map(str, row))
+    Console().print(table)
+
+
+def main() -> None:
+    definitions = build_definitions(HERE / "jobs")
+    written = []
+    with dg.DagsterInstance.get() as instance:
+        for name in ("land_shop", "land_deliveries", "refine"):
+            result = definitions.resolve_job_def(name).execute_in_process(QUIET, instance=instance)
+            for event in result.get_asset_materialization_events():
+                asset = event.step_materialization_data.materialization
+                written.append(
+                    (name, asset.asset_key.to_user_string(), asset.metadata["dagster/row_count"].value)
+                )
+    show("Materialized", ["job", "asset", "rows"], written)
+
+    sales = pq.read_table(HERE / "data/reports/sales").slice(0, 3)
+    show(
+        "examples/data/reports/sales", sales.column_names, [tuple(row.values()) for row in sales.to_pylist()]
+    )
+    with closing(sqlite3.connect(HERE / "data/support.db")) as support:
+        late = support.execute("SELECT * FROM late_deliveries LIMIT 3")
+        show(
+            "examples/data/support.db, late_deliveries",
+            [column[0] for column in late.description],
+            late.fetchall(),
+        )
+    print("`make ui` shows these runs and their lineage in Dagster.")
+
+
+if __name__ == "__main__":
+    main()
