@@ -7,11 +7,14 @@ import sys
 
 
 def main() -> None:
-    # Start-up makes many objects and no garbage. Fewer collections save a tenth of its time.
-    gc.set_threshold(100_000)
+    # Start-up makes many objects and no garbage, and collecting would take a tenth of its time.
+    gc.disable()
     from seatunnel_core.cli.app import app
 
     arguments = sys.argv[1:]
     if arguments and arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version"):
         arguments.insert(0, "run")  # as SeaTunnel's own script is called
-    app(arguments, prog_name="seatunnel")
+    try:
+        app(arguments, prog_name="seatunnel")
+    finally:
+        gc.freeze()  # nor is a last collection worth its time

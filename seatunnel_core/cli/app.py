@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -143,4 +144,7 @@ def _plan(config: Path, assignments: list[str] | None, name: str | None) -> Plan
         variables = parse_assignments(assignments or [])
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="-i") from None
-    return plan_job(config, variables, name)
+    plan = plan_job(config, variables, name)
+    gc.freeze()
+    gc.enable()  # `main` turned it off for the start-up, which ends here
+    return plan

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import warnings
 from pathlib import Path
@@ -10,14 +11,28 @@ from typing import Any
 
 from seatunnel_core.api.errors import ConfigError, Location
 from seatunnel_core.config.masking import Include, Masked, mask
-from seatunnel_core.config.syntax import MAX_BYTES, Array, Field, Object, Value
+from seatunnel_core.config.syntax import MAX_BYTES, MAX_NESTING, Array, Field, Object, Value
 
 MAX_INCLUDES = 100
+_FRAMES_FOR_A_LEVEL = 60
 _pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while it parses
 
 
 def parse_file(path: Path) -> Object:
     return _Files().parse(path, ())
+
+
+def _nest(masked_text: str) -> Any:
+    with _pyhocon_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
+        from pyhocon import ConfigParser
+
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MAX_NESTING * _FRAMES_FOR_A_LEVEL)
+        try:
+            return ConfigParser.parse(masked_text, resolve=False)
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 class _Files:
@@ -29,11 +44,7 @@ class _Files:
 
     def parse(self, path: Path, including: tuple[str, ...]) -> Object:
         masked = mask(self._read(path), str(path))
-        with _pyhocon_lock, warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
-            from pyhocon import ConfigParser
-
-            tree = ConfigParser.parse("".join(masked.text), resolve=False)
+        tree = _nest("".join(masked.text))
         return self._unmask_object(tree, masked, (*including, os.path.realpath(path)))
 
     def _read(self, path: Path) -> str:

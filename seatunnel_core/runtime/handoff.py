@@ -11,7 +11,7 @@ from types import TracebackType
 from seatunnel_core.api import Batch, Event
 from seatunnel_core.runtime.work import CancelledError
 
-_DEPTH = 2
+_DEPTH = 4
 _PATIENCE = 0.05
 
 

@@ -33,10 +33,10 @@ class Session(ExitStack):
 
     def finish(self) -> Decision | None:
         """Step 5, for a commit decided a moment ago or by a run that died. Returns it, if there is one."""
-        state = self.ledger.read()
-        if (decision := state.decision) is None:
-            return None
+        # Fenced first: a decision that is gone may have been abandoned, not finished.
         self.ledger.renew(self.lease, self.plan.env.lease_timeout)
+        if (decision := self.ledger.read().decision) is None:
+            return None
         try:
             publish(self.plan, self.lease.state_id, decision, lambda: self.ledger.save(self.lease, decision))
             self.ledger.complete(self.lease, decision)

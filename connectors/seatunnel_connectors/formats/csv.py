@@ -131,10 +131,10 @@ class CsvReader(FormatReader):
 
     def _blocks(self, lines: LineReader, width: int) -> Iterator[tuple[bytes, list[pa.StringArray]]]:
         """Blocks of whole rows with their columns as text. `lines` moves past each after it is yielded."""
-        size = BLOCK_BYTES
+        size, breaks_in_quotes = BLOCK_BYTES, False
         while block := lines.peek(size):
             last = lines.is_last(block)
-            block = block if last else _cut_outside_quotes(block)
+            block = _cut_outside_quotes(block) if breaks_in_quotes and not last else block
             if (texts := self._parse(lines, block, width)) is not None:
                 yield block, texts
                 lines.consume(block)
@@ -143,7 +143,7 @@ class CsvReader(FormatReader):
                 line = _row_lines(block, self.options.field_delimiter, width)[-1]
                 raise lines.error("a quote is never closed. Correct the row.", line)
             else:
-                size *= 2
+                size, breaks_in_quotes = size * 2 if breaks_in_quotes else size, True
 
     def _parse(self, lines: LineReader, block: bytes, width: int) -> list[pa.StringArray] | None:
         """None if the block ends inside quotes."""
@@ -193,7 +193,7 @@ class CsvReader(FormatReader):
 
 def _cut_outside_quotes(block: bytes) -> bytes:
     """The block up to the last line that ends after an even number of quotes. Only a likely row end."""
-    cut, odd = len(block), b'"' in block and block.count(b'"') % 2
+    cut, odd = len(block), block.count(b'"') % 2
     for _ in range(1000):
         if not odd:
             return block[:cut]

@@ -20,6 +20,7 @@ from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20
 _MAX_NESTING = 32
+_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
 
 
 class JsonReader(FormatReader):
@@ -54,6 +55,8 @@ class JsonReader(FormatReader):
 
     def _parse_in_arrow(self, block: bytes, table: Table) -> list[pa.Array] | None:
         """The fast path. None if a value needs coercing or is wrong, or there is a map."""
+        if self._has_risky_number(block, table):
+            return None
         try:
             schema = pa.schema([(column.name, _wire_type(column.type)) for column in table.columns])
             parsed = pyarrow.json.read_json(
@@ -67,6 +70,11 @@ class JsonReader(FormatReader):
             return [convert(parsed[column.name].combine_chunks(), column) for column in table.columns]
         except (pa.ArrowException, BadValueError, NotImplementedError):
             return None
+
+    def _has_risky_number(self, block: bytes, table: Table) -> bool:
+        """Arrow would round a long number into a guessed double, or wrap it around in a decimal."""
+        kind, digits = ("decimal", 40) if self.declared else ("double", 16)
+        return kind in str(table.arrow_schema.types) and b"0" * digits in block.translate(_DIGITS_TO_ZEROS)
 
     def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> list[pa.Array]:
         by_line = _objects(lines, block)

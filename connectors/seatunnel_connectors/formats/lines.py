@@ -15,7 +15,7 @@ from seatunnel_core.api import BadValueError, DataError, Json
 from seatunnel_core.api.convert import first_failure
 from seatunnel_core.api.text import text_bytes
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
 MAX_ROW_BYTES = 128 << 20
 _LINE_END = re.compile(rb"\r\n?|\n")
 

@@ -99,7 +99,11 @@ class _ParquetFile:
         if self._writer is None:
             repetitive = [name for name in encoded.column_names if _repeats(encoded[name])]
             self._writer = pq.ParquetWriter(
-                self._stream, encoded.schema, compression=self._codec, use_dictionary=repetitive
+                self._stream,
+                encoded.schema,
+                compression=self._codec,
+                use_dictionary=repetitive,
+                store_decimal_as_integer=True,
             )
         self._writer.write_table(encoded)
 
