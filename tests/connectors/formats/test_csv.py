@@ -1,0 +1,128 @@
+import csv
+import datetime as dt
+import io
+
+import pytest
+
+from seatunnel_connectors.formats import csv as csv_format
+from tests.support.project import fixed_rows
+
+AB = "schema { fields { a = int, b = string } }"
+
+
+def source(options=""):
+    return f"LocalFile {{ path = in, file_format_type = csv, {options} }}"
+
+
+def test_the_header_names_the_columns_and_the_values_type_them(project, rows, caplog):
+    caplog.set_level("INFO")
+    header = "\ufeffid,zip,price,ok,day,at,note,long_id\r\n"
+    project.write(
+        "in/a.csv",
+        f'{header}1,007,1.5,TRUE,2024-01-02,2024-03-10 02:30:00, NA ,{10**20}\r\n\r\n2,,2,,,,"",1\r\n',
+    )
+    assert rows(source()) == [
+        {"id": 1, "zip": "007", "price": 1.5, "ok": True, "day": dt.date(2024, 1, 2), "at": dt.datetime(2024, 3, 10, 2, 30), "note": " NA ", "long_id": str(10**20)},
+        {"id": 2, "zip": None, "price": 2.0, "ok": None, "day": None, "at": None, "note": "", "long_id": "1"},
+    ]  # fmt: skip
+    assert "id (bigint), zip (string), price (double)" in caplog.text
+
+
+def test_files_are_matched_by_name(project, rows):
+    project.write("in/1.csv", "a,b\n1,x")
+    project.write("in/2.csv", "b,a\ny,2\n")
+    expected = [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]
+    assert rows(source()) == rows(source(f"{AB}, csv_use_header_line = true")) == expected
+
+
+def test_the_header_follows_the_delimiter_and_the_encoding(project, rows):
+    project.write("in/a.csv", "报表\n名;数\n你好;1\n".encode("gbk"))
+    assert rows(source('field_delimiter = ";", encoding = GBK, skip_header_row_number = 1')) == [
+        {"名": "你好", "数": 1}
+    ]
+
+
+@pytest.mark.parametrize("text", ["1,Ann\n2,Bob\n", "Ann,2024-01-02\n", "Ann,\n", "Ann,FR\nBob,FR\n"])
+def test_a_first_line_that_looks_like_data_stops_the_job(project, text):
+    project.write("in/a.csv", text)
+    message = project.error(source(), "Console {}")
+    assert "looks like data" in message and "csv_use_header_line" in message and "`schema`" in message
+
+
+def test_our_own_headerless_output_needs_a_schema(project, rows):
+    project.run(fixed_rows("a = int, b = string", "1, x"), "LocalFile { path = in }")
+    assert "looks like data" in project.error(source(), "Console {}")
+    assert rows(source(AB)) == [{"a": 1, "b": "x"}]
+
+
+def test_a_header_of_numbers_can_be_insisted_on(project, rows):
+    project.write("in/a.csv", "name,2024\nx,1\n")
+    assert rows(source("csv_use_header_line = true")) == [{"name": "x", "2024": 1}]
+
+
+def test_an_early_guess_cannot_damage_a_later_row(project, monkeypatch):
+    monkeypatch.setattr(csv_format, "SAMPLE_BYTES", 1)
+    project.write("in/1.csv", "zip\n75001\n")
+    project.write("in/2.csv", "zip\n10115\n01067\n")
+    message = project.error(source(), "Console {}")
+    assert "column 'zip', " in message and "2.csv line 3" in message and "Declare the columns" in message
+
+
+@pytest.mark.parametrize("block_bytes", [7, 64, 1000])
+def test_line_breaks_in_quotes_survive_any_block_boundary(project, rows, monkeypatch, block_bytes):
+    monkeypatch.setattr(csv_format, "BLOCK_BYTES", block_bytes)
+    values = ["a\nb", '"\n"', "x\r\n\n,y", "plain"] * 25
+    text = io.StringIO()
+    csv.writer(text).writerows(enumerate(values))
+    project.write("in/a.csv", '-1,5" nail\n' + text.getvalue())
+    assert [row["b"] for row in rows(source(AB))] == ['5" nail', *values]
+
+
+@pytest.mark.parametrize("block_bytes", [9, 1000])
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        (b"3,x,y\n", "a.csv line 5: the row has 3 fields, not 2"),
+        (b"3\n", "a.csv line 5: the row has 1 fields, not 2"),
+        (b"x,y\n", "column 'a', {folder}/in/a.csv line 5: the value is not a valid int"),
+        (b'3,"open\n4,z\n', "a.csv line 5: a quote is never closed"),
+        (b"3,caf\xe9\n", "a.csv line 5: the text is in another encoding"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(project, monkeypatch, block_bytes, last, message):
+    monkeypatch.setattr(csv_format, "BLOCK_BYTES", block_bytes)
+    project.write("in/a.csv", b'1,"two\nlines"\n\n2,b\n' + last)
+    assert message.format(folder=project.folder) in project.error(source(AB), "Calling {}")
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ("a\n1\n", "has no column 'b'"),
+        ("a,b,c\n1,x,y\n", "has a column 'c'"),
+        ("a;b\n1;x\n", "separated by ';'"),
+    ],
+)
+def test_a_file_with_other_columns_is_refused(project, second, message):
+    project.write("in/1.csv", "a,b\n1,x\n")
+    project.write("in/2.csv", second)
+    assert message in project.error(source(), "Calling {}")
+
+
+def test_output_is_quoted_only_where_it_must_be(project):
+    data = fixed_rows(
+        '"a,b" = string, at = timestamp',
+        '"x,y", "2024-01-02 03:04:05.5"',
+        '"", null',
+        'NA, "2024-01-02 03:04:00"',
+    )
+    project.run(data, "LocalFile { path = out, enable_header_write = true }")
+    [file] = (project / "out").iterdir()
+    assert file.read_text() == '"a,b",at\n"x,y",2024-01-02 03:04:05.5\n"",\nNA,2024-01-02 03:04:00\n'
+
+
+def test_a_character_that_the_encoding_lacks_is_named(project):
+    message = project.error(
+        fixed_rows("s = string", "a", "雪"), "LocalFile { path = out, encoding = latin-1 }"
+    )
+    assert "column 's', row 2: the value has a character that iso8859-1 lacks" in message

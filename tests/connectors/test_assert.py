@@ -1,0 +1,72 @@
+import pytest
+
+from tests.support.project import fixed_rows
+
+
+def rules(text):
+    return f"Assert {{ rules {{ {text} }} }}"
+
+
+def value_rule(text):
+    return f"field_value = [{{ {text} }}]"
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad", "rule"),
+    [
+        ("int", "1", "null", value_rule("rule_type = NOT_NULL")),
+        ("int", "null", "1", value_rule("rule_type = NULL")),
+        ("int", "1", "null", "field_type = int"),
+        ("int", "null", "1", 'field_type = "null"'),
+        ('"decimal(9, 2)"', "1.5", "1234.5", 'field_type = "decimal(4, 2)"'),
+        ("int", "5", "4", value_rule("rule_type = MIN, rule_value = 5")),
+        ("double", "5", "null", value_rule("rule_type = MAX, rule_value = 5")),
+        ("string", "ab", '"a😀"', value_rule("rule_type = MAX_LENGTH, rule_value = 2")),
+        ("string", "a", "null", value_rule("rule_type = MIN_LENGTH, rule_value = 1")),
+        ("float", "3.1", "3.2", value_rule("equals_to = 3.1")),
+        ('"map<string, int>"', "{ b = 2, a = 1 }", "{ a = 1 }", value_rule("equals_to = { a = 1, b = 2 }")),
+    ],
+)
+def test_a_field_rule_passes_one_value_and_names_the_row_of_another(project, kind, good, bad, rule):
+    sink = rules(f"field_rules = [{{ field_name = c, {rule} }}]")
+    assert sum(project.run(fixed_rows(f"c = {kind}", good), sink).written.values()) == 1
+    assert "column 'c', row 2: " in project.error(fixed_rows(f"c = {kind}", good, bad), sink)
+
+
+def test_row_counts_cover_all_subtasks_and_empty_input(project):
+    sink = rules(
+        "row_rules = [{ rule_type = MIN_ROW, rule_value = 300 }, { rule_type = MAX_ROW, rule_value = 300 }]"
+    )
+    project.run("Numbers { splits = 3 }", sink, env="parallelism = 3")
+    assert "has 0 rows, which breaks the rule MIN_ROW 300" in project.error("Numbers { splits = 0 }", sink)
+
+
+@pytest.mark.parametrize(
+    ("template", "good", "bad"),
+    [
+        ("table-names = [%s]", "db.t", "other"),
+        ("tables_configs = [{ table_path = %s, row_rules = [] }]", "db.t", "db.u"),
+        (
+            "tables_configs = [{ table_path = db.t, row_rules = [{ rule_type = MAX_ROW, rule_value = %s }] }]",
+            5,
+            4,
+        ),
+        ("field_rules = [{ field_name = %s }]", "a", "A"),
+        ("field_rules = [{ field_name = a, field_type = %s }]", "int", "bigint"),
+        ("catalog_table_rule { primary_key_rule { primary_key_columns = [%s] } }", "a", "b"),
+        ("catalog_table_rule { column_rule = [{ name = a, type = %s }] }", "int", "string"),
+        (
+            "catalog_table_rule { table_identifier_rule { table = db.t, catalog_name = %s } }",
+            "FakeSource",
+            "Jdbc",
+        ),
+    ],
+)
+def test_table_rules(project, template, good, bad):
+    source = "FakeSource { schema { table = db.t, fields { a = int }, primaryKey { columnNames = [a] } } }"
+    assert project.run(source, rules(template % good)).written == {"db.t": 5}
+    assert "job.conf:4: sink Assert: " in project.error(source, rules(template % bad))
+
+
+def test_an_assert_that_checks_nothing_is_refused(project):
+    assert "it holds no rule" in project.error("Numbers {}", rules("row_ruls = []"))

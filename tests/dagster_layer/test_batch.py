@@ -1,0 +1,175 @@
+import socket
+import sqlite3
+
+import dagster as dg
+import probes
+import pytest
+
+from seatunnel_connectors.jdbc import commit
+from seatunnel_core import SeaTunnelError
+from seatunnel_dagster import build_definitions
+from tests.support.project import FAILING_ASSERT, parquet_sink, sqlite_sink
+
+
+def graph(path):
+    definitions = build_definitions(path)
+    dg.Definitions.validate_loadable(definitions)
+    nodes = definitions.resolve_asset_graph().asset_nodes
+    return {n.key.to_user_string(): sorted(key.to_user_string() for key in n.parent_keys) for n in nodes}
+
+
+def execute(project, name="job", **options):
+    return (
+        build_definitions(project.folder)
+        .resolve_job_def(name)
+        .execute_in_process(raise_on_error=False, **options)
+    )
+
+
+def metadata(result):
+    events = [
+        event.step_materialization_data.materialization for event in result.get_asset_materialization_events()
+    ]
+    return {event.asset_key.to_user_string(): event.metadata for event in events}
+
+
+def files(path):
+    return f'LocalFile {{ path = "{path}", file_format_type = parquet }}'
+
+
+def test_jobs_join_up_by_dataset_with_no_connection_and_no_state(project, monkeypatch):
+    shop = 'Jdbc { url = "jdbc:sqlite:shop.db", table_list = [{ table_path = a }, { table_path = b }] }'
+    project.job(shop, parquet_sink("lake/${table_name}"), name="land")
+    project.job(files("../lake/a/day=1"), sqlite_sink("table = Report", "../mart.db"), name="sub/part")
+    project.job(files(project / "lake"), parquet_sink("all"), name="whole")
+    project.job(
+        'Jdbc { url = "jdbc:sqlite:mart.db", query = "with w as (select 1) select * from report, w" }',
+        "Console {}",
+        name="show",
+    )
+    project.job(files("all"), parquet_sink("all"), name="_fragment")
+    monkeypatch.setattr(sqlite3, "connect", None)
+    monkeypatch.setattr(socket.socket, "connect", None)
+    assert graph(project.folder) == {
+        "shop/a": [],
+        "shop/b": [],
+        "lake/a": ["shop/a"],
+        "lake/b": ["shop/b"],
+        "mart/report": ["lake/a"],
+        "all": ["lake/a", "lake/b"],
+        "show": ["mart/report"],
+    }
+    assert not list(project.folder.rglob(".seatunnel"))
+
+
+def test_a_job_that_rewrites_its_input_is_no_cycle(project):
+    assert graph(project.job(files("out"), parquet_sink())) == {"out": []}
+
+
+def test_names_and_schedules(project):
+    project.job(
+        "Numbers {}",
+        parquet_sink("a"),
+        env='job.name = "hourly load", dagster { schedule = "0 * * * *", timezone = Europe/Paris, group = shop }',
+    )
+    project.job("Numbers {}", parquet_sink("b"), name="import")
+    definitions = build_definitions(project.folder)
+    schedules = [
+        (s.name, s.job_name, s.cron_schedule, s.execution_timezone, s.default_status.name)
+        for s in definitions.schedules
+    ]
+    assert schedules == [
+        ("import_job_schedule", "import_job", "0 0 * * *", "UTC", "STOPPED"),
+        ("hourly_load_schedule", "hourly_load", "0 * * * *", "Europe/Paris", "RUNNING"),
+    ]
+    assets = definitions.resolve_asset_graph()
+    assert assets.get(dg.AssetKey("a")).group_name == "shop"
+    assert assets.get(dg.AssetKey("numbers")).is_external
+    tick = definitions.resolve_schedule_def("hourly_load_schedule").evaluate_tick(dg.build_schedule_context())
+    assert len(tick.run_requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("sink", "env", "message"),
+    [
+        (parquet_sink(), "", "second.conf:4: sink LocalFile: .*job.conf writes .* too"),
+        ("Console {}", "job.name = job", "second.conf:1: .* is also named job"),
+        ("Console {}", 'dagster.schedule = "99 * * * *"', "second.conf:1: env: the schedule is not a valid"),
+    ],
+)
+def test_clashes_are_explained(project, sink, env, message):
+    project.job("Numbers {}", parquet_sink())
+    project.job("Numbers {}", sink, env=env, name="second")
+    with pytest.raises(SeaTunnelError, match=message):
+        build_definitions(project.folder)
+
+
+def test_materializations_carry_row_counts_and_columns(project):
+    project.write("in.csv", "id,name\n1,a\n2,b\n")
+    project.job("LocalFile { path = in.csv, file_format_type = csv }", f"{parquet_sink()}, {sqlite_sink()}")
+    for runs in (1, 2):
+        found = metadata(execute(project))
+        assert {key: entry["dagster/row_count"].value for key, entry in found.items()} == {
+            "out": 2,
+            "shop/t": 2,
+        }
+        assert len(project.parquet()) == 2 * runs
+    columns = found["out"]["dagster/column_schema"].schema.columns
+    assert [(column.name, column.type) for column in columns] == [("id", "bigint"), ("name", "string")]
+
+
+def test_progress_reaches_the_runs_log_while_it_runs(project, monkeypatch):
+    project.job("Numbers { rows = 260, pause = 0.1 }", parquet_sink())
+    logged = []
+    with dg.instance_for_test() as instance:
+
+        def look(first):
+            if first == 250:
+                logged.extend(entry.user_message for entry in instance.all_logs(instance.get_run_ids()[0]))
+
+        monkeypatch.setattr(probes.Numbers, "before_batch", look)
+        assert execute(project, instance=instance).success
+    assert any("rows read" in line and "rows/s" in line for line in logged)
+
+
+def test_a_failing_assert_makes_the_run_red_and_keeps_the_output(project):
+    sink = parquet_sink(options="data_save_mode = DROP_DATA")
+    project.run("Numbers { rows = 3 }", sink)
+    before = project.tree()
+    project.job("Numbers {}", f"{sink}, {FAILING_ASSERT}")
+    result = execute(project)
+    assert not result.success and metadata(result) == {}
+    assert (
+        "breaks the rule MAX_ROW" in result.failure_data_for_node("job__sync").user_failure_data.description
+    )
+    assert project.tree() == before
+
+
+def test_no_secret_reaches_dagsters_storage(project, monkeypatch):
+    def leak(first):
+        raise RuntimeError("login failed for " + "-".join(["s3cret", "marker"]))
+
+    monkeypatch.setattr(probes.Numbers, "before_batch", leak)
+    project.job("Numbers { password = s3cret-marker }", parquet_sink())
+    with dg.instance_for_test() as instance:
+        stored = "".join(
+            map(dg.serialize_value, instance.all_logs(execute(project, instance=instance).run_id))
+        )
+    assert "login failed for ******" in stored and "s3cret-marker" not in stored
+
+
+def test_a_retry_of_a_decided_epoch_reports_it_and_loads_nothing(project, monkeypatch):
+    real, replies = commit.commit, ["lost"]
+
+    def lose_the_first_reply(*arguments):
+        real(*arguments)
+        if replies and replies.pop():
+            raise ConnectionResetError("the reply was lost")
+
+    monkeypatch.setattr(commit, "commit", lose_the_first_reply)
+    assets = build_definitions(project.job("Numbers {}", sqlite_sink())).assets
+    retrying = dg.define_asset_job("retrying", op_retry_policy=dg.RetryPolicy(max_retries=1))
+    result = dg.Definitions(assets, jobs=[retrying]).resolve_job_def("retrying").execute_in_process()
+    assert replies == []
+    assert metadata(result)["shop/t"]["dagster/row_count"].value == 100
+    assert project.sql("SELECT count(*) FROM t") == [(100,)]

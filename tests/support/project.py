@@ -1,0 +1,112 @@
+"""A folder with job files, and independent ways to read back what they wrote."""
+
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.plan.planner import plan_job
+
+BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parents[2]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def job(self, source, sink, transform="", env="", name="job"):
+        """Writes a job file: env is on line 1, source on 2, transform on 3 and sink on 4."""
+        text = f"env {{ {env} }}\nsource {{ {source} }}\ntransform {{ {transform} }}\nsink {{ {sink} }}\n"
+        return self.write(f"{name}.conf", text)
+
+    def run(self, *parts, variables=None, **named):
+        return run_job(self.job(*parts, **named), variables)
+
+    def plan(self, *parts, **named):
+        return plan_job(self.job(*parts, **named))
+
+    def error(self, *parts, **named):
+        with pytest.raises(SeaTunnelError) as raised:
+            self.run(*parts, **named)
+        return str(raised.value)
+
+    def start(self, *arguments, fault=(), **options):
+        command = [sys.executable, "-m", "faults", *fault] if fault else [BIN / "seatunnel"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        self.processes.append(subprocess.Popen([*command, *arguments], cwd=self.folder, text=True, **pipes))
+        return self.processes[-1]
+
+    def cli(self, *arguments, fault=()):
+        process = self.start(*arguments, fault=fault)
+        stdout, stderr = process.communicate(timeout=120)
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def stop_processes(self):
+        for process in self.processes:
+            with process:
+                process.kill()
+
+    def parquet(self, folder="out", columns="*"):
+        if not list((self.folder / folder).rglob("*.parquet")):
+            return []
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+            query = f"SELECT {columns} FROM read_parquet(?, hive_types_autocast = false) ORDER BY ALL"
+            return connection.execute(query, [f"{self.folder / folder}/**/*.parquet"]).fetchall()
+
+    def sql(self, script, database="shop.db"):
+        """Runs statements, and returns the rows of the last."""
+        with closing(sqlite3.connect(self.folder / database, timeout=30)) as connection, connection:
+            *before, last = script.split(";")
+            connection.executescript(";".join(before))
+            return connection.execute(last).fetchall()
+
+    def tree(self):
+        """Every file with its bytes, and every folder, apart from job files and their state."""
+        paths = [p for p in self.folder.rglob("*") if ".seatunnel" not in p.parts and p.suffix != ".conf"]
+        return {str(p.relative_to(self.folder)): p.read_bytes() if p.is_file() else None for p in paths}
+
+    def staging(self):
+        return list(self.folder.rglob(".seatunnel-*"))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return result
+
+
+def parquet_sink(path="out", options=""):
+    return f'LocalFile {{ path = "{path}", file_format_type = parquet, {options} }}'
+
+
+def sqlite_sink(options="table = t", database="shop.db"):
+    return f'Jdbc {{ url = "jdbc:sqlite:{database}", {options} }}'
+
+
+def fixed_rows(fields, *rows, options=""):
+    """A FakeSource. A row is its values as HOCON, or a (kind, values) pair."""
+    pairs = [row if isinstance(row, tuple) else ("INSERT", row) for row in rows]
+    listed = ", ".join(f"{{ kind = {kind}, fields = [{values}] }}" for kind, values in pairs)
+    return f"FakeSource {{ schema {{ fields {{ {fields} }} }}, rows = [{listed}], {options} }}"
+
+
+FAILING_ASSERT = "Assert { rules { row_rules = [{ rule_type = MAX_ROW, rule_value = 0 }] } }"

@@ -1,0 +1,59 @@
+import re
+from importlib.metadata import distribution
+
+import pytest
+
+from docs.generate import DOCS, with_fresh_tables
+from seatunnel_core import run_job
+from seatunnel_core.plan.planner import plan_job
+from tests.support.project import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@each_page
+def test_option_tables_are_current(page):
+    assert with_fresh_tables(page.read_text()) == page.read_text(), "run `make docs`"
+
+
+def test_every_plugin_has_its_option_table():
+    text = "".join(page.read_text() for page in PAGES)
+    for point in distribution("seatunnel-dagster").entry_points:
+        if point.group.startswith("seatunnel."):
+            options = point.load().options_class
+            assert f"<!-- options: {options.__module__}:{options.__name__} -->" in text
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@each_page
+def test_whole_job_files_are_valid(page, project):
+    for text in blocks(page, "hocon"):
+        if "source {" in text and "sink {" in text:
+            assert plan_job(project.write("job.conf", text)).warnings == []
+
+
+def test_the_readmes_job_runs(project):
+    project.write("orders.csv", "id,amount,status\n1,2.5,paid\n2,4,cancelled\n")
+    run_job(project.write("job.conf", blocks(ROOT / "README.md", "hocon")[0]))
+    assert project.parquet("lake/paid_orders") == [(1, 2.5)]
+
+
+def test_the_sample_connector_works(project):
+    package = project.write("site/weather-1.dist-info/METADATA", "Name: weather\nVersion: 1\n").parent
+    (package / "entry_points.txt").write_text("[seatunnel.sources]\nCountdown = countdown:Countdown\n")
+    project.write("site/countdown.py", blocks(DOCS / "writing-connectors.md", "python")[0])
+    project.job("Countdown { start = 3 }", "Console {}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(project / "site"))
+        printed = project.cli("run", "-c", "job.conf").stdout
+    assert [line[-1] for line in printed.splitlines()] == ["3", "2", "1"]
