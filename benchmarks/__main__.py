@@ -1,0 +1,19 @@
+"""`python -m benchmarks [NAME ...]`. Exits 1 if a target is missed."""
+
+import os
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+NAMES = ("start_up", "csv_to_parquet")
+
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+verdicts = []
+for name in sys.argv[1:] or NAMES:
+    benchmark = import_module(f"benchmarks.{name}")
+    print(f"\n{benchmark.__doc__}")
+    with tempfile.TemporaryDirectory() as folder:
+        verdicts += benchmark.run(Path(folder))
+print("", *verdicts, sep="\n")
+sys.exit(not all(verdict.met for verdict in verdicts))

@@ -1,0 +1,24 @@
+"""How long the command takes when there is almost nothing to do."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measure import SEATUNNEL, Verdict, compare, measure
+
+SOURCE = "source { FakeSource { schema { fields { id = int, name = string } } } }\n"
+JOBS = {
+    "FakeSource -> Console": SOURCE + "sink { Console {} }",
+    "FakeSource -> SQL -> Parquet": SOURCE
+    + 'transform { Sql { query = "select id, upper(name) as name from t" } }\n'
+    + "sink { LocalFile { path = out, file_format_type = parquet } }",
+}
+
+
+def run(folder: Path) -> Iterator[Verdict]:
+    contenders = {}
+    for number, (name, text) in enumerate(JOBS.items()):
+        (job := folder / f"job{number}.conf").write_text(text)
+        contenders[name] = partial(measure, [SEATUNNEL, "run", "-c", job])
+    for name, usage in compare(contenders, rounds=7).items():
+        yield Verdict(f"seconds for five rows, {name}", usage.seconds, 1)

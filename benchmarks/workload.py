@@ -1,0 +1,50 @@
+"""The table that the benchmarks move: 17 columns like an order's lines, about 200 bytes a row as CSV."""
+
+from pathlib import Path
+
+from benchmarks.measure import duckdb
+
+_WORDS = "['quick', 'final', 'pending', 'parcel', 'express', 'return', 'deposit', 'regular']"
+
+# name: (SeaTunnel's type, DuckDB's type, the value for row i)
+COLUMNS = {
+    "id": ("bigint", "BIGINT", "i"),
+    "order_id": ("bigint", "BIGINT", "i // 4"),
+    "part_id": ("int", "INTEGER", "hash(i, 1) % 200000"),
+    "supplier_id": ("int", "INTEGER", "hash(i, 2) % 10000"),
+    "line": ("int", "INTEGER", "i % 4 + 1"),
+    "quantity": ("decimal(15, 2)", "DECIMAL(15, 2)", "hash(i, 3) % 50 + 1"),
+    "price": ("decimal(15, 2)", "DECIMAL(15, 2)", "hash(i, 4) % 10000000 / 100"),
+    "discount": ("decimal(15, 2)", "DECIMAL(15, 2)", "hash(i, 5) % 11 / 100"),
+    "tax": ("decimal(15, 2)", "DECIMAL(15, 2)", "hash(i, 6) % 9 / 100"),
+    "flag": ("string", "VARCHAR", "['A', 'N', 'R'][(hash(i, 7) % 3 + 1)::INT]"),
+    "returned": ("boolean", "BOOLEAN", "hash(i, 8) % 7 = 0"),
+    "shipped_on": ("date", "DATE", "DATE '2020-01-01' + (hash(i, 9) % 2000)::INT"),
+    "received_on": ("date", "DATE", "DATE '2020-01-08' + (hash(i, 9) % 2000)::INT"),
+    "updated_at": ("timestamp", "TIMESTAMP", "make_timestamp((1.6e15 + hash(i, 10) % 1e14)::BIGINT)"),
+    "mode": ("string", "VARCHAR", "['AIR', 'RAIL', 'SHIP', 'TRUCK', NULL][(hash(i, 11) % 5 + 1)::INT]"),
+    "reference": ("string", "VARCHAR", "md5(i::VARCHAR)"),
+    "comment": (
+        "string",
+        "VARCHAR",
+        f"concat_ws(' ', {', '.join(f'{_WORDS}[(hash(i, {n}) % 8 + 1)::INT]' for n in range(12, 18))}, "
+        "CASE WHEN i % 10 = 0 THEN 'late, again' END)",
+    ),
+}
+
+JOB_SCHEMA = "schema { fields { " + ", ".join(f'{name} = "{c[0]}"' for name, c in COLUMNS.items()) + " } }"
+DUCKDB_COLUMNS = "{" + ", ".join(f"{name}: '{c[1]}'" for name, c in COLUMNS.items()) + "}"
+
+
+def rows_query(rows: int) -> str:
+    values = ", ".join(f"({value})::{kind} AS {name}" for name, (_, kind, value) in COLUMNS.items())
+    return f"SELECT {values} FROM range({rows}) AS t(i)"
+
+
+def write_csv(path: Path, rows: int) -> None:
+    duckdb(f"COPY ({rows_query(rows)}) TO '{path}' (HEADER)")
+
+
+def fingerprint(relation: str) -> str:
+    """The row count and a checksum of every value, whatever the order of the rows."""
+    return duckdb(f"SELECT count(*), sum(hash(t::VARCHAR)) FROM {relation} AS t")
