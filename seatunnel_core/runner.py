@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import os
+import signal
+import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from seatunnel_core.api import TransientError
 from seatunnel_core.engines.local import LocalEngine
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.runtime.lease import RunIdentity
+from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.runtime.progress import Progress, log_progress
 from seatunnel_core.runtime.protocol import JobRun
+from seatunnel_core.runtime.receivers import Receivers
+from seatunnel_core.runtime.retries import Retries
 from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.work import log
 from seatunnel_core.state.ledger import Ledger
@@ -28,34 +35,118 @@ class JobResult:
     """Rows read, by table id."""
     written: dict[str, int]
     """Rows committed, by table id. A row that went to two sinks counts twice."""
+    rejected: dict[str, int]
+    """Bad rows that the job skipped or set aside, by table id."""
     seconds: float
 
 
 def run_job(
-    path: str | os.PathLike[str], variables: Mapping[str, object] | None = None, *, name: str | None = None
+    path: str | os.PathLike[str],
+    variables: Mapping[str, object] | None = None,
+    *,
+    name: str | None = None,
+    stop: threading.Event | None = None,
 ) -> JobResult:
     """Run a job file as `seatunnel run` does. When this returns, every sink has committed.
 
+    A stream runs until `stop` is set or, on the main thread, until SIGINT or SIGTERM.
     Raises SeaTunnelError if the job is bad or fails. Messages go to the `seatunnel` logger.
     """
+    return run_to_end(plan_job(path, variables, name), log_progress(), stop)
+
+
+def run_to_end(
+    plan: Plan, on_progress: Callable[[Progress], None], stop: threading.Event | None
+) -> JobResult:
     started = time.monotonic()
-    plan = plan_job(path, variables, name)
-    report = run_plan(plan, RunIdentity(), log_progress())
-    written: Counter[str] = Counter()
-    for output in report.outputs:
-        written[output.table] += output.rows
-    return JobResult(plan.name, report.read, dict(written), time.monotonic() - started)
+    read, written, rejected = Counter[str](), Counter[str](), Counter[str]()
+
+    def count(report: Report) -> None:
+        read.update(report.read)
+        rejected.update(report.rejected)
+        for output in report.outputs:
+            written[output.table] += output.rows
+
+    if plan.streaming:
+        with stop_on_signals(stop or threading.Event()) as stop:
+            _run_stream(plan, on_progress, count, stop)
+    else:
+        count(run_batch(plan, RunIdentity(), on_progress))
+    return JobResult(plan.name, dict(read), dict(written), dict(rejected), time.monotonic() - started)
 
 
-def run_plan(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
+def run_batch(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
+    warn(plan)
+    retries = Retries(plan.env)
+    while True:
+        try:
+            with open_run(plan, identity) as run:
+                if report := run.begin():
+                    return report
+                run.write(EpochBounds(), on_progress)
+                return run.commit()
+        except TransientError as error:
+            time.sleep(retries.after(error))
+
+
+def _run_stream(
+    plan: Plan,
+    on_progress: Callable[[Progress], None],
+    count: Callable[[Report], None],
+    stop: threading.Event,
+) -> None:
+    warn(plan)
+    retries = Retries(plan.env)
+    with Receivers(plan) as receivers:
+        bounds = EpochBounds(
+            plan.env.interval / 1000, stopping=lambda: stop.is_set() or bool(receivers.failure)
+        )
+        while True:
+            try:
+                # A new identity each time: a stream goes on after a decided epoch, where a batch would stop.
+                with open_run(plan, RunIdentity()) as run:
+                    run.begin()
+                    log.info("%s is streaming. Ctrl-C commits and stops", plan.name)
+                    while not (bounds.stopping() or run.is_exhausted()):
+                        run.write(bounds, on_progress)
+                        count(report := run.commit())
+                        if rows := sum(report.read.values()):
+                            log.info("epoch %d committed: %s rows", report.epoch, f"{rows:,}")
+                            retries.reset()
+                    return
+            except TransientError as error:
+                if stop.wait(retries.after(error)):
+                    raise
+
+
+@contextmanager
+def stop_on_signals(stop: threading.Event) -> Iterator[threading.Event]:
+    """The first SIGINT or SIGTERM sets `stop`. A second one interrupts."""
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+
+    def on_signal(number: int, frame: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        # From a thread, because the main one may be holding the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    before = {number: signal.signal(number, on_signal) for number in signals}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def warn(plan: Plan) -> None:
     for warning in plan.warnings:
         log.warning("%s", warning)
+
+
+@contextmanager
+def open_run(plan: Plan, identity: RunIdentity) -> Iterator[JobRun]:
     with open_session(plan, identity) as session:
-        run = JobRun(session, LocalEngine())
-        if report := run.begin():
-            return report
-        run.write(on_progress)
-        return run.commit()
+        yield JobRun(session, LocalEngine())
 
 
 def open_session(plan: Plan, identity: RunIdentity) -> Session:

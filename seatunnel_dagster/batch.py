@@ -8,7 +8,7 @@ import dagster as dg
 from seatunnel_core.api import ConfigError
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import run_plan
+from seatunnel_core.runner import run_batch
 from seatunnel_core.runtime.progress import log_progress
 from seatunnel_dagster.catalog import Catalog
 from seatunnel_dagster.execution import reporting_to, run_identity
@@ -22,7 +22,7 @@ def batch_definitions(plan: Plan, name: str, catalog: Catalog) -> dg.Definitions
         with reporting_to(context.log):
             identity = run_identity(context.instance, context.run)
             # Planned afresh, so that no plugin carries anything over from an earlier run in this process.
-            report = run_plan(plan_job(plan.path, name=plan.name), identity, log_progress())
+            report = run_batch(plan_job(plan.path, name=plan.name), identity, log_progress())
         context.log.info(f"committed epoch {report.epoch}: {sum(report.read.values()):,} rows read")
         for asset in assets:
             yield dg.MaterializeResult(asset_key=asset.key, metadata=asset.metadata(report))

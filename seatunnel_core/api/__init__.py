@@ -1,11 +1,12 @@
 """The connector API: all that the author of a source, a transform or a sink imports."""
 
+from seatunnel_core.api.bad_rows import BadRow, sift
 from seatunnel_core.api.convert import convert, from_json_values
 from seatunnel_core.api.errors import BadValueError, ConfigError, DataError, SeaTunnelError, TransientError
 from seatunnel_core.api.options import Options, option
 from seatunnel_core.api.plugin import Dataset, JobContext, JobMode, Json
 from seatunnel_core.api.schema import SchemaOptions
-from seatunnel_core.api.simple_source import SimpleSource
+from seatunnel_core.api.simple_source import SimpleSource, SplitRows
 from seatunnel_core.api.sink import (
     Capabilities,
     DataSaveMode,
@@ -24,6 +25,7 @@ from seatunnel_core.api.source import (
     Collector,
     EnumeratorContext,
     ReaderContext,
+    Receiver,
     Source,
     SourceReader,
     SourceSplit,
@@ -44,6 +46,7 @@ from seatunnel_core.api.transform import Transform
 from seatunnel_core.api.types import parse_type, type_name
 
 __all__ = [
+    "BadRow",
     "BadValueError",
     "Batch",
     "Boundedness",
@@ -63,6 +66,7 @@ __all__ = [
     "Key",
     "Options",
     "ReaderContext",
+    "Receiver",
     "RowKind",
     "SchemaChange",
     "SchemaOptions",
@@ -78,6 +82,7 @@ __all__ = [
     "SourceReader",
     "SourceSplit",
     "SourceSplitEnumerator",
+    "SplitRows",
     "Table",
     "TableId",
     "Transaction",
@@ -89,5 +94,6 @@ __all__ = [
     "from_json_values",
     "option",
     "parse_type",
+    "sift",
     "type_name",
 ]

@@ -52,6 +52,8 @@ class JobContext:
     mode: JobMode
     folder: Path
     """The folder of the job file."""
+    storage: Path
+    """A folder for this plugin alone, among the job's state. It may not exist yet."""
     parallelism: int = 1
     output_name: str | None = None
 

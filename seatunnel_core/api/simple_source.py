@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
-from typing import Any, ClassVar
+from typing import Any, TypeAlias
 
+from seatunnel_core.api.bad_rows import BadRow
 from seatunnel_core.api.plugin import Json, OptionsT
 from seatunnel_core.api.source import (
     Boundedness,
@@ -22,6 +24,10 @@ from seatunnel_core.api.source import (
 )
 from seatunnel_core.api.table import Batch
 
+SplitRows: TypeAlias = Generator[tuple[Batch | Iterable[Batch | BadRow], Json], None, None]
+
+_LISTING_PAUSE = 0.2
+
 
 class SimpleSource(Source[OptionsT]):
     """Splits go to whichever reader is free.
@@ -29,33 +35,47 @@ class SimpleSource(Source[OptionsT]):
     An incremental source reads each split id once, and remembers it for as long as it is listed.
     """
 
-    discovery_interval: ClassVar[float] = 0.5
-    """Seconds between two listings of an unbounded source."""
+    lag_unit = "splits"
 
     @abstractmethod
     def list_splits(self) -> Iterable[SourceSplit]:
         """All the splits that exist now, read or not. Must not depend on `prepare`."""
 
     @abstractmethod
-    def read_split(self, split: SourceSplit) -> Generator[tuple[Batch, Json], None, None]:
-        """Start at `split.position`, and yield each batch with the position just after it."""
+    def read_split(self, split: SourceSplit) -> SplitRows:
+        """From `split.position` on, yield a batch, or batches and bad rows, with the position after.
 
-    def has_new_data(self, state: Json, splits: Sequence[SourceSplit]) -> bool:
-        if state is None:
-            return any(True for _ in self.list_splits())
-        seen = set(state["seen"])
-        return bool(splits or state["begun"]) or any(s.split_id not in seen for s in self.list_splits())
+        From a given position the same rows must come in the same order. A split that cannot promise that
+        yields None for its positions, and is then never cut by the end of an epoch.
+        """
+
+    def is_ready(self, split: SourceSplit) -> bool:
+        """Whether a split that is listed, and not yet read, may be read now."""
+        return True
+
+    def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
+        begun = {split.split_id for split in [*splits, *_begun(state)]}
+        known = begun | set(state["seen"] if state else ())
+        return len(begun) + sum(s.split_id not in known and self.is_ready(s) for s in self.list_splits())
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        begun = {split.split_id for split in [*splits, *_begun(state)]}
+        return f"{len(set(state['seen']) - begun)} {self.lag_unit} read, {len(begun)} begun"
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
         return _QueueEnumerator(self, context, [])
 
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
         enumerator = _QueueEnumerator(self, context, state["seen"])
-        enumerator.add_splits_back([SourceSplit(**split) for split in state["begun"]])
+        enumerator.add_splits_back(_begun(state))
         return enumerator
 
     def create_reader(self, context: ReaderContext) -> SourceReader:
         return _SplitBySplitReader(self, context)
+
+
+def _begun(state: Json) -> list[SourceSplit]:
+    return [SourceSplit(**split) for split in state["begun"]] if state else []
 
 
 class _QueueEnumerator(SourceSplitEnumerator):
@@ -63,19 +83,23 @@ class _QueueEnumerator(SourceSplitEnumerator):
         self._source = source
         self._context = context
         self._seen = set(seen)
-        self._queue: deque[SourceSplit] = deque()
+        # A partly read split outlives listings, which would bring it back without its position.
+        self._begun: deque[SourceSplit] = deque()
+        self._unread: deque[SourceSplit] = deque()
         self._waiting: deque[int] = deque()
         self._next_listing = 0.0
 
     def run(self) -> None:
-        if time.monotonic() < self._next_listing:
+        if (started := time.monotonic()) < self._next_listing:
             return
         listed = {split.split_id: split for split in self._source.list_splits()}
-        self._next_listing = time.monotonic() + self._source.discovery_interval
         self._seen &= listed.keys()
-        begun = self._begun()
-        known = self._seen | {split.split_id for split in begun}
-        self._queue = deque(begun + [split for name, split in listed.items() if name not in known])
+        known = self._seen | {split.split_id for split in self._begun}
+        self._unread = deque(
+            s for name, s in listed.items() if name not in known and self._source.is_ready(s)
+        )
+        # Listing takes a tenth of the time at most, however many splits there are.
+        self._next_listing = started + max(_LISTING_PAUSE, 10 * (time.monotonic() - started))
         self._hand_out()
 
     def register_reader(self, reader: int) -> None:
@@ -86,19 +110,16 @@ class _QueueEnumerator(SourceSplitEnumerator):
         self._hand_out()
 
     def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
-        self._seen -= {split.split_id for split in splits}
-        self._queue.extendleft(reversed(splits))
+        for split in reversed(splits):
+            self._seen.discard(split.split_id)
+            (self._unread if split.position is None and not split.skip else self._begun).appendleft(split)
 
     def snapshot_state(self) -> Json:
-        return {"seen": sorted(self._seen), "begun": [asdict(split) for split in self._begun()]}
-
-    def _begun(self) -> list[SourceSplit]:
-        """The queued splits that a new listing could not bring back, because they are partly read."""
-        return [split for split in self._queue if split.position is not None]
+        return {"seen": sorted(self._seen), "begun": [asdict(split) for split in self._begun]}
 
     def _hand_out(self) -> None:
-        while self._waiting and self._queue:
-            split = self._queue.popleft()
+        while self._waiting and (queue := self._begun or self._unread):
+            split = queue.popleft()
             self._seen.add(split.split_id)
             self._context.assign_split(self._waiting.popleft(), split)
         while self._waiting and self._source.get_boundedness() is Boundedness.BOUNDED:
@@ -110,13 +131,21 @@ class _SplitBySplitReader(SourceReader):
         self._source = source
         self._context = context
         self._splits: deque[SourceSplit] = deque()
-        self._batches: Generator[tuple[Batch, Json], None, None] | None = None
+        self._pieces: Generator[Batch | BadRow | None, None, None] | None = None
+        self._resumable = True
         self._requested = False
         self._no_more_splits = False
 
     def poll_next(self, collector: Collector) -> None:
         if self._splits:
-            self._read_a_batch(collector)
+            self._pieces = self._pieces or self._read_first_split()
+            try:
+                if (piece := next(self._pieces)) is not None:
+                    collector.collect(piece)
+                return
+            except StopIteration:
+                self._pieces, self._resumable = None, True
+                self._splits.popleft()
         if self._splits:
             return
         if self._no_more_splits:
@@ -125,15 +154,25 @@ class _SplitBySplitReader(SourceReader):
             self._requested = True
             self._context.send_split_request()
 
-    def _read_a_batch(self, collector: Collector) -> None:
-        self._batches = self._batches or self._source.read_split(self._splits[0])
-        if (step := next(self._batches, None)) is None:
-            self._batches = None
-            self._splits.popleft()
-        else:
-            batch, position = step
-            collector.collect(batch)
-            self._splits[0] = replace(self._splits[0], position=position)
+    def _read_first_split(self) -> Generator[Batch | BadRow | None, None, None]:
+        """Pieces no larger than the runtime asks for, with the split kept just after the last one."""
+        to_skip = self._splits[0].skip
+        with closing(self._source.read_split(self._splits[0])) as steps:
+            for rows, position in steps:
+                self._resumable = position is not None
+                for element in [rows] if isinstance(rows, Batch) else rows:
+                    size = len(element) if isinstance(element, Batch) else 1
+                    start, to_skip = min(size, to_skip), max(0, to_skip - size)
+                    yield from self._cut(element, start, size)
+                self._splits[0] = replace(self._splits[0], position=position, skip=to_skip)
+                yield None
+
+    def _cut(self, element: Batch | BadRow, start: int, size: int) -> Iterator[Batch | BadRow]:
+        while start < size:
+            count = min(size - start, self._context.get_row_limit())
+            self._splits[0] = replace(self._splits[0], skip=self._splits[0].skip + count)
+            yield element.slice(start, count) if isinstance(element, Batch) else element
+            start += count
 
     def add_splits(self, splits: Sequence[SourceSplit]) -> None:
         self._requested = False
@@ -142,9 +181,15 @@ class _SplitBySplitReader(SourceReader):
     def handle_no_more_splits(self) -> None:
         self._no_more_splits = True
 
+    def can_snapshot(self) -> bool:
+        return self._resumable
+
+    def has_backlog(self) -> bool:
+        return bool(self._splits)
+
     def snapshot_state(self) -> Sequence[SourceSplit]:
         return list(self._splits)
 
     def close(self) -> None:
-        if self._batches:
-            self._batches.close()
+        if self._pieces:
+            self._pieces.close()

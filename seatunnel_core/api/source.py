@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import enum
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from threading import Event as StopSignal
+from typing import ClassVar, Protocol, TypeAlias
 
-from seatunnel_core.api.plugin import Dataset, Json, OptionsT, Plugin
+from seatunnel_core.api.bad_rows import BadRow
+from seatunnel_core.api.plugin import Dataset, JobMode, Json, OptionsT, Plugin
 from seatunnel_core.api.table import Batch, Event, RowKind, Table
 
 
@@ -26,11 +29,16 @@ class SourceSplit:
     """What to read: a path, a key range, a partition."""
     position: Json = None
     """The next thing to read within it. None is its start."""
+    skip: int = 0
+    """Rows after `position` that are already read. SimpleSource keeps this up, and drops them itself."""
+
+
+Element: TypeAlias = Batch | Event | BadRow
 
 
 class Collector(Protocol):
-    def collect(self, element: Batch | Event) -> None:
-        """Send a batch or an event downstream. Blocks while the sinks are behind."""
+    def collect(self, element: Element) -> None:
+        """Send a batch, an event or a bad row downstream. Blocks while the sinks are behind."""
 
 
 class EnumeratorContext(Protocol):
@@ -49,6 +57,9 @@ class ReaderContext(Protocol):
         """This reader's number."""
 
     def get_boundedness(self) -> Boundedness: ...
+
+    def get_row_limit(self) -> int:
+        """The most rows that the next poll should emit, for the job's rate limit and the epoch's bound."""
 
     def send_split_request(self) -> None: ...
 
@@ -97,7 +108,7 @@ class SourceReader(ABC):
     def poll_next(self, collector: Collector) -> None:
         """Emit about one batch, or nothing if none is ready within a moment, and return.
 
-        An epoch can end between any two calls.
+        An epoch can end between any two calls, if `can_snapshot`.
         """
 
     @abstractmethod
@@ -105,6 +116,14 @@ class SourceReader(ABC):
 
     def handle_no_more_splits(self) -> None:
         """No split will follow. Call `signal_no_more_element` once those in hand are read."""
+
+    def can_snapshot(self) -> bool:
+        """Whether an epoch may end here. Say no in the middle of what must be committed whole."""
+        return True
+
+    def has_backlog(self) -> bool:
+        """After some empty polls: whether rows are waiting all the same. If not, a micro-batch may end."""
+        return False
 
     @abstractmethod
     def snapshot_state(self) -> Sequence[SourceSplit]:
@@ -119,7 +138,21 @@ class SourceReader(ABC):
     def close(self) -> None: ...
 
 
+class Receiver(ABC):
+    """Holds the connection of a source that cannot replay, and spools what arrives for its readers."""
+
+    @abstractmethod
+    def run(self, stop: StopSignal) -> None:
+        """Receive until `stop`. While another process is receiving, stand by."""
+
+    @abstractmethod
+    def is_running(self) -> bool:
+        """Whether some process is receiving. Must write nothing."""
+
+
 class Source(Plugin[OptionsT]):
+    lag_unit: ClassVar[str] = "rows"
+
     @abstractmethod
     def get_tables(self) -> Sequence[Table]:
         """The tables that this source emits.
@@ -140,14 +173,24 @@ class Source(Plugin[OptionsT]):
 
     def is_incremental(self) -> bool:
         """Whether a run goes on from where the last one committed. If not, no position is stored."""
-        return self.get_boundedness() is Boundedness.UNBOUNDED
+        return self.job.mode is JobMode.STREAMING
 
-    def has_new_data(self, state: Json, splits: Sequence[SourceSplit]) -> bool:
-        """Whether a run from this stored position would read anything. Must consume and write nothing.
+    def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
+        """How many `lag_unit` wait after this stored position, or None if only a run can tell.
 
-        `state` is None before the first commit. It is called without `prepare`.
+        The sensor launches a run unless it is 0. `state` is None before the first commit.
+        It is called without `prepare`, and must consume and write nothing.
         """
-        return True
+        return None
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        """A stored position, in a line for people."""
+        return ", ".join(
+            f"{split.split_id} at {json.dumps(split.position)}" for split in splits
+        ) or json.dumps(state)
+
+    def create_receiver(self) -> Receiver | None:
+        return None
 
     @abstractmethod
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator: ...

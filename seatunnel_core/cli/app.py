@@ -70,6 +70,15 @@ def run(
 
 
 @app.command()
+def receive(config: Config, variable: Variables = None, name: Name = None) -> None:
+    """Spool what a stream's Socket sources send, until stopped, for its Dagster runs to read."""
+    with reporting():
+        from seatunnel_core.cli.run import receive_command
+
+        receive_command(_plan(config, variable, name))
+
+
+@app.command()
 def check(
     config: Config,
     variable: Variables = None,

@@ -4,28 +4,36 @@ from __future__ import annotations
 
 import signal
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.cli.terminal import say
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runner import run_plan
-from seatunnel_core.runtime.lease import RunIdentity
+from seatunnel_core.runner import run_to_end, stop_on_signals
 from seatunnel_core.runtime.progress import Progress, log_progress
+from seatunnel_core.runtime.receivers import Receivers, receivers_of
 
 
 def run_command(plan: Plan) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    started = time.monotonic()
     with _progress_display(plan) as on_progress:
-        report = run_plan(plan, RunIdentity(), on_progress)
-    seconds = time.monotonic() - started
-    read, written = sum(report.read.values()), sum(output.rows for output in report.outputs)
-    for output in report.outputs:
-        say(f"  {output.table} -> {output.sink}: {output.rows:,} rows")
-    counts = f"{read:,} rows read, {written:,} written"
-    say(f"{plan.name} committed: {counts} in {seconds:.1f} s ({read / seconds:,.0f} rows/s)")
+        result = run_to_end(plan, on_progress, stop=None)
+    for table, rows in result.written.items() if len(result.written) > 1 else ():
+        say(f"  {table}: {rows:,} rows written")
+    read, rejected = sum(result.read.values()), sum(result.rejected.values())
+    counts = f"{read:,} rows read, {sum(result.written.values()):,} written"
+    counts += f", {rejected:,} rejected" if rejected else ""
+    say(f"{plan.name} committed: {counts} in {result.seconds:.1f} s ({read / result.seconds:,.0f} rows/s)")
+
+
+def receive_command(plan: Plan) -> None:
+    if not receivers_of(plan):
+        raise SeaTunnelError(f"{plan.name} has no source that needs a receiver. Use `seatunnel run`.")
+    with stop_on_signals(threading.Event()) as stop, Receivers(plan) as receivers:
+        while not (receivers.failure or stop.wait(0.2)):
+            pass
 
 
 @contextmanager

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import textwrap
 import time
 
 from seatunnel_core.plan.plan import Plan
@@ -25,10 +23,15 @@ def show_state(plan: Plan) -> None:
         stale = is_gone(holder) or state.lease.expires < time.time()
         print(f"  lease: {'left behind' if stale else 'held'} by {describe(holder)}")
     print(f"  last committed epoch: {state.checkpoint.epoch or 'none'}")
-    for source, position in state.checkpoint.sources.items():
-        print(f"  position of {source}: {textwrap.shorten(json.dumps(position.enumerator), 300)}")
-        for split in position.splits:
-            print(f"    {split.split_id} at {json.dumps(split.position)}")
+    sources = {source.id: source.plugin for source in plan.sources}
+    for name, position in state.checkpoint.sources.items():
+        source = sources.get(name)
+        words = (
+            source.describe_position(position.enumerator, position.splits)
+            if source
+            else "no longer in the job"
+        )
+        print(f"  position of {name}: {words}")
     if not state.checkpoint.sources:
         print("  positions: none, so the next run reads everything")
     if decision := state.decision:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,3 +88,7 @@ def _plugins(root: Block, role: Role) -> list[PluginBlock]:
         options.location = entry.locations["plugin_name"]
         plugins.append(PluginBlock(role, entry["plugin_name"], options))
     return plugins
+
+
+def state_folder(job_file: Path) -> Path:
+    return Path(os.path.abspath(os.environ.get("SEATUNNEL_STATE_DIR") or job_file.parent / ".seatunnel"))

@@ -21,6 +21,8 @@ class DagsterOptions(Options):
     )
     timezone: str = option("UTC", doc="The schedule's time zone, such as `Europe/Paris`.")
     group: str | None = option(None, doc="The group of the job's assets.")
+    max_rows: int = option(5_000_000, ge=1, doc="The most rows in one run of a stream.")
+    max_seconds: float = option(60, gt=0, doc="How long one run of a stream may read.")
 
     @field_validator("schedule")
     @classmethod
@@ -41,7 +43,7 @@ class DagsterOptions(Options):
 
 class EnvOptions(Options):
     ignored: ClassVar = (
-        *("spark.*", "flink.*", "execution.*", "savemode.*", "checkpoint.*"),
+        *("spark.*", "flink.*", "execution.*", "savemode.*"),
         *("jars", "custom_parameters", "tag_filter"),
     )
     unsupported: ClassVar = {"bad_rows": None, "shade.identifier": "default", "engine": "local"}
@@ -50,9 +52,26 @@ class EnvOptions(Options):
     mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
     parallelism: int = option(1, ge=1, le=MAX_PARALLELISM, doc="Subtasks for each source.")
     retry_times: int = option(
-        3, key="job.retry.times", ge=0, doc="How often a subtask is tried again after a transient fault."
+        3, key="job.retry.times", ge=0, doc="How often in a row a transient fault is tried again."
     )
-    retry_interval: float = option(3, key="job.retry.interval.seconds", ge=0, doc="The pause before that.")
+    retry_interval: float = option(
+        3, key="job.retry.interval.seconds", ge=0, doc="The first pause. Each next is half as long again."
+    )
+    interval: int = option(
+        10_000,
+        key="checkpoint.interval",
+        ge=1,
+        doc="Milliseconds between a stream's commits, from the command.",
+    )
+    timeout: int = option(
+        60_000, key="checkpoint.timeout", ge=1, doc="Milliseconds that a stream's epoch may take to close."
+    )
+    rows_per_second: float | None = option(
+        None, key="read_limit.rows_per_second", gt=0, doc="For each reader."
+    )
+    bytes_per_second: float | None = option(
+        None, key="read_limit.bytes_per_second", gt=0, doc="For each reader."
+    )
     lease_timeout: float = option(
         30, key="lease.timeout.seconds", gt=0, doc="How long a silent run keeps the job to itself."
     )

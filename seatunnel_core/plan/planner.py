@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api import Boundedness, ConfigError, DataSaveMode, JobContext, SchemaSaveMode
-from seatunnel_core.config.job import read_job
+from seatunnel_core.config.job import read_job, state_folder
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.registry import load_plugin
@@ -36,10 +36,6 @@ def plan_job(
         legal_name(name or env.name or job.path.stem), job.path, env, job.env, [], warnings, Secrets()
     )
 
-    if plan.streaming:
-        raise ConfigError(
-            "STREAMING jobs are not supported. Use BATCH.", location=job.env.locate(["job.mode"])
-        )
     uses: Counter[tuple[str, str]] = Counter()
     steps = {node: _step(node, plan, uses) for node in wire(job.plugins, warnings)}
     for node, step in steps.items():
@@ -82,6 +78,7 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         name=plan.name,
         mode=plan.env.mode,
         folder=Path(os.path.abspath(plan.path)).parent,
+        storage=state_folder(plan.path) / plan.name / f"{block.role}_{legal_name(step_id)}",
         parallelism=node.wiring.parallelism or plan.env.parallelism,
         output_name=node.wiring.plugin_output,
     )

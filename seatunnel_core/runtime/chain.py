@@ -3,37 +3,55 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from seatunnel_core.api import (
+    BadRow,
     BadValueError,
     Batch,
     DataError,
     Event,
-    Json,
     SinkWriter,
+    SourceSplit,
     Transform,
     WriterContext,
 )
-from seatunnel_core.plan.step import SinkStep, Step
-from seatunnel_core.runtime.work import Work, best_effort
+from seatunnel_core.api.source import Element
+from seatunnel_core.plan.step import SinkStep, SourceStep, Step
+from seatunnel_core.runtime.work import SubtaskResult, Work, best_effort, log
 
 
 class Chain:
     """Lives for one attempt at one epoch, on one thread."""
 
-    def __init__(self, work: Work, subtask: int, attempt: int) -> None:
+    def __init__(self, work: Work, source: SourceStep, subtask: int, attempt: int) -> None:
+        self._source = source
         self._work = work
         self._subtask = subtask
         self._attempt = attempt
         self._writers: dict[SinkStep, SinkWriter] = {}
         self._arrived: Counter[tuple[Step[Any], str]] = Counter()
+        self._rejected: Counter[str] = Counter()
+        self.read: Counter[str] = Counter()
         self.rows_written = 0
 
-    def push(self, producer: Step[Any], element: Batch | Event) -> None:
+    def push(self, element: Element) -> None:
+        if isinstance(element, BadRow):
+            if not element.skip:
+                with self._source.blamed():
+                    raise element.as_error()
+            if not self._rejected:
+                log.warning("skipping %s", element.as_error())
+            self._rejected[str(element.table)] += 1
+            return
+        self._pass_on(self._source, element)
+        if isinstance(element, Batch):
+            self.read[str(element.table.id)] += len(element)
+
+    def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
         if isinstance(element, Batch) and not len(element):
             return
         for step in producer.consumers:
@@ -46,7 +64,7 @@ class Chain:
             with self._receiving(step, arriving):
                 output = self._apply(step, arriving)
             if output is not None:
-                self.push(step, output)
+                self._pass_on(step, output)
 
     def _apply(self, step: Step[Any], element: Batch | Event) -> Batch | Event | None:
         plugin = step.plugin
@@ -87,18 +105,14 @@ class Chain:
             self._writers[sink] = sink.plugin.create_writer(context)
         return self._writers[sink]
 
-    def written(self) -> Counter[tuple[str, str]]:
-        """Rows by sink id and table id."""
-        return Counter({(s.id, table): n for (s, table), n in self._arrived.items() if s in self._writers})
-
-    def prepare(self) -> tuple[dict[str, Json], dict[str, Json]]:
-        """Each writer's commit info and its state, by sink id."""
+    def prepare(self, unfinished: Sequence[SourceSplit]) -> SubtaskResult:
         infos, states = {}, {}
         for sink, writer in self._writers.items():
             with sink.blamed():
                 infos[sink.id] = writer.prepare_commit()
                 states[sink.id] = writer.snapshot_state()
-        return infos, states
+        written = Counter({(s.id, table): n for (s, table), n in self._arrived.items() if s in self._writers})
+        return SubtaskResult(self._subtask, unfinished, self.read, self._rejected, written, infos, states)
 
     def abort(self) -> None:
         for sink, writer in self._writers.items():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import TracebackType
 
-from seatunnel_core.api import Batch, Event
+from seatunnel_core.api.source import Element
 from seatunnel_core.runtime.work import CancelledError
 
 _DEPTH = 4
@@ -16,26 +16,21 @@ _PATIENCE = 0.05
 
 
 class Handoff:
-    """Runs `produce` on a thread of its own, as its Collector. A full queue is the back-pressure."""
+    """Runs `produce` on a thread of its own. A full queue is the back-pressure."""
 
     def __init__(self, produce: Callable[[Handoff], None], cancelled: threading.Event) -> None:
-        self._queue: queue.Queue[Batch | Event | BaseException | None] = queue.Queue(_DEPTH)
+        self._queue: queue.Queue[Element | BaseException | None] = queue.Queue(_DEPTH)
         self._cancelled = cancelled
         self._abandoned = False
         self._thread = threading.Thread(target=self._run, args=(produce,), daemon=True)
-        self.collected = 0
 
-    def __enter__(self) -> Iterator[Batch | Event]:
+    def __enter__(self) -> Iterator[Element]:
         self._thread.start()
         return self._elements()
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self._abandoned = True
         self._thread.join()
-
-    def collect(self, element: Batch | Event) -> None:
-        self.collected += 1
-        self._put(element)
 
     def raise_if_stopped(self) -> None:
         if self._abandoned or self._cancelled.is_set():
@@ -48,15 +43,15 @@ class Handoff:
         except BaseException as error:
             outcome = error
         with suppress(CancelledError):
-            self._put(outcome)
+            self.put(outcome)
 
-    def _put(self, item: Batch | Event | BaseException | None) -> None:
+    def put(self, item: Element | BaseException | None) -> None:
         while True:
             self.raise_if_stopped()
             with suppress(queue.Full):
                 return self._queue.put(item, timeout=_PATIENCE)
 
-    def _elements(self) -> Iterator[Batch | Event]:
+    def _elements(self) -> Iterator[Element]:
         while True:
             self.raise_if_stopped()
             try:

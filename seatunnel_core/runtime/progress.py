@@ -28,7 +28,7 @@ def log_progress() -> Callable[[Progress], None]:
 
     def on_progress(progress: Progress) -> None:
         nonlocal interval, due
-        if time.monotonic() >= due:
+        if progress.rows_read and progress.seconds >= _LOG_INTERVAL and time.monotonic() >= due:
             log.info("%s", progress)
             interval = min(30, interval + 1)
             due = time.monotonic() + interval

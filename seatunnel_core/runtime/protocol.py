@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
-from seatunnel_core.api import Boundedness, Json, Transaction, type_name
+from seatunnel_core.api import Boundedness, Json, Transaction, TransientError, type_name
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime import publish
+from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.runtime.positions import check_positions, dataset_names
 from seatunnel_core.runtime.progress import Progress
 from seatunnel_core.runtime.session import Session
@@ -75,7 +78,7 @@ class JobRun:
             self._notify_complete(recovered.report.epoch)
         return None
 
-    def write(self, on_progress: Callable[[Progress], None]) -> None:
+    def write(self, bounds: EpochBounds, on_progress: Callable[[Progress], None]) -> None:
         """Step 2."""
         started = time.monotonic()
 
@@ -84,16 +87,26 @@ class JobRun:
             for splits in self._coordinators:
                 if splits.step.plugin.get_boundedness() is Boundedness.UNBOUNDED:
                     splits.discover()
+            finished = {result.subtask for result in work.results}
+            polls = [subtask.last_poll for subtask in self._subtasks if subtask.number not in finished]
+            self._check_timeout(since=max(started + bounds.seconds, min(polls, default=math.inf)))
             on_progress(self._progress(started))
 
+        # A watched folder has no columns until its first file comes.
+        if self._plan.streaming and not all(t.columns for s in self._plan.sources for t in s.output_tables):
+            self._plan.resolve_tables(connect=True)
         transactions = {sink.id: self._transaction(sink) for sink in self._plan.sinks}
-        self._work, self._combined = Work(transactions, self._checkpoint.sinks), {}
-        self._engine.run(self._subtasks, self._work, watch)
-        self._work.results.sort(key=lambda result: result.subtask)
+        share = replace(
+            bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
+        )
+        work = Work(self._epoch, share, transactions, self._checkpoint.sinks)
+        self._work, self._combined = work, {}
+        self._engine.run(self._subtasks, work, watch)
+        work.results.sort(key=lambda result: result.subtask)
         on_progress(self._progress(started))
 
     def commit(self) -> Report:
-        """Steps 3 to 5."""
+        """Steps 3 to 5. An epoch of a stream in which nothing happened is not stored."""
         session, work = self._session, self._work
         assert work is not None
         session.held.raise_if_lost()
@@ -111,6 +124,11 @@ class JobRun:
             token=session.lease.token, commits=self._combined, checkpoint=checkpoint, report=report
         )
 
+        if self._plan.streaming and not self._combined and checkpoint.sources == self._checkpoint.sources:
+            self._work = None
+            return report.model_copy(update={"epoch": self._checkpoint.epoch})
+        self._check_timeout(since=max(subtask.last_poll for subtask in self._subtasks))
+
         session.ledger.decide(session.lease, decision)
         self._work, self._checkpoint, self._epoch = None, checkpoint, self._epoch + 1
 
@@ -118,6 +136,17 @@ class JobRun:
         session.discard_staged()
         self._notify_complete(report.epoch)
         return report
+
+    def is_exhausted(self) -> bool:
+        return all(subtask.finished for subtask in self._subtasks)
+
+    def _check_timeout(self, since: float) -> None:
+        if self._plan.streaming and time.monotonic() > since + self._plan.env.timeout / 1000:
+            raise TransientError(
+                f"epoch {self._epoch} took over {self._plan.env.timeout} ms to close, so it is discarded. "
+                "Raise checkpoint.timeout.",
+                location=self._plan.env_block.locate(["checkpoint.timeout"]),
+            )
 
     def _transaction(self, sink: SinkStep) -> Transaction:
         lease, state = self._session.lease, self._checkpoint.sinks.get(sink.id)
@@ -131,6 +160,7 @@ class JobRun:
     def _report(self, work: Work) -> Report:
         read = Counter({str(table.id): 0 for source in self._plan.sources for table in source.output_tables})
         written: Counter[tuple[str, str]] = Counter()
+        rejected = sum((result.rejected for result in work.results), Counter[str]())
         for result in work.results:
             read.update(result.read)
             written.update(result.written)
@@ -144,7 +174,9 @@ class JobRun:
             for sink in self._plan.sinks
             for table in sink.input_tables
         ]
-        return Report(run_id=self._session.identity.id, epoch=self._epoch, read=read, outputs=outputs)
+        return Report(
+            run_id=self._session.identity.id, epoch=self._epoch, read=read, outputs=outputs, rejected=rejected
+        )
 
     def _positions(self, work: Work) -> dict[str, Position]:
         positions = {}

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import itertools
+import math
 import time
-from collections import Counter
-from collections.abc import Callable
 
 from seatunnel_core.api import Batch, Boundedness, SourceReader, TransientError
+from seatunnel_core.api.source import Element
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.runtime.chain import Chain
 from seatunnel_core.runtime.handoff import Handoff
+from seatunnel_core.runtime.pace import EpochBounds, Throttle
+from seatunnel_core.runtime.retries import Retries
 from seatunnel_core.runtime.splits import SplitCoordinator
-from seatunnel_core.runtime.work import CancelledError, SubtaskResult, Work, best_effort, log
+from seatunnel_core.runtime.work import CancelledError, SubtaskResult, Work, best_effort
 
 _IDLE_PAUSE = 0.01
+_POLLS_TO_BE_IDLE = 4  # it takes a few empty ones to finish a split and be given the next
 
 
 class Subtask:
-    """Also its reader's context. The reader stays open from one epoch to the next."""
+    """Also its reader's context and collector. The reader stays open from one epoch to the next."""
 
     def __init__(self, number: int, index: int, splits: SplitCoordinator, env: EnvOptions) -> None:
         self.number = number
@@ -27,77 +30,102 @@ class Subtask:
         self.splits = splits
         self.rows_read = 0
         self.rows_written = 0
+        self.finished = False
+        self.last_poll = math.inf
         self._source = splits.step
-        self._env = env
+        self._retries = Retries(env)
+        self._throttle = Throttle(env)
         self._reader: SourceReader | None = None
         self._told_no_more = False
-        self._finished = False
+        self._rows_left = math.inf
+        self._idle_polls = 0
 
     def get_boundedness(self) -> Boundedness:
         return self._source.plugin.get_boundedness()
+
+    def get_row_limit(self) -> int:
+        # With none left, the reader is only going on to where it can stop.
+        return math.ceil(min(self._throttle.row_limit, self._rows_left if self._rows_left > 0 else math.inf))
 
     def send_split_request(self) -> None:
         self.splits.request(self.index)
 
     def signal_no_more_element(self) -> None:
-        self._finished = True
+        self.finished = True
+
+    def collect(self, element: Element) -> None:
+        self._idle_polls = 0
+        if isinstance(element, Batch):
+            self._rows_left -= len(element)
+            self._throttle.spend(element)
+        self._handoff.put(element)
 
     def run(self, work: Work) -> SubtaskResult:
         for attempt in itertools.count():
             try:
                 return self._attempt(work, attempt)
             except TransientError as error:
-                if attempt >= self._env.retry_times:
-                    raise
-                log.warning("%s (trying again, %d of %d)", error, attempt + 1, self._env.retry_times)
-            self.abort(next(iter(work.transactions.values())).epoch)
-            if work.cancelled.wait(self._env.retry_interval):
+                pause = self._retries.after(error)
+            self.abort(work.epoch)
+            self.last_poll = math.inf
+            if work.cancelled.wait(pause):
                 break
             self.splits.hand_back(self.index)
         raise CancelledError
 
     def _attempt(self, work: Work, attempt: int) -> SubtaskResult:
-        read: Counter[str] = Counter()
         self.rows_read = self.rows_written = 0
-        reader = self.open_reader()
-        chain = Chain(work, self.number, attempt)
+        reader = self._open_reader()
+        chain = Chain(work, self._source, self.number, attempt)
         try:
-            with Handoff(lambda handoff: self.read(handoff, work.should_end), work.cancelled) as elements:
+            with Handoff(lambda handoff: self.read(handoff, work.bounds), work.cancelled) as elements:
                 for element in elements:
-                    chain.push(self._source, element)
-                    if isinstance(element, Batch):
-                        read[str(element.table.id)] += len(element)
-                        self.rows_read, self.rows_written = read.total(), chain.rows_written
+                    chain.push(element)
+                    self.rows_read, self.rows_written = chain.read.total(), chain.rows_written
             with self._source.blamed():
                 unfinished = reader.snapshot_state()
-            return SubtaskResult(self.number, unfinished, read, chain.written(), *chain.prepare())
+            result = chain.prepare(unfinished)
         except BaseException:
             chain.abort()
             raise
         finally:
             chain.close()
+        if self.rows_read:
+            self._retries.reset()
+        return result
 
-    def open_reader(self) -> SourceReader:
+    def _open_reader(self) -> SourceReader:
         with self._source.blamed():
             self._reader = self._reader or self._source.plugin.create_reader(self)
         return self._reader
 
-    def read(self, handoff: Handoff, should_end: Callable[[], bool]) -> None:
-        reader, idle_polls = self.open_reader(), 0
+    def read(self, handoff: Handoff, bounds: EpochBounds) -> None:
+        reader, deadline = self._open_reader(), time.monotonic() + bounds.seconds
+        self._handoff, self._rows_left, self._idle_polls = handoff, bounds.rows, 0
         with self._source.blamed():
-            while not self._finished and not should_end():
+            while not self.finished:
                 handoff.raise_if_stopped()
-                splits, no_more = self.splits.deliver(self.index)
-                if splits:
-                    reader.add_splits(splits)
-                if no_more and not self._told_no_more:
-                    self._told_no_more = True
-                    reader.handle_no_more_splits()
-                collected = handoff.collected
-                reader.poll_next(handoff)
-                idle_polls = 0 if splits or handoff.collected > collected else idle_polls + 1
-                if idle_polls > 2:
+                self.last_poll = time.monotonic()
+                idle = self._idle_polls >= _POLLS_TO_BE_IDLE
+                due = self.last_poll >= deadline or self._rows_left <= 0 or bounds.stopping()
+                if (
+                    due or (idle and bounds.until_caught_up and not reader.has_backlog())
+                ) and reader.can_snapshot():
+                    return
+                if idle or not self._throttle.is_open:
                     time.sleep(_IDLE_PAUSE)
+                if self._throttle.is_open:
+                    self._poll(reader)
+
+    def _poll(self, reader: SourceReader) -> None:
+        splits, no_more = self.splits.deliver(self.index)
+        self._idle_polls = 0 if splits else self._idle_polls + 1
+        if splits:
+            reader.add_splits(splits)
+        if no_more and not self._told_no_more:
+            self._told_no_more = True
+            reader.handle_no_more_splits()
+        reader.poll_next(self)
 
     def notify_complete(self, epoch: int) -> None:
         if self._reader:
@@ -113,7 +141,7 @@ class Subtask:
 
     def close(self) -> None:
         reader, self._reader = self._reader, None
-        self._told_no_more = self._finished = False
+        self._told_no_more = self.finished = False
         if reader:
             with best_effort("close a reader"), self._source.blamed():
                 reader.close()

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from seatunnel_core.api import Json, SeaTunnelError, SourceSplit, Transaction
+from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.state.records import SinkState
 
 log = logging.getLogger("seatunnel")
@@ -27,6 +28,7 @@ class SubtaskResult:
     subtask: int
     splits: Sequence[SourceSplit]
     read: Counter[str]
+    rejected: Counter[str]
     written: Counter[tuple[str, str]]
     infos: dict[str, Json]
     writer_states: dict[str, Json]
@@ -34,10 +36,11 @@ class SubtaskResult:
 
 @dataclass
 class Work:
+    epoch: int
+    bounds: EpochBounds
+    """For each subtask."""
     transactions: Mapping[str, Transaction]
     sink_states: Mapping[str, SinkState]
-    should_end: Callable[[], bool] = lambda: False
-    """Asked between polls. A batch epoch ends only with its input."""
     cancelled: threading.Event = field(default_factory=threading.Event)
     results: list[SubtaskResult] = field(default_factory=list)
     """Filled as subtasks finish, so that what they prepared can be aborted if another fails."""

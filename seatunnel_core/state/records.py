@@ -72,6 +72,7 @@ class Report(Record):
     epoch: int
     read: dict[str, int]
     outputs: list[Output]
+    rejected: dict[str, int] = {}
 
 
 class History(Record):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.config.job import state_folder
 
 
 class StateError(SeaTunnelError):
@@ -35,10 +36,6 @@ def open_store(job_file: Path) -> Store:
             "SEATUNNEL_STATE_URL is set, but only the SQLite store exists. Use SEATUNNEL_STATE_DIR."
         )
     return SqliteStore(state_folder(job_file) / "state.db")
-
-
-def state_folder(job_file: Path) -> Path:
-    return Path(os.path.abspath(os.environ.get("SEATUNNEL_STATE_DIR") or job_file.parent / ".seatunnel"))
 
 
 _CREATE = """CREATE TABLE IF NOT EXISTS records (

@@ -167,7 +167,7 @@ def test_a_retry_of_a_decided_epoch_reports_it_and_loads_nothing(project, monkey
             raise ConnectionResetError("the reply was lost")
 
     monkeypatch.setattr(commit, "commit", lose_the_first_reply)
-    assets = build_definitions(project.job("Numbers {}", sqlite_sink())).assets
+    assets = build_definitions(project.job("Numbers {}", sqlite_sink(), env="job.retry.times = 0")).assets
     retrying = dg.define_asset_job("retrying", op_retry_policy=dg.RetryPolicy(max_retries=1))
     result = dg.Definitions(assets, jobs=[retrying]).resolve_job_def("retrying").execute_in_process()
     assert replies == []

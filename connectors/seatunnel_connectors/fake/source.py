@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -17,10 +17,10 @@ from seatunnel_core.api import (
     Batch,
     Column,
     ConfigError,
-    Json,
     RowKind,
     SimpleSource,
     SourceSplit,
+    SplitRows,
     Table,
     from_json_values,
 )
@@ -68,14 +68,14 @@ class FakeSource(SimpleSource[FakeOptions]):
                         f"{number}:{subtask}:{start}", {"table": number, "rows": rows, "pause": pause}
                     )
 
-    def read_split(self, split: SourceSplit) -> Generator[tuple[Batch, Json], None, None]:
+    def read_split(self, split: SourceSplit) -> SplitRows:
         table, options = self._tables[split.spec["table"]]
         done, total = split.position or 0, split.spec["rows"]
         sample = _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
         resume_at = time.monotonic() + (0 if done else split.spec["pause"])
         while (left := resume_at - time.monotonic()) > 0:
             time.sleep(min(left, 0.05))
-            yield sample.slice(0, 0), split.position
+            yield sample.slice(0, 0), done
         if options.rows:
             yield sample.slice(done, total), total
             return

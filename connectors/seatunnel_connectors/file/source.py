@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -28,6 +28,7 @@ from seatunnel_core.api import (
     SchemaOptions,
     SimpleSource,
     SourceSplit,
+    SplitRows,
     Table,
     convert,
     option,
@@ -79,7 +80,7 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
                 name = os.path.relpath(file, table.root)
                 yield SourceSplit(f"{number}:{name}", {"table": number, "file": name, "stamp": version})
 
-    def read_split(self, split: SourceSplit) -> Generator[tuple[Batch, Json], None, None]:
+    def read_split(self, split: SourceSplit) -> SplitRows:
         table = self._tables[split.spec["table"]]
         file = table.root / split.spec["file"]
         yield from table.read(file, split.position)

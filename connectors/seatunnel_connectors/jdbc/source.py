@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,10 +14,10 @@ from seatunnel_core.api import (
     Batch,
     ConfigError,
     Dataset,
-    Json,
     Key,
     SimpleSource,
     SourceSplit,
+    SplitRows,
     Table,
     TableId,
 )
@@ -63,7 +63,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def list_splits(self) -> Iterator[SourceSplit]:
         return (SourceSplit(str(table.id), number) for number, table in enumerate(self._tables))
 
-    def read_split(self, split: SourceSplit) -> Generator[tuple[Batch, Json], None, None]:
+    def read_split(self, split: SourceSplit) -> SplitRows:
         table, read = self._tables[split.spec], self._reads[split.spec]
         with self._dialect.connect("read") as connection:
             for data in self._dialect.read(connection, self._query(read, table.id), table):

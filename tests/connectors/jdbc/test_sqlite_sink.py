@@ -147,5 +147,9 @@ def test_empty_input_creates_or_empties_the_table(project):
 def test_a_locked_database_says_so(project):
     with closing(sqlite3.connect(project / "shop.db")) as other:
         other.execute("BEGIN IMMEDIATE")
-        message = project.error("Numbers {}", sqlite_sink("table = t, connection_check_timeout_sec = 0.1"))
+        message = project.error(
+            "Numbers {}",
+            sqlite_sink("table = t, connection_check_timeout_sec = 0.1"),
+            env="job.retry.times = 0",
+        )
     assert "is locked by another program" in message

@@ -70,7 +70,7 @@ def test_kills_during_recovery(project):
     ],
 )
 def test_a_failure_after_the_decision_keeps_the_staging(project, point, action):
-    project.job(SOURCE, SINKS)
+    project.job(SOURCE, SINKS, env="job.retry.times = 0")
     assert "Traceback" not in inject(project, point, action).stderr
     assert "pending commit: epoch 1" in project.cli("state", "show", "-c", "job.conf").stdout
     assert "Finished the commit of epoch 1" in project.cli("state", "recover", "-c", "job.conf").stdout

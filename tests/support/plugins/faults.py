@@ -11,7 +11,11 @@ import itertools
 import os
 import signal
 import sys
+import threading
+from contextlib import contextmanager
 from pathlib import Path
+
+from seatunnel_core.state.store import SqliteStore
 
 STEPS = {
     "begin": "seatunnel_core.runtime.protocol:JobRun.begin",
@@ -29,9 +33,25 @@ def lose_reply():
     raise ConnectionResetError("the reply was lost")
 
 
+def pause():
+    with store_in_use:
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+
+# A process stopped inside a transaction of the store would lock every other out, and prove nothing.
+store_in_use = threading.RLock()
+unguarded_transaction = SqliteStore.transaction
+
+
+@contextmanager
+def guarded_transaction(*arguments, **keywords):
+    with store_in_use, unguarded_transaction(*arguments, **keywords) as texts:
+        yield texts
+
+
 ACTIONS = {
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
-    "pause": lambda: os.kill(os.getpid(), signal.SIGSTOP),
+    "pause": pause,
     "interrupt": lambda: signal.raise_signal(signal.SIGINT),
     "lose_reply": lose_reply,
 }
@@ -65,5 +85,6 @@ def inject(point, action, marker=Path("fired")):
 if __name__ == "__main__":
     from seatunnel_core.cli import main
 
+    SqliteStore.transaction = guarded_transaction
     inject(sys.argv.pop(1), sys.argv.pop(1))
     main()

@@ -39,7 +39,7 @@ class Numbers(api.SimpleSource[NumbersOptions]):
         return api.Boundedness.UNBOUNDED if self.options.endless else api.Boundedness.BOUNDED
 
     def is_incremental(self):
-        return self.options.incremental or self.options.endless
+        return self.options.incremental or super().is_incremental()
 
     def list_splits(self):
         return [api.SourceSplit(str(n), n * self.options.rows) for n in range(self.options.splits)]

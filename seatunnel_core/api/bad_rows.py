@@ -1,0 +1,55 @@
+"""Rows that a source could not read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from seatunnel_core.api.errors import BadValueError, DataError
+from seatunnel_core.api.table import TableId
+
+_GoodT = TypeVar("_GoodT")
+_BadT = TypeVar("_BadT")
+
+
+@dataclass(frozen=True)
+class BadRow:
+    """Emitted in the place of a row that cannot be parsed or converted. The job decides if that fails it."""
+
+    table: TableId
+    origin: str
+    """Where a person can find it: "a.csv line 8", "topic t partition 0 offset 41"."""
+    reason: str
+    """What is wrong and what to change, without the value."""
+    column: str | None = None
+    raw: str | None = None
+    """The row as it came. It is never logged."""
+    skip: bool = False
+    """The source's own options say to skip such rows, so it is only counted."""
+
+    def as_error(self) -> DataError:
+        return BadValueError(self.reason, 0, self.column).at(self.table, self.origin)
+
+
+def sift(
+    count: int, attempt: Callable[[int, int], _GoodT], refuse: Callable[[int, BadValueError], _BadT]
+) -> Iterator[_GoodT | _BadT]:
+    """`attempt(start, stop)` on each run of good rows and `refuse(row, error)` on each bad one, in order.
+
+    `attempt` raises BadValueError, with an index from `start`, and then has done nothing.
+    """
+    todo: list[tuple[int, int] | tuple[int, BadValueError]] = [(0, count)]
+    while todo:
+        start, stop = todo.pop()
+        if isinstance(stop, BadValueError):
+            yield refuse(start, stop)
+        elif start < stop:
+            try:
+                result = attempt(start, stop)
+            except BadValueError as error:
+                row = start + error.index
+                middle = (row + 1 + stop) // 2  # in halves, so that many bad rows do not cost a pass each
+                todo += [(middle, stop), (row + 1, middle), (row, error), (start, row)]
+            else:
+                yield result
