@@ -9,7 +9,7 @@ export DAGSTER_DISABLE_TELEMETRY := true
 export DAGSTER_DG_UPDATE_CHECK_ENABLED := false
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo ui test test-install lint format docs setup bench pin examples
+.PHONY: demo ui test test-install lint format docs setup servers bench pin examples
 
 demo: examples
 	$(BIN)/python examples/demo.py
@@ -40,6 +40,10 @@ bench: .venv/test
 	$(BIN)/python -m benchmarks
 
 setup: .venv/dev
+
+# Each script installs one test server, and does nothing if it is there.
+servers:
+	for script in tests/servers/install_*.sh; do bash $$script || exit 1; done
 
 # Writes down the versions that are in .venv now.
 pin:
