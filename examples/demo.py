@@ -26,7 +26,7 @@ def main() -> None:
     definitions = build_definitions(HERE / "jobs")
     written = []
     with dg.DagsterInstance.get() as instance:
-        for name in ("land_shop", "land_deliveries", "refine"):
+        for name in ("land_shop", "land_deliveries", "refine", "watch_returns"):
             result = definitions.resolve_job_def(name).execute_in_process(QUIET, instance=instance)
             for event in result.get_asset_materialization_events():
                 asset = event.step_materialization_data.materialization

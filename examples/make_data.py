@@ -1,8 +1,14 @@
-"""Generates the example shop: a SQLite database, and a week of CSV files from its courier."""
+"""Generates the example shop: a SQLite database, a week of CSV files from its courier, and some returns.
+
+With `--return`, it drops one more file of returns for the stream to pick up.
+"""
 
 import csv
+import json
 import random
 import sqlite3
+import sys
+import time
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -52,13 +58,30 @@ def make_deliveries(rng: random.Random, folder: Path) -> None:
                 )
 
 
+def drop_returns(rng: random.Random) -> Path:
+    """One more file from the returns desk."""
+    folder = DATA / "drops" / "returns"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{time.time_ns()}.json"
+    reasons = ["too small", "damaged", "changed my mind"]
+    returns = [
+        {"order_id": rng.randint(1, DAYS * ORDERS_A_DAY), "reason": rng.choice(reasons)} for _ in range(25)
+    ]
+    path.write_text("".join(json.dumps(entry) + "\n" for entry in returns))
+    return path
+
+
 def main() -> None:
+    if sys.argv[1:] == ["--return"]:
+        print(f"Dropped {drop_returns(random.Random())}")
+        return
     if (DATA / "shop.db").exists():
         return
     drops = DATA / "drops" / "deliveries"
     drops.mkdir(parents=True, exist_ok=True)
     rng = random.Random(1)
     make_deliveries(rng, drops)
+    drop_returns(rng)
     make_shop(rng)
 
 

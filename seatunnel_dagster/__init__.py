@@ -1,4 +1,4 @@
-"""SeaTunnel job files as Dagster assets, jobs and schedules."""
+"""SeaTunnel job files as Dagster assets, jobs, schedules and sensors."""
 
 from seatunnel_dagster.definitions import build_definitions
 

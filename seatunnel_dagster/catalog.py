@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import os
 import re
 from collections.abc import Sequence
@@ -11,6 +12,14 @@ import dagster as dg
 
 from seatunnel_core.api import ConfigError, Dataset
 from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_core.plan.planner import legal_name
+
+_RESERVED = {"context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"}
+_RESERVED |= {"int", "str", "float", "bool", "input", "output", "type", *keyword.kwlist}
+
+
+def dagster_name(name: str) -> str:
+    return f"{name}_" if name in _RESERVED else name
 
 
 class Catalog:
@@ -63,7 +72,9 @@ class Catalog:
         if dataset.relative:
             from_root = os.path.relpath(plan.path.parent.joinpath(*parts), self._root)
             parts = tuple(part for part in PurePath(from_root).parts if part != "..")
-        return dg.AssetKey([re.sub(r"[^\w-]", "_", part) for part in parts] or ["files"])
+        names = [legal_name(part) for part in parts] or ["files"]
+        # Dagster names an op's inputs and outputs after their keys.
+        return dg.AssetKey(names if len(names) > 1 else dagster_name(names[0]))
 
 
 def _outer_uris(uri: str) -> list[str]:

@@ -13,7 +13,7 @@ from seatunnel_core.plan.plan import Plan, datasets_of, origins
 from seatunnel_core.plan.planner import legal_name
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.state.records import Report
-from seatunnel_dagster.catalog import Catalog
+from seatunnel_dagster.catalog import Catalog, dagster_name
 
 
 @dataclass
@@ -44,12 +44,16 @@ class JobAsset:
             metadata=metadata,
         )
 
-    def metadata(self, report: Report) -> dict[str, Any]:
-        """What a commit did to this asset."""
+    def metadata(self, *reports: Report) -> dict[str, Any]:
+        """What these commits did to this asset."""
         mine = {(sink.id, str(table.id)) for sink, table in self.feeds}
-        outputs = [output for output in report.outputs if (output.sink, output.table) in mine]
-        rows = sum(output.rows for output in outputs) if self.dataset else sum(report.read.values())
-        metadata: dict[str, Any] = {"dagster/row_count": rows, "epoch": report.epoch}
+        outputs = [o for report in reversed(reports) for o in report.outputs if (o.sink, o.table) in mine]
+        read = sum(rows for report in reports for rows in report.read.values())
+        metadata: dict[str, Any] = {
+            "dagster/row_count": sum(output.rows for output in outputs) if self.dataset else read,
+            "rows_rejected": sum(rows for report in reports for rows in report.rejected.values()),
+            "epoch": reports[-1].epoch,
+        }
         if outputs and outputs[0].columns:
             metadata["dagster/column_schema"] = _schema(outputs[0].columns)
         return metadata
@@ -63,7 +67,7 @@ def assets_of(plan: Plan, catalog: Catalog) -> list[JobAsset]:
         for dataset in datasets_of(sink, table):
             key = catalog.key(plan, dataset)
             assets.setdefault(key, JobAsset(key, dataset)).feeds.append((sink, table))
-    return list(assets.values()) or [JobAsset(dg.AssetKey(plan.name), None, feeds)]
+    return list(assets.values()) or [JobAsset(dg.AssetKey(dagster_name(plan.name)), None, feeds)]
 
 
 def external_specs(catalog: Catalog) -> Iterator[dg.AssetSpec]:
@@ -74,7 +78,7 @@ def external_specs(catalog: Catalog) -> Iterator[dg.AssetSpec]:
 
 
 def group_of(plan: Plan) -> str | None:
-    return plan.env.dagster.group and legal_name(plan.env.dagster.group)
+    return plan.env.dagster.group and dagster_name(legal_name(plan.env.dagster.group))
 
 
 def _schema(columns: Sequence[tuple[str, str]]) -> dg.TableSchema:

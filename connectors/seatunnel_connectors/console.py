@@ -6,11 +6,12 @@ import logging
 import sys
 import threading
 import time
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.json_text import render_json
+from seatunnel_connectors.formats.json_text import render_json, render_rows
 from seatunnel_core.api import (
     Batch,
     Capabilities,
@@ -34,6 +35,12 @@ _stdout_lock = threading.Lock()
 
 class ConsoleOptions(Options):
     print_data: bool = option(True, key="log.print.data", doc="Whether to print the rows.")
+    style: Literal["log", "table", "json"] = option(
+        "log", key="log.print.format", doc="How rows are printed."
+    )
+    limit: int = option(
+        -1, key="log.print.limit", ge=-1, doc="Rows that a subtask prints in an epoch; -1 for all."
+    )
     delay_ms: int = option(0, key="log.print.delay.ms", ge=0, doc="A pause after each row.")
 
 
@@ -48,7 +55,8 @@ class ConsoleSink(Sink[ConsoleOptions]):
             columns = ", ".join(
                 f"{column.name}<{type_name(column.type).upper()}>" for column in table.columns
             )
-            log.info("output rowType of %s: %s", table.id, columns)
+            if columns:
+                log.info("output rowType of %s: %s", table.id, columns)
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return _ConsoleWriter(self.options, context)
@@ -59,12 +67,13 @@ class _ConsoleWriter(SinkWriter):
         self._options = options
         self._subtask = context.subtask
         self._printed: int = context.restored_states.get(context.subtask, 0)
+        self._left = 0 if not options.print_data else options.limit if options.limit >= 0 else sys.maxsize
 
     def write(self, batch: Batch) -> None:
         step = 1 if self._options.delay_ms else len(batch)
         for start in range(0, len(batch), step):
-            if self._options.print_data:
-                self._print(batch.slice(start, step))
+            if self._left:
+                self._print(batch.slice(start, min(step, self._left)))
             time.sleep(self._options.delay_ms / 1000)
 
     def apply_event(self, event: Event) -> None:
@@ -74,10 +83,20 @@ class _ConsoleWriter(SinkWriter):
         return self._printed
 
     def _print(self, batch: Batch) -> None:
+        lines = {"log": self._log_lines, "table": _table_lines, "json": _json_lines}[self._options.style](
+            batch
+        )
+        self._printed += len(batch)
+        self._left -= len(batch)
+        with _stdout_lock:
+            sys.stdout.write(text_bytes(concat(lines, "\n")).to_pybytes().decode())
+            sys.stdout.flush()
+
+    def _log_lines(self, batch: Batch) -> pa.StringArray:
         kinds = (
             "INSERT" if batch.kinds is None else pa.array([kind.name for kind in RowKind]).take(batch.kinds)
         )
-        lines = concat(
+        return concat(
             f"subtaskIndex={self._subtask}  rowIndex=",
             render_text(pc.add(row_numbers(len(batch)), self._printed + 1)),
             f":  SeaTunnelRow#tableId={batch.table.id} SeaTunnelRow#kind=",
@@ -86,12 +105,22 @@ class _ConsoleWriter(SinkWriter):
             pc.binary_join_element_wise(
                 *(_show(column).fill_null("") for column in batch.data.columns), ", "
             ),
-            "\n",
         )
-        self._printed += len(batch)
-        with _stdout_lock:
-            sys.stdout.write(text_bytes(lines).to_pybytes().decode())
-            sys.stdout.flush()
+
+
+def _json_lines(batch: Batch) -> pa.StringArray:
+    return render_rows(batch.data)
+
+
+def _table_lines(batch: Batch) -> pa.StringArray:
+    columns, border = [], "+"
+    for name, array in zip(batch.table.names, batch.data.columns, strict=True):
+        cells = pa.concat_arrays([pa.array([name]), _show(array).fill_null("null")])
+        width = max(3, pc.max(pc.utf8_length(cells)).as_py())
+        columns.append(pc.utf8_rpad(cells, width))
+        border += "-" * width + "+"
+    rows, rule = concat("|", pc.binary_join_element_wise(*columns, "|"), "|"), pa.array([border])
+    return pa.concat_arrays([rule, rows[:1], rule, rows[1:], rule])
 
 
 def _show(array: pa.Array) -> pa.StringArray:

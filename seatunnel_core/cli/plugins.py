@@ -7,7 +7,7 @@ import textwrap
 
 from seatunnel_core.api import ConfigError
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.config.job import ROLES
+from seatunnel_core.config.description import ROLES
 from seatunnel_core.plan.option_docs import describe_options
 from seatunnel_core.plan.registry import installed, load_plugin
 

@@ -13,7 +13,7 @@ from seatunnel_core.cli.terminal import say
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runner import run_to_end, stop_on_signals
 from seatunnel_core.runtime.progress import Progress, log_progress
-from seatunnel_core.runtime.receivers import Receivers, receivers_of
+from seatunnel_core.runtime.receivers import receive, receivers_of
 
 
 def run_command(plan: Plan) -> None:
@@ -31,9 +31,8 @@ def run_command(plan: Plan) -> None:
 def receive_command(plan: Plan) -> None:
     if not receivers_of(plan):
         raise SeaTunnelError(f"{plan.name} has no source that needs a receiver. Use `seatunnel run`.")
-    with stop_on_signals(threading.Event()) as stop, Receivers(plan) as receivers:
-        while not (receivers.failure or stop.wait(0.2)):
-            pass
+    with stop_on_signals(threading.Event()) as stop:
+        receive(plan, stop)
 
 
 @contextmanager

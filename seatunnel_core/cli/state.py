@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
-
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runner import open_ledger, open_session
-from seatunnel_core.runtime.lease import RunIdentity, describe, is_gone
+from seatunnel_core.runtime.lease import RunIdentity, describe, is_live
+from seatunnel_core.runtime.positions import describe_positions
 
 
 def show_state(plan: Plan) -> None:
@@ -20,17 +19,9 @@ def show_state(plan: Plan) -> None:
     if holder is None:
         print("  lease: free")
     else:
-        stale = is_gone(holder) or state.lease.expires < time.time()
-        print(f"  lease: {'left behind' if stale else 'held'} by {describe(holder)}")
+        print(f"  lease: {'held' if is_live(state.lease) else 'left behind'} by {describe(holder)}")
     print(f"  last committed epoch: {state.checkpoint.epoch or 'none'}")
-    sources = {source.id: source.plugin for source in plan.sources}
-    for name, position in state.checkpoint.sources.items():
-        source = sources.get(name)
-        words = (
-            source.describe_position(position.enumerator, position.splits)
-            if source
-            else "no longer in the job"
-        )
+    for name, words in describe_positions(plan, state.checkpoint).items():
         print(f"  position of {name}: {words}")
     if not state.checkpoint.sources:
         print("  positions: none, so the next run reads everything")

@@ -1,37 +1,19 @@
-"""A job file as plain data: its `env`, and its plugin blocks in order."""
+"""Reads a job file, in any dialect."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeAlias
 
 from seatunnel_core.api.errors import ConfigError, Location
 from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
+from seatunnel_core.config import legacy
 from seatunnel_core.config.block import Block
+from seatunnel_core.config.description import ROLES, JobDescription, PluginBlock, Role
 from seatunnel_core.config.hocon import parse_file
 from seatunnel_core.config.resolve import resolve
 from seatunnel_core.config.syntax import Array, Field, Object, Text
-
-Role: TypeAlias = Literal["source", "transform", "sink"]
-ROLES: tuple[Role, ...] = ("source", "transform", "sink")
-
-
-@dataclass(frozen=True)
-class PluginBlock:
-    role: Role
-    name: str
-    options: Block
-
-
-@dataclass(frozen=True)
-class JobDescription:
-    path: Path
-    env: Block
-    plugins: tuple[PluginBlock, ...]
-    warnings: tuple[str, ...]
 
 
 def read_job(path: Path, variables: Mapping[str, object]) -> JobDescription:
@@ -42,26 +24,35 @@ def read_job(path: Path, variables: Mapping[str, object]) -> JobDescription:
         raise ConfigError(message, location=whole_file)
     try:
         parsed = parse_file(path)
-        root = resolve(Object(tuple(map(_list_plugins, parsed.fields))), str(path), variables)
+        keys = {field.key for field in parsed.fields}
+        version_1 = "input" in keys and "source" not in keys
+        sections = legacy.SECTIONS_1X if version_1 else {role: role for role in ROLES}
+        fields = (
+            _list_plugins(field) if field.key in sections.values() else field for field in parsed.fields
+        )
+        root = resolve(Object(tuple(fields)), str(path), variables)
     except RecursionError:
         message = "includes or substitutions are chained too deeply. Use fewer."
         raise ConfigError(message, location=whole_file) from None
-    env = root.get("env", Block(whole_file))
+    env_key = "spark" if version_1 else "env"
+    env = root.get(env_key, Block(whole_file))
     if not isinstance(env, Block):
-        raise ConfigError("env must be a block: env { ... }.", location=root.locate(["env"]))
-    plugins = tuple(plugin for role in ROLES for plugin in _plugins(root, role))
-    warnings = tuple(
+        raise ConfigError(f"{env_key} must be a block: {env_key} {{ ... }}.", location=root.locate([env_key]))
+    plugins = [plugin for role, key in sections.items() for plugin in _plugins(root, role, key)]
+    warnings = [
         f"{field.location}: a later `{field.key}` section replaces this one. Put all its plugins in one."
         for field in parsed.fields
-        if field.key in ROLES and field.location != root.locate([field.key]) and not field.appends
-    )
-    return JobDescription(path, env, plugins, warnings)
+        if field.key in sections.values() and field.location != root.locate([field.key]) and not field.appends
+    ]
+    if version_1 or legacy.is_legacy(plugins):
+        env, plugins = legacy.translate(env, plugins, version_1=version_1, warnings=warnings)
+    return JobDescription(path, env, tuple(plugins), tuple(warnings))
 
 
 def _list_plugins(section: Field) -> Field:
     """Turn `source { A {} A {} }` into a list, so that two blocks of one name stay two plugins."""
     match section:
-        case Field(key=key, value=(Object(fields=plugins),), appends=False) if key in ROLES:
+        case Field(key=key, value=(Object(fields=plugins),), appends=False):
             items = []
             for plugin in plugins:
                 if not any(isinstance(piece, Object) for piece in plugin.value) and any(
@@ -75,11 +66,11 @@ def _list_plugins(section: Field) -> Field:
     return section
 
 
-def _plugins(root: Block, role: Role) -> list[PluginBlock]:
-    entries, location = root.get(role) or [], root.locate([role])
+def _plugins(root: Block, role: Role, key: str) -> list[PluginBlock]:
+    entries, location = root.get(key) or [], root.locate([key])
     if not entries and role != "transform":
         example = "FakeSource { ... }" if role == "source" else "Console {}"
-        raise ConfigError(f"the job has no {role}. Add one: {role} {{ {example} }}", location=location)
+        raise ConfigError(f"the job has no {key}. Add one: {key} {{ {example} }}", location=location)
     plugins = []
     for entry in entries if isinstance(entries, list) else [entries]:
         if not isinstance(entry, Block) or not isinstance(entry.get("plugin_name"), str):
@@ -88,7 +79,3 @@ def _plugins(root: Block, role: Role) -> list[PluginBlock]:
         options.location = entry.locations["plugin_name"]
         plugins.append(PluginBlock(role, entry["plugin_name"], options))
     return plugins
-
-
-def state_folder(job_file: Path) -> Path:
-    return Path(os.path.abspath(os.environ.get("SEATUNNEL_STATE_DIR") or job_file.parent / ".seatunnel"))

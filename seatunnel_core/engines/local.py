@@ -30,6 +30,7 @@ class LocalEngine:
             for thread in threads:
                 thread.start()
             running = len(threads)
+            watch()
             while running:
                 try:
                     if error := outcomes.get(timeout=_WATCH_INTERVAL):

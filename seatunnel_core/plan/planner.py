@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api import Boundedness, ConfigError, DataSaveMode, JobContext, SchemaSaveMode
-from seatunnel_core.config.job import read_job, state_folder
+from seatunnel_core.config.description import state_folder
+from seatunnel_core.config.job import read_job
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.registry import load_plugin

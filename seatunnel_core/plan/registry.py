@@ -8,7 +8,7 @@ from typing import Any
 
 from seatunnel_core.api.errors import ConfigError, suggest
 from seatunnel_core.api.plugin import Plugin
-from seatunnel_core.config.job import ROLES, Role
+from seatunnel_core.config.description import ROLES, Role
 
 
 @cache

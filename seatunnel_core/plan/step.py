@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from seatunnel_core.api import SeaTunnelError, Sink, Source, Table, Transform, TransientError
 from seatunnel_core.api.plugin import Plugin
-from seatunnel_core.config.job import PluginBlock
+from seatunnel_core.config.description import PluginBlock
 from seatunnel_core.plan.secrets import Secrets
 
 PluginT = TypeVar("PluginT", bound=Plugin[Any], covariant=True)

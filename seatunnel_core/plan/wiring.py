@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from seatunnel_core.api import ConfigError, Options, option
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.config.job import PluginBlock
+from seatunnel_core.config.description import PluginBlock
 from seatunnel_core.plan.env import MAX_PARALLELISM
 from seatunnel_core.plan.validation import validate
 

@@ -83,6 +83,10 @@ def describe(holder: Holder) -> str:
     return f"{holder.label} (process {holder.pid} on {holder.host})"
 
 
+def is_live(lease: Lease) -> bool:
+    return lease.holder is not None and lease.expires >= time.time() and not is_gone(lease.holder)
+
+
 def is_gone(holder: Holder) -> bool:
     """Whether the holder's process is known to have ended."""
     if holder.host != socket.gethostname():

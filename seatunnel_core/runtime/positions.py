@@ -47,3 +47,23 @@ def adopt_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
 def check_version(step: Step[Any], stored: int) -> None:
     if stored > step.plugin.state_version:
         raise StateError(f"the state of {step.label} is from a later release of that plugin. Upgrade it.")
+
+
+def measure_lag(plan: Plan, checkpoint: Checkpoint) -> dict[SourceStep, int | None]:
+    lags = {}
+    for source in plan.sources:
+        position = checkpoint.sources.get(source.id)
+        with source.blamed():
+            lags[source] = source.plugin.get_lag(
+                *((position.enumerator, position.splits) if position else (None, []))
+            )
+    return lags
+
+
+def describe_positions(plan: Plan, checkpoint: Checkpoint) -> dict[str, str]:
+    words = dict.fromkeys(checkpoint.sources, "no longer in the job")
+    for source in plan.sources:
+        if position := checkpoint.sources.get(source.id):
+            with source.blamed():
+                words[source.id] = source.plugin.describe_position(position.enumerator, position.splits)
+    return words

@@ -29,6 +29,8 @@ from seatunnel_core.state.records import (
     SinkState,
 )
 
+_SECONDS_BETWEEN_LOOKS = 0.2
+
 
 class JobRun:
     """One run of a job: `begin`, then `write` and `commit` for each epoch.
@@ -42,7 +44,10 @@ class JobRun:
         self._engine = engine
         self._coordinators: list[SplitCoordinator] = []
         self._subtasks: list[Subtask] = []
-        self._checkpoint = Checkpoint()
+        self.checkpoint = Checkpoint()
+        """The committed position."""
+        self.recovered: Report | None = None
+        """The epoch of an earlier run that `begin` finished."""
         self._epoch = session.lease.epoch + 1
         self._work: Work | None = None
         self._combined: dict[str, SinkCommit] = {}
@@ -51,9 +56,10 @@ class JobRun:
         """Step 1. Returns a report, and leaves no more to do, if this run repeats a decided one."""
         session, identity = self._session, self._session.identity
         if recovered := session.finish():
+            self.recovered = recovered.report
             log.info("finished epoch %d, which an earlier run had decided", recovered.report.epoch)
         state = session.ledger.read()
-        self._checkpoint = state.checkpoint
+        self.checkpoint = state.checkpoint
         for report in reversed(state.history.reports):
             if report.run_id == identity.id or report.run_id in identity.retry_of:
                 log.info("epoch %d already holds this run's load, so nothing is read again", report.epoch)
@@ -61,14 +67,14 @@ class JobRun:
                 return report
         self._plan.resolve_tables(connect=True)
         session.discard_staged()
-        check_positions(self._plan, self._checkpoint)
+        check_positions(self._plan, self.checkpoint)
         for sink in self._plan.sinks:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
         session.callback(self._close)
         for source in self._plan.sources:
             splits = SplitCoordinator(
-                source, self._checkpoint.sources.get(source.id), source.plugin.job.parallelism
+                source, self.checkpoint.sources.get(source.id), source.plugin.job.parallelism
             )
             self._coordinators.append(splits)
             for index in range(splits.parallelism):
@@ -95,11 +101,13 @@ class JobRun:
         # A watched folder has no columns until its first file comes.
         if self._plan.streaming and not all(t.columns for s in self._plan.sources for t in s.output_tables):
             self._plan.resolve_tables(connect=True)
+            if not any(table.columns for source in self._plan.sources for table in source.output_tables):
+                bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
         transactions = {sink.id: self._transaction(sink) for sink in self._plan.sinks}
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
         )
-        work = Work(self._epoch, share, transactions, self._checkpoint.sinks)
+        work = Work(self._epoch, share, transactions, self.checkpoint.sinks)
         self._work, self._combined = work, {}
         self._engine.run(self._subtasks, work, watch)
         work.results.sort(key=lambda result: result.subtask)
@@ -124,13 +132,13 @@ class JobRun:
             token=session.lease.token, commits=self._combined, checkpoint=checkpoint, report=report
         )
 
-        if self._plan.streaming and not self._combined and checkpoint.sources == self._checkpoint.sources:
+        if self._plan.streaming and not self._combined and checkpoint.sources == self.checkpoint.sources:
             self._work = None
-            return report.model_copy(update={"epoch": self._checkpoint.epoch})
+            return report.model_copy(update={"epoch": self.checkpoint.epoch})
         self._check_timeout(since=max(subtask.last_poll for subtask in self._subtasks))
 
         session.ledger.decide(session.lease, decision)
-        self._work, self._checkpoint, self._epoch = None, checkpoint, self._epoch + 1
+        self._work, self.checkpoint, self._epoch = None, checkpoint, self._epoch + 1
 
         session.finish()
         session.discard_staged()
@@ -149,7 +157,7 @@ class JobRun:
             )
 
     def _transaction(self, sink: SinkStep) -> Transaction:
-        lease, state = self._session.lease, self._checkpoint.sinks.get(sink.id)
+        lease, state = self._session.lease, self.checkpoint.sinks.get(sink.id)
         first_load = not (state and state.loaded and is_incremental(sink))
         return publish.transaction_for(sink, lease.state_id, lease.token, self._epoch, first_load)
 
@@ -199,7 +207,7 @@ class JobRun:
     def _sink_states(self, work: Work) -> dict[str, SinkState]:
         states = {}
         for sink in filter(is_incremental, self._plan.sinks):
-            earlier = self._checkpoint.sinks.get(sink.id) or SinkState()
+            earlier = self.checkpoint.sinks.get(sink.id) or SinkState()
             writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}
             with sink.blamed():
                 loaded = earlier.loaded or sink.id in self._combined

@@ -51,3 +51,10 @@ class Receivers:
                     self._stop.wait(retries.after(error))
         except SeaTunnelError as error:
             self.failure = error
+
+
+def receive(plan: Plan, stop: threading.Event) -> None:
+    """Run only the receivers, for runs in other processes to read from."""
+    with Receivers(plan) as receivers:
+        while not (receivers.failure or stop.wait(0.2)):
+            pass

@@ -54,7 +54,7 @@ class Engine(Protocol):
     """Decides where subtasks run, and nothing else."""
 
     def run(self, subtasks: Sequence[Runnable], work: Work, watch: Callable[[], None]) -> None:
-        """Run them all into `work.results`, calling `watch` several times a second.
+        """Run them all into `work.results`, calling `watch` at once and then several times a second.
 
         If one fails, or `watch` raises, cancel the others and raise that error.
         """

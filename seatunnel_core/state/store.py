@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.config.job import state_folder
+from seatunnel_core.config.description import state_folder
 
 
 class StateError(SeaTunnelError):

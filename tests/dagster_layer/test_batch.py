@@ -66,6 +66,14 @@ def test_a_job_that_rewrites_its_input_is_no_cycle(project):
     assert graph(project.job(files("out"), parquet_sink())) == {"out": []}
 
 
+def test_any_path_makes_a_key_that_dagster_accepts(project):
+    sinks = ",".join(parquet_sink(path) for path in ("output", "données/2024-01.x", "1st"))
+    assert graph(project.job(files("in"), sinks)) == {
+        "in_": [],
+        **{key: ["in_"] for key in ("output_", "donnu00e9es/2024_01_x", "1st")},
+    }
+
+
 def test_names_and_schedules(project):
     project.job(
         "Numbers {}",
@@ -79,7 +87,7 @@ def test_names_and_schedules(project):
         for s in definitions.schedules
     ]
     assert schedules == [
-        ("import_job_schedule", "import_job", "0 0 * * *", "UTC", "STOPPED"),
+        ("import__schedule", "import_", "0 0 * * *", "UTC", "STOPPED"),
         ("hourly_load_schedule", "hourly_load", "0 * * * *", "Europe/Paris", "RUNNING"),
     ]
     assets = definitions.resolve_asset_graph()

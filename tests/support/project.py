@@ -3,8 +3,10 @@
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -58,6 +60,21 @@ class Project:
         stdout, stderr = process.communicate(timeout=120)
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
+    @contextmanager
+    def streaming(self, source, sink, transform="", env="checkpoint.interval = 50"):
+        """Runs a stream on a thread while the block does. Yields its future."""
+        stop, job = threading.Event(), self.job(source, sink, transform, f"job.mode = STREAMING, {env}")
+        with ThreadPoolExecutor(1) as pool:
+            result = pool.submit(run_job, job, stop=stop)
+            try:
+                yield result
+            finally:
+                stop.set()
+
+    def drop(self, name, numbers):
+        """Puts a CSV file of numbers into the folder `in`, whole."""
+        self.write("in/.arriving", "".join(f"{n}\n" for n in numbers)).rename(self.folder / "in" / name)
+
     def stop_processes(self):
         for process in self.processes:
             with process:
@@ -110,3 +127,13 @@ def fixed_rows(fields, *rows, options=""):
 
 
 FAILING_ASSERT = "Assert { rules { row_rules = [{ rule_type = MAX_ROW, rule_value = 0 }] } }"
+
+
+def watched(options="settle_seconds = 0"):
+    return (
+        f"LocalFile {{ path = in, file_format_type = csv, schema {{ fields {{ n = bigint }} }}, {options} }}"
+    )
+
+
+def numbered(count):
+    return [(n,) for n in range(count)]

@@ -54,4 +54,5 @@ class FakeTableOptions(Options):
 
 
 class FakeOptions(FakeTableOptions):
+    repeat: bool = option(False, doc="Never end: emit each split again after every `split.read-interval`.")
     tables_configs: list[FakeTableOptions] = option([], doc="Several tables, each with the options above.")

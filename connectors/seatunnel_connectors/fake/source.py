@@ -15,8 +15,10 @@ from seatunnel_connectors.fake.random_columns import RandomColumns
 from seatunnel_core.api import (
     BadValueError,
     Batch,
+    Boundedness,
     Column,
     ConfigError,
+    JobMode,
     RowKind,
     SimpleSource,
     SourceSplit,
@@ -54,6 +56,10 @@ class FakeSource(SimpleSource[FakeOptions]):
     def get_tables(self) -> Sequence[Table]:
         return [table for table, _ in self._tables]
 
+    def get_boundedness(self) -> Boundedness:
+        endless = self.options.repeat or self.job.mode is JobMode.STREAMING
+        return Boundedness.UNBOUNDED if endless else Boundedness.BOUNDED
+
     def get_row_kinds(self) -> frozenset[RowKind]:
         return frozenset({RowKind.INSERT, *(row.kind for _, options in self._tables for row in options.rows)})
 
@@ -70,19 +76,22 @@ class FakeSource(SimpleSource[FakeOptions]):
 
     def read_split(self, split: SourceSplit) -> SplitRows:
         table, options = self._tables[split.spec["table"]]
-        done, total = split.position or 0, split.spec["rows"]
+        done, total, pause = split.position or 0, split.spec["rows"], split.spec["pause"]
         sample = _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
-        resume_at = time.monotonic() + (0 if done else split.spec["pause"])
-        while (left := resume_at - time.monotonic()) > 0:
-            time.sleep(min(left, 0.05))
-            yield sample.slice(0, 0), done
-        if options.rows:
-            yield sample.slice(done, total), total
-            return
         size = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(1, sample.data.nbytes)))
-        while done < total:
-            batch = _random_rows(table, options, min(size, total - done))
-            done += len(batch)
+        while done < total or self.options.repeat:
+            offset = done % total
+            resume_at = time.monotonic() + (0 if offset else options.split_interval / 1000 if done else pause)
+            while (left := resume_at - time.monotonic()) > 0:
+                time.sleep(min(left, 0.05))
+                yield sample.slice(0, 0), done
+            count = min(size, total - offset)
+            batch = (
+                _fixed_rows(table, options).slice(offset, count)
+                if options.rows
+                else _random_rows(table, options, count)
+            )
+            done += count
             yield batch, done
 
 

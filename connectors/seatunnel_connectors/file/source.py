@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +14,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
+from seatunnel_connectors.file.arrival import PARTIAL_SUFFIXES, is_open_for_writing, seconds_until_settled
 from seatunnel_connectors.file.partitions import values_in
 from seatunnel_connectors.file.paths import data_files, refuse_unset_variables, stamp
 from seatunnel_connectors.formats.base import ReadOptions
@@ -19,26 +22,31 @@ from seatunnel_connectors.formats.registry import FileFormat, reader_class
 from seatunnel_core.api import (
     BadValueError,
     Batch,
+    Boundedness,
     Column,
     ConfigError,
     DataError,
     Dataset,
     JobContext,
+    JobMode,
     Json,
     SchemaOptions,
     SimpleSource,
     SourceSplit,
     SplitRows,
     Table,
+    TransientError,
     convert,
     option,
 )
+
+log = logging.getLogger("seatunnel.file")
 
 
 class FileTableOptions(ReadOptions):
     aliases: ClassVar = {"delimiter": "field_delimiter", "type": "file_format_type"}
     ignored: ClassVar = ("date_format", "datetime_format", "time_format", "row_delimiter")
-    unsupported: ClassVar = {"compress_codec": "none", "archive_compress_codec": "none", "incremental": False}
+    unsupported: ClassVar = {"compress_codec": "none", "archive_compress_codec": "none"}
 
     path: str | None = option(None, min_length=1, doc="Required. A file, or a folder to read at every depth.")
     file_format_type: FileFormat | None = option(None, doc="Required. The files' format.")
@@ -54,15 +62,29 @@ class FileTableOptions(ReadOptions):
 
 
 class FileSourceOptions(FileTableOptions):
+    incremental: bool = option(
+        False, doc="Read only the files that no earlier run has. Always so in a stream."
+    )
+    settle_seconds: float = option(
+        1, ge=0, le=3600, doc="How long a new file must stay unchanged to be read."
+    )
     tables_configs: list[FileTableOptions] = option([], doc="Several tables, each with the options above.")
 
 
 class LocalFileSource(SimpleSource[FileSourceOptions]):
-    """Reads CSV, JSON lines or Parquet files. Each file is one split."""
+    """Reads CSV, JSON lines or Parquet files. In a stream it watches the folder for new ones."""
+
+    lag_unit = "files"
 
     @cached_property
     def _tables(self) -> list[_FileTable]:
         return [_FileTable(options, self.job) for options in self.options.tables_configs or [self.options]]
+
+    def get_boundedness(self) -> Boundedness:
+        return Boundedness.UNBOUNDED if self.job.mode is JobMode.STREAMING else Boundedness.BOUNDED
+
+    def is_incremental(self) -> bool:
+        return self.options.incremental or super().is_incremental()
 
     def get_tables(self) -> Sequence[Table]:
         return [table.output for table in self._tables]
@@ -71,21 +93,56 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
         return [Dataset.at_path(self.job, t.path, t.format) for t in self._tables if t.output.id == table.id]
 
     def prepare(self) -> None:
+        streaming = self.job.mode is JobMode.STREAMING
         for table in self._tables:
-            table.discover()
+            if streaming and table.is_discovered:
+                continue
+            files = [file for file, _ in self._files(table)]
+            if self.is_incremental() and not streaming:
+                # No later listing follows in this run, so a file that has just arrived is waited for.
+                settle = self.options.settle_seconds
+                time.sleep(
+                    min(settle, max((seconds_until_settled(file, settle) for file in files), default=0))
+                )
+            table.discover([file for file in files if self._has_arrived(file)], wait_for_files=streaming)
 
     def list_splits(self) -> Iterator[SourceSplit]:
         for number, table in enumerate(self._tables):
-            for file, version in table.files():
+            for file, (size, changed) in self._files(table):
                 name = os.path.relpath(file, table.root)
-                yield SourceSplit(f"{number}:{name}", {"table": number, "file": name, "stamp": version})
+                spec = {"table": number, "file": name, "stamp": [size, changed]}
+                yield SourceSplit(f"{number}:{name}:{size}:{changed}", spec)
+
+    def is_ready(self, split: SourceSplit) -> bool:
+        table = self._tables[split.spec["table"]]
+        return not table.awaits_columns and self._has_arrived(table.root / split.spec["file"])
 
     def read_split(self, split: SourceSplit) -> SplitRows:
         table = self._tables[split.spec["table"]]
         file = table.root / split.spec["file"]
+        if self.is_incremental() and (now := stamp(file)) != split.spec["stamp"]:
+            if split.position is None and not split.skip:
+                return  # it went or changed while it waited; a new version is a split of its own
+            if now is None:
+                raise DataError(
+                    f"{file} is partly read, and gone. Put it back, or an empty file to give it up."
+                )
+            log.warning("%s changed when it was partly read. The new version is read from its start", file)
+            return
         yield from table.read(file, split.position)
         if stamp(file) != split.spec["stamp"]:
-            raise DataError(f"{file} changed while it was being read. Run the job again once it is complete.")
+            kind = TransientError if self.job.mode is JobMode.STREAMING else DataError
+            raise kind(f"{file} changed while it was being read. It must be complete first.")
+
+    def _files(self, table: _FileTable) -> Iterator[tuple[Path, list[int]]]:
+        for file, version in table.files():
+            if not (self.is_incremental() and file.name.endswith(PARTIAL_SUFFIXES)):
+                yield file, version
+
+    def _has_arrived(self, file: Path) -> bool:
+        if not self.is_incremental():
+            return True
+        return not seconds_until_settled(file, self.options.settle_seconds) and not is_open_for_writing(file)
 
 
 class _FileTable:
@@ -97,6 +154,7 @@ class _FileTable:
         self.root = job.resolve(options.path)
         self._options = options
         self._stored = (options.table_schema or SchemaOptions()).to_table(job.default_table_id)
+        self.is_discovered = self.awaits_columns = False
         self._declared = bool(self._stored.columns)
         # Only the files can tell whether there are partition columns too.
         self.output = (
@@ -118,17 +176,25 @@ class _FileTable:
             ):
                 yield file, version
 
-    def discover(self) -> None:
-        files = [file for file, _ in self.files()]
+    def discover(self, files: list[Path], *, wait_for_files: bool) -> None:
+        self.is_discovered = bool(files)
+        if wait_for_files and not files:
+            self.output, self.awaits_columns = replace(self._stored, columns=()), True
+            return
         self._reader = reader_class(self.format)(self._options, declared=self._declared)
         if files and not self._declared:
             self._stored = replace(self._stored, columns=tuple(self._reader.discover(files)))
         self.output = self._output(
             list(dict.fromkeys(name for file in files for name in self._partitions(file)))
         )
+        self.awaits_columns = not self.output.columns
 
     def read(self, file: Path, position: Json) -> Iterator[tuple[Batch, Json]]:
         partitions = self._partitions(file)
+        if added := [name for name in partitions if name not in self.output.names + self._stored.names]:
+            raise DataError(
+                f"{file} brings a new partition column, {added[0]!r}. Start the job again to take it in."
+            )
         for data, after in self._reader.read(file, self._stored, position, frozenset(partitions)):
             arrays = []
             for column in self.output.columns:

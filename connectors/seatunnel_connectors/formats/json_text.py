@@ -19,6 +19,10 @@ def render_json(array: pa.Array) -> pa.StringArray:
     return _render(array).fill_null("null")
 
 
+def render_rows(data: pa.RecordBatch) -> pa.StringArray:
+    return render_objects(data.schema.names, [render_json(column) for column in data.columns])
+
+
 def render_objects(names: list[str], values: list[pa.StringArray]) -> pa.StringArray:
     """An object for each row, from columns that are already JSON."""
     parts: list[pa.Array | str] = []

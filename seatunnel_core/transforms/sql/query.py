@@ -40,7 +40,7 @@ class BoundQuery:
     condition: Item | None
 
 
-def parse_query(text: str) -> exp.Select:
+def parse_query(text: str, *, integer_division: bool) -> exp.Select:
     try:
         statements = [statement for statement in sqlglot.parse(text, dialect=_JobSql) if statement]
     except sqlglot.ParseError as error:
@@ -67,6 +67,9 @@ def parse_query(text: str) -> exp.Select:
             beyond.append("a subquery" if isinstance(node, exp.Select) else node.sql(dialect=DuckDB))
     if beyond:
         raise _refusal(f"only projections and filters are supported. Remove {beyond[0]} from the query.")
+    # DuckDB's // divides whole numbers as SeaTunnel's / does, and other numbers as usual.
+    for division in reversed(list(select.find_all(exp.Div))) if integer_division else ():
+        division.replace(exp.IntDiv(this=division.this, expression=division.expression))
     return select
 
 
@@ -95,6 +98,7 @@ def _item(node: exp.Expr, table: Table, qualifiers: set[str], copy: bool = True)
     name = node.alias or (
         expression.name if isinstance(expression, exp.Column) else expression.sql(dialect=DuckDB)
     )
+    name = node.alias or name.replace(" // ", " / ")
     inputs: list[str] = []
 
     def resolve(column: exp.Expr) -> exp.Expr:

@@ -20,7 +20,7 @@ class SqlOptions(Options):
     unsupported: ClassVar = {"table_match_regex": ".*", "table_transform": None}
 
     query: str = option(doc="One `SELECT ... FROM input [WHERE ...]`.", max_length=100_000)
-    engine: Literal["ZETA", "INTERNAL"] = option("ZETA", doc="Both mean the same.")
+    engine: Literal["ZETA", "INTERNAL", "DUCKDB"] = option("ZETA", doc="With DUCKDB, `7 / 2` is 3.5.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SqlTransform(Transform[SqlOptions]):
     """Selects, computes and filters with SQL. It can reach no file and no network."""
 
     def check_config(self) -> None:
-        self._select = parse_query(self.options.query)
+        self._select = parse_query(self.options.query, integer_division=self.options.engine != "DUCKDB")
 
     @cached_property
     def _compiled(self) -> dict[str, _Compiled]:
@@ -149,8 +149,8 @@ def _database() -> Any:
             "threads": 1,  # the subtasks are the parallelism
         }
     )
-    # As in SeaTunnel, 7 / 2 is 3. The host's zone must not show in a result.
-    for setting in ("integer_division = true", "TimeZone = 'UTC'", "lock_configuration = true"):
+    # The host's zone must not show in a result.
+    for setting in ("TimeZone = 'UTC'", "lock_configuration = true"):
         database.execute(f"SET GLOBAL {setting}")
     return database
 

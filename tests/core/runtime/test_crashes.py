@@ -47,6 +47,13 @@ def test_a_kill_loses_and_repeats_nothing(project, point):
     assert_exactly_once(project)
 
 
+def test_a_lost_reply_is_retried_without_a_second_copy(project):
+    project.job("Numbers { splits = 4 }", SINKS, env="job.retry.interval.seconds = 0")
+    assert project.cli(*RUN, fault=("after:database_commit", "lose_reply")).returncode == 0
+    assert (project / "fired").exists()
+    assert_exactly_once(project)
+
+
 def test_kills_during_recovery(project):
     job = project.job(SOURCE, SINKS)
     for point in (

@@ -27,6 +27,14 @@ def test_projection_and_filter(rows):
     }
 
 
+@pytest.mark.parametrize(("engine", "expected"), [("zeta", (-3, 1, 3.5)), ("duckdb", (-3.5, 1.25, 3.5))])
+def test_division(rows, engine, expected):
+    query = f'Sql {{ query = "select -7 / 2, (5 / 2) / (3 / 3 + 1) * 2 / 2 as b, 7.0 / 2 from t", engine = {engine} }}'
+    [row] = rows("Numbers { rows = 1 }", query)
+    assert tuple(row.values()) == expected
+    assert next(iter(row)) == "-7 / 2"
+
+
 def test_row_kinds_follow_their_rows(rows, received):
     assert rows(PEOPLE, sql("select id from t where id > 7")) == [{"id": 8}, {"id": 9}]
     assert received[0].kinds.to_pylist() == [RowKind.INSERT, RowKind.DELETE]

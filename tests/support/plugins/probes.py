@@ -136,3 +136,23 @@ class Recorder(api.Sink[RecorderOptions]):
 
     def create_aggregated_committer(self, transaction):
         return Recording("Aggregator", combine=lambda infos: {"all": infos})
+
+
+class Careless(api.Sink[api.Options]):
+    """Claims exactly once, but its commit is not idempotent. The crash suite has to catch it."""
+
+    def get_capabilities(self):
+        return api.Capabilities(api.Guarantee.EXACTLY_ONCE)
+
+    def create_writer(self, context):
+        rows = []
+        return Recording(
+            "Writer", write=lambda b: rows.extend(b.data["n"].to_pylist()), prepare_commit=lambda: rows
+        )
+
+    def create_committer(self, transaction):
+        def append(rows):
+            with self.job.resolve("careless.txt").open("a") as file:
+                file.writelines(f"{n}\n" for n in rows)
+
+        return Recording("Committer", commit=append)

@@ -1,0 +1,50 @@
+"""Tells a file that has arrived from one that is still being written."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+PARTIAL_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_")
+
+
+def seconds_until_settled(file: Path, settle_seconds: float) -> float:
+    """By the time of the inode's last change, which a copy that keeps an old date cannot set back."""
+    try:
+        age = time.time() - file.stat().st_ctime
+    except FileNotFoundError:
+        return settle_seconds
+    # A file server's clock may be ahead. Such a file then waits, at most, until ours catches up.
+    return max(0.0, settle_seconds - age)
+
+
+def is_open_for_writing(file: Path) -> bool:
+    """Linux refuses a read lease on such a file. Elsewhere, or for another user's, there is no telling."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        with file.open("rb") as stream:
+            # If a writer comes while the lease is held, the default signal for it would end this process.
+            fcntl.fcntl(stream, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(stream, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except BlockingIOError:
+        return not _is_remote(file)
+    except OSError:
+        return False
+    return False
+
+
+def _is_remote(file: Path) -> bool:
+    """NFS and SMB refuse leases in the same words for reasons of their own."""
+    import psutil
+
+    mounts = [
+        mount for mount in psutil.disk_partitions(all=True) if file.resolve().is_relative_to(mount.mountpoint)
+    ]
+    return str(max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype).startswith(
+        ("nfs", "cifs", "smb")
+    )

@@ -1,0 +1,1 @@
+"""The Socket source and sink. Both are TCP clients."""

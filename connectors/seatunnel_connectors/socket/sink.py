@@ -1,0 +1,72 @@
+"""The Socket sink."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from seatunnel_connectors.formats.json_text import render_rows
+from seatunnel_connectors.socket.options import SocketOptions
+from seatunnel_core.api import (
+    Batch,
+    Capabilities,
+    Dataset,
+    Guarantee,
+    Json,
+    Sink,
+    SinkWriter,
+    Table,
+    TransientError,
+    WriterContext,
+)
+from seatunnel_core.api.text import concat, text_bytes
+
+_SEND_SECONDS = 60
+_CLOSE_SECONDS = 0.5
+
+
+class SocketSink(Sink[SocketOptions]):
+    """Sends each row to a TCP server as a line of JSON."""
+
+    def get_capabilities(self) -> Capabilities:
+        return Capabilities(Guarantee.AT_LEAST_ONCE)
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        return [self.options.dataset()]
+
+    def create_writer(self, context: WriterContext) -> SinkWriter:
+        return _SocketWriter(self.options)
+
+
+class _SocketWriter(SinkWriter):
+    def __init__(self, options: SocketOptions) -> None:
+        self._options = options
+        self._connection = options.connect()
+        self._connection.settimeout(_SEND_SECONDS)
+
+    def write(self, batch: Batch) -> None:
+        with self._sending():
+            self._connection.sendall(text_bytes(concat(render_rows(batch.data), "\n")))
+
+    def prepare_commit(self) -> Json:
+        """TCP has no receipts, but a server that hangs up with rows unread answers with a reset."""
+        with self._sending():
+            self._connection.shutdown(socket.SHUT_WR)
+            self._connection.settimeout(_CLOSE_SECONDS)
+            try:
+                while self._connection.recv(1 << 16):
+                    pass
+            except TimeoutError:
+                return
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            address = f"{self._options.host}:{self._options.port}"
+            raise TransientError(f"{address} stopped taking rows ({error.strerror or error}).") from None

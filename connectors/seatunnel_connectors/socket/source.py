@@ -1,0 +1,150 @@
+"""The Socket source."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.socket.options import SocketOptions
+from seatunnel_connectors.socket.receiver import SocketReceiver
+from seatunnel_connectors.socket.spool import Extent, Spool
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Batch,
+    Boundedness,
+    Collector,
+    Column,
+    Dataset,
+    EnumeratorContext,
+    Json,
+    ReaderContext,
+    Receiver,
+    SeaTunnelError,
+    Source,
+    SourceReader,
+    SourceSplit,
+    SourceSplitEnumerator,
+    Table,
+    convert,
+    sift,
+)
+
+log = logging.getLogger("seatunnel.socket")
+_VALUE = Column("value", pa.string())
+_IDLE_SECONDS = 0.02
+
+
+class SocketSource(Source[SocketOptions]):
+    """Reads lines from a TCP server into one column, `value`, by way of a spool on disk."""
+
+    lag_unit = "lines"
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool(self.job.storage)
+
+    def get_tables(self) -> Sequence[Table]:
+        return [Table(self.job.default_table_id, (_VALUE,))]
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        return [self.options.dataset()]
+
+    def get_boundedness(self) -> Boundedness:
+        return Boundedness.UNBOUNDED
+
+    def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int:
+        extent = self._spool.extent()
+        return extent.stop - _offset(splits[0].position if splits else None, extent) if extent else 0
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        return f"{splits[0].position['offset'] if splits[0].position else 0} lines read"
+
+    def create_receiver(self) -> Receiver:
+        return SocketReceiver(self.options, self._spool)
+
+    def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
+        context.assign_split(0, SourceSplit("spool"))
+        return _OneSplit(context)
+
+    def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        return _OneSplit(context)
+
+    def create_reader(self, context: ReaderContext) -> SourceReader:
+        return _SpoolReader(self._spool, self.get_tables()[0], context)
+
+
+def _offset(position: Json, extent: Extent) -> int:
+    if position is None or position["spool"] != extent.id:
+        return extent.start
+    if not extent.start <= position["offset"] <= extent.stop:
+        raise SeaTunnelError(
+            f"the position is line {position['offset']}, but the spool holds lines {extent.start} to "
+            f"{extent.stop}. To go on from what it holds, run `seatunnel state reset`."
+        )
+    return int(position["offset"])
+
+
+class _OneSplit(SourceSplitEnumerator):
+    """Lines keep their order, so the first reader has them all."""
+
+    def __init__(self, context: EnumeratorContext) -> None:
+        self._context = context
+
+    def run(self) -> None:
+        """There is nothing more to find."""
+
+    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
+        for split in splits:
+            self._context.assign_split(0, split)
+
+    def snapshot_state(self) -> Json:
+        return None
+
+
+class _SpoolReader(SourceReader):
+    def __init__(self, spool: Spool, table: Table, context: ReaderContext) -> None:
+        self._spool = spool
+        self._table = table
+        self._context = context
+        self._split: SourceSplit | None = None
+
+    def add_splits(self, splits: Sequence[SourceSplit]) -> None:
+        [self._split] = splits
+
+    def poll_next(self, collector: Collector) -> None:
+        extent = self._spool.extent() if self._split else None
+        if not self._split or not extent or (offset := _offset(self._split.position, extent)) == extent.stop:
+            time.sleep(_IDLE_SECONDS)
+            return
+        if self._split.position and self._split.position["spool"] != extent.id:
+            log.warning(
+                "the spool in %s was removed, with any lines that were not yet read", self._spool.folder
+            )
+        lines = self._spool.read(offset, self._context.get_row_limit())
+        raw = pc.replace_substring_regex(pa.array(lines, pa.binary()), r"\r$", "")
+
+        def decode(start: int, stop: int) -> Batch:
+            return Batch(self._table, pa.record_batch({"value": convert(raw[start:stop], _VALUE)}))
+
+        def refuse(row: int, error: BadValueError) -> BadRow:
+            text = lines[row].decode(errors="backslashreplace")
+            return BadRow(self._table.id, f"line {offset + row + 1}", "the line is not UTF-8.", "value", text)
+
+        for element in sift(len(lines), decode, refuse):
+            collector.collect(element)
+        self._split = replace(self._split, position={"spool": extent.id, "offset": offset + len(lines)})
+
+    def snapshot_state(self) -> Sequence[SourceSplit]:
+        return [self._split] if self._split else []
+
+    def notify_checkpoint_complete(self, epoch: int) -> None:
+        position, extent = self._split and self._split.position, self._spool.extent()
+        if position and extent and position["spool"] == extent.id:
+            self._spool.trim(position["offset"])

@@ -1,0 +1,32 @@
+"""A job file as plain data: its `env`, and its plugin blocks in order."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from seatunnel_core.config.block import Block
+
+Role: TypeAlias = Literal["source", "transform", "sink"]
+ROLES: tuple[Role, ...] = ("source", "transform", "sink")
+
+
+@dataclass(frozen=True)
+class PluginBlock:
+    role: Role
+    name: str
+    options: Block
+
+
+@dataclass(frozen=True)
+class JobDescription:
+    path: Path
+    env: Block
+    plugins: tuple[PluginBlock, ...]
+    warnings: tuple[str, ...]
+
+
+def state_folder(job_file: Path) -> Path:
+    return Path(os.path.abspath(os.environ.get("SEATUNNEL_STATE_DIR") or job_file.parent / ".seatunnel"))

@@ -1,0 +1,74 @@
+"""Decides when a stream needs a run. It only saves runs: the lease is what keeps two from overlapping."""
+
+import itertools
+import time
+
+import dagster as dg
+
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.runner import open_ledger
+from seatunnel_core.runtime.lease import describe, is_live
+from seatunnel_core.runtime.positions import check_positions, measure_lag
+
+_LONGEST_BACK_OFF = 300
+_SECONDS_TO_START = 180
+_Status = dg.DagsterRunStatus
+_UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
+
+
+def stream_sensor(plan: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=f"{job.name}_sensor",
+        job=job,
+        minimum_interval_seconds=1,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Launches a micro-batch when there is new data or a pending commit.",
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        state = open_ledger(plan).read()
+        holder = state.lease.holder if state.lease else None
+        if holder and state.lease and is_live(state.lease):
+            return dg.SkipReason(f"Already running: {describe(holder)}.")
+        if reason := reason_to_wait(context.instance, job.name, plan, dead_run=holder.id if holder else None):
+            return dg.SkipReason(reason)
+        # No run key: after a failed run, Dagster would drop every later request for the same position.
+        if state.decision:
+            return dg.RunRequest(tags={"seatunnel/reason": "pending commit"})
+        check_positions(plan, state.checkpoint)
+        if all(lag == 0 for lag in measure_lag(plan, state.checkpoint).values()):
+            return dg.SkipReason("No new data.")
+        return dg.RunRequest(tags={"seatunnel/reason": "new data"})
+
+    return sensor
+
+
+def reason_to_wait(
+    instance: dg.DagsterInstance, job_name: str, plan: Plan, dead_run: str | None = None
+) -> str | None:
+    """Why the job's earlier runs rule out another now. Ask only while none is known to be at work."""
+    finished = instance.get_run_records(
+        dg.RunsFilter(job_name=job_name, statuses=[_Status.SUCCESS, _Status.FAILURE]), 10
+    )
+    failures = list(itertools.takewhile(lambda record: record.dagster_run.is_failure, finished))
+    for record in instance.get_run_records(dg.RunsFilter(job_name=job_name, statuses=_UNFINISHED)):
+        run = record.dagster_run
+        if run.run_id != dead_run and not _has_gone_silent(instance, record, plan.env.lease_timeout):
+            return f"Run {run.run_id} is {run.status.value}."
+        # Left as it is, it would hold one of the instance's run slots for ever.
+        instance.report_run_failed(run, "Its process is gone, or has stopped renewing the job's lease.")
+    if failures:
+        pause = min(_LONGEST_BACK_OFF, plan.env.retry_interval * 2 ** (len(failures) - 1))
+        if (left := failures[0].update_timestamp.timestamp() + pause - time.time()) > 0:
+            return f"Backing off for {left:.0f} s more, after {len(failures)} failed run(s) in a row."
+    return None
+
+
+def _has_gone_silent(instance: dg.DagsterInstance, record: dg.RunRecord, patience: float) -> bool:
+    run = record.dagster_run
+    if run.status is _Status.QUEUED:
+        return False
+    if run.status in (_Status.NOT_STARTED, _Status.STARTING):
+        patience += _SECONDS_TO_START
+    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    last_sign = max([record.update_timestamp.timestamp(), *(event.timestamp for event in events)])
+    return time.time() - last_sign > patience

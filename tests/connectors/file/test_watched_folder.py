@@ -1,0 +1,90 @@
+import os
+import time
+
+import pytest
+
+from seatunnel_core import SeaTunnelError
+from tests.support.project import numbered, parquet_sink, wait_until, watched
+
+INCREMENTAL = watched("incremental = true, settle_seconds = 0")
+
+
+def load(project, source=INCREMENTAL):
+    return sum(project.run(source, parquet_sink()).read.values())
+
+
+def test_each_file_is_read_once_whatever_its_date(project):
+    project.drop("b.csv", [0])
+    assert (load(project), load(project)) == (1, 0)
+    project.drop("a.csv", [1, 2])
+    os.utime(project / "in/a.csv", (0, 0))
+    assert load(project) == 2
+    assert project.parquet() == numbered(3)
+
+
+def test_a_batch_run_waits_for_a_file_that_has_just_arrived(project):
+    project.drop("a.csv", [0])
+    assert load(project, watched("incremental = true, settle_seconds = 0.5")) == 1
+
+
+def test_a_changed_file_is_a_new_file(project):
+    project.drop("daily.csv", [0])
+    load(project)
+    project.drop("daily.csv", [1, 2])
+    load(project)
+    assert project.parquet() == numbered(3)
+
+
+def test_the_state_forgets_files_that_are_gone(project):
+    for n in range(3):
+        project.drop(f"{n}.csv", [n])
+    load(project)
+    (project / "in/0.csv").unlink()
+    assert load(project) == 0
+    assert "2 files read" in project.cli("state", "show", "-c", "job.conf").stdout
+
+
+def test_a_file_is_not_read_while_it_is_open_for_writing_or_has_a_temporary_name(project):
+    project.write("in/b.csv.part", "9\n")
+    with (project / "in/a.csv").open("w") as file:
+        file.write("0\n1")
+        file.flush()
+        assert load(project) == 0
+        file.write("0\n")
+    load(project)
+    assert project.parquet() == [(0,), (10,)]
+
+
+def test_a_file_that_keeps_growing_waits_until_it_settles(project):
+    (project / "in").mkdir()
+    with project.streaming(watched("settle_seconds = 2"), parquet_sink()):
+        for n in range(10):
+            with (project / "in/a.csv").open("a") as file:
+                file.write(f"{n}\n")
+            time.sleep(0.05)
+        wait_until(project.parquet)
+    assert project.parquet() == numbered(10)
+
+
+def test_columns_come_from_the_first_file_to_arrive(project):
+    (project / "in").mkdir()
+    source = "LocalFile { path = in, file_format_type = csv, settle_seconds = 0 }"
+    with project.streaming(source, parquet_sink(), 'Sql { query = "select id * 2, day from t" }') as result:
+        time.sleep(0.3)
+        project.write("in/day=mon/a.csv", "id\n4\n")
+        assert wait_until(project.parquet) == [(8, "mon")]
+        project.write("in/day=tue/hour=1/a.csv", "id\n5\n")
+        with pytest.raises(SeaTunnelError, match="new partition column, 'hour'"):
+            result.result(60)
+
+
+def test_a_partly_read_file_that_is_gone_stops_the_job_until_it_is_given_up(project):
+    project.drop("a.csv", range(10_000))
+    with project.streaming(
+        watched(), parquet_sink(), env="checkpoint.interval = 50, read_limit.rows_per_second = 100"
+    ):
+        wait_until(project.parquet)
+    (project / "in/a.csv").unlink()
+    assert "a.csv is partly read, and gone" in project.error(INCREMENTAL, parquet_sink())
+    project.write("in/a.csv", "")
+    assert load(project) == 0

@@ -1,0 +1,195 @@
+import signal
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from seatunnel_dagster import build_definitions
+from tests.support.dagster_dev import running_daemon
+from tests.support.line_server import LineServer
+from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
+
+STREAM = "job.mode = STREAMING"
+SINKS = f"{parquet_sink()}, {sqlite_sink()}"
+
+# A run in a process of its own, as the launcher would start it, with an optional fault or parent run.
+LAUNCH = """
+import sys
+import dagster as dg
+import faults
+from seatunnel_dagster import build_definitions
+
+def job():
+    return build_definitions("job.conf").resolve_job_def("job")
+
+if __name__ == "__main__":
+    from launch import job
+    parent, *fault = sys.argv[1:]
+    if fault:
+        faults.inject(*fault)
+    with dg.DagsterInstance.get() as instance:
+        again = dg.ReexecutionOptions.from_failure(parent, instance) if parent else None
+        sys.exit(not dg.execute_job(dg.reconstructable(job), instance, reexecution_options=again).success)
+"""
+
+
+class Stream:
+    def __init__(self, project, instance):
+        self.project, self.instance = project, instance
+
+    def definitions(self):
+        return build_definitions(self.project / "job.conf")
+
+    def tick(self):
+        """The reason for a run, or for none."""
+        definitions = self.definitions()
+        context = dg.build_sensor_context(instance=self.instance, definitions=definitions)
+        tick = definitions.resolve_sensor_def("job_sensor").evaluate_tick(context)
+        return tick.run_requests[0].tags["seatunnel/reason"] if tick.run_requests else tick.skip_message
+
+    def run(self):
+        return (
+            self.definitions()
+            .resolve_job_def("job")
+            .execute_in_process(instance=self.instance, raise_on_error=False)
+        )
+
+    def launch(self, *fault, parent=""):
+        command = [sys.executable, self.project.write("launch.py", LAUNCH), parent, *fault]
+        self.project.processes.append(
+            subprocess.Popen(command, cwd=self.project.folder, stderr=subprocess.DEVNULL)
+        )
+        return self.project.processes[-1]
+
+    def latest(self):
+        event = self.instance.get_latest_materialization_event(dg.AssetKey("out"))
+        return {name: entry.value for name, entry in event.asset_materialization.metadata.items()}
+
+
+@pytest.fixture
+def stream(project, monkeypatch):
+    home = project.write("home/dagster.yaml", "telemetry: {enabled: false}").parent
+    monkeypatch.setenv("DAGSTER_HOME", str(home))
+    (project / "in").mkdir()
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        yield Stream(project, instance)
+
+
+def test_each_run_is_one_bounded_micro_batch_and_none_starts_while_idle(project, stream):
+    project.job(watched(), parquet_sink(), env=f"{STREAM}, dagster.max_rows = 150")
+    assert stream.tick() == "No new data."
+    assert not (project / ".seatunnel").exists()
+    project.drop("a.csv", range(100))
+    project.drop("b.csv", range(100, 200))
+    assert stream.tick() == "new data"
+
+    steps = [event.step_key for event in stream.run().get_step_success_events()]
+    assert steps == ["begin", "write", "commit"]
+    found = stream.latest()
+    assert (found["dagster/row_count"], found["lag"], found["position"]) == (
+        150,
+        1,
+        "LocalFile: 1 files read, 1 begun",
+    )
+    assert stream.tick() == "new data"
+
+    assert dg.materialize(stream.definitions().assets, instance=stream.instance).success
+    assert (stream.latest()["dagster/row_count"], stream.latest()["lag"]) == (50, 0)
+    assert (stream.tick(), project.parquet()) == ("No new data.", numbered(200))
+
+
+def test_a_run_of_an_endless_source_is_bounded_in_seconds(project, stream):
+    project.job(
+        "FakeSource { repeat = true, schema { fields { n = int } } }",
+        parquet_sink(),
+        env=f"{STREAM}, dagster.max_seconds = 0.3",
+    )
+    assert stream.run().success and stream.latest()["dagster/row_count"] == len(project.parquet()) > 0
+
+
+def test_failures_back_off_and_a_success_ends_that(project, stream):
+    project.job(watched(), parquet_sink(), env=f"{STREAM}, job.retry.interval.seconds = 100")
+    project.drop("a.csv", ["x"])
+    pauses = []
+    for count in (1, 2):
+        assert not stream.run().success
+        reason = stream.tick()
+        assert f"after {count} failed run" in reason
+        pauses.append(int(reason.split()[3]))
+    assert pauses[0] <= 100 < pauses[1]
+    project.drop("a.csv", [0])
+    assert stream.run().success
+    project.drop("b.csv", [1])
+    assert stream.tick() == "new data"
+
+
+def test_a_queued_run_holds_the_next_one_back(project, stream):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    project.drop("a.csv", [0])
+    run = stream.instance.create_run_for_job(stream.definitions().resolve_job_def("job"))
+    assert stream.tick() == f"Run {run.run_id} is NOT_STARTED."
+
+
+def test_a_second_run_never_overlaps_and_a_terminated_one_publishes_nothing(project, stream):
+    project.job(
+        watched(),
+        f"{SINKS}, Console {{ log.print.data = false }}",
+        env=f"{STREAM}, read_limit.rows_per_second = 10, lease.wait.seconds = 0",
+    )
+    project.drop("a.csv", range(5000))
+    first = stream.launch()
+    wait_until(project.staging)
+    assert stream.tick().startswith("Already running: Dagster run")
+    assert "already running" in stream.run().failure_data_for_node("begin").user_failure_data.description
+    first.send_signal(signal.SIGINT)  # what Terminate sends
+    assert first.wait(60) == 1
+    assert (project.parquet(), project.staging()) == ([], [])
+
+    project.job(watched(), SINKS, env=STREAM)
+    assert stream.run().success
+    assert project.parquet() == project.sql("SELECT n FROM t") == numbered(5000)
+
+
+@pytest.mark.parametrize(
+    ("point", "reason"), [("after:prepare", "new data"), ("after:rename", "pending commit")]
+)
+def test_a_run_left_started_by_a_crash_does_not_block_the_stream(project, stream, point, reason):
+    project.job(watched(), SINKS, env=STREAM)
+    project.drop("a.csv", range(100))
+    assert stream.launch(point, "kill").wait(120) == -signal.SIGKILL
+    [crashed] = stream.instance.get_runs()
+    assert crashed.status is dg.DagsterRunStatus.STARTED
+    assert stream.tick() == reason
+    assert stream.instance.get_run_by_id(crashed.run_id).is_failure
+    assert stream.run().success and stream.latest()["dagster/row_count"] == 100
+    assert project.parquet() == project.sql("SELECT n FROM t") == numbered(100)
+
+
+@pytest.mark.parametrize(("point", "rows"), [("before:decide", 150), ("after:database_commit", 100)])
+def test_a_re_execution_from_failure_finishes_a_decided_epoch_and_otherwise_loads_afresh(
+    project, stream, point, rows
+):
+    project.job(watched(), SINKS, env=STREAM)
+    project.drop("a.csv", range(100))
+    assert stream.launch(point, "lose_reply").wait(120) == 1
+    assert (project / "fired").read_text() == point
+    project.drop("b.csv", range(100, 150))
+    assert stream.launch(parent=stream.instance.get_run_ids()[0]).wait(120) == 0
+    assert stream.latest()["dagster/row_count"] == rows
+    assert project.parquet() == project.sql("SELECT n FROM t") == numbered(rows)
+
+
+def test_the_real_daemon_commits_a_dropped_file_and_starts_a_sockets_receiver(project):
+    with LineServer() as server:
+        project.job(watched(), parquet_sink(), env=STREAM)
+        project.job(server.block, parquet_sink("lines"), env=STREAM, name="chat")
+        (project / "in").mkdir()
+        with running_daemon(project) as instance:
+            server.send(b"hello\n")
+            project.drop("a.csv", range(10))
+            succeeded = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS])
+            wait_until(lambda: len(instance.get_runs(succeeded)) == 2, seconds=150)
+            launched = sorted(run.tags["dagster/sensor_name"] for run in instance.get_runs())
+    assert launched == ["chat_receiver_sensor", "chat_sensor", "job_sensor"]
+    assert (project.parquet(), project.parquet("lines")) == (numbered(10), [("hello",)])
