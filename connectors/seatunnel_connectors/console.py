@@ -20,6 +20,7 @@ from seatunnel_core.api import (
     Json,
     Options,
     RowKind,
+    SeaTunnelError,
     Sink,
     SinkWriter,
     WriterContext,
@@ -88,9 +89,12 @@ class _ConsoleWriter(SinkWriter):
         )
         self._printed += len(batch)
         self._left -= len(batch)
-        with _stdout_lock:
-            sys.stdout.write(text_bytes(concat(lines, "\n")).to_pybytes().decode())
-            sys.stdout.flush()
+        try:
+            with _stdout_lock:
+                sys.stdout.write(text_bytes(concat(lines, "\n")).to_pybytes().decode())
+                sys.stdout.flush()
+        except BrokenPipeError:
+            raise SeaTunnelError("standard output was closed before all the rows were printed.") from None
 
     def _log_lines(self, batch: Batch) -> pa.StringArray:
         kinds = (

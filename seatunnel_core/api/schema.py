@@ -20,7 +20,7 @@ class ColumnOptions(Options):
     name: str = option(doc="The column's name.")
     type: TypeOption = option(doc="Its type.")
     length: int = option(0, key="columnLength", ge=0, doc="Its greatest length; 0 for no limit.")
-    nullable: bool = option(True, doc="Whether it may hold NULL.")
+    nullable: bool = option(True, doc="If false, a database sink creates it NOT NULL.")
     default: Any = option(None, key="defaultValue", doc="Its default value.")
     comment: str | None = option(None, doc="A description.")
 

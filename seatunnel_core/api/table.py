@@ -66,10 +66,6 @@ class Table:
             if count > 1:
                 raise ConfigError(f"table {self.id} has {count} columns named {name!r}. Rename all but one.")
 
-    @classmethod
-    def from_arrow(cls, table_id: TableId, schema: pa.Schema) -> Self:
-        return cls(table_id, tuple(Column(field.name, field.type) for field in schema))
-
     @cached_property
     def arrow_schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])

@@ -47,7 +47,13 @@ def _describe(step: Step[Any]) -> list[str]:
     for table in step.output_tables or step.input_tables:
         shows_columns = table.columns and not isinstance(plugin, Sink)
         lines.append(f"    table {table.id}" + (f" ({describe_columns(table)})" if shows_columns else ""))
-        if not isinstance(plugin, Transform):
+        if isinstance(plugin, Transform):
+            source = next(other for other in step.input_tables if other.id == table.id)
+            lineage = plugin.get_column_lineage(source) if source.columns else {}
+            lines += [
+                f"      {name} <- {', '.join(of)}" for name, of in lineage.items() if of and [*of] != [name]
+            ]
+        else:
             lines += [f"      {'to' if step.inputs else 'from'} {d.uri}" for d in datasets_of(step, table)]
     return lines
 

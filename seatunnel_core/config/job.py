@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from seatunnel_core.api.errors import ConfigError, Location
+from seatunnel_core.api.errors import ConfigError, Location, suggest
 from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
 from seatunnel_core.config import legacy
 from seatunnel_core.config.block import Block
@@ -35,6 +35,10 @@ def read_job(path: Path, variables: Mapping[str, object]) -> JobDescription:
         message = "includes or substitutions are chained too deeply. Use fewer."
         raise ConfigError(message, location=whole_file) from None
     env_key = "spark" if version_1 else "env"
+    absent = [key for key in (env_key, *sections.values()) if key not in root]
+    for key, value in root.items():
+        if isinstance(value, Block) and key not in sections.values() and (hint := suggest(key, absent)):
+            raise ConfigError(f"there is no section {key!r}.{hint}", location=root.locate([key]))
     env = root.get(env_key, Block(whole_file))
     if not isinstance(env, Block):
         raise ConfigError(f"{env_key} must be a block: {env_key} {{ ... }}.", location=root.locate([env_key]))

@@ -97,14 +97,14 @@ def origins(step: Step[Any], table_id: TableId) -> list[Dataset]:
 
 
 def _input_tables(step: Step[Any]) -> list[Table]:
-    """Several inputs are a union: one table, with the id and the keys of the first."""
+    """Several inputs are a union, with the first one's id. It has no keys: two inputs may share a value."""
     if len(step.inputs) <= 1:
         return [table for other in step.inputs for table in other.output_tables]
     if any(len(other.output_tables) != 1 for other in step.inputs):
         raise ConfigError("a list of inputs cannot hold one with many tables. Give that one its own step.")
     first, *rest = tables = [other.output_tables[0] for other in step.inputs]
     if not all(table.columns for table in tables):
-        return [replace(first, columns=())]
+        return [replace(first, columns=(), keys=())]
     for table in rest:
         if not table.arrow_schema.equals(first.arrow_schema):
             raise ConfigError(
@@ -112,7 +112,7 @@ def _input_tables(step: Step[Any]) -> list[Table]:
                 f"and {table.id} has ({describe_columns(table)}). Align them with a Sql transform."
             )
     columns = (replace(c, nullable=any(t.column(c.name).nullable for t in tables)) for c in first.columns)
-    return [replace(first, columns=tuple(columns))]
+    return [replace(first, columns=tuple(columns), keys=())]
 
 
 def describe_columns(table: Table) -> str:

@@ -15,3 +15,15 @@ def test_rows_are_printed_as_seatunnel_prints_them(project, capsys):
 def test_printing_can_be_turned_off(project, capsys):
     assert project.run("Numbers {}", "Console { log.print.data = false }").written == {"numbers": 100}
     assert capsys.readouterr().out == ""
+
+
+def test_any_locale_prints_any_text_and_a_closed_pipe_is_not_retried(project, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    project.job(
+        "FakeSource { row.num = 100000, string.template = [雪], schema { fields { s = string } } }",
+        "Console {}",
+    )
+    process = project.start("run", "-c", "job.conf", encoding="utf-8")
+    assert process.stdout.readline().endswith("雪\n")
+    process.stdout.close()
+    assert "try 2" not in process.stderr.read()

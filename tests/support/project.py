@@ -103,7 +103,7 @@ class Project:
         return list(self.folder.rglob(".seatunnel-*"))
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"

@@ -30,10 +30,9 @@ class FileCommitter(SinkAggregatedCommitter):
         numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
         publish = []
         for file in itertools.chain.from_iterable(infos):
-            names = (f"{file['stem']}_{number}.{file['extension']}" for number in numbers[file["stem"]])
-            target = next(name for name in names if name in remove or not os.path.lexists(name))
-            _check_placeable(Path(file["staged"]), Path(target))
-            publish.append({"staged": file["staged"], "target": target, "stamp": file["stamp"]})
+            number = next(n for n in numbers[file["stem"]] if _is_free(_target(file, n), remove))
+            _check_placeable(Path(file["staged"]), _target(file, number))
+            publish.append(file | {"number": number})
         for folder in {Path(file).parent for file in remove}:
             if not os.access(folder, os.W_OK):
                 raise SeaTunnelError(f"the files in {folder} cannot be replaced. Make it writable.")
@@ -41,14 +40,18 @@ class FileCommitter(SinkAggregatedCommitter):
 
     def commit(self, info: Json) -> None:
         remove: dict[str, Json] = info["remove"]
-        moves = [move for file in info["publish"] if (move := _outstanding(file, remove))]
-        for folder in {*map(Path, info["folders"]), *(target.parent for _, target in moves)}:
+        for file in info["publish"]:
+            _place(file, remove)  # if one has vanished, publish none
+        folders = {Path(file["stem"]).parent for file in info["publish"]}
+        for folder in {*map(Path, info["folders"]), *folders}:
             make_folders(folder)
-        for staged, target in moves:
-            os.replace(staged, target)
-        published = {file["target"] for file in info["publish"]}
+        published = set()
+        for file in info["publish"]:
+            published.add(str(target := _place(file, remove)))
+            if os.path.exists(file["staged"]):
+                os.replace(file["staged"], target)
         # The new files are durable before an old one goes.
-        sync(*(Path(target).parent for target in published))
+        sync(*folders)
         emptied = set()
         for name, old in remove.items():
             if name not in published and stamp(Path(name)) == old:
@@ -56,7 +59,7 @@ class FileCommitter(SinkAggregatedCommitter):
                 emptied.add(Path(name).parent)
         sync(*filter(Path.exists, emptied))
         _prune(emptied, keep={Path(folder) for folder in info["folders"]})
-        for folder in {staged.parent for staged, _ in moves}:
+        for folder in {Path(file["staged"]).parent for file in info["publish"]}:
             with suppress(OSError):
                 folder.rmdir()
 
@@ -73,16 +76,24 @@ def _check_placeable(staged: Path, target: Path) -> None:
         raise SeaTunnelError("the file names would be too long. Shorten them.", option="file_name_expression")
 
 
-def _outstanding(file: Json, remove: dict[str, Json]) -> tuple[Path, Path] | None:
-    """The rename that is still to do for this file, if any."""
-    staged, target = Path(file["staged"]), Path(file["target"])
-    if not staged.exists():
-        if stamp(target) == file["stamp"]:
-            return None
-        raise SeaTunnelError(f"the staged file {staged} has vanished, and is not at {target} either.")
-    if target.exists() and stamp(target) != remove.get(file["target"]):
-        raise SeaTunnelError(f"{target} has appeared since the commit was decided. Move it away.")
-    return staged, target
+def _target(file: Json, number: int) -> Path:
+    return Path(f"{file['stem']}_{number}.{file['extension']}")
+
+
+def _is_free(target: Path, remove: dict[str, Json]) -> bool:
+    return not os.path.lexists(target) or (str(target) in remove and stamp(target) == remove[str(target)])
+
+
+def _place(file: Json, remove: dict[str, Json]) -> Path:
+    """Where a file goes or has gone: under its number, or a later one if another sink has taken that."""
+    waiting = os.path.exists(file["staged"])
+    for number in itertools.count(file["number"]):
+        target = _target(file, number)
+        if _is_free(target, remove) if waiting else stamp(target) == file["stamp"]:
+            return target
+        if not os.path.lexists(target):
+            break
+    raise SeaTunnelError(f"the staged file {file['staged']} has vanished, and was not published either.")
 
 
 def _prune(folders: set[Path], keep: set[Path]) -> None:

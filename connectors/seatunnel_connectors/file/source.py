@@ -40,13 +40,17 @@ from seatunnel_core.api import (
     option,
 )
 
+_YEAR_FIRST = "yyyy.?MM.?dd.?"
 log = logging.getLogger("seatunnel.file")
 
 
 class FileTableOptions(ReadOptions):
     aliases: ClassVar = {"delimiter": "field_delimiter", "type": "file_format_type"}
-    ignored: ClassVar = ("date_format", "datetime_format", "time_format", "row_delimiter")
-    unsupported: ClassVar = {"compress_codec": "none", "archive_compress_codec": "none"}
+    unsupported: ClassVar = {
+        "compress_codec": "none",
+        "archive_compress_codec": "none",
+        "row_delimiter": "\n",
+    }
 
     path: str | None = option(None, min_length=1, doc="Required. A file, or a folder to read at every depth.")
     file_format_type: FileFormat | None = option(None, doc="Required. The files' format.")
@@ -59,6 +63,12 @@ class FileTableOptions(ReadOptions):
     )
     read_partitions: list[str] = option([], doc="Read only paths that contain one of these strings.")
     parse_partition_from_path: bool = option(True, doc="Add a string column for each `name=value` folder.")
+
+    date_format: str | None = option(
+        None, pattern=f"^{_YEAR_FIRST}$", doc="Accepted if year first: it is detected."
+    )
+    datetime_format: str | None = option(None, pattern=f"^{_YEAR_FIRST}.*HH", doc="The same.")
+    time_format: str | None = option(None, pattern="^HH:mm", doc="Accepted if hour first: it is detected.")
 
 
 class FileSourceOptions(FileTableOptions):
@@ -98,6 +108,8 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
             if streaming and table.is_discovered:
                 continue
             files = [file for file, _ in self._files(table)]
+            if not files and not streaming and any(data_files(table.root, follow_links=True)):
+                log.warning("every file at %s is empty or filtered out, so there are no rows", table.root)
             if self.is_incremental() and not streaming:
                 # No later listing follows in this run, so a file that has just arrived is waited for.
                 settle = self.options.settle_seconds
@@ -164,16 +176,17 @@ class _FileTable:
     def files(self) -> Iterator[tuple[Path, list[int]]]:
         refuse_unset_variables(self.path)
         if not self.root.exists():
-            raise ConfigError(f"there is no file or folder {self.root}. Correct the path.", option="path")
+            fix = "Name its folder, and use file_filter_pattern." if "*" in self.path else "Correct the path."
+            raise ConfigError(f"there is no file or folder {self.root}. {fix}", option="path")
         pattern, wanted = self._options.file_filter_pattern, self._options.read_partitions
         for file in data_files(self.root, follow_links=True):
             if file.name == "_SUCCESS" or (pattern and not pattern.fullmatch(file.name)):
                 continue
-            if (
-                (not wanted or any(part in str(file) for part in wanted))
-                and (version := stamp(file))
-                and version[0]
-            ):
+            if wanted and not any(part in str(file) for part in wanted):
+                continue
+            if (version := stamp(file)) is None and file.is_symlink():
+                raise ConfigError(f"{file} is a link to nothing. Mend or remove it.", option="path")
+            if version and version[0]:
                 yield file, version
 
     def discover(self, files: list[Path], *, wait_for_files: bool) -> None:
@@ -198,9 +211,10 @@ class _FileTable:
         for data, after in self._reader.read(file, self._stored, position, frozenset(partitions)):
             arrays = []
             for column in self.output.columns:
-                array = data[column.name] if column.name in self._stored.names else pa.nulls(data.num_rows)
-                if array.null_count == len(array):
-                    array = self._constant(file, column, partitions.get(column.name), len(array))
+                array = data[column.name] if column.name in self._stored.names else None
+                # A declared column that the file lacks is all NULL, and may be a partition's.
+                if array is None or (self._declared and array.null_count == len(array)):
+                    array = self._constant(file, column, partitions.get(column.name), data.num_rows)
                 arrays.append(array)
             yield (
                 Batch(self.output, pa.RecordBatch.from_arrays(arrays, schema=self.output.arrow_schema)),

@@ -19,7 +19,7 @@ import pyarrow as pa
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.partitions import split_rows
 from seatunnel_connectors.file.paths import stamp
-from seatunnel_connectors.formats.base import OpenFile
+from seatunnel_connectors.formats.base import NO_HEADER_MARK, OpenFile
 from seatunnel_connectors.formats.registry import writer_class
 from seatunnel_connectors.staging import staging_folder, sync
 from seatunnel_core.api import Batch, ConfigError, Json, SinkWriter, Table, TableId, WriterContext
@@ -163,7 +163,8 @@ class FileWriter(SinkWriter):
             file.stream.flush()
             os.fsync(file.stream.fileno())
         transaction, options = self._context.transaction, layout.options
-        stem = file_stem(options, f"T_{transaction.scope}_{self._context.subtask}_{transaction.epoch}")
+        mark = NO_HEADER_MARK if options.file_format_type == "csv" and not options.enable_header_write else ""
+        stem = file_stem(options, f"T_{transaction.scope}{mark}_{self._context.subtask}_{transaction.epoch}")
         self._finished.append(
             {
                 "staged": str(file.path),

@@ -11,7 +11,7 @@ from typing import Annotated, BinaryIO, Literal, Protocol
 import pyarrow as pa
 from pydantic import AfterValidator
 
-from seatunnel_core.api import Column, Json, Options, Table, option
+from seatunnel_core.api import Column, ConfigError, Json, Options, Table, option
 
 
 def _known_encoding(name: str) -> str:
@@ -32,6 +32,10 @@ def _one_character(delimiter: str) -> str:
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 Delimiter = Annotated[str, AfterValidator(_one_character)]
+
+
+NO_HEADER_MARK = "-noheader"
+"""In the names of the CSV files that we write without a header, so that we never take a row for one."""
 
 
 class ReadOptions(Options):
@@ -68,6 +72,12 @@ class FormatReader(ABC):
         self, file: Path, table: Table, position: Json, optional: frozenset[str]
     ) -> Iterator[tuple[pa.RecordBatch, Json]]:
         """Batches of `table`, each with the position after it. The file may lack the `optional` columns."""
+
+    def match_columns(self, file: Path, names: Sequence[str], table: Table, optional: frozenset[str]) -> None:
+        if missing := [name for name in table.names if name not in names and name not in optional]:
+            raise ConfigError(f"{file} has no column {missing[0]!r}. It has: {', '.join(names)}.")
+        if not self.declared and (extra := [name for name in names if name not in table.names]):
+            raise ConfigError(f"{file} has a column {extra[0]!r} that the first lacks. Declare a `schema`.")
 
 
 class OpenFile(Protocol):

@@ -13,7 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, WriteOptions
+from seatunnel_connectors.formats.base import (
+    NO_HEADER_MARK,
+    FormatReader,
+    FormatWriter,
+    OpenFile,
+    WriteOptions,
+)
 from seatunnel_connectors.formats.inference import (
     SAMPLE_BYTES,
     TypeGuess,
@@ -40,6 +46,9 @@ class CsvReader(FormatReader):
     def discover(self, files: Sequence[Path]) -> Sequence[Column]:
         if not self._has_header:
             raise ConfigError("files with no header need a `schema`. Add one.", option="csv_use_header_line")
+        if self.options.skip_header_row_number and self.options.csv_use_header_line is None:
+            message = "if the header follows the skipped lines, set csv_use_header_line = true."
+            raise ConfigError(f"{message} If there is none, add a `schema`.", option="skip_header_row_number")
         guesses: dict[str, TypeGuess] = {}
         sampled = 0
         for file in files:
@@ -73,12 +82,13 @@ class CsvReader(FormatReader):
             names = self._start(lines)
             if not self._has_header:
                 names = table.names
-                if position is None and self._fields(lines.peek(4096).partition(b"\n")[0]) == names:
+                first = self._fields(lines.peek(4096).partition(b"\n")[0].lower())
+                if position is None and sorted(first) == sorted(name.lower() for name in names):
                     log.warning(
                         "%s looks like a header. To skip it, set csv_use_header_line = true", lines.where()
                     )
             elif names:
-                self._match(names, table, optional, file)
+                self.match_columns(file, names, table, optional)
             lines.resume(position)
             for block, texts in self._blocks(lines, len(names)):
                 by_name = dict(zip(names, texts, strict=True))
@@ -110,19 +120,12 @@ class CsvReader(FormatReader):
         chosen = self.options.model_fields_set
         if len(names) == 1 and "field_delimiter" not in chosen and (other := re.search(r"[;\t|]", names[0])):
             raise lines.error(f"the fields seem to be separated by {other[0]!r}. Set field_delimiter.", -1)
-        if "csv_use_header_line" not in chosen and any(not name or is_typed(name) for name in names):
+        suspect = NO_HEADER_MARK in lines.path.name or any(not name or is_typed(name) for name in names)
+        if suspect and "csv_use_header_line" not in chosen:
             raise _looks_like_data(lines.path)
         if len(set(names)) < len(names):
             raise lines.error("the header names a column twice. Rename one, or give a `schema`.", -1)
         return names
-
-    def _match(self, names: list[str], table: Table, optional: frozenset[str], file: Path) -> None:
-        if missing := [name for name in table.names if name not in names and name not in optional]:
-            raise ConfigError(f"{file} has no column {missing[0]!r}. Its header has: {', '.join(names)}.")
-        if not self.declared and (extra := [name for name in names if name not in table.names]):
-            raise ConfigError(
-                f"{file} has a column {extra[0]!r} that the first file lacks. Declare a `schema`."
-            )
 
     def _fields(self, line: bytes) -> list[str]:
         return [
@@ -185,10 +188,26 @@ class CsvReader(FormatReader):
             raise lines.error(f"{problem} Correct it, or check field_delimiter and `schema`.", line) from None
         if parsed.column(0)[-1].as_py() != _END:
             return None
+        _refuse_text_after_quotes(lines, block, delimiter)
         return [
             column.chunk(0)[:-1] if column.num_chunks == 1 else column.combine_chunks()[:-1]
             for column in parsed.columns
         ]
+
+
+def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
+    """Arrow lets it pass. But `"5 inch` would then swallow every row up to the next quote in the file."""
+    if (first := block.find(b'"')) < 0:
+        return
+    ends = rf"\x{ord(delimiter):02x}\r\n"
+    field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
+    start = block.rfind(b"\n", 0, first) + 1
+    bounds = pa.array([start, len(block)], pa.int32()).buffers()[1]
+    quoted = pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
+    if not pc.match_substring_regex(quoted, rf"\A(?:{field}[{ends}])*{field}\z")[0].as_py():
+        sound = re.match(rf"(?:{field}[{ends}])*+".encode(), block)
+        line = block.count(b"\n", 0, sound.end() if sound else 0)
+        raise lines.error('text follows a closing quote. Write a quote inside a field as "".', line)
 
 
 def _cut_outside_quotes(block: bytes) -> bytes:

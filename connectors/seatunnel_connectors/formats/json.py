@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -20,7 +21,7 @@ from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20
 _MAX_NESTING = 32
-_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
+_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.E", b"0" * 10 + b"e")
 
 
 class JsonReader(FormatReader):
@@ -72,9 +73,11 @@ class JsonReader(FormatReader):
             return None
 
     def _has_risky_number(self, block: bytes, table: Table) -> bool:
-        """Arrow would round a long number into a guessed double, or wrap it around in a decimal."""
-        kind, digits = ("decimal", 40) if self.declared else ("double", 16)
-        return kind in str(table.arrow_schema.types) and b"0" * digits in block.translate(_DIGITS_TO_ZEROS)
+        """Arrow would round a long number into a guessed double or wrap it, and make a tiny one 0."""
+        if not re.search("decimal|double|float", str(table.arrow_schema.types)):
+            return False
+        shape = block.translate(_DIGITS_TO_ZEROS)
+        return b"0" * (40 if self.declared else 16) in shape or b"0e-000" in shape
 
     def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> list[pa.Array]:
         by_line = _objects(lines, block)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, WriteOptions
-from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Json, Table, convert
+from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Json, Table, convert, type_name
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 65_536
@@ -27,12 +27,12 @@ class ParquetReader(FormatReader):
     ) -> Iterator[tuple[pa.RecordBatch, Json]]:
         with _open(file) as parquet:
             names = parquet.schema_arrow.names
-            if missing := [name for name in table.names if name not in names and name not in optional]:
-                raise ConfigError(f"{file} has no column {missing[0]!r}. It has: {', '.join(names)}.")
-            if not self.declared and (extra := [name for name in names if name not in table.names]):
-                raise ConfigError(
-                    f"{file} has a column {extra[0]!r} that the first file lacks. Declare a `schema`."
-                )
+            self.match_columns(file, names, table, optional)
+            for field in () if self.declared else parquet.schema_arrow:
+                first, own = table.column(field.name).type, _plain(field.type)
+                if pa.types.is_string(first) != pa.types.is_string(own) and not pa.types.is_null(own):
+                    problem = f"is {type_name(own)} in {file}, but {type_name(first)} in the first file"
+                    raise ConfigError(f"the column {field.name!r} {problem}. Declare a `schema`.")
             for first_row, data in _batches(parquet, [n for n in table.names if n in names], position or 0):
                 absent = pa.nulls(data.num_rows)
                 try:

@@ -127,7 +127,7 @@ def _evaluate(
             cursor.register("input", pa.table({"_row_": row_numbers(data.num_rows), **columns}))
             result = cursor.sql(f"SELECT {selected} FROM input{where}").to_arrow_table()
     except (duckdb.Error, pa.ArrowException) as error:
-        first_line = str(error).partition("\n")[0]
+        first_line = re.split(r"\n| Use TRY", str(error))[0].replace(" // ", " / ")
         raise _SqlError(re.sub(r"_c(\d+)_", lambda match: table.names[int(match[1])], first_line)) from None
     rows, *arrays = (column.combine_chunks() for column in result.columns)
     return rows, arrays

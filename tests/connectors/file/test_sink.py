@@ -121,3 +121,8 @@ def test_staged_files_are_invisible_to_a_recursive_glob(project, monkeypatch):
     monkeypatch.setattr(probes.Numbers, "before_batch", look)
     project.run("Numbers {}", parquet_sink(options="batch_size = 10"))
     assert seen == [[]] and len(project.parquet()) == 100
+
+
+def test_two_sinks_with_one_folder_and_one_file_name_both_publish(project):
+    project.run(ONE, ",".join([parquet_sink(options="file_name_expression = part")] * 2))
+    assert (file_names(project), project.parquet()) == (["part_0.parquet", "part_1.parquet"], [(0,), (0,)])

@@ -91,6 +91,7 @@ def test_far_int96_timestamps_do_not_wrap(project, rows):
     ("second", "message"),
     [
         ({"n": [1.0, 2.5]}, "b.parquet row 2"),
+        ({"n": ["007"]}, "is string in"),
         ({"m": [1]}, "has no column 'n'"),
         ({"n": [1], "m": [1]}, "has a column 'm'"),
     ],
@@ -115,3 +116,16 @@ def test_a_file_that_changes_during_the_run_fails_it(project, monkeypatch):
     assert "19.json changed while it was being read" in project.error(
         f"LocalFile {{ path = in, {JSON} }}", "Calling {}"
     )
+
+
+def test_files_that_give_no_rows_do_not_pass_in_silence(project, rows, caplog):
+    project.write("in/a.json", '{"n":1}')
+    assert rows(f'LocalFile {{ path = in, {JSON}, file_filter_pattern = ".json" }}') == []
+    assert "empty or filtered out" in caplog.text
+    (project / "in/b.json").symlink_to("unmounted/b.json")
+    assert "b.json is a link to nothing" in project.error(f"LocalFile {{ path = in, {JSON} }}", "Calling {}")
+
+
+@pytest.mark.parametrize("option", ['date_format = "yyyy/dd/MM"', 'row_delimiter = "|"'])
+def test_a_way_of_reading_that_is_not_honoured_is_refused(project, option):
+    assert option.split()[0] in project.error(f"LocalFile {{ path = in, {JSON}, {option} }}", "Calling {}")

@@ -37,9 +37,11 @@ def test_files_are_matched_by_name(project, rows):
 
 def test_the_header_follows_the_delimiter_and_the_encoding(project, rows):
     project.write("in/a.csv", "报表\n名;数\n你好;1\n".encode("gbk"))
-    assert rows(source('field_delimiter = ";", encoding = GBK, skip_header_row_number = 1')) == [
-        {"名": "你好", "数": 1}
-    ]
+    assert rows(
+        source(
+            'field_delimiter = ";", encoding = GBK, skip_header_row_number = 1, csv_use_header_line = true'
+        )
+    ) == [{"名": "你好", "数": 1}]
 
 
 @pytest.mark.parametrize("text", ["1,Ann\n2,Bob\n", "Ann,2024-01-02\n", "Ann,\n", "Ann,FR\nBob,FR\n"])
@@ -53,6 +55,14 @@ def test_our_own_headerless_output_needs_a_schema(project, rows):
     project.run(fixed_rows("a = int, b = string", "1, x"), "LocalFile { path = in }")
     assert "looks like data" in project.error(source(), "Console {}")
     assert rows(source(AB)) == [{"a": 1, "b": "x"}]
+
+
+def test_a_first_row_of_words_is_not_lost_as_a_header(project):
+    project.run(fixed_rows("a = string", "Ann", "Bob"), "LocalFile { path = in }")
+    assert "looks like data" in project.error(source(), "Console {}")
+    assert "if the header follows the skipped lines" in project.error(
+        source("skip_header_row_number = 1"), "Console {}"
+    )
 
 
 def test_a_header_of_numbers_can_be_insisted_on(project, rows):
@@ -86,6 +96,8 @@ def test_line_breaks_in_quotes_survive_any_block_boundary(project, rows, monkeyp
         (b"3\n", "a.csv line 5: the row has 1 fields, not 2"),
         (b"x,y\n", "column 'a', {folder}/in/a.csv line 5: the value is not a valid int"),
         (b'3,"open\n4,z\n', "a.csv line 5: a quote is never closed"),
+        (b'3,"5 inch\n4,"x" y\n', "a.csv line 5: text follows a closing quote"),
+        (b'3,"a"b\n', "a.csv line 5: text follows a closing quote"),
         (b"3,caf\xe9\n", "a.csv line 5: the text is in another encoding"),
     ],
 )

@@ -27,6 +27,7 @@ def test_missing_is_null_extra_is_ignored_and_numbers_are_exact(project, rows):
         ('{"a":1.5}', "column 'a'"),
         ('{"d":1.005}', "column 'd'"),
         ('{"d":1e29}', "column 'd'"),
+        ('{"f":1E-400}', "column 'f'"),
         (f'{{"d":{2**256 + 1}}}', "column 'd'"),
         ('{"a":1,"a":2}', "a field is repeated"),
         ('{"a":', "not one JSON object"),
@@ -38,7 +39,7 @@ def test_missing_is_null_extra_is_ignored_and_numbers_are_exact(project, rows):
 )
 def test_a_bad_line_is_named(project, line, message):
     project.write("in.json", f'{{"a":1}}\n\n{line}\n')
-    error = project.error(source(TYPED), "Calling {}")
+    error = project.error(source(TYPED.replace("s = string", "s = string, f = double")), "Calling {}")
     assert message in error and "in.json line 3" in error
 
 

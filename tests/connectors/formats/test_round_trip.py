@@ -5,7 +5,7 @@ from hypothesis import given
 
 from seatunnel_connectors.formats.base import ReadOptions
 from seatunnel_connectors.formats.registry import reader_class
-from seatunnel_core.api import Table, TableId
+from seatunnel_core.api import Column, Table, TableId
 from tests.support.values import FLAT, NESTED, tables
 
 
@@ -43,7 +43,7 @@ def test_reading_resumes_from_every_position(project, file_format, encoding):
     )
     [file] = (project / "out").iterdir()
     reader = reader_class(file_format)(ReadOptions(encoding=encoding), declared=True)
-    table = Table.from_arrow(TableId("t"), pa.schema({"n": pa.int32(), "s": pa.string()}))
+    table = Table(TableId("t"), (Column("n", pa.int32()), Column("s", pa.string())))
 
     def numbers_from(position):
         return [

@@ -1,0 +1,92 @@
+"""Refuses a job whose steps are each valid, but would lose or repeat rows together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from seatunnel_core.api import Boundedness, ConfigError, DataSaveMode, Dataset, SchemaSaveMode
+from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
+from seatunnel_core.plan.step import SinkStep, Step
+
+_SAVE_MODES = {"schema_save_mode": SchemaSaveMode, "data_save_mode": DataSaveMode}
+_ALWAYS_POSSIBLE = ("APPEND_DATA", "CREATE_SCHEMA_WHEN_NOT_EXIST", "IGNORE")
+_OVERWRITING = {"RECREATE_SCHEMA", "DROP_DATA", "CUSTOM_PROCESSING"}
+
+
+def check_plan(plan: Plan) -> None:
+    for source in plan.sources:
+        with source.blamed():
+            if not plan.streaming and source.plugin.get_boundedness() is Boundedness.UNBOUNDED:
+                raise ConfigError(
+                    'it never ends, so it cannot be in a BATCH job. Set job.mode = "STREAMING".'
+                )
+    for sink in plan.sinks:
+        with sink.blamed():
+            _check_capabilities(sink)
+            _check_overlaps(sink, plan)
+    for step in plan.steps:
+        _check_unset_variables(step, plan)
+
+
+def _overwrites(sink: SinkStep) -> bool:
+    return any(str(sink.block.options.get(key)).upper() in _OVERWRITING for key in _SAVE_MODES)
+
+
+def _check_capabilities(sink: SinkStep) -> None:
+    capabilities = sink.plugin.get_capabilities()
+    for key, modes in _SAVE_MODES.items():
+        mode = str(sink.block.options.get(key)).upper()
+        if mode in modes.__members__ and mode not in (*_ALWAYS_POSSIBLE, *capabilities.save_modes):
+            raise ConfigError(f"it has no save mode {mode}. Remove {key}, or choose another.", option=key)
+    for source in sources_of(sink):
+        if refused := sorted(source.plugin.get_row_kinds() - capabilities.row_kinds):
+            kinds = ", ".join(kind.name for kind in refused)
+            raise ConfigError(f"it cannot write the {kinds} rows of {source.label}. Choose a sink that can.")
+
+
+def _check_overlaps(sink: SinkStep, plan: Plan) -> None:
+    others = [(step, d) for step in (*plan.sources, *plan.sinks) for d in datasets_of(step)]
+    for target in datasets_of(sink):
+        for other, dataset in others:
+            same, is_source = dataset.uri == target.uri, other in plan.sources
+            if _overwrites(sink) and _is_inside(dataset, target):
+                raise ConfigError(
+                    f"overwriting {target.uri} would delete {dataset.uri}, of {other.label}. "
+                    "Give this sink a folder of its own."
+                )
+            if _overwrites(sink) and same and not is_source and other is not sink:
+                raise ConfigError(
+                    f"it overwrites {target.uri}, which {other.label} writes too. "
+                    "Use one sink, and list both inputs in its plugin_input."
+                )
+            if other in sources_of(sink) and (_is_inside(target, dataset) or (same and is_incremental(sink))):
+                note = f"it writes where {other.label} reads, so its own output may come back as input."
+                plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
+
+
+def _is_inside(part: Dataset, whole: Dataset) -> bool:
+    """A local database counts as a part of the folder that holds its file."""
+    inner, outer = (re.sub(r"^\w+:///", "/", dataset.uri) for dataset in (part, whole))
+    return inner.startswith(f"{outer}/")
+
+
+def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
+    """SeaTunnel leaves them as text. A filter then matches no row, and an overwrite empties its target."""
+    for key, value in () if step in plan.sinks else step.block.options.items():
+        if name := next(_unset_variables(value), None):
+            message = (
+                f"{step.label}: ${{{name}}} has no value. Pass `-i {name}=...`, or write ${{{name}:default}}."
+            )
+            error = ConfigError(message, location=step.block.options.locate([key]))
+            if any(_overwrites(sink) and step in sink.upstream() for sink in plan.sinks):
+                raise error
+            plan.warnings.append(str(error))
+
+
+def _unset_variables(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from re.findall(r"\$\{([A-Za-z_][\w.-]*)\}", value)
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _unset_variables(member)
