@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from seatunnel_core.api import TransientError
+from seatunnel_core.api import SeaTunnelError, TransientError
 from seatunnel_core.engines.local import LocalEngine
+from seatunnel_core.plan.partial import leave_out_failed_table
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.runtime.lease import RunIdentity
@@ -24,8 +25,8 @@ from seatunnel_core.runtime.retries import Retries
 from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.work import log
 from seatunnel_core.state.ledger import Ledger
+from seatunnel_core.state.opening import open_store
 from seatunnel_core.state.records import Report
-from seatunnel_core.state.store import open_store
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,38 @@ def run_to_end(
         with stop_on_signals(stop or threading.Event()) as stop:
             _run_stream(plan, on_progress, count, stop)
     else:
-        count(run_batch(plan, RunIdentity(), on_progress))
+        count(report := run_batch(plan, RunIdentity(), on_progress))
+        raise_for_failed_tables(report)
     return JobResult(plan.name, dict(read), dict(written), dict(rejected), time.monotonic() - started)
 
 
 def run_batch(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
+    """Commit one epoch. Follow it with `raise_for_failed_tables`, once what did commit has been reported."""
     warn(plan)
+    while True:
+        try:
+            return _run_with_retries(plan, identity, on_progress)
+        except SeaTunnelError as error:
+            if error.table is None:
+                raise
+            loaded = [
+                sink for sink, state in open_ledger(plan).read().checkpoint.sinks.items() if state.loaded
+            ]
+            if not leave_out_failed_table(plan, error, loaded):
+                raise
+            log.warning("%s (starting again without table %s)", error, error.table)
+
+
+def raise_for_failed_tables(report: Report) -> None:
+    if report.failed:
+        committed = ", ".join(f"{table} ({rows:,} rows)" for table, rows in report.read.items())
+        errors = "\n".join(report.failed.values())
+        raise SeaTunnelError(
+            f"Failed: {', '.join(report.failed)}. Committed: {committed or 'none'}.\n{errors}"
+        )
+
+
+def _run_with_retries(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
     retries = Retries(plan.env)
     while True:
         try:

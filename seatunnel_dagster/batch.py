@@ -8,7 +8,7 @@ import dagster as dg
 from seatunnel_core.api import ConfigError
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import run_batch
+from seatunnel_core.runner import raise_for_failed_tables, run_batch
 from seatunnel_core.runtime.progress import log_progress
 from seatunnel_dagster.catalog import Catalog
 from seatunnel_dagster.execution import reporting_to, run_identity
@@ -25,7 +25,10 @@ def batch_definitions(plan: Plan, name: str, catalog: Catalog) -> dg.Definitions
             report = run_batch(plan_job(plan.path, name=plan.name), identity, log_progress())
         context.log.info(f"committed epoch {report.epoch}: {sum(report.read.values()):,} rows read")
         for asset in assets:
-            yield dg.MaterializeResult(asset_key=asset.key, metadata=asset.metadata(report))
+            if not asset.has_failed(report):
+                yield dg.MaterializeResult(asset_key=asset.key, metadata=asset.metadata(report))
+        with reporting_to(context.log):
+            raise_for_failed_tables(report)
 
     definition = dg.multi_asset(name=f"{name}__sync", specs=[asset.spec(plan, catalog) for asset in assets])(
         sync

@@ -44,6 +44,9 @@ class JobAsset:
             metadata=metadata,
         )
 
+    def has_failed(self, report: Report) -> bool:
+        return all(str(table.id) in report.failed for _, table in self.feeds)
+
     def metadata(self, *reports: Report) -> dict[str, Any]:
         """What these commits did to this asset."""
         mine = {(sink.id, str(table.id)) for sink, table in self.feeds}

@@ -2,7 +2,14 @@
 
 from seatunnel_core.api.bad_rows import BadRow, sift
 from seatunnel_core.api.convert import convert, from_json_values
-from seatunnel_core.api.errors import BadValueError, ConfigError, DataError, SeaTunnelError, TransientError
+from seatunnel_core.api.errors import (
+    BadValueError,
+    ConfigError,
+    DataError,
+    SeaTunnelError,
+    TransientError,
+    about_table,
+)
 from seatunnel_core.api.options import Options, option
 from seatunnel_core.api.plugin import Dataset, JobContext, JobMode, Json
 from seatunnel_core.api.schema import SchemaOptions
@@ -90,6 +97,7 @@ __all__ = [
     "TransientError",
     "Truncate",
     "WriterContext",
+    "about_table",
     "convert",
     "from_json_values",
     "option",

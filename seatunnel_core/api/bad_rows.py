@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
+
+import pyarrow as pa
 
 from seatunnel_core.api.errors import BadValueError, DataError
 from seatunnel_core.api.table import TableId
@@ -30,6 +33,15 @@ class BadRow:
 
     def as_error(self) -> DataError:
         return BadValueError(self.reason, 0, self.column).at(self.table, self.origin)
+
+
+def row_text(data: pa.RecordBatch, index: int) -> str:
+    """A row that did not come as text, for `BadRow.raw`."""
+    row = data.slice(index, 1)
+    try:
+        return json.dumps(row.to_pylist()[0], default=str, ensure_ascii=False)
+    except (ValueError, OverflowError):  # a value that Python has no type for
+        return ", ".join(column.to_string() for column in row.columns)
 
 
 def sift(

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from seatunnel_core.api.table import TableId
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,9 @@ class SeaTunnelError(Exception):
 
     A plugin gives the message, and the `option` at fault if there is one. The runtime adds the line.
     """
+
+    table: TableId | None = None
+    """Set by `about_table` if the fault is one table's alone."""
 
     def __init__(self, message: str, *, option: str | None = None, location: Location | None = None) -> None:
         super().__init__(message)
@@ -49,12 +57,14 @@ class TransientError(SeaTunnelError):
 class BadValueError(DataError):
     """A DataError about row `index` (from 0) of the batch in hand.
 
-    Raise it from a transform or a writer, and the runtime names the table and the row.
+    Raise it from a transform or a writer that has done nothing with the batch yet. The runtime names the
+    table and the row or, unless it is `fatal`, may set the row aside and offer the others again.
     Leave the value itself out of `reason`: it may be private.
     """
 
-    def __init__(self, reason: str, index: int, column: str | None = None) -> None:
+    def __init__(self, reason: str, index: int, column: str | None = None, *, fatal: bool = False) -> None:
         super().__init__(reason)
+        self.fatal = fatal
         self.index = index
         self.column = column
 
@@ -62,6 +72,16 @@ class BadValueError(DataError):
         """The same fault, placed for a person: `row` reads like "row 7" or "a.csv line 8"."""
         column = f", column {self.column!r}" if self.column else ""
         return DataError(f"table {table}{column}, {row}: {self.message}")
+
+
+@contextmanager
+def about_table(table: TableId) -> Iterator[None]:
+    """Mark what is raised inside as this table's fault, so that a job may go on without it."""
+    try:
+        yield
+    except Exception as error:
+        error.__dict__.setdefault("table", table)
+        raise
 
 
 def suggest(name: str, known: Iterable[str], noun: str | None = None) -> str:

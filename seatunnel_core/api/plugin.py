@@ -78,6 +78,9 @@ class Plugin(ABC, Generic[OptionsT]):
     state_version: ClassVar[int] = 1
     """The format of what this plugin stores. State of a later format is refused, never misread."""
 
+    left_out: frozenset[TableId] = frozenset()
+    """Tables that have failed, which this run goes on without."""
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         for base in cls.__dict__.get("__orig_bases__", ()):

@@ -93,7 +93,8 @@ class _QueueEnumerator(SourceSplitEnumerator):
         if (started := time.monotonic()) < self._next_listing:
             return
         listed = {split.split_id: split for split in self._source.list_splits()}
-        self._seen &= listed.keys()
+        if not self._source.left_out:
+            self._seen &= listed.keys()
         known = self._seen | {split.split_id for split in self._begun}
         self._unread = deque(
             s for name, s in listed.items() if name not in known and self._source.is_ready(s)

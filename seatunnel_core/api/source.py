@@ -152,6 +152,8 @@ class Receiver(ABC):
 
 class Source(Plugin[OptionsT]):
     lag_unit: ClassVar[str] = "rows"
+    can_leave_out: ClassVar[bool] = False
+    """Whether it neither prepares nor reads the tables in `left_out`, and keeps their positions."""
 
     @abstractmethod
     def get_tables(self) -> Sequence[Table]:

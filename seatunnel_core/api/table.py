@@ -119,6 +119,8 @@ class Batch:
         return int(self.data.num_rows)
 
     def slice(self, offset: int, length: int) -> Batch:
+        if offset == 0 and length == len(self):
+            return self
         kinds = None if self.kinds is None else self.kinds.slice(offset, length)
         unchanged = {name: mask.slice(offset, length) for name, mask in self.unchanged.items()}
         return Batch(self.table, self.data.slice(offset, length), kinds, unchanged)

@@ -25,7 +25,7 @@ def check_command(plan: Plan, *, connect: bool) -> None:
         for step in pipeline:
             lines += _describe(step)
             for batch in (
-                sample_rows(step, _SAMPLE_ROWS) if connect and isinstance(step.plugin, Source) else ()
+                sample_rows(plan, step, _SAMPLE_ROWS) if connect and isinstance(step.plugin, Source) else ()
             ):
                 lines += _rows(batch)
     if not connect and not all(table.columns for source in plan.sources for table in source.output_tables):

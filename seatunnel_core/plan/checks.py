@@ -30,7 +30,7 @@ def check_plan(plan: Plan) -> None:
         _check_unset_variables(step, plan)
 
 
-def _overwrites(sink: SinkStep) -> bool:
+def overwrites(sink: SinkStep) -> bool:
     return any(str(sink.block.options.get(key)).upper() in _OVERWRITING for key in _SAVE_MODES)
 
 
@@ -47,16 +47,16 @@ def _check_capabilities(sink: SinkStep) -> None:
 
 
 def _check_overlaps(sink: SinkStep, plan: Plan) -> None:
-    others = [(step, d) for step in (*plan.sources, *plan.sinks) for d in datasets_of(step)]
+    others = [(step, d) for step in (*plan.sources, *plan.committing) for d in datasets_of(step)]
     for target in datasets_of(sink):
         for other, dataset in others:
             same, is_source = dataset.uri == target.uri, other in plan.sources
-            if _overwrites(sink) and _is_inside(dataset, target):
+            if overwrites(sink) and _is_inside(dataset, target):
                 raise ConfigError(
                     f"overwriting {target.uri} would delete {dataset.uri}, of {other.label}. "
                     "Give this sink a folder of its own."
                 )
-            if _overwrites(sink) and same and not is_source and other is not sink:
+            if overwrites(sink) and same and not is_source and other is not sink:
                 raise ConfigError(
                     f"it overwrites {target.uri}, which {other.label} writes too. "
                     "Use one sink, and list both inputs in its plugin_input."
@@ -80,7 +80,7 @@ def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
                 f"{step.label}: ${{{name}}} has no value. Pass `-i {name}=...`, or write ${{{name}:default}}."
             )
             error = ConfigError(message, location=step.block.options.locate([key]))
-            if any(_overwrites(sink) and step in sink.upstream() for sink in plan.sinks):
+            if any(overwrites(sink) and step in sink.upstream() for sink in plan.sinks):
                 raise error
             plan.warnings.append(str(error))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zoneinfo
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import field_validator
 
@@ -41,12 +41,20 @@ class DagsterOptions(Options):
         return name
 
 
+class BadRowOptions(Options):
+    path: str = option(min_length=1, doc="The folder for them, as JSON lines.")
+    max_count: int | None = option(None, ge=0, doc="The job fails if an epoch has more.")
+    max_ratio: float | None = option(
+        None, ge=0, le=1, doc="The job fails if they are a larger share of an epoch."
+    )
+
+
 class EnvOptions(Options):
     ignored: ClassVar = (
         *("spark.*", "flink.*", "execution.*", "savemode.*"),
         *("jars", "custom_parameters", "tag_filter"),
     )
-    unsupported: ClassVar = {"bad_rows": None, "shade.identifier": "default", "engine": "local"}
+    unsupported: ClassVar = {"shade.identifier": "default", "engine": "local"}
 
     name: str | None = option(None, key="job.name", doc="The job's name. The default is the file's stem.")
     mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
@@ -77,5 +85,11 @@ class EnvOptions(Options):
     )
     lease_wait: float = option(
         40, key="lease.wait.seconds", ge=0, doc="How long a run waits for another one before it fails."
+    )
+    bad_rows: BadRowOptions | None = option(
+        None, doc="Set bad rows aside. Without it, the first fails the job."
+    )
+    on_table_error: Literal["fail", "continue"] = option(
+        "fail", doc="With `continue`, the other tables of a batch job commit when one fails."
     )
     dagster: DagsterOptions = option({}, validate_default=True, doc="How the job appears in Dagster.")

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from seatunnel_core.api import ConfigError, Dataset, JobMode, Sink, Source, Table, TableId, type_name
+from seatunnel_core.api import (
+    ConfigError,
+    Dataset,
+    JobMode,
+    SeaTunnelError,
+    Sink,
+    Source,
+    Table,
+    TableId,
+    about_table,
+    type_name,
+)
 from seatunnel_core.config.block import Block
+from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.env import EnvOptions
-from seatunnel_core.plan.secrets import Secrets
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 
 
@@ -23,6 +35,11 @@ class Plan:
     steps: list[Step[Any]]
     warnings: list[str]
     secrets: Secrets
+    rejects: SinkStep | None = None
+    """The sink for `env.bad_rows`. It is not among the steps."""
+    left_out: dict[TableId, SeaTunnelError] = field(default_factory=dict)
+    position_datasets: dict[str, list[str]] = field(default_factory=dict)
+    """By incremental source, what it reads and where that goes, as the options alone name them."""
 
     @property
     def streaming(self) -> bool:
@@ -36,6 +53,10 @@ class Plan:
     def sinks(self) -> list[SinkStep]:
         return [step for step in self.steps if isinstance(step.plugin, Sink)]
 
+    @property
+    def committing(self) -> list[SinkStep]:
+        return [*self.sinks, *filter(None, [self.rejects])]
+
     def pipelines(self) -> list[list[Step[Any]]]:
         """The groups of steps that share no rows with each other, each step after its inputs."""
         groups: list[list[Step[Any]]] = []
@@ -48,27 +69,36 @@ class Plan:
 
     def resolve_tables(self, *, connect: bool) -> None:
         """Work out every step's tables. Without `connect`, as far as the options alone tell."""
-        for step in TopologicalSorter({step: step.inputs for step in self.steps}).static_order():
-            plugin = step.plugin
+        order = TopologicalSorter({step: step.inputs for step in self.steps}).static_order()
+        for step in [*order, *filter(None, [self.rejects])]:
             with step.blamed():
-                step.input_tables = _input_tables(step)
-                if isinstance(plugin, Sink):
-                    plugin.tables = step.input_tables
-                    for table in step.input_tables:
-                        if table.columns:
-                            plugin.check_table(table)
+                if step.inputs:
+                    step.input_tables = _input_tables(step)
+                if isinstance(step.plugin, Sink):
+                    step.plugin.tables = step.input_tables
+                    _each_known(step.input_tables, step.plugin.check_table)
                 if connect:
-                    plugin.prepare()
-                if isinstance(plugin, Source):
-                    catalog = step.id.partition("#")[0]
-                    step.output_tables = [
-                        replace(t, catalog=t.catalog or catalog) for t in plugin.get_tables()
-                    ]
-                    if len({table.id for table in step.output_tables}) < len(step.output_tables):
-                        raise ConfigError("two of its tables have the same id. Give each its own.")
-                elif not isinstance(plugin, Sink):
-                    tables = step.input_tables
-                    step.output_tables = [plugin.get_output_table(t) if t.columns else t for t in tables]
+                    step.plugin.prepare()
+                if isinstance(step.plugin, Source):
+                    step.output_tables = [t for t in _source_tables(step) if t.id not in self.left_out]
+                elif not isinstance(step.plugin, Sink):
+                    step.output_tables = _each_known(step.input_tables, step.plugin.get_output_table)
+
+
+def _source_tables(source: SourceStep) -> list[Table]:
+    tables = source.plugin.get_tables()
+    if len({table.id for table in tables}) < len(tables):
+        raise ConfigError("two of its tables have the same id. Give each its own.")
+    return [replace(table, catalog=table.catalog or source.id.partition("#")[0]) for table in tables]
+
+
+def _each_known(tables: list[Table], change: Callable[[Table], Table | None]) -> list[Table]:
+    """Apply `change` to the tables whose columns are known. The others stay as they are."""
+    changed = []
+    for table in tables:
+        with about_table(table.id):
+            changed.append((change(table) if table.columns else None) or table)
+    return changed
 
 
 def sources_of(step: Step[Any]) -> list[SourceStep]:

@@ -6,20 +6,22 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api import ConfigError, JobContext
 from seatunnel_core.config.description import state_folder
 from seatunnel_core.config.job import read_job
+from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.checks import check_plan
 from seatunnel_core.plan.env import EnvOptions
-from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.registry import load_plugin
-from seatunnel_core.plan.secrets import Secrets
-from seatunnel_core.plan.step import Step
+from seatunnel_core.plan.rejects import REJECTS, STEP_ID, rejects_block
+from seatunnel_core.plan.step import SourceStep, Step
 from seatunnel_core.plan.validation import validate
-from seatunnel_core.plan.wiring import WIRING_KEYS, Node, wire
+from seatunnel_core.plan.wiring import WIRING_KEYS, Node, WiringOptions, wire
 
 MAX_STEPS = 500
 
@@ -44,9 +46,22 @@ def plan_job(
         for other in node.inputs:
             step.inputs.append(steps[other])
             steps[other].consumers.append(step)
+    if env.bad_rows:
+        node = Node(rejects_block(env.bad_rows.path, job.env), WiringOptions())
+        plan.rejects = replace(_step(node, plan, uses), id=STEP_ID, input_tables=[REJECTS])
     plan.resolve_tables(connect=False)
     check_plan(plan)
+    plan.position_datasets = {
+        s.id: _dataset_names(plan, s) for s in plan.sources if s.plugin.is_incremental()
+    }
     return plan
+
+
+def _dataset_names(plan: Plan, source: SourceStep) -> list[str]:
+    """Spelled so that the project's folder may move."""
+    steps = [source, *(sink for sink in plan.sinks if source in sources_of(sink))]
+    datasets = [dataset for step in steps for dataset in datasets_of(step)]
+    return sorted({"/".join(dataset.key) if dataset.relative else dataset.uri for dataset in datasets})
 
 
 def legal_name(text: str) -> str:

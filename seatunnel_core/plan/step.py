@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from seatunnel_core.api import SeaTunnelError, Sink, Source, Table, Transform, TransientError
 from seatunnel_core.api.plugin import Plugin
 from seatunnel_core.config.description import PluginBlock
-from seatunnel_core.plan.secrets import Secrets
+from seatunnel_core.config.secrets import Secrets
 
 PluginT = TypeVar("PluginT", bound=Plugin[Any], covariant=True)
 
@@ -53,7 +53,9 @@ class Step(Generic[PluginT]):
             message = self.secrets.mask(f"{self.label}: {detail}")
             # The cause is shown only on request: its own message is not masked.
             cause = error if os.environ.get("SEATUNNEL_DEBUG") else None
-            raise kind(message, location=self.block.options.location) from cause
+            ours = kind(message, location=self.block.options.location)
+            ours.table = error.__dict__.get("table")
+            raise ours from cause
 
 
 SourceStep: TypeAlias = Step[Source[Any]]

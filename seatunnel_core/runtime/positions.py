@@ -4,24 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
+from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.step import SourceStep, Step
 from seatunnel_core.state.records import Checkpoint
 from seatunnel_core.state.store import StateError
-
-
-def dataset_names(plan: Plan, source: SourceStep) -> list[str]:
-    """What a source reads and where its rows go, spelled so that the project's folder may move."""
-    steps = [source, *(sink for sink in plan.sinks if source in sources_of(sink))]
-    datasets = [dataset for step in steps for dataset in datasets_of(step)]
-    return sorted({"/".join(dataset.key) if dataset.relative else dataset.uri for dataset in datasets})
 
 
 def check_positions(plan: Plan, checkpoint: Checkpoint) -> None:
     incremental = {source.id: source for source in plan.sources if source.plugin.is_incremental()}
     for source_id, position in checkpoint.sources.items():
         source = incremental.get(source_id)
-        now = dataset_names(plan, source) if source else None
+        now = plan.position_datasets.get(source_id)
         if source and now == position.datasets:
             check_version(source, position.version)
             continue
@@ -37,7 +30,7 @@ def check_positions(plan: Plan, checkpoint: Checkpoint) -> None:
 def adopt_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
     """The checkpoint, declared to be for the job as it is now."""
     sources = {
-        source.id: position.model_copy(update={"datasets": dataset_names(plan, source)})
+        source.id: position.model_copy(update={"datasets": plan.position_datasets[source.id]})
         for source in plan.sources
         if source.plugin.is_incremental() and (position := checkpoint.sources.get(source.id))
     }

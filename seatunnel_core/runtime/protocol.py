@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from seatunnel_core.api import Boundedness, Json, Transaction, TransientError, type_name
+from seatunnel_core.api import Boundedness, Transaction, TransientError
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.step import SinkStep
-from seatunnel_core.runtime import publish
+from seatunnel_core.runtime import epoch, publish
 from seatunnel_core.runtime.pace import EpochBounds
-from seatunnel_core.runtime.positions import check_positions, dataset_names
+from seatunnel_core.runtime.positions import check_positions
 from seatunnel_core.runtime.progress import Progress
 from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.splits import SplitCoordinator
@@ -22,11 +21,9 @@ from seatunnel_core.runtime.work import Engine, Work, best_effort, log
 from seatunnel_core.state.records import (
     Checkpoint,
     Decision,
-    Output,
     Position,
     Report,
     SinkCommit,
-    SinkState,
 )
 
 _SECONDS_BETWEEN_LOOKS = 0.2
@@ -68,7 +65,7 @@ class JobRun:
         self._plan.resolve_tables(connect=True)
         session.discard_staged()
         check_positions(self._plan, self.checkpoint)
-        for sink in self._plan.sinks:
+        for sink in self._plan.committing:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
         session.callback(self._close)
@@ -78,7 +75,7 @@ class JobRun:
             )
             self._coordinators.append(splits)
             for index in range(splits.parallelism):
-                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan.env))
+                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan))
             splits.discover()
         if recovered:
             self._notify_complete(recovered.report.epoch)
@@ -103,7 +100,7 @@ class JobRun:
             self._plan.resolve_tables(connect=True)
             if not any(table.columns for source in self._plan.sources for table in source.output_tables):
                 bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
-        transactions = {sink.id: self._transaction(sink) for sink in self._plan.sinks}
+        transactions = {sink.id: self._transaction(sink) for sink in self._plan.committing}
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
         )
@@ -118,16 +115,15 @@ class JobRun:
         session, work = self._session, self._work
         assert work is not None
         session.held.raise_if_lost()
-        report = self._report(work)
-        fed = {output.sink for output in report.outputs if output.rows}
-        for sink in self._plan.sinks:
-            infos = _infos(work, sink)
-            # Nothing new is not an empty table: the target, and its save modes, wait for rows.
-            if infos or sink.id in fed or not is_incremental(sink):
-                self._combined[sink.id] = publish.combine(sink, work.transactions[sink.id], infos)
-        checkpoint = Checkpoint(
-            epoch=self._epoch, sources=self._positions(work), sinks=self._sink_states(work)
-        )
+        epoch.judge_bad_rows(self._plan, work)
+        for sink in self._plan.committing:
+            if epoch.has_work(self._plan, work, sink):
+                self._combined[sink.id] = publish.combine(
+                    sink, work.transactions[sink.id], epoch.infos_of(work, sink)
+                )
+        report = epoch.report_of(self._plan, work, session.identity.id)
+        sources, sinks = self._positions(work), epoch.sink_states_of(self._plan, work)
+        checkpoint = Checkpoint(epoch=self._epoch, sources=sources, sinks=sinks)
         decision = Decision(
             token=session.lease.token, commits=self._combined, checkpoint=checkpoint, report=report
         )
@@ -165,27 +161,6 @@ class JobRun:
         read, written = sum(s.rows_read for s in self._subtasks), sum(s.rows_written for s in self._subtasks)
         return Progress(read, written, time.monotonic() - started)
 
-    def _report(self, work: Work) -> Report:
-        read = Counter({str(table.id): 0 for source in self._plan.sources for table in source.output_tables})
-        written: Counter[tuple[str, str]] = Counter()
-        rejected = sum((result.rejected for result in work.results), Counter[str]())
-        for result in work.results:
-            read.update(result.read)
-            written.update(result.written)
-        outputs = [
-            Output(
-                sink=sink.id,
-                table=str(table.id),
-                rows=written[sink.id, str(table.id)],
-                columns=[(column.name, type_name(column.type)) for column in table.columns],
-            )
-            for sink in self._plan.sinks
-            for table in sink.input_tables
-        ]
-        return Report(
-            run_id=self._session.identity.id, epoch=self._epoch, read=read, outputs=outputs, rejected=rejected
-        )
-
     def _positions(self, work: Work) -> dict[str, Position]:
         positions = {}
         for splits in self._coordinators:
@@ -198,27 +173,17 @@ class JobRun:
                 with source.blamed():
                     positions[source.id] = Position(
                         version=source.plugin.state_version,
-                        datasets=dataset_names(self._plan, source),
+                        datasets=self._plan.position_datasets[source.id],
                         enumerator=state,
                         splits=open_splits,
                     )
         return positions
 
-    def _sink_states(self, work: Work) -> dict[str, SinkState]:
-        states = {}
-        for sink in filter(is_incremental, self._plan.sinks):
-            earlier = self.checkpoint.sinks.get(sink.id) or SinkState()
-            writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}
-            with sink.blamed():
-                loaded = earlier.loaded or sink.id in self._combined
-                states[sink.id] = SinkState(loaded=loaded, writers=earlier.writers | writers)
-        return states
-
-    def _notify_complete(self, epoch: int) -> None:
+    def _notify_complete(self, number: int) -> None:
         listeners: list[Subtask | SplitCoordinator] = [*self._subtasks, *self._coordinators]
         for listener in listeners:
             with best_effort("tell a source of the commit"):
-                listener.notify_complete(epoch)
+                listener.notify_complete(number)
 
     def _close(self) -> None:
         with best_effort("clean up after the failure"):
@@ -240,10 +205,8 @@ class JobRun:
     def _abort(self, work: Work) -> None:
         for subtask in self._subtasks:
             subtask.abort(self._epoch)
-        for sink in self._plan.sinks:
-            publish.abort(sink, work.transactions[sink.id], _infos(work, sink), self._combined.get(sink.id))
+        for sink in self._plan.committing:
+            publish.abort(
+                sink, work.transactions[sink.id], epoch.infos_of(work, sink), self._combined.get(sink.id)
+            )
         self._session.discard_staged()
-
-
-def _infos(work: Work, sink: SinkStep) -> list[Json]:
-    return [info for result in work.results if (info := result.infos.get(sink.id)) is not None]

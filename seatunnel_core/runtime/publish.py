@@ -31,7 +31,7 @@ def combine(sink: SinkStep, transaction: Transaction, infos: Sequence[Json]) -> 
 
 def publish(plan: Plan, state_id: str, decision: Decision, on_published: Callable[[], None]) -> None:
     """Commit each sink that has not yet, adding it to `decision.published`."""
-    sinks = {sink.id: sink for sink in plan.sinks}
+    sinks = {sink.id: sink for sink in plan.committing}
     for sink_id, commit in decision.commits.items():
         if sink_id in decision.published:
             continue

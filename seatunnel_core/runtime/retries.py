@@ -26,7 +26,9 @@ class Retries:
         self._count = 1 + (self._count if time.monotonic() - self._last < _FORGIVEN_AFTER else 0)
         self._last = time.monotonic()
         if self._count > times:
-            raise SeaTunnelError(error.message, location=error.location) from None
+            final = SeaTunnelError(error.message, location=error.location)
+            final.table = error.table
+            raise final from None
         pause = max(interval, min(_LONGEST_BACK_OFF, interval * 1.5 ** min(self._count - 1, 50)))
         log.warning(
             "%s (try %d of %d in %.0f s)", str(error).partition("\n")[0], self._count + 1, times + 1, pause

@@ -52,7 +52,7 @@ class Session(ExitStack):
 
     def discard_staged(self) -> None:
         """Remove what this run and older ones staged. Call it only while no decision is waiting."""
-        for sink in self.plan.sinks:
+        for sink in self.plan.committing:
             transaction = transaction_for(sink, self.lease.state_id, self.lease.token, 0, first_load=False)
             with best_effort("discard staged data"), sink.blamed():
                 sink.plugin.discard_staged(transaction)

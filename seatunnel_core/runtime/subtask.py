@@ -8,7 +8,7 @@ import time
 
 from seatunnel_core.api import Batch, Boundedness, SourceReader, TransientError
 from seatunnel_core.api.source import Element
-from seatunnel_core.plan.env import EnvOptions
+from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.chain import Chain
 from seatunnel_core.runtime.handoff import Handoff
 from seatunnel_core.runtime.pace import EpochBounds, Throttle
@@ -23,7 +23,7 @@ _POLLS_TO_BE_IDLE = 4  # it takes a few empty ones to finish a split and be give
 class Subtask:
     """Also its reader's context and collector. The reader stays open from one epoch to the next."""
 
-    def __init__(self, number: int, index: int, splits: SplitCoordinator, env: EnvOptions) -> None:
+    def __init__(self, number: int, index: int, splits: SplitCoordinator, plan: Plan) -> None:
         self.number = number
         """Unique in the job, where `index` counts the readers of one source."""
         self.index = index
@@ -33,8 +33,9 @@ class Subtask:
         self.finished = False
         self.last_poll = math.inf
         self._source = splits.step
-        self._retries = Retries(env)
-        self._throttle = Throttle(env)
+        self._plan = plan
+        self._retries = Retries(plan.env)
+        self._throttle = Throttle(plan.env)
         self._reader: SourceReader | None = None
         self._told_no_more = False
         self._rows_left = math.inf
@@ -76,12 +77,15 @@ class Subtask:
     def _attempt(self, work: Work, attempt: int) -> SubtaskResult:
         self.rows_read = self.rows_written = 0
         reader = self._open_reader()
-        chain = Chain(work, self._source, self.number, attempt)
+        chain = Chain(self._plan, work, self._source, self.number, attempt)
         try:
             with Handoff(lambda handoff: self.read(handoff, work.bounds), work.cancelled) as elements:
                 for element in elements:
                     chain.push(element)
-                    self.rows_read, self.rows_written = chain.read.total(), chain.rows_written
+                    self.rows_read, self.rows_written = (
+                        chain.result.read.total(),
+                        chain.result.written.total(),
+                    )
             with self._source.blamed():
                 unfinished = reader.snapshot_state()
             result = chain.prepare(unfinished)

@@ -26,12 +26,16 @@ class SubtaskResult:
     """Plain data. The mappings of sinks go by step id."""
 
     subtask: int
-    splits: Sequence[SourceSplit]
-    read: Counter[str]
-    rejected: Counter[str]
-    written: Counter[tuple[str, str]]
-    infos: dict[str, Json]
-    writer_states: dict[str, Json]
+    splits: Sequence[SourceSplit] = ()
+    read: Counter[str] = field(default_factory=Counter)
+    written: Counter[tuple[str, str]] = field(default_factory=Counter)
+    rejected: Counter[str] = field(default_factory=Counter)
+    unreadable: int = 0
+    """The rejected rows that the source could not read, and so are not in `read`."""
+    set_aside: int = 0
+    """The rejected rows that count against `env.bad_rows`."""
+    infos: dict[str, Json] = field(default_factory=dict)
+    writer_states: dict[str, Json] = field(default_factory=dict)
 
 
 @dataclass

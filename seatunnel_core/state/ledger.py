@@ -117,9 +117,7 @@ class Ledger:
                 )
             return kind.model_validate(stored["record"])
         except (ValueError, KeyError, TypeError):
-            message = (
-                f"the {kind.name} of {self.job} in {self.store} is damaged. Restore that file from a backup."
-            )
+            message = f"the {kind.name} of {self.job} in {self.store} is damaged. Restore it from a backup."
             raise StateError(message) from None
 
 

@@ -73,6 +73,8 @@ class Report(Record):
     read: dict[str, int]
     outputs: list[Output]
     rejected: dict[str, int] = {}
+    failed: dict[str, str] = {}
+    """The tables that were left out, each with its error."""
 
 
 class History(Record):

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.config.description import state_folder
 
 
 class StateError(SeaTunnelError):
@@ -28,61 +22,3 @@ class Texts(Protocol):
 class Store(Protocol):
     def transaction(self, job: str, partition: str, *, write: bool) -> AbstractContextManager[Texts]:
         """All or nothing, and durable on return. Writers take turns. A reader creates nothing."""
-
-
-def open_store(job_file: Path) -> Store:
-    if os.environ.get("SEATUNNEL_STATE_URL"):
-        raise StateError(
-            "SEATUNNEL_STATE_URL is set, but only the SQLite store exists. Use SEATUNNEL_STATE_DIR."
-        )
-    return SqliteStore(state_folder(job_file) / "state.db")
-
-
-_CREATE = """CREATE TABLE IF NOT EXISTS records (
-    job TEXT, "partition" TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (job, "partition", name))"""
-_WHERE = 'WHERE job = ? AND "partition" = ? AND name = ?'
-
-
-@dataclass(frozen=True)
-class SqliteStore:
-    path: Path
-
-    def __str__(self) -> str:
-        return str(self.path)
-
-    @contextmanager
-    def transaction(self, job: str, partition: str, *, write: bool) -> Iterator[Texts]:
-        try:
-            if write:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-            target = self.path if write or self.path.exists() else ":memory:"
-            with closing(sqlite3.connect(target, timeout=60, isolation_level=None)) as connection:
-                # With less, a power cut just after a commit can bring its journal back and undo it.
-                connection.execute("PRAGMA synchronous = EXTRA")
-                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                created = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'records'").fetchone()
-                if not created:
-                    connection.execute(_CREATE if write else _CREATE.replace("TABLE", "TEMP TABLE"))
-                yield _SqliteTexts(connection, (job, partition))
-                connection.execute("COMMIT")
-        except (sqlite3.Error, OSError) as error:
-            raise StateError(
-                f"cannot use the state in {self.path}: {error}. "
-                "Mend that, or set SEATUNNEL_STATE_DIR to a writable folder."
-            ) from error
-
-
-@dataclass(frozen=True)
-class _SqliteTexts:
-    connection: sqlite3.Connection
-    key: tuple[str, str]
-
-    def get(self, name: str) -> str | None:
-        row = self.connection.execute(f"SELECT value FROM records {_WHERE}", (*self.key, name)).fetchone()
-        return row[0] if row else None
-
-    def put(self, name: str, text: str | None) -> None:
-        if text is None:
-            self.connection.execute(f"DELETE FROM records {_WHERE}", (*self.key, name))
-        else:
-            self.connection.execute("REPLACE INTO records VALUES (?, ?, ?, ?)", (*self.key, name, text))

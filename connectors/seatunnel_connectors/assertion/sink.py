@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from seatunnel_connectors.assertion.checks import check_catalog, check_field, expected_value
 from seatunnel_connectors.assertion.options import AssertOptions, TableRules
 from seatunnel_core.api import (
+    BadValueError,
     Batch,
     Capabilities,
     ConfigError,
@@ -21,6 +22,7 @@ from seatunnel_core.api import (
     Table,
     Transaction,
     WriterContext,
+    about_table,
 )
 from seatunnel_core.api.errors import suggest
 
@@ -45,7 +47,7 @@ class AssertSink(Sink[AssertOptions]):
                     expected_value(value_rule, column)
 
     def prepare(self) -> None:
-        ids = [str(table.id) for table in self.tables]
+        ids = [str(table_id) for table_id in (*(table.id for table in self.tables), *self.left_out)]
         for own in self.options.rules.tables_configs:
             if own.table_path not in ids:
                 message = f"no table {own.table_path!r} reaches it.{suggest(own.table_path, ids, 'tables')}"
@@ -66,7 +68,11 @@ class _RowChecker(SinkWriter):
     def write(self, batch: Batch) -> None:
         for rules in self._sink.rules_for(batch.table):
             for rule in rules.field_rules:
-                check_field(batch.data[rule.field_name], rule)
+                try:
+                    check_field(batch.data[rule.field_name], rule)
+                except BadValueError as error:
+                    error.fatal = True  # a rule guards the whole load, so its row is never set aside
+                    raise
         self._counts[str(batch.table.id)] += len(batch)
 
     def apply_event(self, event: Event) -> None:
@@ -88,8 +94,11 @@ class _CountChecker(SinkAggregatedCommitter):
                 if count < rule.rule_value if rule.rule_type == "MIN_ROW" else count > rule.rule_value:
                     bound = f"{rule.rule_type} {rule.rule_value:.15g}"
                     message = f"table {table.id} has {count} rows, which breaks the rule {bound}."
-                    raise DataError(message, option="rules.row_rules")
-        if (names := self._sink.options.rules.table_names) and set(names) != set(counts):
+                    with about_table(table.id):
+                        raise DataError(message, option="rules.row_rules")
+        if (names := self._sink.options.rules.table_names) and set(names) - set(
+            map(str, self._sink.left_out)
+        ) != set(counts):
             raise DataError(
                 f"the tables with rows are {sorted(counts)}, not {sorted(names)}.", option="rules.table-names"
             )

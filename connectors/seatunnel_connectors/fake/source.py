@@ -39,6 +39,8 @@ _NOW = {
 class FakeSource(SimpleSource[FakeOptions]):
     """Makes random or fixed rows, for trying a job out."""
 
+    can_leave_out = True
+
     @cached_property
     def _tables(self) -> list[tuple[Table, FakeTableOptions]]:
         tables = []
@@ -64,7 +66,9 @@ class FakeSource(SimpleSource[FakeOptions]):
         return frozenset({RowKind.INSERT, *(row.kind for _, options in self._tables for row in options.rows)})
 
     def list_splits(self) -> Iterator[SourceSplit]:
-        for number, (_, options) in enumerate(self._tables):
+        for number, (table, options) in enumerate(self._tables):
+            if table.id in self.left_out:
+                continue
             size = math.ceil(options.row_count / options.split_count) or 1
             for start in range(0, options.row_count or len(options.rows[:1]), size):
                 rows = len(options.rows) or min(size, options.row_count - start)

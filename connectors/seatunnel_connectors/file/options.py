@@ -1,12 +1,51 @@
-"""The options of the LocalFile sink."""
+"""The options of the LocalFile source and sink."""
 
 from __future__ import annotations
 
+import re
 from typing import ClassVar
 
-from seatunnel_connectors.formats.base import WriteOptions
+from seatunnel_connectors.formats.base import ReadOptions, WriteOptions
 from seatunnel_connectors.formats.registry import FileFormat
-from seatunnel_core.api import DataSaveMode, SchemaSaveMode, option
+from seatunnel_core.api import DataSaveMode, SchemaOptions, SchemaSaveMode, option
+
+_YEAR_FIRST = "yyyy.?MM.?dd.?"
+
+
+class FileTableOptions(ReadOptions):
+    aliases: ClassVar = {"delimiter": "field_delimiter", "type": "file_format_type"}
+    unsupported: ClassVar = {
+        "compress_codec": "none",
+        "archive_compress_codec": "none",
+        "row_delimiter": "\n",
+    }
+
+    path: str | None = option(None, min_length=1, doc="Required. A file, or a folder to read at every depth.")
+    file_format_type: FileFormat | None = option(None, doc="Required. The files' format.")
+    table_schema: SchemaOptions | None = option(
+        None, key="schema", doc="The columns. Without it, the files tell."
+    )
+    read_columns: list[str] = option([], doc="Keep only these columns, in this order.")
+    file_filter_pattern: re.Pattern[str] | None = option(
+        None, doc="A regex that whole file names must match."
+    )
+    read_partitions: list[str] = option([], doc="Read only paths that contain one of these strings.")
+    parse_partition_from_path: bool = option(True, doc="Add a string column for each `name=value` folder.")
+    date_format: str | None = option(
+        None, pattern=f"^{_YEAR_FIRST}$", doc="Accepted if year first: it is detected."
+    )
+    datetime_format: str | None = option(None, pattern=f"^{_YEAR_FIRST}.*HH", doc="The same.")
+    time_format: str | None = option(None, pattern="^HH:mm", doc="Accepted if hour first: it is detected.")
+
+
+class FileSourceOptions(FileTableOptions):
+    incremental: bool = option(
+        False, doc="Read only the files that no earlier run has. Always so in a stream."
+    )
+    settle_seconds: float = option(
+        1, ge=0, le=3600, doc="How long a new file must stay unchanged to be read."
+    )
+    tables_configs: list[FileTableOptions] = option([], doc="Several tables, each with the options above.")
 
 
 class FileSinkOptions(WriteOptions):

@@ -97,8 +97,9 @@ class FileWriter(SinkWriter):
         options = layout.options
         encoded = layout.format.encode(batch.data.select(layout.names))
         if options.partition_by:
-            for folder, rows in split_rows(
-                batch.data, options.partition_by, options.partition_dir_expression
+            # Listed first, so that a bad value comes before any row is kept.
+            for folder, rows in list(
+                split_rows(batch.data, options.partition_by, options.partition_dir_expression)
             ):
                 self._buffer((layout, folder), encoded.take(rows))
         else:

@@ -6,12 +6,12 @@ import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal, Protocol
+from typing import Annotated, BinaryIO, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
 from pydantic import AfterValidator
 
-from seatunnel_core.api import Column, ConfigError, Json, Options, Table, option
+from seatunnel_core.api import BadRow, Column, ConfigError, Json, Options, Table, option
 
 
 def _known_encoding(name: str) -> str:
@@ -36,6 +36,10 @@ Delimiter = Annotated[str, AfterValidator(_one_character)]
 
 NO_HEADER_MARK = "-noheader"
 """In the names of the CSV files that we write without a header, so that we never take a row for one."""
+
+
+Rows: TypeAlias = Iterator[pa.RecordBatch | BadRow]
+"""One step of a file. It must be used up before the next is asked for."""
 
 
 class ReadOptions(Options):
@@ -70,8 +74,8 @@ class FormatReader(ABC):
     @abstractmethod
     def read(
         self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[pa.RecordBatch, Json]]:
-        """Batches of `table`, each with the position after it. The file may lack the `optional` columns."""
+    ) -> Iterator[tuple[Rows, Json]]:
+        """Rows of `table`, each step with the position after it. The file may lack the `optional` columns."""
 
     def match_columns(self, file: Path, names: Sequence[str], table: Table, optional: frozenset[str]) -> None:
         if missing := [name for name in table.names if name not in names and name not in optional]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,15 +10,16 @@ from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from seatunnel_connectors.formats.base import (
     NO_HEADER_MARK,
     FormatReader,
     FormatWriter,
     OpenFile,
+    Rows,
     WriteOptions,
 )
+from seatunnel_connectors.formats.csv_blocks import CsvBlock, read_blocks
 from seatunnel_connectors.formats.inference import (
     SAMPLE_BYTES,
     TypeGuess,
@@ -28,13 +28,9 @@ from seatunnel_connectors.formats.inference import (
     log,
     log_columns,
 )
-from seatunnel_connectors.formats.lines import BLOCK_BYTES, LineFile, LineReader, check_encodable, open_lines
-from seatunnel_core.api import BadValueError, Column, ConfigError, Json, Table, convert, type_name
+from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
+from seatunnel_core.api import BadRow, Column, ConfigError, Json, Table, convert, sift, type_name
 from seatunnel_core.api.text import concat, holds_any
-
-# A row added after each block. If it does not come out as a row, the block ended inside quotes.
-_END = "end-of-block-7c1f9a52"
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"?')
 
 
 class CsvReader(FormatReader):
@@ -46,7 +42,8 @@ class CsvReader(FormatReader):
     def discover(self, files: Sequence[Path]) -> Sequence[Column]:
         if not self._has_header:
             raise ConfigError("files with no header need a `schema`. Add one.", option="csv_use_header_line")
-        if self.options.skip_header_row_number and self.options.csv_use_header_line is None:
+        unsure = self.options.csv_use_header_line is None
+        if self.options.skip_header_row_number and unsure:
             message = "if the header follows the skipped lines, set csv_use_header_line = true."
             raise ConfigError(f"{message} If there is none, add a `schema`.", option="skip_header_row_number")
         guesses: dict[str, TypeGuess] = {}
@@ -55,17 +52,13 @@ class CsvReader(FormatReader):
             with open_lines(file, self.options.encoding) as lines:
                 names = self._start(lines)
                 guesses = guesses or {name: TypeGuess() for name in names}
-                for block, texts in self._blocks(lines, len(names)):
-                    for name, text in zip(names, texts, strict=True):
-                        if (
-                            not sampled
-                            and self.options.csv_use_header_line is None
-                            and text.index(name).as_py() >= 0
-                        ):
+                for block in read_blocks(lines, self.options.field_delimiter, len(names)):
+                    for name, text in zip(names, block.texts, strict=True):
+                        if not sampled and unsure and text.index(name).as_py() >= 0:
                             raise _looks_like_data(file)
                         guesses.get(name, TypeGuess()).see(text)
                     # A small file costs as much as a few pages of a large one.
-                    if (sampled := sampled + max(len(block), 1 << 16)) >= SAMPLE_BYTES:
+                    if (sampled := sampled + max(len(block.data), 1 << 16)) >= SAMPLE_BYTES:
                         break
             if sampled >= SAMPLE_BYTES:
                 break
@@ -75,9 +68,8 @@ class CsvReader(FormatReader):
 
     def read(
         self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[pa.RecordBatch, Json]]:
+    ) -> Iterator[tuple[Rows, Json]]:
         _refuse_nested(table)
-        parse = convert if self.declared else convert_guessed
         with open_lines(file, self.options.encoding) as lines:
             names = self._start(lines)
             if not self._has_header:
@@ -90,18 +82,28 @@ class CsvReader(FormatReader):
             elif names:
                 self.match_columns(file, names, table, optional)
             lines.resume(position)
-            for block, texts in self._blocks(lines, len(names)):
-                by_name = dict(zip(names, texts, strict=True))
-                absent = pa.nulls(len(texts[0]), pa.string())
-                try:
-                    arrays = [parse(by_name.get(column.name, absent), column) for column in table.columns]
-                except BadValueError as error:
-                    line = _row_lines(block, self.options.field_delimiter, len(names))[error.index]
-                    raise error.at(table.id, lines.where(line)) from None
-                yield (
-                    pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema),
-                    lines.position_after(block),
-                )
+            for block in read_blocks(lines, self.options.field_delimiter, len(names)):
+                yield self._convert(lines, block, names, table), lines.position_after(block.data)
+
+    def _convert(self, lines: LineReader, block: CsvBlock, names: list[str], table: Table) -> Rows:
+        parse = convert if self.declared else convert_guessed
+        by_name, count = dict(zip(names, block.texts, strict=True)), len(block.texts[0])
+        absent = pa.nulls(count, pa.string())
+
+        def attempt(start: int, stop: int) -> pa.RecordBatch:
+            arrays = [parse(by_name.get(column.name, absent)[start:stop], column) for column in table.columns]
+            return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+
+        def bad_row(place: int, reason: str, column: str | None = None) -> BadRow:
+            line, text = block.rows[place]
+            return BadRow(table.id, lines.where(line), reason, column, text)
+
+        for place, fields in block.ragged.items():
+            problem = f"the row has {fields} fields, not {len(names)}."
+            yield bad_row(place, f"{problem} Correct it, or check field_delimiter and `schema`.")
+        yield from sift(
+            count, attempt, lambda row, error: bad_row(block.places[row], error.message, error.column)
+        )
 
     def _start(self, lines: LineReader) -> list[str]:
         """Move to the first row, and return the header's names if there is a header."""
@@ -131,107 +133,6 @@ class CsvReader(FormatReader):
         return [
             field.strip('" \r') for field in line.decode(errors="replace").split(self.options.field_delimiter)
         ]
-
-    def _blocks(self, lines: LineReader, width: int) -> Iterator[tuple[bytes, list[pa.StringArray]]]:
-        """Blocks of whole rows with their columns as text. `lines` moves past each after it is yielded."""
-        size, breaks_in_quotes = BLOCK_BYTES, False
-        while block := lines.peek(size):
-            last = lines.is_last(block)
-            block = _cut_outside_quotes(block) if breaks_in_quotes and not last else block
-            if (texts := self._parse(lines, block, width)) is not None:
-                yield block, texts
-                lines.consume(block)
-                size = BLOCK_BYTES
-            elif last:
-                line = _row_lines(block, self.options.field_delimiter, width)[-1]
-                raise lines.error("a quote is never closed. Correct the row.", line)
-            else:
-                size, breaks_in_quotes = size * 2 if breaks_in_quotes else size, True
-
-    def _parse(self, lines: LineReader, block: bytes, width: int) -> list[pa.StringArray] | None:
-        """None if the block ends inside quotes."""
-        delimiter = self.options.field_delimiter
-        names = [str(n) for n in range(width)]
-        ragged: list[pyarrow.csv.InvalidRow] = []
-
-        def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-            ragged.append(row)
-            return "error"
-
-        ending = ("" if block.endswith((b"\n", b"\r")) else "\n") + _END + delimiter * (width - 1) + "\n"
-        data = block + ending.encode()
-        try:
-            parsed = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=width > 1,
-                    invalid_row_handler=on_ragged,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            lines.check_encoding(block)
-            if not ragged:
-                raise
-            if _END in ragged[0].text:
-                return None
-            line = _row_lines(block, delimiter, width)[ragged[0].number - 1]
-            problem = f"the row has {ragged[0].actual_columns} fields, not {width}."
-            raise lines.error(f"{problem} Correct it, or check field_delimiter and `schema`.", line) from None
-        if parsed.column(0)[-1].as_py() != _END:
-            return None
-        _refuse_text_after_quotes(lines, block, delimiter)
-        return [
-            column.chunk(0)[:-1] if column.num_chunks == 1 else column.combine_chunks()[:-1]
-            for column in parsed.columns
-        ]
-
-
-def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
-    """Arrow lets it pass. But `"5 inch` would then swallow every row up to the next quote in the file."""
-    if (first := block.find(b'"')) < 0:
-        return
-    ends = rf"\x{ord(delimiter):02x}\r\n"
-    field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
-    start = block.rfind(b"\n", 0, first) + 1
-    bounds = pa.array([start, len(block)], pa.int32()).buffers()[1]
-    quoted = pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
-    if not pc.match_substring_regex(quoted, rf"\A(?:{field}[{ends}])*{field}\z")[0].as_py():
-        sound = re.match(rf"(?:{field}[{ends}])*+".encode(), block)
-        line = block.count(b"\n", 0, sound.end() if sound else 0)
-        raise lines.error('text follows a closing quote. Write a quote inside a field as "".', line)
-
-
-def _cut_outside_quotes(block: bytes) -> bytes:
-    """The block up to the last line that ends after an even number of quotes. Only a likely row end."""
-    cut, odd = len(block), block.count(b'"') % 2
-    for _ in range(1000):
-        if not odd:
-            return block[:cut]
-        if not (previous := block.rfind(b"\n", 0, cut - 1) + 1):
-            break
-        cut, odd = previous, (odd + block.count(b'"', previous, cut)) % 2
-    return block
-
-
-def _row_lines(block: bytes, delimiter: str, width: int) -> list[int]:
-    """For each row of a block, how many lines come before it. Slow: only for errors."""
-    separator = re.escape(delimiter)
-    field = rf"(?:{_QUOTED.pattern})?[^{separator}\r\n]*"
-    starts, line = [], 0
-    for row in re.finditer(rf"(?=[\s\S]){field}(?:{separator}{field})*(?:\r\n?|\n|\Z)", block.decode()):
-        if width == 1 or row[0].strip("\r\n"):
-            starts.append(line)
-        line += len(io.StringIO(row[0], newline="").readlines())
-    return starts
 
 
 def _looks_like_data(file: Path) -> ConfigError:

@@ -12,11 +12,22 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.json
 
-from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile
+from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, Rows
 from seatunnel_connectors.formats.inference import log_columns
 from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
-from seatunnel_core.api import BadValueError, Column, Json, Table, convert, from_json_values, type_name
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Column,
+    ConfigError,
+    Json,
+    Table,
+    convert,
+    from_json_values,
+    sift,
+    type_name,
+)
 from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20
@@ -31,28 +42,33 @@ class JsonReader(FormatReader):
         for file in files:
             with open_lines(file, self.options.encoding) as lines:
                 block = lines.peek(_SAMPLE_BYTES)
-                rows += _objects(lines, block).values()
+                lines.check_encoding(block)
+                rows += [row for row in map(_parse_line, block.splitlines()) if isinstance(row, dict)]
             if (budget := budget - max(len(block), 4096)) <= 0:
                 break
         row_type = _guess(rows, depth=0)
-        columns = (
-            [Column(field.name, field.type) for field in row_type] if pa.types.is_struct(row_type) else []
-        )
+        if not pa.types.is_struct(row_type):
+            raise ConfigError(
+                f"{files[0]} does not start with JSON objects, one on each line. Check the file."
+            )
+        columns = [Column(field.name, field.type) for field in row_type]
         log_columns(files[0], columns)
         return columns
 
     def read(
         self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[pa.RecordBatch, Json]]:
+    ) -> Iterator[tuple[Rows, Json]]:
         with open_lines(file, self.options.encoding) as lines:
             lines.resume(position)
             while block := lines.peek():
-                arrays = self._parse_in_arrow(block, table) or self._parse_in_python(lines, block, table)
-                yield (
-                    pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema),
-                    lines.position_after(block),
-                )
+                yield self._parse(lines, block, table), lines.position_after(block)
                 lines.consume(block)
+
+    def _parse(self, lines: LineReader, block: bytes, table: Table) -> Rows:
+        if arrays := self._parse_in_arrow(block, table):
+            yield pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+        else:
+            yield from self._parse_in_python(lines, block, table)
 
     def _parse_in_arrow(self, block: bytes, table: Table) -> list[pa.Array] | None:
         """The fast path. None if a value needs coercing or is wrong, or there is a map."""
@@ -79,35 +95,42 @@ class JsonReader(FormatReader):
         shape = block.translate(_DIGITS_TO_ZEROS)
         return b"0" * (40 if self.declared else 16) in shape or b"0e-000" in shape
 
-    def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> list[pa.Array]:
-        by_line = _objects(lines, block)
-        row_type = pa.struct(table.arrow_schema)
-        for line, row in () if self.declared else by_line.items():
-            if problem := _misfit(row, row_type, ""):
-                raise lines.error(f"{problem}. Declare the columns in `schema`.", line)
-        try:
-            return [from_json_values([row.get(c.name) for row in by_line.values()], c) for c in table.columns]
-        except BadValueError as error:
-            raise error.at(table.id, lines.where(list(by_line)[error.index])) from None
+    def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> Rows:
+        lines.check_encoding(block)
+        texts, row_type = block.splitlines(), pa.struct(table.arrow_schema)
+        numbers: list[int] = []
+        rows: list[dict[str, Any]] = []
+
+        def bad_row(number: int, reason: str, column: str | None = None) -> BadRow:
+            return BadRow(table.id, lines.where(number), reason, column, texts[number].decode())
+
+        def attempt(start: int, stop: int) -> pa.RecordBatch:
+            arrays = [
+                from_json_values([row.get(c.name) for row in rows[start:stop]], c) for c in table.columns
+            ]
+            return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+
+        for number, text in enumerate(texts):
+            if not text.strip():
+                continue
+            if isinstance(row := _parse_line(text), str):
+                yield bad_row(number, f"{row}. Put one on each line.")
+            elif not self.declared and (problem := _misfit(row, row_type, "")):
+                yield bad_row(number, f"{problem}. Declare the columns in `schema`.")
+            else:
+                numbers.append(number)
+                rows.append(row)
+        yield from sift(len(rows), attempt, lambda n, error: bad_row(numbers[n], error.message, error.column))
 
 
-def _objects(lines: LineReader, block: bytes) -> dict[int, dict[str, Any]]:
-    """The objects of a block, by how many lines come before each."""
-    lines.check_encoding(block)
-    objects = {}
-    for number, line in enumerate(block.splitlines()):
-        if not line.strip():
-            continue
-        try:
-            objects[number] = json.loads(line.decode(), parse_float=Decimal, object_pairs_hook=_unique_fields)
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            reason = getattr(error, "msg", "a field is repeated, or a value is too large or too deep")
-            raise lines.error(
-                f"this is not one JSON object ({reason}). Put one on each line.", number
-            ) from None
-        if not isinstance(objects[number], dict):
-            raise lines.error("this is not a JSON object. Put one on each line.", number)
-    return objects
+def _parse_line(line: bytes) -> dict[str, Any] | str:
+    """The line's object, or what is wrong with it."""
+    try:
+        value = json.loads(line.decode(), parse_float=Decimal, object_pairs_hook=_unique_fields)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        reason = getattr(error, "msg", "a field is repeated, or a value is too large or too deep")
+        return f"this is not one JSON object ({reason})"
+    return value if isinstance(value, dict) else "this is not a JSON object"
 
 
 def _unique_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

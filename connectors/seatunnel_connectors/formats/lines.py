@@ -30,6 +30,7 @@ class LineReader:
         self._decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)(errors)
         self._buffer = b""
         self._offset = 0
+        self._line: int | None = None
         self._exhausted = False
         self._fill(4096)
         if self._buffer.startswith(codecs.BOM_UTF8):
@@ -41,6 +42,7 @@ class LineReader:
     def resume(self, position: Json) -> None:
         if position is not None and self._decoder is None:
             self._offset, self._buffer, self._exhausted = self._stream.seek(position), b"", False
+            self._line = None
         while self._offset < (position or 0) and self._fill(BLOCK_BYTES):
             self.consume(self._buffer[: position - self._offset])
 
@@ -70,6 +72,8 @@ class LineReader:
     def consume(self, block: bytes) -> None:
         self._buffer = self._buffer[len(block) :]
         self._offset += len(block)
+        if self._line is not None:
+            self._line += _count_lines(block)
 
     def check_encoding(self, block: bytes) -> None:
         try:
@@ -78,15 +82,17 @@ class LineReader:
             raise self._not_decodable(block.count(b"\n", 0, error.start)) from None
 
     def where(self, lines_ahead: int = 0) -> str:
-        """The current line. They are counted only now, so that reading does not pay for it."""
-        line = 1 + lines_ahead
-        with self.path.open("rb") as stream:
-            again = LineReader(stream, self.path, self._encoding, errors="replace") if self._offset else self
-            while (left := self._offset - again._offset) > 0 and again._fill(min(left, BLOCK_BYTES)):
-                block = again._buffer[:left]
-                line += block.count(b"\n") or block.count(b"\r")
-                again.consume(block)
-        return f"{self.path} line {line}"
+        """The current line. Lines are counted only once one is asked for, so that clean files do not pay."""
+        if self._line is None:
+            self._line = 1
+            with self.path.open("rb") as stream:
+                again = (
+                    LineReader(stream, self.path, self._encoding, errors="replace") if self._offset else self
+                )
+                while (left := self._offset - again._offset) > 0 and again._fill(min(left, BLOCK_BYTES)):
+                    self._line += _count_lines(block := again._buffer[:left])
+                    again.consume(block)
+        return f"{self.path} line {self._line + lines_ahead}"
 
     def error(self, message: str, lines_ahead: int = 0) -> DataError:
         return DataError(f"{self.where(lines_ahead)}: {message}")
@@ -106,6 +112,10 @@ class LineReader:
         return self.error(
             'the text is in another encoding. Set `encoding`, as in "windows-1252".', lines_ahead
         )
+
+
+def _count_lines(block: bytes) -> int:
+    return block.count(b"\n") or block.count(b"\r")
 
 
 @contextmanager

@@ -10,8 +10,20 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, WriteOptions
-from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Json, Table, convert, type_name
+from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, Rows, WriteOptions
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Column,
+    ConfigError,
+    DataError,
+    Json,
+    Table,
+    convert,
+    sift,
+    type_name,
+)
+from seatunnel_core.api.bad_rows import row_text
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 65_536
@@ -24,7 +36,7 @@ class ParquetReader(FormatReader):
 
     def read(
         self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[pa.RecordBatch, Json]]:
+    ) -> Iterator[tuple[Rows, Json]]:
         with _open(file) as parquet:
             names = parquet.schema_arrow.names
             self.match_columns(file, names, table, optional)
@@ -34,12 +46,21 @@ class ParquetReader(FormatReader):
                     problem = f"is {type_name(own)} in {file}, but {type_name(first)} in the first file"
                     raise ConfigError(f"the column {field.name!r} {problem}. Declare a `schema`.")
             for first_row, data in _batches(parquet, [n for n in table.names if n in names], position or 0):
-                absent = pa.nulls(data.num_rows)
-                try:
-                    arrays = [convert(data[c.name] if c.name in names else absent, c) for c in table.columns]
-                except BadValueError as error:
-                    raise error.at(table.id, f"{file} row {first_row + error.index + 1}") from None
-                yield pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema), first_row + data.num_rows
+                yield _convert(file, first_row, data, table), first_row + data.num_rows
+
+
+def _convert(file: Path, first_row: int, data: pa.RecordBatch, table: Table) -> Rows:
+    def attempt(start: int, stop: int) -> pa.RecordBatch:
+        part, absent = data[start:stop], pa.nulls(stop - start)
+        arrays = [convert(part[c.name] if c.name in data.schema.names else absent, c) for c in table.columns]
+        return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+
+    def bad_row(row: int, error: BadValueError) -> BadRow:
+        return BadRow(
+            table.id, f"{file} row {first_row + row + 1}", error.message, error.column, row_text(data, row)
+        )
+
+    return sift(data.num_rows, attempt, bad_row)
 
 
 @contextmanager

@@ -160,7 +160,7 @@ def _refuse_unchanged_inputs(batch: Batch, query: BoundQuery) -> None:
         for name in item.inputs if item.copies is None else ():
             if name in batch.unchanged and batch.unchanged[name].true_count:
                 reason = "the change does not carry this value, so the query cannot compute with it."
-                raise BadValueError(reason, batch.unchanged[name].index(True).as_py(), name)
+                raise BadValueError(reason, batch.unchanged[name].index(True).as_py(), name, fatal=True)
 
 
 def _locate(batch: Batch, query: BoundQuery, error: _SqlError) -> BadValueError:

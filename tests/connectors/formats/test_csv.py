@@ -5,6 +5,7 @@ import io
 import pytest
 
 from seatunnel_connectors.formats import csv as csv_format
+from seatunnel_connectors.formats import csv_blocks
 from tests.support.project import fixed_rows
 
 AB = "schema { fields { a = int, b = string } }"
@@ -80,7 +81,7 @@ def test_an_early_guess_cannot_damage_a_later_row(project, monkeypatch):
 
 @pytest.mark.parametrize("block_bytes", [7, 64, 1000])
 def test_line_breaks_in_quotes_survive_any_block_boundary(project, rows, monkeypatch, block_bytes):
-    monkeypatch.setattr(csv_format, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", block_bytes)
     values = ["a\nb", '"\n"', "x\r\n\n,y", "plain"] * 25
     text = io.StringIO()
     csv.writer(text).writerows(enumerate(values))
@@ -102,7 +103,7 @@ def test_line_breaks_in_quotes_survive_any_block_boundary(project, rows, monkeyp
     ],
 )
 def test_a_bad_row_is_named_by_its_line(project, monkeypatch, block_bytes, last, message):
-    monkeypatch.setattr(csv_format, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(csv_blocks, "BLOCK_BYTES", block_bytes)
     project.write("in/a.csv", b'1,"two\nlines"\n\n2,b\n' + last)
     assert message.format(folder=project.folder) in project.error(source(AB), "Calling {}")
 

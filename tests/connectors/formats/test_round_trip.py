@@ -47,7 +47,8 @@ def test_reading_resumes_from_every_position(project, file_format, encoding):
 
     def numbers_from(position):
         return [
-            (data["n"].to_pylist(), after) for data, after in reader.read(file, table, position, frozenset())
+            ([n for data in rows for n in data["n"].to_pylist()], after)
+            for rows, after in reader.read(file, table, position, frozenset())
         ]
 
     steps = numbers_from(None)

@@ -5,8 +5,10 @@ from contextlib import closing
 import pytest
 
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
+from seatunnel_core.state.opening import open_store
 from seatunnel_core.state.records import Checkpoint, Decision, Holder, Report
-from seatunnel_core.state.store import SqliteStore, StateError, open_store
+from seatunnel_core.state.sqlite import SqliteStore
+from seatunnel_core.state.store import StateError
 
 
 def holder(name):

@@ -15,7 +15,7 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-from seatunnel_core.state.store import SqliteStore
+from seatunnel_core.state.sqlite import SqliteStore
 
 STEPS = {
     "begin": "seatunnel_core.runtime.protocol:JobRun.begin",

@@ -1,0 +1,137 @@
+"""Cuts a CSV file into blocks of whole rows, and parses each into columns of text."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from seatunnel_connectors.formats.lines import BLOCK_BYTES, LineReader
+
+# A row added after each block. If it does not come out as a row, the block ended inside quotes.
+_END = "end-of-block-7c1f9a52"
+
+
+@dataclass
+class CsvBlock:
+    data: bytes
+    delimiter: str
+    texts: list[pa.StringArray]
+    ragged: dict[int, int]
+    """The rows that are not in `texts`: the number of fields in each, by its place in the block."""
+
+    @cached_property
+    def rows(self) -> list[tuple[int, str]]:
+        """Every row's text, with the number of lines before it. Slow: only for bad rows."""
+        return _split_rows(self.data, self.delimiter, len(self.texts))
+
+    @cached_property
+    def places(self) -> list[int]:
+        """Where each row of `texts` is among `rows`."""
+        return [place for place in range(len(self.rows)) if place not in self.ragged]
+
+
+def read_blocks(lines: LineReader, delimiter: str, width: int) -> Iterator[CsvBlock]:
+    """`lines` moves past each block after it is yielded."""
+    size, breaks_in_quotes = BLOCK_BYTES, False
+    while data := lines.peek(size):
+        last = lines.is_last(data)
+        data = _cut_outside_quotes(data) if breaks_in_quotes and not last else data
+        if block := _parse(lines, data, delimiter, width):
+            _refuse_text_after_quotes(lines, data, delimiter)
+            yield block
+            lines.consume(data)
+            size = BLOCK_BYTES
+        elif last:
+            raise lines.error(
+                "a quote is never closed. Correct the row.", _split_rows(data, delimiter, width)[-1][0]
+            )
+        else:
+            size, breaks_in_quotes = size * 2 if breaks_in_quotes else size, True
+
+
+def _parse(lines: LineReader, data: bytes, delimiter: str, width: int) -> CsvBlock | None:
+    """None if the data ends inside quotes."""
+    names = [str(n) for n in range(width)]
+    ragged: dict[int, int] = {}
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row.actual_columns
+        return "skip"
+
+    def read(handler: object) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(whole),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(whole) + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=width > 1,
+                invalid_row_handler=handler,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+
+    ending = ("" if data.endswith((b"\n", b"\r")) else "\n") + _END + delimiter * (width - 1) + "\n"
+    whole = data + ending.encode()
+    try:
+        parsed = read(None)
+    except pa.ArrowInvalid:
+        lines.check_encoding(data)  # first, since Arrow decodes a row to hand it to the handler
+        parsed = read(on_ragged)
+    if not parsed.num_rows or parsed.column(0)[-1].as_py() != _END:
+        return None
+    texts = [
+        (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())[:-1]
+        for column in parsed.columns
+    ]
+    return CsvBlock(data, delimiter, texts, ragged)
+
+
+def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
+    """Arrow lets it pass. But `"5 inch` would then swallow every row up to the next quote in the file."""
+    if (first := block.find(b'"')) < 0:
+        return
+    ends = rf"\x{ord(delimiter):02x}\r\n"
+    field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
+    start = block.rfind(b"\n", 0, first) + 1
+    bounds = pa.array([start, len(block)], pa.int32()).buffers()[1]
+    quoted = pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
+    if not pc.match_substring_regex(quoted, rf"\A(?:{field}[{ends}])*{field}\z")[0].as_py():
+        sound = re.match(rf"(?:{field}[{ends}])*+".encode(), block)
+        line = block.count(b"\n", 0, sound.end() if sound else 0)
+        raise lines.error('text follows a closing quote. Write a quote inside a field as "".', line)
+
+
+def _cut_outside_quotes(block: bytes) -> bytes:
+    """The block up to the last line that ends after an even number of quotes. Only a likely row end."""
+    cut, odd = len(block), block.count(b'"') % 2
+    for _ in range(1000):
+        if not odd:
+            return block[:cut]
+        if not (previous := block.rfind(b"\n", 0, cut - 1) + 1):
+            break
+        cut, odd = previous, (odd + block.count(b'"', previous, cut)) % 2
+    return block
+
+
+def _split_rows(block: bytes, delimiter: str, width: int) -> list[tuple[int, str]]:
+    separator = re.escape(delimiter)
+    field = rf'(?:"(?:[^"]|"")*+"?)?[^{separator}\r\n]*'
+    rows, line = [], 0
+    for row in re.finditer(rf"(?=[\s\S]){field}(?:{separator}{field})*(?:\r\n?|\n|\Z)", block.decode()):
+        if (text := row[0].rstrip("\r\n")) or width == 1:
+            rows.append((line, text))
+        line += len(io.StringIO(row[0], newline="").readlines())
+    return rows

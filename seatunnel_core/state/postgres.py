@@ -1,0 +1,81 @@
+"""The store for runs on several hosts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from seatunnel_core.config.secrets import Secrets
+from seatunnel_core.state.store import StateError, Texts
+
+_TABLE = "seatunnel_state"
+_CREATE = f"""CREATE TABLE IF NOT EXISTS {_TABLE} (
+    job text, "partition" text, name text, value text NOT NULL, PRIMARY KEY (job, "partition", name))"""
+_WHERE = 'WHERE job = %s AND "partition" = %s AND name = %s'
+
+
+class PostgresStore:
+    def __init__(self, url: str) -> None:
+        self._url = url.removeprefix("jdbc:")
+        if not re.match(r"postgres(ql)?://", self._url):
+            raise StateError("SEATUNNEL_STATE_URL must look like postgresql://user:password@host/database.")
+
+    def __str__(self) -> str:
+        return "the database at SEATUNNEL_STATE_URL"
+
+    @contextmanager
+    def transaction(self, job: str, partition: str, *, write: bool) -> Iterator[Texts]:
+        try:
+            import psycopg
+        except ModuleNotFoundError:
+            raise StateError(
+                'SEATUNNEL_STATE_URL needs a driver: pip install "seatunnel-dagster[postgres]"'
+            ) from None
+        try:
+            with psycopg.connect(self._url, connect_timeout=30) as connection:
+                # A reader sees one moment. A writer must see what the writer before it committed.
+                connection.execute(
+                    f"SET TRANSACTION ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ'}"
+                )
+                exists = connection.execute("SELECT 1 WHERE to_regclass(%s) IS NOT NULL", [_TABLE]).fetchone()
+                if write:
+                    _begin_writing(connection, f"{job}/{partition}", create=not exists)
+                yield _PostgresTexts(connection if exists or write else None, (job, partition))
+        except psycopg.Error as error:
+            secrets = Secrets()
+            secrets.learn(self._url)
+            # An error in the URL itself may quote any part of it.
+            unparsed = isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None
+            reason = "the URL is malformed" if unparsed else secrets.mask(str(error).partition("\n")[0])
+            raise StateError(f"cannot use the state at SEATUNNEL_STATE_URL: {reason}.") from None
+
+
+def _begin_writing(connection: Any, key: str, *, create: bool) -> None:
+    # The server ends a frozen client's transaction, and no commit is acknowledged before it is durable.
+    connection.execute(
+        "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL synchronous_commit = on"
+    )
+    if create:
+        connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s), 0)", [_TABLE])
+        connection.execute(_CREATE)
+    connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s), hashtext(%s))", [_TABLE, key])
+
+
+@dataclass(frozen=True)
+class _PostgresTexts:
+    connection: Any
+    key: tuple[str, str]
+
+    def get(self, name: str) -> str | None:
+        if self.connection is None:
+            return None
+        row = self.connection.execute(f"SELECT value FROM {_TABLE} {_WHERE}", (*self.key, name)).fetchone()
+        return row[0] if row else None
+
+    def put(self, name: str, text: str | None) -> None:
+        self.connection.execute(f"DELETE FROM {_TABLE} {_WHERE}", (*self.key, name))
+        if text is not None:
+            self.connection.execute(f"INSERT INTO {_TABLE} VALUES (%s, %s, %s, %s)", (*self.key, name, text))
