@@ -38,6 +38,11 @@ class Column:
     length: int = 0
     default: object = None
     comment: str | None = None
+    native_type: tuple[str, str] | None = None
+    """The kind of database that it comes from and its type there, such as ("postgresql", "uuid").
+
+    A sink of the same kind keeps that type. Whoever changes `type` or the values must clear it.
+    """
 
 
 @dataclass(frozen=True)
