@@ -52,7 +52,10 @@ class MySql(ServerProcess):
         import pymysql
 
         return pymysql.connect(
-            **{"host": self.host, "port": self.port, "user": self.user, "password": self.password},
+            host=self.host,
+            port=self.port,
+            user=self.user,
+            password=self.password,
             database=database,
             autocommit=True,
             client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
