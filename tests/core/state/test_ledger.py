@@ -1,6 +1,6 @@
 import json
-import sqlite3
-from contextlib import closing
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,6 +9,7 @@ from seatunnel_core.state.opening import open_store
 from seatunnel_core.state.records import Checkpoint, Decision, Holder, Report
 from seatunnel_core.state.sqlite import SqliteStore
 from seatunnel_core.state.store import StateError
+from tests.support.project import numbered, parquet_sink
 
 
 def holder(name):
@@ -24,14 +25,37 @@ def decision(lease, epoch=1):
     return Decision(token=lease.token, commits={}, checkpoint=Checkpoint(epoch=epoch), report=report)
 
 
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.server)])
+def ledger(request, tmp_path):
+    if request.param == "sqlite":
+        return Ledger(SqliteStore(tmp_path / "state" / "state.db"), "job")
+    return Ledger(PostgresStore(request.getfixturevalue("state_url")), "job")
+
+
 @pytest.fixture
-def ledger(tmp_path):
-    return Ledger(SqliteStore(tmp_path / "state" / "state.db"), "job")
+def state_url(postgres):
+    postgres.sql("DROP TABLE IF EXISTS seatunnel_state")
+    return postgres.url()
 
 
-def test_reading_creates_nothing(ledger, tmp_path):
+def test_reading_creates_nothing(ledger, tmp_path, request):
     assert ledger.read().lease is None
     assert list(tmp_path.iterdir()) == []
+    if isinstance(ledger.store, PostgresStore):
+        assert request.getfixturevalue("postgres").sql("SELECT to_regclass('seatunnel_state')") == [(None,)]
+
+
+def test_of_many_runs_that_start_together_one_gets_the_lease(ledger):
+    with ThreadPoolExecutor(8) as pool:
+        leases = list(pool.map(lambda name: acquire(ledger, name), "abcdefgh"))
+    assert {(lease.token, lease.holder.id) for lease in leases} == {(1, ledger.read().lease.holder.id)}
+
+
+def test_a_failed_transaction_changes_nothing(ledger):
+    with pytest.raises(KeyError), ledger.store.transaction("job", "", write=True) as texts:
+        texts.put("lease", "half done")
+        raise KeyError
+    assert ledger.read().lease is None
 
 
 def test_a_lease_passes_on_only_when_it_may(ledger):
@@ -74,8 +98,8 @@ def test_the_position_moves_only_when_the_commit_is_complete(ledger):
 )
 def test_state_that_cannot_be_understood_is_refused(ledger, text, message):
     acquire(ledger, "a")
-    with closing(sqlite3.connect(ledger.store.path)) as connection, connection:
-        connection.execute("UPDATE records SET value = ?", [text])
+    with ledger.store.transaction("job", "", write=True) as texts:
+        texts.put("lease", text)
     with pytest.raises(StateError, match=message):
         ledger.read()
 
@@ -84,3 +108,26 @@ def test_the_state_folder_can_be_moved(tmp_path, monkeypatch):
     assert open_store(tmp_path / "job.conf").path == tmp_path / ".seatunnel" / "state.db"
     monkeypatch.setenv("SEATUNNEL_STATE_DIR", str(tmp_path / "elsewhere"))
     assert open_store(tmp_path / "job.conf").path == tmp_path / "elsewhere" / "state.db"
+
+
+@pytest.mark.server
+def test_a_killed_commit_is_finished_from_the_postgres_store(project, state_url, monkeypatch):
+    monkeypatch.setenv("SEATUNNEL_STATE_URL", state_url)
+    project.job("Numbers { incremental = true }", parquet_sink(options="batch_size = 30"))
+    assert (
+        project.cli("run", "-c", "job.conf", fault=("after:rename:2", "kill")).returncode == -signal.SIGKILL
+    )
+    assert project.cli("run", "-c", "job.conf").returncode == 0
+    assert project.parquet() == numbered(100)
+    assert not (project / ".seatunnel").exists()
+
+
+@pytest.mark.server
+@pytest.mark.parametrize(
+    ("password", "message"),
+    [("wr0ng-marker", "authentication failed"), ("wr0ng%marker", "the URL is malformed")],
+)
+def test_a_bad_state_url_shows_no_secret(project, postgres, monkeypatch, password, message):
+    monkeypatch.setenv("SEATUNNEL_STATE_URL", postgres.url().replace(postgres.password, password))
+    error = project.error("Numbers {}", parquet_sink())
+    assert message in error and "marker" not in error and "\n" not in error
