@@ -6,6 +6,7 @@ import pytest
 
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.opening import open_store
+from seatunnel_core.state.postgres import PostgresStore
 from seatunnel_core.state.records import Checkpoint, Decision, Holder, Report
 from seatunnel_core.state.sqlite import SqliteStore
 from seatunnel_core.state.store import StateError
