@@ -38,7 +38,7 @@ class JobAsset:
         return dg.AssetSpec(
             self.key,
             deps=dict.fromkeys(deps),
-            description=table.comment or f"Written by the SeaTunnel job `{plan.path.name}`.",
+            description=table.comment or _description(plan),
             group_name=group_of(plan),
             kinds={"seatunnel", *(self.dataset.kinds if self.dataset else ())},
             metadata=metadata,
@@ -78,6 +78,11 @@ def external_specs(catalog: Catalog) -> Iterator[dg.AssetSpec]:
         yield dg.AssetSpec(
             key, group_name="sources", kinds=set(dataset.kinds), metadata={"dagster/uri": dataset.uri}
         )
+
+
+def _description(plan: Plan) -> str:
+    driver = f", whenever `{dagster_name(plan.name)}_sensor` sees new data" if plan.streaming else ""
+    return f"Written by the SeaTunnel job `{plan.path.name}`{driver}."
 
 
 def group_of(plan: Plan) -> str | None:

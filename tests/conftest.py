@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import probes
@@ -15,6 +16,9 @@ os.environ.update(
 )
 for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL", "SEATUNNEL_DEBUG", "DAGSTER_HOME"):
     os.environ.pop(name, None)
+
+# A shell starts background jobs with SIGINT ignored, which the processes that tests interrupt would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck)
