@@ -101,14 +101,19 @@ def _parse(lines: LineReader, data: bytes, delimiter: str, width: int) -> CsvBlo
 
 def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
     """Arrow lets it pass. But `"5 inch` would then swallow every row up to the next quote in the file."""
-    if (first := block.find(b'"')) < 0:
+    if b'"' not in block:
         return
+    # Only the characters beside each quote matter, and checking those alone is much faster.
+    bounds = pa.array([0, len(block)], pa.int32()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
+    pieces = pc.split_pattern(whole, '"')
+    edges = (pc.binary_slice(pieces.values, 0, 1), pc.binary_slice(pieces.values, -1, len(block)))
+    outline = pc.binary_join(
+        pa.ListArray.from_arrays(pieces.offsets, pc.binary_join_element_wise(*edges, b"")), b'"'
+    )
     ends = rf"\x{ord(delimiter):02x}\r\n"
     field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
-    start = block.rfind(b"\n", 0, first) + 1
-    bounds = pa.array([start, len(block)], pa.int32()).buffers()[1]
-    quoted = pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
-    if not pc.match_substring_regex(quoted, rf"\A(?:{field}[{ends}])*{field}\z")[0].as_py():
+    if not pc.match_substring_regex(outline, rf"\A(?:{field}[{ends}])*{field}\z")[0].as_py():
         sound = re.match(rf"(?:{field}[{ends}])*+".encode(), block)
         line = block.count(b"\n", 0, sound.end() if sound else 0)
         raise lines.error('text follows a closing quote. Write a quote inside a field as "".', line)
