@@ -123,7 +123,7 @@ def _run_stream(
     stop: threading.Event,
 ) -> None:
     warn(plan)
-    retries = Retries(plan.env)
+    retries, earlier = Retries(plan.env), set[str]()
     with Receivers(plan) as receivers:
         bounds = EpochBounds(
             plan.env.interval / 1000, stopping=lambda: stop.is_set() or bool(receivers.failure)
@@ -131,7 +131,8 @@ def _run_stream(
         while True:
             try:
                 # A new identity each time: a stream goes on after a decided epoch, where a batch would stop.
-                with open_run(plan, RunIdentity()) as run:
+                identity = RunIdentity(has_ended=earlier.__contains__, is_stopping=stop.is_set)
+                with open_run(plan, identity) as run:
                     run.begin()
                     log.info("%s is streaming. Ctrl-C commits and stops", plan.name)
                     while not (bounds.stopping() or run.is_exhausted()):
@@ -142,6 +143,7 @@ def _run_stream(
                             retries.reset()
                     return
             except TransientError as error:
+                earlier.add(identity.id)  # its lease may not have been released
                 if stop.wait(retries.after(error)):
                     raise
 

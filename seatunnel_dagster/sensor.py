@@ -6,6 +6,7 @@ import time
 import dagster as dg
 
 from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.runner import open_ledger
 from seatunnel_core.runtime.lease import describe, is_live
 from seatunnel_core.runtime.positions import check_positions, measure_lag
@@ -16,7 +17,7 @@ _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
 
-def stream_sensor(plan: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
+def stream_sensor(loaded: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
     @dg.sensor(
         name=f"{job.name}_sensor",
         job=job,
@@ -25,11 +26,16 @@ def stream_sensor(plan: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
         description="Launches a micro-batch when there is new data or a pending commit.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        plan = plan_job(loaded.path, name=loaded.name)  # as the run will, in case the file was edited
         state = open_ledger(plan).read()
         holder = state.lease.holder if state.lease else None
         if holder and state.lease and is_live(state.lease):
             return dg.SkipReason(f"Already running: {describe(holder)}.")
-        if reason := reason_to_wait(context.instance, job.name, plan, dead_run=holder.id if holder else None):
+        # Looked up by id, since a run of "Materialize" goes by another job's name.
+        dead = holder and context.instance.get_run_by_id(holder.id)
+        if dead and not dead.is_finished:
+            _give_up_on(context.instance, dead)
+        elif reason := reason_to_wait(context.instance, job.name, plan):
             return dg.SkipReason(reason)
         # No run key: after a failed run, Dagster would drop every later request for the same position.
         if state.decision:
@@ -42,9 +48,7 @@ def stream_sensor(plan: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
     return sensor
 
 
-def reason_to_wait(
-    instance: dg.DagsterInstance, job_name: str, plan: Plan, dead_run: str | None = None
-) -> str | None:
+def reason_to_wait(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> str | None:
     """Why the job's earlier runs rule out another now. Ask only while none is known to be at work."""
     finished = instance.get_run_records(
         dg.RunsFilter(job_name=job_name, statuses=[_Status.SUCCESS, _Status.FAILURE]), 10
@@ -52,15 +56,19 @@ def reason_to_wait(
     failures = list(itertools.takewhile(lambda record: record.dagster_run.is_failure, finished))
     for record in instance.get_run_records(dg.RunsFilter(job_name=job_name, statuses=_UNFINISHED)):
         run = record.dagster_run
-        if run.run_id != dead_run and not _has_gone_silent(instance, record, plan.env.lease_timeout):
+        if not _has_gone_silent(instance, record, plan.env.lease_timeout):
             return f"Run {run.run_id} is {run.status.value}."
-        # Left as it is, it would hold one of the instance's run slots for ever.
-        instance.report_run_failed(run, "Its process is gone, or has stopped renewing the job's lease.")
+        _give_up_on(instance, run)
     if failures:
         pause = min(_LONGEST_BACK_OFF, plan.env.retry_interval * 2 ** (len(failures) - 1))
         if (left := failures[0].update_timestamp.timestamp() + pause - time.time()) > 0:
             return f"Backing off for {left:.0f} s more, after {len(failures)} failed run(s) in a row."
     return None
+
+
+def _give_up_on(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Left as it is, it would hold one of the instance's run slots for ever."""
+    instance.report_run_failed(run, "Its process is gone, or has stopped renewing the job's lease.")
 
 
 def _has_gone_silent(instance: dg.DagsterInstance, record: dg.RunRecord, patience: float) -> bool:

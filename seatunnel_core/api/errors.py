@@ -75,8 +75,11 @@ class BadValueError(DataError):
 
 
 @contextmanager
-def about_table(table: TableId) -> Iterator[None]:
-    """Mark what is raised inside as this table's fault, so that a job may go on without it."""
+def about_table(table: TableId | None) -> Iterator[None]:
+    """Mark what is raised inside as this table's fault, so that a job may go on without it.
+
+    The innermost mark holds. None marks it as no single table's.
+    """
     try:
         yield
     except Exception as error:

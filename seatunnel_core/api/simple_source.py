@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
 
 from seatunnel_core.api.bad_rows import BadRow
@@ -127,53 +127,67 @@ class _QueueEnumerator(SourceSplitEnumerator):
             self._context.signal_no_more_splits(self._waiting.popleft())
 
 
+@dataclass(frozen=True)
+class _Reached:
+    position: Json
+
+
 class _SplitBySplitReader(SourceReader):
+    """Emits no more at a time than the runtime asks for, and keeps the split just after the last row."""
+
     def __init__(self, source: SimpleSource[Any], context: ReaderContext) -> None:
         self._source = source
         self._context = context
         self._splits: deque[SourceSplit] = deque()
-        self._pieces: Generator[Batch | BadRow | None, None, None] | None = None
+        self._feed: Generator[Batch | BadRow | _Reached, None, None] | None = None
+        self._in_hand: Batch | BadRow | None = None
+        self._to_skip = 0
         self._resumable = True
         self._requested = False
         self._no_more_splits = False
 
     def poll_next(self, collector: Collector) -> None:
-        if self._splits:
-            self._pieces = self._pieces or self._read_first_split()
-            try:
-                if (piece := next(self._pieces)) is not None:
-                    collector.collect(piece)
-                return
-            except StopIteration:
-                self._pieces, self._resumable = None, True
-                self._splits.popleft()
-        if self._splits:
-            return
-        if self._no_more_splits:
+        if self._splits and self._in_hand is None:
+            self._advance()
+        if self._in_hand is not None:
+            count = min(_size(self._in_hand), self._context.get_row_limit())
+            collector.collect(self._take(self._in_hand, count))
+            self._splits[0] = replace(self._splits[0], skip=self._splits[0].skip + count)
+        elif not self._splits and self._no_more_splits:
             self._context.signal_no_more_element()
-        elif not self._requested:
+        elif not self._splits and not self._requested:
             self._requested = True
             self._context.send_split_request()
 
-    def _read_first_split(self) -> Generator[Batch | BadRow | None, None, None]:
-        """Pieces no larger than the runtime asks for, with the split kept just after the last one."""
-        to_skip = self._splits[0].skip
-        with closing(self._source.read_split(self._splits[0])) as steps:
+    def _advance(self) -> None:
+        if self._feed is None:
+            self._feed, self._to_skip = self._read(self._splits[0]), self._splits[0].skip
+        item = next(self._feed, None)
+        if item is None:
+            self._feed, self._resumable = None, True
+            self._splits.popleft()
+        elif isinstance(item, _Reached):
+            self._splits[0] = replace(self._splits[0], position=item.position, skip=self._to_skip)
+        else:
+            skipped = min(_size(item), self._to_skip)
+            self._to_skip -= skipped
+            self._take(item, skipped)
+
+    def _read(self, split: SourceSplit) -> Generator[Batch | BadRow | _Reached, None, None]:
+        with closing(self._source.read_split(split)) as steps:
             for rows, position in steps:
                 self._resumable = position is not None
-                for element in [rows] if isinstance(rows, Batch) else rows:
-                    size = len(element) if isinstance(element, Batch) else 1
-                    start, to_skip = min(size, to_skip), max(0, to_skip - size)
-                    yield from self._cut(element, start, size)
-                self._splits[0] = replace(self._splits[0], position=position, skip=to_skip)
-                yield None
+                yield from [rows] if isinstance(rows, Batch) else rows
+                yield _Reached(position)
 
-    def _cut(self, element: Batch | BadRow, start: int, size: int) -> Iterator[Batch | BadRow]:
-        while start < size:
-            count = min(size - start, self._context.get_row_limit())
-            self._splits[0] = replace(self._splits[0], skip=self._splits[0].skip + count)
-            yield element.slice(start, count) if isinstance(element, Batch) else element
-            start += count
+    def _take(self, element: Batch | BadRow, count: int) -> Batch | BadRow:
+        """The first `count` rows. The rest stay in hand."""
+        left = _size(element) - count
+        if isinstance(element, BadRow):
+            self._in_hand = element if left else None
+            return element
+        self._in_hand = element.slice(count, left) if left else None
+        return element.slice(0, count)
 
     def add_splits(self, splits: Sequence[SourceSplit]) -> None:
         self._requested = False
@@ -189,8 +203,16 @@ class _SplitBySplitReader(SourceReader):
         return bool(self._splits)
 
     def snapshot_state(self) -> Sequence[SourceSplit]:
+        # A split whose last row is out must not be stored as partly read: look past its position for its end.
+        for _ in range(2):
+            if self._feed and self._in_hand is None:
+                self._advance()
         return list(self._splits)
 
     def close(self) -> None:
-        if self._pieces:
-            self._pieces.close()
+        if self._feed:
+            self._feed.close()
+
+
+def _size(element: Batch | BadRow) -> int:
+    return len(element) if isinstance(element, Batch) else 1

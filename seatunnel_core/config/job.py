@@ -48,7 +48,7 @@ def read_job(path: Path, variables: Mapping[str, object]) -> JobDescription:
         for field in parsed.fields
         if field.key in sections.values() and field.location != root.locate([field.key]) and not field.appends
     ]
-    if version_1 or legacy.is_legacy(plugins):
+    if version_1 or legacy.is_legacy(env, plugins):
         env, plugins = legacy.translate(env, plugins, version_1=version_1, warnings=warnings)
     return JobDescription(path, env, tuple(plugins), tuple(warnings))
 

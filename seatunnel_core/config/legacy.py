@@ -14,14 +14,19 @@ from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import PluginBlock, Role
 
 SECTIONS_1X: Mapping[Role, str] = {"source": "input", "transform": "filter", "sink": "output"}
+_ONLY_IN_2_1 = ("socketstream", "fakesourcestream", "fakestream", "fake", "consolesink")
 _OUTPUT_KEYS = ("plugin_output", "result_table_name")
 _INPUT_KEYS = ("plugin_input", "source_table_name")
 
 
-def is_legacy(plugins: list[PluginBlock]) -> bool:
+def is_legacy(env: Block, plugins: list[PluginBlock]) -> bool:
     """Whether a file with today's sections uses the plugins of 2.1."""
+    if "job.mode" in env or any(
+        {"plugin_input", "plugin_output"} & plugin.options.keys() for plugin in plugins
+    ):
+        return any(plugin.name.lower() in _ONLY_IN_2_1 for plugin in plugins)
     return any(
-        plugin.name.lower() in ("socketstream", "fakesourcestream", "fakestream", "fake", "consolesink")
+        plugin.name.lower() in _ONLY_IN_2_1
         or (plugin.name.lower() == "sql" and "sql" in plugin.options and "query" not in plugin.options)
         or (plugin.name.lower() == "split" and "fields" in plugin.options)
         or (plugin.name.lower() == "console" and bool({"limit", "serializer"} & plugin.options.keys()))

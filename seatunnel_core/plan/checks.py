@@ -22,7 +22,7 @@ def check_plan(plan: Plan) -> None:
                 raise ConfigError(
                     'it never ends, so it cannot be in a BATCH job. Set job.mode = "STREAMING".'
                 )
-    for sink in plan.sinks:
+    for sink in plan.committing:
         with sink.blamed():
             _check_capabilities(sink)
             _check_overlaps(sink, plan)
@@ -61,8 +61,14 @@ def _check_overlaps(sink: SinkStep, plan: Plan) -> None:
                     f"it overwrites {target.uri}, which {other.label} writes too. "
                     "Use one sink, and list both inputs in its plugin_input."
                 )
-            if other in sources_of(sink) and (_is_inside(target, dataset) or (same and is_incremental(sink))):
+            is_fed = is_source and (sink is plan.rejects or other in sources_of(sink))
+            if is_fed and (
+                _is_inside(target, dataset) or (same and (sink is plan.rejects or is_incremental(sink)))
+            ):
                 note = f"it writes where {other.label} reads, so its own output may come back as input."
+                # A filter on file names, or on tables, can make this sound in a job that runs once.
+                if sink is plan.rejects or (plan.streaming and dataset.uri.startswith("file:")):
+                    raise ConfigError(f"{note} Choose a path outside that.")
                 plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
 
 

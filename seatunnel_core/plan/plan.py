@@ -132,9 +132,11 @@ def _input_tables(step: Step[Any]) -> list[Table]:
         return [table for other in step.inputs for table in other.output_tables]
     if any(len(other.output_tables) != 1 for other in step.inputs):
         raise ConfigError("a list of inputs cannot hold one with many tables. Give that one its own step.")
-    first, *rest = tables = [other.output_tables[0] for other in step.inputs]
-    if not all(table.columns for table in tables):
-        return [replace(first, columns=(), keys=())]
+    table_id = step.inputs[0].output_tables[0].id
+    # An input whose columns are not known has no rows yet. It is checked once it has.
+    if not (tables := [table for other in step.inputs for table in other.output_tables if table.columns]):
+        return [Table(table_id)]
+    first, *rest = tables
     for table in rest:
         if not table.arrow_schema.equals(first.arrow_schema):
             raise ConfigError(
@@ -142,7 +144,7 @@ def _input_tables(step: Step[Any]) -> list[Table]:
                 f"and {table.id} has ({describe_columns(table)}). Align them with a Sql transform."
             )
     columns = (replace(c, nullable=any(t.column(c.name).nullable for t in tables)) for c in first.columns)
-    return [replace(first, columns=tuple(columns), keys=())]
+    return [replace(first, id=table_id, columns=tuple(columns), keys=())]
 
 
 def describe_columns(table: Table) -> str:

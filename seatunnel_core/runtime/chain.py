@@ -99,12 +99,16 @@ class Chain:
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
         policy = self._plan.env.bad_rows
-        with about_table(row.table), step.blamed():
+        with step.blamed():
             if not (row.skip or policy):
-                raise row.as_error()
+                with about_table(row.table):
+                    raise row.as_error()
             self.result.set_aside += not row.skip
             if policy and policy.max_count is not None and self.result.set_aside > policy.max_count:
-                raise DataError(f"{row.as_error()} That is more bad rows than max_count, {policy.max_count}.")
+                with about_table(None):  # the limit is the whole job's
+                    raise DataError(
+                        f"{row.as_error()} That is more bad rows than max_count, {policy.max_count}."
+                    )
         if not self.result.rejected:
             log.warning(
                 "%s %s",

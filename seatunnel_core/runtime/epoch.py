@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from seatunnel_core.api import DataError, Json, type_name
+from seatunnel_core.plan.checks import overwrites
 from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.work import Work
@@ -48,6 +49,15 @@ def report_of(plan: Plan, work: Work, run_id: str) -> Report:
 def judge_bad_rows(plan: Plan, work: Work) -> None:
     if (policy := plan.env.bad_rows) is None:
         return
+    for sink in filter(overwrites, plan.sinks):
+        for table in (str(table.id) for table in sink.input_tables if work.transactions[sink.id].first_load):
+            if any(r.rejected[table] for r in work.results) and not any(
+                r.written[sink.id, table] for r in work.results
+            ):
+                with sink.blamed():
+                    raise DataError(
+                        f"table {table} has bad rows and no good one, so its target is not overwritten."
+                    )
     bad = sum(result.set_aside for result in work.results)
     total = sum(result.read.total() + result.unreadable for result in work.results)
     for key, limit, value in (

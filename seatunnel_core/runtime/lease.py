@@ -28,6 +28,7 @@ class RunIdentity:
     retry_of: frozenset[str] = frozenset()
     """The failed runs that this one repeats. If one of them got as far as a decision, nothing is loaded."""
     has_ended: Callable[[str], bool] = lambda run_id: False
+    is_stopping: Callable[[], bool] = lambda: False
 
 
 class HeldLease:
@@ -63,7 +64,7 @@ class HeldLease:
             if lease.holder == me or lease.holder is None:
                 return lease
             running = f"{self._ledger.job} is already running: {describe(lease.holder)}"
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= deadline or identity.is_stopping():
                 raise StateError(f"{running}. Let it end, or raise env.lease.wait.seconds (now {wait:g}).")
             if not announced:
                 announced = True

@@ -60,6 +60,10 @@ class JobRun:
         for report in reversed(state.history.reports):
             if report.run_id == identity.id or report.run_id in identity.retry_of:
                 log.info("epoch %d already holds this run's load, so nothing is read again", report.epoch)
+                if report.failed:
+                    log.warning(
+                        "the errors below are that run's. Launch a new run to try its failed tables again"
+                    )
                 session.discard_staged()
                 return report
         self._plan.resolve_tables(connect=True)

@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from seatunnel_core.api import TransientError
 from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.state.store import StateError, Texts
 
+# Errors on connecting come without a code.
+_REFUSED = re.compile("authentication|no password|does not exist|pg_hba")
 _TABLE = "seatunnel_state"
 _CREATE = f"""CREATE TABLE IF NOT EXISTS {_TABLE} (
     job text, "partition" text, name text, value text NOT NULL, PRIMARY KEY (job, "partition", name))"""
@@ -50,7 +53,9 @@ class PostgresStore:
             # An error in the URL itself may quote any part of it.
             unparsed = isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None
             reason = "the URL is malformed" if unparsed else secrets.mask(str(error).partition("\n")[0])
-            raise StateError(f"cannot use the state at SEATUNNEL_STATE_URL: {reason}.") from None
+            may_pass = isinstance(error, psycopg.OperationalError) and not _REFUSED.search(str(error))
+            kind = TransientError if may_pass else StateError
+            raise kind(f"cannot use the state at SEATUNNEL_STATE_URL: {reason}.") from None
 
 
 def _begin_writing(connection: Any, key: str, *, create: bool) -> None:

@@ -1,8 +1,10 @@
 import json
 import signal
+import socket
 import sqlite3
+import struct
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -102,3 +104,22 @@ def test_the_sink_sends_a_line_of_json_for_each_row(project, server):
         lines = pool.submit(lambda: server.connection().makefile().readlines())
         project.run(fixed_rows("n = int, s = string", r'1, "a\nb"', "2, null"), server.block)
     assert list(map(json.loads, lines.result())) == [{"n": 1, "s": "a\nb"}, {"n": 2, "s": None}]
+
+
+def test_a_line_that_a_reset_cuts_short_is_no_row(project, server, spool):
+    with project.streaming(server.block, parquet_sink()):
+        server.send(b"amount=100\namount=12")
+        wait_until(project.parquet)
+        server.connection().setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        server.hang_up()
+        server.send(b"amount=5\n")
+        wait_until(lambda: ("amount=5",) in project.parquet())
+    assert project.parquet() == [("amount=100",), ("amount=5",)]
+
+
+def test_the_sink_does_not_wait_for_a_server_that_keeps_talking(project, server):
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(project.run, "Numbers { rows = 1 }", server.block)
+        with suppress(OSError):
+            wait_until(lambda: run.done() or server.send(b"ping\n"))
+    assert run.result().written == {"numbers": 1}

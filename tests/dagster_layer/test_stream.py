@@ -99,6 +99,16 @@ def test_each_run_is_one_bounded_micro_batch_and_none_starts_while_idle(project,
     assert (stream.tick(), project.parquet()) == ("No new data.", numbered(200))
 
 
+def test_a_file_that_ends_exactly_at_the_bound_is_finished(project, stream):
+    project.job(watched(), parquet_sink(), env=f"{STREAM}, dagster.max_rows = 3")
+    project.drop("a.csv", range(3))
+    assert stream.run().success
+    assert (stream.latest()["position"], stream.tick()) == (
+        "LocalFile: 1 files read, 0 begun",
+        "No new data.",
+    )
+
+
 def test_a_run_of_an_endless_source_is_bounded_in_seconds(project, stream):
     project.job(
         "FakeSource { repeat = true, schema { fields { n = int } } }",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from seatunnel_core.api import ConfigError
@@ -21,7 +22,8 @@ def data_files(root: Path, *, follow_links: bool, _above: frozenset[str] = froze
         if entry.name.startswith("."):
             continue
         if entry.is_dir(follow_symlinks=follow_links):
-            yield from data_files(Path(entry), follow_links=follow_links, _above=_above | {real})
+            with suppress(FileNotFoundError):  # removed since it was listed
+                yield from data_files(Path(entry), follow_links=follow_links, _above=_above | {real})
         else:
             yield Path(entry)
 

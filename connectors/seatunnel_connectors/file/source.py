@@ -106,7 +106,8 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
                 return  # it went or changed while it waited; a new version is a split of its own
             if now is None:
                 raise DataError(
-                    f"{file} is partly read, and gone. Put it back, or an empty file to give it up."
+                    f"{file} is partly read, and gone. Put it back with its time of change (mv, or cp -p), "
+                    "or put an empty file there to give it up."
                 )
             log.warning("%s changed when it was partly read. The new version is read from its start", file)
             return

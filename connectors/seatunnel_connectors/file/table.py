@@ -54,6 +54,10 @@ class FileTable:
         for file in data_files(self.root, follow_links=True):
             if file.name == "_SUCCESS" or (pattern and not pattern.fullmatch(file.name)):
                 continue
+            if (
+                "_temporary" in file.parts[len(self.root.parts) :]
+            ):  # where Spark and Hadoop stage their output
+                continue
             if wanted and not any(part in str(file) for part in wanted):
                 continue
             if (version := stamp(file)) is None and file.is_symlink():

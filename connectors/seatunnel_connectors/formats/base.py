@@ -39,7 +39,7 @@ NO_HEADER_MARK = "-noheader"
 
 
 Rows: TypeAlias = Iterator[pa.RecordBatch | BadRow]
-"""One step of a file. It must be used up before the next is asked for."""
+"""One step of a file, in the file's order. It must be used up before the next is asked for."""
 
 
 class ReadOptions(Options):

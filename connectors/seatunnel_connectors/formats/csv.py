@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import csv
 import re
 from collections.abc import Iterator, Sequence
@@ -29,7 +30,17 @@ from seatunnel_connectors.formats.inference import (
     log_columns,
 )
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
-from seatunnel_core.api import BadRow, Column, ConfigError, Json, Table, convert, sift, type_name
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Column,
+    ConfigError,
+    Json,
+    Table,
+    convert,
+    sift,
+    type_name,
+)
 from seatunnel_core.api.text import concat, holds_any
 
 
@@ -88,22 +99,24 @@ class CsvReader(FormatReader):
     def _convert(self, lines: LineReader, block: CsvBlock, names: list[str], table: Table) -> Rows:
         parse = convert if self.declared else convert_guessed
         by_name, count = dict(zip(names, block.texts, strict=True)), len(block.texts[0])
-        absent = pa.nulls(count, pa.string())
+        absent, ragged = pa.nulls(count, pa.string()), list(block.ragged)
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
-            arrays = [parse(by_name.get(column.name, absent)[start:stop], column) for column in table.columns]
+            before = bisect.bisect_left(ragged, start)
+            if before < len(ragged) and (place := ragged[before]) < stop:
+                problem = f"the row has {block.ragged[place]} fields, not {len(names)}."
+                raise BadValueError(
+                    f"{problem} Correct it, or check field_delimiter and `schema`.", place - start
+                )
+            rows = slice(start - before, stop - before)
+            arrays = [parse(by_name.get(column.name, absent)[rows], column) for column in table.columns]
             return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
 
-        def bad_row(place: int, reason: str, column: str | None = None) -> BadRow:
+        def bad_row(place: int, error: BadValueError) -> BadRow:
             line, text = block.rows[place]
-            return BadRow(table.id, lines.where(line), reason, column, text)
+            return BadRow(table.id, lines.where(line), error.message, error.column, text)
 
-        for place, fields in block.ragged.items():
-            problem = f"the row has {fields} fields, not {len(names)}."
-            yield bad_row(place, f"{problem} Correct it, or check field_delimiter and `schema`.")
-        yield from sift(
-            count, attempt, lambda row, error: bad_row(block.places[row], error.message, error.column)
-        )
+        return sift(count + len(ragged), attempt, bad_row)
 
     def _start(self, lines: LineReader) -> list[str]:
         """Move to the first row, and return the header's names if there is a header."""

@@ -31,11 +31,6 @@ class CsvBlock:
         """Every row's text, with the number of lines before it. Slow: only for bad rows."""
         return _split_rows(self.data, self.delimiter, len(self.texts))
 
-    @cached_property
-    def places(self) -> list[int]:
-        """Where each row of `texts` is among `rows`."""
-        return [place for place in range(len(self.rows)) if place not in self.ragged]
-
 
 def read_blocks(lines: LineReader, delimiter: str, width: int) -> Iterator[CsvBlock]:
     """`lines` moves past each block after it is yielded."""

@@ -97,30 +97,30 @@ class JsonReader(FormatReader):
 
     def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> Rows:
         lines.check_encoding(block)
-        texts, row_type = block.splitlines(), pa.struct(table.arrow_schema)
-        numbers: list[int] = []
-        rows: list[dict[str, Any]] = []
-
-        def bad_row(number: int, reason: str, column: str | None = None) -> BadRow:
-            return BadRow(table.id, lines.where(number), reason, column, texts[number].decode())
+        texts = [(number, text) for number, text in enumerate(block.splitlines()) if text.strip()]
+        row_type = pa.struct(table.arrow_schema)
+        rows: list[Any] = [self._read_line(text, row_type) for _, text in texts]
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
+            for index in range(start, stop):
+                if isinstance(rows[index], str):
+                    raise BadValueError(rows[index], index - start)
             arrays = [
                 from_json_values([row.get(c.name) for row in rows[start:stop]], c) for c in table.columns
             ]
             return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
 
-        for number, text in enumerate(texts):
-            if not text.strip():
-                continue
-            if isinstance(row := _parse_line(text), str):
-                yield bad_row(number, f"{row}. Put one on each line.")
-            elif not self.declared and (problem := _misfit(row, row_type, "")):
-                yield bad_row(number, f"{problem}. Declare the columns in `schema`.")
-            else:
-                numbers.append(number)
-                rows.append(row)
-        yield from sift(len(rows), attempt, lambda n, error: bad_row(numbers[n], error.message, error.column))
+        def bad_row(index: int, error: BadValueError) -> BadRow:
+            number, text = texts[index]
+            return BadRow(table.id, lines.where(number), error.message, error.column, text.decode())
+
+        return sift(len(rows), attempt, bad_row)
+
+    def _read_line(self, line: bytes, row_type: pa.DataType) -> dict[str, Any] | str:
+        if isinstance(row := _parse_line(line), str):
+            return f"{row}. Put one on each line."
+        problem = None if self.declared else _misfit(row, row_type, "")
+        return f"{problem}. Declare the columns in `schema`." if problem else row
 
 
 def _parse_line(line: bytes) -> dict[str, Any] | str:

@@ -55,7 +55,7 @@ class SocketReceiver(Receiver):
             except OSError as error:
                 if error.errno is None:  # our own timeout
                     continue
-                data = b""
+                break
             if not data:
                 if unfinished:
                     self._spool.append(unfinished + b"\n")
@@ -68,4 +68,4 @@ class SocketReceiver(Receiver):
                     f"a line is longer than {MAX_LINE_BYTES >> 20} MB. The server must end its lines."
                 )
         if unfinished:
-            log.warning("stopped in the middle of a line, whose first %d bytes are dropped", len(unfinished))
+            log.warning("cut off in the middle of a line, whose first %d bytes are dropped", len(unfinished))

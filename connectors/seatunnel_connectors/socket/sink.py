@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import socket
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from seatunnel_connectors.formats.json_text import render_rows
 from seatunnel_connectors.socket.options import SocketOptions
@@ -53,12 +54,11 @@ class _SocketWriter(SinkWriter):
         """TCP has no receipts, but a server that hangs up with rows unread answers with a reset."""
         with self._sending():
             self._connection.shutdown(socket.SHUT_WR)
+            deadline = time.monotonic() + _CLOSE_SECONDS
             self._connection.settimeout(_CLOSE_SECONDS)
-            try:
-                while self._connection.recv(1 << 16):
+            with suppress(TimeoutError):
+                while time.monotonic() < deadline and self._connection.recv(1 << 16):
                     pass
-            except TimeoutError:
-                return
 
     def close(self) -> None:
         self._connection.close()

@@ -135,7 +135,13 @@ class _SpoolReader(SourceReader):
 
         def refuse(row: int, error: BadValueError) -> BadRow:
             text = lines[row].decode(errors="backslashreplace")
-            return BadRow(self._table.id, f"line {offset + row + 1}", "the line is not UTF-8.", "value", text)
+            return BadRow(
+                self._table.id,
+                f"line {offset + row + 1}",
+                "the line is not UTF-8. To go past it, set env.bad_rows.",
+                "value",
+                text,
+            )
 
         for element in sift(len(lines), decode, refuse):
             collector.collect(element)

@@ -88,3 +88,24 @@ def test_a_partly_read_file_that_is_gone_stops_the_job_until_it_is_given_up(proj
     assert "a.csv is partly read, and gone" in project.error(INCREMENTAL, parquet_sink())
     project.write("in/a.csv", "")
     assert load(project) == 0
+
+
+def test_a_union_of_folders_runs_while_one_is_empty(project):
+    project.drop("a.csv", [0])
+    (project / "other").mkdir()
+    other = watched("settle_seconds = 0, plugin_output = b").replace("= in", "= other")
+    with project.streaming(
+        watched("settle_seconds = 0, plugin_output = a") + "," + other,
+        parquet_sink(options="plugin_input = [b, a]"),
+    ):
+        wait_until(project.parquet)
+        project.write("other/_temporary/0/b.csv", "9\n")
+        project.write("other/b.csv", "1\n")
+        wait_until(lambda: len(project.parquet()) > 1)
+    assert project.parquet() == numbered(2)
+
+
+def test_a_stream_may_not_write_into_the_folder_that_it_watches(project):
+    assert "may come back as input" in project.error(
+        watched(), parquet_sink("in/out"), env="job.mode = STREAMING"
+    )

@@ -88,3 +88,8 @@ def test_errors_point_at_the_old_file(project, step, message):
         plan_job(
             project.write("job.conf", f"input {{ fake {{}} }}\nfilter {{ {step} }}\noutput {{ stdout {{}} }}")
         )
+
+
+def test_a_stray_old_option_does_not_make_a_new_job_an_old_one(project):
+    plan = project.plan("Numbers { plugin_output = a }", "Console { plugin_input = [a], limit = 1 }")
+    assert "unknown option 'limit'" in plan.warnings[0]

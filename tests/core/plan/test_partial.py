@@ -91,3 +91,12 @@ def test_under_dagster_the_run_is_red_and_only_committed_tables_materialize(proj
         "out/a",
         "out/c",
     ]
+
+
+def test_the_limit_on_bad_rows_is_the_whole_jobs(project):
+    project.write("a/1.csv", "2\nx\nx\n")
+    project.write("b/1.csv", "2\nx\n")
+    assert "max_count" in project.error(
+        source(), OVERWRITE, env=f"{CONTINUE}, bad_rows {{ path = r, max_count = 2 }}"
+    )
+    assert outputs(project) == [[1], [1], [1]]

@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatunnel_connectors.formats import csv_blocks
+from seatunnel_connectors.formats.base import ReadOptions
+from seatunnel_connectors.formats.registry import reader_class
 from seatunnel_core import run_job
-from seatunnel_core.api import BadValueError, sift
+from seatunnel_core.api import BadRow, BadValueError, Column, Table, TableId, sift
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 
 ASIDE = "bad_rows { path = rejected }"
@@ -120,3 +122,33 @@ def test_rows_set_aside_commit_once_with_their_epoch(project, point):
 def test_a_clean_run_makes_no_folder(project):
     project.run("Numbers {}", parquet_sink(), env=ASIDE)
     assert not (project / "rejected").exists()
+
+
+def test_a_table_with_only_bad_rows_does_not_empty_its_target(project):
+    sink = parquet_sink(options="data_save_mode = DROP_DATA")
+    project.run("Numbers { rows = 2 }", sink)
+    project.drop("a.csv", ["x"])
+    assert "no good one" in project.error(watched(), sink, env=ASIDE)
+    assert project.parquet() == numbered(2)
+
+
+def test_rejected_rows_may_not_come_back_as_input(project):
+    assert "may come back as input" in project.error(
+        watched(), "Console {}", env="bad_rows { path = in/rejected }"
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"), [("csv", "0\n1,1\nx\n3\n"), ("json", '{"n":0}\n{\n{"n":"x"}\n{"n":3}\n')]
+)
+def test_good_and_bad_rows_come_in_the_files_order_so_that_any_cut_resumes(project, kind, text):
+    table = Table(TableId("t"), (Column("n", pa.int64()),))
+    steps = reader_class(kind)(ReadOptions(), declared=True).read(
+        project.write("a", text), table, None, frozenset()
+    )
+    found = [
+        row.origin[-1] if isinstance(row, BadRow) else row["n"].to_pylist()
+        for rows, _ in steps
+        for row in rows
+    ]
+    assert found == [[0], "2", "3", [3]]

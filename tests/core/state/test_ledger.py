@@ -10,7 +10,7 @@ from seatunnel_core.state.postgres import PostgresStore
 from seatunnel_core.state.records import Checkpoint, Decision, Holder, Report
 from seatunnel_core.state.sqlite import SqliteStore
 from seatunnel_core.state.store import StateError
-from tests.support.project import numbered, parquet_sink
+from tests.support.project import numbered, parquet_sink, wait_until
 
 
 def holder(name):
@@ -132,3 +132,14 @@ def test_a_bad_state_url_shows_no_secret(project, postgres, monkeypatch, passwor
     monkeypatch.setenv("SEATUNNEL_STATE_URL", postgres.url().replace(postgres.password, password))
     error = project.error("Numbers {}", parquet_sink())
     assert message in error and "marker" not in error and "\n" not in error
+
+
+@pytest.mark.server
+def test_a_stream_outlasts_a_restart_of_the_postgres_store(project, postgres, state_url, monkeypatch):
+    monkeypatch.setenv("SEATUNNEL_STATE_URL", state_url)
+    env = "checkpoint.interval = 20, job.retry.times = 20, job.retry.interval.seconds = 0.1"
+    with project.streaming("Numbers { endless = true, rows = 1000, pause = 0.02 }", parquet_sink(), env=env):
+        wait_until(project.parquet)
+        postgres.restart()
+        wait_until(lambda: len(project.parquet()) >= 1000)
+    assert project.parquet() == numbered(1000)
