@@ -1,0 +1,154 @@
+"""The JSON of Debezium, Canal, Maxwell and Oracle GoldenGate: changes, as rows with their kinds."""
+
+from __future__ import annotations
+
+import base64
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.connect import ConnectFormat, field_schemas, plain_row, unwrap
+from seatunnel_connectors.formats.json_messages import parse_message
+from seatunnel_core.api import BadValueError, Batch, RowKind
+from seatunnel_core.api.text import concat
+
+_Changes: TypeAlias = Iterator[tuple[RowKind, dict[str, Any]]]
+
+_UNAVAILABLE = "__debezium_unavailable_value"
+_UNAVAILABLE_FORMS = (_UNAVAILABLE, base64.b64encode(_UNAVAILABLE.encode()).decode())
+_TRUNCATED = (
+    "the table was truncated, which cannot be passed on. Empty the target, and start after this offset."
+)
+
+
+class _ChangeFormat(ConnectFormat):
+    row_kinds: ClassVar = frozenset(RowKind)
+    added: ClassVar[tuple[str, str]]
+    """The text before and after a row that is written as an insert. So too `removed`, for a delete."""
+    removed: ClassVar[tuple[str, str]]
+
+    @abstractmethod
+    def _changes(self, message: Any, index: int) -> _Changes:
+        """Raises TypeError or LookupError where the message has another shape."""
+
+    def decode(self, messages: Sequence[bytes]) -> Batch:
+        rows, kinds = [], []
+        for index, message in enumerate(messages):
+            try:
+                for kind, row in self._changes(parse_message(message, index), index):
+                    rows.append((index, {**row}))
+                    kinds.append(kind)
+            except (TypeError, LookupError, AttributeError):
+                name = type(self).__name__.removesuffix("Format")
+                reason = (
+                    f"the message is not a change as {name} writes one. Correct its producer, or `format`."
+                )
+                raise BadValueError(reason, index) from None
+        unchanged = self._take_unchanged([row for _, row in rows], kinds)
+        return replace(self._from_numbered(rows), kinds=pa.array(kinds, pa.int8()), unchanged=unchanged)
+
+    def _take_unchanged(self, rows: list[dict[str, Any]], kinds: list[RowKind]) -> dict[str, pa.Array]:
+        return {}
+
+    def encode(self, batch: Batch) -> pa.BinaryArray:
+        """An update is a delete and an insert, as in SeaTunnel."""
+        kinds = pa.repeat(RowKind.INSERT, len(batch)) if batch.kinds is None else batch.kinds
+        gone = pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], kinds.type))
+        head, tail = (pc.if_else(gone, *texts) for texts in zip(self.removed, self.added, strict=True))
+        return concat(head, self._objects(batch), tail).cast(pa.binary())
+
+
+def _update(before: Any, after: Any) -> _Changes:
+    if before is not None:
+        yield RowKind.UPDATE_BEFORE, before
+    yield RowKind.UPDATE_AFTER, after
+
+
+class DebeziumFormat(_ChangeFormat):
+    added = ('{"before":null,"after":', ',"op":"c"}')
+    removed = ('{"before":', ',"after":null,"op":"d"}')
+
+    def _changes(self, message: Any, index: int) -> _Changes:
+        change, schema = unwrap(message)
+        if change is None or change["op"] == "m":  # a tombstone, or a note in the database's log
+            return
+        if change["op"] == "t":
+            raise BadValueError(_TRUNCATED, index)
+        before, after = (
+            change.get(side) and plain_row(change[side], field_schemas(schema).get(side), self.table, index)
+            for side in ("before", "after")
+        )
+        if change["op"] == "u":
+            yield from _update(before, after)
+        elif change["op"] == "d":
+            yield RowKind.DELETE, before
+        else:
+            yield {"c": RowKind.INSERT, "r": RowKind.INSERT}[change["op"]], after
+
+    def _take_unchanged(self, rows: list[dict[str, Any]], kinds: list[RowKind]) -> dict[str, pa.Array]:
+        """Debezium puts a placeholder where PostgreSQL's log leaves out a large value."""
+        unchanged = {}
+        for name in self.table.names:
+            missing = [row.get(name) in _UNAVAILABLE_FORMS for row in rows]
+            if any(missing):
+                for row, is_missing in zip(rows, missing, strict=True):
+                    row[name] = None if is_missing else row[name]
+                stays = pc.is_in(
+                    pa.array(kinds, pa.int8()), pa.array([RowKind.INSERT, RowKind.UPDATE_AFTER], pa.int8())
+                )
+                unchanged[name] = pc.and_(pa.array(missing), stays)
+        return unchanged
+
+
+class CanalFormat(_ChangeFormat):
+    added = ('{"data":[', '],"type":"INSERT"}')
+    removed = ('{"data":[', '],"type":"DELETE"}')
+
+    def _changes(self, message: Any, index: int) -> _Changes:
+        kind, rows = message["type"], message.get("data")
+        if kind == "TRUNCATE":
+            raise BadValueError(_TRUNCATED, index)
+        if rows is None and (message.get("isDdl") or kind in ("QUERY", "CREATE", "ALTER")):
+            return
+        # SeaTunnel's own sink writes one row in the place of the list.
+        for number, row in enumerate([rows] if isinstance(rows, dict) else rows):
+            if kind == "UPDATE":
+                yield from _update({**row, **message["old"][number]}, row)
+            else:
+                yield {"INSERT": RowKind.INSERT, "DELETE": RowKind.DELETE}[kind], row
+
+
+class MaxwellFormat(_ChangeFormat):
+    added = ('{"data":', ',"type":"insert"}')
+    removed = ('{"data":', ',"type":"delete"}')
+
+    def _changes(self, message: Any, index: int) -> _Changes:
+        kind = message["type"].lower()
+        if kind.startswith(("table-", "database-")) or kind in ("bootstrap-start", "bootstrap-complete"):
+            return
+        if kind == "update":
+            yield from _update({**message["data"], **message.get("old", {})}, message["data"])
+        else:
+            kinds = {"insert": RowKind.INSERT, "bootstrap-insert": RowKind.INSERT, "delete": RowKind.DELETE}
+            yield kinds[kind], message["data"]
+
+
+class OggFormat(_ChangeFormat):
+    added = ('{"before":null,"after":', ',"op_type":"I"}')
+    removed = ('{"before":', ',"after":null,"op_type":"D"}')
+
+    def _changes(self, message: Any, index: int) -> _Changes:
+        kind = message["op_type"]
+        if kind == "T":
+            raise BadValueError(_TRUNCATED, index)
+        if kind == "U":
+            # A compressed update leaves out of `after` the columns that stay as they were.
+            before = message.get("before") or None
+            yield from _update(before, {**(before or {}), **message["after"]})
+        else:
+            row_kind, side = {"I": (RowKind.INSERT, "after"), "D": (RowKind.DELETE, "before")}[kind]
+            yield row_kind, message[side]

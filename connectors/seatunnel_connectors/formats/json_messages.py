@@ -1,0 +1,68 @@
+"""JSON messages: each is one row."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from decimal import Decimal
+from operator import itemgetter
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.formats.base import ReadOptions
+from seatunnel_connectors.formats.json import JsonReader, _unique_fields
+from seatunnel_connectors.formats.json_text import render_json, render_objects
+from seatunnel_connectors.formats.messages import MessageFormat
+from seatunnel_core.api import BadValueError, Batch, from_json_values
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_unique_fields)
+
+
+class JsonFormat(MessageFormat):
+    def decode(self, messages: Sequence[bytes]) -> Batch:
+        if arrays := self._parse_in_arrow(messages):
+            return self._batch(arrays)
+        rows = [self._row(parse_message(message, index), index) for index, message in enumerate(messages)]
+        return self._from_objects(rows)
+
+    def encode(self, batch: Batch) -> pa.BinaryArray:
+        return self._objects(batch).cast(pa.binary())
+
+    def _objects(self, batch: Batch) -> pa.StringArray:
+        return render_objects(self.table.names, [render_json(column) for column in batch.data.columns])
+
+    def _from_objects(self, rows: Sequence[dict[str, Any]]) -> Batch:
+        columns = self.table.columns
+        return self._batch([from_json_values([row.get(c.name) for row in rows], c) for c in columns])
+
+    def _parse_in_arrow(self, messages: Sequence[bytes]) -> list[pa.Array] | None:
+        """No JSON value holds `}`, a line break and `{` in a row. So messages that are each in braces
+        cannot run together, and if there are as many rows as messages, each gave exactly one.
+        """
+        lines, count = list(filter(None, map(bytes.strip, messages))), len(messages)
+        if (
+            bytes(map(itemgetter(0), lines)) != b"{" * count
+            or bytes(map(itemgetter(-1), lines)) != b"}" * count
+        ):
+            return None
+        block = b"\n".join([*lines, b""])
+        arrays = JsonReader(ReadOptions(), declared=True)._parse_in_arrow(block, self.table)
+        return arrays if arrays and len(arrays[0]) == count else None
+
+    def _row(self, value: Any, index: int) -> dict[str, Any]:
+        if isinstance(value, list) and len(value) <= len(self.table.names):
+            return dict(zip(self.table.names, value, strict=False))
+        if not isinstance(value, dict):
+            raise BadValueError("the message is not a JSON object. Send one object in each message.", index)
+        return value
+
+
+def parse_message(message: bytes, index: int) -> Any:
+    try:
+        return _DECODER.decode(message.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        reason = "it is not UTF-8"
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        reason = getattr(error, "msg", "a field is repeated, or a value is too large or too deep")
+    raise BadValueError(f"the message is not JSON ({reason}). Correct its producer, or `format`.", index)
