@@ -1,0 +1,88 @@
+"""One split for each partition. Its position is the next offset to read, from the moment it is found."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+
+from seatunnel_connectors.kafka.cluster import Cluster, Partition
+from seatunnel_connectors.kafka.offsets import (
+    check_offsets,
+    find_partitions,
+    partition_of,
+    reads_committed,
+    split_id,
+    start_offsets,
+)
+from seatunnel_connectors.kafka.options import KafkaSourceOptions
+from seatunnel_core.api import EnumeratorContext, Json, SourceSplit, SourceSplitEnumerator
+
+
+class KafkaEnumerator(SourceSplitEnumerator):
+    def __init__(
+        self,
+        cluster: Cluster,
+        options: KafkaSourceOptions,
+        context: EnumeratorContext,
+        state: Json,
+        *,
+        bounded: bool,
+    ) -> None:
+        self._cluster = cluster
+        self._options = options
+        self._context = context
+        self._bounded = bounded
+        self._started = state is not None
+        # A partition that is gone keeps its offset here: it may only be hidden for a while.
+        self._unassigned: dict[Partition, int] = {}
+        self.add_splits_back(unassigned_splits(state))
+        self._readers: dict[Partition, int] = {}
+        self._specs: dict[Partition, Json] = {}
+        self._next_look = 0.0
+
+    def run(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        tables = self._options.table_list or [self._options]
+        new = {
+            p: table for p, table in find_partitions(self._cluster, tables).items() if p not in self._readers
+        }
+        known = {partition: self._unassigned[partition] for partition in new if partition in self._unassigned}
+        check_offsets(self._cluster, known)
+        if self._started:
+            # Whatever the start mode, all of a partition that has appeared since the start is new.
+            self._unassigned |= self._cluster.first_offsets(new.keys() - known.keys())
+        else:
+            for number, table in enumerate(tables):
+                partitions = [partition for partition in new if new[partition] == number]
+                self._unassigned |= start_offsets(self._cluster, table, self._options.group, partitions)
+        ends = self._cluster.end_offsets(
+            new if self._bounded else (), committed=reads_committed(self._cluster)
+        )
+        for partition, number in new.items():
+            self._specs[partition] = {"table": number, "end": ends.get(partition)}
+            self._readers[partition] = len(self._readers) % self._context.parallelism
+        interval = self._options.discovery_millis / 1000
+        self._started, self._next_look = True, time.monotonic() + interval if interval > 0 else math.inf
+        for reader in range(self._context.parallelism):
+            self.register_reader(reader)
+
+    def register_reader(self, reader: int) -> None:
+        if not self._next_look:
+            return  # `run` will do it
+        for partition in [p for p in self._unassigned if self._readers.get(p) == reader]:
+            split = SourceSplit(split_id(partition), self._specs[partition], self._unassigned.pop(partition))
+            self._context.assign_split(reader, split)
+        if self._bounded:
+            self._context.signal_no_more_splits(reader)
+
+    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
+        self._unassigned |= {partition_of(split): split.position for split in splits}
+
+    def snapshot_state(self) -> Json:
+        return {"unassigned": {split_id(partition): offset for partition, offset in self._unassigned.items()}}
+
+
+def unassigned_splits(state: Json) -> list[SourceSplit]:
+    return [SourceSplit(name, None, offset) for name, offset in state["unassigned"].items()] if state else []

@@ -1,0 +1,119 @@
+"""`kafka.config`: the Java client's properties, as librdkafka's. No error here quotes a value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from seatunnel_core.api import ConfigError, JobContext
+
+TIMEOUT = "default.api.timeout.ms"
+
+_RENAMED = {
+    "delivery.timeout.ms": "message.timeout.ms",
+    "fetch.max.wait.ms": "fetch.wait.max.ms",
+    "max.request.size": "message.max.bytes",
+    "receive.buffer.bytes": "socket.receive.buffer.bytes",
+    "send.buffer.bytes": "socket.send.buffer.bytes",
+    "sasl.mechanisms": "sasl.mechanism",
+    "ssl.keystore.certificate.chain": "ssl.certificate.pem",
+    "ssl.keystore.key": "ssl.key.pem",
+    "ssl.truststore.certificates": "ssl.ca.pem",
+}
+# These tune the Java client's insides, and change neither the data nor the security.
+_IDLE = re.compile(
+    r"max\.poll\.records|max\.block\.ms|auto\.commit\.interval\.ms|metadata\.max\.idle\.ms|metrics?\..*"
+    r"|exclude\.internal\.topics|client\.dns\.lookup|partition\.assignment\.strategy|ssl\.truststore\.password"
+    r"|socket\.connection\.setup\.timeout\.max\.ms|enable\.auto\.commit"
+)
+_REFUSED = {
+    "bootstrap.servers": "Use the option `bootstrap.servers`.",
+    "group.id": "Use the option `consumer.group`.",
+    "transactional.id": "Use the options `semantics` and `transaction_prefix`.",
+    "partitioner.class": "Use `partition_key_fields`, or librdkafka's `partitioner`.",
+    "interceptor.classes": "Java classes cannot run here.",
+    "sasl.client.callback.handler.class": "Java classes cannot run here.",
+    "sasl.login.callback.handler.class": "Use librdkafka's `sasl.oauthbearer.*` properties.",
+    "ssl.enabled.protocols": "OpenSSL's own settings choose the version of TLS.",
+    "ssl.protocol": "OpenSSL's own settings choose the version of TLS.",
+}
+_JAAS_OPTION = re.compile(r"""(\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;"']+))""")
+_SECRET = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config")
+
+
+def translate(config: Mapping[str, str], job: JobContext) -> dict[str, str]:
+    """What is not Java's alone is passed on, and librdkafka judges it when it connects."""
+    properties = {}
+    for key, value in config.items():
+        if key in _REFUSED:
+            raise refusal(key, f"cannot be set here. {_REFUSED[key]} Remove it.")
+        if key.endswith("serializer"):
+            if not re.search(r"\.(ByteArray|String)(Des|S)erializer$", value):
+                raise refusal(key, "names a Java class, which cannot run here. Use `format`, and remove it.")
+        elif not _IDLE.fullmatch(key) and not (key.endswith(".buffer.bytes") and value == "-1"):
+            properties[_RENAMED.get(key, key)] = value
+    for key in (TIMEOUT, "buffer.memory", "message.max.bytes", "batch.size"):
+        if not re.fullmatch(r"[1-9][0-9]{0,9}", properties.get(key, "1")):
+            raise refusal(key, "must be a whole number above 0.")
+    if properties.get("auto.offset.reset") == "none":
+        properties["auto.offset.reset"] = "error"
+    if memory := properties.pop("buffer.memory", None):
+        properties["queue.buffering.max.kbytes"] = str(max(1, int(memory) // 1024))
+    if (jaas := properties.pop("sasl.jaas.config", None)) is not None:
+        properties |= _credentials(jaas)
+    _translate_tls(properties, job)
+    return properties
+
+
+def secrets(properties: Mapping[str, str]) -> list[str]:
+    return [value for key, value in properties.items() if value and _SECRET.search(key)]
+
+
+def refusal(key: str, reason: str) -> ConfigError:
+    return ConfigError(f"the property {key!r} in `kafka.config` {reason}", option="kafka.config")
+
+
+def _credentials(jaas: str) -> dict[str, str]:
+    module = re.match(r"\s*[\w.]*\b(Plain|Scram)LoginModule\s", jaas)
+    found = {name: re.sub(r"\\(.)", r"\1", "".join(forms)) for name, *forms in _JAAS_OPTION.findall(jaas)}
+    if not module or found.keys() != {"username", "password"}:
+        raise refusal(
+            "sasl.jaas.config",
+            "must name PlainLoginModule or ScramLoginModule, with just a username and a password. "
+            "For another mechanism, use librdkafka's `sasl.*` properties.",
+        )
+    return {"sasl.username": found["username"], "sasl.password": found["password"]}
+
+
+def _translate_tls(properties: dict[str, str], job: JobContext) -> None:
+    if properties.get("ssl.endpoint.identification.algorithm") == "":
+        properties["ssl.endpoint.identification.algorithm"] = "none"
+    trust, kind = _pop_store(properties, "truststore")
+    if trust and kind != "PEM":
+        raise refusal(
+            "ssl.truststore.location",
+            "must be a PEM file. Export one with `keytool -list -rfc -keystore FILE > ca.pem`, "
+            "and set ssl.truststore.type = PEM.",
+        )
+    if trust:
+        properties["ssl.ca.location"] = trust
+    keys, kind = _pop_store(properties, "keystore")
+    if keys and kind == "JKS":
+        raise refusal(
+            "ssl.keystore.location",
+            "must be a PKCS12 or PEM file. Convert it with `keytool -importkeystore -srckeystore FILE "
+            "-destkeystore client.p12 -deststoretype PKCS12`, and set ssl.keystore.type = PKCS12.",
+        )
+    if keys:
+        places = ("certificate", "key") if kind == "PEM" else ("keystore",)
+        properties |= {f"ssl.{place}.location": keys for place in places}
+    for key, path in properties.items():
+        if key.endswith(".location") and path != "probe":
+            properties[key] = str(job.resolve(path))
+
+
+def _pop_store(properties: dict[str, str], store: str) -> tuple[str, str]:
+    """A store's path, and its type, which is told by its name if it is not given."""
+    path = properties.pop(f"ssl.{store}.location", "")
+    by_name = {"pem": "PEM", "crt": "PEM", "p12": "PKCS12", "pfx": "PKCS12"}.get(path[-3:].lower(), "JKS")
+    return path, properties.pop(f"ssl.{store}.type", by_name).upper()

@@ -1,0 +1,143 @@
+"""The Kafka sink."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.kafka.cluster import Cluster
+from seatunnel_connectors.kafka.commit import KafkaCommitter
+from seatunnel_connectors.kafka.options import KafkaSinkOptions
+from seatunnel_connectors.kafka.properties import refusal, translate
+from seatunnel_connectors.kafka.records import RECORDS, RecordMaker, topic_column
+from seatunnel_connectors.kafka.sender import Sender
+from seatunnel_connectors.kafka.topics import Topic, describe_topic
+from seatunnel_connectors.staging import make_folders, sync
+from seatunnel_core import api
+from seatunnel_core.api import Batch, ConfigError, Guarantee, Json, Table, Transaction
+
+
+class KafkaSink(api.Sink[KafkaSinkOptions]):
+    """Writes each row as a message to a Kafka topic."""
+
+    def check_config(self) -> None:
+        if self.options.topic is None and self.options.format != "compatible_debezium_json":
+            raise ConfigError("the option 'topic' is required. Add it.")
+        self.cluster = Cluster(self.options.servers, translate(self.options.config, self.job))
+        self.transactional = self.options.semantics == "EXACTLY_ONCE"
+        acks = self.cluster.properties.get("acks", "all")
+        self.fully_acknowledged = acks in ("all", "-1")
+        if acks == "0" or (self.transactional and not self.fully_acknowledged):
+            raise refusal("acks", "would let messages be lost unseen. Remove it, or set it to all.")
+
+    def get_capabilities(self) -> api.Capabilities:
+        return api.Capabilities(Guarantee.EXACTLY_ONCE if self.transactional else Guarantee.AT_LEAST_ONCE)
+
+    def get_datasets(self, table: Table) -> list[api.Dataset]:
+        options = self.options_for(table)
+        column = topic_column(options)
+        return [options.dataset(f"${{{column}}}" if column else options.topic or "")]
+
+    def check_table(self, table: Table) -> None:
+        RecordMaker(self.options_for(table), table)
+
+    def prepare(self) -> None:
+        self.cluster.admin()
+
+    def create_writer(self, context: api.WriterContext) -> api.SinkWriter:
+        if self.transactional:
+            return _StagingWriter(self, self.job.storage / f"{context.name}.arrows")
+        return _DirectWriter(self)
+
+    def create_aggregated_committer(self, transaction: Transaction) -> KafkaCommitter:
+        # Whatever `semantics` says now: a decided commit must be finished even if that has been changed.
+        return KafkaCommitter(self.cluster, self.job.storage, self.options.transaction_prefix, transaction)
+
+    def discard_staged(self, transaction: Transaction) -> None:
+        for path in self.job.storage.glob("*.arrows"):
+            if transaction.covers(path.name):
+                path.unlink(missing_ok=True)
+
+
+class _Writer(api.SinkWriter):
+    def __init__(self, sink: KafkaSink) -> None:
+        self._sink = sink
+        self._makers: dict[api.TableId, RecordMaker] = {}
+        self._topics: dict[str, Topic] = {}
+
+    def write(self, batch: Batch) -> None:
+        if (table := batch.table).id not in self._makers:
+            self._makers[table.id] = RecordMaker(self._sink.options_for(table), table)
+        self._put(self._makers[table.id].make(batch, self._describe))
+
+    def apply_event(self, event: api.Event) -> None:
+        if not isinstance(event, api.SchemaChange):
+            super().apply_event(event)
+        self._makers.pop(event.table.id, None)
+
+    def _describe(self, name: str) -> Topic:
+        if name not in self._topics:
+            self._topics[name] = describe_topic(
+                self._sink.cluster, name, transactional=self._sink.transactional
+            )
+        return self._topics[name]
+
+    @abstractmethod
+    def _put(self, records: pa.RecordBatch) -> None: ...
+
+
+class _DirectWriter(_Writer):
+    def __init__(self, sink: KafkaSink) -> None:
+        super().__init__(sink)
+        self._senders: dict[int, Sender] = {}
+        """By the topics' size limit, which a producer is made with."""
+
+    def _put(self, records: pa.RecordBatch) -> None:
+        for name in records["topic"].unique().to_pylist():
+            if (limit := self._topics[name].max_bytes) not in self._senders:
+                defaults = {"enable.idempotence": self._sink.fully_acknowledged}
+                self._senders[limit] = Sender(self._sink.cluster, limit, defaults)
+            self._senders[limit].send(records.filter(pc.equal(records["topic"], name)))
+
+    def prepare_commit(self) -> None:
+        for sender in self._senders.values():
+            sender.flush()
+
+    def close(self) -> None:
+        while self._senders:
+            self._senders.popitem()[1].drop_unsent()
+
+
+class _StagingWriter(_Writer):
+    """A Kafka transaction dies with its process, so the records wait on disk for the decision."""
+
+    def __init__(self, sink: KafkaSink, path: Path) -> None:
+        super().__init__(sink)
+        self._path = path
+        self._open = ExitStack()
+        make_folders(path.parent)
+        file = self._open.enter_context(pa.OSFile(str(path), "wb"))
+        self._stream = self._open.enter_context(pa.ipc.new_stream(file, RECORDS))
+
+    def _put(self, records: pa.RecordBatch) -> None:
+        self._stream.write_batch(records)
+
+    def prepare_commit(self) -> Json:
+        self._open.close()
+        if not self._topics:
+            return None
+        sync(self._path, self._path.parent)
+        return {
+            "file": self._path.name,
+            "bytes": self._path.stat().st_size,
+            "topic": min(self._topics),
+            "max_bytes": min(topic.max_bytes for topic in self._topics.values()),
+        }
+
+    def close(self) -> None:
+        with suppress(OSError):  # only after a failure, whose own error says more
+            self._open.close()

@@ -1,0 +1,119 @@
+"""The Kafka source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from seatunnel_connectors.formats.messages import message_format
+from seatunnel_connectors.formats.text import as_text
+from seatunnel_connectors.kafka.cluster import Cluster, Partition
+from seatunnel_connectors.kafka.enumerator import KafkaEnumerator, unassigned_splits
+from seatunnel_connectors.kafka.offsets import find_partitions, partition_of, reads_committed, split_id
+from seatunnel_connectors.kafka.options import TOPIC_NAME, TOPIC_RULE, KafkaSourceOptions, TopicOptions
+from seatunnel_connectors.kafka.properties import translate
+from seatunnel_connectors.kafka.reader import Decoder, KafkaReader
+from seatunnel_core import api
+from seatunnel_core.api import Batch, Boundedness, Column, ConfigError, Json, RowKind, SourceSplit, Table
+
+_MOST_DESCRIBED = 12
+
+
+class KafkaSource(api.Source[KafkaSourceOptions]):
+    """Reads Kafka topics: without end in a stream, and up to the offsets at its start in a batch job."""
+
+    lag_unit = "messages"
+
+    def check_config(self) -> None:
+        if bool(self.options.topic) == bool(self.options.table_list):
+            raise ConfigError("give either `topic` or `table_list`.", option="topic")
+        for name in self.options.model_fields_set & TopicOptions.model_fields.keys():
+            if self.options.table_list:
+                key = TopicOptions.model_fields[name].alias or name
+                raise ConfigError(
+                    f"the option {key!r} is for one table. Move it into `table_list`.", option=key
+                )
+        self._cluster = Cluster(self.options.servers, translate(self.options.config, self.job))
+        self._tables = self.options.table_list or [self.options]
+        self._kinds = frozenset({RowKind.INSERT})
+        self._decoders = [self._decoder(_checked(table)) for table in self._tables]
+
+    def _decoder(self, options: TopicOptions) -> Decoder:
+        table_id, skip = api.TableId(options.topic or ""), options.format_error_handle_way == "skip"
+        table = options.table_schema.to_table(table_id) if options.table_schema else Table(table_id)
+        if table.columns:
+            form = message_format(options.format, options, table)
+            self._kinds |= form.row_kinds
+            return Decoder(table, form.decode, skip)
+        table = Table(table.id, (Column("content", pa.string()),))
+        return Decoder(
+            table, lambda values: Batch(table, pa.record_batch({"content": as_text(values)})), skip
+        )
+
+    def prepare(self) -> None:
+        find_partitions(self._cluster, self._tables)
+
+    def get_tables(self) -> Sequence[Table]:
+        return [decoder.table for decoder in self._decoders]
+
+    def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
+        number = [known.id for known in self.get_tables()].index(table.id)
+        return [self.options.dataset(name) for name in self._tables[number].names]
+
+    def get_boundedness(self) -> Boundedness:
+        return Boundedness.UNBOUNDED if self.job.mode is api.JobMode.STREAMING else Boundedness.BOUNDED
+
+    def get_row_kinds(self) -> frozenset[RowKind]:
+        return self._kinds
+
+    def is_incremental(self) -> bool:
+        return self.options.incremental or super().is_incremental()
+
+    def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
+        if state is None:
+            return None  # a run must fix the start offsets, even if there is nothing to read
+        partitions, offsets = find_partitions(self._cluster, self._tables), _offsets(state, splits)
+        offsets |= self._cluster.first_offsets(partitions.keys() - offsets.keys())
+        ends = self._cluster.end_offsets(partitions, committed=reads_committed(self._cluster))
+        ahead = [partition for partition, end in ends.items() if offsets[partition] > end]
+        if any(offsets[p] > end for p, end in self._cluster.end_offsets(ahead, committed=False).items()):
+            return None  # the topic was made anew, which a run reports
+        return sum(max(0, end - offsets[partition]) for partition, end in ends.items())
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        places = [f"{split_id(p)} at {offset}" for p, offset in sorted(_offsets(state, splits).items())]
+        more = f" and {len(places) - _MOST_DESCRIBED} more" if len(places) > _MOST_DESCRIBED else ""
+        return (", ".join(places[:_MOST_DESCRIBED]) or "no partition yet") + more
+
+    def create_enumerator(self, context: api.EnumeratorContext) -> KafkaEnumerator:
+        return self.restore_enumerator(context, None)
+
+    def restore_enumerator(self, context: api.EnumeratorContext, state: Json) -> KafkaEnumerator:
+        bounded = self.get_boundedness() is Boundedness.BOUNDED
+        return KafkaEnumerator(self._cluster, self.options, context, state, bounded=bounded)
+
+    def create_reader(self, context: api.ReaderContext) -> KafkaReader:
+        return KafkaReader(self._cluster, self.options, self._decoders, context)
+
+
+def _offsets(state: Json, splits: Sequence[SourceSplit]) -> dict[Partition, int]:
+    return {partition_of(split): split.position for split in (*unassigned_splits(state), *splits)}
+
+
+def _checked(table: TopicOptions) -> TopicOptions:
+    if not table.names:
+        raise ConfigError("a table names no topic. Set `topic`.", option="table_list")
+    if table.pattern:
+        try:
+            re.compile(table.names[0])
+        except re.error as error:
+            raise ConfigError(f"the pattern is wrong: {error}. Correct it.", option="topic") from None
+    elif not all(re.fullmatch(TOPIC_NAME, name) for name in table.names):
+        raise ConfigError(f"{TOPIC_RULE}. Correct `topic`, or set pattern = true.", option="topic")
+    if table.start_mode == "timestamp" and table.start_timestamp is None:
+        raise ConfigError("this start mode needs `start_mode.timestamp`. Add it.", option="start_mode")
+    if table.start_mode == "specific_offsets" and not table.start_offsets:
+        raise ConfigError("this start mode needs `start_mode.offsets`. Add it.", option="start_mode")
+    return table

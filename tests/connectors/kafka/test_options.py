@@ -1,0 +1,90 @@
+"""What is known without a broker."""
+
+import socket
+
+import pytest
+
+from seatunnel_core import SeaTunnelError
+from seatunnel_core.plan.plan import datasets_of
+from tests.connectors.kafka.jobs import sink, source
+
+AT = "127.0.0.1:1"
+
+
+def test_check_opens_no_connection(project):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        servers = f"127.0.0.1:{listener.getsockname()[1]}"
+        project.job(source(servers, "a"), f"{sink(servers, 'b')}, {sink(servers, 'c', '')}")
+        done = project.cli("check", "-c", "job.conf")
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert done.returncode == 0 and "exactly once" in done.stdout and "at least once" in done.stdout
+
+
+def test_a_topic_is_one_dataset_however_its_servers_are_spelled(project):
+    plan = project.plan(
+        source("127.0.0.1:2, 127.0.0.1:1", "a,b"), sink("PLAINTEXT://127.0.0.1:1,127.0.0.1:2", "b")
+    )
+    read, written = ([dataset.uri for dataset in datasets_of(step)] for step in plan.steps)
+    assert read == [f"kafka://127.0.0.1:1,127.0.0.1:2/{topic}" for topic in "ab"] and written == read[1:]
+
+
+def test_java_properties_are_translated(project):
+    options = r"""kafka.linger.ms = 7, kafka.config {
+        max.poll.records = 1, buffer.memory = 4096, send.buffer.bytes = -1, fetch.max.wait.ms = 5
+        ssl.endpoint.identification.algorithm = "", ssl.truststore.location = "ca.pem"
+        sasl.jaas.config = "x.ScramLoginModule required\n username = bob password='a\\'b;\"c';" }"""
+    plan = project.plan("Numbers {}", sink(AT, "t", options))
+    assert plan.warnings == [] and plan.sinks[0].plugin.cluster.properties == {
+        "linger.ms": "7",
+        "queue.buffering.max.kbytes": "4",
+        "fetch.wait.max.ms": "5",
+        "ssl.endpoint.identification.algorithm": "none",
+        "ssl.ca.location": str(project / "ca.pem"),
+        "sasl.username": "bob",
+        "sasl.password": "a'b;\"c",
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ('bootstrap.servers = "user:marker@host"', "host:9092"),
+        ('topic = "a b"', "set pattern = true"),
+        ('topic = "a(", pattern = true', "the pattern is wrong"),
+        ("table_list = [{ topic = b }]", "either `topic` or `table_list`"),
+        ("topic = null, table_list = [{ topic = b }]", "'schema' is for one table"),
+        ("start_mode = timestamp", "needs `start_mode.timestamp`"),
+        ("start_mode = specific_offsets", "needs `start_mode.offsets`"),
+        ("format = protobuf", "needs `protobuf_schema`"),
+        ('kafka.config { ssl.truststore.location = "a.jks" }', "keytool -list -rfc"),
+        ('kafka.config { ssl.keystore.location = "a.jks" }', "keytool -importkeystore"),
+        ('kafka.config { sasl.jaas.config = "Krb5LoginModule required keyTab=marker;" }', "ScramLoginModule"),
+        ("kafka.config { value.deserializer = io.KafkaAvroDeserializer }", "Use `format`"),
+        ("kafka.config { group.id = g }", "`consumer.group`"),
+        ("kafka.config { default.api.timeout.ms = soon }", "a whole number"),
+    ],
+)
+def test_a_bad_source_says_what_to_change(project, options, said):
+    with pytest.raises(SeaTunnelError) as raised:
+        project.plan(source(AT, "t", options), "Console {}")
+    assert said in str(raised.value) and "marker" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("topic = null", "'topic' is required"),
+        ('topic = "a b"', "Correct `topic`"),
+        ('topic = "${m}"', "has no column 'm'"),
+        ("partition_key_fields = [m]", "has no column 'm'"),
+        ("partition = 0, partition_key_fields = [n]", "not both"),
+        ("format = compatible_debezium_json", "has no column 'key'"),
+        ("kafka.config { acks = 0 }", "lost unseen"),
+        ("semantics = EXACTLY_ONCE, kafka.config { acks = 1 }", "set it to all"),
+    ],
+)
+def test_a_bad_sink_says_what_to_change(project, options, said):
+    with pytest.raises(SeaTunnelError, match=said):
+        project.plan("Numbers {}", sink(AT, "t", options))

@@ -1,0 +1,239 @@
+import time
+
+import confluent_kafka as ck
+import pytest
+from confluent_kafka.admin import NewPartitions
+
+from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.api import RowKind
+from seatunnel_core.plan.planner import plan_job
+from tests.connectors.kafka.jobs import NO_RETRY, STREAM, numbered, position, source, streaming
+from tests.servers.base import free_port
+from tests.support.project import FAILING_ASSERT, parquet_sink, sqlite_sink, wait_until
+
+pytestmark = pytest.mark.server
+
+
+@pytest.fixture
+def read(kafka, rows):
+    return lambda *parts, **named: sorted(row["n"] for row in rows(source(kafka.servers, *parts), **named))
+
+
+def arrived(received):
+    return sorted(n for batch in list(received) for n in batch.data["n"].to_pylist())
+
+
+def test_a_batch_reads_every_partition_in_order(kafka, rows):
+    topic = kafka.topic(3)
+    kafka.send(topic, numbered(0, 60_000, 2), 0)
+    kafka.send(topic, numbered(1, 100, 2), 2)
+    found = [row["n"] for row in rows(source(kafka.servers, topic), env="parallelism = 4")]
+    assert [n for n in found if n % 2 == 0] == list(range(0, 60_000, 2))
+    assert [n for n in found if n % 2] == list(range(1, 100, 2))
+
+
+def test_start_modes(kafka, read):
+    topic, now = kafka.topic(2), int(time.time() * 1000)
+    kafka.send(topic, numbered(3), timestamp=now - 9000)
+    kafka.send(topic, numbered(3, 6), timestamp=now - 3000)
+    kafka.send(topic, numbered(6, 8), 1, timestamp=now - 9000)
+    assert read(topic, "start_mode = latest") == []
+    assert read(topic, f"start_mode = timestamp, start_mode.timestamp = {now - 5000}") == [3, 4, 5]
+    assert read(topic, f"start_mode = specific_offsets, start_mode.offsets {{ {topic}-0 = 5 }}") == [5, 6, 7]
+    assert read(topic, f"consumer.group = a{topic}, kafka.config {{ auto.offset.reset = latest }}") == []
+    assert read(topic, f"consumer.group = {topic}") == list(range(8))
+    kafka.send(topic, numbered(8, 9))
+    assert read(topic, f"consumer.group = {topic}") == [8]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("start_mode = timestamp, start_mode.timestamp = 99999999999999", "in the future"),
+        (
+            "start_mode = specific_offsets, start_mode.offsets { TOPIC-0 = 5 }",
+            "offset 5 .* is past the end, 0",
+        ),
+        ("start_mode = specific_offsets, start_mode.offsets { TOPIC-1 = 0 }", "reads no partition"),
+        ("kafka.config { auto.offset.reset = none }", "there is no offset for"),
+    ],
+)
+def test_an_impossible_start_is_refused(kafka, topic, read, options, said):
+    with pytest.raises(SeaTunnelError, match=said):
+        read(topic, options.replace("TOPIC", topic))
+
+
+def test_a_mistyped_topic_is_not_created(kafka, topic, project):
+    assert f"Did you mean {topic!r}?" in project.error(source(kafka.servers, f"{topic}x"), "Console {}")
+    assert f"{topic}x" not in kafka.admin.list_topics(timeout=30).topics
+
+
+def test_the_group_hears_of_offsets_only_after_the_commit(kafka, topic, project):
+    kafka.send(topic, numbered(5))
+    options = f"consumer.group = {topic}, kafka.config {{ enable.auto.commit = true }}"
+    project.error(source(kafka.servers, topic, options), FAILING_ASSERT)
+    project.run(source(kafka.servers, topic, f"{options}, commit_on_checkpoint = false"), "Console {}")
+    assert kafka.group_offsets(topic) == {}
+    project.run(source(kafka.servers, topic, options), "Console {}")
+    assert kafka.group_offsets(topic) == {(topic, 0): 5}
+
+
+def test_transactions_leave_gaps_and_only_committed_ones_are_read(kafka, topic, read):
+    producer = ck.Producer(kafka.client | {"transactional.id": topic})
+    producer.init_transactions(60)
+    for values, end in (
+        (numbered(100), producer.commit_transaction),
+        (numbered(9), producer.abort_transaction),
+    ):
+        producer.begin_transaction()
+        kafka.send(topic, values, producer=producer)
+        end(60)
+    producer.begin_transaction()
+    kafka.send(topic, numbered(7), producer=producer)
+    assert read(topic, f"consumer.group = {topic}") == list(range(100))
+    assert kafka.group_offsets(topic) == {(topic, 0): 111}
+
+
+def test_a_batch_stops_at_the_end_that_it_saw_first(kafka, topic, project, monkeypatch):
+    from seatunnel_connectors.kafka.reader import KafkaReader
+
+    kafka.send(topic, numbered(5))
+    add = KafkaReader.add_splits
+    monkeypatch.setattr(KafkaReader, "add_splits", lambda *a: (kafka.send(topic, numbered(5, 9)), add(*a)))
+    assert project.run(source(kafka.servers, topic, f"consumer.group = {topic}"), "Console {}").read == {
+        topic: 5
+    }
+    assert kafka.group_offsets(topic) == {(topic, 0): 5}
+
+
+def test_lists_patterns_and_tables(kafka, topic, read, project):
+    first, second = kafka.topic(name=f"{topic}.a-1"), kafka.topic(name=f"{topic}.a-1b")
+    for name, values in ((topic, [b"x,1"]), (first, numbered(2)), (second, numbered(2, 3))):
+        kafka.send(name, values)
+    assert read(f"{first}, {second}") == [0, 1, 2]
+    assert read(f"{topic}.a-[0-9]", "pattern = true, start_mode = earliest") == [0, 1]
+    tables = f"""Kafka {{ bootstrap.servers = "{kafka.servers}", consumer.group = {topic}, table_list = [
+        {{ topic = "{topic}.a.*", pattern = true, schema {{ table = a, fields {{ n = int }} }} }},
+        {{ topic = {topic}, format = text, schema {{ table = b, fields {{ s = string, n = int }} }} }}] }}"""
+    project.run(tables, sqlite_sink('table = "${table_name}"'))
+    assert (project.sql("SELECT sum(n), count(*) FROM a"), project.sql("SELECT * FROM b")) == (
+        [(3, 3)],
+        [("x", 1)],
+    )
+    assert "is in two tables" in project.error(tables.replace(".a.*", ".*"), "Console {}")
+
+
+def test_without_a_schema_a_message_is_its_text(kafka, topic, rows):
+    kafka.send(topic, [b"a,b", None, b""])
+    assert rows(source(kafka.servers, topic, schema="")) == [{"content": "a,b"}, {"content": ""}]
+
+
+def test_a_bad_message_is_named_or_skipped_and_a_tombstone_is_neither(kafka, project):
+    topic = kafka.topic(2)
+    kafka.send(topic, [*numbered(2), None, b'{"n":"private"}', b"", *numbered(2, 4)], 1)
+    said = project.error(source(kafka.servers, topic, f"consumer.group = {topic}"), parquet_sink())
+    assert f"column 'n', topic {topic} partition 1 offset 3: " in said and "private" not in said
+    assert (project.parquet(), kafka.group_offsets(topic)) == ([], {})
+    result = project.run(source(kafka.servers, topic, "format_error_handle_way = skip"), parquet_sink())
+    assert (result.rejected, project.parquet()) == ({topic: 2}, [(0,), (1,), (2,), (3,)])
+
+
+def test_changes_carry_their_kinds(kafka, topic, project, received):
+    kafka.send(topic, [b'{"op":"u","before":{"n":1},"after":{"n":2}}', b'{"op":"d","before":{"n":2}}', None])
+    project.run(source(kafka.servers, topic, "format = debezium_json"), "Calling {}")
+    kinds = [kind for batch in received for kind in batch.kinds.to_pylist()]
+    assert kinds == [RowKind.UPDATE_BEFORE, RowKind.UPDATE_AFTER, RowKind.DELETE]
+
+
+def test_latest_is_pinned_by_an_idle_run_and_lag_follows(kafka, topic, project, received):
+    kafka.send(topic, numbered(5))
+    job = project.job(source(kafka.servers, topic, "start_mode = latest"), "Calling {}", env=STREAM)
+    plugin = plan_job(job).sources[0].plugin
+    assert plugin.get_lag(None, []) is None
+    with streaming(job):
+        wait_until(lambda: position(job))
+    assert (plugin.get_lag(*position(job)), plugin.describe_position(*position(job))) == (
+        0,
+        f"{topic}-0 at 5",
+    )
+
+    producer = ck.Producer(kafka.client | {"transactional.id": topic})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    kafka.send(topic, numbered(5, 6), producer=producer)
+    assert plugin.get_lag(*position(job)) == 0
+    producer.commit_transaction(60)
+    wait_until(lambda: plugin.get_lag(*position(job)) == 2)  # with the transaction's marker
+    with streaming(job):
+        wait_until(lambda: plugin.get_lag(*position(job)) == 0)
+    assert arrived(received) == [5]
+
+
+def test_a_position_outranks_the_start_mode_at_any_parallelism(kafka, read):
+    topic = kafka.topic(3)
+    for run, (mode, parallelism) in enumerate([("earliest", 2), ("latest", 4), ("earliest", 1)]):
+        for partition in range(3):
+            kafka.send(topic, numbered(run * 30 + partition, run * 30 + 30, 3), partition)
+        found = read(topic, f"start_mode = {mode}, incremental = true", env=f"parallelism = {parallelism}")
+        assert found == list(range(run * 30, run * 30 + 30))
+
+
+def test_new_partitions_and_topics_are_read_from_their_start(kafka, topic, project, received):
+    options = "pattern = true, start_mode = latest, partition-discovery.interval-millis = 100"
+    job = project.job(
+        source(kafka.servers, f"{topic}.*", options), "Calling {}", env=f"{STREAM}, parallelism = 2"
+    )
+    with streaming(job):
+        wait_until(lambda: position(job))
+        kafka.admin.create_partitions([NewPartitions(topic, 2)])[topic].result(60)
+        kafka.wait_for_partitions(topic, 2)
+        kafka.send(topic, numbered(2), 1)
+        kafka.send(kafka.topic(name=f"{topic}b"), numbered(2, 4))
+        wait_until(lambda: len(arrived(received)) >= 4)
+    kafka.send(kafka.topic(name=f"{topic}c"), numbered(4, 5))
+    assert plan_job(job).sources[0].plugin.get_lag(*position(job)) == 1
+    with streaming(job):
+        wait_until(lambda: len(arrived(received)) >= 5)
+    assert arrived(received) == list(range(5))
+
+
+@pytest.mark.parametrize("while_reading", [False, True])
+def test_an_expired_offset_is_an_error(kafka, topic, project, monkeypatch, while_reading):
+    from seatunnel_connectors.kafka.reader import KafkaReader
+
+    def expire():
+        [future] = kafka.admin.delete_records([ck.TopicPartition(topic, 0, 7)]).values()
+        future.result(60)
+
+    kafka.send(topic, numbered(5))
+    job = project.job(source(kafka.servers, topic, "incremental = true"), parquet_sink())
+    run_job(job)
+    before, add = position(job), KafkaReader.add_splits
+    kafka.send(topic, numbered(5, 9))
+    if while_reading:
+        monkeypatch.setattr(KafkaReader, "add_splits", lambda *arguments: (expire(), add(*arguments)))
+    else:
+        expire()
+    with pytest.raises(
+        SeaTunnelError, match=f"offset 5 of topic {topic} partition 0 has expired.*state reset"
+    ):
+        run_job(job)
+    assert (position(job), len(project.parquet())) == (before, 5)
+
+
+def test_a_dead_broker_is_one_message(project):
+    dead = source(f"127.0.0.1:{free_port()}", "t", "kafka.config { default.api.timeout.ms = 300 }")
+    project.job(dead, "Console {}", env="job.retry.times = 1, job.retry.interval.seconds = 0")
+    done = project.cli("run", "-c", "job.conf")
+    assert done.returncode == 1 and "try 2 of 2" in done.stderr
+    assert all("no answer within 0.3 s" in line for line in done.stderr.splitlines() if "127.0.0.1" in line)
+
+
+def test_a_broker_that_stops_answering_is_not_taken_for_an_idle_one(kafka, topic, project):
+    options = "kafka.config { default.api.timeout.ms = 1500 }"
+    job = project.job(source(kafka.servers, topic, options), "Console {}", env=f"{STREAM}, {NO_RETRY}")
+    stream = project.start("run", "-c", "job.conf")
+    wait_until(lambda: position(job))
+    with kafka.frozen():
+        _, said = stream.communicate(timeout=60)
+    assert stream.returncode == 1 and "no answer within 1.5 s" in said.splitlines()[-1]
