@@ -1,0 +1,56 @@
+"""Kafka (JSON) -> Parquet, beside a confluent-kafka loop that only consumes. Needs `make servers`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measure import SEATUNNEL, Verdict, compare, duckdb, measure
+from benchmarks.workload import JOB_SCHEMA, fingerprint, rows_query
+
+ROWS, PARTITIONS = 2_000_000, 4
+JOB = """
+source {{
+  Kafka {{ bootstrap.servers = "{servers}", topic = lines, start_mode = earliest, {schema} }}
+}}
+sink {{
+  LocalFile {{ path = ours, file_format_type = parquet, compress_codec = snappy, data_save_mode = DROP_DATA }}
+}}
+"""
+# It takes each value and drops it. The fetch settings are the connector's: the defaults are slower.
+LOOP = """
+import confluent_kafka as ck
+consumer = ck.Consumer({{
+    "bootstrap.servers": "{servers}", "group.id": "bare", "enable.auto.commit": False,
+    "fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 10,
+}})
+consumer.assign([ck.TopicPartition("lines", n, ck.OFFSET_BEGINNING) for n in range({partitions})])
+count = 0
+while count < {rows}:
+    for message in consumer.consume(10_000, 0.05):
+        assert not message.error() and message.value()
+        count += 1
+consumer.close()
+"""
+
+
+def run(folder: Path) -> Iterator[Verdict]:
+    from tests.servers.kafka import running_broker  # heavy, so this benchmark goes last
+
+    duckdb(f"COPY ({rows_query(ROWS)}) TO '{folder}/lines.json'")
+    print(f"{ROWS // 10**6} million messages, {(folder / 'lines.json').stat().st_size / 1e6:.0f} MB of JSON")
+    with running_broker(folder) as broker, (folder / "lines.json").open("rb") as lines:
+        broker.topic(PARTITIONS, "lines")
+        for number, chunk in enumerate(iter(lambda: lines.readlines(1 << 24), [])):
+            broker.send("lines", map(bytes.rstrip, chunk), number % PARTITIONS)
+        (folder / "job.conf").write_text(JOB.format(servers=broker.servers, schema=JOB_SCHEMA))
+        loop = LOOP.format(servers=broker.servers, partitions=PARTITIONS, rows=ROWS)
+        contenders = {
+            "seatunnel": lambda: measure([SEATUNNEL, "run", "-c", folder / "job.conf"]),
+            "bare consume loop": lambda: measure([sys.executable, "-c", loop]),
+        }
+        ours, bare = compare(contenders, 3).values()
+    if fingerprint(f"'{folder}/ours/*.parquet'") != fingerprint(f"({rows_query(ROWS)})"):
+        sys.exit("the output differs from what was sent")
+    yield Verdict(
+        "Kafka -> Parquet, rate over a bare loop's", bare.seconds / ours.seconds, 0.7, at_least=True
+    )
