@@ -72,12 +72,16 @@ class AvroFormat(MessageFormat):
     def decode(self, messages: Sequence[bytes]) -> Batch:
         records = [self._read(message, index) for index, message in enumerate(messages)]
         try:
-            wire = pa.array(records, self._physical)
+            arrays = self._to_arrow(records).flatten()
         except _UNFIT:
-            index = first_failure(records, lambda part: pa.array(part, self._physical), _UNFIT)
+            index = first_failure(records, self._to_arrow, _UNFIT)
             raise BadValueError("a value does not fit its Avro type. Correct its producer.", index) from None
-        arrays = wire.view(self._logical).flatten()
         return self._batch([convert(*pair) for pair in zip(arrays, self.table.columns, strict=True)])
+
+    def _to_arrow(self, records: Sequence[Any]) -> pa.StructArray:
+        wire = pa.array(records, self._physical).view(self._logical)
+        wire.validate(full=True)  # a time of day may be past midnight
+        return wire
 
     def _read(self, message: bytes, index: int) -> Any:
         stream = io.BytesIO(message)

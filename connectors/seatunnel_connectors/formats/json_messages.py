@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from decimal import Decimal
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import ReadOptions
 from seatunnel_connectors.formats.json import JsonReader, _unique_fields
@@ -40,15 +40,11 @@ class JsonFormat(MessageFormat):
         """No JSON value holds `}`, a line break and `{` in a row. So messages that are each in braces
         cannot run together, and if there are as many rows as messages, each gave exactly one.
         """
-        lines, count = list(filter(None, map(bytes.strip, messages))), len(messages)
-        if (
-            bytes(map(itemgetter(0), lines)) != b"{" * count
-            or bytes(map(itemgetter(-1), lines)) != b"}" * count
-        ):
+        if not (_in_braces(messages) or _in_braces([message.strip() for message in messages])):
             return None
-        block = b"\n".join([*lines, b""])
+        block = b"\n".join([*messages, b""])
         arrays = JsonReader(ReadOptions(), declared=True)._parse_in_arrow(block, self.table)
-        return arrays if arrays and len(arrays[0]) == count else None
+        return arrays if arrays and len(arrays[0]) == len(messages) else None
 
     def _row(self, value: Any, index: int) -> dict[str, Any]:
         if isinstance(value, list) and len(value) <= len(self.table.names):
@@ -56,6 +52,11 @@ class JsonFormat(MessageFormat):
         if not isinstance(value, dict):
             raise BadValueError("the message is not a JSON object. Send one object in each message.", index)
         return value
+
+
+def _in_braces(messages: Sequence[bytes]) -> bool:
+    array = pa.array(messages, pa.binary())
+    return bool(pc.all(pc.and_(pc.starts_with(array, "{"), pc.ends_with(array, "}"))).as_py())
 
 
 def parse_message(message: bytes, index: int) -> Any:

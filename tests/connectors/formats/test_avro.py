@@ -99,3 +99,8 @@ def test_a_bad_message_is_found(message):
 def test_a_schema_that_does_not_fit_is_refused(schema, said):
     with pytest.raises(ConfigError, match=said):
         form("avro", {"v": "int"}, avro_schema=schema)
+
+
+def test_a_time_past_midnight_is_a_bad_message():
+    messages = encode(form("avro", {"v": "bigint"}), (0,), (86_400_000_000,))
+    assert refused(form("avro", {"v": "time"}), *messages).index == 1

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 
 from seatunnel_connectors.formats import json_messages
-from seatunnel_core.api import BadValueError, Batch, ConfigError, RowKind, Table, TableId
+from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, RowKind, Table, TableId
 from tests.connectors.formats.messages import decode, encode, form, refused
 from tests.support.values import FLAT, NESTED, tables
 
@@ -22,7 +22,7 @@ PAIR = {"id": "int", "s": "string"}
 @given(tables(FLAT | NESTED))
 def test_every_type_survives_json(name, drawn):
     data = drawn[0].to_batches()[0]
-    table = Table.from_arrow(TableId("t"), data.schema)
+    table = Table(TableId("t"), tuple(Column(field.name, field.type) for field in data.schema))
     json_form = form(name, table)
     assert json_form.decode(json_form.encode(Batch(table, data)).to_pylist()).data.equals(data)
 
@@ -30,7 +30,7 @@ def test_every_type_survives_json(name, drawn):
 @given(tables({name: values for name, values in FLAT.items() if name != "string"}))
 def test_every_type_survives_text(drawn):
     data = drawn[0].to_batches()[0]
-    table = Table.from_arrow(TableId("t"), data.schema)
+    table = Table(TableId("t"), tuple(Column(field.name, field.type) for field in data.schema))
     text = form("text", table)
     assert text.decode(text.encode(Batch(table, data)).to_pylist()).data.equals(data)
 
@@ -57,8 +57,10 @@ def test_json_follows_seatunnels_rules():
         [b"null"],
         [b'{"id":2147483648}'],
         [b"[" * 100_000],
+        [b'{"s":%s}' % (b"[" * 400 + b"]" * 400)],
+        [b'{"s":%s}' % (b"[" * 100_000 + b"]" * 100_000)],
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_one_json_message_is_one_row_or_an_error(messages):
     assert refused(form("json", PAIR), b"{}", *messages).index == 1
