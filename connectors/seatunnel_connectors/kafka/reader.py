@@ -30,7 +30,7 @@ from seatunnel_core.api import (
 
 _POLL_SECONDS = 0.05
 _BATCH_ROWS = 20_000
-_BATCH_BYTES = 8 << 20
+_BATCH_BYTES = 4 << 20
 _QUIET_SECONDS = 5
 _DEFAULTS = {
     "isolation.level": "read_committed",
