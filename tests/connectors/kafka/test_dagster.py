@@ -1,0 +1,32 @@
+import dagster as dg
+import pytest
+
+from seatunnel_dagster import build_definitions
+from tests.connectors.kafka.jobs import numbered, numbers_in, sink, source
+
+pytestmark = pytest.mark.server
+
+
+def test_the_sensor_runs_micro_batches_until_there_is_no_lag(kafka, project):
+    origin, target = kafka.topic(2), kafka.topic()
+    kafka.send(origin, numbered(-5, 0))
+    env = "job.mode = STREAMING, dagster { max_rows = 100 }"
+    job = project.job(
+        source(kafka.servers, origin, "start_mode = latest"), sink(kafka.servers, target), env=env
+    )
+    definitions = build_definitions(job)
+
+    def runs_until_idle():
+        with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
+            for runs in range(10):
+                context = dg.build_sensor_context(instance=instance, definitions=definitions)
+                if not definitions.resolve_sensor_def("job_sensor").evaluate_tick(context).run_requests:
+                    return runs
+                definitions.resolve_job_def("job").execute_in_process(instance=instance)
+        return None
+
+    assert runs_until_idle() == 1
+    kafka.send(origin, numbered(150), 0)
+    kafka.send(origin, numbered(150, 250), 1)
+    assert runs_until_idle() == 3
+    assert numbers_in(kafka.read(target)) == list(range(250))
