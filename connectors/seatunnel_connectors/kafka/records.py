@@ -71,7 +71,9 @@ class RecordMaker:
             )
         if (row := pc.and_(keys.is_null(), of_topic(lambda topic: topic.compacted)).index(True).as_py()) >= 0:
             raise BadValueError(
-                f"topic {topics[row]} is compacted, so it needs keys. Set `partition_key_fields`.", row
+                f"topic {topics[row]} is compacted, so it needs keys. Set `partition_key_fields`.",
+                row,
+                fatal=True,
             )
         counts = of_topic(lambda topic: topic.partitions)
         partitions = self._partitions(values, counts)
@@ -80,6 +82,7 @@ class RecordMaker:
                 f"topic {topics[row]} has no partition {partitions[row]}. Add partitions, or correct "
                 "`partition` or `assign_partitions`.",
                 row,
+                fatal=True,
             )
         return pa.record_batch([topics, partitions.cast(pa.int32()), keys, values], schema=RECORDS)
 

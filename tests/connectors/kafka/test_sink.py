@@ -140,3 +140,14 @@ def test_an_undelivered_message_fails_the_epoch(kafka, topic, project, monkeypat
 def test_the_source_reads_what_the_sink_wrote(kafka, topic, project, rows, options):
     project.run("Numbers { rows = 3 }", sink(kafka.servers, topic, options))
     assert rows(source(kafka.servers, topic, options)) == [{"n": n} for n in range(3)]
+
+
+def test_a_row_that_is_too_large_may_be_set_aside_but_a_wrong_partition_may_not(kafka, project):
+    topic, env = (
+        kafka.topic(config={"max.message.bytes": "500"}),
+        'bad_rows { path = "rejected", max_count = 9 }',
+    )
+    rows = fixed_rows("n = int, s = string", "1, a", f"2, {'x' * 500}", "3, b")
+    project.run(rows, sink(kafka.servers, topic), env=env)
+    assert numbers_in(kafka.read(topic)) == [1, 3]
+    assert "has no partition 1" in project.error(rows, sink(kafka.servers, topic, "partition = 1"), env=env)
