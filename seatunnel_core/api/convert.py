@@ -18,7 +18,7 @@ from seatunnel_core.api.text import parse_text, render_text
 from seatunnel_core.api.types import type_name
 
 RowsT = TypeVar("RowsT", bound=Sequence[Any])
-_REFUSALS = (ValueError, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+_REFUSALS = (ValueError, ArithmeticError, RecursionError, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 
 
 def convert(array: pa.Array, column: Column) -> pa.Array:
@@ -72,6 +72,8 @@ def _convert(array: pa.Array, target: pa.DataType) -> pa.Array:
         return parse_text(array.cast(pa.string()), target)
     if pa.types.is_string(target):
         return render_text(array)
+    if pa.types.is_decimal(source) and pa.types.is_decimal(target) and source.scale == target.scale:
+        return array.cast(target)  # with no rescaling nothing can wrap, and Arrow checks the precision
     if _is_number(source) and _is_number(target) and not all(map(pa.types.is_integer, (source, target))):
         # Through text, 0.1 stays 0.1 between float, double and decimal.
         converted = parse_text(render_text(array), target)

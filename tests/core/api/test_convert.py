@@ -81,3 +81,10 @@ def test_json_values_follow_seatunnels_rules():
         {"n": None, "raw": None, "text": None, "by_day": None},
         None,
     ]
+
+
+def test_a_decimal_is_narrowed_only_if_it_fits():
+    wide = pa.array([10**13 - 1, 2**128 + 5], pa.decimal256(76, 2))
+    assert convert(wide[:1], Column("c", pa.decimal128(15, 2))).to_pylist() == [10**13 - 1]
+    with pytest.raises(BadValueError):
+        convert(wide, Column("c", pa.decimal128(15, 2)))
