@@ -3,83 +3,197 @@
 from __future__ import annotations
 
 import bisect
-from typing import Any
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 
-from seatunnel_connectors.jdbc.dialect import SEQUENCE, Dialect
-from seatunnel_connectors.jdbc.target import LAST_ROW
-from seatunnel_core.api import DataError, Json, SeaTunnelError, TableId, Transaction
+from seatunnel_connectors.jdbc.connection import Connection, RefusalError, belonging_to
+from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, StoredColumn, StoredTable, as_json
+from seatunnel_connectors.jdbc.load import SOME_ROWS, Load
+from seatunnel_core.api import DataError, Json, Key, SeaTunnelError, TableId, Transaction, TransientError
 
 MARKER_FORMAT = 1
-_MARKERS = TableId("_seatunnel_commits")
+_MARKERS = f"{OURS}commits"
+_MARKER_TYPES = {"scope": "VARCHAR(200)", "token": "BIGINT", "epoch": "BIGINT", "format": "INTEGER"}
+_MARKER_SHAPE = StoredTable(
+    tuple(StoredColumn(name, native, True) for name, native in _MARKER_TYPES.items()), (Key("", ("scope",)),)
+)
+_PAGE_ROWS = 2000
 
 
-def rehearse(dialect: Dialect, transaction: Transaction, load: Json) -> None:
-    """Run the whole load and roll it back, so that a constraint refuses now and not after the decision."""
-    with dialect.connect("rehearse") as connection:
-        if _is_applied(dialect, connection, transaction):
+def describe(dialect: Dialect, load: Load, home: TableId, staging: Json, stages: Sequence[Json]) -> Json:
+    """The commit info. The marker goes beside `home`."""
+    return {
+        "url": dialect.url,
+        "markers": as_json(replace(home, name=_MARKERS)),
+        "staging": staging,
+        "stages": [stage["id"] for stage in stages],
+        "statements": load.statements,
+        "renames": load.renames,
+    }
+
+
+def rehearse(dialect: Dialect, transaction: Transaction, load: Load, info: Json) -> Connection | None:
+    """Run the whole load, so that a constraint refuses now and not after the decision.
+
+    Where the server can end it for us should we stall, the transaction is returned still open, and
+    `commit` need not run the load again.
+    """
+    with ExitStack() as stack:
+        connection = stack.enter_context(dialect.connect("rehearse"))
+        _run_all(connection, load.ahead)
+        if load.hidden:
+            connection.begin()
+            _run_all(connection, load.hidden)
+            connection.commit()
+        if not _claim(dialect, connection, transaction, info):
             raise SeaTunnelError(
                 "the database holds a later commit than the job's state knows of, as after a restore from a "
                 "backup. Put the current state back, or run `seatunnel state reset`."
             )
-        _apply(dialect, connection, load)
+        _apply(dialect, connection, info)
+        if not dialect.hold:
+            return None
+        connection.execute(dialect.hold)
+        stack.pop_all()
+        return connection
 
 
-def commit(dialect: Dialect, transaction: Transaction, load: Json) -> None:
-    with dialect.connect("commit") as connection:
-        if _is_applied(dialect, connection, transaction):
+def commit(dialect: Dialect, transaction: Transaction, info: Json, held: Connection | None = None) -> None:
+    if held:
+        with held, suppress(TransientError):  # the marker will tell how far it got
+            held.execute("SELECT 1")
+            _finish(dialect, held, transaction, info)
             return
-        _apply(dialect, connection, load)
-        markers, mark = dialect.quote_table(_MARKERS), dialect.parameter
-        columns = "scope VARCHAR(200) PRIMARY KEY, token BIGINT, epoch BIGINT, format INTEGER"
-        connection.execute(f"CREATE TABLE IF NOT EXISTS {markers} ({columns})")
-        connection.execute(f"DELETE FROM {markers} WHERE scope = {mark}", [transaction.scope])
-        marker = [transaction.scope, transaction.token, transaction.epoch, MARKER_FORMAT]
-        connection.execute(f"INSERT INTO {markers} VALUES ({', '.join([mark] * 4)})", marker)
+    with dialect.connect("commit") as connection:
+        if _claim(dialect, connection, transaction, info):
+            _apply(dialect, connection, info)
+            _finish(dialect, connection, transaction, info)
 
 
-def _is_applied(dialect: Dialect, connection: Any, transaction: Transaction) -> bool:
-    """Also true if a later transaction is, which fences a stale run off."""
-    if dialect.find_table(connection, _MARKERS) is None:
-        return False
-    query = f"SELECT token, epoch FROM {dialect.quote_table(_MARKERS)} WHERE scope = {dialect.parameter}"
-    marker = connection.execute(query, [transaction.scope]).fetchone()
-    return marker is not None and tuple(marker) >= (transaction.token, transaction.epoch)
-
-
-def _apply(dialect: Dialect, connection: Any, load: Json) -> None:
-    if load["staging"] is not None:
-        dialect.attach_staging(connection, load["staging"])
-    for statement in load["statements"]:
-        connection.execute("SAVEPOINT statement")
-        try:
-            _run(connection, statement)
-        except Exception as error:
-            if "table" not in statement or not dialect.is_refusal(error):
-                raise
-            row = _first_refused(dialect, connection, statement)
-            raise DataError(f"table {statement['table']}, row {row}: {error}. Correct the row.") from None
-        connection.execute("RELEASE SAVEPOINT statement")
-
-
-def _run(connection: Any, statement: Json, last_row: int | None = None) -> None:
-    limit = "" if last_row is None else f"AND {SEQUENCE} <= {last_row}"
-    if "rows" in statement:
-        connection.executemany(
-            statement["sql"], connection.execute(statement["rows"].replace(LAST_ROW, limit))
-        )
+def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> bool:
+    """Begin, and write the marker. False if this transaction or a later one is applied: the fence."""
+    table = TableId(*info["markers"])
+    if not dialect.hold and dialect.transactional_ddl:
+        connection.begin()
+        _create_markers(dialect, connection, table)
     else:
-        connection.execute(statement["sql"].replace(LAST_ROW, limit))
+        # Ahead of a transaction that is held open, or other jobs would wait for it.
+        _create_markers(dialect, connection, table)
+        connection.begin()
+    markers, token, epoch = dialect.quote_table(table), transaction.token, transaction.epoch
+    scope_is, token_is, epoch_is, format_is = map(dialect.quote, _MARKER_TYPES)
+    ours = f"{scope_is} = {dialect.literal(transaction.scope)}"
+    if connection.rows(f"SELECT 1 FROM {markers} WHERE {ours} AND {format_is} > {MARKER_FORMAT}"):
+        raise SeaTunnelError(f"this job's marker in {table} is from a later release. Upgrade.")
+    older = f"({token_is} < {token} OR ({token_is} = {token} AND {epoch_is} < {epoch}))"
+    if connection.execute(
+        f"UPDATE {markers} SET {token_is} = {token}, {epoch_is} = {epoch} WHERE {ours} AND {older}"
+    ):
+        return True
+    if connection.rows(f"SELECT 1 FROM {markers} WHERE {ours} AND NOT {older}"):
+        return False
+    try:
+        marker = f"{dialect.literal(transaction.scope)}, {token}, {epoch}, {MARKER_FORMAT}"
+        connection.execute(f"INSERT INTO {markers} VALUES ({marker})")
+    except RefusalError:
+        raise TransientError("another run of this job committed at the same moment.") from None
+    return True
 
 
-def _first_refused(dialect: Dialect, connection: Any, statement: Json) -> int:
-    def refuses(last_row: int) -> bool:
-        connection.execute("ROLLBACK TO SAVEPOINT statement")
+def _create_markers(dialect: Dialect, connection: Connection, table: TableId) -> None:
+    if dialect.find_table(connection, table) is None:
         try:
-            _run(connection, statement, last_row)
-        except Exception as error:
-            if dialect.is_refusal(error):
-                return True
-            raise
+            _create(dialect, connection, table, _MARKER_SHAPE)
+        except SeaTunnelError:
+            if dialect.find_table(connection, table) is None:  # or another job was quicker
+                raise
+
+
+def _create(dialect: Dialect, connection: Connection, table: TableId, shape: StoredTable) -> None:
+    for statement in dialect.create_table(table, shape):
+        connection.execute(statement)
+
+
+def _apply(dialect: Dialect, connection: Connection, info: Json) -> None:
+    if info["stages"]:
+        dialect.attach_staging(connection, info["staging"], [TableId(*stage) for stage in info["stages"]])
+    _run_all(connection, info["statements"])
+    if dialect.check_deferred:
+        connection.execute(dialect.check_deferred)
+
+
+def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> None:
+    if info["renames"]:
+        with dialect.connect("commit") as other:
+            late = _reveal(dialect, other, transaction, info["renames"])
+        _run_all(connection, [step for rename in late for step in rename["otherwise"]])
+    connection.commit()
+
+
+def _reveal(dialect: Dialect, connection: Connection, transaction: Transaction, renames: Json) -> list[Json]:
+    """Rename the hidden tables into place. Returns those whose name another program has taken meanwhile.
+
+    No marker can share a transaction with a rename, so an empty table is renamed along with them, as proof.
+    """
+    home = TableId(*renames[0]["from"])
+    pending, done = (replace(home, name=f"{OURS}{transaction.name}_{word}") for word in ("pending", "done"))
+    if dialect.find_table(connection, done) is None:
+        dialect.attach_staging(connection, None, [TableId(*rename["from"]) for rename in renames])
+        _create(dialect, connection, pending, _MARKER_SHAPE)
+        moves = [(pending, done)]
+        for rename in renames:
+            hidden, table = TableId(*rename["from"]), TableId(*rename["to"])
+            if dialect.find_table(connection, table) is None:
+                moves.append((hidden, table))
+            elif rename["replaces"]:
+                moves += [(table, replace(hidden, name=f"{hidden.name}_old")), (hidden, table)]
+        listed = ", ".join(f"{dialect.quote_table(old)} TO {dialect.quote_table(new)}" for old, new in moves)
+        connection.execute(f"RENAME TABLE {listed}")
+    return [rename for rename in renames if dialect.find_table(connection, TableId(*rename["from"]))]
+
+
+def _run_all(connection: Connection, steps: Sequence[Json]) -> None:
+    for step in steps:
+        if "shortcut" in step:
+            try:
+                with connection.savepoint():
+                    for part in step["shortcut"]:
+                        connection.execute(part["sql"])
+            except TransientError:
+                raise
+            except SeaTunnelError:
+                _run_all(connection, step["otherwise"])
+        else:
+            with belonging_to(TableId(*step["of"])):
+                if "count" in step:
+                    _run_naming_the_row(connection, step)
+                else:
+                    connection.execute(step["sql"])
+
+
+def _run_naming_the_row(connection: Connection, step: Json) -> None:
+    def refuses(last_row: int) -> bool:
+        try:
+            with connection.savepoint(keep=False):
+                _run(connection, step, last_row)
+        except RefusalError:
+            return True
         return False
 
-    return bisect.bisect_left(range(statement["count"]), True, key=refuses)
+    try:
+        with connection.savepoint():
+            _run(connection, step, step["count"])
+    except RefusalError as error:
+        row = bisect.bisect_left(range(step["count"]), True, key=refuses)
+        raise DataError(f"table {TableId(*step['of'])}, row {row}: {error}. Correct the row.") from None
+
+
+def _run(connection: Connection, step: Json, last_row: int) -> None:
+    if "rows" not in step:
+        limit = f"AND {SEQUENCE} <= {last_row}" if last_row < step["count"] else ""
+        connection.execute(step["sql"].replace(SOME_ROWS, limit))
+        return
+    for start in range(0, last_row, _PAGE_ROWS):
+        page = f"AND {SEQUENCE} > {start} AND {SEQUENCE} <= {min(start + _PAGE_ROWS, last_row)}"
+        connection.execute_many(step["sql"], connection.rows(step["rows"].replace(SOME_ROWS, page)))

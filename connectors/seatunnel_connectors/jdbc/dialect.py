@@ -4,21 +4,47 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import pyarrow as pa
 
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.options import ConnectionOptions
-from seatunnel_core.api import Column, ConfigError, Dataset, JobContext, Json, Table, TableId, Transaction
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    Dataset,
+    JobContext,
+    Json,
+    Key,
+    TableId,
+    Transaction,
+    convert,
+)
 
 SEQUENCE, KIND = "seq", "kind"
 """A stage has these two columns, for the rows' order and kinds, and then one for each value."""
+OURS = "_seatunnel_"
+"""Starts the name of every table that we keep for ourselves."""
+EVERY_TABLE = "*"
+"""Stands for the tables that a pattern will match."""
 
-_DIALECTS = {"sqlite": "seatunnel_connectors.jdbc.sqlite:SqliteDialect"}
+Fetched: TypeAlias = Generator[list[pa.Array], None, None]
+Purpose: TypeAlias = Literal["read", "describe", "inspect", "stage", "rehearse", "commit"]
+
+_DIALECTS = {
+    "mariadb": "mysql:MySqlDialect",
+    "mysql": "mysql:MySqlDialect",
+    "postgresql": "postgres:PostgresDialect",
+    "sqlite": "sqlite:SqliteDialect",
+}
+
+
+def as_json(table: TableId) -> Json:
+    return [table.name, table.database, table.schema]
 
 
 def staged_name(number: int) -> str:
@@ -26,117 +52,251 @@ def staged_name(number: int) -> str:
 
 
 @dataclass(frozen=True)
+class StoredColumn:
+    name: str
+    native: str
+    required: bool = False
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
 class StoredTable:
     """A table as the database has it."""
 
-    native_types: Mapping[str, str]
-    required: frozenset[str]
-    primary_key: tuple[str, ...]
+    columns: tuple[StoredColumn, ...]
+    keys: tuple[Key, ...] = ()
+    comment: str | None = None
+    referrers: Mapping[TableId, bool] = field(default_factory=dict)
+    """Other tables with a foreign key to this one, and whether a delete here changes their rows."""
+    unwritable: str | None = None
+    """Why a load into it could not be undone."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A table that takes one writer's rows for one target."""
+
+    id: TableId
+    native_types: Sequence[str]
+    paged: bool
+    """Whether it will be read a range of rows at a time."""
 
 
 class Staging(ABC):
-    """Holds one writer's rows durably, where no reader of the target sees them."""
+    """Holds one writer's rows where no reader of the target sees them."""
 
-    location: Json
+    location: Json = None
 
     @abstractmethod
-    def load(self, stage: str, columns: Sequence[pa.Array]) -> str:
-        """Append rows: their kinds, then `Dialect.to_storable` values. Returns the stage's SQL name."""
+    def create(self, stage: Stage) -> str:
+        """Returns the stage's SQL name."""
+
+    @abstractmethod
+    def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        """Append numbers, kinds and `Dialect.to_storable` values: all of the rows, or none.
+
+        A BadValueError names the staged column, if it is known.
+        """
+
+    def flush(self) -> None:
+        """Make the rows durable."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 class Dialect(ABC):
-    sqlglot_name: ClassVar[str]
-    parameter: ClassVar[str] = "?"
+    kind: ClassVar[str]
+    """Databases of one kind share their native types."""
+    sqlglot_name: ClassVar[str | None]
+    transactional_ddl: ClassVar[bool] = True
+    renames_tables: ClassVar[bool] = False
+    """Whether one RENAME TABLE moves several at once, which makes up for DDL that commits by itself."""
+    typed_columns: ClassVar[bool] = True
+    """Whether a column's declared type limits what it holds."""
+    keeps_instants_as_utc: ClassVar[bool] = False
+    hold: ClassVar[str | None] = None
+    """Makes the server end an open transaction that is left idle for a few seconds."""
+    check_deferred: ClassVar[str | None] = None
+    insert_option: ClassVar[str] = ""
 
     def __init__(self, options: ConnectionOptions, job: JobContext) -> None:
         self.options = options
         self.job = job
+
+    # Names and places
 
     @property
     @abstractmethod
     def url(self) -> str:
         """A URL with no secret in it, that names the same database from any folder."""
 
+    def at(self, url: str) -> Dialect:
+        """The dialect for an earlier `url`, with the credentials of now."""
+        return dialect_for(self.options.model_copy(update={"url": url}), self.job)
+
     @abstractmethod
-    def dataset(self, table: TableId) -> Dataset: ...
+    def dataset(self, table: TableId) -> Dataset:
+        """For EVERY_TABLE, the schema or the database."""
+
+    def parse_path(self, path: str) -> TableId:
+        return TableId.parse(path)
+
+    def locate(self, connection: Connection, table: TableId) -> TableId:
+        """The id in the form that `list_tables` gives, with the connection's defaults filled in."""
+        return table
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
 
-    @abstractmethod
-    def quote_table(self, table: TableId) -> str: ...
+    def quote_table(self, table: TableId) -> str:
+        return ".".join(self.quote(part) for part in (table.schema or table.database, table.name) if part)
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
 
     def fold(self, name: str) -> str:
-        """A form in which names that the database takes for the same are equal."""
+        """A form in which column names that the database takes for the same are equal."""
         return name
 
-    @abstractmethod
-    def connect(
-        self, purpose: Literal["read", "inspect", "rehearse", "commit"]
-    ) -> AbstractContextManager[Any]:
-        """A DB-API connection, with the driver's errors turned into ours.
+    def name_problem(self, name: str) -> str | None:
+        """Why the database would not keep this name as it is."""
+        return None
 
-        For `rehearse` and `commit` it is inside a write transaction, which only `commit` commits.
-        """
+    # The catalog
 
     @abstractmethod
-    def find_table(self, connection: Any, table: TableId) -> StoredTable | None: ...
+    def connect(self, purpose: Purpose) -> Connection:
+        """For `read` and `describe`, `begin` starts a read-only snapshot."""
 
     @abstractmethod
-    def list_tables(self, connection: Any) -> list[str]: ...
+    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None: ...
 
     @abstractmethod
-    def describe_query(self, connection: Any, query: str) -> list[Column]: ...
+    def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
+        """The tables that hold rows of their own, in the database of `near`."""
 
     @abstractmethod
-    def read(self, connection: Any, query: str, table: Table) -> Iterator[pa.RecordBatch]:
-        """Stream a result, never holding all of it."""
+    def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
+        """`stored` is the table, if the query selects all of one."""
+
+    # Reading
+
+    def export_snapshot(self, connection: Connection) -> str | None:
+        """A name by which other connections can see what this one sees."""
+        return None
+
+    def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
+        """False if it is gone."""
+        return False
+
+    def subquery(self, query: str) -> str:
+        return f"(\n{query}\n) tmp"
+
+    def limited(self, query: str, count: int, skip: int = 0) -> str:
+        return f"{query} LIMIT {count} OFFSET {skip}"
+
+    def special_values(self, column: Column) -> str | None:
+        """A condition for the values that the column's Arrow type cannot hold, if there can be any."""
+        return None
+
+    def bound(self, expression: str, column: Column) -> str:
+        """Selects a value in a form that is JSON data, and that `bound_literal` turns back exactly."""
+        return expression
+
+    def bound_literal(self, value: Any, column: Column) -> str:
+        is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+        plain = not isinstance(value, str) or (is_number and re.fullmatch(r"-?[\d.]+", value))
+        return str(value) if plain else self.literal(value)
 
     @abstractmethod
-    def native_type(self, column: Column) -> str:
-        """The type to create a column with, which holds its every value."""
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        """An expression for 16 hexadecimal digits that depend on every one of these values."""
 
     @abstractmethod
-    def to_storable(self, array: pa.Array, column: str, native_type: str) -> pa.Array:
+    def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
+        """Stream these columns of a result, never holding all of it, in a form that `decode` takes."""
+
+    def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        return convert(array, column)
+
+    # Writing
+
+    @abstractmethod
+    def arrow_type(self, native: str) -> pa.DataType: ...
+
+    def length(self, native: str) -> int:
+        """The most characters that a column of this type holds; 0 for no limit."""
+        match = re.match(r"(?i)(?:character varying|character|varchar|char)\((\d+)\)(?!\[)", native)
+        return int(match[1]) if match else 0
+
+    @abstractmethod
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        """The type to create a column with. `key_size` counts the columns of its unique key, if any."""
+
+    def create_namespace(self, connection: Connection, table: TableId, columns: Sequence[Column]) -> None:
+        """Create the schema or the database of a table, and the types of its new columns, if missing."""
+
+    @abstractmethod
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
         """The values as a column of this type will keep them. Raises BadValueError if it would change one."""
 
     @abstractmethod
     def open_staging(self, transaction: Transaction) -> Staging: ...
 
     @abstractmethod
-    def attach_staging(self, connection: Any, location: Json) -> None:
+    def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
         """Let the connection see the stages. Raises if they have vanished."""
 
     @abstractmethod
     def discard_staging(self, transaction: Transaction) -> None: ...
 
-    @abstractmethod
-    def upsert_clause(self, keys: Sequence[str], others: Sequence[str]) -> str:
-        """What follows INSERT ... SELECT to make it an upsert. The names are already quoted."""
+    def column_sql(self, column: StoredColumn) -> str:
+        return f"{self.quote(column.name)} {column.native}{' NOT NULL' if column.required else ''}"
 
-    @abstractmethod
-    def split_statements(self, script: str) -> list[str]: ...
+    def key_sql(self, key: Key) -> str:
+        return f"{'PRIMARY KEY' if key.kind == 'PRIMARY_KEY' else 'UNIQUE'} ({self.quote_all(key.columns)})"
 
-    @abstractmethod
-    def is_refusal(self, error: Exception) -> bool:
-        """Whether the database refused a row, as opposed to the statement."""
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        parts = [*map(self.column_sql, shape.columns)]
+        parts += [self.key_sql(key) for key in shape.keys if key.kind != "INDEX_KEY"]
+        return [f"CREATE TABLE IF NOT EXISTS {self.quote_table(table)} ({', '.join(parts)})"]
 
-    def tables_in(self, sql: str, *, written: bool = False) -> list[TableId]:
-        """The tables that a statement reads, or the one that it writes. None if it cannot be parsed."""
-        import sqlglot
+    def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.quote_table(table)} ADD {self.column_sql(column)}"]
 
-        try:
-            statement = sqlglot.parse_one(
-                re.sub(r"(?i)^\s*replace\b", "INSERT", sql), dialect=self.sqlglot_name
-            )
-        except (sqlglot.errors.SqlglotError, RecursionError):
-            return []
-        local = {cte.alias.lower() for cte in statement.find_all(sqlglot.exp.CTE)}
-        tables = [t for t in statement.find_all(sqlglot.exp.Table) if t.name and t.name.lower() not in local]
-        return [TableId(table.name, table.db or None) for table in tables[: 1 if written else None]]
+    def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
+        """Statements that turn a stage into a new table without copying it; none if that cannot be done."""
+        return []
+
+    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
+        """`rows` is a query with one row for a key. The mappings are from quoted names to its columns."""
+        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in others)
+        return [
+            f"{self.insert(table, rows, {**keys, **others})} "
+            f"ON CONFLICT ({', '.join(keys)}) DO {update if others else 'NOTHING'}"
+        ]
+
+    def insert(self, table: str, rows: str, columns: Mapping[str, str], condition: str = "1 = 1") -> str:
+        return (
+            f"INSERT INTO {table} ({', '.join(columns)}) {self.insert_option} "
+            f"SELECT {', '.join(columns.values())} FROM ({rows}) staged WHERE {condition} ORDER BY {SEQUENCE}"
+        )
+
+    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
+        staged = f"SELECT {', '.join(keys.values())} FROM ({rows}) staged"
+        return f"DELETE FROM {table} WHERE ({', '.join(keys)}) IN ({staged})"
+
+    def quote_all(self, names: Sequence[str]) -> str:
+        return ", ".join(map(self.quote, names))
+
+    def with_parameters(self, pieces: Sequence[str]) -> str:
+        """A statement for `execute_many`, with a parameter between each two pieces."""
+        return "?".join(pieces)
+
+    def exact(self, expression: str, data_type: pa.DataType) -> str:
+        """Selects a value with no digit lost."""
+        return expression
 
 
 def dialect_for(options: ConnectionOptions, job: JobContext) -> Dialect:
@@ -146,5 +306,5 @@ def dialect_for(options: ConnectionOptions, job: JobContext) -> Dialect:
         problem = f"there is no dialect for {scheme[0]}" if scheme else "this is not a JDBC URL"
         raise ConfigError(f"{problem}. The url must start with: {known}", option="url")
     module, _, name = _DIALECTS[scheme[1].lower()].partition(":")
-    dialect: Dialect = getattr(import_module(module), name)(options, job)
+    dialect: Dialect = getattr(import_module(f"{__package__}.{module}"), name)(options, job)
     return dialect

@@ -9,36 +9,54 @@ from pydantic import SecretStr
 
 from seatunnel_core.api import DataSaveMode, Options, SchemaSaveMode, option
 
-_JVM_ONLY = ("driver", "properties", "compatible_mode", "dialect", "int_type_narrowing")
+_JVM_ONLY = ("driver", "compatible_mode", "dialect", "int_type_narrowing")
 
 
 class ConnectionOptions(Options):
     aliases: ClassVar = {"username": "user"}
 
-    url: str = option(doc="A JDBC URL, such as `jdbc:sqlite:shop.db`. It picks the dialect.")
+    url: str = option(doc="A JDBC URL, such as `jdbc:postgresql://localhost/shop`. It picks the dialect.")
     user: str | None = option(None, doc="The user. SQLite has none.")
     password: SecretStr | None = option(None, doc="The password. SQLite has none.")
+    properties: dict[str, str] = option({}, doc="More of the URL's parameters.")
     timeout: float = option(
         30, key="connection_check_timeout_sec", gt=0, doc="Seconds to wait for a connection or a lock."
     )
 
 
 class ReadOptions(Options):
-    ignored: ClassVar[tuple[str, ...]] = ("partition_num", "use_select_count", "skip_analyze")
+    ignored: ClassVar[tuple[str, ...]] = ("use_select_count", "skip_analyze")
 
     table_path: str | None = option(None, doc="The table to read, or the id for a `query`'s result.")
     query: str | None = option(None, doc="A SELECT to read instead.")
-    partition_column: str | None = option(None, doc="The column that the two bounds apply to.")
+    use_regex: bool = option(False, doc="Take `table_path` as a pattern, and read every table that matches.")
+    cursor_column: str | None = option(None, doc="Read only the rows that are new by this column.")
+    partition_column: str | None = option(
+        None, doc="Split by this column. The default is the first of the key."
+    )
+    partition_num: int | None = option(None, ge=1, doc="How many splits. The default is the parallelism.")
     partition_lower_bound: Decimal | None = option(None, doc="Read only rows from this value on.")
     partition_upper_bound: Decimal | None = option(None, doc="Read only rows up to this value, inclusive.")
 
 
 class JdbcSourceOptions(ReadOptions, ConnectionOptions):
     ignored: ClassVar = (*_JVM_ONLY, *ReadOptions.ignored, "database", "fetch_size", "split.*")
-    unsupported: ClassVar = {"cursor_column": None, "use_regex": False}
 
     table_list: list[ReadOptions] = option([], doc="Several tables, each with `table_path` or `query`.")
     where_condition: str | None = option(None, doc="A filter for every table, starting with `where`.")
+    split_size: int = option(8096, key="split.size", ge=1, doc="The fewest rows that are worth a split.")
+    cursor_lookback: Decimal = option(
+        Decimal(0),
+        ge=0,
+        doc="Look this far behind the cursor for late commits: seconds, or units of a number.",
+    )
+    cursor_nulls: Literal["READ", "SKIP", "FAIL"] = option(
+        "READ", doc="What to do with rows whose cursor is NULL. READ delivers each once."
+    )
+    poll_interval: float = option(5, key="poll_interval_sec", gt=0, doc="Seconds between a stream's polls.")
+    text_columns: list[str] | None = option(
+        None, doc="Read these as text, for values like `infinity`. The default is to find them in a sample."
+    )
 
 
 class JdbcSinkOptions(ConnectionOptions):
@@ -56,7 +74,7 @@ class JdbcSinkOptions(ConnectionOptions):
     unsupported: ClassVar = {"support_upsert_by_insert_only": False}
 
     database: str | None = option(None, doc="The database. SQLite ignores it.")
-    database_schema: str | None = option(None, key="schema", doc="The schema. SQLite ignores it.")
+    database_schema: str | None = option(None, key="schema", doc="The schema, in PostgreSQL.")
     table: str | None = option(None, doc="The table to write. The default is the input's name.")
     generate_sink_sql: bool = option(False, doc="Write to a table by column name. `table` implies it.")
     query: str | None = option(None, doc="A statement to run for each row instead, with `?` or `:column`.")

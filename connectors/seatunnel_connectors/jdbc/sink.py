@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import re
+import logging
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.jdbc import commit
-from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
+from seatunnel_connectors.jdbc import commit, sql_text
+from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.dialect import OURS, Dialect, Stage, as_json, dialect_for, staged_name
+from seatunnel_connectors.jdbc.load import plan_load
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_connectors.jdbc.target import Target, target_id
+from seatunnel_connectors.jdbc.target import Feed, Target, check_names, plan_targets, target_id
 from seatunnel_core.api import (
     BadValueError,
     Batch,
@@ -25,19 +28,28 @@ from seatunnel_core.api import (
     Json,
     RowKind,
     SchemaSaveMode,
+    SeaTunnelError,
     Sink,
     SinkAggregatedCommitter,
     SinkWriter,
     Table,
+    TableId,
     Transaction,
+    TransientError,
     WriterContext,
 )
+from seatunnel_core.api.convert import row_numbers
 
-_ENDS_A_TRANSACTION = re.compile(r"(?is)(\s|--[^\n]*|/\*.*?\*/)*+(begin|commit|end|rollback)\b")
+log = logging.getLogger("seatunnel")
+_creating = threading.Lock()  # two writers would race to create one schema or type
 
 
 class JdbcSink(Sink[JdbcSinkOptions]):
     """Writes to a database. Rows are staged, then all its tables change in one transaction."""
+
+    state_version = 2
+    held: tuple[Transaction, Connection] | None = None
+    """The rehearsal of the last load, if its transaction is still open."""
 
     @cached_property
     def dialect(self) -> Dialect:
@@ -47,110 +59,128 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset({*SchemaSaveMode, *DataSaveMode}))
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
-        options = self.options_for(table)
-        names = (
-            self.dialect.tables_in(options.query, written=True)
-            if options.query
-            else [target_id(options, table)]
-        )
-        return [self.dialect.dataset(name) for name in names]
+        target = target_id(self.dialect, self.options_for(table), table)
+        return [self.dialect.dataset(target)] if target.name else []
 
     def check_config(self) -> None:
-        options, _ = self.options, self.dialect.url
+        options, dialect, _ = self.options, self.dialect, self.dialect.url
         if not (options.query or options.table or options.generate_sink_sql):
             raise ConfigError("one of 'table', 'generate_sink_sql = true' and 'query' is required. Add it.")
-        if options.data_save_mode is DataSaveMode.CUSTOM_PROCESSING and not options.custom_sql:
+        is_custom = options.data_save_mode is DataSaveMode.CUSTOM_PROCESSING
+        if is_custom and not options.custom_sql:
             raise ConfigError(
                 "CUSTOM_PROCESSING needs the option 'custom_sql'. Add it.", option="data_save_mode"
             )
-        if any(map(_ENDS_A_TRANSACTION.match, self.dialect.split_statements(options.custom_sql or ""))):
+        sql_text.check_undoable(dialect, options.query or "", "query")
+        sql_text.check_undoable(dialect, (is_custom and options.custom_sql) or "", "custom_sql")
+        can_recreate = dialect.transactional_ddl or (dialect.renames_tables and not is_custom)
+        if options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA and not (can_recreate or options.query):
             raise ConfigError(
-                "it runs inside the load's transaction. Remove BEGIN and COMMIT.", option="custom_sql"
+                "here a failed load could not bring the old table back. Use data_save_mode = DROP_DATA.",
+                option="schema_save_mode",
             )
 
     def check_table(self, table: Table) -> None:
-        Target.of(self.dialect, self.options_for(table), table)
+        with belonging_to(table.id):
+            check_names(self.dialect, self.options_for(table), table)
 
     def check_target(self, transaction: Transaction) -> None:
-        self.targets(transaction)
+        options = self.options
+        recreates = options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
+        if options.query and (recreates or options.data_save_mode is not DataSaveMode.APPEND_DATA):
+            log.warning("sink Jdbc: with `query` the save modes do nothing. Use `table`, or remove them.")
+        with self.dialect.connect("inspect") as connection:
+            self._targets(connection, transaction)
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
-        return _StagingWriter(self.dialect, context, self.targets(context.transaction))
+        return _StagingWriter(self.dialect, context, self.ready_targets(context.transaction))
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         return _Committer(self, transaction)
 
     def discard_staged(self, transaction: Transaction) -> None:
+        self.release()
         self.dialect.discard_staging(transaction)
 
-    def targets(self, transaction: Transaction) -> dict[str, Target]:
-        """By input table id, each checked against the database as it is now."""
-        with self.dialect.connect("inspect") as connection:
-            return {str(table.id): self._target(connection, table, transaction) for table in self.tables}
+    def release(self) -> None:
+        held, self.held = self.held, None
+        if held:
+            held[1].close()
 
-    def _target(self, connection: Any, table: Table, transaction: Transaction) -> Target:
-        options = self.options_for(table)
-        target = Target.of(self.dialect, options, table)
-        if options.query or (
-            transaction.first_load and options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
-        ):
-            return target
-        if "${" in target.id.name:
-            raise ConfigError(
-                f"the name {target.id.name!r} has a variable with no value. Pass it with -i.", option="table"
-            )
-        if (stored := self.dialect.find_table(connection, target.id)) is None:
-            if options.schema_save_mode in (
-                SchemaSaveMode.ERROR_WHEN_SCHEMA_NOT_EXIST,
-                SchemaSaveMode.IGNORE,
-            ):
-                raise ConfigError(
-                    f"there is no table {target.id.name!r}. Create it.", option="schema_save_mode"
-                )
-            return target
-        if (
-            transaction.first_load
-            and options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS
-            and connection.execute(f"SELECT 1 FROM {target.sql_name} LIMIT 1").fetchone()
-        ):
-            raise ConfigError(
-                f"the table {target.id.name!r} already holds rows. Empty it.", option="data_save_mode"
-            )
-        return target.into(stored)
+    def ready_targets(self, transaction: Transaction) -> list[Target]:
+        """Each checked against the database as it is now, and with a schema to stage in."""
+        with _creating, self.dialect.connect("inspect") as connection:
+            targets = self._targets(connection, transaction)
+            for target in targets:
+                old = target.found.columns if target.found and not target.recreates else ()
+                for feed in () if target.options.query else target.feeds:
+                    if new := [c for c in feed.table.columns if feed.columns[c.name] not in old]:
+                        with belonging_to(feed.table.id):
+                            self.dialect.create_namespace(connection, target.id, new)
+            return targets
+
+    def _targets(self, connection: Connection, transaction: Transaction) -> list[Target]:
+        named = self.options.table
+        return plan_targets(
+            self.dialect,
+            connection,
+            [(table, self.options_for(table)) for table in self.tables],
+            first_load=transaction.first_load,
+            may_share=bool(self.options.query or (named and "${table_" not in named)),
+        )
 
 
 class _StagingWriter(SinkWriter):
-    def __init__(self, dialect: Dialect, context: WriterContext, targets: dict[str, Target]) -> None:
+    def __init__(self, dialect: Dialect, context: WriterContext, targets: Sequence[Target]) -> None:
         self._dialect = dialect
-        self._context = context
-        self._targets = targets
+        self._feeds: dict[TableId, tuple[Feed, Stage]] = {}
+        for target in targets:
+            for feed in target.feeds:
+                name = replace(target.id, name=f"{OURS}{context.name}_{len(self._feeds)}")
+                self._feeds[feed.table.id] = feed, Stage(name, feed.native_types, bool(feed.options.query))
         self._staging = dialect.open_staging(context.transaction)
-        self._stages: dict[str, Json] = {}
+        self._stages: dict[TableId, Json] = {}
 
     def write(self, batch: Batch) -> None:
-        table_id = str(batch.table.id)
-        target = self._targets[table_id]
-        kinds = pa.repeat(pa.scalar(0, pa.int8()), len(batch)) if batch.kinds is None else batch.kinds
-        # A removal needs only its key.
-        removes = pc.and_(
-            pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int8())), bool(target.keys)
-        )
-        columns = [kinds]
-        for name, array in zip(batch.table.names, batch.data.columns, strict=True):
-            native_type, required = target.column_rules(name)
-            if array.null_count and (required or name in target.keys):
-                refused = array.is_null() if name in target.keys else pc.and_not(array.is_null(), removes)
-                if refused.true_count:
-                    reason = f"the value is NULL, but this is a key or NOT NULL column of {target.id.name!r}."
-                    raise BadValueError(reason, refused.index(True).as_py(), name)
-            columns.append(self._dialect.to_storable(array, name, native_type))
-        name = self._staging.load(f"{self._context.name}_{list(self._targets).index(table_id)}", columns)
-        stage = self._stages.setdefault(table_id, {"name": name, "count": 0, "has_changes": False})
-        stage["count"] += len(batch)
-        stage["has_changes"] |= bool(pc.max(kinds).as_py())
+        feed, stage = self._feeds[batch.table.id]
+        kinds = pa.repeat(pa.scalar(0, pa.int16()), len(batch)) if batch.kinds is None else batch.kinds
+        values = [self._storable(feed, batch, name, kinds) for name in feed.columns]
+        if batch.table.id not in self._stages:
+            self._stages[batch.table.id] = {
+                "of": as_json(batch.table.id),
+                "id": as_json(stage.id),
+                "name": self._staging.create(stage),
+                "types": stage.native_types,
+                "count": 0,
+                "has_changes": False,
+            }
+        staged = self._stages[batch.table.id]
+        numbers = pc.add(row_numbers(len(batch)), staged["count"] + 1)
+        try:
+            self._staging.load(stage, [numbers, kinds.cast(pa.int16()), *values])
+        except BadValueError as error:
+            error.column = {staged_name(n): name for n, name in enumerate(feed.columns)}.get(
+                error.column or ""
+            )
+            raise
+        staged["count"] += len(batch)
+        staged["has_changes"] |= bool(pc.max(kinds).as_py())
+
+    def _storable(self, feed: Feed, batch: Batch, name: str, kinds: pa.Array) -> pa.Array:
+        array, place = batch.data[name], feed.columns[name]
+        if array.null_count and (place.required or name in feed.keys):
+            refused = array.is_null()
+            if feed.keys and name not in feed.keys:  # a removal needs only its key
+                removals = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], kinds.type)
+                refused = pc.and_not(refused, pc.is_in(kinds, removals))
+            if refused.true_count:
+                reason = "the value is NULL, but the target has this as a key or NOT NULL column."
+                raise BadValueError(reason, refused.index(True).as_py(), name)
+        return self._dialect.to_storable(array, batch.table.column(name), place.native)
 
     def prepare_commit(self) -> Json:
-        return {"staging": self._staging.location, "stages": self._stages}
+        self._staging.flush()
+        return {"staging": self._staging.location, "stages": list(self._stages.values())}
 
     def close(self) -> None:
         self._staging.close()
@@ -162,41 +192,37 @@ class _Committer(SinkAggregatedCommitter):
         self._transaction = transaction
 
     def combine(self, infos: Sequence[Json]) -> Json:
-        dialect, targets = self._sink.dialect, self._sink.targets(self._transaction)
-        # Every table is made ready before any is loaded, since several inputs may share one.
-        by_name = {dialect.fold(target.sql_name): target for target in reversed(targets.values())}
-        readying = dict.fromkeys(
-            sql for target in reversed(by_name.values()) for sql in self._make_ready(target)
-        )
-        statements = [{"sql": sql} for sql in readying] + [
-            statement | {"table": table_id, "count": stage["count"]}
-            for table_id, target in targets.items()
-            for stage in (info["stages"][table_id] for info in infos if table_id in info["stages"])
-            for statement in target.load(stage["name"], has_changes=stage["has_changes"])
-        ]
-        load = {
-            "url": dialect.url,
-            "staging": infos[0]["staging"] if infos else None,
-            "statements": statements,
-        }
-        commit.rehearse(dialect, self._transaction, load)
-        return load
+        sink, transaction = self._sink, self._transaction
+        sink.release()
+        if not (targets := sink.ready_targets(transaction)):
+            return None
+        stages = [stage for info in infos for stage in info["stages"]]
+        feeds = {feed.table.id: feed for target in targets for feed in target.feeds}
+        by_table: dict[TableId, list[Json]] = {}
+        for stage in stages:
+            table = TableId(*stage["of"])
+            by_table.setdefault(table, []).append(stage)
+            # The values were checked against these types, and the server would round them to others.
+            if table in feeds and sink.dialect.typed_columns and stage["types"] != feeds[table].native_types:
+                raise TransientError(f"the target of table {table} changed during the load.")
+        load = plan_load(sink.dialect, transaction, targets, by_table)
+        home = min((target.id for target in targets), key=str)
+        info = commit.describe(sink.dialect, load, home, infos[0]["staging"] if infos else None, stages)
+        if connection := commit.rehearse(sink.dialect, transaction, load, info):
+            sink.held = transaction, connection
+        return info
 
     def commit(self, info: Json) -> None:
-        dialect = dialect_for(self._sink.options.model_copy(update={"url": info["url"]}), self._sink.job)
-        commit.commit(dialect, self._transaction, info)
+        sink = self._sink
+        held = sink.held[1] if sink.held and sink.held[0] == self._transaction else None
+        try:
+            if info is None:
+                return
+            if "markers" not in info:
+                raise SeaTunnelError("an earlier release decided this commit. Finish it with that release.")
+            commit.commit(sink.dialect.at(info["url"]), self._transaction, info, held)
+        finally:
+            sink.release()
 
-    def _make_ready(self, target: Target) -> list[str]:
-        options, first_load = target.options, self._transaction.first_load
-        if options.query:
-            return []
-        statements = []
-        if first_load and options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA:
-            statements.append(f"DROP TABLE IF EXISTS {target.sql_name}")
-        if target.stored is None and target.table.columns:
-            statements += target.create()
-        if first_load and target.stored and options.data_save_mode is DataSaveMode.DROP_DATA:
-            statements.append(f"DELETE FROM {target.sql_name}")
-        if first_load and options.data_save_mode is DataSaveMode.CUSTOM_PROCESSING:
-            statements += target.dialect.split_statements(options.custom_sql or "")
-        return statements
+    def abort(self, info: Json) -> None:
+        self._sink.release()

@@ -2,96 +2,212 @@
 
 from __future__ import annotations
 
+import json
+import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import Any
 
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import cursor, reads, sql_text
+from seatunnel_connectors.jdbc.connection import Connection, belonging_to
 from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
-from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
+from seatunnel_connectors.jdbc.enumerator import JdbcEnumerator, Progress, Snapshot, plan_splits
+from seatunnel_connectors.jdbc.options import JdbcSourceOptions
+from seatunnel_connectors.jdbc.reads import Read
 from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
     Batch,
+    Boundedness,
     ConfigError,
     Dataset,
-    Key,
+    EnumeratorContext,
+    JobMode,
+    Json,
     SimpleSource,
     SourceSplit,
+    SourceSplitEnumerator,
     SplitRows,
     Table,
     TableId,
+    sift,
 )
-from seatunnel_core.api.errors import suggest
+
+log = logging.getLogger("seatunnel")
 
 
 class JdbcSource(SimpleSource[JdbcSourceOptions]):
-    """Reads tables or queries from a database. Each is one split, read from one snapshot."""
+    """Reads tables or queries from a database: whole, or only what is new."""
+
+    state_version = 2
+    lag_unit = "rows"
+    left_out: frozenset[TableId] = frozenset()
+    """Tables for `prepare` to pass over. Their positions are kept."""
 
     @cached_property
     def _dialect(self) -> Dialect:
         return dialect_for(self.options, self.job)
 
-    @property
-    def _reads(self) -> list[ReadOptions]:
-        return self.options.table_list or [self.options]
-
     def check_config(self) -> None:
         _ = self._dialect.url
-        if not all(read.query or read.table_path for read in self._reads):
-            raise ConfigError("one of 'query', 'table_path' and 'table_list' is required. Add it.")
         if self.options.where_condition and not re.match(r"(?i)\s*where\b", self.options.where_condition):
             raise ConfigError("the condition must start with `where`.", option="where_condition")
-        default = self.job.default_table_id
-        self._tables = [Table(TableId.parse(r.table_path) if r.table_path else default) for r in self._reads]
+        self._declared = self._reads = reads.declared(self._dialect, self.options)
+        self._snapshot = Snapshot()
+        cursors = [bool(read.options.cursor_column or self.options.cursor_column) for read in self._declared]
+        if any(cursors) and not all(cursors):
+            # A sink overwrites only on the first load, so the others would be appended again and again.
+            raise ConfigError(
+                "some tables have a cursor_column and some have none. Copy those in a job of their own.",
+                option="table_list",
+            )
+        self._has_cursor = any(cursors)
 
     def get_tables(self) -> Sequence[Table]:
-        return self._tables
+        return [read.table for read in self._reads]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
-        read = self._reads[[known.id for known in self._tables].index(table.id)]
-        return [
-            self._dialect.dataset(name)
-            for name in (self._dialect.tables_in(read.query) if read.query else [table.id])
-        ]
+        options = next(read.options for read in (*self._reads, *self._declared) if read.table.id == table.id)
+        if options.query:
+            return [self._dialect.dataset(name) for name in sql_text.tables_in(self._dialect, options.query)]
+        # A pattern's tables all answer with its placeholder, so that a new one changes no dataset.
+        return [self._dialect.dataset(read.table.id) for read in self._declared if read.options is options]
+
+    def is_incremental(self) -> bool:
+        return self._has_cursor or super().is_incremental()
+
+    def get_boundedness(self) -> Boundedness:
+        polls = self._has_cursor and self.job.mode is JobMode.STREAMING
+        return Boundedness.UNBOUNDED if polls else Boundedness.BOUNDED
 
     def prepare(self) -> None:
-        with self._dialect.connect("read") as connection:
-            self._tables = [
-                self._describe(connection, r, t.id) for r, t in zip(self._reads, self._tables, strict=True)
-            ]
+        self._reads = self._describe()
 
-    def list_splits(self) -> Iterator[SourceSplit]:
-        return (SourceSplit(str(table.id), number) for number, table in enumerate(self._tables))
+    def _describe(self) -> list[Read]:
+        dialect = self._dialect
+        with dialect.connect("describe") as connection:
+            # Where a table is named and also matched, or matched twice, its own entry or the first one holds.
+            found = [read for read in self._declared if not read.options.use_regex]
+            named = {dialect.locate(connection, r.table.id) for r in found if not r.options.query}
+            for pattern in (read for read in self._declared if read.options.use_regex):
+                found += [r for r in reads.expand(dialect, connection, pattern) if r.table.id not in named]
+                named |= {read.table.id for read in found}
+            wanted = (read for read in found if read.table.id not in self.left_out)
+            return [reads.describe(dialect, connection, self.options, read) for read in wanted]
+
+    def list_splits(self, state: Json = None) -> Sequence[SourceSplit]:
+        """The splits that a run from this state would read."""
+        with self._dialect.connect("read") as connection:
+            described = self._describe()
+            connection.begin()
+            return plan_splits(self._dialect, connection, self.options, described, Progress.of(state))
+
+    def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
+        dialect, described = self._dialect, {str(read.table.id): read for read in self._describe()}
+        begun = [*splits, *(SourceSplit(**split) for split in (state["begun"] if state else ()))]
+        lag = 0
+        with dialect.connect("read") as connection:
+            connection.begin()
+            new = plan_splits(dialect, connection, self.options, list(described.values()), Progress.of(state))
+            for spec in (split.spec for split in begun + new if split.spec["table"] in described):
+                if "wanted" in spec:
+                    lag += cursor.unpack(spec["wanted"]).total()
+                else:
+                    lag += int(
+                        connection.value(described[spec["table"]].select(dialect, "count(*)", *spec["where"]))
+                    )
+        return lag or len(begun)
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        done = Progress.of(state)
+        cursors = (f"{table}: {at['column']} up to {at['high']}" for table, at in done.cursors.items())
+        return ", ".join([*cursors, *(f"{table}: read" for table in sorted(done.seen))])
+
+    def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
+        return self.restore_enumerator(context, None)
+
+    def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        return JdbcEnumerator(self._dialect, self.options, self._reads, self._snapshot, context, state)
 
     def read_split(self, split: SourceSplit) -> SplitRows:
-        table, read = self._tables[split.spec], self._reads[split.spec]
+        dialect, spec = self._dialect, split.spec
+        read = next(read for read in self._reads if str(read.table.id) == spec["table"])
+        columns, wanted = list(read.table.columns), cursor.unpack(spec.get("wanted", ""))
+        query = read.select(dialect, "*", *spec["where"]) if spec["where"] else read.query
+        if is_sifted := bool(wanted):
+            fingerprint = dialect.fingerprint(read.table.select(spec["compared"]).columns)
+            selected = f"tmp.*, {fingerprint} AS {dialect.quote(cursor.FINGERPRINT.name)}"
+            query, columns = read.select(dialect, selected, *spec["where"]), [*columns, cursor.FINGERPRINT]
+        done = 0
+        with (
+            belonging_to(read.table.id),
+            self._connect() as connection,
+            closing(dialect.fetch(connection, query, columns)) as fetched,
+        ):
+            for arrays in fetched:
+                if is_sifted:
+                    is_new = _take(wanted, arrays.pop())
+                    arrays = [array.filter(is_new) for array in arrays]
+                yield self._decode(read.table, arrays, done, spec["part"]), None
+                done += len(arrays[0])
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        snapshot = self._snapshot
+        if snapshot.connection and not snapshot.name:
+            try:
+                yield snapshot.connection
+            except BaseException:
+                snapshot.release()  # it may be in the middle of a result
+                raise
+            return
         with self._dialect.connect("read") as connection:
-            for data in self._dialect.read(connection, self._query(read, table.id), table):
-                yield Batch(table, data), None
+            connection.begin()
+            if (name := snapshot.name) and not self._dialect.join_snapshot(connection, name):
+                log.warning("the run's snapshot was lost with its connection, so a split reads a later one")
+            yield connection
 
-    def _describe(self, connection: Any, read: ReadOptions, table_id: TableId) -> Table:
-        stored = None if read.query else self._dialect.find_table(connection, table_id)
-        if not read.query and not stored:
-            hint = suggest(table_id.name, self._dialect.list_tables(connection), "tables")
-            raise ConfigError(f"the database has no table {table_id.name!r}.{hint}", option="table_path")
-        columns = self._dialect.describe_query(connection, self._query(read, table_id))
-        table = Table(
-            table_id, tuple(replace(c, nullable=not stored or c.name not in stored.required) for c in columns)
-        )
-        if read.partition_column:
-            table.column(read.partition_column, "partition_column")
-        return (
-            replace(table, keys=(Key("primary_key", stored.primary_key),))
-            if stored and stored.primary_key
-            else table
-        )
+    def _decode(
+        self, table: Table, arrays: list[pa.Array], done: int, part: int | None
+    ) -> Iterator[Batch | BadRow]:
+        def attempt(start: int, stop: int) -> Batch:
+            decoded = map(self._dialect.decode, (array[start:stop] for array in arrays), table.columns)
+            return Batch(table, pa.RecordBatch.from_arrays(list(decoded), schema=table.arrow_schema))
 
-    def _query(self, read: ReadOptions, table_id: TableId) -> str:
-        query = (read.query or f"SELECT * FROM {self._dialect.quote_table(table_id)}").strip().rstrip(";")
-        conditions = [self.options.where_condition] if self.options.where_condition else []
-        for operator, bound in ((">=", read.partition_lower_bound), ("<=", read.partition_upper_bound)):
-            if read.partition_column and bound is not None:
-                conditions.append(f"WHERE {self._dialect.quote(read.partition_column)} {operator} {bound:f}")
-        for condition in conditions:
-            query = f"SELECT * FROM (\n{query}\n) AS tmp {condition}"
-        return query
+        def refuse(row: int, error: BadValueError) -> BadRow:
+            cells = {
+                name: _shown(array[row : row + 1]) for name, array in zip(table.names, arrays, strict=True)
+            }
+            origin = f"row {done + row + 1}" + (f" of split {part}" if part else "")
+            # Rows come in no set order, so a key finds one better. Other keys than numbers may be private.
+            if table.key() and all(pa.types.is_integer(table.column(name).type) for name in table.key()):
+                origin += f" ({', '.join(f'{name} = {cells[name]}' for name in table.key())})"
+            is_special = error.column and self._dialect.special_values(table.column(error.column))
+            fix = (
+                " To keep it, name the column in `text_columns`." if is_special else " A `query` can CAST it."
+            )
+            return BadRow(
+                table.id, origin, error.message + fix, error.column, json.dumps(cells, ensure_ascii=False)
+            )
+
+        return sift(len(arrays[0]), attempt, refuse)
+
+
+def _take(wanted: Counter[str], fingerprints: pa.Array) -> pa.BooleanArray:
+    """Which rows are wanted. A table with no key may hold a row twice, and only one of the two be new."""
+    taken = []
+    for fingerprint in fingerprints.cast(pa.string()).to_pylist():
+        taken.append(wanted[fingerprint] > 0)
+        wanted[fingerprint] -= 1
+    return pa.array(taken, pa.bool_())
+
+
+def _shown(cell: pa.Array) -> str | None:
+    if pa.types.is_binary(cell.type) and (data := cell[0].as_py()) is not None:
+        return str(data.decode(errors="backslashreplace"))
+    text: str | None = cell.cast(pa.string())[0].as_py()
+    return text

@@ -6,41 +6,53 @@ would lock out its users, and a source that reads the same file, for the whole r
 
 from __future__ import annotations
 
+import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from functools import cached_property
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property, partial
 from pathlib import Path, PurePath
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc import sqlite_types
-from seatunnel_connectors.jdbc.dialect import KIND, SEQUENCE, Dialect, Staging, StoredTable, staged_name
+from seatunnel_connectors.jdbc import sql_text, sqlite_types, values
+from seatunnel_connectors.jdbc.connection import Connection, RefusalError
+from seatunnel_connectors.jdbc.dialect import (
+    EVERY_TABLE,
+    KIND,
+    SEQUENCE,
+    Dialect,
+    Fetched,
+    Purpose,
+    Stage,
+    Staging,
+    StoredColumn,
+    StoredTable,
+    staged_name,
+)
 from seatunnel_connectors.staging import discard_staging, make_folders, staging_folder, sync
 from seatunnel_core.api import (
-    BadValueError,
     Column,
     ConfigError,
     Dataset,
     Json,
+    Key,
     SeaTunnelError,
-    Table,
     TableId,
     Transaction,
     TransientError,
 )
 
-_BATCH_BYTES = 4 << 20
-_BATCH_CELLS = 250_000
 _STAGING = "seatunnel_staging"
 _staging_lock = threading.Lock()  # SQLite's own lock is polled, so a writer could starve on it
 
 
 class SqliteDialect(Dialect):
-    sqlglot_name = "sqlite"
+    kind = sqlglot_name = "sqlite"
+    typed_columns = False
     _staging: Path | None = None
 
     @cached_property
@@ -60,94 +72,107 @@ class SqliteDialect(Dialect):
         return f"jdbc:sqlite:{self._path.as_uri()}"
 
     def dataset(self, table: TableId) -> Dataset:
-        file, name = Dataset.at_path(self.job, self._spelled_path), self.fold(table.name)
-        key = (*file.key[:-1], PurePath(file.key[-1]).stem, name)
-        return Dataset(
-            f"sqlite{file.uri.removeprefix('file')}/{quote(name, safe='')}", key, ("sqlite",), file.relative
-        )
+        file = Dataset.at_path(self.job, self._spelled_path)
+        names = [] if EVERY_TABLE in table.name else [self.fold(table.name)]
+        uri = "/".join([f"sqlite{file.uri.removeprefix('file')}", *(quote(name, safe="") for name in names)])
+        return Dataset(uri, (*file.key[:-1], PurePath(file.key[-1]).stem, *names), ("sqlite",), file.relative)
 
-    def quote_table(self, table: TableId) -> str:
-        return self.quote(table.name)
+    def locate(self, connection: Connection, table: TableId) -> TableId:
+        return TableId(table.name)
 
     def fold(self, name: str) -> str:
         return name.encode().lower().decode()
 
-    @contextmanager
-    def connect(
-        self, purpose: Literal["read", "inspect", "rehearse", "commit"]
-    ) -> Iterator[sqlite3.Connection]:
+    def connect(self, purpose: Purpose) -> Connection:
+        reads = purpose in ("read", "describe")
         if "${" in self._spelled_path:
             raise ConfigError("a ${...} in the url has no value. Pass it with -i.", option="url")
         if self._path.exists():
             target = f"{self._path.as_uri()}?mode=rw"
-        elif purpose == "read":
+        elif reads:
             raise ConfigError(f"there is no database file {self._path}. Correct the url.", option="url")
         elif purpose == "commit":
             make_folders(self._path.parent)
             target = self._path.as_uri()
         else:
             target = ""  # a scratch database, so that looking creates nothing
-        with _our_errors(self._path), closing(_connect(target, self.options.timeout)) as connection:
-            if purpose == "commit":
-                connection.execute("PRAGMA synchronous = EXTRA")
-            if purpose in ("rehearse", "commit"):
-                connection.execute("BEGIN IMMEDIATE")
-            yield connection
-            if purpose == "commit":
-                connection.execute("COMMIT")
+        connection = _connect(
+            self._path, target, self.options.timeout, "BEGIN" if reads else "BEGIN IMMEDIATE"
+        )
+        connection.raw.create_function("seatunnel_digest", -1, _digest, deterministic=True)
+        if purpose == "commit":
+            connection.execute("PRAGMA synchronous = EXTRA")
+        return connection
 
-    def find_table(self, connection: Any, table: TableId) -> StoredTable | None:
-        query = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1'
-        rows = connection.execute(query, [table.name]).fetchall()
+    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
+        query = f'SELECT name, type, "notnull", pk FROM pragma_table_xinfo({self.literal(table.name)})'
+        if not (rows := connection.rows(f"{query} WHERE hidden <> 1")):
+            return None
         key = tuple(name for name, _, _, place in sorted(rows, key=lambda row: row[3]) if place)
-        required = frozenset(name for name, _, not_null, _ in rows if not_null)
-        return StoredTable({row[0]: row[1] for row in rows}, required, key) if rows else None
+        columns = tuple(StoredColumn(name, native, bool(required)) for name, native, required, _ in rows)
+        return StoredTable(columns, (Key("primary_key", key),) if key else ())
 
-    def list_tables(self, connection: Any) -> list[str]:
-        return [
-            row[0]
-            for row in connection.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-        ]
+    def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return [TableId(name) for (name,) in connection.rows(query)]
 
-    def describe_query(self, connection: Any, query: str) -> list[Column]:
+    def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
         # The driver hides a result's declared types, but a view shows them. It also admits only a SELECT.
-        with _our_errors(self._path, option="query"):
-            connection.execute(f"CREATE TEMP VIEW described AS {query}")
-            declared = connection.execute("SELECT name, type FROM pragma_table_info('described')").fetchall()
+        connection.execute("DROP VIEW IF EXISTS temp.described")
+        connection.execute(f"CREATE TEMP VIEW described AS {query}")
+        # SQLite takes a mistyped "name" for a string, but never a `name`.
+        connection.rows(f"SELECT 1 FROM {self.subquery(sql_text.with_backticks(query))} LIMIT 0")
+        declared = connection.rows("SELECT name, type FROM pragma_table_info('described')")
         types = {name: sqlite_types.arrow_type(native) for name, native in declared}
         if unknown := [
             name for name, data_type in types.items() if data_type is None or pa.types.is_binary(data_type)
         ]:
             probes = ", ".join(f"group_concat(DISTINCT typeof({self.quote(name)}))" for name in unknown)
-            found = connection.execute(f"SELECT {probes} FROM temp.described").fetchone()
+            found = connection.rows(f"SELECT {probes} FROM temp.described")[0]
             for name, classes in zip(unknown, found, strict=True):
                 if (seen := set((classes or "null").split(",")) - {"null"}) or types[name] is None:
                     types[name] = sqlite_types.type_of_values(seen)
-        connection.execute("DROP VIEW temp.described")
         return [Column(name, data_type) for name, data_type in types.items()]
 
-    def read(self, connection: Any, query: str, table: Table) -> Iterator[pa.RecordBatch]:
-        cursor, size, done = connection.execute(query), 16, 0
-        if len(cursor.description) != len(table.columns):
-            raise SeaTunnelError(f"the columns of {table.id} changed during the run. Run the job again.")
-        while rows := cursor.fetchmany(size):
-            try:
-                arrays = list(map(sqlite_types.from_stored, zip(*rows, strict=True), table.columns))
-            except BadValueError as error:
-                error.message += " A `query` can CAST it."
-                raise error.at(table.id, f"row {done + error.index + 1}") from None
-            data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
-            yield data
-            done += len(rows)
-            size = max(
-                1, min(16 * size, _BATCH_CELLS // len(arrays), _BATCH_BYTES * len(rows) // (data.nbytes + 1))
-            )
+    def bound_literal(self, value: Any, column: Column) -> str:
+        return self.literal(value) if isinstance(value, str) else repr(value).replace("inf", "9e999")
 
-    def native_type(self, column: Column) -> str:
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        names = [f"tmp.{self.quote(column.name)}" for column in columns]
+        parts = (
+            ", ".join(names[start : start + 100]) for start in range(0, len(names), 100)
+        )  # SQLite's limit
+        return f"seatunnel_digest({', '.join(f'seatunnel_digest({part})' for part in parts)})"
+
+    def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
+        # Unqualified, the name of a column that has gone would be taken for a string.
+        names = ", ".join(f"tmp.{self.quote(column.name)}" for column in columns)
+        with connection.explained(), closing(connection.raw.cursor()) as cursor:
+            cursor.execute(f"SELECT {names} FROM {self.subquery(query)}")
+            size = 16
+            while rows := cursor.fetchmany(size):
+                arrays = list(map(sqlite_types.from_stored, zip(*rows, strict=True)))
+                yield arrays
+                size = values.next_size(len(rows), sum(array.nbytes for array in arrays), len(arrays))
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return sqlite_types.arrow_type(native) or pa.string()
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        if pa.types.is_uint64(column.type):
+            return sqlite_types.native_type(pa.decimal128(20, 0))
         return sqlite_types.native_type(column.type)
 
-    def to_storable(self, array: pa.Array, column: str, native_type: str) -> pa.Array:
-        return sqlite_types.to_storable(array, column, native_type)
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        return sqlite_types.to_storable(array, column.name, native)
+
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        return super().create_table(table, shape) + [
+            f"CREATE INDEX IF NOT EXISTS {self.quote(f'{table.name}_{key.name}')} "
+            f"ON {self.quote_table(table)} ({self.quote_all(key.columns)})"
+            for key in shape.keys
+            if key.kind == "INDEX_KEY"
+        ]
 
     def open_staging(self, transaction: Transaction) -> Staging:
         with _staging_lock:
@@ -156,28 +181,13 @@ class SqliteDialect(Dialect):
                 self._staging = staging_folder(self._path.parent, transaction.name)
             return _SqliteStaging(self._staging / ".staged")
 
-    def attach_staging(self, connection: Any, location: Json) -> None:
+    def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
         if not Path(location).exists():
             raise SeaTunnelError(f"the staged rows in {location} have vanished, and are not in {self._path}.")
-        connection.execute(f"ATTACH ? AS {_STAGING}", [f"{Path(location).as_uri()}?mode=rw"])
+        connection.execute(f"ATTACH {self.literal(f'{Path(location).as_uri()}?mode=rw')} AS {_STAGING}")
 
     def discard_staging(self, transaction: Transaction) -> None:
         discard_staging(self._path.parent, transaction)
-
-    def upsert_clause(self, keys: Sequence[str], others: Sequence[str]) -> str:
-        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in others)
-        return f"ON CONFLICT ({', '.join(keys)}) DO {update if others else 'NOTHING'}"
-
-    def split_statements(self, script: str) -> list[str]:
-        statements = [""]
-        for piece in script.split(";"):
-            statements[-1] += f"{piece};"
-            if sqlite3.complete_statement(statements[-1]):
-                statements.append("")
-        return [statement for statement in statements if statement.strip("; \t\r\n")]
-
-    def is_refusal(self, error: Exception) -> bool:
-        return isinstance(error, sqlite3.IntegrityError)
 
 
 class _SqliteStaging(Staging):
@@ -185,45 +195,50 @@ class _SqliteStaging(Staging):
 
     def __init__(self, path: Path) -> None:
         self.location = str(path)
-        self._path = path
         path.parent.mkdir(exist_ok=True)
         sync(path.parent.parent)
-        with _our_errors(path):
-            self._connection = _connect(path.as_uri(), timeout=600)
+        self._connection = _connect(path, path.as_uri(), 600, "BEGIN IMMEDIATE")
 
-    def load(self, stage: str, columns: Sequence[pa.Array]) -> str:
-        names = ", ".join([KIND, *map(staged_name, range(len(columns) - 1))])
+    def create(self, stage: Stage) -> str:
+        names = ", ".join([KIND, *map(staged_name, range(len(stage.native_types)))])
+        with _staging_lock:
+            self._connection.execute("PRAGMA synchronous = EXTRA")
+            self._connection.execute(
+                f'CREATE TABLE "{stage.id.name}" ({SEQUENCE} INTEGER PRIMARY KEY, {names})'
+            )
+        return f'{_STAGING}."{stage.id.name}"'
+
+    def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
-        with _staging_lock, _our_errors(self._path), self._connection as connection:
-            connection.execute("PRAGMA synchronous = EXTRA")
-            connection.execute("BEGIN IMMEDIATE")
-            connection.execute(
-                f'CREATE TABLE IF NOT EXISTS "{stage}" ({SEQUENCE} INTEGER PRIMARY KEY, {names})'
-            )
-            connection.executemany(
-                f'INSERT INTO "{stage}" ({names}) VALUES ({", ".join("?" * len(columns))})', rows
-            )
-        return f'{_STAGING}."{stage}"'
+        insert = f'INSERT INTO "{stage.id.name}" VALUES ({", ".join("?" * len(columns))})'
+        with _staging_lock, self._connection.explained(), self._connection.raw:
+            self._connection.begin()
+            self._connection.execute_many(insert, rows)
 
     def close(self) -> None:
         self._connection.close()
 
 
-def _connect(uri: str, timeout: float) -> sqlite3.Connection:
-    return sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None, check_same_thread=False)
-
-
-@contextmanager
-def _our_errors(path: Path, option: str | None = None) -> Iterator[None]:
+def _connect(path: Path, uri: str, timeout: float, begin: str) -> Connection:
     try:
-        yield
+        raw = sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            raise TransientError(
-                f"{path} is locked by another program. Try again when it has finished."
-            ) from None
-        message = str(error).partition(" with text '")[0]
-        if "ON CONFLICT clause" in message:
-            message = "the table has no unique index on the key. Add one, or set primary_keys = []"
-        fix = f" Correct the {option}." if option else ""
-        raise SeaTunnelError(f"{path}: {message}.{fix}", option=option) from None
+        raise SeaTunnelError(f"{path}: {error}.", option="url") from None
+    return Connection(raw, partial(_explain, path), begin)
+
+
+def _digest(*row: object) -> str:
+    return hashlib.sha256(repr(row).encode()).hexdigest()[:16]
+
+
+def _explain(path: Path, error: Exception) -> SeaTunnelError | None:
+    if not isinstance(error, sqlite3.Error):
+        return None
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return TransientError(f"{path} is locked by another program. Try again when it has finished.")
+    message = str(error).partition(" with text '")[0]
+    if isinstance(error, sqlite3.IntegrityError):
+        return RefusalError(message)
+    if "ON CONFLICT clause" in message:
+        message = "the table has no unique index on the key. Add one, or set primary_keys = []"
+    return SeaTunnelError(f"{path}: {message}.")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.json_text import render_json
+from seatunnel_connectors.jdbc.values import conform
 from seatunnel_core.api import BadValueError, Column, convert
 from seatunnel_core.api.types import decimal_type
 
@@ -65,13 +66,12 @@ def native_type(data_type: pa.DataType) -> str:
     return "TEXT"
 
 
-def from_stored(values: Sequence[Any], column: Column) -> pa.Array:
+def from_stored(values: Sequence[Any]) -> pa.Array:
     try:
-        array = pa.array(values)
+        return pa.array(values)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         # A mixture, such as numbers among text.
-        array = pa.array([v if v is None or isinstance(v, bytes) else str(v) for v in values])
-    return convert(array, column)
+        return pa.array([v if v is None or isinstance(v, bytes) else str(v) for v in values])
 
 
 def to_storable(array: pa.Array, name: str, declared: str) -> pa.Array:
@@ -80,7 +80,7 @@ def to_storable(array: pa.Array, name: str, declared: str) -> pa.Array:
         array = pc.if_else(array.is_valid(), render_json(array), None)
     wanted = arrow_type(declared)
     if wanted is not None and not pa.types.is_binary(wanted) and not _is_date_column(declared):
-        array = convert(array, Column(name, wanted))
+        array = conform(array, name, wanted)
     keeps_text = not declared or re.search("CHAR|CLOB|TEXT|BLOB", declared.upper())
     if pa.types.is_decimal(array.type) and not keeps_text:
         with suppress(BadValueError):

@@ -37,6 +37,8 @@ def test_a_created_table_keeps_every_value(project):
         ("REAL", "bigint", 2**53 + 1),
         ("INTEGER", "string", "abc"),
         ("NUMERIC", "string", '"007"'),
+        ("INTEGER", "string", '"00501"'),
+        ("INTEGER", "string", '""'),
         ("NUMERIC", '"decimal(30, 20)"', '"0.12345678901234567891"'),
         ("DECIMAL(30, 20)", '"decimal(30, 20)"', '"0.12345678901234567891"'),
         ("TEXT NOT NULL", "string", "null"),
@@ -104,7 +106,7 @@ def test_save_modes_and_queries(project, options, expected):
     [
         ("table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS", "already holds rows"),
         ("table = u, schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST", "there is no table 'u'"),
-        ("table = narrow", "the table 'narrow' has no column 'b'"),
+        ("table = narrow, schema_save_mode = IGNORE", "the table 'narrow' has no column 'b'"),
         ("table = t, primary_keys = [a]", "no unique index on the key"),
         ("table = t, primary_keys = [c]", "has no column 'c'"),
         ('query = "insert into t (a) values (?)"', "one ? for each of the 2 columns"),
@@ -113,6 +115,7 @@ def test_save_modes_and_queries(project, options, expected):
             "Remove BEGIN and COMMIT",
         ),
         ("", "is required"),
+        ("generate_sink_sql = true", "Set the option 'table'"),
     ],
 )
 def test_refusals_change_nothing(project, options, message):

@@ -57,6 +57,7 @@ def test_a_copy_within_one_file_keeps_keys_and_nullability(project):
     [
         ("table_path = peeple", "no table 'peeple'. Did you mean 'people'?"),
         ('query = "select age from people"', "no such column: age. Correct the query."),
+        (r'query = "select \"nmae\" from people"', "no such column: nmae. Correct the query."),
         ('query = "delete from people returning id"', "Correct the query."),
         ("", "one of 'query', 'table_path' and 'table_list' is required"),
     ],

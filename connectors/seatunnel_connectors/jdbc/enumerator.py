@@ -1,0 +1,162 @@
+"""Plans the Jdbc source's splits and keeps its cursors. A split holds all that its reader needs."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+from seatunnel_connectors.jdbc import cursor
+from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.dialect import Dialect
+from seatunnel_connectors.jdbc.options import JdbcSourceOptions
+from seatunnel_connectors.jdbc.ranges import key_ranges
+from seatunnel_connectors.jdbc.reads import Read
+from seatunnel_core.api import EnumeratorContext, JobMode, Json, SourceSplit, SourceSplitEnumerator
+
+
+@dataclass
+class Snapshot:
+    """The view of the database that a batch run was planned in, for its readers to share."""
+
+    connection: Connection | None = None
+    name: str | None = None
+    """If the server can export it. If not, a lone reader borrows the connection."""
+
+    def release(self) -> None:
+        connection, self.connection, self.name = self.connection, None, None
+        if connection:
+            connection.close()
+
+
+@dataclass
+class Progress:
+    """By table id. A table that is not in the job just now keeps its entry."""
+
+    cursors: dict[str, Json] = field(default_factory=dict)
+    seen: set[str] = field(default_factory=set)
+    """The tables with no cursor that a stream has read."""
+
+    @classmethod
+    def of(cls, state: Json) -> Progress:
+        return cls(dict(state.get("cursors", {})), set(state["seen"])) if state else cls()
+
+
+def plan_splits(
+    dialect: Dialect,
+    connection: Connection,
+    options: JdbcSourceOptions,
+    reads: Sequence[Read],
+    done: Progress,
+) -> list[SourceSplit]:
+    """What is unread, which `done` then counts as read."""
+    splits = []
+    for read in reads:
+        name, specs = str(read.table.id), []
+        conditions: list[str] | None = None if name in done.seen else []
+        with belonging_to(read.table.id):
+            if read.cursor:
+                news = cursor.find_news(dialect, connection, options, read, done.cursors.get(name))
+                done.cursors[name], conditions = news.position, news.between
+                if news.wanted:
+                    edges: Json = {"wanted": cursor.pack(news.wanted), "compared": news.compared}
+                    specs.append({"where": [news.edges], **edges})
+            elif dialect.job.mode is JobMode.STREAMING:
+                done.seen.add(name)
+            if conditions is not None:
+                ranges = key_ranges(dialect, connection, read, conditions, options.split_size)
+                specs[:0] = [{"where": where} for where in ranges]
+        splits += [
+            SourceSplit(f"{name}#{n}", {"table": name, "part": n if len(specs) > 1 else None, **spec})
+            for n, spec in enumerate(specs, 1)
+        ]
+    return splits
+
+
+class JdbcEnumerator(SourceSplitEnumerator):
+    def __init__(
+        self,
+        dialect: Dialect,
+        options: JdbcSourceOptions,
+        reads: Sequence[Read],
+        snapshot: Snapshot,
+        context: EnumeratorContext,
+        state: Json,
+    ) -> None:
+        self._dialect = dialect
+        self._options = options
+        self._reads = reads
+        self._snapshot = snapshot
+        self._context = context
+        self._done = Progress.of(state)
+        self._is_stream = dialect.job.mode is JobMode.STREAMING
+        self._polls = self._is_stream and any(read.cursor for read in reads)
+        self._queue: deque[SourceSplit] = deque()
+        self._parked: list[SourceSplit] = []  # of tables that are not in the job just now
+        self._waiting: deque[int] = deque()
+        self._ended: set[int] = set()
+        self._next_poll = 0.0
+        self._in_flight = False
+        self.add_splits_back([SourceSplit(**split) for split in state["begun"]] if state else [])
+
+    def run(self) -> None:
+        # One poll to an epoch: two versions of a row could otherwise reach a sink in the wrong order.
+        if not (self._polls and self._in_flight) and time.monotonic() >= self._next_poll:
+            self._plan()
+            self._next_poll = time.monotonic() + self._options.poll_interval
+        self._hand_out()
+
+    def _plan(self) -> None:
+        snapshot, done = self._snapshot, Progress(dict(self._done.cursors), set(self._done.seen))
+        snapshot.release()
+        snapshot.connection = connection = self._dialect.connect("read")
+        try:
+            connection.begin()
+            snapshot.name = None if self._is_stream else self._dialect.export_snapshot(connection)
+            splits = plan_splits(self._dialect, connection, self._options, self._reads, done)
+        except BaseException:
+            snapshot.release()
+            raise
+        if self._is_stream or not (snapshot.name or self._context.parallelism == 1):
+            snapshot.release()
+        self._done = done
+        self._queue += splits
+        self._in_flight |= bool(splits)
+
+    def register_reader(self, reader: int) -> None:
+        self._waiting = deque(other for other in self._waiting if other != reader)
+        self._ended.discard(reader)
+
+    def handle_split_request(self, reader: int) -> None:
+        self._waiting.append(reader)
+        self._hand_out()
+
+    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
+        names = {str(read.table.id) for read in self._reads}
+        for split in reversed(splits):
+            if not isinstance(split.spec, dict):  # of the first format, where a split was a whole table
+                self._done.seen.discard(split.split_id)
+            elif split.spec["table"] in names:
+                self._queue.appendleft(SourceSplit(split.split_id, split.spec))
+                self._in_flight = True
+            else:
+                self._parked.append(split)
+
+    def snapshot_state(self) -> Json:
+        if not self._queue and len(self._waiting) == self._context.parallelism:
+            self._in_flight = False
+        begun = [asdict(split) for split in (*self._queue, *self._parked)]
+        return {"cursors": dict(self._done.cursors), "seen": sorted(self._done.seen), "begun": begun}
+
+    def close(self) -> None:
+        self._snapshot.release()
+
+    def _hand_out(self) -> None:
+        while self._waiting and self._queue:
+            self._context.assign_split(self._waiting.popleft(), self._queue.popleft())
+        while self._waiting and self._next_poll and not self._polls:
+            self._ended.add(self._waiting[0])
+            self._context.signal_no_more_splits(self._waiting.popleft())
+        if len(self._ended) == self._context.parallelism:
+            self._snapshot.release()  # its locks could be in the way of the job's own sink

@@ -1,0 +1,336 @@
+"""MySQL and MariaDB, through PyMySQL. mysqlclient reads many times faster, and is used if it is there."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+import ssl
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import mysql_bulk, mysql_types
+from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Purpose, Stage, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.mysql_types import COLLATE
+from seatunnel_connectors.jdbc.server import ServerDialect, driver
+from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
+
+_SETTINGS = (
+    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', "
+    "net_write_timeout = 86400, wait_timeout = 86400, sql_notes = 1"
+)
+_PASSING = {0, 1040, 1053, 1152, 1158, 1159, 1160, 1161, 1205, 1213, 1927, 2002, 2003, 2005, 2006, 2013, 4031}
+_REFUSING = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1406, 1416, 1451, 1452, 1644, 3140, 3819, 4025}
+_COLLATIONS = "SELECT 1 FROM information_schema.collations"
+_DENIED = {1044, 1142, 1143}
+_ENDS_IN_ORDER_BY = re.compile(r"(?is)\border\s+by\b(?!.*\blimit\b)(?:[^()]|\([^()]*\))*+$")
+
+
+class _MySqlConnection(Connection):
+    as_text = False
+
+    def rows(self, sql: str) -> list[Sequence[Any]]:
+        rows = super().rows(sql)
+        return (
+            [[v.decode() if isinstance(v, bytes) else v for v in r] for r in rows] if self.as_text else rows
+        )
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        # The driver's own rewrites the statement, and loses parameters that follow VALUES (...).
+        with self.explained(), closing(self.raw.cursor()) as cursor:
+            for row in rows:
+                cursor.execute(sql, row)
+
+
+class MySqlDialect(ServerDialect):
+    kind = sqlglot_name = icon = mysql_types.KIND
+    default_port = 3306
+    transactional_ddl = False
+    renames_tables = True
+    keeps_instants_as_utc = True
+    hold = "SET wait_timeout = 5"
+
+    def dataset(self, table: TableId) -> Dataset:
+        return self.dataset_at(table.schema or table.database or self.address.database, table.name)
+
+    def locate(self, connection: Connection, table: TableId) -> TableId:
+        if not (database := table.schema or table.database or self.address.database):
+            raise ConfigError(f"no database is named for {table.name!r}. Add it to the url.", option="url")
+        if str(connection.value("SELECT @@lower_case_table_names")) == "1":
+            return TableId(table.name.lower(), database.lower())
+        return TableId(table.name, database)
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, text: str) -> str:
+        return super().literal(text.replace("\\", "\\\\"))
+
+    def fold(self, name: str) -> str:
+        return name.lower()
+
+    def name_problem(self, name: str) -> str | None:
+        if len(name) > 64 or name.endswith(" ") or max(name, default="\U00010000") > "\uffff":
+            return "this database takes up to 64 characters, with no emoji and no space at the end"
+        return None
+
+    def connect(self, purpose: Purpose) -> Connection:
+        module, address = driver("pymysql", "mysql"), self.address
+        self.check_filled()
+        extras = self._tls()
+        if purpose == "read":
+            # Only PyMySQL promises to refuse a connection without TLS, whichever library is beneath.
+            with suppress(ImportError):
+                module = module if extras else import_module("MySQLdb")
+            extras |= {"conv": {}, "use_unicode": False}
+        password: str | bytes = (address.password or "").encode()  # PyMySQL would take text for Latin-1
+        if module.__name__ == "MySQLdb":
+            password, extras["multi_statements"] = address.password or "", False
+        if address.database:
+            extras["database"] = address.database
+        try:
+            raw = module.connect(
+                # To mysqlclient, "localhost" means a socket file, whatever the port.
+                host="127.0.0.1" if address.host == "localhost" else address.host,
+                port=address.port,
+                user=address.user or "",
+                password=password,
+                charset="utf8mb4",
+                connect_timeout=math.ceil(self.options.timeout),
+                local_infile=purpose == "stage",
+                autocommit=True,
+                **extras,
+            )
+        except module.Error as error:
+            code, reason = _parts(error)
+            passing = code in _PASSING and "SSL" not in reason
+            fix = "Check the url and the server." if passing else "Check the url, the user and the password."
+            kind = TransientError if passing else ConfigError
+            raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
+        reads = purpose in ("read", "describe")
+        begin = "START TRANSACTION" + (" WITH CONSISTENT SNAPSHOT, READ ONLY" if reads else "")
+        connection = _MySqlConnection(raw, self._explain, begin)
+        connection.as_text = purpose == "read"
+        wait = math.ceil(self.options.timeout)
+        connection.execute(f"{_SETTINGS}, lock_wait_timeout = {wait}, innodb_lock_wait_timeout = {wait}")
+        level = "REPEATABLE READ" if reads else "READ COMMITTED"
+        connection.execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
+        return connection
+
+    def _tls(self) -> dict[str, Any]:
+        given = self.address.parameters
+        mode = given.get("sslmode", "").lower().replace("-", "_")
+        if not mode and "true" in (given.get("usessl"), given.get("requiressl")):
+            mode = "verify_ca" if given.get("verifyservercertificate") == "true" else "required"
+        if mode in ("", "preferred", "disabled", "disable"):
+            return {}
+        authority = given.get("serversslcert")
+        context = ssl.create_default_context(cafile=authority and self.job.resolve(authority))
+        context.check_hostname = mode not in ("required", "trust", "verify_ca")
+        if mode in ("required", "trust"):
+            context.verify_mode = ssl.CERT_NONE
+        return {"ssl": context}
+
+    def _explain(self, error: Exception) -> SeaTunnelError | None:
+        if not type(error).__module__.startswith(("pymysql", "MySQLdb")):
+            return None
+        code, message = _parts(error)
+        if code in _PASSING:
+            return TransientError(f"{self.address}: {message or 'the connection was lost'}.")
+        if code in _REFUSING:
+            return mysql_bulk.refusal(error.args[1])
+        return SeaTunnelError(f"{self.address}: {message}.{' Grant it.' if code in _DENIED else ''}")
+
+    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
+        database, name = self.literal(table.database or ""), self.literal(table.name)
+        named = f"table_schema = {database} AND table_name = {name}"
+        found = connection.rows(f"""
+            SELECT table_comment, t.engine, transactions FROM information_schema.tables t
+            LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE {named}""")
+        if not found:
+            return None
+        comment, engine, transactions = found[0]
+        columns = connection.rows(f"""
+            SELECT column_name, column_type, collation_name, is_nullable = 'NO', column_comment
+            FROM information_schema.columns WHERE {named} ORDER BY ordinal_position""")
+        parts = connection.rows(f"""
+            SELECT index_name, non_unique, column_name, sub_part IS NULL AND index_type = 'BTREE'
+            FROM information_schema.statistics WHERE {named}
+            ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index""")
+        keys = []
+        for index, group in itertools.groupby(parts, lambda part: part[0]):
+            _, repeats, names, whole = zip(*group, strict=True)
+            if all(names) and all(whole):
+                kind = (
+                    "PRIMARY_KEY" if index == "PRIMARY" else "INDEX_KEY" if int(repeats[0]) else "UNIQUE_KEY"
+                )
+                keys.append(Key(index, names, kind))
+        referrers = connection.rows(f"""
+            SELECT table_name, constraint_schema, delete_rule IN ('CASCADE', 'SET NULL')
+            FROM information_schema.referential_constraints
+            WHERE unique_constraint_schema = {database} AND referenced_table_name = {name} ORDER BY 3""")
+        return StoredTable(
+            tuple(
+                StoredColumn(
+                    column, native + (COLLATE + order if order else ""), bool(required), note or None
+                )
+                for column, native, order, required, note in columns
+            ),
+            tuple(keys),
+            (engine and comment) or None,
+            {TableId(*row[:2]): bool(row[2]) for row in referrers if TableId(*row[:2]) != table},
+            f"its engine, {engine}, has no transactions. Change it to InnoDB"
+            if transactions == "NO"
+            else None,
+        )
+
+    def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
+        database = self.literal(near.database or "")
+        return self._tables(connection, f"table_schema = {database} AND table_type NOT LIKE '%VIEW'")
+
+    def list_ours(self, connection: Connection) -> list[TableId]:
+        return self._tables(connection, f"LEFT(table_name, {len(OURS)}) = '{OURS}'")
+
+    def _tables(self, connection: Connection, condition: str) -> list[TableId]:
+        query = f"SELECT table_name, table_schema FROM information_schema.tables WHERE {condition}"
+        return [TableId(*row) for row in connection.rows(query)]
+
+    def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
+        declared = {column.name: column.native for column in stored.columns} if stored else {}
+        with connection.explained(), closing(connection.raw.cursor()) as cursor:
+            cursor.execute(f"SELECT * FROM {self.subquery(query)} LIMIT 0")
+            # `description` leaves out whether a column is unsigned or binary.
+            types = {
+                f.name: declared.get(f.name) or mysql_types.type_of_field(f) for f in cursor._result.fields
+            }
+        return [
+            Column(name, self.arrow_type(native), length=self.length(native), native_type=(self.kind, native))
+            for name, native in types.items()
+        ]
+
+    def subquery(self, query: str) -> str:
+        # MariaDB ignores the order of a subquery that has no limit.
+        return super().subquery(f"{query}\nLIMIT {2**63}" if _ENDS_IN_ORDER_BY.search(query) else query)
+
+    def special_values(self, column: Column) -> str | None:
+        return mysql_types.special_values(self.quote(column.name), column.type)
+
+    def exact(self, expression: str, data_type: pa.DataType) -> str:
+        if pa.types.is_float32(data_type):
+            return f"({expression} + 0e0)"  # a FLOAT is shown to six digits
+        return f"({expression} + 0)" if pa.types.is_boolean(data_type) else expression
+
+    def bound(self, expression: str, column: Column) -> str:
+        return self.exact(expression, column.type)
+
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        values = (f"CAST({self.exact(self.quote(column.name), column.type)} AS BINARY)" for column in columns)
+        digests = ", ".join(f"IFNULL(SHA2({value}, 224), '-')" for value in values)
+        return f"LEFT(SHA2(CONCAT({digests}), 224), 16)"
+
+    def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
+        cursors = import_module(f"{type(connection.raw).__module__.partition('.')[0]}.cursors")
+        cursor = connection.raw.cursor(cursors.SSCursor)
+        try:
+            with connection.explained():
+                yield from mysql_bulk.fetch(self, cursor, query, columns)
+                cursor.close()
+        except BaseException:
+            _abandon(connection, cursor)
+            raise
+
+    def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        return array.cast(column.type) if pa.types.is_float32(column.type) else super().decode(array, column)
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return mysql_types.arrow_type(native)
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        is_mariadb = "MariaDB" in connection.raw.get_server_info()
+        exact = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+        if column.native_type and column.native_type[0] == self.kind:
+            native = column.native_type[1]
+            name, (plain, collated, collation) = mysql_types.parse(native)[0], native.rpartition(COLLATE)
+            known = f"{_COLLATIONS} WHERE collation_name = {self.literal(collation)}"
+            if (collated and not connection.value(known)) or (
+                key_size and native.startswith("varchar") and not collated
+            ):
+                native = f"{plain or native}{COLLATE}{exact}"
+            foreign = name in ("uuid", "inet4", "inet6") and not is_mariadb
+            if not foreign and not (key_size and name.endswith(("text", "blob", "json"))):
+                return native
+        return mysql_types.native_type(column, key_size, exact)
+
+    def create_namespace(self, connection: Connection, table: TableId, columns: Sequence[Column]) -> None:
+        name = table.database or ""
+        if not connection.rows(
+            f"SELECT 1 FROM information_schema.schemata WHERE schema_name = {self.literal(name)}"
+        ):
+            connection.execute(f"CREATE DATABASE IF NOT EXISTS {self.quote(name)} CHARACTER SET utf8mb4")
+
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        return mysql_types.to_storable(array, column, native)
+
+    def stage_shape(self, stage: Stage) -> StoredTable:
+        return super().stage_shape(replace(stage, paged=True))  # InnoDB keeps a key in any case
+
+    def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        mysql_bulk.load(self, connection, self.quote_table(stage.id), columns)
+
+    def column_sql(self, column: StoredColumn) -> str:
+        # The table that gains a column may have a narrower character set.
+        bare_text = re.fullmatch(r"varchar\(\d+\)|longtext", column.native)
+        native = f"{column.native}{' CHARACTER SET utf8mb4' if bare_text else ''}"
+        comment = f" COMMENT {self.literal(column.comment[:1024])}" if column.comment else ""
+        return f"{self.quote(column.name)} {native} {'NOT NULL' if column.required else 'NULL'}{comment}"
+
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        long = {c.name for c in shape.columns if mysql_types.parse(c.native)[0].endswith(("text", "blob"))}
+        primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
+        parts = [self.column_sql(replace(c, required=c.required or c.name in primary)) for c in shape.columns]
+        for key in shape.keys:
+            prefix = f"({255 // len(key.columns)})"
+            indexed = ", ".join(self.quote(name) + (prefix if name in long else "") for name in key.columns)
+            parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
+        return [
+            f"CREATE TABLE IF NOT EXISTS {self.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
+            f"CHARACTER SET utf8mb4 COMMENT {self.literal((shape.comment or '')[:2048])}"
+        ]
+
+    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
+        # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
+        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in others.items())
+        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {_same(keys)} SET {changes}"
+        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {_same(keys)})"
+        return [*([update] if others else []), self.insert(table, rows, {**keys, **others}, is_new)]
+
+    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
+        same = " AND ".join(f"{table}.{name} = staged.{value}" for name, value in keys.items())
+        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {same}"
+
+    def with_parameters(self, pieces: Sequence[str]) -> str:
+        return "%s".join(piece.replace("%", "%%") for piece in pieces)
+
+
+def _same(keys: Mapping[str, str]) -> str:
+    return " AND ".join(f"kept.{name} = staged.{value}" for name, value in keys.items())
+
+
+def _parts(error: Exception) -> tuple[int, str]:
+    code, message = error.args if len(error.args) == 2 else (0, str(error))
+    return code, " ".join(message.split()).rstrip(".")
+
+
+def _abandon(connection: Connection, cursor: Any) -> None:
+    """Left alone, either driver would read the rest of the result before it let go."""
+    if type(cursor).__module__.startswith("pymysql"):
+        if cursor._result:
+            cursor._result.unbuffered_active = False
+        cursor.connection = None
+    connection.close()

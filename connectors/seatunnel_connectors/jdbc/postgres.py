@@ -1,0 +1,322 @@
+"""PostgreSQL, through psycopg."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import postgres_copy, postgres_types
+from seatunnel_connectors.jdbc.connection import Connection, RefusalError
+from seatunnel_connectors.jdbc.dialect import (
+    EVERY_TABLE,
+    KIND,
+    OURS,
+    SEQUENCE,
+    Fetched,
+    Purpose,
+    Stage,
+    StoredColumn,
+    StoredTable,
+    staged_name,
+)
+from seatunnel_connectors.jdbc.postgres_types import ENUM
+from seatunnel_connectors.jdbc.server import ServerDialect, driver
+from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
+
+_SETTINGS = (
+    "SET timezone = 'UTC'; SET datestyle = 'ISO, YMD'; SET intervalstyle = 'postgres'; SET lc_monetary = 'C';"
+    "SET extra_float_digits = 3; SET standard_conforming_strings = on; SET bytea_output = 'hex'"
+)
+_PASSED_ON = ("sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword", "options")
+_PASSING = ("08", "25P03", "40001", "40P01", "53300", "55P03", "57P")
+_LASTING = re.compile(
+    r"authentication failed|no password|does not exist|pg_hba|permi[st]|SSL|certificate|invalid"
+)
+_TABLES = """
+    SELECT relname::text, current_database()::text, nspname::text
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"""
+
+
+class PostgresDialect(ServerDialect):
+    kind = postgres_types.KIND
+    sqlglot_name = icon = "postgres"
+    default_port = 5432
+    hold = "SET idle_in_transaction_session_timeout = '5s'"
+    check_deferred = "SET CONSTRAINTS ALL IMMEDIATE"
+    insert_option = "OVERRIDING SYSTEM VALUE"
+
+    def dataset(self, table: TableId) -> Dataset:
+        default = self.address.parameters.get("currentschema", "public").partition(",")[0]
+        schema = table.schema or (None if table.name == EVERY_TABLE else default)
+        return self.dataset_at(self.address.database, schema, table.name)
+
+    def parse_path(self, path: str) -> TableId:
+        table = TableId.parse(path, schema_first=True)
+        is_whole_database = table.name == EVERY_TABLE and table.schema == self.address.database
+        return TableId(EVERY_TABLE, table.schema) if is_whole_database else table
+
+    def locate(self, connection: Connection, table: TableId) -> TableId:
+        visible = f"to_regclass({self.literal(self.quote(table.name))})"
+        found = f"SELECT nspname FROM ({_TABLES} WHERE c.oid = {visible}) visible"
+        database, schema = connection.rows(
+            f"SELECT current_database(), coalesce(({found}), current_schema())"
+        )[0]
+        if table.database not in (None, database):
+            raise ConfigError(
+                f"the url is for the database {database!r}, not {table.database!r}. Make the two agree.",
+                option="url",
+            )
+        return TableId(table.name, database, table.schema or schema or "public")
+
+    def name_problem(self, name: str) -> str | None:
+        return "PostgreSQL would cut it to 63 bytes" if len(name.encode()) > 63 else None
+
+    def connect(self, purpose: Purpose) -> Connection:
+        psycopg, address = driver("psycopg", "postgres"), self.address
+        self.check_filled()
+        given = address.parameters
+        extras = {"sslmode": "verify-full"} if given.get("ssl") == "true" else {}
+        try:
+            raw = psycopg.connect(
+                host=address.host,
+                port=address.port,
+                dbname=address.database or None,
+                user=address.user,
+                password=address.password,
+                connect_timeout=math.ceil(self.options.timeout),
+                application_name=given.get("applicationname", "seatunnel"),
+                client_encoding="UTF8",
+                keepalives_idle=60,
+                autocommit=True,
+                prepare_threshold=None,
+                cursor_factory=psycopg.RawCursor,
+                **extras | {name: given[name] for name in _PASSED_ON if name in given},
+            )
+        except psycopg.Error as error:
+            reason = re.sub(r"^.*failed: +(FATAL: +)?", "", str(error).partition("\n")[0])
+            lasting = _LASTING.search(reason) and "SYSCALL" not in reason
+            fix = "Check the url, the user and the password." if lasting else "Check the url and the server."
+            kind = ConfigError if lasting else TransientError
+            raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
+        reads = purpose in ("read", "describe")
+        begin = f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if reads else 'READ COMMITTED'}"
+        connection = Connection(raw, self._explain, begin)
+        settings = [_SETTINGS, f"SET lock_timeout = {math.ceil(self.options.timeout * 1000)}"]
+        if schemas := given.get("currentschema"):
+            settings.append(f"SELECT set_config('search_path', {self.literal(schemas)}, false)")
+        if reads:
+            settings.append("SET idle_in_transaction_session_timeout = 0")  # a snapshot waits for its readers
+        elif purpose == "stage":
+            settings.append("SET synchronous_commit = off")  # until `flush`
+        else:
+            durable = "WHERE current_setting('synchronous_commit') = 'off'"
+            settings.append(f"SELECT set_config('synchronous_commit', 'on', false) {durable}")
+        connection.execute(";".join(settings))
+        return connection
+
+    def _explain(self, error: Exception) -> SeaTunnelError | None:
+        psycopg = driver("psycopg", "postgres")
+        if not isinstance(error, psycopg.Error):
+            return None
+        state = error.sqlstate or ""
+        message = (error.diag.message_primary or str(error)).partition("\n")[0].rstrip(".")
+        if state.startswith(_PASSING) or (not state and isinstance(error, psycopg.OperationalError)):
+            return TransientError(f"{self.address}: {message}.")
+        if state.startswith(("22", "23", "P0001", "54000")):
+            hidden = re.sub(r'(: ".*| "[^"]*"(?= is out of range))', "", message)
+            return RefusalError(hidden, error.diag.context or "")
+        fix = f" Grant it to {self.address.user!r}." if state == "42501" else ""
+        return SeaTunnelError(f"{self.address}: {message}.{fix}")
+
+    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
+        named = f"nspname = {self.literal(table.schema or '')} AND relname::text = {self.literal(table.name)}"
+        found = connection.rows(f"""
+            SELECT c.oid, obj_description(c.oid, 'pg_class') FROM pg_class c
+            JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE {named} AND relkind IN ('r', 'p', 'v', 'm', 'f')""")
+        if not found:
+            return None
+        oid, comment = found[0]
+        columns = connection.rows(f"""
+            SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
+                ELSE format_type(atttypid, atttypmod) END, attnotnull, col_description(attrelid, attnum)
+            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+            WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
+        keys = connection.rows(f"""
+            SELECT relname, array(
+                    SELECT attname::text FROM unnest(indkey) WITH ORDINALITY k(number, place)
+                    JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+                    WHERE place <= indnkeyatts ORDER BY place),
+                CASE WHEN indisprimary THEN 'PRIMARY_KEY'
+                    WHEN indisunique THEN 'UNIQUE_KEY' ELSE 'INDEX_KEY' END
+            FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
+            WHERE indrelid = {oid} AND indisvalid AND amname = 'btree'
+                AND indexprs IS NULL AND indpred IS NULL
+            ORDER BY indisprimary DESC, c.oid""")
+        referrers = connection.rows(f"""
+            SELECT r.*, confdeltype IN ('c', 'n', 'd')
+            FROM pg_constraint, LATERAL ({_TABLES} WHERE c.oid = conrelid) r
+            WHERE confrelid = {oid} AND conrelid <> confrelid AND conparentid = 0 ORDER BY 4""")
+        return StoredTable(
+            tuple(StoredColumn(*row) for row in columns),
+            tuple(Key(name, tuple(names), kind) for name, names, kind in keys),
+            comment,
+            {TableId(*row[:3]): row[3] for row in referrers},
+        )
+
+    def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
+        own = "relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'"
+        return [TableId(*row) for row in connection.rows(f"{_TABLES} WHERE {own}")]
+
+    def list_ours(self, connection: Connection) -> list[TableId]:
+        ours = f"relkind = 'r' AND starts_with(relname, '{OURS}')"
+        return [TableId(*row) for row in connection.rows(f"{_TABLES} WHERE {ours}")]
+
+    def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
+        with connection.explained():
+            result = connection.raw.execute(f"SELECT * FROM {self.subquery(query)} LIMIT 0").pgresult
+        fields = ", ".join(f"({n}, {result.ftype(n)}::oid, {result.fmod(n)})" for n in range(result.nfields))
+        if not fields:
+            raise ConfigError("the result has no columns. Select some.", option="query")
+        described = connection.rows(f"""
+            SELECT format_type(type, modifier), (
+                SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
+                    ORDER BY enumsortorder)
+                FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem))
+            FROM (VALUES {fields}) f(place, type, modifier) JOIN pg_type t ON t.oid = type ORDER BY place""")
+        return [
+            Column(
+                result.fname(number).decode(),
+                self.arrow_type(native),
+                length=36 if native == "uuid" else self.length(native),
+                native_type=(self.kind, f"{native}{ENUM}({labels})" if labels else native),
+            )
+            for number, (native, labels) in enumerate(described)
+        ]
+
+    def export_snapshot(self, connection: Connection) -> str | None:
+        return str(connection.value("SELECT pg_export_snapshot()"))
+
+    def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
+        try:
+            connection.execute(f"SET TRANSACTION SNAPSHOT {self.literal(snapshot)}")
+        except TransientError:
+            raise
+        except SeaTunnelError:
+            connection.rollback()
+            connection.begin()
+            return False
+        return True
+
+    def special_values(self, column: Column) -> str | None:
+        return postgres_types.special_values(self.quote(column.name), column.type)
+
+    def bound(self, expression: str, column: Column) -> str:
+        return f"({expression})::text"
+
+    def bound_literal(self, value: Any, column: Column) -> str:
+        return self.literal(str(value))
+
+    def fingerprint(self, columns: Sequence[Column]) -> str:
+        row = f"ROW({self.quote_all([column.name for column in columns])})::text"
+        return f"left(encode(sha256(convert_to({row}, 'UTF8')), 'hex'), 16)"
+
+    def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
+        selected, types = zip(*(postgres_types.selected(self.quote(c.name), c) for c in columns), strict=True)
+        with connection.explained():
+            yield from postgres_copy.copy_out(
+                connection.raw, f"SELECT {', '.join(selected)} FROM {self.subquery(query)}", types
+            )
+
+    def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        return postgres_types.decode(array, column)
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return postgres_types.arrow_type(native)
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        if column.native_type and column.native_type[0] == self.kind:
+            native, is_enum, _ = column.native_type[1].partition(ENUM)
+            exists = self._has_type(connection, native)
+            if is_enum and (not exists or self._has_type(connection, self._beside(table, native))):
+                return self._beside(table, native)
+            if exists and native not in ("record", "record[]", "void"):
+                return native
+        return postgres_types.native_type(column.type, column.length)
+
+    def _has_type(self, connection: Connection, native: str) -> bool:
+        return bool(connection.value(f"SELECT to_regtype({self.literal(native)}) IS NOT NULL"))
+
+    def _beside(self, table: TableId, native: str) -> str:
+        """The type's name, in the table's schema."""
+        name = re.sub(r'^("([^"]|"")+"|[^."]+)\.', "", native)
+        return f"{self.quote(table.schema or '')}.{name}"
+
+    def create_namespace(self, connection: Connection, table: TableId, columns: Sequence[Column]) -> None:
+        schema = self.quote(table.schema or "")
+        # IF NOT EXISTS alone would ask for the right to create it.
+        if connection.value(f"SELECT to_regnamespace({self.literal(schema)}) IS NULL"):
+            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        for column in columns:
+            if column.native_type and (labels := column.native_type[1].partition(ENUM)[2]):
+                name = self.native_type(connection, column, table, 0).removesuffix("[]")
+                if not self._has_type(connection, name):
+                    connection.execute(f"CREATE TYPE {name}{ENUM}{labels}")
+
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        return postgres_types.to_storable(array, column, native)
+
+    def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        native_types = ["bigint", "smallint", *stage.native_types]
+        with connection.explained():
+            postgres_copy.copy_in(connection.raw, self.quote_table(stage.id), columns, native_types)
+
+    def flush(self, connection: Connection, stage: Stage) -> None:
+        # A commit that writes something, and waits, puts all earlier ones on disk too.
+        connection.execute("SET synchronous_commit = on")
+        connection.execute(f"COMMENT ON TABLE {self.quote_table(stage.id)} IS 'Rows waiting for a commit'")
+
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        return [*super().create_table(table, shape), *self._finish(table, shape)]
+
+    def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        add = f"ALTER TABLE {self.quote_table(table)} ADD IF NOT EXISTS {self.column_sql(column)}"
+        return [add, *self._finish(table, StoredTable((column,)))]
+
+    def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
+        alter = f"ALTER TABLE {self.quote_table(table)}"
+        # By way of other names, since a column of the table may be called c1.
+        steps = [(staged_name(n), f"{OURS}{n}", self.quote(c.name)) for n, c in enumerate(shape.columns)]
+        rules = [
+            f"ALTER {self.quote(column.name)} SET NOT NULL" for column in shape.columns if column.required
+        ]
+        rules += [f"ADD {self.key_sql(key)}" for key in shape.keys if key.kind != "INDEX_KEY"]
+        return [
+            f"ALTER TABLE {self.quote_table(stage)} RENAME TO {self.quote(table.name)}",
+            f"{alter} DROP {SEQUENCE}, DROP {KIND}",
+            *(f"{alter} RENAME {first} TO {between}" for first, between, _ in steps),
+            *(f"{alter} RENAME {between} TO {last}" for _, between, last in steps),
+            *([f"{alter} {', '.join(rules)}"] if rules else []),
+            f"COMMENT ON TABLE {self.quote_table(table)} IS NULL",
+            *self._finish(table, shape),
+        ]
+
+    def _finish(self, table: TableId, shape: StoredTable) -> list[str]:
+        name = self.quote_table(table)
+        comments = {f"COLUMN {name}.{self.quote(column.name)}": column.comment for column in shape.columns}
+        comments[f"TABLE {name}"] = shape.comment
+        return [
+            *(
+                f"CREATE INDEX ON {name} ({self.quote_all(k.columns)})"
+                for k in shape.keys
+                if k.kind == "INDEX_KEY"
+            ),
+            *(f"COMMENT ON {what} IS {self.literal(text)}" for what, text in comments.items() if text),
+        ]
+
+    def with_parameters(self, pieces: Sequence[str]) -> str:
+        return pieces[0] + "".join(f"${number}{piece}" for number, piece in enumerate(pieces[1:], 1))

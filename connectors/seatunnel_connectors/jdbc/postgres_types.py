@@ -1,0 +1,179 @@
+"""PostgreSQL's types, as `format_type` spells them. One that Arrow lacks travels as its own text."""
+
+from __future__ import annotations
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from seatunnel_connectors.jdbc import values
+from seatunnel_core.api import BadValueError, Column, convert
+from seatunnel_core.api.convert import first_failure, regroup
+from seatunnel_core.api.text import concat, render_text, text_bytes
+from seatunnel_core.api.types import decimal_type
+
+KIND = "postgresql"
+ENUM = " AS ENUM "
+"""Joins an enum's name and its labels in a native type."""
+
+_SIMPLE = {
+    "boolean": pa.bool_(),
+    "smallint": pa.int16(),
+    "integer": pa.int32(),
+    "bigint": pa.int64(),
+    "real": pa.float32(),
+    "double precision": pa.float64(),
+    "text": pa.string(),
+    "bytea": pa.binary(),
+    "date": pa.date32(),
+    "time without time zone": pa.time64("us"),
+    "timestamp without time zone": pa.timestamp("us"),
+    "timestamp with time zone": pa.timestamp("us", "UTC"),
+}
+_CREATED = {data_type: name for name, data_type in _SIMPLE.items()} | {
+    pa.int8(): "smallint",
+    pa.uint8(): "smallint",
+    pa.uint16(): "integer",
+    pa.uint32(): "bigint",
+    pa.uint64(): "numeric(20,0)",
+    pa.float16(): "real",
+    pa.date64(): "date",
+}
+_TEXTS = ("text", "character varying", "character")
+
+
+def _base(native: str) -> str:
+    return re.sub(r"\([-\d,]+\)", "", native)
+
+
+def arrow_type(native: str) -> pa.DataType:
+    if native.endswith("[]"):
+        item = arrow_type(native[:-2])
+        is_plain = _base(native[:-2]) in _TEXTS or item not in (pa.string(), pa.binary())
+        return pa.list_(item) if is_plain and native != "money[]" else pa.string()
+    if (sized := re.fullmatch(r"numeric\((\d+),(\d+)\)", native)) and int(sized[2]) <= int(sized[1]) <= 76:
+        return decimal_type(int(sized[1]), int(sized[2]))
+    return pa.decimal128(19, 2) if native == "money" else _SIMPLE.get(_base(native), pa.string())
+
+
+def binary_type(native: str) -> pa.DataType | None:
+    """The one Arrow type whose encoding is this type's binary form. COPY itself would take any bytes."""
+    if native.startswith("numeric(") and pa.types.is_decimal128(arrow_type(native)):
+        return arrow_type(native)
+    return pa.string() if _base(native) in _TEXTS else _SIMPLE.get(_base(native))
+
+
+def native_type(data_type: pa.DataType, length: int = 0) -> str:
+    data_type = values.plain_type(data_type)
+    if pa.types.is_decimal(data_type):
+        return f"numeric({data_type.precision},{data_type.scale})"
+    if pa.types.is_timestamp(data_type):
+        return f"timestamp {'with' if data_type.tz else 'without'} time zone"
+    if pa.types.is_list(data_type) or pa.types.is_large_list(data_type):
+        array = f"{native_type(data_type.value_type)}[]"
+        return array if pa.types.is_list(arrow_type(array)) and "[][]" not in array else "json"
+    for matches, name in (
+        (pa.types.is_nested, "json"),  # jsonb would reorder the keys
+        (pa.types.is_time, "time without time zone"),
+        (pa.types.is_duration, "interval"),
+        (values.is_bytes, "bytea"),
+    ):
+        if matches(data_type):
+            return name
+    name = _CREATED.get(data_type, "text")
+    return f"character varying({length})" if name == "text" and 0 < length <= 10_485_760 else name
+
+
+def special_values(name: str, data_type: pa.DataType) -> str | None:
+    if pa.types.is_list(data_type):
+        shape = f"array_ndims({name}) > 1 OR array_lower({name}, 1) <> 1"
+        item = special_values("item", data_type.value_type)
+        return f"{shape} OR EXISTS (SELECT FROM unnest({name}) item WHERE {item})" if item else shape
+    if pa.types.is_decimal(data_type):
+        return f"{name}::numeric = 'NaN'"
+    if pa.types.is_time(data_type):
+        return f"{name} = '24:00'"
+    return f"{name} < '0001-01-01' OR {name} >= '10000-01-01'" if pa.types.is_temporal(data_type) else None
+
+
+def selected(name: str, column: Column) -> tuple[str, pa.DataType]:
+    """What COPY selects for a column, and the type to parse that as."""
+    if pa.types.is_list(column.type):
+        odd = special_values(name, pa.list_(pa.string()))
+        return f"CASE WHEN {odd} THEN '0' ELSE to_json({name}::text[]) END", pa.string()
+    if pa.types.is_binary(column.type):
+        return f"encode({name}, 'hex')", pa.string()
+    is_money = column.native_type == (KIND, "money") and pa.types.is_decimal(column.type)
+    return f"{name}::numeric" if is_money else name, column.type
+
+
+def decode(array: pa.Array, column: Column) -> pa.Array:
+    if pa.types.is_binary(column.type):
+        return values.from_hex(array)
+    if pa.types.is_list(column.type):
+        try:
+            array = _parse_lists(array)
+        except pa.ArrowInvalid:
+            row = first_failure(array, _parse_lists, (pa.ArrowInvalid,))
+            raise BadValueError("the array is not a simple list.", row, column.name) from None
+    return convert(array, column)
+
+
+def _parse_lists(text: pa.Array) -> pa.Array:
+    lines = text_bytes(concat('{"v":', text.fill_null("null"), "}\n"))
+    table = pyarrow.json.read_json(
+        pa.BufferReader(lines),
+        pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False),
+        pyarrow.json.ParseOptions(explicit_schema=pa.schema([("v", pa.list_(pa.string()))])),
+    )
+    return table["v"].combine_chunks()
+
+
+def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
+    if pa.types.is_string(array.type) and column.native_type == (KIND, native):
+        return array
+    if native.endswith("[]") and (pa.types.is_list(array.type) or pa.types.is_large_list(array.type)):
+        return _array_literals(array.cast(pa.list_(array.type.value_type)), column, native)
+    if native.endswith("[]"):
+        return convert(array, Column(column.name, pa.string()))
+    wanted = arrow_type(native)
+    array = values.conform(array, column.name, wanted)
+    size = re.search(r"\((\d+)\)", native)
+    if size and pa.types.is_temporal(wanted):
+        values.check_fraction(array, column.name, int(size[1]))
+    elif size and _base(native) in _TEXTS:
+        values.check_length(array, column.name, int(size[1]))
+    elif native in ("name", '"char"'):
+        too_long = pc.greater(pc.binary_length(array), 63 if native == "name" else 1)
+        values.refuse(too_long, column.name, f"a {native} column would cut this text. Use a text column.")
+    elif pa.types.is_string(wanted) and (
+        scale := re.fullmatch(r"(?:numeric\(\d+,|\D+\()(-?\d+)\).*", native)
+    ):
+        _check_digits(array, column.name, native, int(scale[1]))
+    return array
+
+
+def _check_digits(text: pa.Array, name: str, native: str, scale: int) -> None:
+    """For the sized types that travel as text, which the server would round."""
+    if native.startswith(("numeric", "interval", "time")):
+        extra = rf"\.\d{{{scale}}}\d*[1-9]" if scale >= 0 else rf"\.\d*[1-9]|[1-9]\d{{0,{-scale - 1}}}(\.|$)"
+        rounded = pc.match_substring_regex(text, rf"{extra}|\d[eE]-")
+        values.refuse(rounded, name, f"a {native} column would round this. Give it more digits.")
+
+
+def as_text(array: pa.Array) -> pa.StringArray:
+    if pa.types.is_binary(array.type):
+        return concat("\\x", values.to_hex(array))
+    return array if pa.types.is_string(array.type) else render_text(array)
+
+
+def _array_literals(lists: pa.ListArray, column: Column, native: str) -> pa.StringArray:
+    try:
+        items = as_text(to_storable(lists.flatten(), column, native[:-2]))
+    except BadValueError as error:
+        error.index = pc.list_parent_indices(lists)[error.index].as_py()
+        raise
+    quoted = concat('"', pc.replace_substring_regex(items, r'(["\\])', r"\\\1"), '"').fill_null("NULL")
+    return concat("{", pc.binary_join(regroup(lists, quoted), ","), "}")

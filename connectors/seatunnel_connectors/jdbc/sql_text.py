@@ -1,0 +1,98 @@
+"""The little that we need to know about SQL that users wrote."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+
+from seatunnel_connectors.jdbc.dialect import Dialect
+from seatunnel_core.api import ConfigError, Table, TableId
+
+_STANDARD = r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*[\s\S]*?\*/"""
+_NOT_CODE = {
+    "postgresql": r"""\b[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>(?:[^\W\d]\w*)?)\$[\s\S]*?\$(?P=tag)\$|"""
+    + _STANDARD,
+    "mysql": r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*[\s\S]*?\*/""",
+}
+_FIRST_WORD = re.compile(r"(?s)(?:\s|\(|(?:--|#)[^\n]*|/\*(?!M?!).*?\*/)*+(\w+|\S)")
+_ENDS_A_TRANSACTION = {"begin", "start", "commit", "end", "rollback", "abort", "prepare"}
+_CHANGES_ROWS = {"insert", "update", "delete", "replace", "merge", "with", "select"}
+
+
+def _in_code(dialect: Dialect, pattern: str, sql: str) -> list[re.Match[str]]:
+    """Matches outside strings, quoted names and comments."""
+    found = re.finditer(f"{_NOT_CODE.get(dialect.kind, _STANDARD)}|::|(?P<code>{pattern})", sql)
+    return [match for match in found if match["code"]]
+
+
+def _between(matches: list[re.Match[str]], sql: str) -> list[str]:
+    starts, ends = [0, *(m.end() for m in matches)], [*(m.start() for m in matches), len(sql)]
+    return [sql[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+def split_statements(dialect: Dialect, script: str) -> list[str]:
+    statements: list[str] = []
+    for piece in _between(_in_code(dialect, ";", script), script):
+        # The body of a SQLite trigger has semicolons of its own.
+        if statements and dialect.kind == "sqlite" and not sqlite3.complete_statement(f"{statements[-1]}\n;"):
+            statements[-1] += f";{piece}"
+        else:
+            statements.append(piece)
+    return [statement for statement in statements if _FIRST_WORD.match(statement)]
+
+
+def with_backticks(sql: str) -> str:
+    def requote(match: re.Match[str]) -> str:
+        return match[0] if match[1] is None else "`" + match[1].replace('""', '"').replace("`", "``") + "`"
+
+    return re.sub(rf'"((?:[^"]|"")*)"|\[[^\]]*\]|{_STANDARD}', requote, sql)
+
+
+def check_undoable(dialect: Dialect, script: str, option: str) -> None:
+    """The load is tried before the job decides to commit, so none of it may commit by itself."""
+    for statement in split_statements(dialect, script):
+        word = next(_FIRST_WORD.finditer(statement))[1].lower()
+        if word in _ENDS_A_TRANSACTION:
+            raise ConfigError(
+                "it runs inside the load's transaction. Remove BEGIN and COMMIT.", option=option
+            )
+        if not dialect.transactional_ddl and word not in _CHANGES_ROWS:
+            raise ConfigError(
+                f"{word.upper()} could commit by itself in this database, even if the job then failed. "
+                "Use only INSERT, UPDATE and DELETE.",
+                option=option,
+            )
+
+
+def bind(dialect: Dialect, query: str, table: Table) -> tuple[str, list[str]]:
+    """The query with the driver's parameters, and the columns that go in them."""
+    found = _in_code(dialect, r"\?|:[^\W\d]\w*", query)
+    if found and all(match[0] != "?" for match in found):
+        names = [table.column(match[0][1:], "query").name for match in found]
+    elif len(found) == len(table.names) and all(match[0] == "?" for match in found):
+        names = table.names
+    else:
+        raise ConfigError(
+            f"the query needs one ? for each of the {len(table.names)} columns of table {table.id}, "
+            "or else :name parameters.",
+            option="query",
+        )
+    return dialect.with_parameters(_between(found, query)), names
+
+
+def tables_in(dialect: Dialect, sql: str, *, written: bool = False) -> list[TableId]:
+    """The tables that a statement reads, or the one that it writes. None if it cannot be parsed."""
+    import sqlglot
+
+    try:
+        statement = sqlglot.parse_one(
+            re.sub(r"(?i)^\s*replace\b", "INSERT", sql), dialect=dialect.sqlglot_name
+        )
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return []
+    if dialect.kind == "postgresql":
+        for name in statement.find_all(sqlglot.exp.Identifier):
+            name.set("this", name.name if name.quoted else name.name.lower())
+    local = {cte.alias.lower() for cte in statement.find_all(sqlglot.exp.CTE)}
+    tables = [t for t in statement.find_all(sqlglot.exp.Table) if t.name and t.name.lower() not in local]
+    return [TableId(t.name, t.catalog or None, t.db or None) for t in tables[: 1 if written else None]]

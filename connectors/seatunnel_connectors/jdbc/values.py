@@ -1,0 +1,126 @@
+"""Column-at-a-time helpers for the bulk paths."""
+
+from __future__ import annotations
+
+import binascii
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from seatunnel_connectors.formats.json_text import render_json
+from seatunnel_core.api import BadValueError, Column, convert, type_name
+from seatunnel_core.api.text import concat, text_bytes
+
+BATCH_BYTES = 4 << 20
+CSV_HEADER = b"-\n"
+"""Starts a buffer for `parse_csv`. Arrow would take a first value's U+FEFF for a byte-order mark."""
+_UNITS = {"s": " seconds", "ms": " milliseconds", "us": " microseconds", "ns": " nanoseconds"}
+
+
+def refuse(faulty: pa.BooleanArray, column: str, reason: str) -> None:
+    if faulty.true_count:
+        raise BadValueError(reason, faulty.index(True).as_py(), column)
+
+
+def is_bytes(data_type: pa.DataType) -> bool:
+    return data_type in (pa.binary(), pa.large_binary()) or bool(pa.types.is_fixed_size_binary(data_type))
+
+
+def plain_type(data_type: pa.DataType) -> pa.DataType:
+    return data_type.value_type if pa.types.is_dictionary(data_type) else data_type
+
+
+def conform(array: pa.Array, name: str, wanted: pa.DataType) -> pa.Array:
+    """`convert`, which also writes arrays, maps and rows as JSON, and durations with their unit."""
+    if pa.types.is_string(wanted) and pa.types.is_nested(array.type):
+        return pc.if_else(array.is_valid(), render_json(array), None)
+    if pa.types.is_string(wanted) and pa.types.is_duration(array.type):
+        return concat(array.cast(pa.int64()).cast(pa.string()), _UNITS[array.type.unit])
+    if pa.types.is_string(array.type) and not pa.types.is_string(wanted) and not is_bytes(wanted):
+        _check_spelling(array, name, wanted)
+    return convert(array, Column(name, wanted))
+
+
+def _check_spelling(text: pa.StringArray, name: str, wanted: pa.DataType) -> None:
+    """`convert` is as lenient as a file needs. A database's "00501" must not become 501, nor "" NULL."""
+    if pa.types.is_integer(wanted):
+        plain = r"^(0|-?[1-9]\d*)$"
+    elif pa.types.is_floating(wanted) or pa.types.is_decimal(wanted):
+        plain = r"^(-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|-?Infinity|NaN)$"
+    else:
+        plain = r"\S"
+    reason = f"the text is not plainly a {type_name(wanted)}. Correct it, or write it to a text column."
+    refuse(pc.invert(pc.match_substring_regex(text, plain)), name, reason)
+
+
+def check_fraction(array: pa.Array, name: str, digits: int) -> None:
+    """Servers round a time to the column's digits without a word."""
+    if digits < 6:
+        ticks, step = array.view(pa.int64()), 10 ** (6 - digits)
+        reason = f"the column keeps {digits} digits of a second, and would round this. Give it more."
+        refuse(pc.not_equal(pc.multiply(pc.divide(ticks, step), step), ticks), name, reason)
+
+
+def check_length(text: pa.Array, name: str, length: int) -> None:
+    """Servers drop the spaces that do not fit without a word."""
+    if length and (pc.max(pc.binary_length(text)).as_py() or 0) > length:
+        reason = f"the text is longer than the column's {length} characters. Widen the column."
+        refuse(pc.greater(pc.utf8_length(text), length), name, reason)
+
+
+def to_hex(array: pa.Array) -> pa.StringArray:
+    return _rebuilt(array, pa.string(), binascii.hexlify(text_bytes(array)), 2, 1)
+
+
+def from_hex(text: pa.Array) -> pa.BinaryArray:
+    return _rebuilt(text, pa.binary(), binascii.unhexlify(text_bytes(text)), 1, 2)
+
+
+def _rebuilt(array: pa.Array, data_type: pa.DataType, data: bytes, times: int, over: int) -> pa.Array:
+    """`data` cut into values, each `times / over` as long as in `array`."""
+    offsets = pa.Array.from_buffers(pa.int32(), len(array) + 1, [None, array.buffers()[1]], 0, array.offset)
+    scaled = pc.divide(pc.multiply(pc.subtract(offsets, offsets[0]).cast(pa.int64()), times), over)
+    buffers = [None, scaled.cast(pa.int32()).buffers()[1], pa.py_buffer(data)]
+    return pc.if_else(array.is_valid(), pa.Array.from_buffers(data_type, len(array), buffers), None)
+
+
+def joined(text: pa.StringArray, separator: str) -> pa.Buffer:
+    return text_bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), separator))
+
+
+def parse_csv(data: bytes | bytearray, types: Sequence[pa.DataType]) -> list[pa.Array]:
+    """A server's own CSV. If a date or a decimal is beyond Arrow, those columns come as text."""
+    types = [pa.string() if pa.types.is_decimal256(kind) else kind for kind in types]
+    try:
+        return _parse_csv(data, types)
+    except pa.ArrowInvalid:
+        risky = (pa.types.is_temporal(kind) or pa.types.is_decimal(kind) for kind in types)
+        return _parse_csv(data, [pa.string() if text else t for t, text in zip(types, risky, strict=True)])
+
+
+def _parse_csv(data: bytes | bytearray, types: Sequence[pa.DataType]) -> list[pa.Array]:
+    names = [str(number) for number in range(len(types))]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(pa.py_buffer(data)),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, block_size=len(data) + 1, use_threads=False),
+        pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)),
+            null_values=[""],
+            true_values=["t", "1"],
+            false_values=["f", "0"],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            check_utf8=False,
+        ),
+    )
+    return [
+        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+    ]
+
+
+def next_size(rows: int, size_in_bytes: int, width: int) -> int:
+    """How many rows to fetch next, so that a batch stays small whatever its values."""
+    return max(1, min(16 * rows, 250_000 // width, BATCH_BYTES * rows // (size_in_bytes + 1)))
