@@ -13,7 +13,7 @@ from seatunnel_core.plan.plan import Plan, datasets_of, origins
 from seatunnel_core.plan.planner import legal_name
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.state.records import Report
-from seatunnel_dagster.catalog import Catalog
+from seatunnel_dagster.catalog import Catalog, dagster_name
 
 
 @dataclass
@@ -38,18 +38,25 @@ class JobAsset:
         return dg.AssetSpec(
             self.key,
             deps=dict.fromkeys(deps),
-            description=table.comment or f"Written by the SeaTunnel job `{plan.path.name}`.",
+            description=table.comment or _description(plan),
             group_name=group_of(plan),
             kinds={"seatunnel", *(self.dataset.kinds if self.dataset else ())},
             metadata=metadata,
         )
 
-    def metadata(self, report: Report) -> dict[str, Any]:
-        """What a commit did to this asset."""
+    def has_failed(self, report: Report) -> bool:
+        return all(str(table.id) in report.failed for _, table in self.feeds)
+
+    def metadata(self, *reports: Report) -> dict[str, Any]:
+        """What these commits did to this asset."""
         mine = {(sink.id, str(table.id)) for sink, table in self.feeds}
-        outputs = [output for output in report.outputs if (output.sink, output.table) in mine]
-        rows = sum(output.rows for output in outputs) if self.dataset else sum(report.read.values())
-        metadata: dict[str, Any] = {"dagster/row_count": rows, "epoch": report.epoch}
+        outputs = [o for report in reversed(reports) for o in report.outputs if (o.sink, o.table) in mine]
+        read = sum(rows for report in reports for rows in report.read.values())
+        metadata: dict[str, Any] = {
+            "dagster/row_count": sum(output.rows for output in outputs) if self.dataset else read,
+            "rows_rejected": sum(rows for report in reports for rows in report.rejected.values()),
+            "epoch": reports[-1].epoch,
+        }
         if outputs and outputs[0].columns:
             metadata["dagster/column_schema"] = _schema(outputs[0].columns)
         return metadata
@@ -63,7 +70,7 @@ def assets_of(plan: Plan, catalog: Catalog) -> list[JobAsset]:
         for dataset in datasets_of(sink, table):
             key = catalog.key(plan, dataset)
             assets.setdefault(key, JobAsset(key, dataset)).feeds.append((sink, table))
-    return list(assets.values()) or [JobAsset(dg.AssetKey(plan.name), None, feeds)]
+    return list(assets.values()) or [JobAsset(dg.AssetKey(dagster_name(plan.name)), None, feeds)]
 
 
 def external_specs(catalog: Catalog) -> Iterator[dg.AssetSpec]:
@@ -73,8 +80,13 @@ def external_specs(catalog: Catalog) -> Iterator[dg.AssetSpec]:
         )
 
 
+def _description(plan: Plan) -> str:
+    driver = f", whenever `{dagster_name(plan.name)}_sensor` sees new data" if plan.streaming else ""
+    return f"Written by the SeaTunnel job `{plan.path.name}`{driver}."
+
+
 def group_of(plan: Plan) -> str | None:
-    return plan.env.dagster.group and legal_name(plan.env.dagster.group)
+    return plan.env.dagster.group and dagster_name(legal_name(plan.env.dagster.group))
 
 
 def _schema(columns: Sequence[tuple[str, str]]) -> dg.TableSchema:

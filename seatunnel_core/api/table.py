@@ -71,10 +71,6 @@ class Table:
             if count > 1:
                 raise ConfigError(f"table {self.id} has {count} columns named {name!r}. Rename all but one.")
 
-    @classmethod
-    def from_arrow(cls, table_id: TableId, schema: pa.Schema) -> Self:
-        return cls(table_id, tuple(Column(field.name, field.type) for field in schema))
-
     @cached_property
     def arrow_schema(self) -> pa.Schema:
         return pa.schema([(column.name, column.type) for column in self.columns])
@@ -128,6 +124,8 @@ class Batch:
         return int(self.data.num_rows)
 
     def slice(self, offset: int, length: int) -> Batch:
+        if offset == 0 and length == len(self):
+            return self
         kinds = None if self.kinds is None else self.kinds.slice(offset, length)
         unchanged = {name: mask.slice(offset, length) for name, mask in self.unchanged.items()}
         return Batch(self.table, self.data.slice(offset, length), kinds, unchanged)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from seatunnel_core.api import Boundedness, Json, Transaction, TransientError, type_name
+from seatunnel_core.api import Boundedness, Transaction, TransientError
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.step import SinkStep
-from seatunnel_core.runtime import publish
+from seatunnel_core.runtime import epoch, publish
 from seatunnel_core.runtime.pace import EpochBounds
-from seatunnel_core.runtime.positions import check_positions, dataset_names
+from seatunnel_core.runtime.positions import check_positions
 from seatunnel_core.runtime.progress import Progress
 from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.splits import SplitCoordinator
@@ -22,12 +21,12 @@ from seatunnel_core.runtime.work import Engine, Work, best_effort, log
 from seatunnel_core.state.records import (
     Checkpoint,
     Decision,
-    Output,
     Position,
     Report,
     SinkCommit,
-    SinkState,
 )
+
+_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class JobRun:
@@ -42,7 +41,10 @@ class JobRun:
         self._engine = engine
         self._coordinators: list[SplitCoordinator] = []
         self._subtasks: list[Subtask] = []
-        self._checkpoint = Checkpoint()
+        self.checkpoint = Checkpoint()
+        """The committed position."""
+        self.recovered: Report | None = None
+        """The epoch of an earlier run that `begin` finished."""
         self._epoch = session.lease.epoch + 1
         self._work: Work | None = None
         self._combined: dict[str, SinkCommit] = {}
@@ -51,9 +53,10 @@ class JobRun:
         """Step 1. Returns a report, and leaves no more to do, if this run repeats a decided one."""
         session, identity = self._session, self._session.identity
         if recovered := session.finish():
+            self.recovered = recovered.report
             log.info("finished epoch %d, which an earlier run had decided", recovered.report.epoch)
         state = session.ledger.read()
-        self._checkpoint = state.checkpoint
+        self.checkpoint = state.checkpoint
         for report in reversed(state.history.reports):
             if report.run_id == identity.id or report.run_id in identity.retry_of:
                 log.info("epoch %d already holds this run's load, so nothing is read again", report.epoch)
@@ -61,18 +64,18 @@ class JobRun:
                 return report
         self._plan.resolve_tables(connect=True)
         session.discard_staged()
-        check_positions(self._plan, self._checkpoint)
-        for sink in self._plan.sinks:
+        check_positions(self._plan, self.checkpoint)
+        for sink in self._plan.committing:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
         session.callback(self._close)
         for source in self._plan.sources:
             splits = SplitCoordinator(
-                source, self._checkpoint.sources.get(source.id), source.plugin.job.parallelism
+                source, self.checkpoint.sources.get(source.id), source.plugin.job.parallelism
             )
             self._coordinators.append(splits)
             for index in range(splits.parallelism):
-                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan.env))
+                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan))
             splits.discover()
         if recovered:
             self._notify_complete(recovered.report.epoch)
@@ -95,11 +98,13 @@ class JobRun:
         # A watched folder has no columns until its first file comes.
         if self._plan.streaming and not all(t.columns for s in self._plan.sources for t in s.output_tables):
             self._plan.resolve_tables(connect=True)
-        transactions = {sink.id: self._transaction(sink) for sink in self._plan.sinks}
+            if not any(table.columns for source in self._plan.sources for table in source.output_tables):
+                bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
+        transactions = {sink.id: self._transaction(sink) for sink in self._plan.committing}
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
         )
-        work = Work(self._epoch, share, transactions, self._checkpoint.sinks)
+        work = Work(self._epoch, share, transactions, self.checkpoint.sinks)
         self._work, self._combined = work, {}
         self._engine.run(self._subtasks, work, watch)
         work.results.sort(key=lambda result: result.subtask)
@@ -110,27 +115,26 @@ class JobRun:
         session, work = self._session, self._work
         assert work is not None
         session.held.raise_if_lost()
-        report = self._report(work)
-        fed = {output.sink for output in report.outputs if output.rows}
-        for sink in self._plan.sinks:
-            infos = _infos(work, sink)
-            # Nothing new is not an empty table: the target, and its save modes, wait for rows.
-            if infos or sink.id in fed or not is_incremental(sink):
-                self._combined[sink.id] = publish.combine(sink, work.transactions[sink.id], infos)
-        checkpoint = Checkpoint(
-            epoch=self._epoch, sources=self._positions(work), sinks=self._sink_states(work)
-        )
+        epoch.judge_bad_rows(self._plan, work)
+        for sink in self._plan.committing:
+            if epoch.has_work(self._plan, work, sink):
+                self._combined[sink.id] = publish.combine(
+                    sink, work.transactions[sink.id], epoch.infos_of(work, sink)
+                )
+        report = epoch.report_of(self._plan, work, session.identity.id)
+        sources, sinks = self._positions(work), epoch.sink_states_of(self._plan, work)
+        checkpoint = Checkpoint(epoch=self._epoch, sources=sources, sinks=sinks)
         decision = Decision(
             token=session.lease.token, commits=self._combined, checkpoint=checkpoint, report=report
         )
 
-        if self._plan.streaming and not self._combined and checkpoint.sources == self._checkpoint.sources:
+        if self._plan.streaming and not self._combined and checkpoint.sources == self.checkpoint.sources:
             self._work = None
-            return report.model_copy(update={"epoch": self._checkpoint.epoch})
+            return report.model_copy(update={"epoch": self.checkpoint.epoch})
         self._check_timeout(since=max(subtask.last_poll for subtask in self._subtasks))
 
         session.ledger.decide(session.lease, decision)
-        self._work, self._checkpoint, self._epoch = None, checkpoint, self._epoch + 1
+        self._work, self.checkpoint, self._epoch = None, checkpoint, self._epoch + 1
 
         session.finish()
         session.discard_staged()
@@ -149,34 +153,13 @@ class JobRun:
             )
 
     def _transaction(self, sink: SinkStep) -> Transaction:
-        lease, state = self._session.lease, self._checkpoint.sinks.get(sink.id)
+        lease, state = self._session.lease, self.checkpoint.sinks.get(sink.id)
         first_load = not (state and state.loaded and is_incremental(sink))
         return publish.transaction_for(sink, lease.state_id, lease.token, self._epoch, first_load)
 
     def _progress(self, started: float) -> Progress:
         read, written = sum(s.rows_read for s in self._subtasks), sum(s.rows_written for s in self._subtasks)
         return Progress(read, written, time.monotonic() - started)
-
-    def _report(self, work: Work) -> Report:
-        read = Counter({str(table.id): 0 for source in self._plan.sources for table in source.output_tables})
-        written: Counter[tuple[str, str]] = Counter()
-        rejected = sum((result.rejected for result in work.results), Counter[str]())
-        for result in work.results:
-            read.update(result.read)
-            written.update(result.written)
-        outputs = [
-            Output(
-                sink=sink.id,
-                table=str(table.id),
-                rows=written[sink.id, str(table.id)],
-                columns=[(column.name, type_name(column.type)) for column in table.columns],
-            )
-            for sink in self._plan.sinks
-            for table in sink.input_tables
-        ]
-        return Report(
-            run_id=self._session.identity.id, epoch=self._epoch, read=read, outputs=outputs, rejected=rejected
-        )
 
     def _positions(self, work: Work) -> dict[str, Position]:
         positions = {}
@@ -190,27 +173,17 @@ class JobRun:
                 with source.blamed():
                     positions[source.id] = Position(
                         version=source.plugin.state_version,
-                        datasets=dataset_names(self._plan, source),
+                        datasets=self._plan.position_datasets[source.id],
                         enumerator=state,
                         splits=open_splits,
                     )
         return positions
 
-    def _sink_states(self, work: Work) -> dict[str, SinkState]:
-        states = {}
-        for sink in filter(is_incremental, self._plan.sinks):
-            earlier = self._checkpoint.sinks.get(sink.id) or SinkState()
-            writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}
-            with sink.blamed():
-                loaded = earlier.loaded or sink.id in self._combined
-                states[sink.id] = SinkState(loaded=loaded, writers=earlier.writers | writers)
-        return states
-
-    def _notify_complete(self, epoch: int) -> None:
+    def _notify_complete(self, number: int) -> None:
         listeners: list[Subtask | SplitCoordinator] = [*self._subtasks, *self._coordinators]
         for listener in listeners:
             with best_effort("tell a source of the commit"):
-                listener.notify_complete(epoch)
+                listener.notify_complete(number)
 
     def _close(self) -> None:
         with best_effort("clean up after the failure"):
@@ -232,10 +205,8 @@ class JobRun:
     def _abort(self, work: Work) -> None:
         for subtask in self._subtasks:
             subtask.abort(self._epoch)
-        for sink in self._plan.sinks:
-            publish.abort(sink, work.transactions[sink.id], _infos(work, sink), self._combined.get(sink.id))
+        for sink in self._plan.committing:
+            publish.abort(
+                sink, work.transactions[sink.id], epoch.infos_of(work, sink), self._combined.get(sink.id)
+            )
         self._session.discard_staged()
-
-
-def _infos(work: Work, sink: SinkStep) -> list[Json]:
-    return [info for result in work.results if (info := result.infos.get(sink.id)) is not None]

@@ -20,7 +20,7 @@ class SqlOptions(Options):
     unsupported: ClassVar = {"table_match_regex": ".*", "table_transform": None}
 
     query: str = option(doc="One `SELECT ... FROM input [WHERE ...]`.", max_length=100_000)
-    engine: Literal["ZETA", "INTERNAL"] = option("ZETA", doc="Both mean the same.")
+    engine: Literal["ZETA", "INTERNAL", "DUCKDB"] = option("ZETA", doc="With DUCKDB, `7 / 2` is 3.5.")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SqlTransform(Transform[SqlOptions]):
     """Selects, computes and filters with SQL. It can reach no file and no network."""
 
     def check_config(self) -> None:
-        self._select = parse_query(self.options.query)
+        self._select = parse_query(self.options.query, integer_division=self.options.engine != "DUCKDB")
 
     @cached_property
     def _compiled(self) -> dict[str, _Compiled]:
@@ -127,7 +127,7 @@ def _evaluate(
             cursor.register("input", pa.table({"_row_": row_numbers(data.num_rows), **columns}))
             result = cursor.sql(f"SELECT {selected} FROM input{where}").to_arrow_table()
     except (duckdb.Error, pa.ArrowException) as error:
-        first_line = str(error).partition("\n")[0]
+        first_line = re.split(r"\n| Use TRY", str(error))[0].replace(" // ", " / ")
         raise _SqlError(re.sub(r"_c(\d+)_", lambda match: table.names[int(match[1])], first_line)) from None
     rows, *arrays = (column.combine_chunks() for column in result.columns)
     return rows, arrays
@@ -149,8 +149,8 @@ def _database() -> Any:
             "threads": 1,  # the subtasks are the parallelism
         }
     )
-    # As in SeaTunnel, 7 / 2 is 3. The host's zone must not show in a result.
-    for setting in ("integer_division = true", "TimeZone = 'UTC'", "lock_configuration = true"):
+    # The host's zone must not show in a result.
+    for setting in ("TimeZone = 'UTC'", "lock_configuration = true"):
         database.execute(f"SET GLOBAL {setting}")
     return database
 
@@ -160,7 +160,7 @@ def _refuse_unchanged_inputs(batch: Batch, query: BoundQuery) -> None:
         for name in item.inputs if item.copies is None else ():
             if name in batch.unchanged and batch.unchanged[name].true_count:
                 reason = "the change does not carry this value, so the query cannot compute with it."
-                raise BadValueError(reason, batch.unchanged[name].index(True).as_py(), name)
+                raise BadValueError(reason, batch.unchanged[name].index(True).as_py(), name, fatal=True)
 
 
 def _locate(batch: Batch, query: BoundQuery, error: _SqlError) -> BadValueError:
