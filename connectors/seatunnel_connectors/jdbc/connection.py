@@ -97,5 +97,5 @@ def belonging_to(table: TableId) -> Iterator[None]:
         yield
     except SeaTunnelError as error:
         if not isinstance(error, TransientError):
-            vars(error)["table"] = table
+            error.table = table
         raise

@@ -112,7 +112,7 @@ def _either(conditions: list[str]) -> str:
     return " OR ".join(f"({condition})" for condition in conditions) or "1 = 0"
 
 
-def _look_back(high: Any, distance: Decimal, read: Read) -> Any:
+def _look_back(high: Any, distance: float, read: Read) -> Any:
     cursor = read.cursor
     assert cursor
     text = str(high)

@@ -241,6 +241,10 @@ class Dialect(ABC):
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
         """The values as a column of this type will keep them. Raises BadValueError if it would change one."""
 
+    def stage_beside(self, table: TableId) -> TableId:
+        """The id with the schema in which this table's rows are staged."""
+        return table
+
     @abstractmethod
     def open_staging(self, transaction: Transaction) -> Staging: ...
 
@@ -300,11 +304,17 @@ class Dialect(ABC):
 
 
 def dialect_for(options: ConnectionOptions, job: JobContext) -> Dialect:
+    if re.match(r"[\w+]+://", options.url):
+        from seatunnel_connectors.jdbc.general import GeneralDialect
+
+        return GeneralDialect(options, job)
     scheme = re.match(r"jdbc:(\w+):", options.url)
     if not scheme or scheme[1].lower() not in _DIALECTS:
         known = ", ".join(f"jdbc:{name}:" for name in _DIALECTS)
         problem = f"there is no dialect for {scheme[0]}" if scheme else "this is not a JDBC URL"
-        raise ConfigError(f"{problem}. The url must start with: {known}", option="url")
+        raise ConfigError(
+            f"{problem}. Start the url with one of {known}, or use a SQLAlchemy URL.", option="url"
+        )
     module, _, name = _DIALECTS[scheme[1].lower()].partition(":")
     dialect: Dialect = getattr(import_module(f"{__package__}.{module}"), name)(options, job)
     return dialect

@@ -29,7 +29,7 @@ def fetch(dialect: Dialect, cursor: Any, query: str, columns: Sequence[Column]) 
     joined = [column for column in columns if column not in apart]
     fields = [dialect.quote(column.name) for column in apart]
     if joined:
-        fields.append(f"CONCAT_WS(',', {', '.join(_joinable(dialect, column) for column in joined)})")
+        fields.append(f"CONCAT_WS(_binary',', {', '.join(_joinable(dialect, column) for column in joined)})")
     types = [pa.float64() if pa.types.is_floating(column.type) else column.type for column in joined]
     cursor.execute(f"SELECT {', '.join(fields)} FROM {dialect.subquery(query)}")
     size = 16
@@ -48,7 +48,7 @@ def _joinable(dialect: Dialect, column: Column) -> str:
     value = dialect.exact(dialect.quote(column.name), column.type)
     if getattr(column.type, "tz", None):
         value = f"CONCAT({value}, 'Z')"
-    return f"IFNULL({value}, '')" if column.nullable else value
+    return f"IFNULL({value}, _binary'')" if column.nullable else value
 
 
 def load(dialect: Dialect, connection: Connection, table: str, columns: Sequence[pa.Array]) -> None:

@@ -45,8 +45,8 @@ class JdbcSourceOptions(ReadOptions, ConnectionOptions):
     table_list: list[ReadOptions] = option([], doc="Several tables, each with `table_path` or `query`.")
     where_condition: str | None = option(None, doc="A filter for every table, starting with `where`.")
     split_size: int = option(8096, key="split.size", ge=1, doc="The fewest rows that are worth a split.")
-    cursor_lookback: Decimal = option(
-        Decimal(0),
+    cursor_lookback: float = option(
+        0,
         ge=0,
         doc="Look this far behind the cursor for late commits: seconds, or units of a number.",
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from itertools import pairwise
 
 import pyarrow as pa
@@ -32,7 +33,7 @@ def key_ranges(
         ordered = f"{read.select(dialect, name, *conditions, after)} ORDER BY {name}"
         one = dialect.limited(ordered, 1, skip=rows // count - bool(bounds))
         value = connection.value(f"SELECT {dialect.bound(name, key)} FROM {dialect.subquery(one)}")
-        if value is None or isinstance(value, bytes):
+        if not isinstance(value, str | int | float | Decimal):
             break
         bounds.append(dialect.bound_literal(value, key))
     if not bounds:

@@ -136,7 +136,9 @@ class _StagingWriter(SinkWriter):
         self._feeds: dict[TableId, tuple[Feed, Stage]] = {}
         for target in targets:
             for feed in target.feeds:
-                name = replace(target.id, name=f"{OURS}{context.name}_{len(self._feeds)}")
+                name = replace(
+                    dialect.stage_beside(target.id), name=f"{OURS}{context.name}_{len(self._feeds)}"
+                )
                 self._feeds[feed.table.id] = feed, Stage(name, feed.native_types, bool(feed.options.query))
         self._staging = dialect.open_staging(context.transaction)
         self._stages: dict[TableId, Json] = {}

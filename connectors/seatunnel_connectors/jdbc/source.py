@@ -33,7 +33,6 @@ from seatunnel_core.api import (
     SourceSplitEnumerator,
     SplitRows,
     Table,
-    TableId,
     sift,
 )
 
@@ -45,8 +44,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     state_version = 2
     lag_unit = "rows"
-    left_out: frozenset[TableId] = frozenset()
-    """Tables for `prepare` to pass over. Their positions are kept."""
+    can_leave_out = True
 
     @cached_property
     def _dialect(self) -> Dialect:

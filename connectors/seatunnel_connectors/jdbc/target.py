@@ -219,7 +219,10 @@ def _add_feed(
         narrowing.check(dialect, table, target.id, known, kept)
     unique = [set(key.columns) for key in target.shape.keys if key.kind != "INDEX_KEY"]
     upserts = keys and options.enable_upsert and dialect.typed_columns
-    if upserts and {columns[name].name for name in keys} not in unique:
+    has_index = {columns[name].name for name in keys} in unique
+    if upserts and not has_index and target.empties and options.primary_keys is None:
+        options = options.model_copy(update={"enable_upsert": False})  # there are no old rows to meet
+    elif upserts and not has_index:
         raise ConfigError(
             f"the table {target.id.name!r} has no unique index on the key ({', '.join(keys)}). "
             "Add one, or set primary_keys = []",

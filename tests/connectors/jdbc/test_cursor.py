@@ -124,3 +124,25 @@ def test_a_stream_polls_and_tells_its_lag(project, events):
     stream.send_signal(signal.SIGTERM)
     assert stream.wait(60) == 0
     assert project.parquet(columns="n") == [(0,), (1,), (2,), (3,)]
+
+
+def test_a_pattern_goes_on_without_a_failed_table_and_keeps_its_position(project, db, new_database):
+    target = new_database("postgres" if db.kind == "postgres" else "sqlite")
+    job = (
+        db.jdbc('table_path = ".*", use_regex = true, cursor_column = n'),
+        target.jdbc("generate_sink_sql = true"),
+    )
+    db.sql("CREATE TABLE a (n INTEGER); INSERT INTO a VALUES (1)")
+    target.sql("CREATE TABLE a (n INTEGER CHECK (n <> 2))")
+    project.run(*job)
+    db.sql(
+        "INSERT INTO a VALUES (2); CREATE TABLE b (n INTEGER); INSERT INTO b VALUES (1); CREATE TABLE c (other INTEGER)"
+    )
+    project.error(*job)
+    assert target.tables() == {"a"}
+    message = project.error(*job, env="on_table_error = continue")
+    assert "has no column 'n'" in message and "row 1: " in message
+    assert (target.rows("a"), target.rows("b")) == ([(1,)], [(1,)])
+    db.sql("DROP TABLE c; UPDATE a SET n = 3 WHERE n = 2")
+    project.run(*job)
+    assert (target.rows("a"), target.rows("b")) == ([(1,), (3,)], [(1,)])

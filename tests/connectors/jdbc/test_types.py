@@ -246,3 +246,17 @@ def test_what_postgres_would_change(project, pg, case):
 )
 def test_what_mysql_would_change(project, my, case):
     assert_refused(project, my, *case)
+
+
+def test_bad_rows_of_both_sides_are_set_aside(project, served):
+    special = "infinity" if served.kind == "postgres" else "0000-00-00"
+    good = "'2024-01-01', '{}'"
+    served.sql(
+        f"CREATE TABLE s (id int, d date, c text); INSERT INTO s VALUES (1, {good}), (2, '{special}', '{{}}'), (3, NULL, '{'x' * 300}'), (4, {good})"
+    )
+    served.sql(f"CREATE TABLE t (id int, d date, c {'json' if served.kind == 'postgres' else 'tinytext'})")
+    env = "bad_rows { path = rejected, max_count = 2 }"
+    project.run(served.jdbc("table_path = s, text_columns = []"), served.jdbc("table = t"), env=env)
+    assert served.rows(columns="id") == [(1,), (4,)]
+    rejected = "".join(path.read_text() for path in (project / "rejected").rglob("*") if path.is_file())
+    assert special in rejected and "x" * 300 in rejected

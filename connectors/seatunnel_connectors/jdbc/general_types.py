@@ -1,0 +1,96 @@
+"""SQLAlchemy's types, and the Python values of its drivers."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+from sqlalchemy.dialects import mssql, mysql, oracle
+
+from seatunnel_connectors.jdbc import values
+from seatunnel_core.api import Column, ConfigError
+from seatunnel_core.api.types import decimal_type
+
+_BY_PYTHON_TYPE = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bytes: pa.binary(),
+    dt.date: pa.date32(),
+    dt.time: pa.time64("us"),
+    dt.datetime: pa.timestamp("us"),
+}
+_INSTANT = pa.timestamp("us", "UTC")
+
+
+def arrow_type(kind: Any) -> pa.DataType:
+    if isinstance(kind, sa.Float):
+        return pa.float64()
+    if isinstance(kind, sa.Numeric):
+        fits = kind.precision and 0 <= (kind.scale or 0) <= kind.precision <= 76
+        return decimal_type(kind.precision or 0, kind.scale or 0) if fits else pa.string()
+    if getattr(kind, "timezone", False):
+        return _INSTANT if isinstance(kind, sa.DateTime) else pa.string()
+    if isinstance(kind, sa.BigInteger) and getattr(kind, "unsigned", False):
+        return pa.uint64()
+    with suppress(NotImplementedError):
+        return _BY_PYTHON_TYPE.get(kind.python_type, pa.string())
+    return pa.string()
+
+
+def type_of(sample: Sequence[Any]) -> pa.DataType:
+    """Decimals are text, since a sample cannot tell their scale."""
+    kinds = {
+        _INSTANT if isinstance(v, dt.datetime) and v.tzinfo else _BY_PYTHON_TYPE.get(type(v), pa.string())
+        for v in sample
+        if v is not None
+    }
+    if kinds == {pa.int64(), pa.float64()}:
+        return pa.float64()
+    return kinds.pop() if len(kinds) == 1 else pa.string()
+
+
+def created_type(column: Column, key_size: int) -> sa.types.TypeEngine[Any]:
+    data_type = values.plain_type(column.type)
+    if pa.types.is_decimal(data_type):
+        return sa.Numeric(data_type.precision, data_type.scale)
+    if pa.types.is_timestamp(data_type):
+        zoned = bool(data_type.tz)
+        return (
+            sa.DateTime(zoned)
+            .with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+            .with_variant(oracle.TIMESTAMP(zoned), "oracle")
+            .with_variant(mssql.DATETIMEOFFSET() if zoned else mssql.DATETIME2(), "mssql")  # type: ignore[no-untyped-call]
+        )
+    choices: list[tuple[Any, sa.types.TypeEngine[Any]]] = [
+        (pa.types.is_boolean, sa.Boolean()),
+        (pa.types.is_uint64, sa.Numeric(20, 0)),
+        (pa.types.is_integer, sa.BigInteger()),
+        (pa.types.is_floating, sa.Double()),
+        (pa.types.is_date, sa.Date()),
+        (pa.types.is_time, sa.Time().with_variant(mysql.TIME(fsp=6), "mysql", "mariadb")),
+        (values.is_bytes, sa.LargeBinary()),
+    ]
+    text = sa.Unicode(column.length or 255) if key_size or 0 < column.length <= 2000 else sa.UnicodeText()
+    return next((kind for matches, kind in choices if matches(data_type)), text)
+
+
+def from_driver(cells: Sequence[Any], column: Column) -> pa.Array:
+    if any(isinstance(cell, dict | list) for cell in cells):
+        raise ConfigError(
+            f"the driver parses column {column.name!r} itself, which may round its numbers. "
+            "CAST it to text in a `query`."
+        )
+    if pa.types.is_time(column.type):  # some drivers give a time of day as a duration
+        cells = [
+            str(cell).zfill(15 if cell.microseconds else 8) if isinstance(cell, dt.timedelta) else cell
+            for cell in cells
+        ]
+    if not pa.types.is_string(column.type):
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            return pa.array(cells)
+    return pa.array([cell if cell is None or isinstance(cell, bytes) else str(cell) for cell in cells])
