@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("start_up", "csv_to_parquet", "stream_latency", "long_stream")
+NAMES = ("start_up", "csv_to_parquet", "databases", "stream_latency", "long_stream")
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 verdicts = []

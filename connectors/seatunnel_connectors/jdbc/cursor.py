@@ -117,9 +117,10 @@ def _look_back(high: Any, distance: float, read: Read) -> Any:
     assert cursor
     text = str(high)
     moment = re.match(r"(?!0000)\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(?::\d\d)?)?", text)
-    is_number = not pa.types.is_string(cursor.type) and re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", text)
-    is_endless = not (pa.types.is_string(cursor.type) or pa.types.is_time(cursor.type) or moment or is_number)
-    if is_endless:
+    is_numeric = cursor.native_type and cursor.native_type[1].startswith("numeric")
+    is_text = isinstance(high, str) and pa.types.is_string(cursor.type) and not is_numeric
+    is_number = not is_text and re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", text)
+    if not (is_text or is_number or moment or pa.types.is_time(cursor.type)):
         raise DataError(
             f"table {read.table.id} has a {cursor.name!r} that no later row could pass, such as infinity. "
             "Leave such rows out with where_condition."

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import postgres_copy, postgres_types
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
@@ -60,7 +61,7 @@ class PostgresDialect(ServerDialect):
         return TableId(EVERY_TABLE, table.schema) if is_whole_database else table
 
     def locate(self, connection: Connection, table: TableId) -> TableId:
-        visible = f"to_regclass({self.literal(self.quote(table.name))})"
+        visible = f"to_regclass({self.literal(self.quote(table.name))})" if table.name else "NULL"
         found = f"SELECT nspname FROM ({_TABLES} WHERE c.oid = {visible}) visible"
         database, schema = connection.rows(
             f"SELECT current_database(), coalesce(({found}), current_schema())"
@@ -271,9 +272,13 @@ class PostgresDialect(ServerDialect):
         return postgres_types.to_storable(array, column, native)
 
     def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        native_types = ["bigint", "smallint", *stage.native_types]
+        names = [SEQUENCE, KIND, *map(staged_name, range(len(stage.native_types)))]
+        arrays, native_types = list(columns), ["bigint", "smallint", *stage.native_types]
+        if not pc.max(arrays[1]).as_py():  # all are inserts, which is the default
+            del names[1], arrays[1], native_types[1]
         with connection.explained():
-            postgres_copy.copy_in(connection.raw, self.quote_table(stage.id), columns, native_types)
+            into = f"{self.quote_table(stage.id)} ({', '.join(names)})"
+            postgres_copy.copy_in(connection.raw, into, arrays, native_types)
 
     def flush(self, connection: Connection, stage: Stage) -> None:
         # A commit that writes something, and waits, puts all earlier ones on disk too.

@@ -75,7 +75,11 @@ class StagingInTables(Dialect):
 
     def stage_shape(self, stage: Stage) -> StoredTable:
         values = (StoredColumn(staged_name(n), native) for n, native in enumerate(stage.native_types))
-        columns = (StoredColumn(SEQUENCE, "BIGINT", stage.paged), StoredColumn(KIND, "SMALLINT"), *values)
+        columns = (
+            StoredColumn(SEQUENCE, "BIGINT", stage.paged),
+            StoredColumn(KIND, "SMALLINT DEFAULT 0"),
+            *values,
+        )
         return StoredTable(columns, (Key("", (SEQUENCE,)),) if stage.paged else ())
 
     def open_staging(self, transaction: Transaction) -> Staging:

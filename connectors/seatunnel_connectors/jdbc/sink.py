@@ -84,6 +84,9 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         with belonging_to(table.id):
             check_names(self.dialect, self.options_for(table), table)
 
+    def prepare(self) -> None:
+        self.dialect.connect("inspect").close()
+
     def check_target(self, transaction: Transaction) -> None:
         options = self.options
         recreates = options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA

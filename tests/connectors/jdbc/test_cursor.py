@@ -64,8 +64,10 @@ def test_a_look_back_catches_a_late_commit_and_may_change(events):
     ]
 
 
-def test_numbers_keep_every_digit(db, rows):
-    events, big = Events(db, rows, "BIGINT"), 9 * 10**18
+@pytest.mark.parametrize("declared", ["BIGINT", "NUMERIC"])
+def test_numbers_keep_every_digit(db, rows, declared):
+    declared += "(30)" if declared == "NUMERIC" and db.kind in ("mariadb", "mysql") else ""
+    events, big = Events(db, rows, declared), 9 * 10**18
     events.add(*((n, big + 2 * n) for n in range(20)))
     assert events.read("cursor_lookback = 3, partition_num = 3", env="parallelism = 2") == list(range(20))
     events.add((20, big + 39), (21, big + 37), (22, big + 1))

@@ -261,3 +261,50 @@ def test_a_missing_driver_gives_its_command(project, monkeypatch, scheme, module
     sink = f'Jdbc {{ url = "jdbc:{scheme}://127.0.0.1:{free_port()}/x", table = t }}'
     project.plan("Numbers {}", sink)
     assert f"pip install 'seatunnel-dagster[{extra}]'" in project.error("Numbers {}", sink)
+
+
+def test_the_command_says_a_wrong_password_once(project, served):
+    project.job("Numbers {}", served.jdbc("table = t", password="marker"))
+    done = project.cli("run", "-c", "job.conf")
+    assert done.returncode == 1 and done.stderr.count("cannot connect") == 1 and "marker" not in done.stderr
+
+
+def test_a_keyed_input_overwrites_a_table_with_no_key_but_cannot_upsert_into_it(project, served):
+    served.sql(f"{OLD}; CREATE TABLE s (a INTEGER PRIMARY KEY, b TEXT); INSERT INTO s VALUES (1, 'x')")
+    assert "no unique index on the key (a)" in project.error(
+        served.jdbc("table_path = s"), served.jdbc("table = t")
+    )
+    project.run(served.jdbc("table_path = s"), served.jdbc("table = t, data_save_mode = DROP_DATA"))
+    assert served.rows() == [(1, "x")]
+
+
+def test_postgres_identity_columns_procedures_and_deferred_constraints(project, pg):
+    pg.sql(
+        """CREATE TABLE t (a int GENERATED ALWAYS AS IDENTITY, b text UNIQUE DEFERRABLE INITIALLY DEFERRED);
+        CREATE PROCEDURE put(int, text) LANGUAGE sql AS 'INSERT INTO t (b) VALUES ($2)'"""
+    )
+    project.run(fixed_rows(AB, "7, x"), pg.jdbc("table = t"))
+    project.run(fixed_rows(AB, "8, y"), pg.jdbc('query = "call put(?, ?)"'))
+    message = project.error(fixed_rows(AB, "9, x"), pg.jdbc("table = t"))
+    assert "unique constraint" in message and "decided" not in message
+    assert pg.rows() == [(1, "y"), (7, "x")]
+
+
+def test_a_new_postgres_table_is_its_stage_renamed(project, pg):
+    project.job("Numbers {}", pg.jdbc("table = t, primary_keys = [n]"))
+    project.cli("run", "-c", "job.conf", fault=("after:decide", "kill"))
+    staged = pg.sql("SELECT oid FROM pg_class WHERE relname ~ '^_seatunnel_.*_0$'")
+    project.cli("state", "recover", "-c", "job.conf")
+    assert staged == pg.sql("SELECT 't'::regclass::oid")
+
+
+def test_tls_is_required_when_the_url_says_so(project, served):
+    asked = "sslmode=require" if served.kind == "postgres" else "useSSL=true"
+    job = "Numbers { rows = 1 }", served.jdbc("table = t", url=f"{served.url}?{asked}")
+    if served.kind == "mysql":  # only this server has a certificate, which signs itself
+        project.run(*job)
+        assert project.run(served.jdbc("table_path = t", url=f"{served.url}?{asked}"), "Calling {}").read == {
+            "t": 1
+        }
+        job = job[0], served.jdbc("table = t", url=f"{served.url}?sslMode=VERIFY_IDENTITY")
+    assert "SSL" in project.error(*job, env=NO_RETRY)

@@ -1,5 +1,8 @@
 """Splits, snapshots and patterns."""
 
+import subprocess
+import sys
+
 import probes
 import pytest
 
@@ -134,3 +137,13 @@ def test_a_fault_in_the_middle_of_a_result_fails_the_job(project, served):
     )
     query = "select n, (select u.n from t u where u.n < t.n - 800) as m from t"
     assert "more than" in project.error(served.jdbc(f'query = "{query}"'), "Calling {}")
+
+
+@pytest.mark.parametrize("hidden", ["", "MySQLdb"])
+def test_a_sample_leaves_an_endless_result_unread(project, served, hidden):
+    served.sql(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES {values((n,) for n in range(1000))}")
+    project.job(served.jdbc('query = "select a.n from t a, t b, t c, t d"'), "Console {}")
+    hide = f"import sys; sys.modules[{hidden!r}] = None; from seatunnel_core.cli import main; main()"
+    command = [sys.executable, "-c", hide, "check", "--connect", "-c", project / "job.conf"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "") and "first rows of" in done.stdout
