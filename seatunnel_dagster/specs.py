@@ -9,7 +9,8 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import Dataset, Table, type_name
-from seatunnel_core.plan.plan import Plan, datasets_of, origins
+from seatunnel_core.plan.lineage import origins
+from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_core.plan.planner import legal_name
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.state.records import Report

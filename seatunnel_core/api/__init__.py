@@ -10,6 +10,7 @@ from seatunnel_core.api.errors import (
     TransientError,
     about_table,
 )
+from seatunnel_core.api.functions import sql_function
 from seatunnel_core.api.options import Options, option
 from seatunnel_core.api.plugin import Dataset, JobContext, JobMode, Json
 from seatunnel_core.api.schema import SchemaOptions
@@ -49,7 +50,7 @@ from seatunnel_core.api.table import (
     TableId,
     Truncate,
 )
-from seatunnel_core.api.transform import Transform
+from seatunnel_core.api.transform import Lineage, SimpleTransform, Transform
 from seatunnel_core.api.types import parse_type, type_name
 
 __all__ = [
@@ -71,6 +72,7 @@ __all__ = [
     "JobMode",
     "Json",
     "Key",
+    "Lineage",
     "Options",
     "ReaderContext",
     "Receiver",
@@ -81,6 +83,7 @@ __all__ = [
     "SeaTunnelError",
     "SimpleSink",
     "SimpleSource",
+    "SimpleTransform",
     "Sink",
     "SinkAggregatedCommitter",
     "SinkCommitter",
@@ -103,5 +106,6 @@ __all__ = [
     "option",
     "parse_type",
     "sift",
+    "sql_function",
     "type_name",
 ]

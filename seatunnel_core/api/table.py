@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import pyarrow as pa
 
 from seatunnel_core.api.errors import ConfigError, suggest
+
+ANY_DATABASE = "*"
+"""The kind of database in a `native_type` that the job has chosen for its sink."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,11 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def same_columns(self) -> dict[str, tuple[str]]:
+        """The lineage of a transform that changes no column."""
+        return {name: (name,) for name in self.names}
+
     def key(self, kind: str = "PRIMARY_KEY") -> tuple[str, ...]:
         """The columns of the first key of this kind; none if there is no such key."""
         return next((key.columns for key in self.keys if key.kind == kind), ())
@@ -115,6 +123,8 @@ class Batch:
     """A RowKind for each row. None means that all are inserts."""
     unchanged: Mapping[str, pa.BooleanArray] = field(default_factory=dict)
     """By column, the cells that a change did not carry. They hold NULL, but mean "keep what is there"."""
+    event_times: pa.Int64Array | None = None
+    """When each change happened at its source, in milliseconds since 1970, if that is known."""
 
     def __post_init__(self) -> None:
         if not self.data.schema.equals(self.table.arrow_schema):
@@ -124,11 +134,19 @@ class Batch:
         return int(self.data.num_rows)
 
     def slice(self, offset: int, length: int) -> Batch:
-        if offset == 0 and length == len(self):
-            return self
-        kinds = None if self.kinds is None else self.kinds.slice(offset, length)
-        unchanged = {name: mask.slice(offset, length) for name, mask in self.unchanged.items()}
-        return Batch(self.table, self.data.slice(offset, length), kinds, unchanged)
+        is_whole = offset == 0 and length == len(self)
+        return self if is_whole else self._each(lambda rows: rows.slice(offset, length))
+
+    def filter(self, keep: pa.BooleanArray) -> Batch:
+        return self if keep.true_count == len(self) else self._each(lambda rows: rows.filter(keep))
+
+    def take(self, indices: pa.Array) -> Batch:
+        return self._each(lambda rows: rows.take(indices))
+
+    def _each(self, pick: Callable[[Any], Any]) -> Batch:
+        kinds, times = (None if rows is None else pick(rows) for rows in (self.kinds, self.event_times))
+        unchanged = {name: pick(mask) for name, mask in self.unchanged.items()}
+        return Batch(self.table, pick(self.data), kinds, unchanged, times)
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,126 @@
-"""The transform role."""
+"""The transform roles. Most transforms need only `SimpleTransform`."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event as StopSignal
+from typing import ClassVar, TypeAlias
+
+import pyarrow as pa
 
 from seatunnel_core.api.plugin import OptionsT, Plugin
-from seatunnel_core.api.table import Batch, Event, SchemaChange, Table
+from seatunnel_core.api.table import Batch, Event, RowKind, SchemaChange, Table
+
+Lineage: TypeAlias = Mapping[str, Sequence[str]]
+"""For each output column, the columns of one input table that feed it."""
 
 
 class Transform(Plugin[OptionsT]):
-    """Turns each batch into another. One instance serves every table and every subtask, on many threads."""
+    """Turns each batch into others. One instance serves every table and every subtask, on many threads."""
+
+    merges_tables: ClassVar[bool] = False
+    """Whether it may give several tables one id."""
+
+    @abstractmethod
+    def get_output_tables(self, table: Table) -> Sequence[Table]:
+        """The tables that the rows of `table` may go to. Raise ConfigError if the options do not fit it.
+
+        While the columns of `table` are not known, only the ids matter.
+        """
+
+    @abstractmethod
+    def get_column_lineage(self, table: Table) -> Lineage:
+        """Which columns of `table` feed each column of its output tables."""
+
+    def get_needed_columns(self, table: Table) -> Collection[str]:
+        """The columns of `table` whose values matter here. A source need not fetch the others."""
+        return table.names
+
+    def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
+        """The kinds of row that it may emit, given these."""
+        return kinds
+
+    @abstractmethod
+    def apply(self, batch: Batch) -> Sequence[Batch]:
+        """The output rows, with the kinds of the rows that they came from."""
+
+    def apply_event(self, event: Event) -> Sequence[Event]:
+        """The event as the steps downstream should see it. By default it is about the first output table."""
+        tables = self.get_output_tables(event.table)[:1]
+        if isinstance(event, SchemaChange):
+            return [SchemaChange(table, self._renamed(event, table)) for table in tables]
+        return [replace(event, table=table) for table in tables]
+
+    def _renamed(self, event: SchemaChange, output: Table) -> dict[str, str]:
+        """The renames that show in the output, under the names that they have there."""
+        old_names = {new: old for old, new in event.renamed.items()}
+        columns = tuple(replace(c, name=old_names.get(c.name, c.name)) for c in event.table.columns)
+        before = replace(event.table, columns=columns, keys=())
+        pairs = zip(self.get_output_tables(before)[0].names, output.names, strict=False)
+        return {old: new for old, new in pairs if old != new and old not in output.names}
+
+    def create_stage(self) -> Stage | None:
+        """A stage, if these options need the whole input. It then takes the place of the methods above."""
+        return None
+
+
+class SimpleTransform(Transform[OptionsT]):
+    """Turns a table into one of the same id, and each batch into one batch."""
 
     @abstractmethod
     def get_output_table(self, table: Table) -> Table:
-        """What `table` becomes. Raise ConfigError if the options do not fit its columns."""
-
-    @abstractmethod
-    def get_column_lineage(self, table: Table) -> Mapping[str, Sequence[str]]:
-        """For each output column, the columns of `table` that feed it."""
+        """What `table` becomes. Its columns are known. Raise ConfigError if the options do not fit them."""
 
     @abstractmethod
     def transform(self, batch: Batch) -> Batch:
         """The output rows, with the kinds of the rows that they came from. There may be none."""
 
-    def transform_event(self, event: Event) -> Event:
-        """The event as the steps downstream should see it."""
-        table = self.get_output_table(event.table)
-        if isinstance(event, SchemaChange):
-            return SchemaChange(table, {old: new for old, new in event.renamed.items() if new in table.names})
-        return replace(event, table=table)
+    def get_output_tables(self, table: Table) -> Sequence[Table]:
+        return [self.get_output_table(table) if table.columns else table]
+
+    def apply(self, batch: Batch) -> Sequence[Batch]:
+        return [self.transform(batch)]
+
+
+@dataclass(frozen=True)
+class StageInput:
+    name: str | None
+    """The `plugin_output` of the step that it comes from."""
+    table: Table
+
+
+@dataclass(frozen=True)
+class StageOutput:
+    table: Table
+    lineage: Mapping[int, Lineage]
+    """By position, the inputs that it is made from."""
+
+
+class Stage(ABC):
+    """Work that starts once all its input is read: a join, an aggregate, a sort. Only batch jobs have any."""
+
+    reason: str
+    """What needs the whole input, in a word or two."""
+
+    @abstractmethod
+    def get_outputs(self, inputs: Sequence[StageInput]) -> Sequence[StageOutput]:
+        """What the inputs become. An output has no columns while those of one of its inputs are not known."""
+
+    def prepare(self, inputs: Sequence[StageInput]) -> None:
+        """Make the checks that are too slow for every load of the job file. Called before data moves."""
+
+    @abstractmethod
+    def run(
+        self,
+        inputs: Sequence[StageInput],
+        read: Callable[[int], Iterable[pa.RecordBatch]],
+        scratch: Path,
+        stop: StopSignal,
+    ) -> Iterator[Batch]:
+        """The rows of every output, in bounded memory, unless `stop` is set.
+
+        `read(n)` gives the rows of the input at position n. `scratch` is a folder to spill to.
+        """

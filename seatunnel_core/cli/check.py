@@ -6,8 +6,10 @@ from typing import Any
 
 from seatunnel_core.api import Batch, Sink, Source, Transform
 from seatunnel_core.cli.terminal import say
-from seatunnel_core.plan.plan import Plan, datasets_of, describe_columns
+from seatunnel_core.plan.lineage import feeding_columns
+from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_core.plan.step import Step
+from seatunnel_core.plan.tables import describe_columns
 from seatunnel_core.runtime.sample import sample_rows
 
 _SAMPLE_ROWS = 5
@@ -43,15 +45,16 @@ def _describe(step: Step[Any]) -> list[str]:
         heading += f": {plugin.get_boundedness().value}, {reads}, parallelism {plugin.job.parallelism}"
     elif isinstance(plugin, Sink):
         heading += f": {plugin.get_capabilities().guarantee.value}"
+    elif step.stage:
+        heading += f": waits for its whole input, for {step.stage.reason}"
     lines = [heading]
-    for table in step.output_tables or step.input_tables:
+    for table in step.input_tables if isinstance(plugin, Sink) else step.output_tables:
         shows_columns = table.columns and not isinstance(plugin, Sink)
         lines.append(f"    table {table.id}" + (f" ({describe_columns(table)})" if shows_columns else ""))
         if isinstance(plugin, Transform):
-            source = next(other for other in step.input_tables if other.id == table.id)
-            lineage = plugin.get_column_lineage(source) if source.columns else {}
+            lineage = feeding_columns(step, table.id)
             lines += [
-                f"      {name} <- {', '.join(of)}" for name, of in lineage.items() if of and [*of] != [name]
+                f"      {name} <- {', '.join(of)}" for name, of in lineage.items() if of and of != [name]
             ]
         else:
             lines += [f"      {'to' if step.inputs else 'from'} {d.uri}" for d in datasets_of(step, table)]

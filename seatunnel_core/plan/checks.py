@@ -6,7 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from seatunnel_core.api import Boundedness, ConfigError, DataSaveMode, Dataset, SchemaSaveMode
+from seatunnel_core.api import (
+    Boundedness,
+    ConfigError,
+    DataSaveMode,
+    Dataset,
+    RowKind,
+    SchemaSaveMode,
+    Source,
+)
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
 
@@ -28,6 +36,9 @@ def check_plan(plan: Plan) -> None:
             _check_overlaps(sink, plan)
     for step in plan.steps:
         _check_unset_variables(step, plan)
+        if step.stage:
+            with step.blamed():
+                _check_stage(step, step.stage.reason, plan)
 
 
 def overwrites(sink: SinkStep) -> bool:
@@ -40,10 +51,35 @@ def _check_capabilities(sink: SinkStep) -> None:
         mode = str(sink.block.options.get(key)).upper()
         if mode in modes.__members__ and mode not in (*_ALWAYS_POSSIBLE, *capabilities.save_modes):
             raise ConfigError(f"it has no save mode {mode}. Remove {key}, or choose another.", option=key)
-    for source in sources_of(sink):
-        if refused := sorted(source.plugin.get_row_kinds() - capabilities.row_kinds):
+    for producer in sink.inputs:
+        if refused := sorted(_row_kinds(producer) - capabilities.row_kinds):
             kinds = ", ".join(kind.name for kind in refused)
-            raise ConfigError(f"it cannot write the {kinds} rows of {source.label}. Choose a sink that can.")
+            raise ConfigError(
+                f"it cannot write the {kinds} rows of {producer.label}. Choose a sink that can."
+            )
+
+
+def _row_kinds(step: Step[Any]) -> frozenset[RowKind]:
+    if isinstance(step.plugin, Source):
+        return step.plugin.get_row_kinds()
+    kinds: frozenset[RowKind] = step.plugin.get_row_kinds(frozenset().union(*map(_row_kinds, step.inputs)))
+    return kinds
+
+
+def _check_stage(step: Step[Any], reason: str, plan: Plan) -> None:
+    incremental = [source for source in sources_of(step) if source.plugin.is_incremental()]
+    if plan.streaming:
+        why = "a stream has no end, so each epoch would be answered by itself"
+    elif incremental:
+        why = f"{incremental[0].label} reads only what is new, so the answer would leave out earlier rows"
+    elif any(_row_kinds(producer) - {RowKind.INSERT} for producer in step.inputs):
+        why = "its input is change data, so updated and deleted rows would count as rows"
+    else:
+        return
+    raise ConfigError(
+        f"{reason} needs the whole input, but {why}. Land the rows first, and query them in a batch job.",
+        option="query",
+    )
 
 
 def _check_overlaps(sink: SinkStep, plan: Plan) -> None:
@@ -81,6 +117,8 @@ def _is_inside(part: Dataset, whole: Dataset) -> bool:
 def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
     """SeaTunnel leaves them as text. A filter then matches no row, and an overwrite empties its target."""
     for key, value in () if step in plan.sinks else step.block.options.items():
+        if key == "replacement":  # there it names a group of the pattern
+            continue
         if name := next(_unset_variables(value), None):
             message = (
                 f"{step.label}: ${{{name}}} has no value. Pass `-i {name}=...`, or write ${{{name}:default}}."

@@ -10,12 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seatunnel_core.api import ConfigError, JobContext
+from seatunnel_core.api import ConfigError, JobContext, Transform
+from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import state_folder
 from seatunnel_core.config.job import read_job
 from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.checks import check_plan
 from seatunnel_core.plan.env import EnvOptions
+from seatunnel_core.plan.per_table import PerTable, PerTableOptions
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.registry import load_plugin
 from seatunnel_core.plan.rejects import REJECTS, STEP_ID, rejects_block
@@ -79,8 +81,6 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
     uses[block.role, name] += 1
     step_id = name if uses[block.role, name] == 1 else f"{name}#{uses[block.role, name]}"
     own_options = block.options.without(*WIRING_KEYS)
-    options = validate(plugin_class.options_class, own_options, f"{block.role} {step_id}", plan.warnings)
-    plan.secrets.learn([own_options, options])
     context = JobContext(
         name=plan.name,
         mode=plan.env.mode,
@@ -89,7 +89,22 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         parallelism=node.wiring.parallelism or plan.env.parallelism,
         output_name=node.wiring.plugin_output,
     )
-    step = Step(step_id, block, plugin_class(options, context), plan.secrets)
+
+    def create(block_options: Block) -> Any:
+        options = validate(
+            plugin_class.options_class, block_options, f"{block.role} {step_id}", plan.warnings
+        )
+        plan.secrets.learn([block_options, options])
+        return plugin_class(options, context)
+
+    per_table = block.role == "transform" and any(key in own_options for key in PerTableOptions.model_fields)
+    plugin = (
+        PerTable.of(own_options, context, create, f"transform {step_id}")
+        if per_table
+        else create(own_options)
+    )
+    step = Step(step_id, block, plugin, plan.secrets)
     with step.blamed():
-        step.plugin.check_config()
+        plugin.check_config()
+        step.stage = plugin.create_stage() if isinstance(plugin, Transform) else None
     return step

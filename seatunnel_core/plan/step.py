@@ -8,12 +8,32 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from seatunnel_core.api import SeaTunnelError, Sink, Source, Table, Transform, TransientError
+from seatunnel_core.api import (
+    Lineage,
+    SeaTunnelError,
+    Sink,
+    Source,
+    Table,
+    TableId,
+    Transform,
+    TransientError,
+)
 from seatunnel_core.api.plugin import Plugin
+from seatunnel_core.api.transform import Stage, StageInput
 from seatunnel_core.config.description import PluginBlock
 from seatunnel_core.config.secrets import Secrets
 
 PluginT = TypeVar("PluginT", bound=Plugin[Any], covariant=True)
+
+
+@dataclass(frozen=True)
+class Link:
+    """The rows of a table that `producer` emits go into one of a later step's tables."""
+
+    producer: Step[Any]
+    table: Table
+    output: TableId
+    columns: Lineage
 
 
 @dataclass(eq=False)
@@ -27,10 +47,20 @@ class Step(Generic[PluginT]):
     consumers: list[Step[Any]] = field(default_factory=list)
     input_tables: list[Table] = field(default_factory=list)
     output_tables: list[Table] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    stage: Stage | None = None
+    """Set for a transform that needs its whole input."""
 
     @property
     def label(self) -> str:
         return f"{self.block.role} {self.id}"
+
+    def arriving(self) -> list[tuple[Step[Any], Table]]:
+        """Every table of every input."""
+        return [(producer, table) for producer in self.inputs for table in producer.output_tables]
+
+    def stage_inputs(self) -> list[StageInput]:
+        return [StageInput(producer.plugin.job.output_name, table) for producer, table in self.arriving()]
 
     def upstream(self) -> list[Step[Any]]:
         """Every step that feeds this one, and this one, each after its inputs."""

@@ -17,6 +17,7 @@ from seatunnel_core.api import (
     Event,
     SinkWriter,
     SourceSplit,
+    TableId,
     Transform,
     WriterContext,
     about_table,
@@ -26,7 +27,8 @@ from seatunnel_core.api.bad_rows import row_text
 from seatunnel_core.api.source import Element
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rejects import REJECTS
-from seatunnel_core.plan.step import SinkStep, SourceStep, Step
+from seatunnel_core.plan.step import SinkStep, Step
+from seatunnel_core.runtime.spools import Spools
 from seatunnel_core.runtime.work import SubtaskResult, Work, best_effort, log
 
 _REJECTS_IN_A_BATCH = 1000
@@ -35,7 +37,7 @@ _REJECTS_IN_A_BATCH = 1000
 class Chain:
     """Lives for one attempt at one epoch, on one thread."""
 
-    def __init__(self, plan: Plan, work: Work, source: SourceStep, subtask: int, attempt: int) -> None:
+    def __init__(self, plan: Plan, work: Work, source: Step[Any], subtask: int, attempt: int) -> None:
         self._plan = plan
         self._work = work
         self._source = source
@@ -43,6 +45,7 @@ class Chain:
         self._writers: dict[SinkStep, SinkWriter] = {}
         self._arrived: Counter[tuple[Step[Any], str]] = Counter()
         self._rejects: list[dict[str, str | None]] = []
+        self._spools = Spools(work, subtask, attempt)
         self.result = SubtaskResult(subtask)
 
     def push(self, element: Element) -> None:
@@ -51,24 +54,34 @@ class Chain:
             self._reject(self._source, element)
             return
         self._pass_on(self._source, element)
-        if isinstance(element, Batch):
+        if isinstance(element, Batch) and not self._source.stage:
             self.result.read[str(element.table.id)] += len(element)
 
     def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
         for step in producer.consumers:
-            is_union = len(step.inputs) > 1
             if isinstance(element, Batch):
-                self._push_batch(step, replace(element, table=step.input_tables[0]) if is_union else element)
+                self._push_batch(step, producer, element)
                 continue
             with about_table(element.table.id), step.blamed():
-                if is_union:
-                    raise DataError(f"a {type(element).__name__} cannot pass through a list of inputs.")
+                outputs = {link.output for link in step.links if link.table.id == element.table.id}
+                if step.stage or len(step.inputs) > 1 or outputs & _merged(step):
+                    raise DataError(
+                        f"table {element.table.id} had a {type(element).__name__}, which cannot pass a step "
+                        "that combines tables."
+                    )
                 if isinstance(step.plugin, Transform):
-                    self._pass_on(step, step.plugin.transform_event(element))
+                    for event in step.plugin.apply_event(element):
+                        self._pass_on(step, event)
                 else:
                     self._writer(step).apply_event(element)
 
-    def _push_batch(self, step: Step[Any], batch: Batch) -> None:
+    def _push_batch(self, step: Step[Any], producer: Step[Any], batch: Batch) -> None:
+        if step.stage:
+            with step.blamed():
+                self._spools.write(step, producer, batch)
+            return
+        if len(step.inputs) > 1:
+            batch = replace(batch, table=step.input_tables[0])
         counter = (step, str(batch.table.id))
 
         def refuse(index: int, error: BadValueError) -> BadRow:
@@ -82,20 +95,21 @@ class Chain:
             for outcome in sift(len(batch), lambda a, b: self._apply(step, batch.slice(a, b - a)), refuse):
                 if isinstance(outcome, BadRow):
                     self._reject(step, outcome)
-                elif outcome is not None:
-                    self._pass_on(step, outcome)
+                    continue
+                for output in filter(len, outcome):
+                    self._pass_on(step, _as_planned(step, output))
         self._arrived[counter] += len(batch)
 
-    def _apply(self, step: Step[Any], batch: Batch) -> Batch | None:
+    def _apply(self, step: Step[Any], batch: Batch) -> Sequence[Batch]:
         if isinstance(step.plugin, Transform):
-            return step.plugin.transform(batch)
+            return step.plugin.apply(batch)
         for column, mask in batch.unchanged.items():
             if mask.true_count and not step.plugin.get_capabilities().unchanged_cells:
                 reason = "the change does not carry this value, and this sink would write NULL for it."
                 raise BadValueError(reason, mask.index(True).as_py(), column, fatal=True)
         self._writer(step).write(batch)
         self.result.written[step.id, str(batch.table.id)] += len(batch)
-        return None
+        return ()
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
         policy = self._plan.env.bad_rows
@@ -150,6 +164,7 @@ class Chain:
             with sink.blamed():
                 self.result.infos[sink.id] = writer.prepare_commit()
                 self.result.writer_states[sink.id] = writer.snapshot_state()
+        self.result.spools = self._spools.finish()
         self.result.splits = unfinished
         return self.result
 
@@ -159,6 +174,19 @@ class Chain:
                 writer.abort_prepare()
 
     def close(self) -> None:
+        self._spools.close()
         for sink, writer in self._writers.items():
             with best_effort("close a writer"), sink.blamed():
                 writer.close()
+
+
+def _merged(step: Step[Any]) -> set[TableId]:
+    """The output tables that several tables go into."""
+    return {output for output, count in Counter(link.output for link in step.links).items() if count > 1}
+
+
+def _as_planned(step: Step[Any], batch: Batch) -> Batch:
+    """Merged tables may differ in their keys and comments, and a sink must see one table."""
+    if not step.plugin.merges_tables or batch.table.id not in _merged(step):
+        return batch
+    return replace(batch, table=next(table for table in step.output_tables if table.id == batch.table.id))

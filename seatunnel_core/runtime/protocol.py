@@ -6,16 +6,18 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from seatunnel_core.api import Boundedness, Transaction, TransientError
 from seatunnel_core.plan.plan import is_incremental
-from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.plan.step import Step
 from seatunnel_core.runtime import epoch, publish
 from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.runtime.positions import check_positions
 from seatunnel_core.runtime.progress import Progress
 from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.splits import SplitCoordinator
+from seatunnel_core.runtime.stage import StageTask
 from seatunnel_core.runtime.subtask import Subtask
 from seatunnel_core.runtime.work import Engine, Work, best_effort, log
 from seatunnel_core.state.records import (
@@ -104,7 +106,9 @@ class JobRun:
             self._plan.resolve_tables(connect=True)
             if not any(table.columns for source in self._plan.sources for table in source.output_tables):
                 bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
-        transactions = {sink.id: self._transaction(sink) for sink in self._plan.committing}
+        transactions = {
+            sink.id: self._transaction(sink) for sink in [*self._plan.committing, *self._plan.stages]
+        }
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
         )
@@ -112,6 +116,8 @@ class JobRun:
         self._work, self._combined = work, {}
         self._engine.run(self._subtasks, work, watch)
         work.results.sort(key=lambda result: result.subtask)
+        for step in self._plan.stages:
+            self._engine.run([StageTask(len(work.results), step, self._plan)], work, watch)
         on_progress(self._progress(started))
 
     def commit(self) -> Report:
@@ -156,14 +162,17 @@ class JobRun:
                 location=self._plan.env_block.locate(["checkpoint.timeout"]),
             )
 
-    def _transaction(self, sink: SinkStep) -> Transaction:
+    def _transaction(self, sink: Step[Any]) -> Transaction:
         lease, state = self._session.lease, self.checkpoint.sinks.get(sink.id)
         first_load = not (state and state.loaded and is_incremental(sink))
         return publish.transaction_for(sink, lease.state_id, lease.token, self._epoch, first_load)
 
     def _progress(self, started: float) -> Progress:
         read, written = sum(s.rows_read for s in self._subtasks), sum(s.rows_written for s in self._subtasks)
-        return Progress(read, written, time.monotonic() - started)
+        staged = self._work.results[len(self._subtasks) :] if self._work else []
+        return Progress(
+            read, written + sum(result.written.total() for result in staged), time.monotonic() - started
+        )
 
     def _positions(self, work: Work) -> dict[str, Position]:
         positions = {}

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from seatunnel_core.api import Json, Transaction
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.plan.step import SinkStep, Step
 from seatunnel_core.runtime.positions import check_version
 from seatunnel_core.runtime.work import best_effort
 from seatunnel_core.state.records import Decision, SinkCommit
 from seatunnel_core.state.store import StateError
 
 
-def transaction_for(sink: SinkStep, state_id: str, token: int, epoch: int, first_load: bool) -> Transaction:
+def transaction_for(sink: Step[Any], state_id: str, token: int, epoch: int, first_load: bool) -> Transaction:
     return Transaction(f"{state_id}_{re.sub(r'[^a-z0-9]', '', sink.id.lower())}", token, epoch, first_load)
 
 

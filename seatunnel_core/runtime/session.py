@@ -10,6 +10,7 @@ from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.lease import HeldLease, RunIdentity
 from seatunnel_core.runtime.positions import adopt_positions
 from seatunnel_core.runtime.publish import publish, transaction_for
+from seatunnel_core.runtime.spools import discard_spools
 from seatunnel_core.runtime.work import best_effort
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.records import Decision
@@ -56,6 +57,10 @@ class Session(ExitStack):
             transaction = transaction_for(sink, self.lease.state_id, self.lease.token, 0, first_load=False)
             with best_effort("discard staged data"), sink.blamed():
                 sink.plugin.discard_staged(transaction)
+        for step in self.plan.stages:
+            discard_spools(
+                step, transaction_for(step, self.lease.state_id, self.lease.token, 0, first_load=False)
+            )
 
     def abandon(self) -> Decision | None:
         """Drop the waiting decision. The earlier position stands, so its rows are read again."""

@@ -34,6 +34,8 @@ class SubtaskResult:
     """The rejected rows that the source could not read, and so are not in `read`."""
     set_aside: int = 0
     """The rejected rows that count against `env.bad_rows`."""
+    spools: list[tuple[str, int, str]] = field(default_factory=list)
+    """The rows that wait for a stage: its step id, the position of the input, and a file."""
     infos: dict[str, Json] = field(default_factory=dict)
     writer_states: dict[str, Json] = field(default_factory=dict)
 

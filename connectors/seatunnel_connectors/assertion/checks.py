@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.assertion.options import CatalogRule, FieldRule, ValueRule
-from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_core.api import (
     BadValueError,
     Column,
@@ -20,6 +19,7 @@ from seatunnel_core.api import (
     from_json_values,
     type_name,
 )
+from seatunnel_core.api.json_text import render_json
 
 
 def check_field(array: pa.Array, rule: FieldRule) -> None:

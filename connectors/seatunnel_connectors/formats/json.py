@@ -14,7 +14,6 @@ import pyarrow.json
 
 from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, Rows
 from seatunnel_connectors.formats.inference import log_columns
-from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
 from seatunnel_core.api import (
     BadRow,
@@ -28,6 +27,7 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
+from seatunnel_core.api.json_text import render_json, render_objects
 from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import ReadOptions
 from seatunnel_connectors.formats.json import JsonReader, _unique_fields
-from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.messages import MessageFormat
 from seatunnel_core.api import BadValueError, Batch, from_json_values
+from seatunnel_core.api.json_text import render_json, render_objects
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_unique_fields)
 

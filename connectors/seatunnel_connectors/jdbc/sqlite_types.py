@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_connectors.jdbc.values import conform
 from seatunnel_core.api import BadValueError, Column, convert
+from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.types import decimal_type
 
 _DIGITS_IN_A_REAL = 15

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_core.api import BadValueError, Column, convert, type_name
+from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import concat, text_bytes
 
 BATCH_BYTES = 4 << 20

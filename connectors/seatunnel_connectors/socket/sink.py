@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from seatunnel_connectors.formats.json_text import render_rows
 from seatunnel_connectors.socket.options import SocketOptions
 from seatunnel_core.api import (
     Batch,
@@ -21,6 +20,7 @@ from seatunnel_core.api import (
     TransientError,
     WriterContext,
 )
+from seatunnel_core.api.json_text import render_rows
 from seatunnel_core.api.text import concat, text_bytes
 
 _SEND_SECONDS = 60

@@ -1,6 +1,6 @@
 import pytest
 
-from seatunnel_core.plan.plan import origins
+from seatunnel_core.plan.lineage import origins
 from tests.support.project import fixed_rows, parquet_sink
 
 

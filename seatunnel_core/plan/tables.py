@@ -1,0 +1,108 @@
+"""Works out the tables that a step takes in and gives out, and which feeds which."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, about_table, type_name
+from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
+
+
+def resolve(step: Step[Any], *, connect: bool, left_out: Collection[TableId]) -> None:
+    """Its inputs must be resolved already. Without `connect`, it goes as far as the options alone tell."""
+    if step.inputs:
+        step.input_tables = [table for _, table in step.arriving()] if step.stage else _input_tables(step)
+    if isinstance(step.plugin, Sink):
+        _resolve_sink(step)
+    if connect:
+        step.plugin.prepare()
+    if isinstance(step.plugin, Source):
+        step.output_tables = [table for table in _source_tables(step) if table.id not in left_out]
+    elif step.stage:
+        arriving, outputs = step.arriving(), step.stage.get_outputs(step.stage_inputs())
+        if connect:
+            step.stage.prepare(step.stage_inputs())
+        step.output_tables = [output.table for output in outputs]
+        step.links = [
+            Link(*arriving[position], output.table.id, columns)
+            for output in outputs
+            for position, columns in output.lineage.items()
+        ]
+    elif not isinstance(step.plugin, Sink):
+        _resolve_transform(step)
+
+
+def describe_columns(table: Table) -> str:
+    return ", ".join(f"{column.name} {type_name(column.type)}" for column in table.columns)
+
+
+def _source_tables(source: SourceStep) -> list[Table]:
+    tables = source.plugin.get_tables()
+    if len({table.id for table in tables}) < len(tables):
+        raise ConfigError("two of its tables have the same id. Give each its own.")
+    return [replace(table, catalog=table.catalog or source.id.partition("#")[0]) for table in tables]
+
+
+def _input_tables(step: Step[Any]) -> list[Table]:
+    """Several inputs are a union, with the first one's id. It has no keys: two inputs may share a value."""
+    tables = [table for _, table in step.arriving()]
+    if len(step.inputs) == 1:
+        return tables
+    if any(len(other.output_tables) != 1 for other in step.inputs):
+        raise ConfigError("a list of inputs cannot hold one with many tables. Give that one its own step.")
+    return [replace(union_of(tables), keys=())]
+
+
+def union_of(tables: Sequence[Table]) -> Table:
+    # A table whose columns are not known has no rows yet. It is checked once it has.
+    if not (known := [table for table in tables if table.columns]):
+        return Table(tables[0].id)
+    first, *rest = known
+    for table in rest:
+        if not table.arrow_schema.equals(first.arrow_schema):
+            raise ConfigError(
+                f"its inputs must have the same columns, but {first.id} has ({describe_columns(first)}) "
+                f"and {table.id} has ({describe_columns(table)}). Align them with a Sql transform."
+            )
+    columns = (replace(c, nullable=any(t.column(c.name).nullable for t in known)) for c in first.columns)
+    keys = tuple(key for key in first.keys if all(t.key(key.kind) == key.columns for t in rest))
+    return replace(first, id=tables[0].id, columns=tuple(columns), keys=keys)
+
+
+def _feeding(step: Step[Any], table: Table) -> list[tuple[Step[Any], Table]]:
+    return step.arriving() if len(step.inputs) > 1 else [(producer, table) for producer in step.inputs]
+
+
+def _resolve_sink(step: Step[Any]) -> None:
+    step.plugin.tables, step.links = step.input_tables, []
+    for table in step.input_tables:
+        step.links += [Link(*feeding, table.id, table.same_columns) for feeding in _feeding(step, table)]
+        if table.columns:
+            with about_table(table.id):
+                step.plugin.check_table(table)
+
+
+def _resolve_transform(step: TransformStep) -> None:
+    outputs: dict[TableId, list[tuple[Table, Table]]] = {}
+    step.links = []
+    for table in step.input_tables:
+        with about_table(table.id):
+            made = step.plugin.get_output_tables(table)
+            lineage = step.plugin.get_column_lineage(table) if table.columns and made else {}
+        for output in made:
+            outputs.setdefault(output.id, []).append((table, output))
+            columns = {name: lineage[name] for name in output.names if name in lineage}
+            step.links += [Link(*feeding, output.id, columns) for feeding in _feeding(step, table)]
+    step.output_tables = []
+    for output_id, pairs in outputs.items():
+        if len(pairs) > 1 and not step.plugin.merges_tables:
+            raise ConfigError(
+                f"the tables {pairs[0][0].id} and {pairs[1][0].id} would both become {output_id}. "
+                "Keep their names apart, or merge them with TableMerge."
+            )
+        merged = (
+            union_of([replace(output, id=table.id) for table, output in pairs]) if pairs[1:] else pairs[0][1]
+        )
+        step.output_tables.append(replace(merged, id=output_id))

@@ -1,0 +1,151 @@
+"""The JsonPath transform."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import reduce
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import field_validator
+
+from seatunnel_core.api import (
+    BadValueError,
+    Batch,
+    Column,
+    ConfigError,
+    Options,
+    Table,
+    convert,
+    from_json_values,
+    option,
+    sift,
+    type_name,
+)
+from seatunnel_core.api.json_paths import MISSING, JsonPath, json_path
+from seatunnel_core.api.json_text import render_json
+from seatunnel_core.api.schema import TypeOption
+from seatunnel_core.api.text import concat
+from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
+from seatunnel_core.transforms.sql.database import shared_cursor
+
+# DuckDB reads a number with a fraction as a double, which holds 15 digits for certain.
+_MAY_BE_ROUNDED = r"(^|[:,\[])\s*-?(\d+\.\d{8}|\d{8}\.|[\d.]+[eE])"
+
+
+class JsonColumnOptions(Options):
+    src_field: str = option(doc="The column that holds the JSON: text, bytes, an array, a map or a row.")
+    path: str = option(doc="A JSONPath, such as `$.items[0].name`.")
+    dest_field: str = option(doc="The new column.")
+    dest_type: TypeOption = option("string", validate_default=True, doc="Its type.")
+    column_error_handle_way: Literal["FAIL", "SKIP", "SKIP_ROW"] | None = option(
+        None, doc="If there is no such value: fail, give NULL, or drop the row."
+    )
+
+    @field_validator("path")
+    @classmethod
+    def _is_a_path(cls, text: str) -> str:
+        json_path(text)
+        return text
+
+
+class JsonPathOptions(Options):
+    columns: list[JsonColumnOptions] = option(min_length=1, doc="The columns to make.")
+    row_error_handle_way: Literal["FAIL", "SKIP"] = option(
+        "FAIL", doc="For columns with no way of their own: fail, or drop the row."
+    )
+
+
+class JsonPathTransform(ProjectingTransform[JsonPathOptions]):
+    """Makes columns of the values at JSON paths."""
+
+    def get_fields(self, table: Table) -> Sequence[Field]:
+        for column in self.options.columns:
+            source = table.column(column.src_field, "columns")
+            if source.type not in (pa.string(), pa.binary()) and not pa.types.is_nested(source.type):
+                message = f"the column {source.name!r} is a {type_name(source.type)}, which holds no JSON."
+                raise ConfigError(message, option="columns")
+        return with_added(
+            table, [Field(c.dest_field, (c.src_field,), c.dest_type) for c in self.options.columns]
+        )
+
+    def transform(self, batch: Batch) -> Batch:
+        computed, dropped = {}, []
+        documents = {name: _documents(batch, name) for name in {c.src_field for c in self.options.columns}}
+        for column in self.options.columns:
+            target = Column(column.dest_field, column.dest_type)
+            values, failed = _extract(documents[column.src_field], json_path(column.path), target)
+            way = column.column_error_handle_way or {"SKIP": "SKIP_ROW"}.get(
+                self.options.row_error_handle_way
+            )
+            if way in ("FAIL", None) and failed.true_count:
+                raise BadValueError(
+                    f"{column.src_field!r} is not JSON with a {type_name(target.type)} at {column.path}. "
+                    "To go on, set column_error_handle_way.",
+                    failed.index(True).as_py(),
+                    column.dest_field,
+                )
+            computed[column.dest_field] = values
+            dropped += [failed] if way == "SKIP_ROW" else []
+        output = self.projection(batch.table).assemble(batch, computed)
+        return output.filter(pc.invert(reduce(pc.or_, dropped))) if dropped else output
+
+
+def _documents(batch: Batch, name: str) -> pa.StringArray:
+    array = batch.data[name]
+    if not pa.types.is_nested(array.type):
+        return convert(array, Column(name, pa.string()))
+    if pa.types.is_struct(array.type):  # SeaTunnel sees a row as a list of its fields
+        fields = pc.binary_join_element_wise(*map(render_json, array.flatten()), ",")
+        return pc.if_else(array.is_valid(), concat("[", fields, "]"), None)
+    return pc.if_else(array.is_valid(), render_json(array), None)
+
+
+def _extract(documents: pa.StringArray, path: JsonPath, target: Column) -> tuple[pa.Array, pa.BooleanArray]:
+    """The values, and the rows that have none of that type there. A NULL document gives NULL."""
+    texts, found = _find(documents, path)
+
+    def attempt(start: int, stop: int) -> tuple[pa.Array, pa.Array]:
+        part = texts.slice(start, stop - start)
+        is_plain = not pa.types.is_nested(target.type) and target.type != pa.binary()
+        values = convert(part, target) if is_plain else from_json_values(part.to_pylist(), target)
+        return values, pa.repeat(False, len(part))
+
+    pieces = list(sift(len(texts), attempt, lambda *_: (pa.nulls(1, target.type), pa.array([True]))))
+    values, refused = (pa.concat_arrays(list(arrays)) for arrays in zip(*pieces, strict=True))
+    return values, pc.or_(refused, pc.and_(documents.is_valid(), pc.invert(found)))
+
+
+def _find(documents: pa.StringArray, path: JsonPath) -> tuple[pa.StringArray, pa.BooleanArray]:
+    """The text of each value, and whether there is one. DuckDB does the plain cases."""
+    texts, found, slow = (
+        pa.nulls(len(documents), pa.string()),
+        pa.repeat(False, len(documents)),
+        documents.is_valid(),
+    )
+    if path.pointer is not None:
+        with shared_cursor("") as cursor:
+            cursor.register("input", pa.table({"document": documents}))
+            query = "SELECT json_extract_string(d, $1), json_exists(d, $1) FROM "
+            query += "(SELECT TRY_CAST(document AS JSON) AS d FROM input)"
+            texts, found = (
+                c.combine_chunks() for c in cursor.sql(query, params=[path.pointer]).to_arrow_table().columns
+            )
+        found = found.fill_null(False)
+        slow = pc.match_substring_regex(documents, _MAY_BE_ROUNDED).fill_null(False)
+        if not slow.true_count:
+            return texts, found
+    values = [_find_one(document, path) for document in documents.filter(slow).to_pylist()]
+    exact = from_json_values([None if v is MISSING else v for v in values], Column("", pa.string()))
+    present = pa.array([value is not MISSING for value in values], pa.bool_())
+    return pc.replace_with_mask(texts, slow, exact), pc.replace_with_mask(found, slow, present)
+
+
+def _find_one(document: str, path: JsonPath) -> object:
+    try:
+        return path.find(json.loads(document, parse_float=Decimal))
+    except (ValueError, RecursionError):
+        return MISSING

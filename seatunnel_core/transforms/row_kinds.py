@@ -1,0 +1,113 @@
+"""Transforms that use what a row carries beside its values."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
+from seatunnel_core.api.errors import suggest
+from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
+
+_SHORT_NAMES = ("+I", "-U", "+U", "-D")
+_METADATA = dict.fromkeys(("Database", "Table", "RowKind", "Partition"), pa.string())
+_METADATA |= dict.fromkeys(("EventTime", "Delay"), pa.int64())
+
+
+def _kinds(batch: Batch) -> pa.Int8Array:
+    return pa.repeat(pa.scalar(RowKind.INSERT, pa.int8()), len(batch)) if batch.kinds is None else batch.kinds
+
+
+def _with_new(table: Table, added: Mapping[str, pa.DataType], key: str) -> Sequence[Field]:
+    if taken := [name for name in added if name in table.names]:
+        raise ConfigError(
+            f"table {table.id} already has a column {taken[0]!r}. Choose another name.", option=key
+        )
+    return with_added(table, [Field(name, (), data_type) for name, data_type in added.items()])
+
+
+class FilterRowKindOptions(Options):
+    include_kinds: list[RowKind] = option([], doc="The kinds of row to keep.")
+    exclude_kinds: list[RowKind] = option([], doc="The kinds of row to drop.")
+
+
+class FilterRowKindTransform(SimpleTransform[FilterRowKindOptions]):
+    """Keeps or drops rows by their kind."""
+
+    def check_config(self) -> None:
+        if bool(self.options.include_kinds) == bool(self.options.exclude_kinds):
+            raise ConfigError("give either include_kinds or exclude_kinds.")
+
+    def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
+        return kinds.intersection(self.options.include_kinds or kinds).difference(self.options.exclude_kinds)
+
+    def get_output_table(self, table: Table) -> Table:
+        return table
+
+    def get_column_lineage(self, table: Table) -> Lineage:
+        return table.same_columns
+
+    def transform(self, batch: Batch) -> Batch:
+        wanted = pa.array(self.get_row_kinds(frozenset(RowKind)), pa.int8())
+        return batch.filter(pc.is_in(_kinds(batch), wanted))
+
+
+class RowKindExtractorOptions(Options):
+    custom_field_name: str = option("row_kind", doc="The new column.")
+    transform_type: Literal["SHORT", "FULL"] = option("SHORT", doc="Whether it says `+I` or `INSERT`.")
+
+
+class RowKindExtractorTransform(ProjectingTransform[RowKindExtractorOptions]):
+    """Moves each row's kind into a column, and makes the row an insert."""
+
+    def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
+        return frozenset({RowKind.INSERT})
+
+    def get_fields(self, table: Table) -> Sequence[Field]:
+        return _with_new(table, {self.options.custom_field_name: pa.string()}, "custom_field_name")
+
+    def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
+        names = _SHORT_NAMES if self.options.transform_type == "SHORT" else [kind.name for kind in RowKind]
+        return {self.options.custom_field_name: pa.array(names).take(_kinds(batch))}
+
+    def transform(self, batch: Batch) -> Batch:
+        return replace(super().transform(batch), kinds=None)
+
+
+class MetadataOptions(Options):
+    metadata_fields: dict[str, str] = option(
+        min_length=1, doc=f"A new column for each of these that you name: {', '.join(_METADATA)}."
+    )
+
+
+class MetadataTransform(ProjectingTransform[MetadataOptions]):
+    """Adds columns that say where and when a row came from."""
+
+    def check_config(self) -> None:
+        for key in self.options.metadata_fields.keys() - _METADATA.keys():
+            hint = suggest(key, _METADATA, "keys")
+            raise ConfigError(f"there is no metadata {key!r}.{hint}", option="metadata_fields")
+
+    def get_fields(self, table: Table) -> Sequence[Field]:
+        added = {name: _METADATA[key] for key, name in self.options.metadata_fields.items()}
+        return _with_new(table, added, "metadata_fields")
+
+    def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
+        def constant(value: str | None) -> pa.Array:
+            return pa.repeat(pa.scalar(value, pa.string()), len(batch))
+
+        times = pa.nulls(len(batch), pa.int64()) if batch.event_times is None else batch.event_times
+        values = {
+            "Database": constant(batch.table.id.database),
+            "Table": constant(batch.table.id.name),
+            "RowKind": pa.array(_SHORT_NAMES).take(_kinds(batch)),
+            "Partition": constant(None),
+            "EventTime": times,
+            "Delay": pc.subtract(time.time_ns() // 1_000_000, times),
+        }
+        return {name: values[key] for key, name in self.options.metadata_fields.items()}

@@ -1,0 +1,160 @@
+"""DuckDB, shut off from files and the network, with the Python functions that queries call."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_core.api import type_name
+from seatunnel_core.transforms.sql.query import refusal
+
+_MEMORY_FOR_A_STAGE = "512MB"
+_TYPES = {
+    pa.string(): "VARCHAR",
+    pa.binary(): "BLOB",
+    pa.bool_(): "BOOLEAN",
+    pa.null(): "INTEGER",
+    pa.int8(): "TINYINT",
+    pa.int16(): "SMALLINT",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.uint8(): "UTINYINT",
+    pa.uint16(): "USMALLINT",
+    pa.uint32(): "UINTEGER",
+    pa.uint64(): "UBIGINT",
+    pa.float32(): "FLOAT",
+    pa.float64(): "DOUBLE",
+    pa.date32(): "DATE",
+    pa.time64("us"): "TIME",
+    pa.timestamp("ns"): "TIMESTAMP_NS",
+}
+
+
+class SqlError(Exception):
+    """DuckDB refused a query or a value."""
+
+
+def sql_type(data_type: pa.DataType) -> str:
+    if pa.types.is_decimal(data_type):
+        return f"DECIMAL({data_type.precision}, {data_type.scale})"
+    if pa.types.is_map(data_type):
+        return f"MAP({sql_type(data_type.key_type)}, {sql_type(data_type.item_type)})"
+    if pa.types.is_list(data_type):
+        return f"{sql_type(data_type.value_type)}[]"
+    if pa.types.is_struct(data_type):
+        return f"STRUCT({', '.join(f'{quote_name(f.name)} {sql_type(f.type)}' for f in data_type)})"
+    if data_type in _TYPES:
+        return _TYPES[data_type]
+    if pa.types.is_timestamp(data_type):
+        return "TIMESTAMPTZ" if data_type.tz else "TIMESTAMP"
+    raise refusal(f"a query cannot compute with the type {type_name(data_type)}. Copy the column as it is.")
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@dataclass(frozen=True)
+class _Function:
+    compute: Callable[..., Any]
+    parameters: tuple[str, ...] | None
+    returns: pa.DataType
+
+
+_function_names: dict[_Function, str] = {}
+_lock = threading.Lock()
+
+
+def python_function(
+    compute: Callable[..., Any], parameters: Sequence[str] | None, returns: pa.DataType
+) -> str:
+    """The name under which SQL can call a function of Arrow arrays. With no `parameters` it takes any."""
+    function = _Function(compute, None if parameters is None else tuple(parameters), returns)
+    with _lock:
+        return _function_names.setdefault(function, f"_python{len(_function_names)}_")
+
+
+class Database:
+    def __init__(self, **settings: object) -> None:
+        import duckdb
+
+        closed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        self.connection = duckdb.connect(config={**closed, "python_enable_replacements": False, **settings})  # type: ignore[dict-item]
+        # The host's zone shows only where a query asks for it.
+        self.connection.execute(
+            "CREATE MACRO host_zone() AS '{}'".format(
+                self.connection.sql("SELECT current_setting('TimeZone')").fetchall()[0][0].replace("'", "")
+            )
+        )
+        for setting in ("TimeZone = 'UTC'", "enable_external_access = false", "lock_configuration = true"):
+            self.connection.execute(f"SET GLOBAL {setting}")
+        self._defined: set[str] = set()
+
+    def cursor_for(self, sql: str) -> Any:
+        """A cursor that knows the Python functions that `sql` calls."""
+        with _lock:
+            for function, name in _function_names.items():
+                if name not in self._defined and name in sql:
+                    self._define(name, function)
+                    self._defined.add(name)
+            return self.connection.cursor()
+
+    def _define(self, name: str, function: _Function) -> None:
+        def call(*columns: Any) -> pa.Array:
+            result = function.compute(*(column.combine_chunks() for column in columns))
+            if not isinstance(result, pa.Array | pa.ChunkedArray):
+                result = pa.array(result, function.returns)
+            return result.cast(function.returns)
+
+        parameters = None
+        if function.parameters is not None:
+            parameters = [self.connection.sqltype(parameter) for parameter in function.parameters]
+            positional = inspect.Parameter.POSITIONAL_ONLY
+            call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+                [inspect.Parameter(f"a{n}", positional) for n in range(len(parameters))]
+            )
+        returns = self.connection.sqltype(sql_type(function.returns))
+        self.connection.create_function(
+            name, call, parameters, returns, type="arrow", null_handling="special"
+        )  # type: ignore[call-overload]
+
+
+@cache
+def _shared() -> Database:
+    return Database(threads=1)  # the subtasks are the parallelism
+
+
+def shared_cursor(sql: str) -> Any:
+    """For work on one batch. Close it."""
+    with _lock:
+        database = _shared()
+    return database.cursor_for(sql)
+
+
+def spilling_database(folder: Path) -> Database:
+    """For work on whole tables."""
+    return Database(temp_directory=str(folder), memory_limit=_MEMORY_FOR_A_STAGE, threads=2)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn DuckDB's errors into one line, without the value: it may be private."""
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        line = re.split(r"\n| Use TRY| in expression \(| with value | of \w+ \(", str(error))[0]
+        line = re.sub(r"^(.*executing the UDF: (ValueError: )?|.*?Invalid Input Error: )", "", line)
+        if "Conversion Error" in line:
+            line = re.sub(r""" ?(['"]).*\1| value [-\d.e+]+""", "", line)
+        raise SqlError(line.rstrip(". ") + ".") from None

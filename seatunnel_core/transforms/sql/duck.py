@@ -1,0 +1,142 @@
+"""`engine = duckdb`: a query in DuckDB's own dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.errors import SqlglotError
+
+from seatunnel_core.api import Table
+from seatunnel_core.api.functions import SqlFunction
+from seatunnel_core.transforms.sql.database import python_function, shared_cursor
+from seatunnel_core.transforms.sql.query import (
+    Item,
+    Origin,
+    Query,
+    RowQuery,
+    WholeQuery,
+    column_alias,
+    name_of,
+    refusal,
+)
+
+
+class _Dialect(DuckDB):
+    class Tokenizer(DuckDB.Tokenizer):
+        IDENTIFIERS: ClassVar = ['"', "`"]
+
+
+@cache
+def _aggregates() -> set[str]:
+    with shared_cursor("") as cursor:
+        query = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
+        return {name for (name,) in cursor.execute(query).fetchall()}
+
+
+class DuckQuery(Query):
+    def __init__(self, text: str, functions: Mapping[str, SqlFunction]) -> None:
+        super().__init__(text, _Dialect)
+        for call in self.tree.find_all(exp.Anonymous):
+            if own := functions.get(call.name.upper()):
+                call.set("this", python_function(own.compute, None, own.returns))
+
+    def is_aggregate(self, node: exp.Expr) -> bool:
+        is_unknown = isinstance(node, exp.Anonymous)
+        return isinstance(node, exp.AggFunc) or (is_unknown and node.name.lower() in _aggregates())
+
+    def for_rows(self, table: Table) -> RowQuery:
+        source = self.tree.args["from_"].this
+        if self.tree.args.get("laterals") or self.tree.find(exp.Columns):
+            raise refusal(
+                "LATERAL VIEW and COLUMNS() are not supported here. Use unnest(), or list the columns."
+            )
+        binder = _Binder(name_of(source), table, {source.name.lower(), source.alias.lower()})
+        items = [item for node in self.tree.expressions for item in binder.items(node)]
+        where = self.tree.args.get("where")
+        explodes = self.tree.find(exp.Explode, exp.Unnest)
+        exploded = frozenset().union(*(item.origins for item in items)) if explodes else None
+        return RowQuery(tuple(items), binder.item(where.this) if where else None, exploded=exploded)
+
+    def for_tables(self, tables: Mapping[str, Table]) -> WholeQuery:
+        """The items have no names: only DuckDB can tell what its `*` and its PIVOT give."""
+        tree, names = self.tree.copy(), {name: f"_input{number}_" for number, name in enumerate(tables)}
+        for node in list(tree.find_all(exp.Table)):
+            if isinstance(node.this, exp.Identifier) and (name := name_of(node)) in names:
+                node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
+                node.args.update(this=exp.to_identifier(names[name]), db=None, catalog=None)
+        needed = {name: (names[name], {column: column for column in tables[name].names}) for name in tables}
+        return WholeQuery(_lineage(tree, tables, names), tree.sql(dialect=DuckDB), needed)
+
+
+def _lineage(tree: exp.Query, tables: Mapping[str, Table], names: Mapping[str, str]) -> tuple[Item, ...]:
+    """An item for each output column that sqlglot can follow."""
+    from sqlglot.lineage import lineage
+    from sqlglot.optimizer.qualify import qualify
+
+    known = {f"{names[name]}.{c.lower()}": (name, c) for name, table in tables.items() for c in table.names}
+    schema: dict[str, object] = {names[name]: dict.fromkeys(t.names, "UNKNOWN") for name, t in tables.items()}
+    try:
+        qualified = qualify(tree.copy(), schema=schema, dialect=DuckDB, validate_qualify_columns=False)
+        items = []
+        for output in qualified.named_selects:
+            leaves = (
+                n for n in lineage(output, qualified, schema, dialect=DuckDB).walk() if not n.downstream
+            )
+            keys = (
+                f"{leaf.source.name}.{exp.to_column(leaf.name).name}" for leaf in leaves if "." in leaf.name
+            )
+            items.append(Item(output, frozenset(known[key] for key in keys if key in known)))
+    except (SqlglotError, ValueError):
+        return ()
+    return tuple(items)
+
+
+class _Binder:
+    def __init__(self, name: str, table: Table, qualifiers: set[str]) -> None:
+        self._name = name
+        self._table = table
+        self._qualifiers = qualifiers
+
+    def items(self, node: exp.Expr) -> list[Item]:
+        star = node.this if isinstance(node, exp.Column) and node.table.lower() in self._qualifiers else node
+        if not node.is_star:
+            return [self.item(node)]
+        if not isinstance(star, exp.Star):
+            raise refusal(f"{node.sql(dialect=DuckDB)} cannot be expanded. List the fields.")
+        nodes: dict[str, exp.Expr] = {name: exp.column(name, quoted=True) for name in self._table.names}
+        for dropped in star.args.get("except_") or []:
+            del nodes[self._column(dropped.name)]
+        nodes |= {self._column(change.alias): change for change in star.args.get("replace") or []}
+        nodes |= {self._column(change.this.name): change for change in star.args.get("rename") or []}
+        return [self.item(node) for node in nodes.values()]
+
+    def item(self, node: exp.Expr) -> Item:
+        expression = node.unalias()
+        origins: list[Origin] = []
+
+        def resolve(column: exp.Expr) -> exp.Expr:
+            if not isinstance(column, exp.Column):
+                return column
+            parts = [part.name for part in column.parts]
+            if len(parts) > 1 and parts[0].lower() in self._qualifiers and parts[0] not in self._table.names:
+                del parts[0]
+            origins.append((self._name, self._column(parts[0])))
+            resolved: exp.Expr = exp.column(column_alias(self._table, origins[-1][1]))
+            for field in parts[1:]:
+                resolved = exp.Bracket(this=resolved, expressions=[exp.Literal.string(field)])
+            return resolved
+
+        resolved = expression.transform(resolve)
+        name = node.alias or (
+            expression.name if isinstance(expression, exp.Column) else expression.sql(dialect=DuckDB)
+        )
+        copies = origins[0] if isinstance(resolved, exp.Column) else None
+        return Item(name, frozenset(origins), resolved.sql(dialect=DuckDB), copies=copies)
+
+    def _column(self, name: str) -> str:
+        alike = [other for other in self._table.names if other.lower() == name.lower()]
+        return self._table.column(alike[0] if len(alike) == 1 else name, option="query").name

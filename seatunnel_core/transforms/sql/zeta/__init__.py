@@ -1,0 +1,1 @@
+"""SeaTunnel's own SQL, Zeta, translated to DuckDB's. Every expression gets its type here."""

@@ -1,0 +1,208 @@
+"""CAST, and the text that Java gives each type."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from seatunnel_core.api import type_name
+from seatunnel_core.transforms.sql.database import sql_type
+from seatunnel_core.transforms.sql.query import refusal
+from seatunnel_core.transforms.sql.zeta.values import (
+    BIGINT,
+    BOOLEAN,
+    BYTES,
+    DATE,
+    DOUBLE,
+    INT,
+    NULL,
+    STRING,
+    TIME,
+    TIMESTAMP,
+    Value,
+    build,
+    definite,
+    failure,
+    is_decimal,
+    is_floating,
+    is_integer,
+    is_moment,
+    is_number,
+    is_timestamp,
+    on_rows,
+    typed,
+)
+
+_INTEGER_DIGITS = {8: 3, 16: 5, 32: 10, 64: 19}
+_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+
+
+def to_text(value: Value) -> Value:
+    value = definite(value)
+    if value.type == STRING:
+        return value
+    if is_floating(value):
+        return _float_text(value)
+    if is_timestamp(value) and value.type.tz:
+        return build("$0 || 'Z'", STRING, to_text(typed("$0", TIMESTAMP, value)))
+    if is_timestamp(value) or value.type == TIME:
+        # No seconds if they are zero, and a fraction in groups of three digits.
+        clock = r"regexp_replace(replace(CAST($0 AS VARCHAR), ' ', 'T'), '(\d\d:\d\d):00$', '\1')"
+        padded = rf"regexp_replace({clock}, '(\.\d+)$', '\100')"
+        return build(rf"regexp_replace({padded}, '(\.(?:\d\d\d)+)\d*$', '\1')", STRING, value)
+    return build("decode($0)" if value.type == BYTES else "CAST($0 AS VARCHAR)", STRING, value)
+
+
+def _float_text(value: Value) -> Value:
+    """Java writes 1.0E7 and 1.0E-4, where DuckDB writes 10000000.0, 1e+16, 0.0001 and 1e-05."""
+    plain = "CAST(abs($0) AS VARCHAR)"
+    digits = f"trim(replace(split_part({plain}, 'e', 1), '.', ''), '0')"
+    exponent = (
+        f"CASE WHEN contains({plain}, 'e') THEN CAST(split_part({plain}, 'e', 2) AS INTEGER) "
+        f"WHEN abs($0) >= 1 THEN strpos({plain}, '.') - 2 ELSE -4 END"
+    )
+    return build(
+        "CASE WHEN $0 = 0 OR (abs($0) >= 0.001 AND abs($0) < 10000000) THEN CAST($0 AS VARCHAR) "
+        "WHEN isnan($0) THEN 'NaN' WHEN isinf($0) THEN if($0 < 0, '-Infinity', 'Infinity') "
+        f"ELSE if($0 < 0, '-', '') || {digits}[1] || '.' || coalesce(nullif({digits}[2:], ''), '0') "
+        f"|| 'E' || {exponent} END",
+        STRING,
+        value,
+    )
+
+
+def cast(value: Value, target: pa.DataType, *, null_if_bad: bool = False) -> Value:
+    value = definite(value)
+    if value.type == target and value.held is None:
+        return replace(value, copies=None)
+    if value.type == NULL:
+        return typed("NULL", target)
+    if target == STRING:
+        return to_text(value)
+    if target == BYTES:
+        return build("encode($0)", BYTES, to_text(value))
+    if (template := _attempt(value, target)) is None:
+        raise refusal(f"a {type_name(value.type)} cannot be cast to {type_name(target)}. Change the query.")
+    if null_if_bad:
+        return build(template, target, value)
+    fails = failure(
+        f"the value is not a valid {type_name(target)}, or does not fit one. Use TRY_CAST for NULL"
+    )
+    return build(f"CASE WHEN $0 IS NOT NULL THEN coalesce({template}, {fails}) END", target, value)
+
+
+def _attempt(value: Value, target: pa.DataType) -> str | None:
+    """A template that gives NULL for a value that cannot be cast."""
+    plain, is_text = f"TRY_CAST($0 AS {sql_type(target)})", value.type == STRING
+    if pa.types.is_integer(target):
+        if is_text:
+            return rf"CASE WHEN regexp_full_match($0, '[-+]?\d+') THEN {plain} END"
+        return f"CASE WHEN $0 = trunc($0) THEN {plain} END" if is_number(value) else None
+    if pa.types.is_floating(target):
+        if is_text:
+            return f"CASE WHEN regexp_full_match($0, '{_NUMBER}|NaN|[-+]?Infinity') THEN {plain} END"
+        # Through its text, so that the float 1.23 is the double 1.23.
+        through_text = f"TRY_CAST(CAST($0 AS VARCHAR) AS {sql_type(target)})"
+        return plain if is_integer(value) else through_text if is_number(value) else None
+    if pa.types.is_decimal(target):
+        return _to_decimal(value, target) if is_text or is_number(value) else None
+    if target == BOOLEAN and (is_text or is_number(value)):
+        words = (
+            "lower($0) WHEN 'true' THEN true WHEN 'false' THEN false WHEN '1' THEN true WHEN '0' THEN false"
+        )
+        return f"CASE {words if is_text else '$0 WHEN 1 THEN true WHEN 0 THEN false'} END"
+    if target not in (DATE, TIME, TIMESTAMP):
+        return None
+    if value.type == BIGINT:
+        return f"TRY_CAST({local_time('epoch_ms($0)')} AS {sql_type(target)})"
+    if value.type == INT and target != TIMESTAMP:
+        width, form = (8, "%Y%m%d") if target == DATE else (6, "%H%M%S")
+        return f"CAST(try_strptime(printf('%0{width}d', $0), '{form}') AS {sql_type(target)})"
+    if is_text:  # DuckDB would drop a zone
+        return rf"CASE WHEN regexp_full_match($0, '(\d+-\d+-\d+)?[ T]?[\d:.]*') THEN {plain} END"
+    if is_timestamp(value):
+        return f"CAST(CAST($0 AS TIMESTAMP) AS {sql_type(target)})"
+    return plain if (value.type, target) == (DATE, TIMESTAMP) else None
+
+
+def local_time(utc: str, zone: str = "host_zone()") -> str:
+    return f"timezone({zone}, timezone('UTC', {utc}))"
+
+
+def _to_decimal(value: Value, target: pa.DataType) -> str:
+    """SeaTunnel rounds toward +infinity."""
+    wanted, source = sql_type(target), value.held or value.type
+    if is_integer(value) or (is_decimal(value) and source.scale <= target.scale):
+        return f"TRY_CAST($0 AS {wanted})"
+    text = "$0" if value.type == STRING else "CAST($0 AS VARCHAR)"
+    if is_decimal(value):
+        near = f"round($0, {target.scale})"
+        return f"TRY_CAST({near} + if({near} < $0, CAST('1e-{target.scale}' AS {wanted}), 0) AS {wanted})"
+    fits = rf"regexp_full_match({text}, '-?\d+(\.\d{{0,{target.scale}}})?')"
+    slow = f"{on_rows(_ceiling, STRING, STRING, INT)}({text}, {target.scale})"
+    return f"TRY_CAST(CASE WHEN {fits} THEN {text} ELSE {slow} END AS {wanted})"
+
+
+def _ceiling(text: str, scale: int) -> str | None:
+    import decimal
+
+    try:
+        context = decimal.Context(38, decimal.ROUND_CEILING, traps=[decimal.InvalidOperation])
+        return f"{context.quantize(decimal.Decimal(text), decimal.Decimal(1).scaleb(-scale)):f}"
+    except decimal.InvalidOperation:
+        return None
+
+
+def as_decimal(data_type: pa.DataType) -> pa.DataType:
+    """The narrowest decimal that holds every value of an integer type."""
+    return (
+        pa.decimal128(_INTEGER_DIGITS[data_type.bit_width], 0)
+        if pa.types.is_integer(data_type)
+        else data_type
+    )
+
+
+def unify(values: Sequence[Value], what: str) -> list[Value]:
+    """The values as their widest type."""
+    values = [definite(value) for value in values]
+    known = [value for value in values if value.type != NULL]
+    types = {value.type for value in known}
+    if len(types) <= 1 and not any(value.held for value in known):
+        return [cast(value, known[0].type) if value.type == NULL and known else value for value in values]
+    if all(is_timestamp(value) for value in known) and len({data_type.tz for data_type in types}) == 1:
+        widest = max(types, key=lambda data_type: ["s", "ms", "us", "ns"].index(data_type.unit))
+    elif not all(is_number(value) for value in known):
+        raise refusal(f"{what} mixes {' and '.join(sorted(map(type_name, types)))}. CAST them to one type.")
+    elif any(is_decimal(value) for value in known):
+        exact = [as_decimal(value.held or value.type) for value in known if not is_floating(value)]
+        declared = [value.type for value in known if is_decimal(value)]
+        whole = max(data_type.precision - data_type.scale for data_type in declared)
+        whole = max([whole, *(as_decimal(v.type).precision for v in known if is_integer(v))])
+        scale, held_scale = max(t.scale for t in declared), max(t.scale for t in exact)
+        widest, held = pa.decimal128(min(38, whole + scale), scale), pa.decimal128(38, held_scale)
+        if held_scale == scale:
+            return [cast(value, widest) for value in values]
+        return [replace(cast(value, held), type=widest, held=held) for value in values]
+    else:
+        widest = max(types, key=lambda data_type: (pa.types.is_floating(data_type), data_type.bit_width))
+    return [typed("$0", widest, value) for value in values]
+
+
+def comparable(left: Value, right: Value) -> tuple[Value, Value] | None:
+    """The two, ready to compare. None if Zeta never finds such values equal."""
+    left, right = definite(left), definite(right)
+    if is_number(left) and is_number(right):
+        floating = is_floating(left) or is_floating(right)
+        return (to_double(left), to_double(right)) if floating else (left, right)
+    moments = is_moment(left) and is_moment(right) and TIME not in (left.type, right.type)
+    return (left, right) if left.type == right.type or NULL in (left.type, right.type) or moments else None
+
+
+def to_double(value: Value) -> Value:
+    if value.type == DOUBLE:
+        return value
+    # DuckDB's own cast of a long decimal can miss the nearest double.
+    long = is_decimal(value) and (value.held or value.type).precision > 15
+    return typed("CAST($0 AS VARCHAR)" if long else "$0", DOUBLE, value)

@@ -1,0 +1,87 @@
+"""The table of functions, and how their arguments are checked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from seatunnel_core.api import type_name
+from seatunnel_core.transforms.sql.query import refusal
+from seatunnel_core.transforms.sql.zeta import values
+from seatunnel_core.transforms.sql.zeta.casts import cast, to_double, to_text
+from seatunnel_core.transforms.sql.zeta.values import BIGINT, NULL, STRING, TIMESTAMP, Value, build, typed
+
+_KINDS = {"i": "a number", "n": "a number", "d": "a number", "m": "a date or a time", "c": "text in quotes"}
+
+
+@dataclass(frozen=True)
+class Function:
+    """`signature` has a letter for each argument. Those after `?` are optional, and `*` repeats the last.
+
+    a: anything; t: text, made from any type; c: a text literal; n: a number; i: one cut to a bigint;
+    d: one as a double; m: a date, a time or a timestamp.
+    """
+
+    signature: str
+    translate: Callable[..., Value]
+
+    def call(self, name: str, arguments: Sequence[Value]) -> Value:
+        letters = re.sub(r"[?*]", "", self.signature)
+        least, repeats = len(self.signature.partition("?")[0].rstrip("*")), self.signature.endswith("*")
+        if len(arguments) < least or (len(arguments) > len(letters) and not repeats):
+            most = " or more" if repeats else f" to {len(letters)}" if len(letters) > least else ""
+            raise refusal(f"{name} takes {least}{most} arguments, not {len(arguments)}.")
+        coerced = []
+        for number, argument in enumerate(arguments):
+            kind = letters[min(number, len(letters) - 1)]
+            if (value := _coerce(values.definite(argument), kind)) is None:
+                found = type_name(argument.type)
+                raise refusal(
+                    f"argument {number + 1} of {name} must be {_KINDS[kind]}, and is a {found} value."
+                )
+            coerced.append(value)
+        return self.translate(*coerced)
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def function(names: str, signature: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    def register(translate: Callable[..., Value]) -> Callable[..., Value]:
+        FUNCTIONS.update(dict.fromkeys(names.split(), Function(signature, translate)))
+        return translate
+
+    return register
+
+
+def define(names: str, signature: str, result: pa.DataType, template: str, *defaults: str | int) -> None:
+    """A function that is one template. `defaults` are for its optional arguments."""
+    least = len(signature.partition("?")[0])
+
+    def translate(*arguments: Value) -> Value:
+        missing = map(values.literal, defaults[len(arguments) - least :])
+        return typed(template, result, *arguments, *missing)
+
+    function(names, signature)(translate)
+
+
+def _coerce(value: Value, kind: str) -> Value | None:
+    if kind == "a":
+        return value
+    if kind == "t":
+        return to_text(value)
+    if kind == "c":
+        return value if value.type == NULL or (value.type == STRING and value.constant is not None) else None
+    if value.type == NULL:
+        value = cast(value, TIMESTAMP if kind == "m" else values.INT)
+    if kind == "m":
+        zoned = values.is_timestamp(value) and value.type.tz
+        return typed("$0", TIMESTAMP, value) if zoned else value if values.is_moment(value) else None
+    if not values.is_number(value):
+        return None
+    if kind == "i" and not values.is_integer(value):
+        return build("CAST(trunc($0) AS BIGINT)", BIGINT, value)
+    return to_double(value) if kind == "d" else value

@@ -1,0 +1,62 @@
+"""Transforms that work on whole tables."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from seatunnel_core.api import Batch, Lineage, Options, Table, TableId, Transform, option
+from seatunnel_core.api.patterns import Regex, java_pattern
+from seatunnel_core.api.plugin import OptionsT
+
+
+class RelabellingTransform(Transform[OptionsT]):
+    @abstractmethod
+    def relabel(self, table: TableId) -> TableId | None:
+        """The table's new id, or None to drop it."""
+
+    def get_output_tables(self, table: Table) -> Sequence[Table]:
+        return [replace(table, id=new_id)] if (new_id := self.relabel(table.id)) else []
+
+    def get_column_lineage(self, table: Table) -> Lineage:
+        return table.same_columns
+
+    def apply(self, batch: Batch) -> Sequence[Batch]:
+        return [replace(batch, table=table) for table in self.get_output_tables(batch.table)]
+
+
+class TableMergeOptions(Options):
+    table: str = option(min_length=1, doc="The merged table's name.")
+    database: str | None = option(None, doc="Its database.")
+    schema_name: str | None = option(None, key="schema", doc="Its schema.")
+
+
+class TableMergeTransform(RelabellingTransform[TableMergeOptions]):
+    """Gives tables with the same columns one id."""
+
+    merges_tables = True
+
+    def relabel(self, table: TableId) -> TableId:
+        return TableId(self.options.table, self.options.database, self.options.schema_name)
+
+
+class TableFilterOptions(Options):
+    database_pattern: Regex | None = option(None, doc="A regular expression for the whole database name.")
+    schema_pattern: Regex | None = option(None, doc="One for the schema.")
+    table_pattern: Regex | None = option(None, doc="One for the table.")
+    pattern_mode: Literal["INCLUDE", "EXCLUDE"] = option(
+        "INCLUDE", doc="What to do with tables that match all."
+    )
+
+
+class TableFilterTransform(RelabellingTransform[TableFilterOptions]):
+    """Keeps or drops whole tables."""
+
+    def relabel(self, table: TableId) -> TableId | None:
+        options = self.options
+        pairs = [(options.database_pattern, table.database), (options.schema_pattern, table.schema)]
+        pairs.append((options.table_pattern, table.name))
+        matches = all(java_pattern(pattern).matches(part or "") for pattern, part in pairs if pattern)
+        return table if matches == (options.pattern_mode == "INCLUDE") else None

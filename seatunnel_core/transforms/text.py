@@ -1,0 +1,111 @@
+"""Transforms that take text apart or change it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api import Batch, Column, ConfigError, Options, Table, convert, option
+from seatunnel_core.api.patterns import Regex, java_pattern
+from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
+
+
+def text_of(batch: Batch, name: str) -> pa.StringArray:
+    return convert(batch.data[name], Column(name, pa.string()))
+
+
+def _made_from(table: Table, source: str, key: str, names: Sequence[str]) -> list[Field]:
+    if len(set(names)) < len(names):
+        raise ConfigError("output_fields names a column twice. Give each its own.", option="output_fields")
+    return with_added(table, [Field(name, (table.column(source, key).name,), pa.string()) for name in names])
+
+
+class ReplaceOptions(Options):
+    replace_field: str = option(doc="The column to change.")
+    pattern: str = option(doc="What to find.")
+    replacement: str = option(doc="What to put in its place. With a regular expression, `$1` is a group.")
+    is_regex: bool = option(False, doc="Whether `pattern` is a regular expression.")
+    replace_first: bool = option(False, doc="With a regular expression, replace only the first match.")
+
+
+class ReplaceTransform(ProjectingTransform[ReplaceOptions]):
+    """Replaces text in a column."""
+
+    def check_config(self) -> None:
+        try:
+            if self.options.is_regex:
+                java_pattern(self.options.pattern).parse_replacement(self.options.replacement)
+        except ValueError as error:
+            raise ConfigError(f"{error}.", option="pattern") from None
+
+    def get_fields(self, table: Table) -> Sequence[Field]:
+        return _made_from(table, self.options.replace_field, "replace_field", [self.options.replace_field])
+
+    def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
+        options, text = self.options, text_of(batch, self.options.replace_field)
+        if options.is_regex:
+            text = java_pattern(options.pattern).replace(
+                text, options.replacement, first=options.replace_first
+            )
+        elif options.pattern:
+            text = pc.replace_substring(text, options.pattern, options.replacement)
+        else:  # it is found between any two characters
+            text = java_pattern("").replace(
+                text, options.replacement.replace("\\", "\\\\").replace("$", "\\$")
+            )
+        return {options.replace_field: text}
+
+
+class SplitOptions(Options):
+    separator: Regex = option(doc="A regular expression.")
+    split_field: str = option(doc="The column to split.")
+    output_fields: list[str] = option(min_length=1, doc="The new columns. The last takes the remainder.")
+
+
+class SplitTransform(ProjectingTransform[SplitOptions]):
+    """Splits a column into several. Missing parts are NULL."""
+
+    def get_fields(self, table: Table) -> Sequence[Field]:
+        return _made_from(table, self.options.split_field, "split_field", self.options.output_fields)
+
+    def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
+        names = self.options.output_fields
+        parts = java_pattern(self.options.separator).split(
+            text_of(batch, self.options.split_field), len(names)
+        )
+        starts, counts = parts.offsets[:-1], pc.list_value_length(parts)
+        return {
+            name: parts.values.take(pc.if_else(pc.greater(counts, number), pc.add(starts, number), None))
+            for number, name in enumerate(names)
+        }
+
+
+class RegexExtractOptions(Options):
+    source_field: str = option(doc="The column to search.")
+    regex_pattern: Regex = option(doc="A regular expression with one group for each new column.")
+    output_fields: list[str] = option(min_length=1, doc="The new columns.")
+    default_values: list[str] = option([], doc="Their values where the text is NULL or does not match.")
+
+
+class RegexExtractTransform(ProjectingTransform[RegexExtractOptions]):
+    """Makes a column of each group of a regular expression."""
+
+    def check_config(self) -> None:
+        wanted, groups = len(self.options.output_fields), java_pattern(self.options.regex_pattern).groups
+        if groups != wanted:
+            message = f"the pattern has {groups} groups, for {wanted} output_fields. Give one group for each."
+            raise ConfigError(message, option="regex_pattern")
+        if len(self.options.default_values) not in (0, wanted):
+            raise ConfigError(f"give {wanted} default_values, one for each field.", option="default_values")
+
+    def get_fields(self, table: Table) -> Sequence[Field]:
+        return _made_from(table, self.options.source_field, "source_field", self.options.output_fields)
+
+    def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
+        options = self.options
+        match, *groups = java_pattern(options.regex_pattern).extract(text_of(batch, options.source_field))
+        for number, default in enumerate(options.default_values):
+            groups[number] = pc.if_else(match.is_valid(), groups[number], default)
+        return dict(zip(options.output_fields, groups, strict=True))

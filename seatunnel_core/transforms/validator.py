@@ -1,0 +1,189 @@
+"""The DataValidator transform."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import reduce
+from typing import ClassVar, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api import (
+    BadValueError,
+    Batch,
+    Column,
+    ConfigError,
+    Lineage,
+    Options,
+    Table,
+    Transform,
+    from_json_values,
+    option,
+    type_name,
+)
+from seatunnel_core.api.json_text import render_json, render_objects, render_rows
+from seatunnel_core.api.patterns import Regex, java_pattern
+from seatunnel_core.api.text import concat
+from seatunnel_core.transforms.projection import any_unchanged
+from seatunnel_core.transforms.text import text_of
+
+_ERROR_COLUMNS = (
+    *(Column(name, pa.string()) for name in ("source_table_id", "source_table_path")),
+    *(Column(name, pa.string()) for name in ("original_data", "validation_errors")),
+    Column("create_time", pa.timestamp("us")),
+)
+
+
+class RuleOptions(Options):
+    rule_type: Literal["NOT_NULL", "RANGE", "LENGTH", "REGEX"] | None = option(
+        None, doc="NULL passes all but the first."
+    )
+    min_value: str | None = option(None, doc="RANGE: the least value.")
+    max_value: str | None = option(None, doc="RANGE: the greatest.")
+    min_inclusive: bool = option(True, doc="RANGE: whether the least passes.")
+    max_inclusive: bool = option(True, doc="RANGE: whether the greatest passes.")
+    min_length: int | None = option(None, doc="LENGTH: the least, in characters or items.")
+    max_length: int | None = option(None, doc="LENGTH: the greatest.")
+    exact_length: int | None = option(None, doc="LENGTH: the only one.")
+    pattern: Regex = option(".*", doc="REGEX: what the whole value must match.")
+    case_sensitive: bool = option(True, doc="REGEX: whether case matters.")
+    custom_message: str | None = option(None, doc="What to say of a row that fails.")
+
+
+class FieldRulesOptions(RuleOptions):
+    field_name: str = option(doc="The column.")
+    rules: list[RuleOptions] = option([], doc="Several rules, in the place of the one here.")
+
+
+class DataValidatorOptions(Options):
+    aliases: ClassVar = {
+        "row_error_handle_way": "error_handle_way",
+        "row_error_handle_way.error_table": "error_table",
+    }
+
+    field_rules: list[FieldRulesOptions] = option(min_length=1, doc="The rules, by column.")
+    error_handle_way: Literal["FAIL", "SKIP", "ROUTE_TO_TABLE"] = option(
+        "FAIL", doc="What becomes of a row that fails."
+    )
+    error_table: str | None = option(None, doc="The table for ROUTE_TO_TABLE.")
+
+
+class DataValidatorTransform(Transform[DataValidatorOptions]):
+    """Checks rows against rules, and fails, drops them or sends them to another table."""
+
+    merges_tables = True  # there is one error table for all
+
+    def check_config(self) -> None:
+        if self.options.error_handle_way == "ROUTE_TO_TABLE" and not self.options.error_table:
+            raise ConfigError("ROUTE_TO_TABLE needs an error_table. Add it.", option="error_handle_way")
+        for name, rule in self._rules():
+            if rule.rule_type is None:
+                raise ConfigError(f"a rule for {name!r} has no rule_type. Add it.", option="field_rules")
+
+    def get_output_tables(self, table: Table) -> Sequence[Table]:
+        if table.columns:
+            self._failures(Batch(table, pa.RecordBatch.from_pylist([], table.arrow_schema)))
+        return (
+            [table, self._error_table(table)]
+            if self.options.error_handle_way == "ROUTE_TO_TABLE"
+            else [table]
+        )
+
+    def get_column_lineage(self, table: Table) -> Lineage:
+        routed = {"original_data": table.names, "validation_errors": [name for name, _ in self._rules()]}
+        return {**(routed if self.options.error_handle_way == "ROUTE_TO_TABLE" else {}), **table.same_columns}
+
+    def apply(self, batch: Batch) -> Sequence[Batch]:
+        failures = self._failures(batch)
+        bad = reduce(pc.or_, (mask for _, _, mask in failures))
+        if not bad.true_count:
+            return [batch]
+        if self.options.error_handle_way == "FAIL":
+            row = bad.index(True).as_py()
+            name, message = next((name, message) for name, message, mask in failures if mask[row].as_py())
+            raise BadValueError(f"{message.rstrip('.')}.", row, name)
+        good = batch.filter(pc.invert(bad))
+        if self.options.error_handle_way == "SKIP":
+            return [good]
+        return [good, self._routed(batch.filter(bad), [(n, m, mask.filter(bad)) for n, m, mask in failures])]
+
+    def _rules(self) -> Iterator[tuple[str, RuleOptions]]:
+        for entry in self.options.field_rules:
+            yield from ((entry.field_name, rule) for rule in entry.rules or [entry])
+
+    def _error_table(self, table: Table) -> Table:
+        return Table(
+            replace(table.id, name=self.options.error_table or ""), _ERROR_COLUMNS, catalog=table.catalog
+        )
+
+    def _failures(self, batch: Batch) -> list[tuple[str, str, pa.BooleanArray]]:
+        """For each rule: its column, its message, and the rows that break it."""
+        failures = []
+        for name, rule in self._rules():
+            passes = _passes(batch, batch.table.column(name, "field_rules"), rule).fill_null(True)
+            broken = pc.invert(pc.or_(passes, any_unchanged(batch, [name])))
+            failures.append(
+                (name, rule.custom_message or f"the value breaks the rule {rule.rule_type}", broken)
+            )
+        return failures
+
+    def _routed(self, batch: Batch, failures: list[tuple[str, str, pa.BooleanArray]]) -> Batch:
+        def constant(value: object, data_type: pa.DataType | None = None) -> pa.Array:
+            return pa.repeat(pa.scalar(value, data_type), len(batch))
+
+        entries = []
+        for name, message, mask in failures:
+            entry = render_objects(
+                ["fieldName", "errorMessage"], [render_json(constant(v)) for v in (name, message)]
+            )
+            entries.append(pc.if_else(mask, entry, None))
+        errors = concat("[", pc.binary_join_element_wise(*entries, ",", null_handling="skip"), "]")
+        source, table = constant(str(batch.table.id)), self._error_table(batch.table)
+        now = constant(datetime.datetime.now(datetime.UTC).replace(tzinfo=None), pa.timestamp("us"))
+        return Batch(
+            table, pa.record_batch([source, source, render_rows(batch.data), errors, now], table.arrow_schema)
+        )
+
+
+def _passes(batch: Batch, column: Column, rule: RuleOptions) -> pa.BooleanArray:
+    values = batch.data[column.name]
+    if rule.rule_type == "NOT_NULL":
+        return values.is_valid()
+    if rule.rule_type == "REGEX":
+        pattern = java_pattern(rule.pattern, "" if rule.case_sensitive else "i")
+        return pattern.search(text_of(batch, column.name), whole=True)
+    tests = [pa.repeat(True, len(batch))]
+    if rule.rule_type == "LENGTH":
+        if pa.types.is_list(column.type):
+            lengths = pc.list_value_length(values)
+        else:
+            lengths = (
+                pc.binary_length(values)
+                if column.type == pa.binary()
+                else pc.utf8_length(text_of(batch, column.name))
+            )
+        limits = [
+            (pc.greater_equal, rule.min_length),
+            (pc.less_equal, rule.max_length),
+            (pc.equal, rule.exact_length),
+        ]
+        tests += [compare(lengths, limit) for compare, limit in limits if limit is not None]
+    else:
+        bounds = [(pc.greater_equal if rule.min_inclusive else pc.greater, rule.min_value)]
+        bounds.append((pc.less_equal if rule.max_inclusive else pc.less, rule.max_value))
+        tests += [compare(values, _bound(text, column)) for compare, text in bounds if text is not None]
+    return reduce(pc.and_, tests)
+
+
+def _bound(text: str, column: Column) -> pa.Scalar:
+    try:
+        if pa.types.is_integer(column.type) or pa.types.is_decimal(column.type):
+            return pa.scalar(Decimal(text))
+        return from_json_values([text], column)[0]
+    except (BadValueError, ArithmeticError, ValueError):
+        message = f"the bound {text!r} is not a {type_name(column.type)}, as the column {column.name!r} is."
+        raise ConfigError(message, option="field_rules") from None
