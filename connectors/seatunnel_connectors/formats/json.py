@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.json
 
 from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, Rows
 from seatunnel_connectors.formats.inference import log_columns
+from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
 from seatunnel_core.api import (
@@ -23,7 +21,6 @@ from seatunnel_core.api import (
     ConfigError,
     Json,
     Table,
-    convert,
     from_json_values,
     sift,
     type_name,
@@ -32,7 +29,6 @@ from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20
 _MAX_NESTING = 32
-_DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.E", b"0" * 10 + b"e")
 
 
 class JsonReader(FormatReader):
@@ -65,35 +61,10 @@ class JsonReader(FormatReader):
                 lines.consume(block)
 
     def _parse(self, lines: LineReader, block: bytes, table: Table) -> Rows:
-        if arrays := self._parse_in_arrow(block, table):
-            yield pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+        if (data := parse_objects(block, table, declared=self.declared)) is not None:
+            yield data
         else:
             yield from self._parse_in_python(lines, block, table)
-
-    def _parse_in_arrow(self, block: bytes, table: Table) -> list[pa.Array] | None:
-        """The fast path. None if a value needs coercing or is wrong, or there is a map."""
-        if self._has_risky_number(block, table):
-            return None
-        try:
-            schema = pa.schema([(column.name, _wire_type(column.type)) for column in table.columns])
-            parsed = pyarrow.json.read_json(
-                pa.BufferReader(block),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-                pyarrow.json.ParseOptions(
-                    explicit_schema=schema, unexpected_field_behavior="ignore" if self.declared else "error"
-                ),
-            )
-            parsed.validate(full=True)
-            return [convert(parsed[column.name].combine_chunks(), column) for column in table.columns]
-        except (pa.ArrowException, BadValueError, NotImplementedError):
-            return None
-
-    def _has_risky_number(self, block: bytes, table: Table) -> bool:
-        """Arrow would round a long number into a guessed double or wrap it, and make a tiny one 0."""
-        if not re.search("decimal|double|float", str(table.arrow_schema.types)):
-            return False
-        shape = block.translate(_DIGITS_TO_ZEROS)
-        return b"0" * (40 if self.declared else 16) in shape or b"0e-000" in shape
 
     def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> Rows:
         lines.check_encoding(block)
@@ -126,33 +97,10 @@ class JsonReader(FormatReader):
 def _parse_line(line: bytes) -> dict[str, Any] | str:
     """The line's object, or what is wrong with it."""
     try:
-        value = json.loads(line.decode(), parse_float=Decimal, object_pairs_hook=_unique_fields)
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        reason = getattr(error, "msg", "a field is repeated, or a value is too large or too deep")
-        return f"this is not one JSON object ({reason})"
+        value = parse_value(line.decode())
+    except ValueError as error:
+        return f"this is not one JSON object ({error})"
     return value if isinstance(value, dict) else "this is not a JSON object"
-
-
-def _unique_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise ValueError("repeated field")
-    return fields
-
-
-def _wire_type(data_type: pa.DataType) -> pa.DataType:
-    """What Arrow's parser can read without loss, for `convert` to finish."""
-    if pa.types.is_map(data_type) or pa.types.is_binary(data_type):
-        raise NotImplementedError
-    if pa.types.is_struct(data_type):
-        return pa.struct([(field.name, _wire_type(field.type)) for field in data_type])
-    if pa.types.is_list(data_type):
-        return pa.list_(_wire_type(data_type.value_type))
-    if pa.types.is_decimal(data_type):
-        return pa.decimal256(76, data_type.scale)
-    if pa.types.is_floating(data_type):
-        return pa.float64()
-    return pa.string() if pa.types.is_temporal(data_type) else data_type
 
 
 def _guess(values: list[Any], depth: int) -> pa.DataType:

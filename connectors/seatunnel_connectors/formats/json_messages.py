@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.base import ReadOptions
-from seatunnel_connectors.formats.json import JsonReader, _unique_fields
+from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.messages import MessageFormat
 from seatunnel_core.api import BadValueError, Batch, from_json_values
 
-_DECODER = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=_unique_fields)
-
 
 class JsonFormat(MessageFormat):
     def decode(self, messages: Sequence[bytes]) -> Batch:
-        if arrays := self._parse_in_arrow(messages):
-            return self._batch(arrays)
+        if (data := self._parse_in_arrow(messages)) is not None:
+            return Batch(self.table, data)
         rows = [self._row(parse_message(message, index), index) for index, message in enumerate(messages)]
         return self._from_objects(rows)
 
@@ -36,15 +31,14 @@ class JsonFormat(MessageFormat):
         columns = self.table.columns
         return self._batch([from_json_values([row.get(c.name) for row in rows], c) for c in columns])
 
-    def _parse_in_arrow(self, messages: Sequence[bytes]) -> list[pa.Array] | None:
+    def _parse_in_arrow(self, messages: Sequence[bytes]) -> pa.RecordBatch | None:
         """No JSON value holds `}`, a line break and `{` in a row. So messages that are each in braces
         cannot run together, and if there are as many rows as messages, each gave exactly one.
         """
         if not (_in_braces(messages) or _in_braces([message.strip() for message in messages])):
             return None
-        block = b"\n".join([*messages, b""])
-        arrays = JsonReader(ReadOptions(), declared=True)._parse_in_arrow(block, self.table)
-        return arrays if arrays and len(arrays[0]) == len(messages) else None
+        data = parse_objects(b"\n".join([*messages, b""]), self.table, declared=True)
+        return data if data is not None and len(data) == len(messages) else None
 
     def _row(self, value: Any, index: int) -> dict[str, Any]:
         if isinstance(value, list) and len(value) <= len(self.table.names):
@@ -61,9 +55,9 @@ def _in_braces(messages: Sequence[bytes]) -> bool:
 
 def parse_message(message: bytes, index: int) -> Any:
     try:
-        return _DECODER.decode(message.decode("utf-8-sig"))
+        return parse_value(message.decode("utf-8-sig"))
     except UnicodeDecodeError:
         reason = "it is not UTF-8"
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        reason = getattr(error, "msg", "a field is repeated, or a value is too large or too deep")
+    except ValueError as error:
+        reason = str(error)
     raise BadValueError(f"the message is not JSON ({reason}). Correct its producer, or `format`.", index)

@@ -4,6 +4,9 @@ from decimal import Decimal
 import pytest
 
 from seatunnel_connectors.formats import json as json_format
+from seatunnel_connectors.formats.json_parsing import parse_objects
+from seatunnel_core.api import Column, Table, TableId
+from seatunnel_core.api.types import parse_type
 from tests.support.project import fixed_rows
 
 TYPED = 'schema { fields { a = int, d = "decimal(30, 2)", s = string } }'
@@ -41,6 +44,36 @@ def test_a_bad_line_is_named(project, line, message):
     project.write("in.json", f'{{"a":1}}\n\n{line}\n')
     error = project.error(source(TYPED.replace("s = string", "s = string, f = double")), "Calling {}")
     assert message in error and "in.json line 3" in error
+
+
+@pytest.mark.parametrize("kind", ["decimal(15, 2)", "decimal(38, 10)", "decimal(38, 38)", "decimal(76, 40)"])
+def test_arrow_is_not_trusted_with_a_decimal_that_would_wrap(kind):
+    table = Table(TableId("t"), (Column("d", parse_type(kind)),))
+    for number in (
+        sign * 2**power + extra for power in range(190, 260) for sign in (1, -1) for extra in (0, 1)
+    ):
+        for text in (f"{number}", f'"{number}"', f"{number}.0", f"{number}e0"):
+            assert parse_objects(b'{"d":%s}' % text.encode(), table, declared=True) is None
+
+
+def test_arrow_is_not_trusted_with_a_decimal_of_any_exponent_that_does_not_fit():
+    table = Table(TableId("t"), (Column("d", parse_type("decimal(15, 2)")),))
+    for exponent in (*range(-500, -3), *range(13, 500)):
+        for text in (b"1e%d", b'"-1.2E%d"', b"1e%05d"):
+            assert parse_objects(b'{"d":%s}' % (text % exponent), table, declared=True) is None
+
+
+def test_a_uuid_is_not_taken_for_a_tiny_number():
+    table = Table(TableId("t"), (Column("f", parse_type("double")),))
+    line = b'{"f":1e-05,"id":"1234567e-999e-4567-890e-123456789012"}'
+    assert parse_objects(line, table, declared=True).to_pylist() == [{"f": 1e-5}]
+
+
+@pytest.mark.parametrize("number", ["1e-400", "0." + "0" * 400 + "1"], ids=["exponent", "zeros"])
+def test_arrow_is_not_trusted_with_a_tiny_float_at_any_depth(number):
+    table = Table(TableId("t"), (Column("o", parse_type("{ l = array<double> }")),))
+    assert parse_objects(b'{"o":{"l":[0.5]}}', table, declared=True).to_pylist() == [{"o": {"l": [0.5]}}]
+    assert parse_objects(b'{"o":{"l":[%s]}}' % number.encode(), table, declared=True) is None
 
 
 def test_types_are_inferred_without_a_schema(project, rows):
