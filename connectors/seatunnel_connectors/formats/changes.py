@@ -19,7 +19,6 @@ from seatunnel_core.api.text import concat
 _Changes: TypeAlias = Iterator[tuple[RowKind, dict[str, Any]]]
 
 _UNAVAILABLE = "__debezium_unavailable_value"
-_UNAVAILABLE_FORMS = (_UNAVAILABLE, base64.b64encode(_UNAVAILABLE.encode()).decode())
 _TRUNCATED = (
     "the table was truncated, which cannot be passed on. Empty the target, and start after this offset."
 )
@@ -30,6 +29,8 @@ class _ChangeFormat(ConnectFormat):
     added: ClassVar[tuple[str, str]]
     """The text before and after a row that is written as an insert. So too `removed`, for a delete."""
     removed: ClassVar[tuple[str, str]]
+    placeholders: ClassVar[tuple[object, ...]] = ()
+    """What stands in a row for a value that the change does not carry."""
 
     @abstractmethod
     def _changes(self, message: Any, index: int) -> _Changes:
@@ -52,7 +53,17 @@ class _ChangeFormat(ConnectFormat):
         return replace(self._from_numbered(rows), kinds=pa.array(kinds, pa.int8()), unchanged=unchanged)
 
     def _take_unchanged(self, rows: list[dict[str, Any]], kinds: list[RowKind]) -> dict[str, pa.Array]:
-        return {}
+        unchanged = {}
+        for name in self.table.names if self.placeholders else ():
+            missing = [row.get(name) in self.placeholders for row in rows]
+            if any(missing):
+                for row, is_missing in zip(rows, missing, strict=True):
+                    row[name] = None if is_missing else row[name]
+                stays = pc.is_in(
+                    pa.array(kinds, pa.int8()), pa.array([RowKind.INSERT, RowKind.UPDATE_AFTER], pa.int8())
+                )
+                unchanged[name] = pc.and_(pa.array(missing), stays)
+        return unchanged
 
     def encode(self, batch: Batch) -> pa.BinaryArray:
         """An update is a delete and an insert, as in SeaTunnel."""
@@ -71,6 +82,8 @@ def _update(before: Any, after: Any) -> _Changes:
 class DebeziumFormat(_ChangeFormat):
     added = ('{"before":null,"after":', ',"op":"c"}')
     removed = ('{"before":', ',"after":null,"op":"d"}')
+    # Debezium's, where PostgreSQL's log leaves out a large value.
+    placeholders = (_UNAVAILABLE, base64.b64encode(_UNAVAILABLE.encode()).decode())
 
     def _changes(self, message: Any, index: int) -> _Changes:
         change, schema = unwrap(message)
@@ -88,20 +101,6 @@ class DebeziumFormat(_ChangeFormat):
             yield RowKind.DELETE, before
         else:
             yield {"c": RowKind.INSERT, "r": RowKind.INSERT}[change["op"]], after
-
-    def _take_unchanged(self, rows: list[dict[str, Any]], kinds: list[RowKind]) -> dict[str, pa.Array]:
-        """Debezium puts a placeholder where PostgreSQL's log leaves out a large value."""
-        unchanged = {}
-        for name in self.table.names:
-            missing = [row.get(name) in _UNAVAILABLE_FORMS for row in rows]
-            if any(missing):
-                for row, is_missing in zip(rows, missing, strict=True):
-                    row[name] = None if is_missing else row[name]
-                stays = pc.is_in(
-                    pa.array(kinds, pa.int8()), pa.array([RowKind.INSERT, RowKind.UPDATE_AFTER], pa.int8())
-                )
-                unchanged[name] = pc.and_(pa.array(missing), stays)
-        return unchanged
 
 
 class CanalFormat(_ChangeFormat):
@@ -140,6 +139,7 @@ class MaxwellFormat(_ChangeFormat):
 class OggFormat(_ChangeFormat):
     added = ('{"before":null,"after":', ',"op_type":"I"}')
     removed = ('{"before":', ',"after":null,"op_type":"D"}')
+    placeholders = (...,)
 
     def _changes(self, message: Any, index: int) -> _Changes:
         kind = message["op_type"]
@@ -148,7 +148,8 @@ class OggFormat(_ChangeFormat):
         if kind == "U":
             # A compressed update leaves out of `after` the columns that stay as they were.
             before = message.get("before") or None
-            yield from _update(before, {**(before or {}), **message["after"]})
+            absent = dict.fromkeys(self.table.names, ...)
+            yield from _update(before, {**absent, **(before or {}), **message["after"]})
         else:
             row_kind, side = {"I": (RowKind.INSERT, "after"), "D": (RowKind.DELETE, "before")}[kind]
             yield row_kind, message[side]

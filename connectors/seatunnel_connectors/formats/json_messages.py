@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_connectors.formats.json_text import render_json, render_objects
@@ -49,8 +49,11 @@ class JsonFormat(MessageFormat):
 
 
 def _in_braces(messages: Sequence[bytes]) -> bool:
-    array = pa.array(messages, pa.binary())
-    return bool(pc.all(pc.and_(pc.starts_with(array, "{"), pc.ends_with(array, "}"))).as_py())
+    return (
+        all(messages)
+        and not bytes(map(itemgetter(0), messages)).strip(b"{")
+        and not bytes(map(itemgetter(-1), messages)).strip(b"}")
+    )
 
 
 def parse_message(message: bytes, index: int) -> Any:

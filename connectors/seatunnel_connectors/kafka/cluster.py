@@ -16,6 +16,7 @@ from confluent_kafka import (
     IsolationLevel,
     KafkaError,
     KafkaException,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -127,6 +128,15 @@ class Cluster:
             topics = self.admin().list_topics(timeout=self.timeout).topics
         return {name: sorted(topic.partitions) for name, topic in topics.items() if topic.partitions}
 
+    def topic_ids(self, names: Iterable[str]) -> dict[str, str]:
+        """A topic that is made anew has a new id. Those that are gone are left out, and all before Kafka 2.8."""
+        if not (asked := list(names)):
+            return {}
+        futures = self.admin().describe_topics(TopicCollection(asked), request_timeout=self.timeout)
+        present = {name: future for name, future in futures.items() if not is_missing(future)}
+        ids = {name: topic.topic_id for name, topic in self.answer("look up the topics", present).items()}
+        return {name: str(uuid) for name, uuid in ids.items() if uuid and uuid.get_least_significant_bits()}
+
     def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.earliest(), committed=False)  # type: ignore[no-untyped-call]
 
@@ -173,6 +183,15 @@ class Cluster:
             if offset.error:
                 raise self.explain(offset.error, doing)
         return list(answer.topic_partitions)
+
+
+def is_missing(description: Future[Any]) -> bool:
+    return failed_with(description, KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE)
+
+
+def failed_with(answer: Future[Any], *codes: int) -> bool:
+    error = answer.exception()
+    return isinstance(error, KafkaException) and error.args[0].code() in codes
 
 
 class _Voice:

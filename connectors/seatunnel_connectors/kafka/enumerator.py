@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from seatunnel_connectors.kafka.cluster import Cluster, Partition
 from seatunnel_connectors.kafka.offsets import (
     check_offsets,
+    check_topic_ids,
     find_partitions,
     partition_of,
     reads_committed,
@@ -34,6 +35,7 @@ class KafkaEnumerator(SourceSplitEnumerator):
         self._context = context
         self._bounded = bounded
         self._started = state is not None
+        self._topic_ids = topic_ids(state)
         # A partition that is gone keeps its offset here: it may only be hidden for a while.
         self._unassigned: dict[Partition, int] = {}
         self.add_splits_back(unassigned_splits(state))
@@ -49,6 +51,8 @@ class KafkaEnumerator(SourceSplitEnumerator):
             p: table for p, table in find_partitions(self._cluster, tables).items() if p not in self._readers
         }
         known = {partition: self._unassigned[partition] for partition in new if partition in self._unassigned}
+        check_topic_ids(self._cluster, self._topic_ids)
+        self._topic_ids |= self._cluster.topic_ids({topic for topic, _ in new} - self._topic_ids.keys())
         check_offsets(self._cluster, known)
         if self._started:
             # Whatever the start mode, all of a partition that has appeared since the start is new.
@@ -81,7 +85,14 @@ class KafkaEnumerator(SourceSplitEnumerator):
         self._unassigned |= {partition_of(split): split.position for split in splits}
 
     def snapshot_state(self) -> Json:
-        return {"unassigned": {split_id(partition): offset for partition, offset in self._unassigned.items()}}
+        # librdkafka follows a topic into its next life, so this is asked before each commit.
+        check_topic_ids(self._cluster, self._topic_ids)
+        unassigned = {split_id(partition): offset for partition, offset in self._unassigned.items()}
+        return {"unassigned": unassigned, "topic_ids": dict(self._topic_ids)}
+
+
+def topic_ids(state: Json) -> dict[str, str]:
+    return dict(state.get("topic_ids", {})) if state else {}
 
 
 def unassigned_splits(state: Json) -> list[SourceSplit]:

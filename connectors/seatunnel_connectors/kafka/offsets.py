@@ -10,6 +10,8 @@ from seatunnel_connectors.kafka.options import TopicOptions
 from seatunnel_core.api import ConfigError, SeaTunnelError, SourceSplit
 from seatunnel_core.api.errors import suggest
 
+_START_AGAIN = "To start again from `start_mode`, run `seatunnel state reset`."
+
 
 def split_id(partition: Partition) -> str:
     return "{}-{}".format(*partition)
@@ -76,7 +78,7 @@ def start_offsets(
     return (ends if reset == "latest" else first) | given
 
 
-def check_offsets(cluster: Cluster, offsets: Mapping[Partition, int], advice: str | None = None) -> None:
+def check_offsets(cluster: Cluster, offsets: Mapping[Partition, int], advice: str = _START_AGAIN) -> None:
     """Raise if an offset is no longer, or not yet, in its partition."""
     first, ends = cluster.first_offsets(offsets), cluster.end_offsets(offsets, committed=False)
     for partition, offset in offsets.items():
@@ -86,7 +88,16 @@ def check_offsets(cluster: Cluster, offsets: Mapping[Partition, int], advice: st
             fault = f"is past the end, {ends[partition]}, as when a topic is made anew"
         else:
             continue
-        advice = advice or "To start again from `start_mode`, run `seatunnel state reset`."
         raise SeaTunnelError(
             f"offset {offset} of topic {partition[0]} partition {partition[1]} {fault}. {advice}"
         )
+
+
+def check_topic_ids(cluster: Cluster, known: Mapping[str, str]) -> None:
+    """Raise if a topic was made anew: it may have grown past our offsets, which would then look right."""
+    for topic, found in cluster.topic_ids(known).items():
+        if found != known[topic]:
+            raise SeaTunnelError(
+                f"the topic {topic} was deleted and made anew, so the job's offsets are not its own. "
+                + _START_AGAIN
+            )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from seatunnel_connectors.formats.messages import message_format
 from seatunnel_connectors.formats.text import as_text
 from seatunnel_connectors.kafka.cluster import Cluster, Partition
-from seatunnel_connectors.kafka.enumerator import KafkaEnumerator, unassigned_splits
+from seatunnel_connectors.kafka.enumerator import KafkaEnumerator, topic_ids, unassigned_splits
 from seatunnel_connectors.kafka.offsets import find_partitions, partition_of, reads_committed, split_id
 from seatunnel_connectors.kafka.options import TOPIC_NAME, TOPIC_RULE, KafkaSourceOptions, TopicOptions
 from seatunnel_connectors.kafka.properties import translate
@@ -74,12 +74,14 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         if state is None:
             return None  # a run must fix the start offsets, even if there is nothing to read
+        if self._cluster.topic_ids(known := topic_ids(state)).items() - known.items():
+            return None  # a topic was made anew, which a run reports
         partitions, offsets = find_partitions(self._cluster, self._tables), _offsets(state, splits)
         offsets |= self._cluster.first_offsets(partitions.keys() - offsets.keys())
         ends = self._cluster.end_offsets(partitions, committed=reads_committed(self._cluster))
         ahead = [partition for partition, end in ends.items() if offsets[partition] > end]
         if any(offsets[p] > end for p, end in self._cluster.end_offsets(ahead, committed=False).items()):
-            return None  # the topic was made anew, which a run reports
+            return None  # the log was cut short, which a run reports
         return sum(max(0, end - offsets[partition]) for partition, end in ends.items())
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:

@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, TopicCollection
 from confluent_kafka.admin import AclOperation, AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 
-from seatunnel_connectors.kafka.cluster import Cluster
+from seatunnel_connectors.kafka.cluster import Cluster, failed_with, is_missing
 from seatunnel_core.api import ConfigError
 
 _DEFAULT_MAX_BYTES = 1_048_576
@@ -41,9 +41,7 @@ def _find(cluster: Cluster, name: str) -> Any:
     futures = cluster.admin().describe_topics(
         TopicCollection([name]), include_authorized_operations=True, request_timeout=cluster.timeout
     )
-    if _failed_with(
-        futures[name].exception(), KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE
-    ):
+    if is_missing(futures[name]):
         return None
     return cluster.answer(f"look up the topic {name!r}", futures)[name]
 
@@ -63,11 +61,7 @@ def _settings(cluster: Cluster, name: str) -> dict[str, str]:
     resource = ConfigResource(ResourceType.TOPIC, name)
     futures = cluster.admin().describe_configs([resource], request_timeout=cluster.timeout)
     # A producer's usual rights do not include this one. Kafka's defaults are then the best guess.
-    if _failed_with(futures[resource].exception(), KafkaError.TOPIC_AUTHORIZATION_FAILED):
+    if failed_with(futures[resource], KafkaError.TOPIC_AUTHORIZATION_FAILED):
         return {}
     entries = cluster.answer(f"read the settings of the topic {name!r}", futures)[resource]
     return {key: entry.value for key, entry in entries.items()}
-
-
-def _failed_with(error: BaseException | None, *codes: int) -> bool:
-    return isinstance(error, KafkaException) and error.args[0].code() in codes

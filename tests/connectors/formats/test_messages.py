@@ -185,6 +185,13 @@ def test_a_value_that_debezium_left_out_is_unchanged_and_not_text():
     assert batch.unchanged == {"s": pa.array([True])}
 
 
+def test_a_column_that_a_goldengate_update_leaves_out_is_unchanged_and_not_null():
+    updates = [b'{"op_type":"U","before":{"id":1},"after":{"id":1%s}}' % s for s in (b"", b',"s":null')]
+    batch = form("ogg_json", PAIR).decode(updates)
+    assert batch.data["s"].to_pylist() == [None] * 4
+    assert batch.unchanged == {"s": pa.array([False, True, False, False])}
+
+
 @pytest.mark.parametrize(
     ("kind", "logical", "value", "expected"),
     [

@@ -22,6 +22,20 @@ def test_every_row_arrives_though_the_topic_takes_only_small_batches(kafka, proj
     assert list(project.folder.rglob("*.arrows")) == []
 
 
+@each_semantics
+def test_rows_around_a_bad_one_are_sent_once(kafka, project, semantics):
+    topic = kafka.topic(config={"max.message.bytes": "500"})
+    names = [topic, "no topic", topic, topic, topic]
+    texts = ["a", "b", "c", "d" * 500, "e"]
+    values = (f'{n}, "{name}", {text}' for n, (name, text) in enumerate(zip(names, texts, strict=True)))
+    result = project.run(
+        fixed_rows("n = int, t = string, s = string", *values),
+        sink(kafka.servers, "${t}", f"semantics = {semantics}"),
+        env="bad_rows.path = bad",
+    )
+    assert (numbers_in(kafka.read(topic)), sum(result.rejected.values())) == ([0, 2, 4], 2)
+
+
 def test_a_key_goes_to_the_partition_that_java_would_choose(kafka, project):
     topic = kafka.topic(7)
     # Kafka's own test of murmur2 gives these keys the hashes -973932308, -790332482 and 479470107.

@@ -221,6 +221,33 @@ def test_an_expired_offset_is_an_error(kafka, topic, project, monkeypatch, while
     assert (position(job), len(project.parquet())) == (before, 5)
 
 
+def make_anew(kafka, topic, values):
+    kafka.admin.delete_topics([topic])[topic].result(60)
+    wait_until(lambda: topic not in kafka.admin.list_topics(timeout=30).topics)
+    kafka.send(kafka.topic(name=topic), values, producer=ck.Producer(kafka.client))
+
+
+@pytest.mark.parametrize(("count", "while_reading"), [(5, False), (9, False), (9, True)])
+def test_a_topic_made_anew_is_an_error_however_full(kafka, topic, project, monkeypatch, count, while_reading):
+    from seatunnel_connectors.kafka.reader import KafkaReader
+
+    kafka.send(topic, numbered(5))
+    job = project.job(source(kafka.servers, topic, "incremental = true"), parquet_sink())
+    run_job(job)
+    before, add = position(job), KafkaReader.add_splits
+    if while_reading:
+        kafka.send(topic, numbered(5, 7))
+        monkeypatch.setattr(
+            KafkaReader, "add_splits", lambda *a: (make_anew(kafka, topic, numbered(count)), add(*a))
+        )
+    else:
+        make_anew(kafka, topic, numbered(count))
+    with pytest.raises(SeaTunnelError, match=f"{topic} was deleted and made anew.*state reset"):
+        run_job(job)
+    assert (position(job), len(project.parquet())) == (before, 5)
+    assert plan_job(job).sources[0].plugin.get_lag(*before) is None
+
+
 def test_a_dead_broker_is_one_message(project):
     dead = source(f"127.0.0.1:{free_port()}", "t", "kafka.config { default.api.timeout.ms = 300 }")
     project.job(dead, "Console {}", env="job.retry.times = 1, job.retry.interval.seconds = 0")
