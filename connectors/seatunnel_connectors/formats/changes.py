@@ -58,7 +58,7 @@ class _ChangeFormat(ConnectFormat):
             missing = [row.get(name) in self.placeholders for row in rows]
             if any(missing):
                 for row, is_missing in zip(rows, missing, strict=True):
-                    row[name] = None if is_missing else row[name]
+                    row[name] = None if is_missing else row.get(name)
                 stays = pc.is_in(
                     pa.array(kinds, pa.int8()), pa.array([RowKind.INSERT, RowKind.UPDATE_AFTER], pa.int8())
                 )

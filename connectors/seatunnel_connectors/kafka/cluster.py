@@ -129,7 +129,7 @@ class Cluster:
         return {name: sorted(topic.partitions) for name, topic in topics.items() if topic.partitions}
 
     def topic_ids(self, names: Iterable[str]) -> dict[str, str]:
-        """A topic that is made anew has a new id. Those that are gone are left out, and all before Kafka 2.8."""
+        """A topic made anew has a new id. One that is gone has none, nor has any before Kafka 2.8."""
         if not (asked := list(names)):
             return {}
         futures = self.admin().describe_topics(TopicCollection(asked), request_timeout=self.timeout)
