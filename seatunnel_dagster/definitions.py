@@ -9,6 +9,7 @@ import dagster as dg
 
 from seatunnel_core.api import ConfigError, SeaTunnelError
 from seatunnel_core.api.errors import Location
+from seatunnel_core.config.job import is_job_file
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_dagster.batch import batch_definitions
@@ -18,7 +19,7 @@ from seatunnel_dagster.stream import stream_definitions
 
 
 def build_definitions(path: str | os.PathLike[str]) -> dg.Definitions:
-    """Definitions for a job file, or for every `*.conf` at any depth in a folder.
+    """Definitions for a job file, or for every one at any depth in a folder.
 
     A job NAME gives an asset for each dataset that it writes, the job `NAME`, and either `NAME_schedule`
     or, for a stream, `NAME_sensor`.
@@ -49,9 +50,10 @@ def _build(path: Path) -> dg.Definitions:
 def _job_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    found = [
-        file for file in path.rglob("*.conf") if not any(p[0] in "._" for p in file.relative_to(path).parts)
-    ]
+    visible = (
+        file for file in path.rglob("*") if not any(p[0] in "._" for p in file.relative_to(path).parts)
+    )
+    found = list(filter(is_job_file, visible))
     if not found:
         raise ConfigError("this folder holds no job file. Add a .conf file.", location=Location(str(path)))
     return sorted(found)

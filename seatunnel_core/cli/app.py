@@ -58,9 +58,6 @@ def run(
     variable: Variables = None,
     name: Name = None,
     engine: Annotated[EngineName, typer.Option(help="Where subtasks run.")] = EngineName.local,
-    master: Annotated[
-        EngineName, typer.Option("-m", "--master", "-e", "--deploy-mode", help="As in SeaTunnel's script.")
-    ] = EngineName.local,
 ) -> None:
     """Run a job without Dagster. Data goes to stdout; progress and errors go to stderr."""
     with reporting():
@@ -90,6 +87,19 @@ def check(
         from seatunnel_core.cli.check import check_command
 
         check_command(_plan(config, variable, name), connect=connect)
+
+
+@app.command()
+def shade(
+    config: Config,
+    variable: Variables = None,
+    decrypt: Annotated[bool, typer.Option("--decrypt", help="Decode them instead.")] = False,
+) -> None:
+    """Print a job as JSON, with its credentials encoded as `shade.identifier` says."""
+    with reporting():
+        from seatunnel_core.cli.shade import shade_command
+
+        shade_command(config, _variables(variable), decrypt=decrypt)
 
 
 @app.command()
@@ -145,15 +155,19 @@ def reset(config: Config, variable: Variables = None, name: Name = None) -> None
         reset_state(_plan(config, variable, name))
 
 
-def _plan(config: Path, assignments: list[str] | None, name: str | None) -> Plan:
+def _variables(assignments: list[str] | None) -> dict[str, str]:
     from seatunnel_core.config.variables import parse_assignments
-    from seatunnel_core.plan.planner import plan_job
 
     try:
-        variables = parse_assignments(assignments or [])
+        return parse_assignments(assignments or [])
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="-i") from None
-    plan = plan_job(config, variables, name)
+
+
+def _plan(config: Path, assignments: list[str] | None, name: str | None) -> Plan:
+    from seatunnel_core.plan.planner import plan_job
+
+    plan = plan_job(config, _variables(assignments), name)
     gc.freeze()
     gc.enable()  # `main` turned it off for the start-up, which ends here
     return plan

@@ -23,9 +23,12 @@ class PluginBlock:
 @dataclass(frozen=True)
 class JobDescription:
     path: Path
+    """For a job given as a mapping it is `job`, in the current folder."""
     env: Block
     plugins: tuple[PluginBlock, ...]
     warnings: tuple[str, ...]
+    variables: dict[str, str | None]
+    """Those that it uses, each with its first default. None if some use of it has no default."""
 
 
 def state_folder(job_file: Path) -> Path:

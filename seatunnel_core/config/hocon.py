@@ -12,14 +12,11 @@ from typing import Any
 from seatunnel_core.api.errors import ConfigError, Location
 from seatunnel_core.config.masking import Include, Masked, mask
 from seatunnel_core.config.syntax import MAX_BYTES, MAX_NESTING, Array, Field, Object, Value
+from seatunnel_core.config.text import decode
 
 MAX_INCLUDES = 100
 _FRAMES_FOR_A_LEVEL = 60
 _pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while it parses
-
-
-def parse_file(path: Path) -> Object:
-    return _Files().parse(path, ())
 
 
 def _nest(masked_text: str) -> Any:
@@ -35,19 +32,20 @@ def _nest(masked_text: str) -> Any:
             sys.setrecursionlimit(limit)
 
 
-class _Files:
+class Files:
     """One job file and all that it includes, which share the limits."""
 
     def __init__(self) -> None:
         self._bytes_left = MAX_BYTES
         self._includes_left = MAX_INCLUDES
+        self.warnings: list[str] = []
 
-    def parse(self, path: Path, including: tuple[str, ...]) -> Object:
-        masked = mask(self._read(path), str(path))
+    def parse_text(self, text: str, start: Location, including: tuple[str, ...] = ()) -> Object:
+        masked = mask(text, start)
         tree = _nest("".join(masked.text))
-        return self._unmask_object(tree, masked, (*including, os.path.realpath(path)))
+        return self._unmask_object(tree, masked, (*including, os.path.realpath(start.file)))
 
-    def _read(self, path: Path) -> str:
+    def read(self, path: Path) -> str:
         location = Location(str(path))
         try:
             with path.open("rb") as file:
@@ -60,12 +58,7 @@ class _Files:
         if self._bytes_left < 0:
             message = f"a job file and its includes may hold {MAX_BYTES:,} bytes at most. Split the job."
             raise ConfigError(message, location=location)
-        try:
-            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        except UnicodeDecodeError as error:
-            location = Location(str(path), data.count(b"\n", 0, error.start) + 1)
-            raise ConfigError("this is not UTF-8 text. Save the file as UTF-8.", location=location) from None
-        return text.replace("\r\n", "\n")
+        return decode(data, str(path), self.warnings)
 
     def _unmask_object(self, tree: dict[str, Any], masked: Masked, files: tuple[str, ...]) -> Object:
         fields: list[Field] = []
@@ -102,5 +95,5 @@ class _Files:
         elif self._includes_left < 0:
             problem = f"a job may include {MAX_INCLUDES} files at most. Merge some."
         else:
-            return self.parse(path, files).fields
+            return self.parse_text(self.read(path), Location(str(path)), files).fields
         raise ConfigError(problem, location=include.location)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,19 +12,50 @@ from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
 from seatunnel_core.config import legacy
 from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import ROLES, JobDescription, PluginBlock, Role
-from seatunnel_core.config.hocon import parse_file
+from seatunnel_core.config.hocon import Files
+from seatunnel_core.config.json_job import from_mapping, parse_json
 from seatunnel_core.config.resolve import resolve
+from seatunnel_core.config.shade import unshade
+from seatunnel_core.config.sql_job import parse_sql
 from seatunnel_core.config.syntax import Array, Field, Object, Text
+from seatunnel_core.config.text import unicode_encoding
+from seatunnel_core.config.variables import Variables
+
+_HEAD_BYTES = 1 << 16
+# Loose enough to find a job with a mistake in it, which must be reported and not passed over.
+_SIGNS_OF_A_JOB = {
+    ".json": (r'"plugin_name"\s*:', r'"(source|sink)"\s*:\s*\['),
+    ".sql": (r"(?i)'connector'\s*=", r"(?i)'type'\s*=\s*'(source|sink)'"),
+}
 
 
-def read_job(path: Path, variables: Mapping[str, object]) -> JobDescription:
-    """Read a job file. Raises ConfigError, with the file and the line, for anything wrong with its text."""
+def is_job_file(path: Path) -> bool:
+    """Any `.conf` file is. A `.json` or `.sql` file may be data or a script, so its start is looked at."""
+    if (signs := _SIGNS_OF_A_JOB.get(path.suffix.lower())) is None or not path.is_file():
+        return path.suffix == ".conf" and not path.is_dir()
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except OSError:
+        return True  # so that reading it says what is wrong
+    text = head.decode(unicode_encoding(head), "replace")
+    return all(re.search(sign, text) for sign in signs)
+
+
+def read_job(source: Path | Mapping[str, object], variables: Mapping[str, object]) -> JobDescription:
+    """Read a job file, or a mapping shaped like a JSON one. Raises ConfigError, which says where."""
+    return unshade(read_as_written(source, variables))
+
+
+def read_as_written(source: Path | Mapping[str, object], given: Mapping[str, object]) -> JobDescription:
+    """With shaded options left as they are."""
+    path, files, variables = Path("job") if isinstance(source, Mapping) else source, Files(), Variables(given)
     whole_file = Location(str(path))
-    if reserved := sorted(PLACEHOLDER_NAMES & variables.keys()):
+    if reserved := sorted(PLACEHOLDER_NAMES & given.keys()):
         message = f"{reserved[0]} is filled in by sinks, and cannot be a variable. Choose another name."
         raise ConfigError(message, location=whole_file)
     try:
-        parsed = parse_file(path)
+        parsed = from_mapping(source, str(path)) if isinstance(source, Mapping) else _parse(path, files)
         keys = {field.key for field in parsed.fields}
         version_1 = "input" in keys and "source" not in keys
         sections = legacy.SECTIONS_1X if version_1 else {role: role for role in ROLES}
@@ -43,14 +75,20 @@ def read_job(path: Path, variables: Mapping[str, object]) -> JobDescription:
     if not isinstance(env, Block):
         raise ConfigError(f"{env_key} must be a block: {env_key} {{ ... }}.", location=root.locate([env_key]))
     plugins = [plugin for role, key in sections.items() for plugin in _plugins(root, role, key)]
-    warnings = [
+    warnings = files.warnings + [
         f"{field.location}: a later `{field.key}` section replaces this one. Put all its plugins in one."
         for field in parsed.fields
         if field.key in sections.values() and field.location != root.locate([field.key]) and not field.appends
     ]
     if version_1 or legacy.is_legacy(env, plugins):
         env, plugins = legacy.translate(env, plugins, version_1=version_1, warnings=warnings)
-    return JobDescription(path, env, tuple(plugins), tuple(warnings))
+    variables.note_unfilled(env, plugins)
+    return JobDescription(path, env, tuple(plugins), tuple(warnings), variables.used)
+
+
+def _parse(path: Path, files: Files) -> Object:
+    text, parser = files.read(path), {".json": parse_json, ".sql": parse_sql}.get(path.suffix.lower())
+    return parser(text, str(path), files) if parser else files.parse_text(text, Location(str(path)))
 
 
 def _list_plugins(section: Field) -> Field:

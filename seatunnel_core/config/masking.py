@@ -62,14 +62,14 @@ class Masked:
     scalars: dict[str, tuple[Text | Substitution, ...]] = field(default_factory=dict)
 
 
-def mask(text: str, file: str) -> Masked:
-    return _Masker(text, file).run()
+def mask(text: str, start: Location) -> Masked:
+    return _Masker(text, start).run()
 
 
 class _Masker:
-    def __init__(self, text: str, file: str) -> None:
-        self._file = file
-        self._tokens = _tokenize(text, file)
+    def __init__(self, text: str, start: Location) -> None:
+        self._file = start.file
+        self._tokens = _tokenize(text, start.file, start.line or 1)
         self._token = next(self._tokens)
         self._masked = Masked()
 
@@ -230,8 +230,7 @@ class _Masker:
         return ConfigError(message, location=Location(self._file, line or self._token.line))
 
 
-def _tokenize(text: str, file: str) -> Iterator[_Token]:
-    line = 1
+def _tokenize(text: str, file: str, line: int) -> Iterator[_Token]:
     for match in _TOKEN.finditer(text):
         kind = match.lastgroup or "other"
         if kind == "other":

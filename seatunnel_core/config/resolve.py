@@ -23,7 +23,7 @@ from seatunnel_core.config.syntax import (
     Text,
     Value,
 )
-from seatunnel_core.config.variables import as_job_value, fill_string
+from seatunnel_core.config.variables import Variables
 
 _MISSING: Any = object()
 _KEYWORDS = {"true": True, "false": False, "null": None}
@@ -42,7 +42,7 @@ class _Definition:
     result: Any = None
 
 
-def resolve(root: Object, file: str, variables: Mapping[str, object]) -> Block:
+def resolve(root: Object, file: str, variables: Variables) -> Block:
     return _Resolver(root, variables).block(None, Location(file))
 
 
@@ -58,7 +58,7 @@ def _define(fields: Iterable[Field], inherited: Mapping[str, _Definition]) -> di
 
 
 class _Resolver:
-    def __init__(self, root: Object, variables: Mapping[str, object]) -> None:
+    def __init__(self, root: Object, variables: Variables) -> None:
         self._root = _define(root.fields, {})
         self._variables = variables
         self._budget = 2 * MAX_BYTES
@@ -104,7 +104,7 @@ class _Resolver:
 
     def _piece(self, piece: Piece, location: Location) -> Any:
         if isinstance(piece, Text):
-            return fill_string(piece.text, self._variables)
+            return self._variables.fill_string(piece.text)
         if isinstance(piece, Object):
             return self.block(_define(piece.fields, {}), location)
         if isinstance(piece, Array):
@@ -121,8 +121,8 @@ class _Resolver:
             return os.environ[name]
         if substitution.optional:
             return _MISSING
-        if name in self._variables:
-            return as_job_value(self._variables[name])
+        if name in self._variables.given:
+            return self._variables.whole_value(name)
         fix = (
             f"Pass `-i {name}=...`, set that environment variable, or define it in the file without a cycle."
         )

@@ -13,6 +13,10 @@ _IN_TEXT = re.compile(rf"://[^/:@\s]*:([^/\s]+)@|[?&;\s_](?:{_SECRET_NAME})=\"?(
 _SHORTEST = 4  # masking shorter ones would garble every message, and show what they are
 
 
+class SecretText(str):
+    """A value that is secret whatever its option is called."""
+
+
 class Secrets:
     def __init__(self) -> None:
         self._values: set[str] = set()
@@ -36,7 +40,9 @@ def _find(value: object, secret: bool) -> Iterator[str]:
     elif isinstance(value, list):
         for member in value:
             yield from _find(member, secret)
-    elif secret and isinstance(value, str | int) and not isinstance(value, bool):
+    elif isinstance(value, SecretText) or (
+        secret and isinstance(value, str | int) and not isinstance(value, bool)
+    ):
         yield str(value)
     elif isinstance(value, str):
         yield from (match[1] or match[2] for match in _IN_TEXT.finditer(value))

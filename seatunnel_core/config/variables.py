@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
+from seatunnel_core.config.description import PluginBlock
 
 _IN_STRING = re.compile(r"\$\{([^{}:]+)(?::([^{}]*))?\}")
+_NAME = re.compile(r"[A-Za-z_][\w.-]*")
+# What sinks fill in by themselves: these names anywhere, and any name, such as a column's, in these options.
+_TEMPLATE_NAME = re.compile(r"transactionId|now|uuid|[kv]\d+")
+_TEMPLATE_OPTION = re.compile(r"topic|index|.*_template")
 _NEXT_PAIR = re.compile(r'"[^"]*"|\[[^\]]*\]|(,)(?=\s*[\w.-]+=)')
 
 
@@ -24,23 +29,52 @@ def parse_assignments(arguments: Iterable[str]) -> dict[str, str]:
     return variables
 
 
-def as_job_value(value: object) -> object:
+def _as_job_value(value: object) -> object:
     """What an unquoted `${name}` gives: `[a,b]` is a list of strings."""
     if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
         return [_unquote(item.strip()) for item in re.findall(r'(?:"[^"]*"|[^,])+', value[1:-1])]
     return value
 
 
-def fill_string(text: str, variables: Mapping[str, object]) -> str:
-    """Fill in what is known. The rest stays, for the sinks and the connectors' own templates."""
+class Variables:
+    """Gives out the values of a job's variables, and notes which are asked for."""
 
-    def fill(match: re.Match[str]) -> str:
-        value, default = variables.get(match[1]), match[2]
-        if match[1] in PLACEHOLDER_NAMES or (value is None and default is None):
+    def __init__(self, given: Mapping[str, object]) -> None:
+        self.given = given
+        self.used: dict[str, str | None] = {}
+
+    def whole_value(self, name: str) -> object:
+        self.used[name] = None
+        return _as_job_value(self.given[name])
+
+    def fill_string(self, text: str) -> str:
+        """Fill in what is known. The rest stays, for the sinks and the connectors' own templates."""
+        return _IN_STRING.sub(self._fill, text)
+
+    def _fill(self, match: re.Match[str]) -> str:
+        name, default = match[1], match[2] and match[2].strip()
+        value = self.given.get(name)
+        if name in PLACEHOLDER_NAMES or (value is None and default is None):
             return match[0]
-        return default.strip() if default is not None and value in (None, "") else str(value)
+        self.used[name] = None if default is None else self.used.get(name, default)
+        return default if default is not None and value in (None, "") else str(value)
 
-    return _IN_STRING.sub(fill, text)
+    def note_unfilled(self, env: Mapping[str, object], plugins: Iterable[PluginBlock]) -> None:
+        """Whether a `${name}` that stayed is a variable depends on where it is."""
+        names = list(_names_in(env))
+        for plugin in plugins:
+            is_sink = plugin.role == "sink"
+            for key, value in plugin.options.items():
+                if not (is_sink and _TEMPLATE_OPTION.fullmatch(key)):
+                    names += (n for n in _names_in(value) if not (is_sink and _TEMPLATE_NAME.fullmatch(n)))
+        self.used |= dict.fromkeys(name for name in names if name not in PLACEHOLDER_NAMES)
+
+
+def _names_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from (name for name, _ in _IN_STRING.findall(value) if _NAME.fullmatch(name))
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _names_in(member)
 
 
 def _unquote(value: str) -> str:

@@ -54,10 +54,11 @@ class EnvOptions(Options):
         *("spark.*", "flink.*", "execution.*", "savemode.*"),
         *("jars", "custom_parameters", "tag_filter"),
     )
-    unsupported: ClassVar = {"shade.identifier": "default", "engine": "local"}
+    unsupported: ClassVar = {"engine": "local"}
 
     name: str | None = option(None, key="job.name", doc="The job's name. The default is the file's stem.")
     mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
+    shade: str | None = option(None, key="shade.identifier", doc="`base64` if credentials are encoded.")
     parallelism: int = option(1, ge=1, le=MAX_PARALLELISM, doc="Subtasks for each source.")
     retry_times: int = option(
         3, key="job.retry.times", ge=0, doc="How often in a row a transient fault is tried again."

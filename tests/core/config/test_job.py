@@ -90,6 +90,33 @@ def test_files_saved_on_windows(project, encoding):
     assert read_job(project.write("j.conf", text.encode(encoding)), {}).env == {"a": "é\nb"}
 
 
+def test_windows_1252_is_read_with_a_warning(project):
+    job = read_job(project.write("j.conf", f'\r\nenv {{ a = "ação €" }}{REST}'.encode("cp1252")), {})
+    assert job.env == {"a": "ação €"} and "j.conf:2: this is not UTF-8" in job.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "value", ["订单".encode("gbk"), "заказ".encode("cp1251"), "é".encode() + b" \xe9"], ids=repr
+)
+def test_other_encodings_are_not_taken_for_windows_1252(project, value):
+    with pytest.raises(ConfigError, match=r"j.conf:2: this is not UTF-8 text"):
+        read_job(project.write("j.conf", b'\nenv { a = "%s" }' % value + REST.encode()), {})
+
+
+def test_a_job_reports_its_variables(project, monkeypatch):
+    monkeypatch.setenv("SECRET", "x")
+    text = """own = 1
+    env { a = "${n: 50 }${n:6}${empty:}", b = ${whole}, c = ${own}, d = ${SECRET}, e = ${?optional} }
+    source { A { topic = "${unset}", q = ["${given}", "${mixed:1}", "${mixed}"] } }
+    sink { B { topic = "${column}", path = "${table_name:t}/${day}", name = "${now}_${k0}_${part:p}" } }"""
+    assert read_job(project.write("j.conf", text), {"whole": 1, "given": 2, "unused": 3}).variables == {
+        **dict.fromkeys(["whole", "unset", "given", "mixed", "day"]),
+        "n": "50",
+        "empty": "",
+        "part": "p",
+    }
+
+
 def test_substitution_prefers_the_file_then_the_environment_then_variables(project, monkeypatch):
     monkeypatch.setenv("x", "environment")
     monkeypatch.setenv("y", "environment")

@@ -1,0 +1,64 @@
+"""The flags of SeaTunnel's own script. They are read first: to the parser, `-cn` would be `-c n`."""
+
+from __future__ import annotations
+
+import re
+from typing import NoReturn
+
+from seatunnel_core.cli.terminal import say
+
+_OURS_WITH_A_VALUE = ("-c", "--config", "-i", "--variable", "-n", "--name", "--engine")
+_MASTER = ("-m", "--master", "-e", "--deploy-mode")
+_CLOSE_JOB = ("-cj", "--close-job")
+# In the order in which they outrank each other.
+_COMMANDS = {"--check": ["check"], "--encrypt": ["shade"], "--decrypt": ["shade", "--decrypt"]}
+_NO_CLUSTER = "a job runs in this process, and there is no cluster. Leave it out."
+_DETACHED = "a job ends with this command. Launch it from Dagster, or run the command as a service."
+_ADVICE = {
+    ("-cn", "--cluster"): _NO_CLUSTER,
+    ("--async",): _DETACHED,
+    ("--set-job-id",): "a job's state goes by its name. Use `-n NAME`.",
+    ("-l", "--list", "--get_running_job_metrics"): "runs are listed in Dagster's UI. For one job, use "
+    "`seatunnel state show -c FILE`.",
+    ("-j", "--job-id", "--metrics"): "use `seatunnel state show -c FILE`, or the run's page in Dagster's UI.",
+    ("-can", "--cancel-job"): "send the job's process SIGTERM, or terminate its run in Dagster.",
+    ("-s", "--savepoint"): "send the stream's process SIGTERM. It commits, and its position is kept.",
+    ("-r", "--restore"): "a job goes on from its last commit by itself. Run it again without this flag.",
+}
+
+
+def translate(arguments: list[str]) -> list[str]:
+    """Arguments for our own parser. Exits with 2 at a flag that has no meaning here."""
+    if arguments[:1] == ["run"]:
+        arguments = arguments[1:]
+    elif not arguments or not arguments[0].startswith("-") or arguments[0] in ("-h", "--help", "--version"):
+        return arguments
+    kept, switches, rest = [], [], arguments[::-1]
+
+    def next_value() -> str:
+        return rest.pop() if rest and not rest[-1].startswith("-") else ""
+
+    while rest:
+        argument = rest.pop()
+        flag, _, value = argument.partition("=")
+        if argument in _OURS_WITH_A_VALUE:
+            kept += [argument, rest.pop()] if rest else [argument]
+        elif flag in _MASTER:
+            # Its Spark script is called with `--master local[4] --deploy-mode client`.
+            if not re.fullmatch(r"(?i)local(\[.*\])?|client", value or next_value()):
+                _refuse(f"{flag} can only be local: {_NO_CLUSTER}")
+        elif flag in _CLOSE_JOB:
+            if (value or next_value()).lower() not in ("", "true"):
+                _refuse(f"{flag} can only be true: {_DETACHED}")
+        elif flag in _COMMANDS:
+            switches.append(flag)
+        elif advice := next((text for flags, text in _ADVICE.items() if flag in flags), None):
+            _refuse(f"{flag} has no meaning here: {advice}")
+        else:
+            kept.append(argument)
+    return [*next((command for flag, command in _COMMANDS.items() if flag in switches), ["run"]), *kept]
+
+
+def _refuse(message: str) -> NoReturn:
+    say(f"error: {message}")
+    raise SystemExit(2)
