@@ -2,24 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
 
 import pyarrow as pa
 from pydantic import PlainValidator, model_validator
 
 from seatunnel_core.api.options import Options, option
 from seatunnel_core.api.table import Column, Key, Table, TableId
-from seatunnel_core.api.types import parse_type
+from seatunnel_core.api.types import VECTORS, parse_type
 
 TypeOption = Annotated[pa.DataType, PlainValidator(parse_type)]
 
 
-class ColumnOptions(Options):
-    ignored: ClassVar = ("columnScale",)
+@dataclass(frozen=True)
+class DeclaredType:
+    """Arrow's type alone does not tell a vector from bytes."""
 
+    arrow: pa.DataType
+    vector: str | None
+
+    @classmethod
+    def parse(cls, spec: object) -> Self:
+        name = str(spec).strip().lower()
+        return cls(parse_type(spec), name if name in VECTORS else None)
+
+
+_Declared = Annotated[DeclaredType, PlainValidator(DeclaredType.parse)]
+
+
+class ColumnOptions(Options):
     name: str = option(doc="The column's name.")
-    type: TypeOption = option(doc="Its type.")
+    type: _Declared = option(doc="Its type.")
     length: int = option(0, key="columnLength", ge=0, doc="Its greatest length; 0 for no limit.")
+    scale: int | None = option(None, key="columnScale", doc="A vector's dimension.")
     nullable: bool = option(True, doc="If false, a database sink creates it NOT NULL.")
     default: Any = option(None, key="defaultValue", doc="Its default value.")
     comment: str | None = option(None, doc="A description.")
@@ -48,7 +64,7 @@ class ConstraintOptions(Options):
 
 
 class SchemaOptions(Options):
-    fields: dict[str, TypeOption] = option({}, doc="Column names and types, in order.")
+    fields: dict[str, _Declared] = option({}, doc="Column names and types, in order.")
     columns: list[ColumnOptions] = option([], doc="The long form of `fields`.")
     primary_key: PrimaryKeyOptions | None = option(None, key="primaryKey", doc="The primary key.")
     constraints: list[ConstraintOptions] = option([], key="constraintKeys", doc="Other keys and indexes.")
@@ -62,10 +78,17 @@ class SchemaOptions(Options):
             raise ValueError("give either `fields` or `columns`, not both")
         return self
 
+    def vectors(self) -> dict[str, tuple[str, int | None]]:
+        """By column, the type's name and the dimension if it is given."""
+        short = {name: (kind.vector, None) for name, kind in self.fields.items() if kind.vector}
+        return {**short, **{c.name: (c.type.vector, c.scale) for c in self.columns if c.type.vector}}
+
     def to_table(self, default_id: TableId) -> Table:
         """The declared table. It has no columns if the schema only names it."""
-        columns = [Column(name, data_type) for name, data_type in self.fields.items()]
-        columns += [Column(**dict(column)) for column in self.columns]
+        columns = [Column(name, declared.arrow) for name, declared in self.fields.items()]
+        columns += [
+            Column(c.name, c.type.arrow, c.nullable, c.length, c.default, c.comment) for c in self.columns
+        ]
         keys = [constraint.to_key() for constraint in self.constraints]
         if self.primary_key:
             keys.insert(0, Key(self.primary_key.name, tuple(self.primary_key.columns)))

@@ -26,6 +26,11 @@ _SCALARS = {
     "null": pa.null(),
 }
 _NAMES = {data_type: name for name, data_type in _SCALARS.items()}
+# A vector is its numbers, packed big-endian. A sparse one maps each index to its number.
+VECTORS = {
+    **dict.fromkeys(("binary_vector", "float_vector", "float16_vector", "bfloat16_vector"), pa.binary()),
+    "sparse_float_vector": pa.map_(pa.int32(), pa.float32()),
+}
 _ALIASES = {"byte": "tinyint", "short": "smallint", "long": "bigint"}
 _SQL_HABITS = {"varchar": "string", "text": "string", "integer": "int", "datetime": "timestamp"}
 _TOKEN = re.compile(r'"[^"]*"|[<>(){}]|[^\s<>(){},=:"]+')
@@ -92,7 +97,9 @@ def _read_type(tokens: list[str], depth: int) -> pa.DataType:
         if opening + tokens.pop() != "<>":
             raise ValueError('write "array<int>" or "map<string, int>", in quotes')
         return pa.list_(*members) if word == "array" else pa.map_(*members)
+    if word in VECTORS:
+        return VECTORS[word]
     if word not in _SCALARS:
-        known = [*_SCALARS, "decimal", "array", "map"]
+        known = [*_SCALARS, "decimal", "array", "map", *VECTORS]
         raise ValueError(f"unknown type {token!r}.{suggest(_SQL_HABITS.get(word, word), known, 'types')}")
     return _SCALARS[word]

@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from seatunnel_core.api import Options, SchemaOptions
 from seatunnel_core.api.options import bare_type, choices, is_options
+from seatunnel_core.api.schema import DeclaredType
 
 _TYPE_NAMES = {
     bool: "boolean",
@@ -21,6 +22,7 @@ _TYPE_NAMES = {
     SecretStr: "secret",
     Any: "any",
     pa.DataType: "type",
+    DeclaredType: "type",
 }
 
 

@@ -37,6 +37,20 @@ def files(path):
     return f'LocalFile {{ path = "{path}", file_format_type = parquet }}'
 
 
+def test_json_and_sql_jobs_are_found_among_data_and_scripts(project):
+    sink = '{"plugin_name": "LocalFile", "path": "a", "file_format_type": "json"}'
+    project.write("a.json", f'{{"source": [{{"plugin_name": "Numbers"}}], "sink": [{sink}]}}')
+    project.write(
+        "b.sql",
+        """CREATE TABLE n WITH ('connector' = 'Numbers', 'type' = 'source');
+        CREATE TABLE f WITH ('connector' = 'LocalFile', 'type' = 'sink', 'path' = 'b', 'file_format_type' = 'json');
+        INSERT INTO f SELECT n;""",
+    )
+    project.write("data/rows.json", '{"source": ["web"], "sink": 1}')
+    project.write("setup.sql", "CREATE TABLE t (n INT);")
+    assert {"a", "b"} <= graph(project.folder).keys()
+
+
 def test_jobs_join_up_by_dataset_with_no_connection_and_no_state(project, monkeypatch):
     shop = 'Jdbc { url = "jdbc:sqlite:shop.db", table_list = [{ table_path = a }, { table_path = b }] }'
     project.job(shop, parquet_sink("lake/${table_name}"), name="land")

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.assertion.options import CatalogRule, FieldRule, ValueRule
+from seatunnel_connectors.assertion.value_types import has_type
 from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_core.api import (
     BadValueError,
     Column,
     ConfigError,
-    Key,
     Table,
-    convert,
     from_json_values,
     type_name,
 )
+from seatunnel_core.api.text import render_text
 
 
 def check_field(array: pa.Array, rule: FieldRule) -> None:
@@ -39,40 +41,26 @@ def expected_value(rule: ValueRule, column: Column) -> pa.Array:
 
 def _verdicts(array: pa.Array, rule: FieldRule) -> Iterator[tuple[str, pa.BooleanArray]]:
     if (wanted := rule.field_type) is not None:
-        fits = _same_type(wanted, array.type)
-        wording = (
-            f"field_type = {type_name(wanted)} ({'it is NULL' if fits else f'it is {type_name(array.type)}'})"
-        )
-        yield wording, array.is_null() if pa.types.is_null(wanted) else pc.and_(array.is_valid(), fits)
-        if fits and not pa.types.is_null(wanted):
-            convert(array, Column(rule.field_name, wanted))  # a decimal may have too many digits
+        alike = type_name(wanted) == type_name(array.type)
+        fact = "it is or holds a NULL" if alike else f"the column is {type_name(array.type)}"
+        yield f"field_type = {type_name(wanted)} ({fact})", has_type(array, wanted)
     for value_rule in rule.field_value:
         if kind := value_rule.rule_type:
             bound = value_rule.rule_value
             yield (
                 kind if bound is None else f"{kind} {bound:.15g}",
-                _meets(array, kind, bound, rule.field_name),
+                _meets(array, kind, bound),
             )
         if value_rule.equals_to is not None and array.null_count < len(array):
             expected = expected_value(value_rule, Column(rule.field_name, array.type))
             yield "equals_to", pc.or_(array.is_null(), _equals(array, expected).fill_null(False))
 
 
-def _same_type(wanted: pa.DataType, actual: pa.DataType) -> bool:
-    if pa.types.is_decimal(wanted) and pa.types.is_decimal(actual):
-        return bool(wanted.scale == actual.scale)
-    return type_name(wanted) == type_name(actual)
-
-
-def _meets(array: pa.Array, kind: str, bound: float | None, name: str) -> pa.BooleanArray:
+def _meets(array: pa.Array, kind: str, bound: float | None) -> pa.BooleanArray:
     if kind in ("NULL", "NOT_NULL"):
         return array.is_null() if kind == "NULL" else array.is_valid()
     if kind.endswith("LENGTH"):
-        text = (
-            render_json(array)
-            if pa.types.is_nested(array.type)
-            else convert(array, Column(name, pa.string()))
-        )
+        text = _java_text(array)
         # SeaTunnel counts UTF-16 units, of which a character past U+FFFF takes two.
         length = pc.add(pc.utf8_length(text), pc.count_substring_regex(text, r"[\x{10000}-\x{10FFFF}]"))
         measure = pc.if_else(array.is_valid(), length, 0)
@@ -86,7 +74,39 @@ def _meets(array: pa.Array, kind: str, bound: float | None, name: str) -> pa.Boo
     return compare(measure.cast(pa.float64(), safe=False), bound)
 
 
+def _java_text(array: pa.Array) -> pa.StringArray:
+    """Text as long as Java's for the value. Containers, which Java mostly shows by address, are JSON."""
+    kind = array.type
+    if pa.types.is_nested(kind):
+        return render_json(array)
+    if pa.types.is_binary(kind):
+        return pc.binary_repeat("x", pc.binary_length(array))
+    text = render_text(array)
+    if pa.types.is_floating(kind):
+        return pa.array([number and _java_number(number) for number in text.to_pylist()], pa.string())
+    if pa.types.is_time(kind) or pa.types.is_timestamp(kind):
+        # Seconds are left out if they are zero, and a fraction has its digits in threes.
+        for pattern, replacement in (
+            (r"(\d\d:\d\d):00(Z?)$", r"\1\2"),
+            (r"(\.(?:\d{3})*\d)(Z?)$", r"\100\2"),
+            (r"(\.(?:\d{3})*\d\d)(Z?)$", r"\10\2"),
+        ):
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _java_number(text: str) -> str:
+    number = Decimal(text).normalize()
+    if not number.is_finite() or not number:
+        return text
+    plain = -3 <= number.adjusted() < 7
+    digits = f"{number if plain else number.scaleb(-number.adjusted()):f}"
+    return digits + ("" if "." in digits else ".0") + ("" if plain else f"E{number.adjusted()}")
+
+
 def _equals(array: pa.Array, expected: pa.Array) -> pa.BooleanArray:
+    if pa.types.is_floating(array.type) and pc.is_nan(expected)[0].as_py():
+        return pc.is_nan(array)
     if not pa.types.is_nested(array.type):
         return pc.equal(array, expected[0])
     # Arrow cannot compare containers, and a map's order must not count. Each distinct value is compared once.
@@ -120,23 +140,41 @@ def _comparisons(table: Table, rule: CatalogRule) -> Iterator[tuple[str, object,
         yield "primary_key_rule", columns and sorted(columns), primary and sorted(primary.columns)
     if rule.constraint_key_rule is not None:
         expected = [
-            Key(
-                constraint.constraint_key_name,
-                tuple(column.constraint_key_column_name for column in constraint.constraint_key_columns),
-                constraint.constraint_key_type.upper(),
-                frozenset(
-                    column.constraint_key_column_name
-                    for column in constraint.constraint_key_columns
-                    if column.constraint_key_sort_type == "DESC"
-                ),
+            _constraint(
+                key.constraint_key_name,
+                key.constraint_key_type.upper(),
+                {
+                    c.constraint_key_column_name: c.constraint_key_sort_type
+                    for c in key.constraint_key_columns
+                },
             )
-            for constraint in rule.constraint_key_rule
+            for key in rule.constraint_key_rule
         ]
-        yield "constraint_key_rule", set(expected), {key for key in table.keys if key is not primary}
+        actual = [
+            _constraint(
+                key.name, key.kind, {c: "DESC" if c in key.descending else "ASC" for c in key.columns}
+            )
+            for key in table.keys
+            if key is not primary
+        ]
+        yield "constraint_key_rule", sorted(expected), sorted(actual)
     if rule.column_rule is not None:
         yield "column_rule", sorted(column.name for column in rule.column_rule), sorted(table.names)
         for column in rule.column_rule:
-            yield "column_rule", Column(**dict(column)), table.column(column.name)
+            yield "column_rule", _column(Column(**dict(column))), _column(table.column(column.name))
     if identifier := rule.table_identifier_rule:
         yield "table_identifier_rule", identifier.table, str(table.id)
         yield "table_identifier_rule", identifier.catalog_name, table.catalog
+
+
+def _constraint(name: str, kind: str, orders: dict[str, str]) -> str:
+    return f"{kind} {name} ({', '.join(f'{column} {order}' for column, order in sorted(orders.items()))})"
+
+
+def _column(column: Column) -> str:
+    """All that a rule can say of a column. A database gives its defaults as text, so they are compared so."""
+    default = column.default if isinstance(column.default, str) else json.dumps(column.default, default=str)
+    return (
+        f"{column.name} {type_name(column.type)} (length {column.length}, nullable {column.nullable}, "
+        f"default {default}, comment {column.comment or ''!r})"
+    )

@@ -9,7 +9,7 @@ from seatunnel_core.api import Options, RowKind, SchemaOptions, option
 
 class RowOptions(Options):
     kind: RowKind = option(RowKind.INSERT, doc="The row's kind.")
-    fields: list[Any] = option(doc="Its values, in the order of the columns.")
+    fields: list[Any] = option(doc="Its values, in the order of the columns. Missing ones are NULL.")
 
 
 class NumberOptions(Options):
@@ -36,6 +36,12 @@ class FakeTableOptions(Options):
     bytes_length: int = option(5, key="bytes.length", ge=0, le=1 << 26, doc="Letters in a bytes value.")
     array_size: int = option(5, key="array.size", ge=0, le=1 << 20, doc="Items in an array.")
     map_size: int = option(5, key="map.size", ge=0, le=1 << 20, doc="Entries in a map.")
+    dimension: int = option(4, key="vector.dimension", doc="Numbers in a vector that has no `columnScale`.")
+    bits: int = option(8, key="binary.vector.dimension", doc="The same for a binary vector, in bits.")
+    vector_min: float = option(0, key="vector.float.min", doc="The least number in a vector.")
+    vector_max: float | None = option(
+        None, key="vector.float.max", doc="The greatest. The default is the most that it can hold."
+    )
     strings: list[str] = option([], key="string.template", doc="Strings to choose from.")
     years: list[int] = option(
         [], key="date.year.template", doc="Years to choose from. The default is this one."

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import random
 import string
+import struct
 from collections.abc import Sequence
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,23 +17,39 @@ from seatunnel_core.api import BadValueError, Column, ConfigError, from_json_val
 from seatunnel_core.api.convert import row_numbers
 from seatunnel_core.api.text import concat, parse_text
 
-_LARGEST_FLOATS = {32: 3.4028234663852886e38, 64: 1.7976931348623157e308}
+_LARGEST_FLOATS = {16: 65504.0, 32: 3.4028234663852886e38, 64: 1.7976931348623157e308}
+_MOST_DIMENSIONS = 1 << 20
+_SPARSENESS = 100
+_NOW = {
+    "CURRENT_DATE": "%Y-%m-%d",
+    "CURRENT_TIME": "%H:%M:%S.%f",
+    "CURRENT_TIMESTAMP": "%Y-%m-%d %H:%M:%S.%f",
+}
+
+
+def with_now(value: object, kind: pa.DataType) -> object:
+    if pa.types.is_temporal(kind) and isinstance(value, str) and value.upper() in _NOW:
+        return datetime.now(UTC).strftime(_NOW[value.upper()]) + ("Z" if getattr(kind, "tz", None) else "")
+    return value
 
 
 class RandomColumns:
     def __init__(self, options: FakeTableOptions) -> None:
         self._options = options
         self._random = random.Random()
+        self._vectors = options.table_schema.vectors() if options.table_schema else {}
 
     def column(self, column: Column, count: int) -> pa.Array:
         try:
             if column.default is not None:
-                return self._choose([column.default], column.type, count)
+                return self._choose([with_now(column.default, column.type)], column.type, count)
+            if column.name in self._vectors:
+                return self._vector(column.name, count)
             return self._values(column.type, count, column.length)
         except (BadValueError, ValueError, OverflowError):
             raise ConfigError(
                 f"the range, template or default for column {column.name!r} does not fit "
-                f"{type_name(column.type)}. Correct it."
+                f"{self._vectors.get(column.name, [type_name(column.type)])[0]}. Correct it."
             ) from None
 
     def _values(self, kind: pa.DataType, count: int, length: int = 0) -> pa.Array:
@@ -72,13 +89,42 @@ class RandomColumns:
         if pa.types.is_integer(kind):
             high = 2 ** (kind.bit_width - 1) - 1 if settings.max is None else math.ceil(settings.max)
             return self._integers(math.ceil(settings.min), high, count).cast(kind)
-        top = float(_LARGEST_FLOATS[kind.bit_width] if settings.max is None else settings.max)
-        if top < settings.min:
-            raise ValueError("empty range")
+        top = _LARGEST_FLOATS[kind.bit_width] if settings.max is None else settings.max
+        return self._floats(settings.min, top, count, kind)
+
+    def _floats(self, low: float, high: float, count: int, kind: pa.DataType) -> pa.Array:
+        if high < low or pc.any(pc.is_inf(pa.array([float(low), float(high)], kind))).as_py():
+            raise ValueError("empty range, or too wide")
         share = pc.random(count, initializer=self._random.getrandbits(63))
-        return pc.add(
-            pc.multiply(share, top), pc.multiply(pc.subtract(1.0, share), float(settings.min))
-        ).cast(kind)
+        return pc.add(pc.multiply(share, float(high)), pc.multiply(pc.subtract(1.0, share), float(low))).cast(
+            kind
+        )
+
+    def _vector(self, column: str, count: int) -> pa.Array:
+        options, (name, size) = self._options, self._vectors[column]
+        step = 8 if name == "binary_vector" else 1
+        size = size or (options.bits if name == "binary_vector" else options.dimension)
+        if not 0 < size <= _MOST_DIMENSIONS or size % step:
+            raise ConfigError(
+                f"the dimension of column {column!r} must be from {step} to {_MOST_DIMENSIONS:,}, in steps "
+                f"of {step}. Correct its `columnScale`, or the source's dimension."
+            )
+        if name == "binary_vector":
+            return _cut(self._random.randbytes(count * size // 8), count)
+        top = _LARGEST_FLOATS[16 if name == "float16_vector" else 32]
+        top = top if options.vector_max is None else options.vector_max
+        numbers = self._floats(options.vector_min, top, count * size, pa.float32())
+        if name == "sparse_float_vector":
+            # One index from each stretch of a hundred, so that a vector's are distinct and in order.
+            starts = pa.repeat(pa.ListArray.from_arrays([0, size], _offsets(size - 1, _SPARSENESS))[0], count)
+            indices = pc.add(starts.flatten(), self._integers(0, _SPARSENESS, len(numbers)).cast(pa.int32()))
+            return pa.MapArray.from_arrays(_offsets(count, size), indices, numbers)
+        code = "e" if name == "float16_vector" else "f"
+        packed = struct.pack(f">{len(numbers)}{code}", *numbers.to_pylist())
+        # A bfloat16 is the first half of a float.
+        return _cut(
+            memoryview(packed).cast("H")[::2].tobytes() if name == "bfloat16_vector" else packed, count
+        )
 
     def _moments(self, kind: pa.DataType, count: int) -> pa.Array:
         def part(template: Sequence[int], default: Sequence[int], width: int = 2) -> pa.Array:
@@ -120,3 +166,9 @@ class RandomColumns:
 
 def _offsets(count: int, size: int) -> pa.Int32Array:
     return pc.multiply(row_numbers(count + 1), size).cast(pa.int32())
+
+
+def _cut(data: bytes, count: int) -> pa.BinaryArray:
+    return pa.Array.from_buffers(pa.binary(len(data) // count), count, [None, pa.py_buffer(data)]).cast(
+        pa.binary()
+    )

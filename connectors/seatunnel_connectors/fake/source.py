@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import cached_property
 
 import pyarrow as pa
 
 from seatunnel_connectors.fake.options import FakeOptions, FakeTableOptions
-from seatunnel_connectors.fake.random_columns import RandomColumns
+from seatunnel_connectors.fake.random_columns import RandomColumns, with_now
 from seatunnel_core.api import (
     BadValueError,
     Batch,
     Boundedness,
-    Column,
     ConfigError,
     JobMode,
     RowKind,
@@ -27,13 +26,10 @@ from seatunnel_core.api import (
     from_json_values,
 )
 
+log = logging.getLogger("seatunnel.fake")
+
 _BATCH_BYTES = 4 << 20
 _BATCH_ROWS = 65_536
-_NOW = {
-    "CURRENT_DATE": "%Y-%m-%d",
-    "CURRENT_TIME": "%H:%M:%S.%f",
-    "CURRENT_TIMESTAMP": "%Y-%m-%d %H:%M:%S.%f",
-}
 
 
 class FakeSource(SimpleSource[FakeOptions]):
@@ -43,17 +39,24 @@ class FakeSource(SimpleSource[FakeOptions]):
 
     @cached_property
     def _tables(self) -> list[tuple[Table, FakeTableOptions]]:
-        tables = []
+        tables: list[tuple[Table, FakeTableOptions]] = []
         for options in self.options.tables_configs or [self.options]:
             table = options.table_schema and options.table_schema.to_table(self.job.default_table_id)
             if not table or not table.columns:
                 raise ConfigError("the option 'schema' is required. Add: schema { fields { id = int } }")
+            if any(table.id == other.id for other, _ in tables):
+                message = f"two tables have the id {table.id}. Give each schema its own `table`."
+                raise ConfigError(message, option="tables_configs")
             tables.append((table, options))
         return tables
 
     def check_config(self) -> None:
         for table, options in self._tables:
             _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
+            if long := [n for n, row in enumerate(options.rows, 1) if len(row.fields) > len(table.columns)]:
+                log.warning(
+                    "row %d of %s has more fields than columns. The rest are left out.", long[0], table.id
+                )
 
     def get_tables(self) -> Sequence[Table]:
         return [table for table, _ in self._tables]
@@ -106,15 +109,10 @@ def _random_rows(table: Table, options: FakeTableOptions, count: int) -> Batch:
 
 
 def _fixed_rows(table: Table, options: FakeTableOptions) -> Batch:
-    for number, row in enumerate(options.rows, 1):
-        if len(row.fields) != len(table.columns):
-            message = (
-                f"row {number} has {len(row.fields)} fields, but there are {len(table.columns)} columns."
-            )
-            raise ConfigError(message, option="rows")
+    rows = [row.fields + [None] * (len(table.columns) - len(row.fields)) for row in options.rows]
     try:
         arrays = [
-            from_json_values([_with_now(row.fields[n], column) for row in options.rows], column)
+            from_json_values([with_now(row[n], column.type) for row in rows], column)
             for n, column in enumerate(table.columns)
         ]
     except BadValueError as error:
@@ -122,9 +120,3 @@ def _fixed_rows(table: Table, options: FakeTableOptions) -> Batch:
     kinds = [row.kind for row in options.rows]
     data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
     return Batch(table, data, pa.array(kinds, pa.int8()) if any(kinds) else None)
-
-
-def _with_now(value: object, column: Column) -> object:
-    if pa.types.is_temporal(column.type) and isinstance(value, str) and value.upper() in _NOW:
-        return datetime.now(UTC).strftime(_NOW[value.upper()])
-    return value
