@@ -10,7 +10,7 @@ from seatunnel_core.config.description import PluginBlock
 
 _IN_STRING = re.compile(r"\$\{([^{}:]+)(?::([^{}]*))?\}")
 _NAME = re.compile(r"[A-Za-z_][\w.-]*")
-# What sinks fill in by themselves: these names anywhere, and any name, such as a column's, in these options.
+# What connectors fill in: these names in a `*_expression`, and a column's or any other in these sink options.
 _TEMPLATE_NAME = re.compile(r"transactionId|now|uuid|[kv]\d+")
 _TEMPLATE_OPTION = re.compile(r"topic|index|.*_template")
 _NEXT_PAIR = re.compile(r'"[^"]*"|\[[^\]]*\]|(,)(?=\s*[\w.-]+=)')
@@ -63,10 +63,11 @@ class Variables:
         """Whether a `${name}` that stayed is a variable depends on where it is."""
         names = list(_names_in(env))
         for plugin in plugins:
-            is_sink = plugin.role == "sink"
             for key, value in plugin.options.items():
-                if not (is_sink and _TEMPLATE_OPTION.fullmatch(key)):
-                    names += (n for n in _names_in(value) if not (is_sink and _TEMPLATE_NAME.fullmatch(n)))
+                if key.endswith("_expression"):
+                    names += (name for name in _names_in(value) if not _TEMPLATE_NAME.fullmatch(name))
+                elif not (plugin.role == "sink" and _TEMPLATE_OPTION.fullmatch(key)):
+                    names += _names_in(value)
         self.used |= dict.fromkeys(name for name in names if name not in PLACEHOLDER_NAMES)
 
 

@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 
 import pytest
@@ -85,6 +85,17 @@ class Broker:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.ports["PLAIN"])) == 0
 
+    def has_internal_topics(self):
+        """It makes them on first use, which would eat into a test's timeouts, and may refuse meanwhile."""
+        with (
+            suppress(ck.KafkaException),
+            closing(ck.Consumer(self.client | {"group.id": "first"})) as consumer,
+        ):
+            consumer.committed([ck.TopicPartition("first", 0)], 60)
+            ck.Producer(self.client | {"transactional.id": "first"}).init_transactions(60)
+            return True
+        return False
+
     @contextmanager
     def frozen(self):
         """Connections stay open, and nothing answers."""
@@ -154,10 +165,7 @@ def running_broker(folder):
                 wait_until(lambda: broker.process.poll() is not None or broker.is_listening(), 150)
                 assert broker.process.poll() is None, log.read_text()
                 broker.admin, broker.producer = AdminClient(broker.client), ck.Producer(broker.client)
-                # The broker makes its internal topics on first use, which would eat into a test's timeouts.
-                with closing(ck.Consumer(broker.client | {"group.id": "first"})) as consumer:
-                    consumer.committed([ck.TopicPartition("first", 0)], 60)
-                ck.Producer(broker.client | {"transactional.id": "first"}).init_transactions(60)
+                wait_until(broker.has_internal_topics, 60)
                 yield broker
             finally:
                 broker.admin = broker.producer = None

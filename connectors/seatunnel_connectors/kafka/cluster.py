@@ -38,6 +38,7 @@ _UNREACHABLE = {
     "_ALL_BROKERS_DOWN",
     "_RESOLVE",
 }
+_NOWHERE = {"_NOENT", "_UNKNOWN_PARTITION", "_UNKNOWN_TOPIC", "UNKNOWN_TOPIC_OR_PART"}
 _PASSING = re.compile(
     r"LEADER|COORDINATOR|FENCED|EPOCH|REPLICAS|TIMED_OUT|NETWORK|UNSTABLE|CONCURRENT|STORAGE"
 )
@@ -94,6 +95,11 @@ class Cluster:
         if _DENIED.search(name) or name == "_SSL":
             advice = "Check the credentials and certificates in `kafka.config`, and the user's rights."
             return ConfigError(f"{start}: {detail}. {advice}", option="kafka.config")
+        if name in _NOWHERE:  # also while a broker restarts
+            return TransientError(f"{start}: {detail}. Check that the topics still exist and have leaders.")
+        if name == "UNKNOWN_MEMBER_ID":
+            reason = f"{start}: other consumers are in it. Give the job its own `consumer.group`."
+            return ConfigError(reason, option="consumer.group")
         passing = error.retriable() or _PASSING.search(name)
         return (TransientError if passing else SeaTunnelError)(f"{start}: {detail}.")
 

@@ -1,4 +1,5 @@
 import time
+from contextlib import closing
 
 import confluent_kafka as ck
 import pytest
@@ -246,6 +247,29 @@ def test_a_topic_made_anew_is_an_error_however_full(kafka, topic, project, monke
         run_job(job)
     assert (position(job), len(project.parquet())) == (before, 5)
     assert plan_job(job).sources[0].plugin.get_lag(*before) is None
+
+
+def test_a_topic_deleted_under_a_stream_is_tried_again_and_then_explained(kafka, topic, project):
+    env = f"{STREAM}, job.retry.times = 1, job.retry.interval.seconds = 0"
+    job = project.job(
+        source(kafka.servers, topic, "kafka.config { default.api.timeout.ms = 2000 }"), "Console {}", env=env
+    )
+    stream = project.start("run", "-c", "job.conf")
+    wait_until(lambda: position(job))
+    kafka.admin.delete_topics([topic])[topic].result(60)
+    _, said = stream.communicate(timeout=60)
+    assert stream.returncode == 1 and "try 2 of 2" in said and "topics still exist" in said
+
+
+def test_a_group_that_others_are_in_gets_a_warning(kafka, topic, project, caplog):
+    kafka.send(topic, numbered(2))
+    with closing(ck.Consumer(kafka.client | {"group.id": topic, "enable.auto.commit": False})) as other:
+        other.subscribe([topic])
+        wait_until(lambda: (other.poll(0.1), other.assignment())[1])
+        assert project.run(source(kafka.servers, topic, f"consumer.group = {topic}"), "Console {}").read == {
+            topic: 2
+        }
+    assert "other consumers are in it" in caplog.text
 
 
 def test_a_dead_broker_is_one_message(project):

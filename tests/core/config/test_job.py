@@ -108,7 +108,7 @@ def test_a_job_reports_its_variables(project, monkeypatch):
     text = """own = 1
     env { a = "${n: 50 }${n:6}${empty:}", b = ${whole}, c = ${own}, d = ${SECRET}, e = ${?optional} }
     source { A { topic = "${unset}", q = ["${given}", "${mixed:1}", "${mixed}"] } }
-    sink { B { topic = "${column}", path = "${table_name:t}/${day}", name = "${now}_${k0}_${part:p}" } }"""
+    sink { B { topic = "${column}", path = "${table_name:t}/${day}", file_expression = "${now}_${k0}_${part:p}" } }"""
     assert read_job(project.write("j.conf", text), {"whole": 1, "given": 2, "unused": 3}).variables == {
         **dict.fromkeys(["whole", "unset", "given", "mixed", "day"]),
         "n": "50",
