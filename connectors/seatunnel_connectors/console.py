@@ -11,6 +11,7 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_connectors.formats.json_text import render_json, render_rows
 from seatunnel_core.api import (
     Batch,
@@ -143,4 +144,4 @@ def _show(array: pa.Array) -> pa.StringArray:
         )
     if pa.types.is_timestamp(array.type):
         return pc.replace_substring(render_text(array), " ", "T")
-    return render_text(array)
+    return render_java_floats(array) if pa.types.is_floating(array.type) else render_text(array)

@@ -27,3 +27,12 @@ def test_any_locale_prints_any_text_and_a_closed_pipe_is_not_retried(project, mo
     assert process.stdout.readline().endswith("雪\n")
     process.stdout.close()
     assert "try 2" not in process.stderr.read()
+
+
+def test_floats_are_printed_as_java_prints_them(project, capsys):
+    shown = ["1.0", "9999999.0", "1.0E7", "-1.25E10", "0.001", "1.0E-4", "0.0", "NaN", "-Infinity"]
+    project.run(
+        fixed_rows("f = float, d = double", *(f'"{n}", "{n}"' for n in shown), "null, null"), "Console {}"
+    )
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split(" : ")[1] for line in lines] == [f"{n}, {n}" for n in (*shown, "")]

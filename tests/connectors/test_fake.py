@@ -101,10 +101,11 @@ def test_vectors_have_default_dimensions(rows):
     ("source", "message"),
     [
         (vectors("binary_vector", "binary.vector.dimension = 12"), "in steps of 8"),
+        (vectors('"array<array<int>>"', "array.size = 100000"), "items or letters at most"),
         (vectors("float_vector", "vector.dimension = 0"), "must be from 1 to"),
         (vectors("float_vector", "vector.float.max = 1e39"), "does not fit float_vector"),
         (vectors("float16_vector", "vector.float.max = 1e9"), "does not fit float16_vector"),
     ],
 )
-def test_impossible_vectors_are_refused(project, source, message):
+def test_impossible_sizes_and_ranges_are_refused(project, source, message):
     assert message in project.error(source, "Calling {}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.assertion.options import CatalogRule, FieldRule, ValueRule
 from seatunnel_connectors.assertion.value_types import has_type
+from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_core.api import (
     BadValueError,
@@ -81,9 +81,9 @@ def _java_text(array: pa.Array) -> pa.StringArray:
         return render_json(array)
     if pa.types.is_binary(kind):
         return pc.binary_repeat("x", pc.binary_length(array))
-    text = render_text(array)
     if pa.types.is_floating(kind):
-        return pa.array([number and _java_number(number) for number in text.to_pylist()], pa.string())
+        return render_java_floats(array)
+    text = render_text(array)
     if pa.types.is_time(kind) or pa.types.is_timestamp(kind):
         # Seconds are left out if they are zero, and a fraction has its digits in threes.
         for pattern, replacement in (
@@ -93,15 +93,6 @@ def _java_text(array: pa.Array) -> pa.StringArray:
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
     return text
-
-
-def _java_number(text: str) -> str:
-    number = Decimal(text).normalize()
-    if not number.is_finite() or not number:
-        return text
-    plain = -3 <= number.adjusted() < 7
-    digits = f"{number if plain else number.scaleb(-number.adjusted()):f}"
-    return digits + ("" if "." in digits else ".0") + ("" if plain else f"E{number.adjusted()}")
 
 
 def _equals(array: pa.Array, expected: pa.Array) -> pa.BooleanArray:

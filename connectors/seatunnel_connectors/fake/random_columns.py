@@ -19,6 +19,7 @@ from seatunnel_core.api.text import concat, parse_text
 
 _LARGEST_FLOATS = {16: 65504.0, 32: 3.4028234663852886e38, 64: 1.7976931348623157e308}
 _MOST_DIMENSIONS = 1 << 20
+_MOST_ITEMS = 1 << 26
 _SPARSENESS = 100
 _NOW = {
     "CURRENT_DATE": "%Y-%m-%d",
@@ -54,6 +55,7 @@ class RandomColumns:
 
     def _values(self, kind: pa.DataType, count: int, length: int = 0) -> pa.Array:
         options = self._options
+        _check_size(count)
         if pa.types.is_string(kind) and options.strings:
             return self._choose(options.strings, kind, count)
         if pa.types.is_string(kind) or pa.types.is_binary(kind):
@@ -160,8 +162,14 @@ class RandomColumns:
         return pc.add(remainder.view(pa.int64()), pa.scalar(low, pa.int64()))
 
     def _text(self, alphabet: str, length: int, count: int) -> pa.StringArray:
+        _check_size(length * count)
         data = self._random.randbytes(length * count).translate((alphabet.encode() * 256)[:256])
         return pa.StringArray.from_buffers(count, _offsets(count, length).buffers()[1], pa.py_buffer(data))
+
+
+def _check_size(items: int) -> None:
+    if items > _MOST_ITEMS:
+        raise ConfigError(f"a value may hold {_MOST_ITEMS:,} items or letters at most. Lower the sizes.")
 
 
 def _offsets(count: int, size: int) -> pa.Int32Array:
