@@ -16,6 +16,7 @@ from confluent_kafka import (
     IsolationLevel,
     KafkaError,
     KafkaException,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -37,6 +38,7 @@ _UNREACHABLE = {
     "_ALL_BROKERS_DOWN",
     "_RESOLVE",
 }
+_NOWHERE = {"_NOENT", "_UNKNOWN_PARTITION", "_UNKNOWN_TOPIC", "UNKNOWN_TOPIC_OR_PART"}
 _PASSING = re.compile(
     r"LEADER|COORDINATOR|FENCED|EPOCH|REPLICAS|TIMED_OUT|NETWORK|UNSTABLE|CONCURRENT|STORAGE"
 )
@@ -93,6 +95,11 @@ class Cluster:
         if _DENIED.search(name) or name == "_SSL":
             advice = "Check the credentials and certificates in `kafka.config`, and the user's rights."
             return ConfigError(f"{start}: {detail}. {advice}", option="kafka.config")
+        if name in _NOWHERE:  # also while a broker restarts
+            return TransientError(f"{start}: {detail}. Check that the topics still exist and have leaders.")
+        if name == "UNKNOWN_MEMBER_ID":
+            reason = f"{start}: other consumers are in it. Give the job its own `consumer.group`."
+            return ConfigError(reason, option="consumer.group")
         passing = error.retriable() or _PASSING.search(name)
         return (TransientError if passing else SeaTunnelError)(f"{start}: {detail}.")
 
@@ -126,6 +133,15 @@ class Cluster:
         with self.errors("list the topics"):
             topics = self.admin().list_topics(timeout=self.timeout).topics
         return {name: sorted(topic.partitions) for name, topic in topics.items() if topic.partitions}
+
+    def topic_ids(self, names: Iterable[str]) -> dict[str, str]:
+        """A topic made anew has a new id. One that is gone has none, nor has any before Kafka 2.8."""
+        if not (asked := list(names)):
+            return {}
+        futures = self.admin().describe_topics(TopicCollection(asked), request_timeout=self.timeout)
+        present = {name: future for name, future in futures.items() if not is_missing(future)}
+        ids = {name: topic.topic_id for name, topic in self.answer("look up the topics", present).items()}
+        return {name: str(uuid) for name, uuid in ids.items() if uuid and uuid.get_least_significant_bits()}
 
     def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.earliest(), committed=False)  # type: ignore[no-untyped-call]
@@ -173,6 +189,15 @@ class Cluster:
             if offset.error:
                 raise self.explain(offset.error, doing)
         return list(answer.topic_partitions)
+
+
+def is_missing(description: Future[Any]) -> bool:
+    return failed_with(description, KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE)
+
+
+def failed_with(answer: Future[Any], *codes: int) -> bool:
+    error = answer.exception()
+    return isinstance(error, KafkaException) and error.args[0].code() in codes
 
 
 class _Voice:
