@@ -5,14 +5,14 @@ from __future__ import annotations
 import enum
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event as StopSignal
 from typing import ClassVar, Protocol, TypeAlias
 
 from seatunnel_core.api.bad_rows import BadRow
 from seatunnel_core.api.plugin import Dataset, JobMode, Json, OptionsT, Plugin
-from seatunnel_core.api.table import Batch, Event, RowKind, Table
+from seatunnel_core.api.table import Batch, Event, RowKind, Table, TableId
 
 
 class Boundedness(enum.Enum):
@@ -154,6 +154,11 @@ class Source(Plugin[OptionsT]):
     lag_unit: ClassVar[str] = "rows"
     can_leave_out: ClassVar[bool] = False
     """Whether it neither prepares nor reads the tables in `left_out`, and keeps their positions."""
+    needed_columns: Mapping[TableId, frozenset[str]] = {}
+    """Set after `prepare`, for the tables of which the job reads only some columns.
+
+    The source may leave the others NULL. Its tables keep all their columns.
+    """
 
     @abstractmethod
     def get_tables(self) -> Sequence[Table]:
