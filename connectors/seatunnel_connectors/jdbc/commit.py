@@ -7,10 +7,19 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from seatunnel_connectors.jdbc.connection import Connection, RefusalError, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, StoredColumn, StoredTable, as_json
 from seatunnel_connectors.jdbc.load import SOME_ROWS, Load
-from seatunnel_core.api import DataError, Json, Key, SeaTunnelError, TableId, Transaction, TransientError
+from seatunnel_core.api import (
+    DataError,
+    Json,
+    Key,
+    SeaTunnelError,
+    TableId,
+    Transaction,
+    TransientError,
+    about_table,
+)
 
 MARKER_FORMAT = 1
 _MARKERS = f"{OURS}commits"
@@ -165,7 +174,7 @@ def _run_all(connection: Connection, steps: Sequence[Json]) -> None:
             except SeaTunnelError:
                 _run_all(connection, step["otherwise"])
         else:
-            with belonging_to(TableId(*step["of"])):
+            with about_table(TableId(*step["of"])):
                 if "count" in step:
                     _run_naming_the_row(connection, step)
                 else:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Self
 
-from seatunnel_core.api import DataError, SeaTunnelError, TableId, TransientError
+from seatunnel_core.api import DataError, SeaTunnelError
 
 
 class RefusalError(DataError):
@@ -88,14 +88,3 @@ class Connection:
     def close(self) -> None:
         with suppress(Exception):  # some drivers refuse to close what is already broken
             self.raw.close()
-
-
-@contextmanager
-def belonging_to(table: TableId) -> Iterator[None]:
-    """Mark a lasting error as one table's, so that the job may go on without that table."""
-    try:
-        yield
-    except SeaTunnelError as error:
-        if not isinstance(error, TransientError):
-            error.table = table
-        raise

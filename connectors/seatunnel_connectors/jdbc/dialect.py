@@ -73,6 +73,20 @@ class StoredTable:
 
 
 @dataclass(frozen=True)
+class Placed:
+    """The columns of a stage, by the quoted names of the target's columns that take them."""
+
+    keys: Mapping[str, str]
+    others: Mapping[str, str]
+    text: frozenset[str]
+    """The staged columns that hold text."""
+
+    @property
+    def all(self) -> dict[str, str]:
+        return {**self.keys, **self.others}
+
+
+@dataclass(frozen=True)
 class Stage:
     """A table that takes one writer's rows for one target."""
 
@@ -273,13 +287,35 @@ class Dialect(ABC):
         """Statements that turn a stage into a new table without copying it; none if that cannot be done."""
         return []
 
-    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
-        """`rows` is a query with one row for a key. The mappings are from quoted names to its columns."""
-        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in others)
+    def unfolded(self, text: str) -> str | None:
+        """An expression that tells "a" from "A" and "a ", where the usual collations do not."""
+        return None
+
+    def identity(self, placed: Placed) -> str:
+        """What groups a stage's rows by key."""
+        keys = placed.keys.values()
+        return ", ".join((key in placed.text and self.unfolded(key)) or key for key in keys)
+
+    def same_key(self, table: str, placed: Placed) -> str:
+        """The condition on which a row of `table` has the key of a row of `staged`."""
+        tests = []
+        for name, key in placed.keys.items():
+            tests.append(f"{table}.{name} = staged.{key}")  # this one can use the index
+            if key in placed.text and (exact := self.unfolded(f"{table}.{name}")):
+                tests.append(f"{exact} = {self.unfolded(f'staged.{key}')}")
+        return " AND ".join(tests)
+
+    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+        """`rows` is a query with one row for a key."""
+        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in placed.others)
         return [
-            f"{self.insert(table, rows, {**keys, **others})} "
-            f"ON CONFLICT ({', '.join(keys)}) DO {update if others else 'NOTHING'}"
+            f"{self.insert(table, rows, placed.all)} "
+            f"ON CONFLICT ({', '.join(placed.keys)}) DO {update if placed.others else 'NOTHING'}"
         ]
+
+    def insert_missing(self, table: str, rows: str, placed: Placed) -> str:
+        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', placed)})"
+        return self.insert(table, rows, placed.all, is_new)
 
     def insert(self, table: str, rows: str, columns: Mapping[str, str], condition: str = "1 = 1") -> str:
         return (
@@ -287,9 +323,9 @@ class Dialect(ABC):
             f"SELECT {', '.join(columns.values())} FROM ({rows}) staged WHERE {condition} ORDER BY {SEQUENCE}"
         )
 
-    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
-        staged = f"SELECT {', '.join(keys.values())} FROM ({rows}) staged"
-        return f"DELETE FROM {table} WHERE ({', '.join(keys)}) IN ({staged})"
+    def delete(self, table: str, rows: str, placed: Placed) -> str:
+        staged = f"SELECT {', '.join(placed.keys.values())} FROM ({rows}) staged"
+        return f"DELETE FROM {table} WHERE ({', '.join(placed.keys)}) IN ({staged})"
 
     def quote_all(self, names: Sequence[str]) -> str:
         return ", ".join(map(self.quote, names))

@@ -8,12 +8,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
 from seatunnel_connectors.jdbc import cursor
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
 from seatunnel_connectors.jdbc.ranges import key_ranges
 from seatunnel_connectors.jdbc.reads import Read
-from seatunnel_core.api import EnumeratorContext, JobMode, Json, SourceSplit, SourceSplitEnumerator
+from seatunnel_core.api import (
+    EnumeratorContext,
+    JobMode,
+    Json,
+    SourceSplit,
+    SourceSplitEnumerator,
+    about_table,
+)
 
 
 @dataclass
@@ -55,7 +62,7 @@ def plan_splits(
     for read in reads:
         name, specs = str(read.table.id), []
         conditions: list[str] | None = None if name in done.seen else []
-        with belonging_to(read.table.id):
+        with about_table(read.table.id):
             if read.cursor:
                 news = cursor.find_news(dialect, connection, options, read, done.cursors.get(name))
                 done.cursors[name], conditions = news.position, news.between

@@ -6,7 +6,7 @@ We cannot know what such a database does to a value, so every staged batch is re
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -24,6 +24,7 @@ from seatunnel_connectors.jdbc.dialect import (
     SEQUENCE,
     Dialect,
     Fetched,
+    Placed,
     Purpose,
     Stage,
     StoredColumn,
@@ -295,33 +296,29 @@ class GeneralDialect(StagingInTables):
         statements = super().create_table(table, replace(shape, columns=columns))
         return [statement.replace(" IF NOT EXISTS", "", 1) for statement in statements]
 
-    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
-        columns = {**keys, **others}
+    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+        columns, others = placed.all, placed.others
         if self._engine.name in _STANDARD:
             changes = ", ".join(f"{name} = staged.{value}" for name, value in others.items())
             return [
-                f"MERGE INTO {table} kept USING ({rows}) staged ON ({_same('kept', keys)}) "
+                f"MERGE INTO {table} kept USING ({rows}) staged ON ({self.same_key('kept', placed)}) "
                 + (f"WHEN MATCHED THEN UPDATE SET {changes} " if others else "")
                 + f"WHEN NOT MATCHED THEN INSERT ({', '.join(columns)}) "
                 + f"VALUES ({', '.join(f'staged.{value}' for value in columns.values())})"
                 + (";" if self._engine.name == "mssql" else "")
             ]
-        match = f"FROM ({rows}) staged WHERE {_same(table, keys)}"
+        match = f"FROM ({rows}) staged WHERE {self.same_key(table, placed)}"
         changes = ", ".join(f"{name} = (SELECT staged.{value} {match})" for name, value in others.items())
         update = f"UPDATE {table} SET {changes} WHERE EXISTS (SELECT 1 {match})"
-        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {_same('kept', keys)})"
-        return [*([update] if others else []), self.insert(table, rows, columns, is_new)]
+        return [*([update] if others else []), self.insert_missing(table, rows, placed)]
 
-    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
-        return f"DELETE FROM {table} WHERE EXISTS (SELECT 1 FROM ({rows}) staged WHERE {_same(table, keys)})"
+    def delete(self, table: str, rows: str, placed: Placed) -> str:
+        match = f"FROM ({rows}) staged WHERE {self.same_key(table, placed)}"
+        return f"DELETE FROM {table} WHERE EXISTS (SELECT 1 {match})"
 
     def with_parameters(self, pieces: Sequence[str]) -> str:
         first, *rest = (piece.replace(":", r"\:") for piece in pieces)
         return first + "".join(f":p{number}{piece}" for number, piece in enumerate(rest))
-
-
-def _same(table: str, keys: Mapping[str, str]) -> str:
-    return " AND ".join(f"{table}.{name} = staged.{value}" for name, value in keys.items())
 
 
 def _first_line(error: sa.exc.DBAPIError) -> str:

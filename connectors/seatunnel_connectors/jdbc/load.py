@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import pyarrow as pa
+
 from seatunnel_connectors.jdbc import sql_text
-from seatunnel_connectors.jdbc.dialect import KIND, OURS, SEQUENCE, Dialect, as_json, staged_name
+from seatunnel_connectors.jdbc.dialect import KIND, OURS, SEQUENCE, Dialect, Placed, as_json, staged_name
 from seatunnel_connectors.jdbc.target import Feed, Target
 from seatunnel_core.api import DataSaveMode, Json, RowKind, TableId, Transaction
 
@@ -127,12 +129,14 @@ def _apply(dialect: Dialect, feed: Feed, into: TableId, stage: Json) -> list[str
     table, keys, others = dialect.quote_table(into), dict[str, str](), dict[str, str]()
     for number, (name, column) in enumerate(feed.columns.items()):
         (keys if name in feed.keys else others)[dialect.quote(column.name)] = staged_name(number)
+    text = (staged_name(n) for n, c in enumerate(feed.table.columns) if pa.types.is_string(c.type))
+    placed = Placed(keys, others, frozenset(text))
     rows = f"SELECT * FROM {stage['name']} WHERE {SEQUENCE} > 0 {SOME_ROWS}"
     if not keys or not (stage["has_changes"] or feed.options.enable_upsert):
-        return [dialect.insert(table, rows, keys | others)]
-    last_of_each_key = f"SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {', '.join(keys.values())}"
+        return [dialect.insert(table, rows, placed.all)]
+    last_of_each_key = f"SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {dialect.identity(placed)}"
     last = f"{rows} AND {SEQUENCE} IN ({last_of_each_key})"
     deletes = (
-        [dialect.delete(table, f"{last} AND {KIND} IN {_REMOVES}", keys)] if stage["has_changes"] else []
+        [dialect.delete(table, f"{last} AND {KIND} IN {_REMOVES}", placed)] if stage["has_changes"] else []
     )
-    return deletes + dialect.upsert(table, f"{last} AND {KIND} NOT IN {_REMOVES}", keys, others)
+    return deletes + dialect.upsert(table, f"{last} AND {KIND} NOT IN {_REMOVES}", placed)

@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import ssl
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import mysql_bulk, mysql_types
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Purpose, Stage, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Placed, Purpose, Stage, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
@@ -303,23 +303,20 @@ class MySqlDialect(ServerDialect):
             f"CHARACTER SET utf8mb4 COMMENT {self.literal((shape.comment or '')[:2048])}"
         ]
 
-    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
-        # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
-        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in others.items())
-        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {_same(keys)} SET {changes}"
-        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {_same(keys)})"
-        return [*([update] if others else []), self.insert(table, rows, {**keys, **others}, is_new)]
+    def unfolded(self, text: str) -> str | None:
+        return f"CAST({text} AS BINARY)"
 
-    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
-        same = " AND ".join(f"{table}.{name} = staged.{value}" for name, value in keys.items())
-        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {same}"
+    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+        # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
+        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in placed.others.items())
+        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {self.same_key('kept', placed)} SET {changes}"
+        return [*([update] if changes else []), self.insert_missing(table, rows, placed)]
+
+    def delete(self, table: str, rows: str, placed: Placed) -> str:
+        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {self.same_key(table, placed)}"
 
     def with_parameters(self, pieces: Sequence[str]) -> str:
         return "%s".join(piece.replace("%", "%%") for piece in pieces)
-
-
-def _same(keys: Mapping[str, str]) -> str:
-    return " AND ".join(f"kept.{name} = staged.{value}" for name, value in keys.items())
 
 
 def _parts(error: Exception) -> tuple[int, str]:

@@ -26,7 +26,8 @@ def copy_out(raw: Any, query: str, types: Sequence[pa.DataType]) -> Iterator[lis
 
         def receive() -> None:
             # libpq's own waiting would hold the GIL, and stop the lease's heartbeat.
-            selector.select()
+            # The wait is short, since TLS may hold bytes that the socket no longer shows.
+            selector.select(0.1)
             link.consume_input()
 
         def check_result() -> None:

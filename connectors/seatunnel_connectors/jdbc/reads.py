@@ -8,10 +8,18 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Dialect, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
-from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId, TransientError
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    SeaTunnelError,
+    Table,
+    TableId,
+    TransientError,
+    about_table,
+)
 from seatunnel_core.api.errors import suggest
 
 SAMPLE_ROWS = 50_000
@@ -86,7 +94,7 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
 
 def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read) -> Read:
     options, table_id = read.options, read.table.id
-    with belonging_to(table_id):
+    with about_table(table_id):
         query, stored = options.query, None
         if not query:
             located = dialect.locate(connection, table_id)

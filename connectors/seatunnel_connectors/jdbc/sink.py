@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import commit, sql_text
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import OURS, Dialect, Stage, as_json, dialect_for, staged_name
 from seatunnel_connectors.jdbc.load import plan_load
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
@@ -37,6 +37,7 @@ from seatunnel_core.api import (
     Transaction,
     TransientError,
     WriterContext,
+    about_table,
 )
 from seatunnel_core.api.convert import row_numbers
 
@@ -81,7 +82,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             )
 
     def check_table(self, table: Table) -> None:
-        with belonging_to(table.id):
+        with about_table(table.id):
             check_names(self.dialect, self.options_for(table), table)
 
     def prepare(self) -> None:
@@ -118,7 +119,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
                 old = target.found.columns if target.found and not target.recreates else ()
                 for feed in () if target.options.query else target.feeds:
                     if new := [c for c in feed.table.columns if feed.columns[c.name] not in old]:
-                        with belonging_to(feed.table.id):
+                        with about_table(feed.table.id):
                             self.dialect.create_namespace(connection, target.id, new)
             return targets
 

@@ -6,14 +6,14 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc import cursor, reads, sql_text
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.enumerator import JdbcEnumerator, Progress, Snapshot, plan_splits
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
@@ -33,6 +33,7 @@ from seatunnel_core.api import (
     SourceSplitEnumerator,
     SplitRows,
     Table,
+    about_table,
     sift,
 )
 
@@ -85,8 +86,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def prepare(self) -> None:
         self._reads = self._describe()
 
-    def _describe(self) -> list[Read]:
+    def _describe(self, *, sample: bool = True) -> list[Read]:
         dialect = self._dialect
+        options = self.options if sample else self.options.model_copy(update={"text_columns": []})
         with dialect.connect("describe") as connection:
             # Where a table is named and also matched, or matched twice, its own entry or the first one holds.
             found = [read for read in self._declared if not read.options.use_regex]
@@ -95,7 +97,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 found += [r for r in reads.expand(dialect, connection, pattern) if r.table.id not in named]
                 named |= {read.table.id for read in found}
             wanted = (read for read in found if read.table.id not in self.left_out)
-            return [reads.describe(dialect, connection, self.options, read) for read in wanted]
+            return [reads.describe(dialect, connection, options, read) for read in wanted]
 
     def list_splits(self, state: Json = None) -> Sequence[SourceSplit]:
         """The splits that a run from this state would read."""
@@ -105,7 +107,8 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             return plan_splits(self._dialect, connection, self.options, described, Progress.of(state))
 
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
-        dialect, described = self._dialect, {str(read.table.id): read for read in self._describe()}
+        dialect = self._dialect
+        described = {str(read.table.id): read for read in self._describe(sample=False)}
         begun = [*splits, *(SourceSplit(**split) for split in (state["begun"] if state else ()))]
         lag = 0
         with dialect.connect("read") as connection:
@@ -134,7 +137,10 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def read_split(self, split: SourceSplit) -> SplitRows:
         dialect, spec = self._dialect, split.spec
         read = next(read for read in self._reads if str(read.table.id) == spec["table"])
-        columns, wanted = list(read.table.columns), cursor.unpack(spec.get("wanted", ""))
+        table, wanted = read.table, cursor.unpack(spec.get("wanted", ""))
+        # The key names a bad row, and a result needs one column to have rows at all.
+        needed = {*self.needed_columns.get(table.id, table.names), *table.key()} or {table.names[0]}
+        columns = [column for column in table.columns if column.name in needed]
         query = read.select(dialect, "*", *spec["where"]) if spec["where"] else read.query
         if is_sifted := bool(wanted):
             fingerprint = dialect.fingerprint(read.table.select(spec["compared"]).columns)
@@ -142,7 +148,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             query, columns = read.select(dialect, selected, *spec["where"]), [*columns, cursor.FINGERPRINT]
         done = 0
         with (
-            belonging_to(read.table.id),
+            about_table(read.table.id),
             self._connect() as connection,
             closing(dialect.fetch(connection, query, columns)) as fetched,
         ):
@@ -150,7 +156,8 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 if is_sifted:
                     is_new = _take(wanted, arrays.pop())
                     arrays = [array.filter(is_new) for array in arrays]
-                yield self._decode(read.table, arrays, done, spec["part"]), None
+                by_name = dict(zip((column.name for column in columns), arrays, strict=False))
+                yield self._decode(table, by_name, done, spec["part"]), None
                 done += len(arrays[0])
 
     @contextmanager
@@ -170,16 +177,19 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             yield connection
 
     def _decode(
-        self, table: Table, arrays: list[pa.Array], done: int, part: int | None
+        self, table: Table, arrays: Mapping[str, pa.Array], done: int, part: int | None
     ) -> Iterator[Batch | BadRow]:
         def attempt(start: int, stop: int) -> Batch:
-            decoded = map(self._dialect.decode, (array[start:stop] for array in arrays), table.columns)
-            return Batch(table, pa.RecordBatch.from_arrays(list(decoded), schema=table.arrow_schema))
+            decoded = [
+                self._dialect.decode(arrays[column.name][start:stop], column)
+                if column.name in arrays
+                else pa.nulls(stop - start, column.type)
+                for column in table.columns
+            ]
+            return Batch(table, pa.RecordBatch.from_arrays(decoded, schema=table.arrow_schema))
 
         def refuse(row: int, error: BadValueError) -> BadRow:
-            cells = {
-                name: _shown(array[row : row + 1]) for name, array in zip(table.names, arrays, strict=True)
-            }
+            cells = {name: _shown(array[row : row + 1]) for name, array in arrays.items()}
             origin = f"row {done + row + 1}" + (f" of split {part}" if part else "")
             # Rows come in no set order, so a key finds one better. Other keys than numbers may be private.
             if table.key() and all(pa.types.is_integer(table.column(name).type) for name in table.key()):
@@ -192,7 +202,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 table.id, origin, error.message + fix, error.column, json.dumps(cells, ensure_ascii=False)
             )
 
-        return sift(len(arrays[0]), attempt, refuse)
+        return sift(len(next(iter(arrays.values()))), attempt, refuse)
 
 
 def _take(wanted: Counter[str], fingerprints: pa.Array) -> pa.BooleanArray:

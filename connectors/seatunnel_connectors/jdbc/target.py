@@ -8,10 +8,19 @@ from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from seatunnel_connectors.jdbc import narrowing, sql_text
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_core.api import Column, ConfigError, DataSaveMode, Key, SchemaSaveMode, Table, TableId
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    DataSaveMode,
+    Key,
+    SchemaSaveMode,
+    Table,
+    TableId,
+    about_table,
+)
 from seatunnel_core.api.errors import suggest
 
 _NAMELESS = TableId("default", "default", "default")
@@ -106,7 +115,7 @@ def plan_targets(
     for (table, options), located, same in zip(inputs, places, identities, strict=True):
         if inputs_of[same] > 1:
             table = replace(table, keys=())  # each input's key tells only its own rows apart
-        with belonging_to(table.id):
+        with about_table(table.id):
             if same not in targets:
                 targets[same] = _look_at(dialect, connection, located, options, first_load)
             elif not may_share:
@@ -121,7 +130,7 @@ def plan_targets(
         if target.recreates and target.found and not target.shape.columns:
             # With no columns known there is nothing to create it from.
             target.recreates, target.empties, target.shape = False, True, target.found
-        with belonging_to(target.feeds[0].table.id):
+        with about_table(target.feeds[0].table.id):
             _check_referrers(dialect, target, targets)
     order: TopologicalSorter[TableId] = TopologicalSorter(dict.fromkeys(targets, ()))
     for name, target in targets.items():
@@ -134,7 +143,7 @@ def plan_targets(
 
 
 def _place(dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions) -> TableId:
-    with belonging_to(table.id):
+    with about_table(table.id):
         if table.columns:
             check_names(dialect, options, table)
         if table.id == _NAMELESS and not (options.table or options.query):

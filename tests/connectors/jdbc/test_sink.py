@@ -73,6 +73,16 @@ def test_text_keys_of_a_new_table_differ_by_case_and_the_last_repeat_wins(projec
     assert db.rows() == [(2, "K"), (3, "k "), (4, "k")]
 
 
+def test_a_case_blind_target_never_merges_two_keys_and_follows_a_change_of_case(project, my):
+    my.sql("CREATE TABLE t (a INTEGER, b VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY)")
+    sink = my.jdbc("table = t, primary_keys = [b]")
+    assert "row 2: Duplicate entry" in project.error(fixed_rows(AB, "1, k", "2, K"), sink)
+    project.run(fixed_rows(AB, "1, k"), sink)
+    assert "row 1: Duplicate entry" in project.error(fixed_rows(AB, "2, K"), sink)
+    project.run(fixed_rows(AB, ("UPDATE_BEFORE", "1, k"), ("UPDATE_AFTER", "1, K")), sink)
+    assert my.rows() == [(1, "K")]
+
+
 def test_an_upsert_does_not_overwrite_a_row_by_another_unique_column(project, db):
     db.sql("CREATE TABLE t (a INTEGER PRIMARY KEY, b VARCHAR(9) UNIQUE); INSERT INTO t VALUES (1, 'private')")
     message = project.error(fixed_rows(AB, "2, y", "3, private"), db.jdbc("table = t, primary_keys = [a]"))
@@ -185,6 +195,22 @@ def test_tables_share_a_target_only_when_asked_and_then_keep_every_row(project, 
     assert "x.t and y.t would both go to" in project.error(source, db.jdbc("generate_sink_sql = true"))
     project.run(source, db.jdbc("table = t"))
     assert db.rows() == [(1,), (1,)]
+    project.run(source, db.jdbc("table = keyed, primary_keys = [id]"))
+    assert db.rows("keyed") == [(1,)]
+
+
+@pytest.mark.parametrize("text", ['"00501"', '""'])
+def test_text_is_not_respelled_to_fit_a_number(project, db, text):
+    db.sql("CREATE TABLE t (c INTEGER)")
+    assert "column 'c', row 2: " in project.error(fixed_rows("c = string", "1", text), db.jdbc("table = t"))
+    assert db.rows() == []
+
+
+def test_an_unnamed_input_needs_a_table(project, db):
+    assert "Set the option 'table'" in project.error(
+        fixed_rows(AB, "1, x"), db.jdbc("generate_sink_sql = true")
+    )
+    assert db.all_tables() == set()
 
 
 def test_recreating_from_unknown_columns_empties_the_table(project, db):

@@ -6,10 +6,12 @@ import sys
 import probes
 import pytest
 
+from seatunnel_connectors.jdbc.source import JdbcSource
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
 from seatunnel_core.plan.plan import datasets_of
 from tests.connectors.jdbc.databases import values
+from tests.support.project import parquet_sink
 
 KEYS = {
     "nulls": ("BIGINT", [1, 2, None, None]),
@@ -71,6 +73,15 @@ def test_a_large_result_comes_in_bounded_batches(project, served, received):
     served.sql(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES {values((n,) for n in range(200))}")
     project.run(served.jdbc("query = \"select a.n, repeat('x', 1000) as body from t a, t b\""), "Calling {}")
     assert sum(map(len, received)) == 40_000 and max(batch.data.nbytes for batch in received) < 12e6
+
+
+@pytest.mark.parametrize(("needed", "row"), [({"b"}, (None, "x", None)), (set(), (1, None, None))])
+def test_only_the_needed_columns_are_fetched(db, rows, monkeypatch, needed, row):
+    db.sql("CREATE TABLE t (a INTEGER, b TEXT, c INTEGER); INSERT INTO t VALUES (1, 'x', 2), (1, 'x', 3)")
+    monkeypatch.setattr(JdbcSource, "needed_columns", {TableId("t"): frozenset(needed)})
+    for name, options in (("whole", ""), ("new", "cursor_column = c")):
+        read = rows(db.jdbc(f"table_path = t, {options}"), name=name)
+        assert [tuple(one.values()) for one in read] == [row, row]
 
 
 def test_a_query_keeps_its_order_and_its_text(db, rows):
@@ -142,7 +153,7 @@ def test_a_fault_in_the_middle_of_a_result_fails_the_job(project, served):
 @pytest.mark.parametrize("hidden", ["", "MySQLdb"])
 def test_a_sample_leaves_an_endless_result_unread(project, served, hidden):
     served.sql(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES {values((n,) for n in range(1000))}")
-    project.job(served.jdbc('query = "select a.n from t a, t b, t c, t d"'), "Console {}")
+    project.job(served.jdbc('query = "select a.n from t a, t b, t c"'), parquet_sink())
     hide = f"import sys; sys.modules[{hidden!r}] = None; from seatunnel_core.cli import main; main()"
     command = [sys.executable, "-c", hide, "check", "--connect", "-c", project / "job.conf"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)

@@ -37,8 +37,6 @@ def test_a_created_table_keeps_every_value(project):
         ("REAL", "bigint", 2**53 + 1),
         ("INTEGER", "string", "abc"),
         ("NUMERIC", "string", '"007"'),
-        ("INTEGER", "string", '"00501"'),
-        ("INTEGER", "string", '""'),
         ("NUMERIC", '"decimal(30, 20)"', '"0.12345678901234567891"'),
         ("DECIMAL(30, 20)", '"decimal(30, 20)"', '"0.12345678901234567891"'),
         ("TEXT NOT NULL", "string", "null"),
@@ -50,55 +48,10 @@ def test_a_value_that_the_column_would_change_is_named(project, declared, kind, 
     assert project.sql("SELECT * FROM t") == []
 
 
-def test_changes_are_applied_by_key_in_order(project):
-    project.sql(
-        "CREATE TABLE t (a INTEGER PRIMARY KEY, b TEXT NOT NULL, mine TEXT); INSERT INTO t VALUES (1, 'old', 'kept')"
-    )
-    changes = fixed_rows(
-        AB,
-        *(("UPDATE_BEFORE", "1, old"), ("UPDATE_AFTER", "1, new")),
-        *("2, moves", ("UPDATE_BEFORE", "2, moves"), ("UPDATE_AFTER", "3, moved")),
-        *("4, gone", ("DELETE", "4, null"), ("DELETE", "5, null"), "5, back"),
-    )
-    project.run(changes, sqlite_sink("table = t, primary_keys = [a]"))
-    assert project.sql("SELECT * FROM t") == [(1, "new", "kept"), (3, "moved", None), (5, "back", None)]
-
-
 def test_a_null_key_is_refused(project):
     assert "column 'a', row 1" in project.error(
         fixed_rows(AB, "null, x"), sqlite_sink("table = t, primary_keys = [a]")
     )
-
-
-@pytest.mark.parametrize(
-    "options", ["table = t, data_save_mode = DROP_DATA", 'query = "insert into t values (?)"']
-)
-def test_a_constraint_fails_before_the_decision_and_names_the_row(project, options):
-    project.sql("CREATE TABLE t (n INTEGER CHECK (n <> 61)); INSERT INTO t VALUES (-1)")
-    assert "table numbers, row 62: CHECK constraint failed" in project.error(
-        "Numbers {}", sqlite_sink(options)
-    )
-    assert project.sql("SELECT * FROM t") == [(-1,)]
-    assert "pending commit: none" in project.cli("state", "show", "-c", "job.conf").stdout
-
-
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [
-        ("", [(0, "old"), (1, "x")]),
-        ("data_save_mode = DROP_DATA", [(1, "x")]),
-        ("schema_save_mode = RECREATE_SCHEMA", [(1, "x")]),
-        (
-            "data_save_mode = CUSTOM_PROCESSING, custom_sql = \"update t set b = ';'; update t set a = 9\"",
-            [(9, ";"), (1, "x")],
-        ),
-        ("query = \"insert into t values (:a + 1, :b || ':a?')\"", [(0, "old"), (2, "x:a?")]),
-    ],
-)
-def test_save_modes_and_queries(project, options, expected):
-    project.sql("CREATE TABLE t (A INTEGER, B TEXT); INSERT INTO t VALUES (0, 'old')")
-    project.run(fixed_rows(AB, "1, x"), sqlite_sink(f"table = t, {options}"))
-    assert project.sql("SELECT * FROM t") == expected
 
 
 @pytest.mark.parametrize(
@@ -115,7 +68,6 @@ def test_save_modes_and_queries(project, options, expected):
             "Remove BEGIN and COMMIT",
         ),
         ("", "is required"),
-        ("generate_sink_sql = true", "Set the option 'table'"),
     ],
 )
 def test_refusals_change_nothing(project, options, message):
