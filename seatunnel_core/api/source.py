@@ -165,7 +165,18 @@ class Source(Plugin[OptionsT]):
         """The tables that this source emits.
 
         Before `prepare`, answer from the options alone, with no columns where they are not known yet.
+        A stream is asked again before each epoch: answer with the tables as of the last commit.
         """
+
+    def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
+        """A run holds the lease, and will go on from these committed splits. Called before `prepare`.
+
+        `seatunnel check` reads without calling this, and nothing may be created for it.
+        Mark what you create with `state_id`, which lasts until a reset.
+        """
+
+    def reset(self, state_id: str) -> None:
+        """`seatunnel state reset`: remove what runs created at the source. Called without `prepare`."""
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         """What `table` is read from, by the options alone."""

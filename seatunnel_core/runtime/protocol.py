@@ -66,9 +66,13 @@ class JobRun:
                     )
                 session.discard_staged()
                 return report
+        check_positions(self._plan, self.checkpoint)
+        for source in self._plan.sources:
+            position = self.checkpoint.sources.get(source.id)
+            with source.blamed():
+                source.plugin.begin_run(session.lease.state_id, position.splits if position else [])
         self._plan.resolve_tables(connect=True)
         session.discard_staged()
-        check_positions(self._plan, self.checkpoint)
         for sink in self._plan.committing:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
@@ -104,6 +108,10 @@ class JobRun:
             self._plan.resolve_tables(connect=True)
             if not any(table.columns for source in self._plan.sources for table in source.output_tables):
                 bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
+        elif self._plan.streaming and any(
+            [*s.plugin.get_tables()] != s.output_tables for s in self._plan.sources
+        ):
+            self._plan.resolve_tables(connect=False)  # a change stream's tables have changed
         transactions = {sink.id: self._transaction(sink) for sink in self._plan.committing}
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
@@ -135,7 +143,8 @@ class JobRun:
         if self._plan.streaming and not self._combined and checkpoint.sources == self.checkpoint.sources:
             self._work = None
             return report.model_copy(update={"epoch": self.checkpoint.epoch})
-        self._check_timeout(since=max(subtask.last_poll for subtask in self._subtasks))
+        if not any(subtask.overran for subtask in self._subtasks):  # or another try would be no shorter
+            self._check_timeout(since=max(subtask.last_poll for subtask in self._subtasks))
 
         session.ledger.decide(session.lease, decision)
         self._work, self.checkpoint, self._epoch = None, checkpoint, self._epoch + 1

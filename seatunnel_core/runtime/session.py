@@ -73,4 +73,7 @@ class Session(ExitStack):
                 f"`seatunnel state recover -c {self.plan.path}`, or drop it by adding --abandon."
             )
         self.discard_staged()
+        for source in self.plan.sources:
+            with source.blamed():
+                source.plugin.reset(self.lease.state_id)
         self.ledger.reset(self.lease)

@@ -32,6 +32,8 @@ class Subtask:
         self.rows_written = 0
         self.finished = False
         self.last_poll = math.inf
+        self.overran = False
+        """Whether the reader had to pass this epoch's bounds, to finish what must commit whole."""
         self._source = splits.step
         self._plan = plan
         self._retries = Retries(plan.env)
@@ -106,6 +108,7 @@ class Subtask:
     def read(self, handoff: Handoff, bounds: EpochBounds) -> None:
         reader, deadline = self._open_reader(), time.monotonic() + bounds.seconds
         self._handoff, self._rows_left, self._idle_polls = handoff, bounds.rows, 0
+        self.overran = False
         with self._source.blamed():
             while not self.finished:
                 handoff.raise_if_stopped()
@@ -116,6 +119,7 @@ class Subtask:
                     due or (idle and bounds.until_caught_up and not reader.has_backlog())
                 ) and reader.can_snapshot():
                     return
+                self.overran |= due
                 if idle or not self._throttle.is_open:
                     time.sleep(_IDLE_PAUSE)
                 if self._throttle.is_open:
