@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from seatunnel_connectors.jdbc.changes import SOME_ROWS
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, StoredColumn, StoredTable, as_json
-from seatunnel_connectors.jdbc.load import SOME_ROWS, Load
+from seatunnel_connectors.jdbc.load import Load
 from seatunnel_core.api import (
     DataError,
     Json,
@@ -37,6 +38,7 @@ def describe(dialect: Dialect, load: Load, home: TableId, staging: Json, stages:
         "markers": as_json(replace(home, name=_MARKERS)),
         "staging": staging,
         "stages": [stage["id"] for stage in stages],
+        "alters": load.alters,
         "statements": load.statements,
         "renames": load.renames,
     }
@@ -60,6 +62,8 @@ def rehearse(dialect: Dialect, transaction: Transaction, load: Load, info: Json)
                 "the database holds a later commit than the job's state knows of, as after a restore from a "
                 "backup. Put the current state back, or run `seatunnel state reset`."
             )
+        if load.alters:
+            return None  # the statements need columns that cannot be there before the decision
         _apply(dialect, connection, info)
         if not dialect.hold:
             return None
@@ -76,8 +80,24 @@ def commit(dialect: Dialect, transaction: Transaction, info: Json, held: Connect
             return
     with dialect.connect("commit") as connection:
         if _claim(dialect, connection, transaction, info):
+            if info.get("alters"):
+                # On another connection, so that the marker's lock fences it.
+                with dialect.connect("commit") as other:
+                    _alter(dialect, other, transaction, info["alters"])
             _apply(dialect, connection, info)
             _finish(dialect, connection, transaction, info)
+
+
+def _alter(dialect: Dialect, connection: Connection, transaction: Transaction, steps: Sequence[Json]) -> None:
+    """An empty table after each step proves it done. Only the last one is in doubt, and the columns tell."""
+    for number, step in enumerate(steps):
+        table = TableId(*step["table"])
+        proof = replace(dialect.stage_beside(table), name=f"{OURS}{transaction.name}_altered{number}")
+        if dialect.find_table(connection, proof) is None:
+            found, (name, is_there) = dialect.find_table(connection, table), step["while"]
+            if found and any(column.name == name for column in found.columns) == is_there:
+                _run_all(connection, [step])
+            _create(dialect, connection, proof, _MARKER_SHAPE)
 
 
 def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> bool:
@@ -177,8 +197,12 @@ def _run_all(connection: Connection, steps: Sequence[Json]) -> None:
             with about_table(TableId(*step["of"])):
                 if "count" in step:
                     _run_naming_the_row(connection, step)
+                elif "problem" in step:
+                    if connection.rows(step["sql"]):
+                        raise DataError(f"table {TableId(*step['of'])}: {step['problem']}")
                 else:
-                    connection.execute(step["sql"])
+                    while connection.execute(step["sql"]) and step.get("repeat"):
+                        pass
 
 
 def _run_naming_the_row(connection: Connection, step: Json) -> None:

@@ -33,7 +33,7 @@ EVERY_TABLE = "*"
 """Stands for the tables that a pattern will match."""
 
 Fetched: TypeAlias = Generator[list[pa.Array], None, None]
-Purpose: TypeAlias = Literal["read", "describe", "inspect", "stage", "rehearse", "commit"]
+Purpose: TypeAlias = Literal["read", "describe", "follow", "inspect", "stage", "rehearse", "commit"]
 
 _DIALECTS = {
     "mariadb": "mysql:MySqlDialect",
@@ -128,6 +128,9 @@ class Dialect(ABC):
     """Whether one RENAME TABLE moves several at once, which makes up for DDL that commits by itself."""
     typed_columns: ClassVar[bool] = True
     """Whether a column's declared type limits what it holds."""
+    alters_columns: ClassVar[bool] = True
+    """Whether we know its SQL for that, and for the other steps that only a change stream needs."""
+    analyze: ClassVar[str | None] = None
     keeps_instants_as_utc: ClassVar[bool] = False
     hold: ClassVar[str | None] = None
     """Makes the server end an open transaction that is left idle for a few seconds."""
@@ -181,7 +184,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def connect(self, purpose: Purpose) -> Connection:
-        """For `read` and `describe`, `begin` starts a read-only snapshot."""
+        """For `read` and `describe`, `begin` starts a read-only snapshot. `follow` is for the log."""
 
     @abstractmethod
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None: ...
@@ -224,7 +227,7 @@ class Dialect(ABC):
         return str(value) if plain else self.literal(value)
 
     @abstractmethod
-    def fingerprint(self, columns: Sequence[Column]) -> str:
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
         """An expression for 16 hexadecimal digits that depend on every one of these values."""
 
     @abstractmethod
@@ -282,6 +285,20 @@ class Dialect(ABC):
 
     def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
         return [f"ALTER TABLE {self.quote_table(table)} ADD {self.column_sql(column)}"]
+
+    def drop_column(self, table: TableId, name: str) -> str:
+        return f"ALTER TABLE {self.quote_table(table)} DROP COLUMN {self.quote(name)}"
+
+    def rename_column(self, table: TableId, old: str, new: str) -> str:
+        return f"ALTER TABLE {self.quote_table(table)} RENAME COLUMN {self.quote(old)} TO {self.quote(new)}"
+
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.quote_table(table)} ALTER {self.quote(column.name)} TYPE {column.native}"]
+
+    def update_from(self, stage: str, found: str, changes: Mapping[str, str]) -> str:
+        """Changes each row of a stage whose number is the `place` of a row of the query `found`."""
+        settings = ", ".join(f"{name} = {value}" for name, value in changes.items())
+        return f"UPDATE {stage} SET {settings} FROM ({found}) found WHERE {SEQUENCE} = found.place"
 
     def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
         """Statements that turn a stage into a new table without copying it; none if that cannot be done."""

@@ -31,6 +31,7 @@ from seatunnel_connectors.jdbc.dialect import (
     StoredTable,
     staged_name,
 )
+from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.server import StagingInTables
 from seatunnel_core.api import (
     BadValueError,
@@ -101,7 +102,7 @@ class _AlchemyConnection(Connection):
 class GeneralDialect(StagingInTables):
     kind = "sqlalchemy"
     sqlglot_name = None
-    transactional_ddl = False
+    transactional_ddl = alters_columns = False
 
     @cached_property
     def _address(self) -> sa.URL:
@@ -244,7 +245,9 @@ class GeneralDialect(StagingInTables):
             f"{query}{' ORDER BY 1' if needs_order else ''} OFFSET {skip} ROWS FETCH NEXT {count} ROWS ONLY"
         )
 
-    def fingerprint(self, columns: Sequence[Column]) -> str:
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
+        if isinstance(self.options, JdbcSinkOptions):
+            raise ConfigError("changes to a table with no key need a jdbc: url. Set primary_keys.")
         raise ConfigError(
             "a cursor needs a jdbc: url. Use where_condition with a variable.", option="cursor_column"
         )

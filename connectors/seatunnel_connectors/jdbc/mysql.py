@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import ssl
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -16,7 +16,16 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import mysql_bulk, mysql_types
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Placed, Purpose, Stage, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialect import (
+    OURS,
+    SEQUENCE,
+    Fetched,
+    Placed,
+    Purpose,
+    Stage,
+    StoredColumn,
+    StoredTable,
+)
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
@@ -89,6 +98,8 @@ class MySqlDialect(ServerDialect):
             with suppress(ImportError):
                 module = module if extras else import_module("MySQLdb")
             extras |= {"conv": {}, "use_unicode": False}
+        elif purpose == "follow":
+            extras["read_timeout"] = self.options.timeout  # the server sends heartbeats
         password: str | bytes = (address.password or "").encode()  # PyMySQL would take text for Latin-1
         if module.__name__ == "MySQLdb":
             password, extras["multi_statements"] = address.password or "", False
@@ -229,8 +240,8 @@ class MySqlDialect(ServerDialect):
     def bound(self, expression: str, column: Column) -> str:
         return self.exact(expression, column.type)
 
-    def fingerprint(self, columns: Sequence[Column]) -> str:
-        values = (f"CAST({self.exact(self.quote(column.name), column.type)} AS BINARY)" for column in columns)
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
+        values = (f"CAST({self.exact(f'{of}.{self.quote(c.name)}', c.type)} AS BINARY)" for c in columns)
         digests = ", ".join(f"IFNULL(SHA2({value}, 224), '-')" for value in values)
         return f"LEFT(SHA2(CONCAT({digests}), 224), 16)"
 
@@ -302,6 +313,14 @@ class MySqlDialect(ServerDialect):
             f"CREATE TABLE IF NOT EXISTS {self.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
             f"CHARACTER SET utf8mb4 COMMENT {self.literal((shape.comment or '')[:2048])}"
         ]
+
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.quote_table(table)} MODIFY {self.column_sql(column)}"]
+
+    def update_from(self, stage: str, found: str, changes: Mapping[str, str]) -> str:
+        settings = ", ".join(f"{name} = {value}" for name, value in changes.items())
+        # The limit keeps the query from being merged into an update of the table that it reads.
+        return f"UPDATE {stage} JOIN ({found} LIMIT {2**63}) found ON {SEQUENCE} = found.place SET {settings}"
 
     def unfolded(self, text: str) -> str | None:
         return f"CAST({text} AS BINARY)"

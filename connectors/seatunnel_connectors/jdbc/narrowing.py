@@ -23,9 +23,9 @@ def check(
     places: Mapping[str, StoredColumn],
 ) -> None:
     faults = [
-        f"column {name!r} is {_spelled(table.column(name))}, {problem} {place.native}"
+        f"column {name!r} is {_spelled(table.column(name))}, {fault} {place.native}"
         for name, place in places.items()
-        if (problem := _problem(dialect, table.column(name), place.native))
+        if (fault := problem(dialect, table.column(name), place.native))
     ]
     if faults:
         raise ConfigError(
@@ -41,7 +41,7 @@ def _spelled(column: Column) -> str:
     return column.native_type[1] if column.native_type else type_name(column.type)
 
 
-def _problem(dialect: Dialect, column: Column, native: str) -> str | None:
+def problem(dialect: Dialect, column: Column, native: str) -> str | None:
     if column.native_type == (dialect.kind, native) or pa.types.is_null(column.type):
         return None
     source, target = plain_type(column.type), dialect.arrow_type(native)

@@ -48,6 +48,7 @@ class PostgresDialect(ServerDialect):
     default_port = 5432
     hold = "SET idle_in_transaction_session_timeout = '5s'"
     check_deferred = "SET CONSTRAINTS ALL IMMEDIATE"
+    analyze = "ANALYZE"
     insert_option = "OVERRIDING SYSTEM VALUE"
 
     def dataset(self, table: TableId) -> Dataset:
@@ -81,6 +82,7 @@ class PostgresDialect(ServerDialect):
         self.check_filled()
         given = address.parameters
         extras = {"sslmode": "verify-full"} if given.get("ssl") == "true" else {}
+        extras |= {"replication": "database"} if purpose == "follow" else {}
         try:
             raw = psycopg.connect(
                 host=address.host,
@@ -103,7 +105,7 @@ class PostgresDialect(ServerDialect):
             fix = "Check the url, the user and the password." if lasting else "Check the url and the server."
             kind = ConfigError if lasting else TransientError
             raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
-        reads = purpose in ("read", "describe")
+        reads = purpose in ("read", "describe", "follow")
         begin = f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if reads else 'READ COMMITTED'}"
         connection = Connection(raw, self._explain, begin)
         settings = [_SETTINGS, f"SET lock_timeout = {math.ceil(self.options.timeout * 1000)}"]
@@ -180,23 +182,30 @@ class PostgresDialect(ServerDialect):
     def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
         with connection.explained():
             result = connection.raw.execute(f"SELECT * FROM {self.subquery(query)} LIMIT 0").pgresult
-        fields = ", ".join(f"({n}, {result.ftype(n)}::oid, {result.fmod(n)})" for n in range(result.nfields))
-        if not fields:
+        if not result.nfields:
             raise ConfigError("the result has no columns. Select some.", option="query")
+        fields = [(result.fname(n).decode(), result.ftype(n), result.fmod(n)) for n in range(result.nfields)]
+        return self.describe_fields(connection, fields)
+
+    def describe_fields(self, connection: Connection, fields: Sequence[tuple[str, int, int]]) -> list[Column]:
+        """From names, type ids and type modifiers. A domain is its base type, and a dropped type is text."""
+        listed = ", ".join(f"({n}, {kind}::oid, {modifier})" for n, (_, kind, modifier) in enumerate(fields))
         described = connection.rows(f"""
-            SELECT format_type(type, modifier), (
+            WITH RECURSIVE f(place, type, modifier) AS (VALUES {listed} UNION ALL
+                SELECT place, typbasetype, typtypmod FROM f JOIN pg_type t ON t.oid = type AND typtype = 'd')
+            SELECT coalesce(format_type(t.oid, modifier), 'text'), (
                 SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
                     ORDER BY enumsortorder)
                 FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem))
-            FROM (VALUES {fields}) f(place, type, modifier) JOIN pg_type t ON t.oid = type ORDER BY place""")
+            FROM f LEFT JOIN pg_type t ON t.oid = type WHERE typtype IS DISTINCT FROM 'd' ORDER BY place""")
         return [
             Column(
-                result.fname(number).decode(),
+                name,
                 self.arrow_type(native),
                 length=36 if native == "uuid" else self.length(native),
                 native_type=(self.kind, f"{native}{ENUM}({labels})" if labels else native),
             )
-            for number, (native, labels) in enumerate(described)
+            for (name, _, _), (native, labels) in zip(fields, described, strict=True)
         ]
 
     def export_snapshot(self, connection: Connection) -> str | None:
@@ -222,8 +231,8 @@ class PostgresDialect(ServerDialect):
     def bound_literal(self, value: Any, column: Column) -> str:
         return self.literal(str(value))
 
-    def fingerprint(self, columns: Sequence[Column]) -> str:
-        row = f"ROW({self.quote_all([column.name for column in columns])})::text"
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
+        row = f"ROW({', '.join(f'{of}.{self.quote(column.name)}' for column in columns)})::text"
         return f"left(encode(sha256(convert_to({row}, 'UTF8')), 'hex'), 16)"
 
     def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:

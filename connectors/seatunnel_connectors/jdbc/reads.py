@@ -52,18 +52,18 @@ def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
         if not entry.table_path:
             table_id = dialect.job.default_table_id
         elif entry.use_regex:
-            table_id = _placeholder(dialect, entry.table_path, [read.table.id for read in reads])
+            table_id = placeholder(dialect, entry.table_path, [read.table.id for read in reads])
         else:
             table_id = dialect.parse_path(entry.table_path)
         reads.append(Read(Table(table_id), entry))
     return reads
 
 
-def _placeholder(dialect: Dialect, pattern: str, taken: list[TableId]) -> TableId:
+def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: str = "table_path") -> TableId:
     try:
         re.compile(pattern)
     except re.error as error:
-        raise ConfigError(f"this is not a regular expression: {error}.", option="table_path") from None
+        raise ConfigError(f"this is not a regular expression: {error}.", option=option) from None
     start = next(_PLAIN_START.finditer(pattern))[0]
     names = re.findall(r"[\w-]+", start)[:2]
     if pattern[len(start) :].startswith("*"):

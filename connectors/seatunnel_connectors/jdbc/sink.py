@@ -5,28 +5,23 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import commit, sql_text
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.dialect import OURS, Dialect, Stage, as_json, dialect_for, staged_name
-from seatunnel_connectors.jdbc.load import plan_load
+from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
+from seatunnel_connectors.jdbc.load import Part, plan_load
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_connectors.jdbc.target import Feed, Target, check_names, plan_targets, target_id
+from seatunnel_connectors.jdbc.target import Target, check_names, plan_targets, target_id
+from seatunnel_connectors.jdbc.writer import StagingWriter
 from seatunnel_core.api import (
-    BadValueError,
-    Batch,
     Capabilities,
     ConfigError,
+    DataError,
     DataSaveMode,
     Dataset,
     Guarantee,
     Json,
-    RowKind,
     SchemaSaveMode,
     SeaTunnelError,
     Sink,
@@ -39,7 +34,6 @@ from seatunnel_core.api import (
     WriterContext,
     about_table,
 )
-from seatunnel_core.api.convert import row_numbers
 
 log = logging.getLogger("seatunnel")
 _creating = threading.Lock()  # two writers would race to create one schema or type
@@ -48,7 +42,7 @@ _creating = threading.Lock()  # two writers would race to create one schema or t
 class JdbcSink(Sink[JdbcSinkOptions]):
     """Writes to a database. Rows are staged, then all its tables change in one transaction."""
 
-    state_version = 2
+    state_version = 3
     held: tuple[Transaction, Connection] | None = None
     """The rehearsal of the last load, if its transaction is still open."""
 
@@ -57,7 +51,11 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         return dialect_for(self.options, self.job)
 
     def get_capabilities(self) -> Capabilities:
-        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset({*SchemaSaveMode, *DataSaveMode}))
+        return Capabilities(
+            Guarantee.EXACTLY_ONCE,
+            save_modes=frozenset({*SchemaSaveMode, *DataSaveMode}),
+            unchanged_cells=self.dialect.alters_columns,
+        )
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         target = target_id(self.dialect, self.options_for(table), table)
@@ -97,7 +95,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             self._targets(connection, transaction)
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
-        return _StagingWriter(self.dialect, context, self.ready_targets(context.transaction))
+        return StagingWriter(self.dialect, context, self.ready_targets(context.transaction))
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         return _Committer(self, transaction)
@@ -134,64 +132,6 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         )
 
 
-class _StagingWriter(SinkWriter):
-    def __init__(self, dialect: Dialect, context: WriterContext, targets: Sequence[Target]) -> None:
-        self._dialect = dialect
-        self._feeds: dict[TableId, tuple[Feed, Stage]] = {}
-        for target in targets:
-            for feed in target.feeds:
-                name = replace(
-                    dialect.stage_beside(target.id), name=f"{OURS}{context.name}_{len(self._feeds)}"
-                )
-                self._feeds[feed.table.id] = feed, Stage(name, feed.native_types, bool(feed.options.query))
-        self._staging = dialect.open_staging(context.transaction)
-        self._stages: dict[TableId, Json] = {}
-
-    def write(self, batch: Batch) -> None:
-        feed, stage = self._feeds[batch.table.id]
-        kinds = pa.repeat(pa.scalar(0, pa.int16()), len(batch)) if batch.kinds is None else batch.kinds
-        values = [self._storable(feed, batch, name, kinds) for name in feed.columns]
-        if batch.table.id not in self._stages:
-            self._stages[batch.table.id] = {
-                "of": as_json(batch.table.id),
-                "id": as_json(stage.id),
-                "name": self._staging.create(stage),
-                "types": stage.native_types,
-                "count": 0,
-                "has_changes": False,
-            }
-        staged = self._stages[batch.table.id]
-        numbers = pc.add(row_numbers(len(batch)), staged["count"] + 1)
-        try:
-            self._staging.load(stage, [numbers, kinds.cast(pa.int16()), *values])
-        except BadValueError as error:
-            error.column = {staged_name(n): name for n, name in enumerate(feed.columns)}.get(
-                error.column or ""
-            )
-            raise
-        staged["count"] += len(batch)
-        staged["has_changes"] |= bool(pc.max(kinds).as_py())
-
-    def _storable(self, feed: Feed, batch: Batch, name: str, kinds: pa.Array) -> pa.Array:
-        array, place = batch.data[name], feed.columns[name]
-        if array.null_count and (place.required or name in feed.keys):
-            refused = array.is_null()
-            if feed.keys and name not in feed.keys:  # a removal needs only its key
-                removals = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], kinds.type)
-                refused = pc.and_not(refused, pc.is_in(kinds, removals))
-            if refused.true_count:
-                reason = "the value is NULL, but the target has this as a key or NOT NULL column."
-                raise BadValueError(reason, refused.index(True).as_py(), name)
-        return self._dialect.to_storable(array, batch.table.column(name), place.native)
-
-    def prepare_commit(self) -> Json:
-        self._staging.flush()
-        return {"staging": self._staging.location, "stages": list(self._stages.values())}
-
-    def close(self) -> None:
-        self._staging.close()
-
-
 class _Committer(SinkAggregatedCommitter):
     def __init__(self, sink: JdbcSink, transaction: Transaction) -> None:
         self._sink = sink
@@ -202,16 +142,22 @@ class _Committer(SinkAggregatedCommitter):
         sink.release()
         if not (targets := sink.ready_targets(transaction)):
             return None
-        stages = [stage for info in infos for stage in info["stages"]]
         feeds = {feed.table.id: feed for target in targets for feed in target.feeds}
-        by_table: dict[TableId, list[Json]] = {}
-        for stage in stages:
-            table = TableId(*stage["of"])
-            by_table.setdefault(table, []).append(stage)
+        parts: dict[TableId, Part] = {}
+        for written in (table for info in infos for table in info["tables"]):
+            table = TableId(*written["of"])
             # The values were checked against these types, and the server would round them to others.
-            if table in feeds and sink.dialect.typed_columns and stage["types"] != feeds[table].native_types:
+            if sink.dialect.typed_columns and written["types"] != feeds[table].native_types:
                 raise TransientError(f"the target of table {table} changed during the load.")
-        load = plan_load(sink.dialect, transaction, targets, by_table)
+            part = Part(written["stages"], written["truncated"], written["alterations"])
+            if table not in parts:
+                parts[table] = part
+            elif any(one.truncated or one.alterations for one in (part, parts[table])):
+                raise DataError(f"table {table} was truncated or altered while several subtasks wrote it.")
+            else:
+                parts[table].stages += part.stages
+        stages = [stage for part in parts.values() for stage in part.stages]
+        load = plan_load(sink.dialect, transaction, targets, parts)
         home = min((target.id for target in targets), key=str)
         info = commit.describe(sink.dialect, load, home, infos[0]["staging"] if infos else None, stages)
         if connection := commit.rehearse(sink.dialect, transaction, load, info):

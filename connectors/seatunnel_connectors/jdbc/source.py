@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc import cursor, reads, sql_text
 from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.decoding import decode_rows
 from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.enumerator import JdbcEnumerator, Progress, Snapshot, plan_splits
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
 from seatunnel_connectors.jdbc.reads import Read
 from seatunnel_core.api import (
-    BadRow,
-    BadValueError,
-    Batch,
     Boundedness,
     ConfigError,
     Dataset,
@@ -34,7 +31,6 @@ from seatunnel_core.api import (
     SplitRows,
     Table,
     about_table,
-    sift,
 )
 
 log = logging.getLogger("seatunnel")
@@ -157,7 +153,8 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                     is_new = _take(wanted, arrays.pop())
                     arrays = [array.filter(is_new) for array in arrays]
                 by_name = dict(zip((column.name for column in columns), arrays, strict=False))
-                yield self._decode(table, by_name, done, spec["part"]), None
+                origin = partial(_origin, done, spec["part"])
+                yield decode_rows(dialect, table, by_name, origin, " A `query` can CAST it."), None
                 done += len(arrays[0])
 
     @contextmanager
@@ -176,33 +173,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 log.warning("the run's snapshot was lost with its connection, so a split reads a later one")
             yield connection
 
-    def _decode(
-        self, table: Table, arrays: Mapping[str, pa.Array], done: int, part: int | None
-    ) -> Iterator[Batch | BadRow]:
-        def attempt(start: int, stop: int) -> Batch:
-            decoded = [
-                self._dialect.decode(arrays[column.name][start:stop], column)
-                if column.name in arrays
-                else pa.nulls(stop - start, column.type)
-                for column in table.columns
-            ]
-            return Batch(table, pa.RecordBatch.from_arrays(decoded, schema=table.arrow_schema))
 
-        def refuse(row: int, error: BadValueError) -> BadRow:
-            cells = {name: _shown(array[row : row + 1]) for name, array in arrays.items()}
-            origin = f"row {done + row + 1}" + (f" of split {part}" if part else "")
-            # Rows come in no set order, so a key finds one better. Other keys than numbers may be private.
-            if table.key() and all(pa.types.is_integer(table.column(name).type) for name in table.key()):
-                origin += f" ({', '.join(f'{name} = {cells[name]}' for name in table.key())})"
-            is_special = error.column and self._dialect.special_values(table.column(error.column))
-            fix = (
-                " To keep it, name the column in `text_columns`." if is_special else " A `query` can CAST it."
-            )
-            return BadRow(
-                table.id, origin, error.message + fix, error.column, json.dumps(cells, ensure_ascii=False)
-            )
-
-        return sift(len(next(iter(arrays.values()))), attempt, refuse)
+def _origin(done: int, part: int | None, row: int) -> str:
+    return f"row {done + row + 1}" + (f" of split {part}" if part else "")
 
 
 def _take(wanted: Counter[str], fingerprints: pa.Array) -> pa.BooleanArray:
@@ -212,10 +185,3 @@ def _take(wanted: Counter[str], fingerprints: pa.Array) -> pa.BooleanArray:
         taken.append(wanted[fingerprint] > 0)
         wanted[fingerprint] -= 1
     return pa.array(taken, pa.bool_())
-
-
-def _shown(cell: pa.Array) -> str | None:
-    if pa.types.is_binary(cell.type) and (data := cell[0].as_py()) is not None:
-        return str(data.decode(errors="backslashreplace"))
-    text: str | None = cell.cast(pa.string())[0].as_py()
-    return text

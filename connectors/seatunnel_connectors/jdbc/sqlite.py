@@ -23,6 +23,7 @@ from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import (
     EVERY_TABLE,
     KIND,
+    OURS,
     SEQUENCE,
     Dialect,
     Fetched,
@@ -137,8 +138,8 @@ class SqliteDialect(Dialect):
     def bound_literal(self, value: Any, column: Column) -> str:
         return self.literal(value) if isinstance(value, str) else repr(value).replace("inf", "9e999")
 
-    def fingerprint(self, columns: Sequence[Column]) -> str:
-        names = [f"tmp.{self.quote(column.name)}" for column in columns]
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
+        names = [f"{of}.{self.quote(column.name)}" for column in columns]
         parts = (
             ", ".join(names[start : start + 100]) for start in range(0, len(names), 100)
         )  # SQLite's limit
@@ -172,6 +173,16 @@ class SqliteDialect(Dialect):
             f"ON {self.quote_table(table)} ({self.quote_all(key.columns)})"
             for key in shape.keys
             if key.kind == "INDEX_KEY"
+        ]
+
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        """SQLite has no statement for it."""
+        spare = StoredColumn(f"{OURS}wider", column.native)
+        return [
+            *self.add_column(table, spare),
+            f"UPDATE {self.quote_table(table)} SET {spare.name} = {self.quote(column.name)}",
+            self.drop_column(table, column.name),
+            self.rename_column(table, spare.name, column.name),
         ]
 
     def open_staging(self, transaction: Transaction) -> Staging:
@@ -228,6 +239,8 @@ def _connect(path: Path, uri: str, timeout: float, begin: str) -> Connection:
 
 
 def _digest(*row: object) -> str:
+    # A NUMERIC column keeps 2.0 as 2.
+    row = tuple(int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row)
     return hashlib.sha256(repr(row).encode()).hexdigest()[:16]
 
 

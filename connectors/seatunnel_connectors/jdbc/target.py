@@ -24,7 +24,7 @@ from seatunnel_core.api import (
 from seatunnel_core.api.errors import suggest
 
 _NAMELESS = TableId("default", "default", "default")
-_MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)
+MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Feed:
     @property
     def native_types(self) -> list[str]:
         return [column.native for column in self.columns.values()]
+
+    @property
+    def is_log(self) -> bool:
+        """Whether every change is to be written as a row."""
+        return self.options.primary_keys == []
 
 
 @dataclass
@@ -58,6 +63,11 @@ class Target:
     @property
     def is_new(self) -> bool:
         return self.found is None or self.recreates
+
+    @property
+    def cascades(self) -> bool:
+        """Whether a delete here changes another table."""
+        return bool(self.found and any(self.found.referrers.values()))
 
     @property
     def added(self) -> Sequence[StoredColumn]:
@@ -92,7 +102,7 @@ def check_names(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> Non
     if options.query:
         sql_text.bind(dialect, options.query, table)
         return
-    names = [_cased(options, name) for name in table.names]
+    names = [cased(options, name) for name in table.names]
     for name in (target_id(dialect, options, table).name, *names):
         if problem := dialect.name_problem(name):
             raise ConfigError(f"table {table.id} needs the name {name!r}, but {problem}. Rename it.")
@@ -166,7 +176,7 @@ def _look_at(
         raise ConfigError(
             f"the name {str(table)!r} has a variable with no value. Pass it with -i.", option="table"
         )
-    if not found and options.schema_save_mode not in _MAY_CHANGE_THE_TABLE:
+    if not found and options.schema_save_mode not in MAY_CHANGE_THE_TABLE:
         raise ConfigError(f"there is no table {table.name!r}. Create it.", option="schema_save_mode")
     if not found or recreates:
         return Target(table, options, found, recreates, False)
@@ -196,7 +206,7 @@ def _add_feed(
         ]
         native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
         return StoredColumn(
-            _cased(options, column.name), native, creates and not column.nullable, column.comment
+            cased(options, column.name), native, creates and not column.nullable, column.comment
         )
 
     if options.query:
@@ -205,9 +215,9 @@ def _add_feed(
         return
     known, columns = target.shape.columns, {}
     for column in table.columns:
-        if stored := _find_column(known, _cased(options, column.name), table.names):
+        if stored := find_column(known, cased(options, column.name), table.names):
             columns[column.name] = stored
-        elif options.schema_save_mode in _MAY_CHANGE_THE_TABLE:
+        elif options.schema_save_mode in MAY_CHANGE_THE_TABLE:
             columns[column.name] = new_column(column)
             target.shape = replace(target.shape, columns=(*target.shape.columns, columns[column.name]))
         else:
@@ -240,7 +250,7 @@ def _add_feed(
     target.feeds.append(Feed(table, options, keys, columns))
 
 
-def _find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:
+def find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:
     """By its exact name, or else in another case: `ID` beside `id` is hardly a new column."""
     exact = [column for column in known if column.name == name]
     loose = [c for c in known if c.name.lower() == name.lower() and c.name not in inputs]
@@ -270,5 +280,5 @@ def _check_distinct(table: Table, names: list[str]) -> None:
             )
 
 
-def _cased(options: JdbcSinkOptions, name: str) -> str:
+def cased(options: JdbcSinkOptions, name: str) -> str:
     return {"UPPERCASE": name.upper(), "LOWERCASE": name.lower()}.get(options.field_ide, name)

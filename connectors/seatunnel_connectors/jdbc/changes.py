@@ -1,0 +1,124 @@
+"""The statements that apply one stage to a table: appends, changes by key, and changes with no key."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.dialect import KIND, SEQUENCE, Dialect, Placed, staged_name
+from seatunnel_connectors.jdbc.target import Feed
+from seatunnel_core.api import Column, Json, RowKind, TableId
+
+SOME_ROWS = "/*last row*/"
+"""Marks where a statement can be kept to a range of a stage's rows."""
+CARRIED, STAYS, MOVES = range(3)
+"""A stage's flag for a cell: it has a value, or keeps its row's, or keeps that of the row's earlier key."""
+
+_REMOVES = f"{KIND} IN ({RowKind.UPDATE_BEFORE.value}, {RowKind.DELETE.value})"
+
+
+def apply(dialect: Dialect, feed: Feed, into: TableId, stage: Json) -> list[Json]:
+    table, placed = dialect.quote_table(into), _placed(dialect, stage)
+    rows = f"SELECT * FROM {stage['name']} WHERE {SEQUENCE} > 0 {SOME_ROWS}"
+    if stage["has_removals"] and not placed.keys and not feed.is_log:
+        return _without_a_key(dialect, table, stage, placed)
+    if not placed.keys or not (stage["has_changes"] or feed.options.enable_upsert):
+        return _naming_rows(stage, [dialect.insert(table, rows, placed.all)])
+    is_last = f"IN (SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {dialect.identity(placed)})"
+    last = f"{rows} AND {SEQUENCE} {is_last}"
+    # Without statistics a planner takes the removals for a few, and compares every row with every other.
+    steps = (
+        [{"sql": f"{dialect.analyze} {stage['name']}"}] if dialect.analyze and stage["has_changes"] else []
+    )
+    for value, flag in stage["flags"]:
+        if name := stage["columns"][value]:
+            steps += _fill_in(dialect, table, stage, placed, name, staged_name(flag), is_last)
+    deletes = [dialect.delete(table, f"{last} AND {_REMOVES}", placed)] if stage["has_removals"] else []
+    return steps + _naming_rows(stage, deletes + dialect.upsert(table, f"{last} AND NOT {_REMOVES}", placed))
+
+
+def _placed(dialect: Dialect, stage: Json) -> Placed:
+    keys, others = dict[str, str](), dict[str, str]()
+    for number, name in enumerate(stage["columns"]):
+        if name:
+            (keys if number in stage["keys"] else others)[dialect.quote(name)] = staged_name(number)
+    text = (n for n, native in enumerate(stage["types"]) if pa.types.is_string(dialect.arrow_type(native)))
+    return Placed(keys, others, frozenset(map(staged_name, text)))
+
+
+def _naming_rows(stage: Json, statements: list[str]) -> list[Json]:
+    return [{"sql": sql, "count": stage["count"]} for sql in statements]
+
+
+def _fill_in(
+    dialect: Dialect, table: str, stage: Json, placed: Placed, name: str, flag: str, is_last: str
+) -> list[Json]:
+    """Gives unchanged cells their values: from the key's last staged row that has one, or from the target.
+
+    A row whose key changed asks on behalf of its UPDATE_BEFORE, and takes a pass for each earlier move.
+    """
+    source, column = stage["name"], dialect.quote(name)
+    value, keys = placed.others[column], placed.keys.values()
+    earlier = (
+        f"SELECT {SEQUENCE}, {', '.join(keys)}, "
+        f"max(CASE WHEN NOT {_REMOVES} AND {flag} <> {STAYS} THEN {SEQUENCE} END) OVER "
+        f"(PARTITION BY {dialect.identity(placed)} ORDER BY {SEQUENCE} ROWS UNBOUNDED PRECEDING) AS origin "
+        f"FROM {source}"
+    )
+    needed = f"(gap.{flag} = {MOVES} OR gap.{flag} = {STAYS} AND gap.{SEQUENCE} {is_last})"
+    found = (
+        f"SELECT gap.{SEQUENCE} AS place, "
+        f"CASE WHEN staged.origin IS NULL THEN kept.{column} ELSE giver.{value} END AS cell "
+        f"FROM {source} gap JOIN ({earlier}) staged "
+        f"ON staged.{SEQUENCE} = gap.{SEQUENCE} - gap.{flag} + {STAYS} "
+        f"LEFT JOIN {source} giver ON giver.{SEQUENCE} = staged.origin "
+        f"LEFT JOIN {table} kept ON staged.origin IS NULL AND {dialect.same_key('kept', placed)} "
+        f"WHERE {needed} AND (giver.{flag} = {CARRIED} OR kept.{next(iter(placed.keys))} IS NOT NULL)"
+    )
+    fill = dialect.update_from(source, found, {value: "found.cell", flag: str(CARRIED)})
+    return [
+        {"sql": fill, "repeat": True},
+        {
+            "sql": f"SELECT 1 FROM {source} WHERE {flag} <> {CARRIED} AND {SEQUENCE} {is_last} LIMIT 1",
+            "problem": f"a change does not carry the value of {name!r}, and the target has no such row to "
+            "keep it from. Load the table whole, or give it REPLICA IDENTITY FULL at the source.",
+        },
+    ]
+
+
+def _without_a_key(dialect: Dialect, table: str, stage: Json, placed: Placed) -> list[Json]:
+    """A removal takes away one row that is equal in every column.
+
+    SQL cannot delete one of two equal rows, so all of them join the stage, and those that are left go back.
+    """
+    source = stage["name"]
+    columns = {
+        staged_name(number): Column(name, dialect.arrow_type(stage["types"][number]))
+        for number, name in enumerate(stage["columns"])
+        if name
+    }
+    kept = dialect.fingerprint(list(columns.values()), table)
+    staged = dialect.fingerprint([Column(name, column.type) for name, column in columns.items()], "tmp")
+    removed = f"(SELECT DISTINCT {staged} AS digest FROM {source} tmp WHERE {_REMOVES}) removed"
+    is_removal = f"CASE WHEN {_REMOVES} THEN 1 ELSE 0 END"
+    counted = (
+        f"SELECT tmp.*, sum({is_removal}) OVER (PARTITION BY {staged}) AS removals, "
+        f"row_number() OVER (PARTITION BY {staged}, {is_removal} ORDER BY {SEQUENCE}) AS place "
+        f"FROM {source} tmp"
+    )
+    values = ", ".join(f"{table}.{name}" for name in placed.others)
+    return [
+        {
+            "sql": f"INSERT INTO {source} ({SEQUENCE}, {KIND}, {', '.join(columns)}) "
+            f"SELECT -row_number() OVER (), 0, {values} FROM {table} "
+            f"JOIN {removed} ON removed.digest = {kept}"
+        },
+        {
+            "sql": f"SELECT 1 FROM {source} tmp GROUP BY {staged} "
+            f"HAVING 2 * sum({is_removal}) > count(*) LIMIT 1",
+            "problem": "it has no key, and the target has no row equal to one that was updated or deleted. "
+            "Set primary_keys, or write every change as a row with primary_keys = []",
+        },
+        {"sql": f"DELETE FROM {table} WHERE {kept} IN (SELECT removed.digest FROM {removed})"},
+        {"sql": dialect.insert(table, counted, placed.others, f"NOT {_REMOVES} AND place > removals")},
+        {"sql": f"DELETE FROM {source} WHERE {SEQUENCE} < 0"},
+    ]
