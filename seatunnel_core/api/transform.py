@@ -109,6 +109,10 @@ class Stage(ABC):
     def get_outputs(self, inputs: Sequence[StageInput]) -> Sequence[StageOutput]:
         """What the inputs become. An output has no columns while those of one of its inputs are not known."""
 
+    def get_needed_columns(self, inputs: Sequence[StageInput], position: int) -> Collection[str]:
+        """The columns of one input whose values matter here."""
+        return inputs[position].table.names
+
     def prepare(self, inputs: Sequence[StageInput]) -> None:
         """Make the checks that are too slow for every load of the job file. Called before data moves."""
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, about_table, type_name
+from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transform, about_table, type_name
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 
 
@@ -32,6 +32,25 @@ def resolve(step: Step[Any], *, connect: bool, left_out: Collection[TableId]) ->
         ]
     elif not isinstance(step.plugin, Sink):
         _resolve_transform(step)
+
+
+def needed_columns(source: SourceStep) -> dict[TableId, frozenset[str]]:
+    """For the tables of which the steps after `source` read only some columns, those."""
+    needed = {}
+    for table in (table for table in source.output_tables if table.columns):
+        names = frozenset(name for step in source.consumers for name in _read_by(step, source, table))
+        if len(names) < len(table.columns):
+            needed[table.id] = names
+    return needed
+
+
+def _read_by(step: Step[Any], source: SourceStep, table: Table) -> Collection[str]:
+    with step.blamed():
+        if step.stage:
+            return step.stage.get_needed_columns(step.stage_inputs(), step.arriving().index((source, table)))
+        if isinstance(step.plugin, Transform):
+            return step.plugin.get_needed_columns(step.input_tables[0] if len(step.inputs) > 1 else table)
+    return table.names
 
 
 def describe_columns(table: Table) -> str:

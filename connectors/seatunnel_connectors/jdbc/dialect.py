@@ -33,7 +33,7 @@ EVERY_TABLE = "*"
 """Stands for the tables that a pattern will match."""
 
 Fetched: TypeAlias = Generator[list[pa.Array], None, None]
-Purpose: TypeAlias = Literal["read", "describe", "inspect", "stage", "rehearse", "commit"]
+Purpose: TypeAlias = Literal["read", "describe", "follow", "inspect", "stage", "rehearse", "commit"]
 
 _DIALECTS = {
     "mariadb": "mysql:MySqlDialect",
@@ -70,6 +70,20 @@ class StoredTable:
     """Other tables with a foreign key to this one, and whether a delete here changes their rows."""
     unwritable: str | None = None
     """Why a load into it could not be undone."""
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The columns of a stage, by the quoted names of the target's columns that take them."""
+
+    keys: Mapping[str, str]
+    others: Mapping[str, str]
+    text: frozenset[str]
+    """The staged columns that hold text."""
+
+    @property
+    def all(self) -> dict[str, str]:
+        return {**self.keys, **self.others}
 
 
 @dataclass(frozen=True)
@@ -114,6 +128,9 @@ class Dialect(ABC):
     """Whether one RENAME TABLE moves several at once, which makes up for DDL that commits by itself."""
     typed_columns: ClassVar[bool] = True
     """Whether a column's declared type limits what it holds."""
+    alters_columns: ClassVar[bool] = True
+    """Whether we know its SQL for that, and for the other steps that only a change stream needs."""
+    analyze: ClassVar[str | None] = None
     keeps_instants_as_utc: ClassVar[bool] = False
     hold: ClassVar[str | None] = None
     """Makes the server end an open transaction that is left idle for a few seconds."""
@@ -167,7 +184,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def connect(self, purpose: Purpose) -> Connection:
-        """For `read` and `describe`, `begin` starts a read-only snapshot."""
+        """For `read` and `describe`, `begin` starts a read-only snapshot. `follow` is for the log."""
 
     @abstractmethod
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None: ...
@@ -210,7 +227,7 @@ class Dialect(ABC):
         return str(value) if plain else self.literal(value)
 
     @abstractmethod
-    def fingerprint(self, columns: Sequence[Column]) -> str:
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
         """An expression for 16 hexadecimal digits that depend on every one of these values."""
 
     @abstractmethod
@@ -221,6 +238,10 @@ class Dialect(ABC):
         return convert(array, column)
 
     # Writing
+
+    def respell_type(self, connection: Connection, native: str) -> str:
+        """A type from a job file as the catalog would spell it, which is how values are checked against it."""
+        return native
 
     @abstractmethod
     def arrow_type(self, native: str) -> pa.DataType: ...
@@ -269,17 +290,53 @@ class Dialect(ABC):
     def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
         return [f"ALTER TABLE {self.quote_table(table)} ADD {self.column_sql(column)}"]
 
+    def drop_column(self, table: TableId, name: str) -> str:
+        return f"ALTER TABLE {self.quote_table(table)} DROP COLUMN {self.quote(name)}"
+
+    def rename_column(self, table: TableId, old: str, new: str) -> str:
+        return f"ALTER TABLE {self.quote_table(table)} RENAME COLUMN {self.quote(old)} TO {self.quote(new)}"
+
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.quote_table(table)} ALTER {self.quote(column.name)} TYPE {column.native}"]
+
+    def update_from(self, stage: str, found: str, changes: Mapping[str, str]) -> str:
+        """Changes each row of a stage whose number is the `place` of a row of the query `found`."""
+        settings = ", ".join(f"{name} = {value}" for name, value in changes.items())
+        return f"UPDATE {stage} SET {settings} FROM ({found}) found WHERE {SEQUENCE} = found.place"
+
     def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
         """Statements that turn a stage into a new table without copying it; none if that cannot be done."""
         return []
 
-    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
-        """`rows` is a query with one row for a key. The mappings are from quoted names to its columns."""
-        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in others)
+    def unfolded(self, text: str) -> str | None:
+        """An expression that tells "a" from "A" and "a ", where the usual collations do not."""
+        return None
+
+    def identity(self, placed: Placed) -> str:
+        """What groups a stage's rows by key."""
+        keys = placed.keys.values()
+        return ", ".join((key in placed.text and self.unfolded(key)) or key for key in keys)
+
+    def same_key(self, table: str, placed: Placed) -> str:
+        """The condition on which a row of `table` has the key of a row of `staged`."""
+        tests = []
+        for name, key in placed.keys.items():
+            tests.append(f"{table}.{name} = staged.{key}")  # this one can use the index
+            if key in placed.text and (exact := self.unfolded(f"{table}.{name}")):
+                tests.append(f"{exact} = {self.unfolded(f'staged.{key}')}")
+        return " AND ".join(tests)
+
+    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+        """`rows` is a query with one row for a key."""
+        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in placed.others)
         return [
-            f"{self.insert(table, rows, {**keys, **others})} "
-            f"ON CONFLICT ({', '.join(keys)}) DO {update if others else 'NOTHING'}"
+            f"{self.insert(table, rows, placed.all)} "
+            f"ON CONFLICT ({', '.join(placed.keys)}) DO {update if placed.others else 'NOTHING'}"
         ]
+
+    def insert_missing(self, table: str, rows: str, placed: Placed) -> str:
+        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', placed)})"
+        return self.insert(table, rows, placed.all, is_new)
 
     def insert(self, table: str, rows: str, columns: Mapping[str, str], condition: str = "1 = 1") -> str:
         return (
@@ -287,9 +344,9 @@ class Dialect(ABC):
             f"SELECT {', '.join(columns.values())} FROM ({rows}) staged WHERE {condition} ORDER BY {SEQUENCE}"
         )
 
-    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
-        staged = f"SELECT {', '.join(keys.values())} FROM ({rows}) staged"
-        return f"DELETE FROM {table} WHERE ({', '.join(keys)}) IN ({staged})"
+    def delete(self, table: str, rows: str, placed: Placed) -> str:
+        staged = f"SELECT {', '.join(placed.keys.values())} FROM ({rows}) staged"
+        return f"DELETE FROM {table} WHERE ({', '.join(placed.keys)}) IN ({staged})"
 
     def quote_all(self, names: Sequence[str]) -> str:
         return ", ".join(map(self.quote, names))

@@ -8,10 +8,18 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Dialect, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
-from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId, TransientError
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    SeaTunnelError,
+    Table,
+    TableId,
+    TransientError,
+    about_table,
+)
 from seatunnel_core.api.errors import suggest
 
 SAMPLE_ROWS = 50_000
@@ -44,18 +52,18 @@ def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
         if not entry.table_path:
             table_id = dialect.job.default_table_id
         elif entry.use_regex:
-            table_id = _placeholder(dialect, entry.table_path, [read.table.id for read in reads])
+            table_id = placeholder(dialect, entry.table_path, [read.table.id for read in reads])
         else:
             table_id = dialect.parse_path(entry.table_path)
         reads.append(Read(Table(table_id), entry))
     return reads
 
 
-def _placeholder(dialect: Dialect, pattern: str, taken: list[TableId]) -> TableId:
+def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: str = "table_path") -> TableId:
     try:
         re.compile(pattern)
     except re.error as error:
-        raise ConfigError(f"this is not a regular expression: {error}.", option="table_path") from None
+        raise ConfigError(f"this is not a regular expression: {error}.", option=option) from None
     start = next(_PLAIN_START.finditer(pattern))[0]
     names = re.findall(r"[\w-]+", start)[:2]
     if pattern[len(start) :].startswith("*"):
@@ -86,7 +94,7 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
 
 def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read) -> Read:
     options, table_id = read.options, read.table.id
-    with belonging_to(table_id):
+    with about_table(table_id):
         query, stored = options.query, None
         if not query:
             located = dialect.locate(connection, table_id)

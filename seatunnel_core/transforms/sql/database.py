@@ -103,7 +103,7 @@ class Database:
         """A cursor that knows the Python functions that `sql` calls."""
         with _lock:
             for function, name in _function_names.items():
-                if name not in self._defined and name in sql:
+                if name not in self._defined and name in sql.lower():
                     self._define(name, function)
                     self._defined.add(name)
             return self.connection.cursor()

@@ -9,7 +9,9 @@ import pytest
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
 from seatunnel_core.plan.plan import datasets_of
+from seatunnel_core.runtime.subtask import Subtask
 from tests.connectors.jdbc.databases import values
+from tests.support.project import parquet_sink
 
 KEYS = {
     "nulls": ("BIGINT", [1, 2, None, None]),
@@ -71,6 +73,23 @@ def test_a_large_result_comes_in_bounded_batches(project, served, received):
     served.sql(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES {values((n,) for n in range(200))}")
     project.run(served.jdbc("query = \"select a.n, repeat('x', 1000) as body from t a, t b\""), "Calling {}")
     assert sum(map(len, received)) == 40_000 and max(batch.data.nbytes for batch in received) < 12e6
+
+
+@pytest.mark.parametrize(
+    ("query", "answer", "fetched"),
+    [
+        ("select b from t", [("x",), ("x",)], (None, "x", None)),
+        ("select count(*) from t where c > 2", [(1,)], (None, None, 3)),
+    ],
+)
+def test_only_the_needed_columns_are_fetched(db, rows, monkeypatch, query, answer, fetched):
+    db.sql("CREATE TABLE t (a INTEGER, b TEXT, c INTEGER); INSERT INTO t VALUES (1, 'x', 2), (1, 'x', 3)")
+    emitted, collect = [], Subtask.collect
+    monkeypatch.setattr(Subtask, "collect", lambda self, batch: (emitted.append(batch), collect(self, batch)))
+    for name, options in [("whole", ""), ("new", "cursor_column = c")][: 1 if "count" in query else 2]:
+        read = rows(db.jdbc(f"table_path = t, {options}"), f'Sql {{ query = "{query}" }}', name=name)
+        assert [tuple(row.values()) for row in read] == answer
+        assert tuple(emitted[-1].data.to_pylist()[-1].values()) == fetched
 
 
 def test_a_query_keeps_its_order_and_its_text(db, rows):
@@ -142,7 +161,7 @@ def test_a_fault_in_the_middle_of_a_result_fails_the_job(project, served):
 @pytest.mark.parametrize("hidden", ["", "MySQLdb"])
 def test_a_sample_leaves_an_endless_result_unread(project, served, hidden):
     served.sql(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES {values((n,) for n in range(1000))}")
-    project.job(served.jdbc('query = "select a.n from t a, t b, t c, t d"'), "Console {}")
+    project.job(served.jdbc('query = "select a.n from t a, t b, t c"'), parquet_sink())
     hide = f"import sys; sys.modules[{hidden!r}] = None; from seatunnel_core.cli import main; main()"
     command = [sys.executable, "-c", hide, "check", "--connect", "-c", project / "job.conf"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
