@@ -1,0 +1,121 @@
+"""What a statement in the binlog does to the captured tables. In doubt, a table is copied again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from seatunnel_core.api import TableId
+
+_TOKEN = re.compile(
+    r"""(?s)/\*M?!\d*|\*/|/\*.*?\*/|(?:--\s|\#)[^\n]*|"""  # the text of a /*! comment */ counts
+    r"""(`(?:[^`]|``)*`|"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'|[\w$]+|\S)"""
+)
+_NO_COLUMN = {"INDEX", "KEY", "UNIQUE", "FULLTEXT", "SPATIAL", "CONSTRAINT", "FOREIGN", "CHECK", "PARTITION"}
+_HARMLESS = {"ALGORITHM", "LOCK", "ALTER", "COMMENT", "ENGINE", "FORCE", "AUTO_INCREMENT", "ROW_FORMAT"}
+_HARMLESS |= {"ENABLE", "DISABLE", "DEFAULT", "CHARACTER", "CHARSET", "COLLATE", "REORGANIZE"}
+_FILLS = {"DEFAULT", "NOT", "AS", "AUTO_INCREMENT", "SERIAL", "KEY"}
+_LEAVES_ROWS = {"GRANT", "REVOKE", "ANALYZE", "OPTIMIZE", "FLUSH", "SAVEPOINT", "RELEASE", "XA"}
+
+
+@dataclass
+class Effect:
+    truncated: TableId | None = None
+    altered: TableId | None = None
+    dropped: set[str] = field(default_factory=set)
+    renamed: dict[str, str] = field(default_factory=dict)
+    """By the old names of columns, in lower case. New columns and types show in the next table map."""
+    doubtful: set[TableId] = field(default_factory=set)
+    """Tables whose rows may have changed in any way. One with no name stands for its whole database."""
+
+
+class _Words:
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = list(tokens)
+
+    @property
+    def first(self) -> str:
+        return self.tokens[0].upper() if self.tokens else ""
+
+    def skip(self, *phrases: str) -> bool:
+        """Passes over those that are there, in this order."""
+        before = len(self.tokens)
+        for words in map(str.split, phrases):
+            if [token.upper() for token in self.tokens[: len(words)]] == words:
+                del self.tokens[: len(words)]
+        return len(self.tokens) < before
+
+    def name(self) -> str:
+        token = self.tokens.pop(0) if self.tokens else ""
+        return token[1:-1].replace(2 * token[0], token[0]) if token[:1] in ("`", '"') else token
+
+    def table(self, database: str) -> TableId:
+        first = self.name()
+        return TableId(self.name(), first) if self.skip(".") else TableId(first, database)
+
+    def tables(self, database: str) -> Iterator[TableId]:
+        """Every name that is left, in case it is a table's."""
+        while self.tokens:
+            if (table := self.table(database)).name:
+                yield table
+
+    def clauses(self) -> Iterator[_Words]:
+        """Split at commas, and without what is in brackets."""
+        clause, depth = [], 0
+        for token in [*self.tokens, ","]:
+            if token == "," and not depth:
+                yield _Words(clause)
+                clause = []
+            elif not depth:
+                clause.append(token)
+            depth += (token == "(") - (token == ")")
+
+
+def effect_of(sql: str, database: str) -> Effect:
+    words = _Words([token for token in _TOKEN.findall(sql) if token])
+    if words.skip("TRUNCATE"):
+        words.skip("TABLE")
+        return Effect(truncated=words.table(database))
+    if words.skip("DROP DATABASE", "DROP SCHEMA", "CREATE OR REPLACE DATABASE"):
+        words.skip("IF EXISTS")
+        return Effect(doubtful={TableId("", words.name())})
+    if words.skip("CREATE TABLE", "CREATE OR REPLACE TABLE"):
+        return Effect() if words.skip("IF NOT EXISTS") else Effect(doubtful={words.table(database)})
+    if words.skip("ALTER TABLE", "ALTER ONLINE TABLE"):
+        words.skip("IF EXISTS")
+        effect = Effect(altered=(table := words.table(database)))
+        for clause in words.clauses():
+            mentioned = _Words(clause.tokens)
+            if not _note(clause, effect):
+                effect.doubtful |= {table, *mentioned.tables(database)}
+        return effect
+    is_about_tables = words.skip("DROP TABLE", "DROP TABLES", "ALTER IGNORE")
+    if not is_about_tables and words.first in {*_LEAVES_ROWS, "CREATE", "DROP", "ALTER"}:
+        return Effect()
+    return Effect(doubtful=set(words.tables(database)))
+
+
+def _note(clause: _Words, effect: Effect) -> bool:
+    """Notes a column that is dropped or renamed. False if the clause may change rows."""
+    if clause.skip("ADD"):
+        if not clause.skip("COLUMN") and clause.first in _NO_COLUMN:
+            return True
+        clause.skip("IF NOT EXISTS")
+        if clause.first in ("(", "PRIMARY", "SYSTEM"):
+            return False
+        definition = " ".join(clause.tokens[1:]).upper().replace("DEFAULT NULL", "")
+        return not _FILLS & set(definition.split())
+    if clause.skip("DROP"):
+        if not clause.skip("COLUMN") and clause.first in {*_NO_COLUMN, "PRIMARY", "SYSTEM"}:
+            return clause.first not in ("PARTITION", "PRIMARY", "SYSTEM")
+        clause.skip("IF EXISTS")
+        effect.dropped.add(clause.name().lower())
+        return True
+    if clause.skip("RENAME COLUMN", "CHANGE"):
+        clause.skip("COLUMN", "IF EXISTS")
+        old, _, new = clause.name(), clause.skip("TO"), clause.name()
+        effect.renamed[old.lower()] = new
+    elif not clause.skip("MODIFY"):
+        return clause.first in _HARMLESS or clause.skip("RENAME INDEX", "RENAME KEY")
+    return "AS" not in map(str.upper, clause.tokens)

@@ -1,0 +1,114 @@
+"""Takes the changes that a log decodes, and emits them as batches and events, in order for each table."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.cdc import evolution
+from seatunnel_connectors.cdc.position import Position, Tracked
+from seatunnel_connectors.jdbc.decoding import decode_rows
+from seatunnel_core.api import Collector, DataError, TableId, Truncate, about_table
+
+if TYPE_CHECKING:
+    from seatunnel_connectors.cdc.database import Database
+
+log = logging.getLogger("seatunnel")
+
+UNCHANGED = object()
+"""Stands in a row for a value that the log leaves out."""
+
+
+class Rows(list[Sequence[Any]]):
+    """The changes of one table that are not yet emitted. Each is its RowKind, and then its cells."""
+
+    unchanged: set[int]
+    """The places in a row where UNCHANGED may stand."""
+
+    def __init__(self) -> None:
+        self.unchanged = set()
+
+
+class Capture:
+    collector: Collector
+
+    def __init__(self, database: Database, position: Position) -> None:
+        self._database = database
+        self.position = position
+        self.tables = position.tables
+        self._rows: dict[TableId, Rows] = {}
+        self.count = self.size = 0
+        """The rows and the bytes of log that wait. The log keeps these up."""
+        self.needs_copy = any(tracked.since is None for tracked in self.tables.values())
+
+    def follows(self, table: TableId | None, place: int) -> bool:
+        """Whether a transaction at this place counts for the table."""
+        tracked = self.tables.get(table) if table else None
+        return tracked is not None and tracked.since is not None and place >= tracked.since
+
+    def rows(self, table: TableId) -> Rows:
+        if table not in self._rows:
+            self._rows[table] = Rows()
+        return self._rows[table]
+
+    def flush(self) -> None:
+        for table, rows in self._rows.items():
+            if rows:
+                self._emit(table, rows)
+        self.count = self.size = 0
+
+    def _emit(self, table_id: TableId, rows: Rows) -> None:
+        table, database = self.tables[table_id].table, self._database
+        columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
+        unchanged = {}
+        for place in rows.unchanged:
+            unchanged[table.names[place - 1]] = pa.array([cell is UNCHANGED for cell in columns[place]])
+            columns[place] = [None if cell is UNCHANGED else cell for cell in columns[place]]
+        rows.clear()  # in place, since the log may be holding it
+        rows.unchanged.clear()
+        arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
+        origin = f"a change near {database.spell(self.position.at or 0)}"
+        kinds = pa.array(columns[0], pa.int8())
+        for element in decode_rows(database.dialect, table, arrays, lambda _: origin, "", kinds, unchanged):
+            self.collector.collect(element)
+
+    def truncate(self, table: TableId) -> None:
+        self.flush()
+        self.collector.collect(Truncate(self.tables[table].table))
+
+    def reshape(self, now: Tracked, origins: Mapping[str, str] | None) -> None:
+        """The table has these columns from here on. With no `origins`, we cannot tell how it got them."""
+        old = self.tables[now.table.id]
+        if (self.position.at or 0) < self.position.described_at:
+            raise DataError(
+                f"table {old.table.id} had other columns at {self._database.spell(self.position.at or 0)} than "
+                "when the job began. Start later in the log, or with startup.mode = initial."
+            )
+        if origins is None or not evolution.keeps_rows(self._database.dialect, old.table, now.table, origins):
+            self.copy_again(old.table.id)
+        else:
+            self._announce(old, replace(now, since=old.since, loaded=old.loaded), origins)
+
+    def copy_again(self, table: TableId) -> None:
+        if self.tables[table].since is not None:
+            log.warning("table %s has changed in a way that the log does not show row by row", table)
+            self.tables[table], self.needs_copy = replace(self.tables[table], since=None), True
+
+    def start_over(self, now: Tracked) -> None:
+        """A snapshot of the table follows."""
+        old = self.tables[now.table.id]
+        with about_table(now.table.id):
+            origins = evolution.origins_when_empty(old.table, now.table)
+        if old.loaded:
+            self.truncate(now.table.id)
+        self._announce(old, now, origins)
+
+    def _announce(self, old: Tracked, now: Tracked, origins: Mapping[str, str]) -> None:
+        self.flush()
+        for change in evolution.schema_changes(old.table, now.table, origins):
+            self.collector.collect(change)
+        self.tables[now.table.id] = now

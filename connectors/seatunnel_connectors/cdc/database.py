@@ -1,0 +1,169 @@
+"""What differs between the databases whose changes are captured."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.cdc.capture import Capture
+from seatunnel_connectors.cdc.options import CdcOptions
+from seatunnel_connectors.cdc.position import Position, Tracked, primary_key
+from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.dialect import OURS
+from seatunnel_connectors.jdbc.server import ServerDialect
+from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
+
+
+def lost_history(reason: str) -> SeaTunnelError:
+    return SeaTunnelError(
+        f"{reason}, so some changes can no longer be read. A new snapshot is needed: run "
+        "`seatunnel state reset`, with data_save_mode = DROP_DATA on the sinks that mirror the tables."
+    )
+
+
+def raise_for(problems: Sequence[str]) -> None:
+    if problems:
+        raise ConfigError("\n  ".join(["the database is not ready for capture:", *problems]))
+
+
+class Log(ABC):
+    """An open log. It feeds a Capture, and moves its position past each whole transaction."""
+
+    in_transaction = False
+
+    @abstractmethod
+    def advance(self) -> bool:
+        """Take one message. False if none came within a moment."""
+
+    def confirm(self, place: int) -> None:
+        """All before this place is committed at the sinks, and the server may forget it."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Database(ABC):
+    dialect: ServerDialect
+    options: CdcOptions
+    state_id: str | None = None
+    """Known only in a run. Without it, nothing may be created."""
+    _catalog: Connection | None = None
+
+    @property
+    def catalog(self) -> Connection:
+        """A connection for looking things up, outside any snapshot."""
+        self._catalog = self._catalog or self.dialect.connect("describe")
+        return self._catalog
+
+    def close(self) -> None:
+        catalog, self._catalog = self._catalog, None
+        if catalog:
+            catalog.close()
+
+    # The tables
+
+    @abstractmethod
+    def full_id(self, name: str) -> TableId:
+        """A name from the job file, with the url's defaults filled in."""
+
+    @abstractmethod
+    def list_tables(self) -> Iterable[TableId]: ...
+
+    def wants(self, table: TableId) -> bool:
+        options, database = self.options, table.database or ""
+        if not options.table_pattern:
+            return table in map(self.full_id, options.table_names)
+        return bool(
+            re.fullmatch(options.table_pattern, str(table))
+            and re.fullmatch(options.database_pattern, database)
+            and database in (options.database_names or [database])
+            and not table.name.startswith(OURS)
+        )
+
+    def wanted(self) -> list[TableId]:
+        if self.options.table_pattern:
+            return sorted(filter(self.wants, self.list_tables()), key=str)
+        return list(dict.fromkeys(map(self.full_id, self.options.table_names)))
+
+    @abstractmethod
+    def describe(self, connection: Connection, table: TableId) -> Tracked | None:
+        """The table as the catalog has it, or None if there is none."""
+
+    def shaped(
+        self, table: TableId, columns: Iterable[Column], key: Sequence[str], comment: str | None
+    ) -> Table:
+        """It has no NOT NULL and no index but its key, since the log would not tell when those change."""
+        shape = Table(table, tuple(map(self.as_asked, columns)), comment=comment)
+        for entry in self.options.table_options:
+            if entry.primary_keys and self.full_id(entry.table) == table:
+                key = shape.select(entry.primary_keys, "table-names-config").names
+        return replace(shape, keys=primary_key(*key))
+
+    def as_asked(self, column: Column) -> Column:
+        is_named = {column.name, "*"} & set(self.options.text_columns)
+        return (
+            replace(column, type=pa.string()) if is_named and self.dialect.special_values(column) else column
+        )
+
+    def find_changed(self, known: Mapping[TableId, Tracked]) -> dict[TableId, Tracked | None]:
+        """The tables that are new, that wait for a snapshot, that are gone, or that the catalog has otherwise."""
+        followed = {table: tracked for table, tracked in known.items() if tracked.since is not None}
+        found = {table: self.describe(self.catalog, table) for table in {*self.wanted(), *followed}}
+        return {table: now for table, now in found.items() if now != followed.get(table)}
+
+    @abstractmethod
+    def origins(self, old: Tracked, now: Tracked) -> dict[str, str] | None:
+        """The old name of each column that is not new; None if the rows may have changed unseen."""
+
+    def source_of(self, tracked: Tracked) -> str:
+        return self.dialect.quote_table(tracked.table.id)
+
+    # The server
+
+    @abstractmethod
+    def check(self, position: Position) -> None:
+        """Raise if the position is lost, or name each setting and privilege that is missing."""
+
+    def set_up(self, position: Position) -> None:
+        """Have the server log the tables' changes from now on."""
+
+    def reset(self) -> None:
+        """Undo `set_up`."""
+
+    @abstractmethod
+    def open_snapshot(
+        self, tables: Sequence[TableId], count: int, stack: ExitStack
+    ) -> tuple[int, list[Connection]]:
+        """Connections that all see the tables as of one place in the log, and keep DDL off them."""
+
+    @abstractmethod
+    def start(self) -> int | None:
+        """The place that `startup.mode` asks for, if that is not the present."""
+
+    @abstractmethod
+    def stop(self) -> int | None:
+        """The place that `stop.mode` asks for, if that is fixed."""
+
+    @abstractmethod
+    def end(self, *, written: bool = True) -> int:
+        """Where the log ends. Without `written`, after what the server has only in memory, too."""
+
+    @abstractmethod
+    def lag(self, position: Position) -> int:
+        """Bytes of log after the position, or 0 if they are not worth a run."""
+
+    @abstractmethod
+    def spell(self, place: int) -> str: ...
+
+    @abstractmethod
+    def open_log(self, capture: Capture) -> Log: ...
+
+    @abstractmethod
+    def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:
+        """A column from the log, in a form that the dialect decodes as it does a snapshot's."""

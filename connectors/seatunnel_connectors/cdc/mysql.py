@@ -1,0 +1,320 @@
+"""MySQL-CDC, for MySQL and MariaDB."""
+
+from __future__ import annotations
+
+import logging
+import random
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.cdc import binlog_tables
+from seatunnel_connectors.cdc.binlog import FILE_SHIFT, Binlog
+from seatunnel_connectors.cdc.binlog_tables import Collation, Field
+from seatunnel_connectors.cdc.capture import Capture
+from seatunnel_connectors.cdc.database import Database, Log, lost_history, raise_for
+from seatunnel_connectors.cdc.options import MySqlCdcOptions
+from seatunnel_connectors.cdc.position import Position, Tracked, native_of
+from seatunnel_connectors.cdc.source import CdcSource
+from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.mysql import MySqlDialect
+from seatunnel_connectors.jdbc.mysql_types import COLLATE
+from seatunnel_core.api import Column, ConfigError, JobContext, SeaTunnelError, TableId, TransientError
+from seatunnel_core.api.text import concat
+
+log = logging.getLogger("seatunnel")
+
+_SETTINGS = {
+    "binlog_format": "ROW",
+    "binlog_row_image": "FULL",
+    "binlog_row_metadata": "FULL",
+    "binlog_row_value_options": "",
+    "binlog_transaction_compression": "OFF",
+    "log_bin_compress": "OFF",
+}
+_PRIVILEGES = {
+    "REPLICATION SLAVE": "REPLICATION (SLAVE|REPLICA)",
+    "REPLICATION CLIENT": "REPLICATION CLIENT|BINLOG MONITOR",
+    "RELOAD": "RELOAD",
+}
+_SYSTEM_DATABASES = "('mysql', 'sys', 'information_schema', 'performance_schema')"
+_LOCK_SECONDS = 2  # the application's writes wait while we wait
+_VALUES_IN_A_QUERY = 200
+
+
+class MySqlCdcSource(CdcSource[MySqlCdcOptions]):
+    """Copies MySQL or MariaDB tables, and then follows their changes through the binlog."""
+
+    def create_database(self) -> Database:
+        return MySqlDatabase(self.options, self.job)
+
+    def check_config(self) -> None:
+        super().check_config()
+        options = self.options
+        for side, mode, file in (
+            ("startup", options.startup, options.startup_file),
+            ("stop", options.stop, options.stop_file),
+        ):
+            if mode == "specific" and not re.search(r"\.\d+$", file or ""):
+                raise ConfigError(
+                    f"`specific` needs {side}.specific-offset.file, such as binlog.000007.",
+                    option=f"{side}.mode",
+                )
+
+
+class MySqlDatabase(Database):
+    dialect: MySqlDialect
+    options: MySqlCdcOptions
+
+    def __init__(self, options: MySqlCdcOptions, job: JobContext) -> None:
+        self.dialect, self.options = MySqlDialect(options, job), options
+        self._stem = "binlog"
+        self._spellings: dict[str, TableId] | None = None
+
+    def full_id(self, name: str) -> TableId:
+        table = TableId.parse(name)
+        if table.schema or not (database := table.database or self.dialect.address.database):
+            raise ConfigError(f"write {name!r} as database.table.", option="table-names")
+        return TableId(table.name, database)
+
+    def folded(self, table: TableId) -> TableId:
+        """A name from the log as the job spells it, if the server ignores the case."""
+        if self._spellings is None:
+            return table
+        lower = TableId(table.name.lower(), (table.database or "").lower())
+        return self._spellings.get(str(lower), lower)
+
+    def list_tables(self) -> Iterable[TableId]:
+        rows = self.catalog.rows(f"""
+            SELECT table_name, table_schema FROM information_schema.tables
+            WHERE table_type NOT LIKE '%VIEW' AND table_schema NOT IN {_SYSTEM_DATABASES}""")
+        return [TableId(*row) for row in rows]
+
+    def column(self, name: str, native: str, comment: str | None = None) -> Column:
+        dialect = self.dialect
+        return Column(
+            name,
+            dialect.arrow_type(native),
+            length=dialect.length(native),
+            comment=comment,
+            native_type=(dialect.kind, native),
+        )
+
+    def describe(self, connection: Connection, table: TableId) -> Tracked | None:
+        # The catalog is outside any snapshot. A snapshot's lock is what keeps it still.
+        if not (stored := self.dialect.find_table(self.catalog, table)):
+            return None
+        columns = (self.column(column.name, column.native, column.comment) for column in stored.columns)
+        key = next((key.columns for key in stored.keys if key.kind == "PRIMARY_KEY"), ())
+        return Tracked(self.shaped(table, columns, key, stored.comment))
+
+    def origins(self, old: Tracked, now: Tracked) -> dict[str, str] | None:
+        """The log's own statements have already dropped and renamed columns."""
+        return (
+            {name: name for name in old.table.names} if set(old.table.names) <= set(now.table.names) else None
+        )
+
+    @cached_property
+    def _is_mariadb(self) -> bool:
+        return "MariaDB" in self.catalog.raw.get_server_info()
+
+    def check(self, position: Position) -> None:
+        raise_for([*self._problems(position)])
+        if position.at is not None:
+            self._check_position(position)
+        for table in (table for table, tracked in position.tables.items() if not tracked.loaded):
+            if self.catalog.rows(f"""
+                    SELECT 1 FROM information_schema.referential_constraints
+                    WHERE constraint_schema = {self.dialect.literal(table.database or "")}
+                        AND table_name = {self.dialect.literal(table.name)}
+                        AND CONCAT(update_rule, delete_rule) REGEXP 'CASCADE|SET'"""):
+                log.warning(
+                    "table %s has a cascading foreign key, whose changes the binlog may leave out", table
+                )
+
+    def _problems(self, position: Position) -> Iterator[str]:
+        connection, quote = self.catalog, self.dialect.quote
+        names = ", ".join(f"'{name}'" for name in ("log_bin", *_SETTINGS))
+        settings = {
+            name: value
+            for name, value in connection.rows(f"SHOW GLOBAL VARIABLES WHERE variable_name IN ({names})")
+        }
+        if not (has_log := settings.pop("log_bin") == "ON"):
+            yield "the binlog is off: put log_bin = binlog and server_id = 1 in the server's configuration, and restart it"
+        for name, wanted in (
+            (name, _SETTINGS[name]) for name, value in settings.items() if value != _SETTINGS[name]
+        ):
+            fix = (
+                f"SET GLOBAL {name} = '{wanted}'; and in its configuration"
+                if self._is_mariadb
+                else f"SET PERSIST {name} = '{wanted}';"
+            )
+            yield f"{name} is {settings[name]}: {fix}"
+        user = "@".join(map(quote, connection.value("SELECT CURRENT_USER()").rsplit("@", 1)))
+        grants = " ".join(
+            row[0].partition(" ON *.* ")[0] for row in connection.rows("SHOW GRANTS") if " ON *.* " in row[0]
+        )
+        missing = [
+            name
+            for name, spelled in _PRIVILEGES.items()
+            if not re.search(rf"ALL PRIVILEGES|(?:{spelled})(?![ _]ADMIN)\b", grants)
+        ]
+        for privilege in missing:
+            yield f"the user lacks {privilege}: GRANT {privilege} ON *.* TO {user};"
+        only, ignored = self._status()[2:4] if has_log and not missing else ("", "")
+        for table in position.tables:
+            kind = connection.value(f"""
+                SELECT table_type FROM information_schema.tables
+                WHERE table_schema = {self.dialect.literal(table.database or "")} AND table_name = {self.dialect.literal(table.name)}""")
+            if kind not in (None, "BASE TABLE"):
+                yield f"{table} is of the kind {kind}, which cannot be captured: leave it out"
+            elif kind and not self._may_read(table):
+                yield f"the user may not read {table}: GRANT SELECT ON {self.dialect.quote_table(table)} TO {user};"
+            if table.database in ignored.split(",") or (only and table.database not in only.split(",")):
+                yield f"the binlog leaves out {table}: change binlog_do_db or binlog_ignore_db, and restart the server"
+
+    def _may_read(self, table: TableId) -> bool:
+        try:
+            self.catalog.rows(f"SELECT * FROM {self.dialect.quote_table(table)} LIMIT 0")
+        except TransientError:
+            raise
+        except SeaTunnelError:
+            return False
+        return True
+
+    def _check_position(self, position: Position) -> None:
+        server = str(self.catalog.value(f"SELECT @@server_{'id' if self._is_mariadb else 'uuid'}"))
+        at, files = position.at or 0, self._files()
+        if position.origin.setdefault("server", server) != server:
+            raise lost_history("this is another server than before")
+        if files.get(at >> FILE_SHIFT, -1) < at % (1 << FILE_SHIFT):
+            raise lost_history(f"the binlog at {self.spell(at)} has been purged")
+
+    def _files(self) -> dict[int, int]:
+        """Their sizes, by number."""
+        rows = self.catalog.rows("SHOW BINARY LOGS")
+        self._stem = rows[-1][0].rpartition(".")[0]
+        return {_place(row[0], 0) >> FILE_SHIFT: int(row[1]) for row in rows}
+
+    def _status(self) -> Sequence[Any]:
+        version = tuple(map(int, re.findall(r"\d+", self.catalog.raw.get_server_info())[:2]))
+        is_renamed = not self._is_mariadb and version >= (8, 2)
+        return self.catalog.rows(f"SHOW {'BINARY LOG' if is_renamed else 'MASTER'} STATUS")[0]
+
+    def open_snapshot(
+        self, tables: Sequence[TableId], count: int, stack: ExitStack
+    ) -> tuple[int, list[Connection]]:
+        """Commits are held off for a moment. Locks on the tables alone could deadlock the application."""
+        connections = [stack.enter_context(self.dialect.connect("read")) for _ in range(count)]
+        with self.dialect.connect("inspect") as locker:
+            locker.execute(f"SET lock_wait_timeout = {_LOCK_SECONDS}")
+            locker.execute("SET wait_timeout = 10")  # should we freeze
+            try:
+                locker.execute("FLUSH NO_WRITE_TO_BINLOG TABLES WITH READ LOCK")
+            except TransientError as error:
+                error.message += " A snapshot waits for the server's running statements to end."
+                raise
+            for connection in connections:
+                connection.execute(f"SET lock_wait_timeout = {_LOCK_SECONDS}")
+                connection.begin()
+                for table in tables:
+                    connection.rows(f"SELECT 1 FROM {self.dialect.quote_table(table)} LIMIT 0")
+            place = self.end()
+            locker.execute("UNLOCK TABLES")  # it fails if the lock was lost
+        return place, connections
+
+    def start(self) -> int | None:
+        options = self.options
+        if options.startup == "specific":
+            return _place(options.startup_file or "", options.startup_offset)
+        return min(self._files()) << FILE_SHIFT | 4 if options.startup == "earliest" else None
+
+    def stop(self) -> int | None:
+        options = self.options
+        return _place(options.stop_file or "", options.stop_offset) if options.stop == "specific" else None
+
+    def end(self, *, written: bool = True) -> int:
+        return _place(*self._status()[:2])
+
+    def lag(self, position: Position) -> int:
+        self._check_position(position)
+        number, offset = divmod(position.at or 0, 1 << FILE_SHIFT)
+        return sum(size for other, size in self._files().items() if other >= number) - offset
+
+    def spell(self, place: int) -> str:
+        return f"{self._stem}.{place >> FILE_SHIFT:06}:{place % (1 << FILE_SHIFT)}"
+
+    def open_log(self, capture: Capture) -> Log:
+        self._check_position(capture.position)
+        if self.catalog.value("SELECT @@lower_case_table_names"):
+            self._spellings = {str(table).lower(): table for table in capture.tables}
+        given = self.options.server_id
+        replica = int(given.partition("-")[0]) if given else random.SystemRandom().randrange(1 << 30, 1 << 32)
+        with ExitStack() as stack:
+            stream = Binlog(self, stack.enter_context(self.dialect.connect("follow")), capture, replica)
+            stack.pop_all()
+            return stream
+
+    @cached_property
+    def _collations(self) -> dict[int, Collation]:
+        """Since 10.10, MariaDB lists some of its collations only in another table."""
+        has_more = self.catalog.rows("""
+            SELECT 1 FROM information_schema.columns WHERE table_schema = 'information_schema'
+                AND table_name = 'COLLATION_CHARACTER_SET_APPLICABILITY' AND column_name = 'FULL_COLLATION_NAME'""")
+        name, table = (
+            ("full_collation_name", "collation_character_set_applicability")
+            if has_more
+            else ("collation_name", "collations")
+        )
+        rows = self.catalog.rows(f"""
+            SELECT id, {name}, character_set_name, maxlen
+            FROM information_schema.{table} JOIN information_schema.character_sets USING (character_set_name)""")
+        return {number: Collation(*rest) for number, *rest in rows}
+
+    def fields_of(self, table: TableId, table_map: bytes) -> list[Field] | None:
+        return binlog_tables.fields_of(
+            table, table_map, self._collations, self._as_utf8, is_mariadb=self._is_mariadb
+        )
+
+    def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:
+        native = native_of(column)
+        if COLLATE in native:
+            cells = self._as_utf8(cells, native.rpartition(COLLATE)[2].partition("_")[0])
+        elif native == "uuid":
+            cells = [cell and str(uuid.UUID(bytes=cell)) for cell in cells]
+        elif native in ("inet4", "inet6"):
+            cells = self._spelled_by_server(cells, f"CAST(x'{{}}' AS {native})", set(cells) - {None})
+        if pa.types.is_temporal(column.type) or pa.types.is_decimal(column.type):
+            text = pa.array(cells, pa.string())
+            return concat(text, "Z") if getattr(column.type, "tz", None) else text
+        return pa.array(cells, pa.binary() if pa.types.is_string(column.type) else column.type)
+
+    def _as_utf8(self, cells: Sequence[bytes | None], charset: str) -> Sequence[bytes | None]:
+        if charset.startswith("utf8"):
+            return cells
+        is_like_ascii = not charset.startswith(("utf16", "utf32", "ucs2", "swe7", "sjis"))
+        odd = {cell for cell in cells if cell and not (is_like_ascii and cell.isascii())}
+        return self._spelled_by_server(cells, f"_{charset} x'{{}}'", odd)
+
+    def _spelled_by_server(self, cells: Sequence[Any], form: str, odd: set[Any]) -> list[Any]:
+        """Python's codecs differ from the server's here and there, and a snapshot has the server's."""
+        known, waiting = {}, list(odd)
+        while waiting:
+            some, size = [], 0
+            while waiting and len(some) < _VALUES_IN_A_QUERY and size < 1 << 20:
+                some.append(waiting.pop())
+                size += len(some[-1])
+            selected = ", ".join(f"CONVERT({form.format(cell.hex())} USING utf8mb4) AS c" for cell in some)
+            known |= dict(
+                zip(some, (text.encode() for text in self.catalog.rows(f"SELECT {selected}")[0]), strict=True)
+            )
+        return [known.get(cell, cell) for cell in cells]
+
+
+def _place(file: str, offset: int) -> int:
+    return int(file.rpartition(".")[2]) << FILE_SHIFT | int(offset)

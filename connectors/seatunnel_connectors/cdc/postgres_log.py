@@ -1,0 +1,216 @@
+"""Reads a slot through libpq, and decodes pgoutput's messages."""
+
+from __future__ import annotations
+
+import json
+import re
+import selectors
+import struct
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.cdc.capture import UNCHANGED, Capture, Rows
+from seatunnel_connectors.cdc.database import Log
+from seatunnel_connectors.cdc.position import native_of
+from seatunnel_connectors.cdc.postgres_catalog import Relation
+from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_core.api import Column, RowKind, SeaTunnelError, TableId, TransientError
+
+_PATIENCE = 0.05
+_BODY = 25  # after the frame's type, two places and a time
+_INSERT, _BEFORE, _AFTER, _DELETE = map(int, RowKind)
+_int32, _int64 = struct.Struct(">I").unpack_from, struct.Struct(">Q").unpack_from
+_ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
+
+
+class PostgresLog(Log):
+    def __init__(
+        self, connection: Connection, capture: Capture, align: Callable[[TableId, Relation], None]
+    ) -> None:
+        """`align` gives a table the columns of a relation, or has it copied again."""
+        self._connection = connection
+        self._link = connection.raw.pgconn
+        self._capture = capture
+        self._align = align
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._link.socket, selectors.EVENT_READ)
+        self._relations: dict[int, Relation] = {}
+        self._aligned: dict[int, tuple[TableId, object]] = {}
+        """By relation, the table and its description as they were when last compared."""
+        self._open: dict[int, Rows | None] = {}
+        """By relation, where this transaction's rows go."""
+        self._commit = 0
+        self._confirmed = 0
+
+    def start(self, command: str) -> None:
+        from psycopg import errors, pq
+
+        with self._connection.explained():
+            if (result := self._link.exec_(command.encode())).status != pq.ExecStatus.COPY_BOTH:
+                raise errors.error_from_result(result)
+
+    def advance(self) -> bool:
+        if not (message := self._receive()):
+            return False
+        kind = message[_BODY : _BODY + 1] if message[0] == ord("w") else b"keepalive"
+        if kind in b"IUD":
+            self._change(kind, message)
+        elif kind == b"B":
+            self._commit, self.in_transaction, self._open = _int64(message, _BODY + 1)[0], True, {}
+        elif kind == b"C":
+            self.in_transaction = False
+            self._reach(_int64(message, _BODY + 10)[0])
+        elif kind == b"R":
+            oid = _int32(message, _BODY + 1)[0]
+            self._relations[oid] = _relation(message, _BODY + 5)
+            self._aligned.pop(oid, None)
+            self._open.pop(oid, None)
+        elif kind == b"T":
+            for oid in struct.unpack_from(f">{_int32(message, _BODY + 1)[0]}I", message, _BODY + 6):
+                if self._rows_of(oid) is not None:
+                    self._capture.truncate(self._aligned[oid][0])
+        elif kind == b"keepalive":
+            # Every transaction that committed before this place has been sent, so idle tables move on too.
+            if not self.in_transaction:
+                self._reach(_int64(message, 1)[0])
+            self._report(_int64(message, 1)[0])
+        return True
+
+    def _receive(self) -> bytes | None:
+        try:
+            size, data = self._link.get_copy_data(1)
+            if not size:
+                self._selector.select(_PATIENCE)
+                self._link.consume_input()
+                size, data = self._link.get_copy_data(1)
+            if size < 0:
+                from psycopg import errors
+
+                if (result := self._link.get_result()) and result.error_message:
+                    raise errors.error_from_result(result)
+                raise TransientError("the server has ended the replication.")
+        except Exception:
+            with self._connection.explained():  # too slow to enter for each message
+                raise
+        return bytes(data)
+
+    def _reach(self, place: int) -> None:
+        self._capture.position.at = max(self._capture.position.at or 0, place)
+
+    def _rows_of(self, oid: int) -> Rows | None:
+        capture = self._capture
+        table, compared = self._aligned.get(oid, (None, None))
+        if table is None or capture.tables[table] is not compared:
+            table = next((t for t, one in capture.tables.items() if one.marks["oid"] == oid), None)
+            if table is None or not capture.follows(table, self._commit):
+                return None
+            self._align(table, self._relations[oid])
+            self._aligned[oid] = table, capture.tables[table]
+        return capture.rows(table) if capture.follows(table, self._commit) else None
+
+    def _change(self, kind: bytes, message: bytes) -> None:
+        oid = _int32(message, _BODY + 1)[0]
+        if oid not in self._open:
+            self._open[oid] = self._rows_of(oid)
+        if (rows := self._open[oid]) is None:
+            return
+        self._capture.count += 1
+        self._capture.size += len(message)
+        has_old = message[_BODY + 5] != ord("N")
+        first, end = _row(message, _BODY + 6, _INSERT if kind == b"I" else _DELETE)
+        if kind != b"U":
+            rows.append(first)
+            return
+        if has_old:
+            old, new = first, _row(message, end + 1, _AFTER)[0]
+        else:
+            # The key is as it was, and the log has no more of the old row.
+            relation, new = self._relations[oid], first
+            pairs = zip(relation.names, new[1:], strict=True)
+            old = [_BEFORE, *[cell if name in (relation.identity or ()) else None for name, cell in pairs]]
+        old[0], new[0] = _BEFORE, _AFTER
+        if UNCHANGED in new:
+            for place in (place for place, cell in enumerate(new) if cell is UNCHANGED):
+                if old[place] is None or old[place] is UNCHANGED:
+                    rows.unchanged.add(place)
+                else:
+                    new[place] = old[place]
+        rows += old, new
+
+    def confirm(self, place: int) -> None:
+        self._confirmed = place
+        self._report(place)
+
+    def _report(self, received: int) -> None:
+        with self._connection.explained():
+            self._link.put_copy_data(struct.pack(">cQQQQ?", b"r", received, self._confirmed, 0, 0, False))
+            while self._link.flush():
+                pass
+
+    def close(self) -> None:
+        # A connection that is closed with data unread may take our last confirmation with it.
+        with suppress(Exception):
+            self._link.put_copy_end()
+            self._link.flush()
+            deadline = time.monotonic() + (0 if self.in_transaction else 1)
+            with suppress(SeaTunnelError):
+                while time.monotonic() < deadline:
+                    self._receive()
+        self._selector.close()
+        self._connection.close()
+
+
+def _row(message: bytes, at: int, kind: int) -> tuple[list[Any], int]:
+    row: list[Any] = [kind]
+    count, at = message[at] << 8 | message[at + 1], at + 2
+    for _ in range(count):
+        if (form := message[at]) == 116:  # text
+            start = at + 5
+            at = start + _int32(message, at + 1)[0]
+            row.append(message[start:at])
+        else:
+            row.append(None if form == 110 else UNCHANGED)
+            at += 1
+    return row, at
+
+
+def _relation(message: bytes, at: int) -> Relation:
+    at = message.index(0, message.index(0, at) + 1) + 1  # past the schema and the name
+    identity, count = struct.unpack_from(">cH", message, at)
+    at, names, types, keys = at + 3, [], [], set()
+    for _ in range(count):
+        end = message.index(0, at + 1)
+        names.append(message[at + 1 : end].decode())
+        types.append(list(struct.unpack_from(">Ii", message, end + 1)))
+        if message[at] & 1:
+            keys.add(names[-1])
+        at = end + 9
+    return Relation(names, types, None if identity == b"f" else frozenset(keys))
+
+
+def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
+    """The log has each value as its type's own text. A snapshot selects a few types in another form."""
+    if pa.types.is_list(column.type):
+        return pa.array([cell and _as_json(cell) for cell in cells], pa.string())
+    text = pa.array(cells, pa.binary()).view(pa.string())
+    if pa.types.is_boolean(column.type):
+        return pc.equal(text, "t")
+    if pa.types.is_binary(column.type):
+        return pc.utf8_slice_codeunits(text, len("\\x"))
+    is_money = native_of(column) == "money" and pa.types.is_decimal(column.type)
+    return pc.replace_substring_regex(text, "[$,]", "") if is_money else text
+
+
+def _as_json(array: bytes) -> str:
+    if not array.startswith(b"{") or array.startswith(b"{{"):
+        return "0"  # not a simple list, which the dialect refuses
+    items = (
+        None if plain == b"NULL" else (plain or re.sub(rb"(?s)\\(.)", rb"\1", quoted)).decode()
+        for quoted, plain in _ITEM.findall(array[1:-1])
+    )
+    return json.dumps(list(items))

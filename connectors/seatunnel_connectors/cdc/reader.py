@@ -1,0 +1,194 @@
+"""The readers. All may share the first snapshot. One alone follows the log, which keeps its order."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from seatunnel_connectors.cdc.capture import Capture
+from seatunnel_connectors.cdc.database import Log
+from seatunnel_connectors.cdc.position import Tracked
+from seatunnel_connectors.cdc.snapshot import Snapshot
+from seatunnel_connectors.jdbc.values import BATCH_BYTES
+from seatunnel_core.api import (
+    BadRow,
+    Batch,
+    Boundedness,
+    Collector,
+    ReaderContext,
+    SourceReader,
+    SourceSplit,
+    TableId,
+)
+
+if TYPE_CHECKING:
+    from seatunnel_connectors.cdc.source import CdcSource
+
+log = logging.getLogger("seatunnel")
+
+LOG, SNAPSHOT = "log", "snapshot"
+"""The ids of the splits."""
+_POLL_SECONDS = 0.25
+_SECONDS_BETWEEN_LOOKS = 1
+
+
+class CdcReader(SourceReader):
+    def __init__(self, source: CdcSource[Any], context: ReaderContext) -> None:
+        self._source = source
+        self._database = source.database
+        self._context = context
+        self._is_bounded = source.get_boundedness() is Boundedness.BOUNDED
+        self._has_splits = False
+        self._copy: Generator[Batch | BadRow, None, None] | None = None
+        self._waits_for_commit = False
+        self._capture: Capture | None = None
+        self._log: Log | None = None
+        self._committed = 0
+        self._goal = 0
+        """Where the log ended when this reader began."""
+        self._changed: dict[TableId, Tracked | None] = {}
+        self._changed_by = 0
+        """What the catalog had otherwise than we do, and a place by which the log must have shown it."""
+        self._next_look = 0.0
+        self._looked_at: int | None = None
+
+    def add_splits(self, splits: Sequence[SourceSplit]) -> None:
+        for split in splits:
+            if split.split_id == LOG:
+                position = self._source.with_todays_tables(split.position)
+                self._capture, self._committed = Capture(self._database, position), position.at or 0
+            else:
+                assert self._source.snapshot
+                # Other subtasks write other parts, so no change may share an epoch with them.
+                self._copy, self._waits_for_commit = self._source.snapshot.read(split.spec), True
+
+    def handle_no_more_splits(self) -> None:
+        self._has_splits = True
+
+    def poll_next(self, collector: Collector) -> None:
+        capture = self._capture
+        if self._copy:
+            if (element := next(self._copy, None)) is None:
+                self._copy = None
+            else:
+                collector.collect(element)
+        elif not capture or self._waits_for_commit:
+            if self._has_splits and (not capture or self._is_bounded):
+                self._context.signal_no_more_element()
+        elif capture.needs_copy and not (self._log and self._log.in_transaction):
+            capture.collector = collector
+            self._begin_copy(capture)
+        else:
+            capture.collector = collector
+            self._follow(capture)
+
+    def _begin_copy(self, capture: Capture) -> None:
+        """Of tables that the sinks know of. One that a pattern has just matched waits for the next epoch."""
+        database, position = self._database, capture.position
+        waiting = [t for t in self._source.tables if t in capture.tables and capture.tables[t].since is None]
+        present = [table for table in waiting if database.describe(database.catalog, table)]
+        for table in set(waiting) - set(present):
+            log.warning("table %s is gone. It will be copied again if it comes back", table)
+        if present:
+            snapshot = Snapshot.take(database, position, present, 1)
+            try:
+                self._start_from(snapshot, capture)
+            finally:
+                if not self._copy:
+                    snapshot.close()
+        capture.needs_copy = False
+
+    def _start_from(self, snapshot: Snapshot, capture: Capture) -> None:
+        position, since = capture.position, snapshot.place
+        skips_rows = position.at is None and self._source.options.startup != "initial"
+        if position.at is None:
+            position.described_at = snapshot.place
+            position.at = since = self._database.start() or snapshot.place
+        for tracked in snapshot.tables:
+            capture.start_over(replace(tracked, since=since))
+        if not skips_rows:
+            log.info("taking a snapshot of %s", ", ".join(str(t.table.id) for t in snapshot.tables))
+            self._copy = snapshot.read(0)
+
+    def _follow(self, capture: Capture) -> None:
+        database, position = self._database, capture.position
+        if not self._log:
+            self._goal, self._log = database.end(), database.open_log(capture)
+            self._log.confirm(self._committed)
+        stream, stop = self._log, database.stop()
+        if not stream.in_transaction:
+            if stop is None:
+                self._look(capture)
+            is_done = not self.has_backlog() if stop is None else (position.at or 0) >= stop
+            if self._is_bounded and is_done:
+                self._context.signal_no_more_element()
+                return
+        # An epoch can end only between transactions, so a poll that began inside one stops at its end.
+        limit = 0 if stream.in_transaction else self._context.get_row_limit()
+        until = stop or (max(self._goal, self._changed_by) if self._is_bounded else math.inf)
+        deadline = time.monotonic() + _POLL_SECONDS
+        while stream.advance() and capture.size < BATCH_BYTES and time.monotonic() < deadline:
+            if not stream.in_transaction and (
+                capture.count >= limit or capture.needs_copy or (position.at or 0) >= until
+            ):
+                break
+        capture.flush()
+
+    def _look(self, capture: Capture) -> None:
+        """Finds new tables, and DDL that no change has followed: a log shows columns only with rows."""
+        at, started = capture.position.at or 0, time.monotonic()
+        if self._changed:
+            if at < self._changed_by:
+                return
+        elif at == self._looked_at or started < self._next_look:
+            return
+        earlier, self._changed = self._changed, self._database.find_changed(capture.tables)
+        for table, now in list(self._changed.items()):
+            if now and capture.tables.setdefault(table, now).since is None:
+                capture.needs_copy = True
+            elif table not in earlier or earlier[table] != now:
+                continue  # until it has stood still while the log caught up with it
+            elif now:
+                capture.reshape(now, self._database.origins(capture.tables[table], now))
+            else:
+                capture.copy_again(table)
+            del self._changed[table]
+        if self._changed:
+            self._changed_by = self._database.end(written=False)
+        self._looked_at = at if at >= self._database.end() else None
+        self._next_look = started + max(_SECONDS_BETWEEN_LOOKS, 20 * (time.monotonic() - started))
+
+    def can_snapshot(self) -> bool:
+        is_midway = (self._log and self._log.in_transaction) or (self._capture and self._capture.needs_copy)
+        return self._has_splits and not self._copy and not is_midway
+
+    def has_backlog(self) -> bool:
+        if not (capture := self._capture) or self._waits_for_commit:
+            return False
+        return (
+            not self._log
+            or capture.needs_copy
+            or bool(self._changed)
+            or (capture.position.at or 0) < self._goal
+        )
+
+    def snapshot_state(self) -> Sequence[SourceSplit]:
+        return [SourceSplit(LOG, position=self._capture.position.to_json())] if self._capture else []
+
+    def notify_checkpoint_complete(self, epoch: int) -> None:
+        if capture := self._capture:
+            position = capture.position
+            capture.needs_copy = not position.tables.keys() <= self._source.tables.keys()
+            self._source.tables = dict(position.tables)
+            self._committed, self._waits_for_commit = position.at or 0, False
+            if self._log:
+                self._log.confirm(self._committed)
+
+    def close(self) -> None:
+        for resource in (self._copy, self._log, self._capture and self._database):
+            if resource:
+                resource.close()

@@ -1,0 +1,78 @@
+"""Copies tables as they are at one place in the log, by the Jdbc source's bulk path."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from seatunnel_connectors.cdc.database import Database
+from seatunnel_connectors.cdc.position import Position, Tracked
+from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.decoding import decode_rows
+from seatunnel_connectors.jdbc.options import ReadOptions
+from seatunnel_connectors.jdbc.ranges import key_ranges
+from seatunnel_connectors.jdbc.reads import Read
+from seatunnel_core.api import BadRow, Batch, Table, TableId, TransientError
+
+
+@dataclass
+class Snapshot:
+    """It lives in its connections, so it cannot be resumed: all of it goes into one epoch."""
+
+    database: Database
+    place: int
+    tables: list[Tracked]
+    connections: list[Connection]
+
+    def __post_init__(self) -> None:
+        dialect, self._parts = self.database.dialect, deque[tuple[Table, str]]()
+        for tracked in self.tables:
+            query = f"SELECT {dialect.quote_all(tracked.table.names)} FROM {self.database.source_of(tracked)}"
+            read = Read(tracked.table, ReadOptions.model_construct(), query)
+            ranges: list[list[str]] = [[]]
+            if len(self.connections) > 1:
+                ranges = key_ranges(dialect, self.connections[0], read, [], self.database.options.split_size)
+            self._parts += [(tracked.table, read.select(dialect, "*", *where)) for where in ranges]
+
+    @classmethod
+    def take(cls, database: Database, position: Position, tables: Sequence[TableId], readers: int) -> Self:
+        database.set_up(position)
+        with ExitStack() as stack:
+            place, connections = database.open_snapshot(tables, readers, stack)
+            described = []
+            for table in tables:
+                if not (tracked := database.describe(connections[0], table)):
+                    raise TransientError(f"table {table} was dropped as its snapshot began.")
+                described.append(replace(tracked, since=place, loaded=True))
+            snapshot = cls(database, place, described, connections)
+            stack.pop_all()
+            return snapshot
+
+    def read(self, reader: int) -> Generator[Batch | BadRow, None, None]:
+        """Takes parts for as long as the other readers leave any."""
+        dialect = self.database.dialect
+        with self.connections[reader] as connection:
+            while part := self._next_part():
+                table, done = part[0], 0
+                with closing(dialect.fetch(connection, part[1], table.columns)) as fetched:
+                    for arrays in fetched:
+                        by_name = dict(zip(table.names, arrays, strict=True))
+                        yield from decode_rows(dialect, table, by_name, partial(_origin, done))
+                        done += len(arrays[0])
+
+    def _next_part(self) -> tuple[Table, str] | None:
+        with suppress(IndexError):
+            return self._parts.popleft()
+        return None
+
+    def close(self) -> None:
+        for connection in self.connections:
+            connection.close()
+
+
+def _origin(done: int, row: int) -> str:
+    return f"row {done + row + 1} of a split of the snapshot"

@@ -1,0 +1,199 @@
+"""What Postgres-CDC and MySQL-CDC share as sources."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import Any, TypeVar
+
+from seatunnel_connectors.cdc.database import Database
+from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
+from seatunnel_connectors.cdc.position import Position, Tracked
+from seatunnel_connectors.cdc.reader import LOG, SNAPSHOT, CdcReader
+from seatunnel_connectors.cdc.snapshot import Snapshot
+from seatunnel_connectors.jdbc.reads import placeholder
+from seatunnel_core.api import (
+    Boundedness,
+    ConfigError,
+    Dataset,
+    EnumeratorContext,
+    Json,
+    ReaderContext,
+    RowKind,
+    Source,
+    SourceReader,
+    SourceSplit,
+    SourceSplitEnumerator,
+    Table,
+    TableId,
+    TransientError,
+)
+from seatunnel_core.api.errors import suggest
+
+CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
+
+
+class CdcSource(Source[CdcOptionsT]):
+    lag_unit = "bytes of log"
+    snapshot: Snapshot | None = None
+    """The first one, if several readers share it."""
+    tables: dict[TableId, Tracked]
+    """As the sinks know them."""
+    _stored: Json = None
+
+    @abstractmethod
+    def create_database(self) -> Database: ...
+
+    @cached_property
+    def database(self) -> Database:
+        return self.create_database()
+
+    def check_config(self) -> None:
+        options, database = self.options, self.database
+        schemes = ("mysql", "mariadb") if database.dialect.kind == "mysql" else ("postgresql",)
+        if not options.url.lower().startswith(tuple(f"jdbc:{scheme}:" for scheme in schemes)):
+            raise ConfigError(f"the url must start with jdbc:{schemes[0]}:", option="url")
+        if bool(options.table_names) == bool(options.table_pattern):
+            raise ConfigError("exactly one of 'table-names' and 'table-pattern' is required.")
+        try:
+            re.compile(options.database_pattern)
+        except re.error as error:
+            raise ConfigError(
+                f"this is not a regular expression: {error}.", option="database-pattern"
+            ) from None
+        self._pattern = options.table_pattern and placeholder(
+            database.dialect, options.table_pattern, [], "table-pattern"
+        )
+        declared = [self._pattern] if self._pattern else database.wanted()
+        self.tables = {table: Tracked(Table(table)) for table in declared}
+        for entry in options.table_options:
+            if not database.wants(database.full_id(entry.table)):
+                raise ConfigError(f"{entry.table!r} is not a captured table.", option="table-names-config")
+
+    def get_tables(self) -> Sequence[Table]:
+        return [tracked.table for tracked in self.tables.values()]
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        return [self.database.dialect.dataset(self._pattern or table.id)]
+
+    def get_row_kinds(self) -> frozenset[RowKind]:
+        return frozenset(RowKind)
+
+    def get_boundedness(self) -> Boundedness:
+        return Boundedness.UNBOUNDED if self.options.stop == "never" else Boundedness.BOUNDED
+
+    def is_incremental(self) -> bool:
+        return True
+
+    def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
+        self.database.state_id, self._stored = state_id, splits[0].position if splits else None
+
+    def reset(self, state_id: str) -> None:
+        with closing(self.database) as database:
+            database.state_id = state_id
+            database.reset()
+
+    def _position(self, stored: Json) -> Position:
+        """Without the tables that the job no longer names."""
+        position = Position.from_json(self.database.dialect, stored) if stored else Position({})
+        position.tables = {table: one for table, one in position.tables.items() if self.database.wants(table)}
+        return position
+
+    def prepare(self) -> None:
+        with closing(self.database) as database:
+            position = self._position(self._stored)
+            for table in database.wanted():
+                if table in position.tables and position.tables[table].loaded:
+                    continue
+                if not (described := database.describe(database.catalog, table)):
+                    hint = suggest(str(table), map(str, database.list_tables()))
+                    hint = hint or " Check the name and the user's privileges."
+                    raise ConfigError(
+                        f"the database has no table {str(table)!r}.{hint}", option="table-names"
+                    )
+                position.tables[table] = described
+            if not position.tables:
+                hint = suggest("", [*map(str, database.list_tables())][:20], "tables")
+                raise ConfigError(f"no table matches the pattern.{hint}", option="table-pattern")
+            database.check(position)
+            self.tables = position.tables
+
+    def with_todays_tables(self, stored: Json) -> Position:
+        """A reader's starting position, with the tables that `prepare` has added."""
+        position = self._position(stored)
+        position.tables = self.tables | {table: one for table, one in position.tables.items() if one.loaded}
+        return position
+
+    def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
+        if not splits:
+            return None
+        position = self._position(splits[0].position)
+        with closing(self.create_database()) as database:
+            if (position.at or 0) >= (database.stop() or float("inf")):
+                return 0
+            return database.lag(position) or int(bool(database.find_changed(position.tables)))
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        return ", ".join(self.database.spell(split.position["at"]) for split in splits)
+
+    def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
+        return _Enumerator(self, context)
+
+    def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        return _Enumerator(self, context)
+
+    def create_reader(self, context: ReaderContext) -> SourceReader:
+        return CdcReader(self, context)
+
+
+class _Enumerator(SourceSplitEnumerator):
+    """The whole position is in the log's split, which reader 0 always holds."""
+
+    def __init__(self, source: CdcSource[Any], context: EnumeratorContext) -> None:
+        self._source = source
+        self._context = context
+        self._has_begun = False
+
+    def run(self) -> None:
+        if self._has_begun:
+            return
+        source, database, readers = self._source, self._source.database, self._context.parallelism
+        position, self._has_begun = Position(dict(source.tables)), True
+        if database.state_id is None:  # a check, which wants a few rows
+            self._share(Snapshot(database, 0, [*source.tables.values()], [database.dialect.connect("read")]))
+            return
+        # A run that stops at a given place has one epoch, in which changes must follow the snapshot.
+        if readers > 1 and source.options.startup == "initial" and not database.stop():
+            self._share(snapshot := Snapshot.take(database, position, list(source.tables), readers))
+            if [tracked.table for tracked in snapshot.tables] != source.get_tables():
+                raise TransientError("a table was altered as the snapshot began.")
+            position.tables = {tracked.table.id: tracked for tracked in snapshot.tables}
+            position.at = position.described_at = snapshot.place
+        self._context.assign_split(0, SourceSplit(LOG, position=position.to_json()))
+
+    def _share(self, snapshot: Snapshot) -> None:
+        self._source.snapshot = snapshot
+        for reader in range(len(snapshot.connections)):
+            self._context.assign_split(reader, SourceSplit(f"{SNAPSHOT} {reader}", reader))
+
+    def register_reader(self, reader: int) -> None:
+        self._context.signal_no_more_splits(reader)  # all are assigned before a reader polls
+
+    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
+        for split in splits:
+            if split.split_id != LOG:
+                raise TransientError("the snapshot was interrupted, and starts again.")
+            self._has_begun = True
+            self._context.assign_split(0, split)
+
+    def snapshot_state(self) -> Json:
+        return {}
+
+    def close(self) -> None:
+        snapshot, self._source.snapshot = self._source.snapshot, None
+        if snapshot:
+            snapshot.close()
+        self._source.database.close()
