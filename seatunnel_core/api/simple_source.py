@@ -53,6 +53,14 @@ class SimpleSource(Source[OptionsT]):
         """Whether a split that is listed, and not yet read, may be read now."""
         return True
 
+    def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
+        """Pieces for several readers to share, in the place of a split that is about to be read. May be none.
+
+        Each needs an id of its own and a position. They are stored as begun, and only the whole as seen,
+        so a later run may divide in another way.
+        """
+        return ()
+
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         begun = {split.split_id for split in [*splits, *_begun(state)]}
         known = begun | set(state["seen"] if state else ())
@@ -122,7 +130,10 @@ class _QueueEnumerator(SourceSplitEnumerator):
         while self._waiting and (queue := self._begun or self._unread):
             split = queue.popleft()
             self._seen.add(split.split_id)
-            self._context.assign_split(self._waiting.popleft(), split)
+            if queue is self._unread and (pieces := self._source.divide(split)):
+                self._begun.extend(pieces)
+            else:
+                self._context.assign_split(self._waiting.popleft(), split)
         while self._waiting and self._source.get_boundedness() is Boundedness.BOUNDED:
             self._context.signal_no_more_splits(self._waiting.popleft())
 

@@ -137,3 +137,9 @@ def watched(options="settle_seconds = 0"):
 
 def numbered(count):
     return [(n,) for n in range(count)]
+
+
+def file_input(path):
+    from seatunnel_connectors.formats.base import Input
+
+    return Input(str(path), path.name, lambda: path.open("rb"))

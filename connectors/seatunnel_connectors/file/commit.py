@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,11 @@ _MAX_NAME_BYTES = 255
 
 
 class FileCommitter(SinkAggregatedCommitter):
-    def __init__(self, folders: Sequence[Path], *, overwrite: bool) -> None:
+    def __init__(
+        self, folders: Sequence[Path], *, overwrite: bool, empty_files: Callable[[set[str]], Json]
+    ) -> None:
+        """`empty_files` stages what is due for the tables that are not among the written ones."""
+        self._empty_files = empty_files
         self._folders = folders
         self._overwrite = overwrite
 
@@ -29,8 +33,12 @@ class FileCommitter(SinkAggregatedCommitter):
         }
         numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
         publish = []
-        for file in itertools.chain.from_iterable(infos):
-            number = next(n for n in numbers[file["stem"]] if _is_free(_target(file, n), remove))
+        files = list(itertools.chain.from_iterable(infos))
+        _check_distinct([Path(file["target"]) for file in files if "target" in file])
+        for file in files + self._empty_files({file.get("table") for file in files}):
+            number = 0
+            if "target" not in file:
+                number = next(n for n in numbers[file["stem"]] if _is_free(_target(file, n), remove))
             _check_placeable(Path(file["staged"]), _target(file, number))
             publish.append(file | {"number": number})
         for folder in {Path(file).parent for file in remove}:
@@ -42,7 +50,7 @@ class FileCommitter(SinkAggregatedCommitter):
         remove: dict[str, Json] = info["remove"]
         for file in info["publish"]:
             _place(file, remove)  # if one has vanished, publish none
-        folders = {Path(file["stem"]).parent for file in info["publish"]}
+        folders = {_target(file, 0).parent for file in info["publish"]}
         for folder in {*map(Path, info["folders"]), *folders}:
             make_folders(folder)
         published = set()
@@ -64,6 +72,13 @@ class FileCommitter(SinkAggregatedCommitter):
                 folder.rmdir()
 
 
+def _check_distinct(targets: list[Path]) -> None:
+    folders = {folder for target in targets for folder in target.parents}
+    for target, count in Counter(targets).items():
+        if count > 1 or target in folders or target.is_dir():
+            raise SeaTunnelError(f"two files, or a file and a folder, would both be {target}. Rename one.")
+
+
 def _check_placeable(staged: Path, target: Path) -> None:
     existing = nearest_existing(target.parent)
     if not existing.is_dir() or not os.access(existing, os.W_OK):
@@ -77,7 +92,10 @@ def _check_placeable(staged: Path, target: Path) -> None:
 
 
 def _target(file: Json, number: int) -> Path:
-    return Path(f"{file['stem']}_{number}.{file['extension']}")
+    if "target" in file:
+        return Path(file["target"])
+    suffix = "" if file.get("single") and not number else f"_{number}"
+    return Path(f"{file['stem']}{suffix}.{file['extension']}")
 
 
 def _is_free(target: Path, remove: dict[str, Json]) -> bool:
@@ -87,7 +105,9 @@ def _is_free(target: Path, remove: dict[str, Json]) -> bool:
 def _place(file: Json, remove: dict[str, Json]) -> Path:
     """Where a file goes or has gone: under its number, or a later one if another sink has taken that."""
     waiting = os.path.exists(file["staged"])
-    for number in itertools.count(file["number"]):
+    if waiting and "target" in file:
+        return _target(file, 0)  # a copy keeps its name, and replaces an earlier one
+    for number in [0] if "target" in file else itertools.count(file["number"]):
         target = _target(file, number)
         if _is_free(target, remove) if waiting else stamp(target) == file["stamp"]:
             return target

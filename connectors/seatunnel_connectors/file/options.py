@@ -3,39 +3,33 @@
 from __future__ import annotations
 
 import re
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from seatunnel_connectors.formats.base import ReadOptions, WriteOptions
+from seatunnel_connectors.formats.base import Codec, ReadOptions, WriteOptions
 from seatunnel_connectors.formats.registry import FileFormat
 from seatunnel_core.api import DataSaveMode, SchemaOptions, SchemaSaveMode, option
-
-_YEAR_FIRST = "yyyy.?MM.?dd.?"
 
 
 class FileTableOptions(ReadOptions):
     aliases: ClassVar = {"delimiter": "field_delimiter", "type": "file_format_type"}
-    unsupported: ClassVar = {
-        "compress_codec": "none",
-        "archive_compress_codec": "none",
-        "row_delimiter": "\n",
-    }
 
     path: str | None = option(None, min_length=1, doc="Required. A file, or a folder to read at every depth.")
     file_format_type: FileFormat | None = option(None, doc="Required. The files' format.")
     table_schema: SchemaOptions | None = option(
         None, key="schema", doc="The columns. Without it, the files tell."
     )
-    read_columns: list[str] = option([], doc="Keep only these columns, in this order.")
     file_filter_pattern: re.Pattern[str] | None = option(
         None, doc="A regex that whole file names must match."
     )
     read_partitions: list[str] = option([], doc="Read only paths that contain one of these strings.")
     parse_partition_from_path: bool = option(True, doc="Add a string column for each `name=value` folder.")
-    date_format: str | None = option(
-        None, pattern=f"^{_YEAR_FIRST}$", doc="Accepted if year first: it is detected."
+    filename_extension: str | None = option(None, doc="Read only the files whose names end so.")
+    compress_codec: Literal[Codec, "snappy", "brotli", "zlib"] | None = option(
+        None, doc="Of text, CSV, JSON and XML. The default is to detect it."
     )
-    datetime_format: str | None = option(None, pattern=f"^{_YEAR_FIRST}.*HH", doc="The same.")
-    time_format: str | None = option(None, pattern="^HH:mm", doc="Accepted if hour first: it is detected.")
+    archive_compress_codec: Literal["none", "zip", "tar", "tar_gz", "gz"] | None = option(
+        None, doc="The files are archives. The default is to go by their names."
+    )
 
 
 class FileSourceOptions(FileTableOptions):
@@ -50,16 +44,13 @@ class FileSourceOptions(FileTableOptions):
 
 class FileSinkOptions(WriteOptions):
     aliases: ClassVar = {"file_format": "file_format_type"}
-    ignored: ClassVar = ("have_partition", "custom_filename", "tmp_path", "multi_table_sink_replica")
-    unsupported: ClassVar = {
-        "date_format": "yyyy-MM-dd",
-        "datetime_format": "yyyy-MM-dd HH:mm:ss",
-        "time_format": "HH:mm:ss",
-        "parquet_avro_write_timestamp_as_int96": False,
-        "parquet_avro_write_fixed_as_int96": [],
-        "single_file_mode": False,
-        "create_empty_file_when_no_data": False,
-    }
+    ignored: ClassVar = (
+        "have_partition",
+        "custom_filename",
+        "tmp_path",
+        "multi_table_sink_replica",
+        "max_rows_in_memory",
+    )
 
     path: str = option(min_length=1, doc="The folder to write to. It may hold `${table_name}`.")
     file_format_type: FileFormat = option("csv", doc="The files' format.")
@@ -76,9 +67,11 @@ class FileSinkOptions(WriteOptions):
     filename_time_format: str = option(
         "yyyy.MM.dd", doc="How `${now}` is written, in UTC: y, M, d, H, m and s."
     )
-    filename_extension: str | None = option(None, doc="The default is the format's name.")
+    filename_extension: str | None = option(None, doc="The default follows the format and the codec.")
     is_enable_transaction: bool = option(True, doc="Accepted. Files are staged and committed either way.")
     batch_size: int = option(1_000_000, ge=1, doc="The most rows in one file.")
+    single_file_mode: bool = option(False, doc="One file for each subtask, with no number or `batch_size`.")
+    create_empty_file_when_no_data: bool = option(False, doc="Write a file even if there are no rows.")
     schema_save_mode: SchemaSaveMode = option(
         SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, doc="What to do about the folder."
     )

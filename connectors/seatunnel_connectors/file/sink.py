@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from seatunnel_connectors.file.commit import FileCommitter
+from seatunnel_connectors.file.copies import CopyWriter, check_pieces
+from seatunnel_connectors.file.names import file_stem, usable_codec
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.paths import data_files, refuse_unset_variables
-from seatunnel_connectors.file.writer import FileWriter, Layout, file_stem
+from seatunnel_connectors.file.writer import FileWriter, Layout
 from seatunnel_connectors.staging import discard_staging, nearest_existing
 from seatunnel_core.api import (
     Capabilities,
@@ -18,6 +22,7 @@ from seatunnel_core.api import (
     DataSaveMode,
     Dataset,
     Guarantee,
+    Json,
     SchemaSaveMode,
     Sink,
     SinkAggregatedCommitter,
@@ -27,9 +32,11 @@ from seatunnel_core.api import (
     WriterContext,
 )
 
+log = logging.getLogger("seatunnel.file")
+
 
 class LocalFileSink(Sink[FileSinkOptions]):
-    """Writes CSV, JSON lines or Parquet files, staged out of sight and renamed into place at the commit."""
+    """Writes files of any of the formats, staged out of sight and renamed into place at the commit."""
 
     def get_capabilities(self) -> Capabilities:
         modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
@@ -40,10 +47,8 @@ class LocalFileSink(Sink[FileSinkOptions]):
 
     def check_config(self) -> None:
         options = self.options
-        if options.compress_codec != "none" and options.file_format_type != "parquet":
-            raise ConfigError(
-                "only Parquet files can be compressed. Remove this option.", option="compress_codec"
-            )
+        if options.file_format_type == "binary" and options.partition_by:
+            raise ConfigError("binary files keep their own paths. Remove this option.", option="partition_by")
         if options.partition_by and (expression := options.partition_dir_expression):
             numbers = [int(number) for number in re.findall(r"\$\{[kv](\d+)\}", expression)]
             missing = [name for n, name in enumerate(options.partition_by) if f"${{v{n}}}" not in expression]
@@ -59,9 +64,15 @@ class LocalFileSink(Sink[FileSinkOptions]):
                 )
 
     def check_table(self, table: Table) -> None:
-        self._layout(table)
+        if self.options.file_format_type == "binary":
+            check_pieces(table)
+        else:
+            self._layout(table)
 
     def prepare(self) -> None:
+        if (codec := usable_codec(self.options)) != self.options.compress_codec:
+            asked, kind = self.options.compress_codec, self.options.file_format_type
+            log.warning("%s files cannot be written with %s, so compress_codec is %s", kind, asked, codec)
         for table in self.tables:
             options, folder = self.options_for(table), self._folder(table)
             refuse_unset_variables(options.path)
@@ -89,11 +100,30 @@ class LocalFileSink(Sink[FileSinkOptions]):
                 raise ConfigError(f"{folder} already holds files. Move them away.", option="data_save_mode")
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
+        if self.options.file_format_type == "binary":
+            return CopyWriter(context, self._folder)
         return FileWriter(context, self._layout)
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         folders = list(dict.fromkeys(map(self._folder, self.tables)))
-        return FileCommitter(folders, overwrite=transaction.first_load and self.options.overwrites)
+        overwrite = transaction.first_load and self.options.overwrites
+        return FileCommitter(
+            folders, overwrite=overwrite, empty_files=partial(self._stage_empty, transaction)
+        )
+
+    def _stage_empty(self, transaction: Transaction, written: set[str]) -> Json:
+        options = self.options
+        if (
+            not (options.create_empty_file_when_no_data and transaction.first_load)
+            or options.file_format_type == "binary"
+        ):
+            return []
+        # Under the number of an attempt that no subtask has.
+        writer = FileWriter(WriterContext(transaction, subtask=0, attempt=-1), self._layout)
+        for table in self.tables:
+            if table.columns and str(table.id) not in written and table.id not in self.left_out:
+                writer.start_empty_file(table)
+        return writer.prepare_commit()
 
     def discard_staged(self, transaction: Transaction) -> None:
         for folder in set(map(self._folder, self.tables)):

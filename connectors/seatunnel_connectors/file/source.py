@@ -13,12 +13,14 @@ from seatunnel_connectors.file.arrival import PARTIAL_SUFFIXES, is_open_for_writ
 from seatunnel_connectors.file.options import FileSourceOptions
 from seatunnel_connectors.file.paths import data_files, stamp
 from seatunnel_connectors.file.table import FileTable
+from seatunnel_connectors.formats.base import Extent
 from seatunnel_core.api import (
     Boundedness,
     ConfigError,
     DataError,
     Dataset,
     JobMode,
+    SeaTunnelError,
     SimpleSource,
     SourceSplit,
     SplitRows,
@@ -27,11 +29,13 @@ from seatunnel_core.api import (
     about_table,
 )
 
+PIECE_BYTES = 16 << 20
+
 log = logging.getLogger("seatunnel.file")
 
 
 class LocalFileSource(SimpleSource[FileSourceOptions]):
-    """Reads CSV, JSON lines or Parquet files. In a stream it watches the folder for new ones."""
+    """Reads files of any of the formats. In a stream it watches the folder for new ones."""
 
     lag_unit = "files"
     can_leave_out = True
@@ -94,6 +98,22 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
         table = self._tables[split.spec["table"]]
         return not table.awaits_columns and self._has_arrived(table.root / split.spec["file"])
 
+    def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
+        table, size = self._tables[split.spec["table"]], split.spec["stamp"][0]
+        count, file = min(size // PIECE_BYTES, 4 * self.job.parallelism), table.root / split.spec["file"]
+        if self.job.parallelism == 1 or count < 2 or table.awaits_columns:
+            return []
+        try:
+            cuts = table.cuts(file, size, count)
+        except (SeaTunnelError, OSError):
+            return []  # its reader will meet the same fault, and report it as this table's
+        if not cuts or stamp(file) != split.spec["stamp"]:
+            return []
+        return [
+            SourceSplit(f"{split.split_id}@{start}", split.spec | {"stop": stop}, position=start)
+            for start, stop in zip([0, *cuts], [*cuts, None], strict=True)
+        ]
+
     def read_split(self, split: SourceSplit) -> SplitRows:
         table = self._tables[split.spec["table"]]
         with about_table(table.output.id):
@@ -111,7 +131,7 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
                 )
             log.warning("%s changed when it was partly read. The new version is read from its start", file)
             return
-        yield from table.read(file, split.position)
+        yield from table.read(file, Extent(split.position, split.spec.get("stop")))
         if stamp(file) != split.spec["stamp"]:
             kind = TransientError if self.job.mode is JobMode.STREAMING else DataError
             raise kind(f"{file} changed while it was being read. It must be complete first.")

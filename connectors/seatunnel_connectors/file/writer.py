@@ -2,48 +2,35 @@
 
 from __future__ import annotations
 
-import os
-import re
-import shutil
-import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 
 import pyarrow as pa
 
+from seatunnel_connectors.file.compression import Packer
+from seatunnel_connectors.file.names import file_extension, file_stem, usable_codec
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.partitions import split_rows
-from seatunnel_connectors.file.paths import stamp
+from seatunnel_connectors.file.staged import Staging, seal
 from seatunnel_connectors.formats.base import NO_HEADER_MARK, OpenFile
-from seatunnel_connectors.formats.registry import writer_class
-from seatunnel_connectors.staging import staging_folder, sync
+from seatunnel_connectors.formats.registry import FORMATS, writer_class
 from seatunnel_core.api import Batch, ConfigError, Json, SinkWriter, Table, TableId, WriterContext
 
 _CHUNK_BYTES = 16 << 20
 _BUFFER_BYTES = 64 << 20
 _MAX_OPEN_FILES = 64
-_TIME_CODES = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MM": "%m",
-    "dd": "%d",
-    "HH": "%H",
-    "mm": "%M",
-    "ss": "%S",
-    "%": "%%",
-}
 
 
 class Layout:
     """How one table's rows become files."""
 
     def __init__(self, options: FileSinkOptions, table: Table, folder: Path) -> None:
-        self.options, self.folder = options, folder
+        options = options.model_copy(update={"compress_codec": usable_codec(options)})
+        self.options, self.folder, self.table_id = options, folder, table.id
         chosen = table.select(options.sink_columns, "sink_columns") if options.sink_columns else table
         chosen.select(options.partition_by, "partition_by")
         in_folders = [] if options.is_partition_field_write_in_file else options.partition_by
@@ -52,20 +39,9 @@ class Layout:
             message = "no column is left for the files. Set is_partition_field_write_in_file = true."
             raise ConfigError(message, option="partition_by")
         self.format = writer_class(options.file_format_type)(options, table.select(self.names))
-
-
-def file_stem(options: FileSinkOptions, transaction_id: str) -> str:
-    time_format = re.sub(
-        "|".join(_TIME_CODES), lambda match: _TIME_CODES[match[0]], options.filename_time_format
-    )
-    values = {
-        "transactionId": transaction_id,
-        "now": datetime.now(UTC).strftime(time_format),
-        "uuid": uuid.uuid4(),
-    }
-    return re.sub(
-        r"\$\{(\w+)\}", lambda match: str(values.get(match[1], match[0])), options.file_name_expression
-    )
+        self.max_rows = self.format.max_rows
+        if not options.single_file_mode:
+            self.max_rows = min(self.max_rows, options.batch_size)
 
 
 _Partition: TypeAlias = tuple[Layout, str]
@@ -75,6 +51,7 @@ _Partition: TypeAlias = tuple[Layout, str]
 class _StagedFile:
     path: Path
     stream: BinaryIO
+    packer: Packer | None
     format: OpenFile
     rows: int = 0
 
@@ -87,7 +64,7 @@ class FileWriter(SinkWriter):
         self._buffers: dict[_Partition, list[pa.RecordBatch]] = defaultdict(list)
         self._buffered_bytes: dict[_Partition, int] = defaultdict(int)
         self._open: dict[_Partition, _StagedFile] = {}
-        self._staging: set[Path] = set()
+        self._staging = Staging(context.name)
         self._finished: list[Json] = []
 
     def write(self, batch: Batch) -> None:
@@ -114,15 +91,20 @@ class FileWriter(SinkWriter):
             self._flush(partition)
         for partition in list(self._open):
             self._finish(partition)
-        sync(*self._staging, *(folder.parent for folder in self._staging))
+        self._staging.sync()
         return self._finished
+
+    def start_empty_file(self, table: Table) -> None:
+        layout = self._layout_of(table)
+        file = self._open[layout, ""] = self._start(layout)
+        nothing = pa.RecordBatch.from_pylist([], layout.format.table.arrow_schema)
+        file.format.write(pa.Table.from_batches([layout.format.encode(nothing)]))
 
     def abort_prepare(self) -> None:
         for file in self._open.values():
             with suppress(OSError), file.stream:
                 file.format.close()
-        for folder in self._staging:
-            shutil.rmtree(folder, ignore_errors=True)
+        self._staging.remove()
 
     def _buffer(self, partition: _Partition, encoded: pa.RecordBatch) -> None:
         self._buffers[partition].append(encoded)
@@ -134,7 +116,7 @@ class FileWriter(SinkWriter):
     def _flush(self, partition: _Partition) -> None:
         rows = pa.Table.from_batches(self._buffers.pop(partition))
         del self._buffered_bytes[partition]
-        limit = partition[0].options.batch_size
+        limit = partition[0].max_rows
         while rows.num_rows:
             # Put back last, so that the first in `_open` is the one least recently written.
             file = self._open.pop(partition) if partition in self._open else self._start(partition[0])
@@ -148,29 +130,28 @@ class FileWriter(SinkWriter):
     def _start(self, layout: Layout) -> _StagedFile:
         if len(self._open) >= _MAX_OPEN_FILES:
             self._finish(next(iter(self._open)))
-        folder = staging_folder(layout.folder, self._context.name)
-        if folder not in self._staging:
-            folder.mkdir()
-            self._staging.add(folder)
-        # Hidden, and with no extension: not even a recursive glob takes it for data.
-        path = folder / f".{uuid.uuid4().hex}"
+        path, options = self._staging.new_file(layout.folder), layout.options
         stream = path.open("xb")
-        return _StagedFile(path, stream, layout.format.open(stream))
+        as_whole = options.compress_codec != "none" and FORMATS[options.file_format_type].own_codecs is None
+        packer = Packer(stream, options.compress_codec) if as_whole else None
+        return _StagedFile(path, stream, packer, layout.format.open(cast(BinaryIO, packer or stream)))
 
     def _finish(self, partition: _Partition) -> None:
         file, (layout, subfolder) = self._open.pop(partition), partition
         with file.stream:
             file.format.close()
-            file.stream.flush()
-            os.fsync(file.stream.fileno())
+            if file.packer:
+                file.packer.finish()
+            sealed = seal(file.stream, file.path)
         transaction, options = self._context.transaction, layout.options
         mark = NO_HEADER_MARK if options.file_format_type == "csv" and not options.enable_header_write else ""
         stem = file_stem(options, f"T_{transaction.scope}{mark}_{self._context.subtask}_{transaction.epoch}")
         self._finished.append(
-            {
-                "staged": str(file.path),
-                "stamp": stamp(file.path),
+            sealed
+            | {
+                "table": str(layout.table_id),
                 "stem": str(layout.folder / subfolder / stem),
-                "extension": (options.filename_extension or options.file_format_type).lstrip("."),
+                "extension": file_extension(options),
+                "single": options.single_file_mode,
             }
         )

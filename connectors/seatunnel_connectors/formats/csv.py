@@ -2,194 +2,118 @@
 
 from __future__ import annotations
 
-import bisect
-import csv
-import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Generator
+from functools import partial
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.base import (
-    NO_HEADER_MARK,
-    FormatReader,
-    FormatWriter,
-    OpenFile,
-    Rows,
-    WriteOptions,
-)
+from seatunnel_connectors.formats.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.cells import CellReader, Cells
 from seatunnel_connectors.formats.csv_blocks import CsvBlock, read_blocks
-from seatunnel_connectors.formats.inference import (
-    SAMPLE_BYTES,
-    TypeGuess,
-    convert_guessed,
-    is_typed,
-    log,
-    log_columns,
-)
-from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
-from seatunnel_core.api import (
-    BadRow,
-    BadValueError,
-    Column,
-    ConfigError,
-    Json,
-    Table,
-    convert,
-    sift,
-    type_name,
-)
+from seatunnel_connectors.formats.csv_dialect import Head, one_character, read_head, row_cuts
+from seatunnel_connectors.formats.header import has_header, names_by_position, read_header
+from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, line_cuts, open_lines
+from seatunnel_connectors.formats.spellings import spell_dates
+from seatunnel_connectors.formats.text import check_text, parse_field, render_field
+from seatunnel_core.api import Column, ConfigError, Table, convert
 from seatunnel_core.api.text import concat, holds_any
 
 
-class CsvReader(FormatReader):
-    @property
-    def _has_header(self) -> bool:
-        chosen = self.options.csv_use_header_line
-        return not self.declared if chosen is None else chosen
-
-    def discover(self, files: Sequence[Path]) -> Sequence[Column]:
-        if not self._has_header:
-            raise ConfigError("files with no header need a `schema`. Add one.", option="csv_use_header_line")
-        unsure = self.options.csv_use_header_line is None
-        if self.options.skip_header_row_number and unsure:
-            message = "if the header follows the skipped lines, set csv_use_header_line = true."
-            raise ConfigError(f"{message} If there is none, add a `schema`.", option="skip_header_row_number")
-        guesses: dict[str, TypeGuess] = {}
-        sampled = 0
-        for file in files:
-            with open_lines(file, self.options.encoding) as lines:
-                names = self._start(lines)
-                guesses = guesses or {name: TypeGuess() for name in names}
-                for block in read_blocks(lines, self.options.field_delimiter, len(names)):
-                    for name, text in zip(names, block.texts, strict=True):
-                        if not sampled and unsure and text.index(name).as_py() >= 0:
-                            raise _looks_like_data(file)
-                        guesses.get(name, TypeGuess()).see(text)
-                    # A small file costs as much as a few pages of a large one.
-                    if (sampled := sampled + max(len(block.data), 1 << 16)) >= SAMPLE_BYTES:
-                        break
-            if sampled >= SAMPLE_BYTES:
-                break
-        columns = [Column(name, guess.type) for name, guess in guesses.items()]
-        log_columns(files[0], columns)
-        return columns
-
-    def read(
-        self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[Rows, Json]]:
-        _refuse_nested(table)
+class CsvReader(CellReader):
+    def cells(
+        self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
+    ) -> Generator[Cells, None, None]:
         with open_lines(file, self.options.encoding) as lines:
-            names = self._start(lines)
-            if not self._has_header:
-                names = table.names
-                first = self._fields(lines.peek(4096).partition(b"\n")[0].lower())
-                if position is None and sorted(first) == sorted(name.lower() for name in names):
-                    log.warning(
-                        "%s looks like a header. To skip it, set csv_use_header_line = true", lines.where()
-                    )
-            elif names:
-                self.match_columns(file, names, table, optional)
-            lines.resume(position)
-            for block in read_blocks(lines, self.options.field_delimiter, len(names)):
-                yield self._convert(lines, block, names, table), lines.position_after(block.data)
-
-    def _convert(self, lines: LineReader, block: CsvBlock, names: list[str], table: Table) -> Rows:
-        parse = convert if self.declared else convert_guessed
-        by_name, count = dict(zip(names, block.texts, strict=True)), len(block.texts[0])
-        absent, ragged = pa.nulls(count, pa.string()), list(block.ragged)
-
-        def attempt(start: int, stop: int) -> pa.RecordBatch:
-            before = bisect.bisect_left(ragged, start)
-            if before < len(ragged) and (place := ragged[before]) < stop:
-                problem = f"the row has {block.ragged[place]} fields, not {len(names)}."
-                raise BadValueError(
-                    f"{problem} Correct it, or check field_delimiter and `schema`.", place - start
+            head, names, padded = self._start(lines, table, optional)
+            yield Cells.empty(names)
+            lines.resume(extent)
+            for block in read_blocks(lines, head.delimiter, len(names), padded) if names else ():
+                problem = "the row has {} fields, not {}. Correct it, or check field_delimiter and `schema`."
+                yield Cells(
+                    names,
+                    block.texts,
+                    lines.offset + block.size,
+                    block.size,
+                    partial(_locate, lines, block),
+                    {
+                        n: (problem.format(k, len(names)), None) if k else None
+                        for n, k in block.ragged.items()
+                    },
+                    "between commas" if head.delimiter == "," else "plain",
                 )
-            rows = slice(start - before, stop - before)
-            arrays = [parse(by_name.get(column.name, absent)[rows], column) for column in table.columns]
-            return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
 
-        def bad_row(place: int, error: BadValueError) -> BadRow:
-            line, text = block.rows[place]
-            return BadRow(table.id, lines.where(line), error.message, error.column, text)
+    def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
+        return parse_field(text, column) if pa.types.is_nested(column.type) else super().parse(text, column)
 
-        return sift(count + len(ragged), attempt, bad_row)
+    def skips_empty_rows(self) -> bool:
+        return not self.declared
 
-    def _start(self, lines: LineReader) -> list[str]:
-        """Move to the first row, and return the header's names if there is a header."""
-        for _ in range(self.options.skip_header_row_number):
-            if not lines.read_line():
-                break
-        if not self._has_header:
-            return []
-        try:
-            records = csv.reader(
-                iter(lines.read_line, ""), delimiter=self.options.field_delimiter, strict=True
-            )
-            names = [name.strip() for name in next(filter(None, records), [])]
-        except csv.Error:
-            raise lines.error("the header has a misplaced quote. Correct it.", -1) from None
-        chosen = self.options.model_fields_set
-        if len(names) == 1 and "field_delimiter" not in chosen and (other := re.search(r"[;\t|]", names[0])):
-            raise lines.error(f"the fields seem to be separated by {other[0]!r}. Set field_delimiter.", -1)
-        suspect = NO_HEADER_MARK in lines.path.name or any(not name or is_typed(name) for name in names)
-        if suspect and "csv_use_header_line" not in chosen:
-            raise _looks_like_data(lines.path)
-        if len(set(names)) < len(names):
-            raise lines.error("the header names a column twice. Rename one, or give a `schema`.", -1)
-        return names
+    def cuts(self, file: Input, table: Table, size: int, count: int) -> list[int]:
+        with open_lines(file, self.options.encoding) as lines, file.open() as stream:
+            head, _, padded = self._start(lines, table, frozenset())
+            first = lines.offset
+            return [] if padded else row_cuts(stream, first, line_cuts(lines, size, count), head.delimiter)
 
-    def _fields(self, line: bytes) -> list[str]:
-        return [
-            field.strip('" \r') for field in line.decode(errors="replace").split(self.options.field_delimiter)
-        ]
+    def _start(
+        self, lines: LineReader, table: Table | None, optional: frozenset[str]
+    ) -> tuple[Head, list[str | None], bool]:
+        """Move to the first row. Also gives the names, and whether a space follows each delimiter."""
+        chosen = self.options.field_delimiter and one_character(self.options.field_delimiter)
+        lines.skip_lines(self.options.skip_header_row_number)
+        if not has_header(self) and table:
+            head = read_head(lines, chosen, len(table.columns))
+            first = next(filter(None, head.records), [])
+            return head, names_by_position(self, lines.file, first, table, optional), False
+        head = read_head(lines, chosen, None)
+        count, names = read_header(self, lines.file, head.records)
+        lines.skip_lines(head.lines[count])
+        if not names and lines.peek().strip():
+            raise lines.error("the header is missing, or has a misplaced quote. Correct it.")
+        rest = [name for name in head.records[count - 1][1:] if name] if names else []
+        padded = bool(rest) and all(name.startswith(" ") for name in rest)
+        if padded:
+            names = [name and name.strip('"') for name in names]
+        return head, names, padded
 
 
-def _looks_like_data(file: Path) -> ConfigError:
-    return ConfigError(
-        f"the first line of {file} looks like data, not like column names. If the files have no header, "
-        "declare their columns in `schema`. If it is a header, set csv_use_header_line = true."
-    )
-
-
-def _refuse_nested(table: Table) -> None:
-    for column in table.columns:
-        if pa.types.is_nested(column.type):
-            raise ConfigError(
-                f"CSV cannot hold column {column.name!r} of table {table.id}: {type_name(column.type)}. "
-                "Use json or parquet, or leave the column out.",
-                option="file_format_type",
-            )
+def _locate(lines: LineReader, block: CsvBlock, place: int) -> tuple[str, str]:
+    line, text = block.rows[place]
+    return lines.where(line), text
 
 
 class CsvWriter(FormatWriter):
     def __init__(self, options: WriteOptions, table: Table) -> None:
         super().__init__(options, table)
-        _refuse_nested(table)
+        self._delimiter = one_character(options.field_delimiter or ",")
+        if '"' in options.row_delimiter or self._delimiter in options.row_delimiter:
+            raise ConfigError("it cannot hold a quote or the field delimiter.", option="row_delimiter")
+        check_text(table, ",")
 
     def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
         fields = []
         for name, array in zip(self.table.names, data.columns, strict=True):
-            text = convert(array, Column(name, pa.string()))
+            array = spell_dates(array, self.options)
+            nested = pa.types.is_nested(array.type)
+            text = render_field(array, name) if nested else convert(array, Column(name, pa.string()))
             check_encodable(text, self.options.encoding, name)
             fields.append(self._quote(text).fill_null(""))
-        lines = pc.binary_join_element_wise(*fields, self.options.field_delimiter)
+        lines = pc.binary_join_element_wise(*fields, self._delimiter)
         return pa.record_batch({"line": concat(lines, self.options.row_delimiter)})
 
     def open(self, stream: BinaryIO) -> OpenFile:
         names = self._quote(pa.array(self.table.names)).to_pylist()
-        header = self.options.field_delimiter.join(names) + self.options.row_delimiter
+        header = self._delimiter.join(names) + self.options.row_delimiter
         return LineFile(stream, self.options.encoding, header if self.options.enable_header_write else "")
 
     def _quote(self, text: pa.StringArray) -> pa.StringArray:
-        delimiter = self.options.field_delimiter
+        special = '"\r\n' + self._delimiter + self.options.row_delimiter[0]
         needed = pc.equal(text, "")
         # 0xEF starts a byte-order mark, which a reader would drop from the start of a file.
-        if holds_any(text, b'"\r\n\xef' + delimiter.encode()):
-            needed = pc.match_substring_regex(text, rf'^$|^\x{{FEFF}}|["\r\n\x{ord(delimiter):02x}]')
+        if holds_any(text, b"\xef" + special.encode()):
+            characters = "".join(rf"\x{{{ord(character):x}}}" for character in special)
+            needed = pc.match_substring_regex(text, rf"^$|^\x{{FEFF}}|[{characters}]")
         if not needed.true_count:
             return text
         return pc.if_else(needed, concat('"', pc.replace_substring(text, '"', '""'), '"'), text)

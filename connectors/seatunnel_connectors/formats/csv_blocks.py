@@ -21,10 +21,16 @@ _END = "end-of-block-7c1f9a52"
 @dataclass
 class CsvBlock:
     data: bytes
+    """As it was parsed."""
+    size: int
+    """Its length in the file."""
     delimiter: str
     texts: list[pa.StringArray]
     ragged: dict[int, int]
-    """The rows that are not in `texts`: the number of fields in each, by its place in the block."""
+    """The rows that are not in `texts`: the number of fields in each, by its place in the block.
+
+    A line of spaces has none.
+    """
 
     @cached_property
     def rows(self) -> list[tuple[int, str]]:
@@ -32,32 +38,37 @@ class CsvBlock:
         return _split_rows(self.data, self.delimiter, len(self.texts))
 
 
-def read_blocks(lines: LineReader, delimiter: str, width: int) -> Iterator[CsvBlock]:
-    """`lines` moves past each block after it is yielded."""
+def read_blocks(lines: LineReader, delimiter: str, width: int, padded: bool) -> Iterator[CsvBlock]:
+    """`lines` moves past each block after it is yielded. If `padded`, a space follows each delimiter."""
     size, breaks_in_quotes = BLOCK_BYTES, False
     while data := lines.peek(size):
         last = lines.is_last(data)
         data = _cut_outside_quotes(data) if breaks_in_quotes and not last else data
-        if block := _parse(lines, data, delimiter, width):
-            _refuse_text_after_quotes(lines, data, delimiter)
+        text = _unpad(data, delimiter) if padded else data
+        if block := _parse(lines, text, len(data), delimiter, width):
+            _refuse_text_after_quotes(lines, text, delimiter)
             yield block
             lines.consume(data)
             size = BLOCK_BYTES
         elif last:
-            raise lines.error(
-                "a quote is never closed. Correct the row.", _split_rows(data, delimiter, width)[-1][0]
-            )
+            line = _split_rows(lines.utf8(text), delimiter, width)[-1][0]
+            raise lines.error("a quote is never closed. Correct the row.", line)
         else:
             size, breaks_in_quotes = size * 2 if breaks_in_quotes else size, True
 
 
-def _parse(lines: LineReader, data: bytes, delimiter: str, width: int) -> CsvBlock | None:
+def _unpad(data: bytes, delimiter: str) -> bytes:
+    mark = re.escape(delimiter)
+    return re.sub(rf'(?:({mark}) ?|(?<![^\r\n]))("(?:[^"]|"")*+"?)?'.encode(), rb"\1\2", data)
+
+
+def _parse(lines: LineReader, data: bytes, size: int, delimiter: str, width: int) -> CsvBlock | None:
     """None if the data ends inside quotes."""
     names = [str(n) for n in range(width)]
     ragged: dict[int, int] = {}
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number - 1] = row.actual_columns
+        ragged[row.number - 1] = row.actual_columns if row.text.strip() else 0
         return "skip"
 
     def read(handler: object) -> pa.Table:
@@ -83,7 +94,8 @@ def _parse(lines: LineReader, data: bytes, delimiter: str, width: int) -> CsvBlo
     try:
         parsed = read(None)
     except pa.ArrowInvalid:
-        lines.check_encoding(data)  # first, since Arrow decodes a row to hand it to the handler
+        data = lines.utf8(data)  # first, since Arrow decodes a row to hand it to the handler
+        whole = data + ending.encode()
         parsed = read(on_ragged)
     if not parsed.num_rows or parsed.column(0)[-1].as_py() != _END:
         return None
@@ -91,7 +103,7 @@ def _parse(lines: LineReader, data: bytes, delimiter: str, width: int) -> CsvBlo
         (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())[:-1]
         for column in parsed.columns
     ]
-    return CsvBlock(data, delimiter, texts, ragged)
+    return CsvBlock(data, size, delimiter, texts, ragged)
 
 
 def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
@@ -110,7 +122,7 @@ def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -
     field = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*|)'
     if not pc.match_substring_regex(outline, rf"\A(?:{field}[{ends}])*{field}\z")[0].as_py():
         sound = re.match(rf"(?:{field}[{ends}])*+".encode(), block)
-        line = block.count(b"\n", 0, sound.end() if sound else 0)
+        line = lines.count_lines(block[: sound.end() if sound else 0])
         raise lines.error('text follows a closing quote. Write a quote inside a field as "".', line)
 
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_connectors.formats.base import log
+from seatunnel_connectors.formats.spellings import Spellings, is_number
 from seatunnel_core.api import BadValueError, Column, convert, type_name
 from seatunnel_core.api.convert import first_failure
 from seatunnel_core.api.text import parse_text
-
-SAMPLE_BYTES = 16 << 20
-log = logging.getLogger("seatunnel.formats")
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SHAPES = {
@@ -22,7 +20,7 @@ _SHAPES = {
     pa.int64(): r"0|-?[1-9]\d*",
     pa.float64(): r"-?(0|[1-9]\d*)(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)?",
     pa.date32(): r"\d{4}-\d\d-\d\d",
-    pa.timestamp("us"): _TIMESTAMP,
+    pa.timestamp("us"): _TIMESTAMP + r"|\d{4}-\d\d-\d\d",
     pa.timestamp("us", "UTC"): _TIMESTAMP + "Z",
 }
 
@@ -30,22 +28,27 @@ _SHAPES = {
 class TypeGuess:
     """Narrows down as it sees more of a column."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._candidates = list(_SHAPES)
         self._has_values = False
 
-    def see(self, text: pa.StringArray) -> None:
-        self._has_values |= text.null_count < len(text)
-        self._candidates = [c for c in self._candidates if _fits(text[:16], c) and _fits(text, c)]
+    def see(self, text: pa.StringArray, spellings: Spellings) -> None:
+        def fits(candidate: pa.DataType) -> bool:
+            if not spellings.may_mislead(text, candidate) and _fits(text, candidate):
+                return True
+            return _fits(spellings.respell(text, self._name, candidate, whole=True), candidate)
+
+        if len(text := text.drop_null()):
+            self._has_values = True
+            self._candidates = list(filter(fits, self._candidates))
+            # Digits that fit a date pattern of the job's are a date.
+            if any(not is_number(c) and spellings.may_mislead(text, c) for c in self._candidates):
+                self._candidates = [c for c in self._candidates if not is_number(c)]
 
     @property
     def type(self) -> pa.DataType:
         return self._candidates[0] if self._candidates and self._has_values else pa.string()
-
-
-def is_typed(value: str) -> bool:
-    """Whether text reads as a number, a date or a boolean."""
-    return any(_fits(pa.array([value]), candidate) for candidate in _SHAPES)
 
 
 def convert_guessed(text: pa.StringArray, column: Column) -> pa.Array:
@@ -66,6 +69,7 @@ def log_columns(source: object, columns: Sequence[Column]) -> None:
 
 def _fits(text: pa.StringArray, candidate: pa.DataType) -> bool:
     try:
+        _parse_exactly(text[:16], candidate)
         _parse_exactly(text, candidate)
     except ValueError:
         return False

@@ -1,26 +1,30 @@
-"""JSON lines: one object on each line, matched to columns by name."""
+"""JSON objects, matched to columns by name. They are written one on each line."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
-from pathlib import Path
+from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, Rows
+from seatunnel_connectors.formats.base import Extent, FormatReader, FormatWriter, Input, OpenFile, Rows, Steps
 from seatunnel_connectors.formats.inference import log_columns
+from seatunnel_connectors.formats.json_documents import is_documents, read_documents
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_connectors.formats.json_text import render_json, render_objects
-from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
+from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, line_cuts, open_lines
+from seatunnel_connectors.formats.spellings import Spellings, pattern_for
 from seatunnel_core.api import (
     BadRow,
     BadValueError,
     Column,
     ConfigError,
-    Json,
     Table,
+    convert,
     from_json_values,
     sift,
     type_name,
@@ -29,78 +33,107 @@ from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20
 _MAX_NESTING = 32
+_NOT_OBJECT = "this is not a JSON object"
 
 
 class JsonReader(FormatReader):
-    def discover(self, files: Sequence[Path]) -> Sequence[Column]:
+    def discover(self, files: Iterable[Input]) -> Sequence[Column]:
         rows: list[Any] = []
-        budget = _SAMPLE_BYTES
+        budget, first = _SAMPLE_BYTES, None
         for file in files:
             with open_lines(file, self.options.encoding) as lines:
-                block = lines.peek(_SAMPLE_BYTES)
-                lines.check_encoding(block)
-                rows += [row for row in map(_parse_line, block.splitlines()) if isinstance(row, dict)]
-            if (budget := budget - max(len(block), 4096)) <= 0:
+                if is_documents(lines):
+                    texts = [
+                        text for values, _ in islice(read_documents(lines, None), 1) for _, text in values
+                    ]
+                else:
+                    texts = [
+                        text for text in lines.utf8(lines.peek(_SAMPLE_BYTES)).splitlines() if text.strip()
+                    ]
+            first = first or (file if texts else None)
+            rows += [row for row in map(_parse_line, texts) if isinstance(row, dict)]
+            if texts and (budget := budget - max(sum(map(len, texts)), 4096)) <= 0:
                 break
         row_type = _guess(rows, depth=0)
+        if first is None:
+            return []
         if not pa.types.is_struct(row_type):
-            raise ConfigError(
-                f"{files[0]} does not start with JSON objects, one on each line. Check the file."
-            )
+            raise ConfigError(f"{first} does not start with JSON objects, in lines or in an array. Check it.")
         columns = [Column(field.name, field.type) for field in row_type]
-        log_columns(files[0], columns)
+        log_columns(first, columns)
         return columns
 
-    def read(
-        self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[Rows, Json]]:
+    def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
         with open_lines(file, self.options.encoding) as lines:
-            lines.resume(position)
+            if is_documents(lines):
+                for values, position in read_documents(lines, extent.start):
+                    numbers, texts = zip(*values, strict=True)
+                    yield self._parse(lines, b"\n".join(texts), table, numbers), position
+                return
+            lines.resume(extent)
             while block := lines.peek():
-                yield self._parse(lines, block, table), lines.position_after(block)
+                yield self._parse(lines, block, table, None), lines.position_after(block)
                 lines.consume(block)
 
-    def _parse(self, lines: LineReader, block: bytes, table: Table) -> Rows:
-        if (data := parse_objects(block, table, declared=self.declared)) is not None:
-            yield data
-        else:
-            yield from self._parse_in_python(lines, block, table)
+    def cuts(self, file: Input, table: Table, size: int, count: int) -> list[int]:
+        with open_lines(file, self.options.encoding) as lines:
+            return [] if is_documents(lines) else line_cuts(lines, size, count)
 
-    def _parse_in_python(self, lines: LineReader, block: bytes, table: Table) -> Rows:
-        lines.check_encoding(block)
-        texts = [(number, text) for number, text in enumerate(block.splitlines()) if text.strip()]
+    def _parse(self, lines: LineReader, block: bytes, table: Table, numbers: Sequence[int] | None) -> Rows:
+        """`numbers` are the lines in the file of those in the block, if they are not the same."""
+        # Dates in the job's own spelling are read as text first.
+        dated = [c for c in table.columns if pattern_for(self.options, c.type)]
+        wire = replace(
+            table, columns=tuple(replace(c, type=pa.string()) if c in dated else c for c in table.columns)
+        )
+
+        def finish(data: pa.RecordBatch) -> pa.RecordBatch:
+            spellings = Spellings(self, lines.file, lambda: iter(()))
+            for column in dated:
+                text = spellings.respell(data[column.name], column.name, column.type, whole=False)
+                data = data.set_column(table.names.index(column.name), column.name, convert(text, column))
+            return data
+
+        with suppress(BadValueError):
+            if (data := parse_objects(block, wire, declared=self.declared)) is not None:
+                return iter([finish(data)])
+        texts = [(n, text) for n, text in enumerate(lines.utf8(block).splitlines()) if text.strip()]
         row_type = pa.struct(table.arrow_schema)
-        rows: list[Any] = [self._read_line(text, row_type) for _, text in texts]
+        rows: list[Any] = [self._read_line(text, table, row_type) for _, text in texts]
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
             for index in range(start, stop):
                 if isinstance(rows[index], str):
                     raise BadValueError(rows[index], index - start)
             arrays = [
-                from_json_values([row.get(c.name) for row in rows[start:stop]], c) for c in table.columns
+                from_json_values([row.get(c.name) for row in rows[start:stop]], c) for c in wire.columns
             ]
-            return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+            return finish(pa.RecordBatch.from_arrays(arrays, schema=wire.arrow_schema))
 
         def bad_row(index: int, error: BadValueError) -> BadRow:
             number, text = texts[index]
-            return BadRow(table.id, lines.where(number), error.message, error.column, text.decode())
+            origin = lines.where(numbers[number] if numbers else number)
+            return BadRow(table.id, origin, error.message, error.column, text.decode())
 
         return sift(len(rows), attempt, bad_row)
 
-    def _read_line(self, line: bytes, row_type: pa.DataType) -> dict[str, Any] | str:
-        if isinstance(row := _parse_line(line), str):
-            return f"{row}. Put one on each line."
+    def _read_line(self, line: bytes, table: Table, row_type: pa.DataType) -> dict[str, Any] | str:
+        row = _parse_line(line)
+        if isinstance(row, list) and self.declared and len(row) == len(table.names):
+            return dict(zip(table.names, row, strict=True))
+        if not isinstance(row, dict):
+            return f"{row if isinstance(row, str) else _NOT_OBJECT}. Each row must be one."
         problem = None if self.declared else _misfit(row, row_type, "")
         return f"{problem}. Declare the columns in `schema`." if problem else row
 
 
-def _parse_line(line: bytes) -> dict[str, Any] | str:
-    """The line's object, or what is wrong with it."""
+def _parse_line(line: bytes) -> dict[str, Any] | list[Any] | str:
+    """The line's object or array, or what is wrong with it."""
     try:
         value = parse_value(line.decode())
     except ValueError as error:
         return f"this is not one JSON object ({error})"
-    return value if isinstance(value, dict) else "this is not a JSON object"
+    return value if isinstance(value, dict | list) else _NOT_OBJECT
 
 
 def _guess(values: list[Any], depth: int) -> pa.DataType:

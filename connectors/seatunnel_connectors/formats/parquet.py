@@ -1,119 +1,92 @@
-"""Parquet. Columns are matched by name, and keep their names and their precision."""
+"""Parquet. Columns keep their names and their precision."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seatunnel_connectors.formats.base import FormatReader, FormatWriter, OpenFile, Rows, WriteOptions
-from seatunnel_core.api import (
-    BadRow,
-    BadValueError,
-    Column,
-    ConfigError,
-    DataError,
-    Json,
-    Table,
-    convert,
-    sift,
-    type_name,
-)
-from seatunnel_core.api.bad_rows import row_text
+from seatunnel_connectors.formats.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.columnar import BATCH_BYTES, BATCH_ROWS, ColumnarReader
+from seatunnel_core.api import BadValueError, ConfigError, Table
 
-_BATCH_BYTES = 8 << 20
-_BATCH_ROWS = 65_536
+_INT96_OPTION = "parquet_avro_write_fixed_as_int96"
+_JULIAN_1970, _DAY_NANOSECONDS = 2_440_588, 86_400 * 10**9
 
 
-class ParquetReader(FormatReader):
-    def discover(self, files: Sequence[Path]) -> Sequence[Column]:
-        with _open(files[0]) as parquet:
-            return [Column(field.name, _plain(field.type), field.nullable) for field in parquet.schema_arrow]
+class ParquetReader(ColumnarReader):
+    title = "Parquet"
 
-    def read(
-        self, file: Path, table: Table, position: Json, optional: frozenset[str]
-    ) -> Iterator[tuple[Rows, Json]]:
-        with _open(file) as parquet:
-            names = parquet.schema_arrow.names
-            self.match_columns(file, names, table, optional)
-            for field in () if self.declared else parquet.schema_arrow:
-                first, own = table.column(field.name).type, _plain(field.type)
-                if pa.types.is_string(first) != pa.types.is_string(own) and not pa.types.is_null(own):
-                    problem = f"is {type_name(own)} in {file}, but {type_name(first)} in the first file"
-                    raise ConfigError(f"the column {field.name!r} {problem}. Declare a `schema`.")
-            for first_row, data in _batches(parquet, [n for n in table.names if n in names], position or 0):
-                yield _convert(file, first_row, data, table), first_row + data.num_rows
+    def load(self, stream: BinaryIO) -> tuple[Any, pa.Schema]:
+        # Nanoseconds, the default for INT96, would wrap dates beyond the year 2262 around.
+        file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us")
+        return file, file.schema_arrow
 
+    def usual_type(self, scalar: pa.DataType) -> pa.DataType:
+        if pa.types.is_timestamp(scalar) and scalar.unit == "ms":
+            return pa.timestamp("us", scalar.tz)
+        return super().usual_type(scalar)
 
-def _convert(file: Path, first_row: int, data: pa.RecordBatch, table: Table) -> Rows:
-    def attempt(start: int, stop: int) -> pa.RecordBatch:
-        part, absent = data[start:stop], pa.nulls(stop - start)
-        arrays = [convert(part[c.name] if c.name in data.schema.names else absent, c) for c in table.columns]
-        return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+    def batches(self, handle: Any, names: list[str], extent: Extent) -> Iterator[tuple[int, pa.RecordBatch]]:
+        for number, (row, end) in enumerate(itertools.pairwise(_group_starts(handle))):
+            if end > (extent.start or 0) and (extent.stop is None or row < extent.stop):
+                row_bytes = max(1, handle.metadata.row_group(number).total_byte_size // max(1, end - row))
+                size = max(1, min(BATCH_ROWS, BATCH_BYTES // row_bytes))
+                for data in handle.iter_batches(size, row_groups=[number], columns=names, use_threads=False):
+                    yield row, data
+                    row += data.num_rows
 
-    def bad_row(row: int, error: BadValueError) -> BadRow:
-        return BadRow(
-            table.id, f"{file} row {first_row + row + 1}", error.message, error.column, row_text(data, row)
-        )
-
-    return sift(data.num_rows, attempt, bad_row)
+    def cuts(self, file: Input, table: Table, size: int, count: int) -> list[int]:
+        with self.open(file) as (handle, _):
+            starts = _group_starts(handle)
+        return sorted({starts[(len(starts) - 1) * n // count] for n in range(count)} - {0, starts[-1]})
 
 
-@contextmanager
-def _open(file: Path) -> Iterator[pq.ParquetFile]:
-    with pa.OSFile(str(file)) as stream:
-        try:
-            # Nanoseconds, the default for INT96, would wrap dates beyond the year 2262 around.
-            yield pq.ParquetFile(
-                stream, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
-            )
-        except (pa.ArrowException, OSError) as error:
-            raise DataError(f"{file} is not a whole Parquet file ({error}). Remove or replace it.") from None
-
-
-def _batches(parquet: pq.ParquetFile, names: list[str], start: int) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """The rows from `start` on, each batch with the number of its first row."""
-    row = 0
-    for number in range(parquet.num_row_groups):
-        group = parquet.metadata.row_group(number)
-        if row + group.num_rows <= start:
-            row += group.num_rows
-            continue
-        size = max(1, min(_BATCH_ROWS, _BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)))
-        for data in parquet.iter_batches(size, row_groups=[number], columns=names, use_threads=False):
-            if row + data.num_rows > start:
-                yield max(row, start), data.slice(max(0, start - row))
-            row += data.num_rows
-
-
-def _plain(data_type: pa.DataType) -> pa.DataType:
-    """The usual one of Arrow's several layouts for the same values."""
-    if pa.types.is_dictionary(data_type):
-        return _plain(data_type.value_type)
-    if pa.types.is_large_string(data_type) or pa.types.is_string_view(data_type):
-        return pa.string()
-    if pa.types.is_large_binary(data_type) or pa.types.is_binary_view(data_type):
-        return pa.binary()
-    if pa.types.is_struct(data_type):
-        return pa.struct([(field.name, _plain(field.type)) for field in data_type])
-    if pa.types.is_map(data_type):
-        return pa.map_(_plain(data_type.key_type), _plain(data_type.item_type))
-    return pa.list_(_plain(data_type.value_type)) if pa.types.is_nested(data_type) else data_type
+def _group_starts(file: pq.ParquetFile) -> list[int]:
+    return [0, *itertools.accumulate(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))]
 
 
 class ParquetWriter(FormatWriter):
+    def __init__(self, options: WriteOptions, table: Table) -> None:
+        super().__init__(options, table)
+        for name in options.parquet_avro_write_fixed_as_int96:
+            if table.column(name, _INT96_OPTION).type not in (pa.binary(), pa.binary(12)):
+                raise ConfigError(f"the column {name!r} is not bytes. Leave it out.", option=_INT96_OPTION)
+
+    def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        for name in self.options.parquet_avro_write_fixed_as_int96:
+            data = data.set_column(data.schema.get_field_index(name), name, _from_int96(data[name], name))
+        return data
+
     def open(self, stream: BinaryIO) -> OpenFile:
         return _ParquetFile(stream, self.options)
+
+
+def _from_int96(array: pa.Array, name: str) -> pa.Array:
+    """The timestamps that Arrow writes as these very bytes. It has no other way to write INT96."""
+    moments: list[int | None] = []
+    for index, value in enumerate(array.to_pylist()):
+        time, day = struct.unpack("<QI", value) if value and len(value) == 12 else (0, 0)
+        moment = (day - _JULIAN_1970) * _DAY_NANOSECONDS + time
+        if value is not None and (time >= _DAY_NANOSECONDS or abs(moment) >= 2**63):
+            raise BadValueError(
+                "the value is not the 12 bytes of an INT96 timestamp. Correct it.", index, name
+            )
+        moments.append(None if value is None else moment)
+    return pa.array(moments, pa.timestamp("ns"))
 
 
 class _ParquetFile:
     def __init__(self, stream: BinaryIO, options: WriteOptions) -> None:
         self._stream = stream
         self._codec = options.compress_codec
+        self._int96 = options.parquet_avro_write_timestamp_as_int96 or bool(
+            options.parquet_avro_write_fixed_as_int96
+        )
         self._writer: pq.ParquetWriter | None = None
 
     def write(self, encoded: pa.Table) -> None:
@@ -125,6 +98,7 @@ class _ParquetFile:
                 compression=self._codec,
                 use_dictionary=repetitive,
                 store_decimal_as_integer=True,
+                use_deprecated_int96_timestamps=self._int96,
             )
         self._writer.write_table(encoded)
 

@@ -2,19 +2,48 @@
 
 from __future__ import annotations
 
-from importlib import import_module
+from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Literal, TypeAlias
 
 from seatunnel_connectors.formats.base import FormatReader, FormatWriter
 
-FileFormat: TypeAlias = Literal["csv", "json", "parquet"]
+FileFormat: TypeAlias = Literal["text", "csv", "json", "parquet", "orc", "excel", "xml", "binary"]
+
+
+@dataclass(frozen=True)
+class Format:
+    reader: str
+    writer: str
+    extensions: tuple[str, ...]
+    """The first is written. All are read from archives."""
+    own_codecs: tuple[str, ...] | None = None
+    """The compressions inside the format. None if it is text, which is compressed as a whole."""
+
+
+FORMATS: dict[FileFormat, Format] = {
+    "text": Format("text_files:TextReader", "text_files:TextWriter", ("txt", "text", "tsv", "log")),
+    "csv": Format("csv:CsvReader", "csv:CsvWriter", ("csv", "tsv")),
+    "json": Format("json:JsonReader", "json:JsonWriter", ("json", "jsonl", "ndjson")),
+    "xml": Format("xml:XmlReader", "xml:XmlWriter", ("xml",)),
+    "parquet": Format(
+        "parquet:ParquetReader",
+        "parquet:ParquetWriter",
+        ("parquet",),
+        ("snappy", "lz4", "gzip", "brotli", "zstd"),
+    ),
+    "orc": Format("orc:OrcReader", "orc:OrcWriter", ("orc",), ("snappy", "lz4", "zlib", "zstd")),
+    "excel": Format("excel:ExcelReader", "xlsx_writer:ExcelWriter", ("xlsx", "xlsm", "xls"), ()),
+    # Its rows are whole files, which the sink puts back together without a FormatWriter.
+    "binary": Format("binary:BinaryReader", "", (), ()),
+}
 
 
 def reader_class(name: FileFormat) -> type[FormatReader]:
-    found: type[FormatReader] = getattr(import_module(f"{__package__}.{name}"), f"{name.title()}Reader")
+    found: type[FormatReader] = resolve_name(f"{__package__}.{FORMATS[name].reader}")
     return found
 
 
 def writer_class(name: FileFormat) -> type[FormatWriter]:
-    found: type[FormatWriter] = getattr(import_module(f"{__package__}.{name}"), f"{name.title()}Writer")
+    found: type[FormatWriter] = resolve_name(f"{__package__}.{FORMATS[name].writer}")
     return found

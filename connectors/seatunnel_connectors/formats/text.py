@@ -62,16 +62,20 @@ def parse_lines(lines: pa.StringArray, table: Table, delimiter: str) -> list[pa.
     parts = _split(lines, delimiter)
     reason = f"there are more than {count} fields. Add columns to `schema`, or correct `field_delimiter`."
     fields = _locating(parts, partial(_fields, count=count), reason, None)
-    return [
-        _locating(
-            field,
-            partial(_parse, target=column.type, level=1),
-            f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged. "
-            "Correct it, or give the column another type.",
-            column.name,
-        )
-        for field, column in zip(fields, table.columns, strict=True)
-    ]
+    return [parse_field(field, column) for field, column in zip(fields, table.columns, strict=True)]
+
+
+def parse_field(text: pa.StringArray, column: Column) -> pa.Array:
+    reason = (
+        f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged. "
+        "Correct it, or give the column another type."
+    )
+    return _locating(text, partial(_parse, target=column.type, level=1), reason, column.name)
+
+
+def render_field(array: pa.Array, name: str) -> pa.StringArray:
+    reason = "the value holds a separator of nested values, or is not UTF-8. Use json or parquet."
+    return _locating(array, partial(_render, level=1), reason, name)
 
 
 def render_lines(data: pa.RecordBatch, delimiter: str) -> pa.StringArray:

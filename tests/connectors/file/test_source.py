@@ -126,6 +126,6 @@ def test_files_that_give_no_rows_do_not_pass_in_silence(project, rows, caplog):
     assert "b.json is a link to nothing" in project.error(f"LocalFile {{ path = in, {JSON} }}", "Calling {}")
 
 
-@pytest.mark.parametrize("option", ['date_format = "yyyy/dd/MM"', 'row_delimiter = "|"'])
+@pytest.mark.parametrize("option", ['date_format = "yyyy-ww"', 'row_delimiter = "|"'])
 def test_a_way_of_reading_that_is_not_honoured_is_refused(project, option):
     assert option.split()[0] in project.error(f"LocalFile {{ path = in, {JSON}, {option} }}", "Calling {}")

@@ -4,8 +4,7 @@ import io
 
 import pytest
 
-from seatunnel_connectors.formats import csv as csv_format
-from seatunnel_connectors.formats import csv_blocks
+from seatunnel_connectors.formats import cells, csv_blocks
 from tests.support.project import fixed_rows
 
 AB = "schema { fields { a = int, b = string } }"
@@ -72,7 +71,7 @@ def test_a_header_of_numbers_can_be_insisted_on(project, rows):
 
 
 def test_an_early_guess_cannot_damage_a_later_row(project, monkeypatch):
-    monkeypatch.setattr(csv_format, "SAMPLE_BYTES", 1)
+    monkeypatch.setattr(cells, "SAMPLE_BYTES", 1)
     project.write("in/1.csv", "zip\n75001\n")
     project.write("in/2.csv", "zip\n10115\n01067\n")
     message = project.error(source(), "Console {}")
@@ -99,7 +98,7 @@ def test_line_breaks_in_quotes_survive_any_block_boundary(project, rows, monkeyp
         (b'3,"open\n4,z\n', "a.csv line 5: a quote is never closed"),
         (b'3,"5 inch\n4,"x" y\n', "a.csv line 5: text follows a closing quote"),
         (b'3,"a"b\n', "a.csv line 5: text follows a closing quote"),
-        (b"3,caf\xe9\n", "a.csv line 5: the text is in another encoding"),
+        ("3,Москва\n".encode("cp1251"), "a.csv line 5: the text is in another encoding"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(project, monkeypatch, block_bytes, last, message):
@@ -113,7 +112,6 @@ def test_a_bad_row_is_named_by_its_line(project, monkeypatch, block_bytes, last,
     [
         ("a\n1\n", "has no column 'b'"),
         ("a,b,c\n1,x,y\n", "has a column 'c'"),
-        ("a;b\n1;x\n", "separated by ';'"),
     ],
 )
 def test_a_file_with_other_columns_is_refused(project, second, message):

@@ -3,9 +3,10 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 
-from seatunnel_connectors.formats.base import ReadOptions
+from seatunnel_connectors.formats.base import Extent, ReadOptions
 from seatunnel_connectors.formats.registry import reader_class
 from seatunnel_core.api import Column, Table, TableId
+from tests.support.project import file_input
 from tests.support.values import FLAT, NESTED, tables
 
 
@@ -48,7 +49,7 @@ def test_reading_resumes_from_every_position(project, file_format, encoding):
     def numbers_from(position):
         return [
             ([n for data in rows for n in data["n"].to_pylist()], after)
-            for rows, after in reader.read(file, table, position, frozenset())
+            for rows, after in reader.read(file_input(file), table, Extent(position), frozenset())
         ]
 
     steps = numbers_from(None)

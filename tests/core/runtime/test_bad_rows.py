@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatunnel_connectors.formats import csv_blocks
-from seatunnel_connectors.formats.base import ReadOptions
+from seatunnel_connectors.formats.base import Extent, ReadOptions
 from seatunnel_connectors.formats.registry import reader_class
 from seatunnel_core import run_job
 from seatunnel_core.api import BadRow, BadValueError, Column, Table, TableId, sift
-from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
+from tests.support.project import file_input, fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 
 ASIDE = "bad_rows { path = rejected }"
 
@@ -144,7 +144,7 @@ def test_rejected_rows_may_not_come_back_as_input(project):
 def test_good_and_bad_rows_come_in_the_files_order_so_that_any_cut_resumes(project, kind, text):
     table = Table(TableId("t"), (Column("n", pa.int64()),))
     steps = reader_class(kind)(ReadOptions(), declared=True).read(
-        project.write("a", text), table, None, frozenset()
+        file_input(project.write("a", text)), table, Extent(), frozenset()
     )
     found = [
         row.origin[-1] if isinstance(row, BadRow) else row["n"].to_pylist()

@@ -1,0 +1,73 @@
+"""The sink's binary format: puts the pieces of files back together, under their own names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow.compute as pc
+
+from seatunnel_connectors.file.staged import Staging, seal
+from seatunnel_connectors.formats.binary import COLUMNS
+from seatunnel_core.api import BadValueError, Batch, ConfigError, Json, SinkWriter, Table, WriterContext
+from seatunnel_core.api.convert import row_numbers
+from seatunnel_core.api.text import text_bytes
+
+
+def check_pieces(table: Table) -> None:
+    if [column.type for column in table.columns[:3]] != [column.type for column in COLUMNS]:
+        reason = "binary files are made from the columns data, relativePath and partIndex of a binary source."
+        raise ConfigError(f"{reason} Choose another format.", option="file_format_type")
+
+
+class CopyWriter(SinkWriter):
+    def __init__(self, context: WriterContext, folder_of: Callable[[Table], Path]) -> None:
+        self._staging = Staging(context.name)
+        self._folder_of = folder_of
+        self._files: dict[Path, tuple[Path, int]] = {}
+        """By target: where it is staged, and the number of its next piece."""
+
+    def write(self, batch: Batch) -> None:
+        data, names, numbers = batch.data.columns[:3]
+        folder, start = self._folder_of(batch.table), 0
+        runs = pc.run_end_encode(names)
+        for name, stop in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
+            target = _inside(folder, name, start, batch.table.names[1])
+            staged, first = self._files.get(target) or (self._staging.new_file(folder), 0)
+            in_order = pc.equal(numbers[start:stop], pc.add(row_numbers(stop - start), first))
+            if (
+                index := pc.and_(in_order, data[start:stop].is_valid()).fill_null(False).index(False).as_py()
+            ) >= 0:
+                reason = (
+                    "a piece of a file is missing, repeated or out of order. Pass on all the source's rows."
+                )
+                raise BadValueError(reason, start + index, batch.table.names[2], fatal=True)
+            with staged.open("ab") as stream:
+                stream.write(text_bytes(data[start:stop]))
+            self._files[target], start = (staged, first + stop - start), stop
+
+    def prepare_commit(self) -> Json:
+        files = [
+            seal(staged.open("ab"), staged) | {"target": str(target)}
+            for target, (staged, _) in self._files.items()
+        ]
+        self._staging.sync()
+        return files
+
+    def abort_prepare(self) -> None:
+        self._staging.remove()
+
+
+def _inside(folder: Path, name: str | None, row: int, column: str) -> Path:
+    parts = (name or "").split("/")
+    is_plain = all(part and part[0] != "." and "\\" not in part and "\0" not in part for part in parts)
+    if (
+        not is_plain
+        or any(len(part.encode()) > 255 for part in parts)
+        or not (folder.joinpath(*parts).parent.resolve().is_relative_to(folder.resolve()))
+    ):
+        reason = (
+            "the name is hidden, too long, or leads out of the sink's folder. Give a plain relative path."
+        )
+        raise BadValueError(reason, row, column, fatal=True)
+    return folder.joinpath(*parts)

@@ -1,0 +1,228 @@
+"""Numbers and dates as people spell them. The file itself settles which reading is meant, or an option."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.base import FormatReader, Input, ReadOptions, WriteOptions
+from seatunnel_connectors.formats.dates import MONTH_NAME, from_iso, pattern_regex, to_iso
+from seatunnel_core.api import ConfigError
+from seatunnel_core.api.convert import as_lists, regroup
+from seatunnel_core.api.text import concat, holds_any, render_text
+
+Setting: TypeAlias = Literal["plain", "between commas", "beside numbers"]
+"""Between commas, `1,2` may well be a list. Beside a workbook's true numbers, `1.234` is never 1234."""
+
+_SPACES = r"\x{a0}\x{202f}'\x{2019}"
+_POINT = rf"-?([1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+|\d+)(\.\d+)?"
+_COMMA = rf"-?([1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+|\d+)(,\d+)?"
+_GROUPED_OR_WHOLE = r"-?([1-9]\d{0,2}(\.\d{3})+|\d+)"
+_ADDRESS = r"[12]\d\d(\.[012]\d\d){3}"
+_EVIDENCE_BLOCKS = 4
+
+_CLOCK = r"(?P<H>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d)(?:[.,](?P<S>\d+))?)? ?(?P<a>[AaPp][Mm])?"
+_THEN_CLOCK = rf"(?:(?:T|,? +){_CLOCK})?"
+_Y, _M, _D, _NAME = r"(?P<y>\d{4})", r"(?P<M>\d\d?)", r"(?P<d>\d\d?)", rf"(?P<M>{MONTH_NAME})\.?"
+_CERTAIN = (
+    rf"{_Y}[-/.年]{_M}[-/.月]{_D}日?",
+    rf"{_D}\.{_M}\.{_Y}",
+    rf"{_D}\.?[ /-]{_NAME},?[ /-]{_Y}",
+    rf"{_NAME} {_D},? {_Y}",
+)
+_DAY_FIRST, _MONTH_FIRST = rf"{_D}[/-]{_M}[/-]{_Y}", rf"{_M}[/-]{_D}[/-]{_Y}"
+_SHORT_YEAR = rf"(\d\d?/\d\d?/|\d\d?-{MONTH_NAME}-)\d\d( .*)?"
+_OVER_12 = r"(1[3-9]|2\d|3[01])"
+
+
+class Spellings:
+    """For one file. `scan` reads it again from the top, so every part of it is read in the same way."""
+
+    def __init__(
+        self,
+        reader: FormatReader,
+        file: Input,
+        scan: Callable[[], Iterator[Sequence[pa.StringArray]]],
+        setting: Setting = "plain",
+    ) -> None:
+        self._reader, self._options = reader, reader.options
+        self._file, self._scan, self._setting = file, scan, setting
+
+    def may_mislead(self, text: pa.StringArray, target: pa.DataType) -> bool:
+        """Whether text that reads as `target` as it stands could mean something else."""
+        if not is_number(target):
+            return pattern_for(self._options, target) is not None
+        if self._setting == "beside numbers" or self._options.decimal_separator == ".":
+            return False
+        return _all(text[:16], _GROUPED_OR_WHOLE) and holds_any(text, b".") and _all(text, _GROUPED_OR_WHOLE)
+
+    def respell(self, text: pa.StringArray, name: str, target: pa.DataType, *, whole: bool) -> pa.StringArray:
+        """The usual spelling, where there is one. With `whole`, only if all the values have one."""
+        if is_number(target):
+            return self._numbers(text, name, whole)
+        return self._dates(text, name, target, whole) if pa.types.is_temporal(target) else text
+
+    def _numbers(self, given: pa.StringArray, name: str, whole: bool) -> pa.StringArray:
+        if whole and not _all(_signed(given[:16]), f"{_POINT}|{_COMMA}"):
+            return given
+        text = _signed(given)
+        if self._reader.declared:
+            text = pc.replace_substring_regex(text, r"^\((\d[^)]*)\)$|^(\d.*)-$", r"-\1\2")
+            text = pc.replace_substring_regex(text, r"(\d) (\d{3})", "\\1\xa0\\2")
+        point, comma = _matches(text, _POINT), _matches(text, _COMMA)
+        if whole and (pc.or_(point, comma).false_count or _all(text, _ADDRESS)):
+            return given
+        if self._setting == "beside numbers":
+            comma = pc.and_(comma, pc.match_substring(text, ","))
+        if not holds_any(text, b".,"):
+            return pc.if_else(point, _without(text, ""), text)
+        marks = self._decimal_marks
+        unsure = text.filter(pc.and_(point, comma))
+        if len(marks) != 1 and holds_any(unsure, b".," if marks else b","):
+            raise ConfigError(
+                f"{self._file}, column {name!r}: in a number such as 1,234 or 1.234, the mark may be a "
+                'decimal or a thousands separator. Set decimal_separator to "." or ",".',
+                option="decimal_separator",
+            )
+        result = pc.if_else(point, _without(text, ","), text)
+        if "," not in marks and (self._options.decimal_separator or not self._reader.declared):
+            if whole and not comma.false_count and point.false_count and holds_any(text, b","):
+                self._reader.warn(
+                    f"{self._file}: the column {name!r} is kept as text. "
+                    'If it has decimal commas, set decimal_separator = ","'
+                )
+            return result
+        comma = comma if marks == {","} else pc.and_not(comma, point)
+        return pc.if_else(comma, pc.replace_substring(_without(text, "."), ",", "."), result)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        if self._options.decimal_separator:
+            return {self._options.decimal_separator}
+        marks, declared = set(), self._reader.declared
+        for texts in itertools.islice(self._scan(), _EVIDENCE_BLOCKS):
+            for text in texts:
+                if not declared and not _all(_signed(text[:16]), f"{_POINT}|{_COMMA}"):
+                    continue
+                point, comma = _matches(text := _signed(text), _POINT), _matches(text, _COMMA)
+                if pc.and_not(point, comma).true_count and (declared or not point.false_count):
+                    marks.add(".")
+                only = text.filter(pc.and_not(comma, point))
+                telling = r".*(\D\d{3},\d+|,0\d+)" if self._setting == "between commas" else ".*,.*"
+                if len(only) if declared else not comma.false_count and _matches(only, telling).true_count:
+                    marks.add(",")
+        return marks
+
+    def _dates(self, text: pa.StringArray, name: str, target: pa.DataType, whole: bool) -> pa.StringArray:
+        pattern = pattern_for(self._options, target)
+        regexes = [pattern_regex(pattern)] if pattern else []
+        if pa.types.is_time(target):
+            return _first_reading(text, [*regexes, _CLOCK])[0]
+        if pattern := self._options.date_format:
+            regexes.append(pattern_regex(pattern) + _THEN_CLOCK)
+        regexes += [regex + _THEN_CLOCK for regex in _CERTAIN]
+        either = f"{_SHORT_YEAR}|" + r"\d\d?[/-]\d\d?[/-]\d{4}([T, ].*)?"
+        if whole and not _all(_first_reading(text[:16], regexes)[1], either):
+            return text
+        result, rest = _first_reading(text, regexes)
+        if whole and not _all(rest, either):
+            return text
+        place = f"{self._file}, column {name!r}"
+        if rest.null_count < len(rest) and _all(rest, _SHORT_YEAR):
+            raise ConfigError(
+                f'{place}: the years have two digits. Set date_format, as in "dd/MM/yy" or "MM/dd/yy", '
+                "to read them as 20yy, or declare the column as string.",
+                option="date_format",
+            )
+        iso = to_iso(rest, _DAY_FIRST + _THEN_CLOCK)
+        if pc.not_equal(iso, swapped := to_iso(rest, _MONTH_FIRST + _THEN_CLOCK)).true_count:
+            if self._day_first is None:
+                raise ConfigError(
+                    f"{place}: the dates may be day first or month first. "
+                    'Set date_format, as in "dd/MM/yyyy" or "MM/dd/yyyy".',
+                    option="date_format",
+                )
+            iso = iso if self._day_first else swapped
+        result = pc.coalesce(iso, result)
+        if self._reader.declared and pa.types.is_date(target):
+            return pc.replace_substring_regex(result, r" 00:00:00(\.0+)?$", "")
+        return result
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        if pattern := self._options.date_format or self._options.datetime_format:
+            return pattern.index("d") < pattern.index("M")
+        for texts in self._scan():
+            day, month = (
+                sum(_matches(text, rf"\s*{start}[/-]\d{{4}}([T, ].*)?").true_count for text in texts)
+                for start in (rf"{_OVER_12}[/-]\d\d?", rf"\d\d?[/-]{_OVER_12}")
+            )
+            if day and month:
+                raise ConfigError(
+                    f"{self._file} has dates that are day first and dates that are month first. "
+                    "Correct them, or set date_format to the right order.",
+                    option="date_format",
+                )
+            if day or month:
+                return bool(day)
+        return None
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def pattern_for(options: ReadOptions | WriteOptions, kind: pa.DataType) -> str | None:
+    if pa.types.is_timestamp(kind):
+        return options.datetime_format
+    if pa.types.is_time(kind):
+        return options.time_format
+    return options.date_format if pa.types.is_date(kind) else None
+
+
+def spell_dates(array: pa.Array, options: WriteOptions) -> pa.Array:
+    """With its dates and times, at any depth, as text in the patterns that the options give."""
+    kind = array.type
+    if not (options.date_format or options.datetime_format or options.time_format):
+        return array
+    if pa.types.is_struct(kind):
+        members = [spell_dates(member, options) for member in array.flatten()]
+        return pa.StructArray.from_arrays(members, [field.name for field in kind], mask=array.is_null())
+    if pa.types.is_nested(kind):
+        lists = regroup(as_lists(array), members := spell_dates(as_lists(array).flatten(), options))
+        return lists.view(pa.map_(*(f.type for f in members.type))) if pa.types.is_map(kind) else lists
+    if not (pattern := pattern_for(options, kind)):
+        return array
+    text = render_text(array)
+    return from_iso(concat("1970-01-01 ", text) if pa.types.is_time(kind) else text, pattern)
+
+
+def _first_reading(text: pa.StringArray, regexes: list[str]) -> tuple[pa.StringArray, pa.StringArray]:
+    """Each value by the first regex that reads it, and the values that none does."""
+    result = rest = text
+    for regex in regexes:
+        if rest.null_count < len(rest):
+            iso = to_iso(rest, regex)
+            result, rest = pc.coalesce(iso, result), pc.if_else(iso.is_valid(), None, rest)
+    return result, rest
+
+
+def _signed(text: pa.StringArray) -> pa.StringArray:
+    return pc.replace_substring(pc.utf8_trim_whitespace(text), "\N{MINUS SIGN}", "-")
+
+
+def _without(text: pa.StringArray, mark: str) -> pa.StringArray:
+    return pc.replace_substring_regex(text, f"[{mark}{_SPACES}]", "")
+
+
+def _matches(text: pa.StringArray, regex: str) -> pa.BooleanArray:
+    return pc.match_substring_regex(text, f"^({regex})$")
+
+
+def _all(text: pa.StringArray, regex: str) -> bool:
+    return not _matches(text, regex).false_count

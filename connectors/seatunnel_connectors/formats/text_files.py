@@ -1,0 +1,106 @@
+"""Files of SeaTunnel's delimited text. Without a `schema`, each line is one value."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.cells import CellReader, Cells
+from seatunnel_connectors.formats.lines import (
+    LINE_ENDS,
+    LineFile,
+    LineReader,
+    check_encodable,
+    line_cuts,
+    open_lines,
+)
+from seatunnel_connectors.formats.spellings import spell_dates
+from seatunnel_connectors.formats.text import check_text, parse_field, parse_lines, render_field, render_lines
+from seatunnel_core.api import BadValueError, Column, Table, sift
+from seatunnel_core.api.text import concat
+
+_DELIMITER = "\1"
+
+
+class TextReader(CellReader):
+    def discover(self, files: Iterable[Input]) -> Sequence[Column]:
+        return [Column("content", pa.string())]
+
+    def cells(
+        self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
+    ) -> Generator[Cells, None, None]:
+        assert table is not None
+        check_text(table, self.options.field_delimiter or _DELIMITER)
+        with open_lines(file, self.options.encoding, self.options.row_delimiter) as lines:
+            lines.skip_lines(self.options.skip_header_row_number)
+            lines.resume(extent)
+            while block := lines.peek():
+                rows = self._rows(lines.utf8(block))
+                cells = Cells(table.names, [rows], lines.position_after(block), len(block))
+                cells.locate = partial(_locate, lines, rows)
+                yield self._split(cells, rows, table) if self.declared else cells
+                lines.consume(block)
+
+    def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
+        return text if pa.types.is_string(column.type) else parse_field(text, column)
+
+    def cuts(self, file: Input, table: Table, size: int, count: int) -> list[int]:
+        if self.options.row_delimiter not in LINE_ENDS:
+            return []  # from the middle of "|||" there is no telling where a "||" ends
+        with open_lines(file, self.options.encoding) as lines:
+            lines.skip_lines(self.options.skip_header_row_number)
+            return line_cuts(lines, size, count)
+
+    def _rows(self, block: bytes) -> pa.StringArray:
+        end = self.options.row_delimiter.encode()
+        if self.options.row_delimiter in LINE_ENDS:
+            block, end = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), b"\n"
+        return pc.split_pattern(pa.array([block.removesuffix(end)]), end).values.view(pa.string())
+
+    def _split(self, cells: Cells, rows: pa.StringArray, table: Table) -> Cells:
+        as_text = Table(table.id, tuple(Column(name, pa.string()) for name in table.names))
+
+        def attempt(start: int, stop: int) -> pa.RecordBatch:
+            part = rows[start:stop]
+            if len(table.columns) > 1 and (index := part.index("").as_py()) >= 0:
+                raise BadValueError("", index)
+            fields = parse_lines(part, as_text, self.options.field_delimiter or _DELIMITER)
+            return pa.RecordBatch.from_arrays(fields, schema=as_text.arrow_schema)
+
+        def refuse(place: int, error: BadValueError) -> None:
+            cells.faults[place] = (error.message, None) if error.message else None
+
+        good = pa.Table.from_batches(filter(None, sift(len(rows), attempt, refuse)), as_text.arrow_schema)
+        return replace(cells, texts=[column.combine_chunks() for column in good.columns])
+
+
+def _locate(lines: LineReader, rows: pa.StringArray, place: int) -> tuple[str, str]:
+    return lines.where(place), rows[place].as_py()
+
+
+class TextWriter(FormatWriter):
+    def __init__(self, options: WriteOptions, table: Table) -> None:
+        super().__init__(options, table)
+        self._delimiter = options.field_delimiter or _DELIMITER
+        check_text(table, _DELIMITER)
+
+    def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        end, fields = self.options.row_delimiter, {}
+        for name, array in zip(self.table.names, data.columns, strict=True):
+            fields[name] = text = render_field(spell_dates(array, self.options), name)
+            check_encodable(text, self.options.encoding, name)
+            for mark in "\r\n" if end in LINE_ENDS else [end]:
+                if (index := pc.match_substring(concat(text, mark[:-1]), mark).index(True).as_py()) >= 0:
+                    reason = "the value holds the end of a row, and text has no quoting. Use csv or json."
+                    raise BadValueError(reason, index, name)
+        return pa.record_batch({"line": concat(render_lines(pa.record_batch(fields), self._delimiter), end)})
+
+    def open(self, stream: BinaryIO) -> OpenFile:
+        header = self._delimiter.join(self.table.names) + self.options.row_delimiter
+        return LineFile(stream, self.options.encoding, header if self.options.enable_header_write else "")
