@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.base import Extent, FormatReader, Input, Rows, Steps
 from seatunnel_connectors.formats.header import looks_like_data
 from seatunnel_connectors.formats.inference import TypeGuess, convert_guessed, log_columns
-from seatunnel_connectors.formats.spellings import Setting, Spellings, is_number
+from seatunnel_connectors.formats.spellings import Setting, Spellings, doubt_in, is_number
 from seatunnel_core.api import BadRow, BadValueError, Column, Json, Table, convert, from_json_values, sift
 
 SAMPLE_BYTES = 16 << 20
@@ -114,7 +114,7 @@ class CellReader(FormatReader):
                     spellings = spellings or self._spellings(file, table, cells, optional)
                     absent = pa.nulls(len(cells.texts[0]), pa.string())
                     columns = [texts[found[name]] if name in found else absent for name in wanted.names]
-                    yield self._convert(cells, columns, wanted, spellings), cells.position
+                    yield self._convert(file, cells, columns, wanted, spellings), cells.position
 
     def _spellings(
         self, file: Input, table: Table | None, sample: Cells, optional: frozenset[str] = frozenset()
@@ -131,7 +131,9 @@ class CellReader(FormatReader):
 
         return Spellings(self, file, scan, sample.setting)
 
-    def _convert(self, cells: Cells, texts: list[pa.StringArray], table: Table, spellings: Spellings) -> Rows:
+    def _convert(
+        self, file: Input, cells: Cells, texts: list[pa.StringArray], table: Table, spellings: Spellings
+    ) -> Rows:
         # Clean columns are parsed once. The others are respelled, and then sifted for their bad rows.
         done: dict[int, pa.Array] = {}
         for number, (column, text) in enumerate(zip(table.columns, texts, strict=True)):
@@ -142,7 +144,7 @@ class CellReader(FormatReader):
             except BadValueError:
                 pass
             texts[number] = spellings.respell(text, column.name, column.type, whole=False)
-        faulty, filled = list(cells.faults), self._filled_rows(cells)
+        faulty, filled = list(cells.faults), self._filled_rows(file, cells)
         unnamed = [text for name, text in zip(cells.names, cells.texts, strict=True) if not name]
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
@@ -155,7 +157,7 @@ class CellReader(FormatReader):
                 if (index := pc.not_equal(pc.utf8_trim_whitespace(text[rows]), "").index(True).as_py()) >= 0:
                     raise BadValueError("the row has a value in a column with no name. Name it.", index)
             arrays = [
-                done[number][rows] if number in done else self.parse(texts[number][rows], column)
+                done[number][rows] if number in done else self._parse_respelled(texts[number][rows], column)
                 for number, column in enumerate(table.columns)
             ]
             data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
@@ -171,14 +173,22 @@ class CellReader(FormatReader):
 
         return (row for row in sift(len(texts[0]) + len(faulty), attempt, bad_row) if row is not None)
 
+    def _parse_respelled(self, text: pa.StringArray, column: Column) -> pa.Array:
+        try:
+            return self.parse(text, column)
+        except BadValueError as error:
+            raise doubt_in(text, error) from None
+
     def skips_empty_rows(self) -> bool:
         """Whether a row with no values is mere layout, and not a row of NULLs."""
         return False
 
-    def _filled_rows(self, cells: Cells) -> pa.BooleanArray | None:
+    def _filled_rows(self, file: Input, cells: Cells) -> pa.BooleanArray | None:
         if not self.skips_empty_rows() or not all(text.null_count for text in cells.texts):
             return None
-        return reduce(pc.or_, (text.is_valid() for text in cells.texts))
+        if (filled := reduce(pc.or_, (text.is_valid() for text in cells.texts))).false_count:
+            self.warn(f"{file} has rows with no values, which are skipped. With a `schema` they are kept")
+        return filled
 
 
 def parse_json_cells(text: pa.StringArray, column: Column, delimiter: str | None) -> pa.Array:

@@ -15,10 +15,12 @@ from seatunnel_connectors.formats.csv_blocks import CsvBlock, read_blocks
 from seatunnel_connectors.formats.csv_dialect import Head, one_character, read_head, row_cuts
 from seatunnel_connectors.formats.header import has_header, names_by_position, read_header
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, line_cuts, open_lines
-from seatunnel_connectors.formats.spellings import spell_dates
+from seatunnel_connectors.formats.spellings import Setting, spell_dates
 from seatunnel_connectors.formats.text import check_text, parse_field, render_field
 from seatunnel_core.api import Column, ConfigError, Table, convert
 from seatunnel_core.api.text import concat, holds_any
+
+_SETTINGS: dict[str, Setting] = {",": "between commas", ";": "between semicolons"}
 
 
 class CsvReader(CellReader):
@@ -41,7 +43,7 @@ class CsvReader(CellReader):
                         n: (problem.format(k, len(names)), None) if k else None
                         for n, k in block.ragged.items()
                     },
-                    "between commas" if head.delimiter == "," else "plain",
+                    _SETTINGS.get(head.delimiter, "plain"),
                 )
 
     def parse(self, text: pa.StringArray, column: Column) -> pa.Array:

@@ -73,8 +73,7 @@ class ExcelReader(CellReader):
         with open_seekable(file) as stream:
             try:
                 book = _open(file, stream)
-                rows = (row for row in book.rows(self._sheet(file, book)) if not _is_blank(row[1]))
-                yield from rows
+                yield from (row for row in book.rows(self._sheet(file, book)) if not _is_blank(row[1]))
             except _DAMAGE:
                 raise DataError(
                     f"{file} is not a whole .xlsx or .xls workbook, or has a password. Save it again."

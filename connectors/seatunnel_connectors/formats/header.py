@@ -64,10 +64,12 @@ def read_header(reader: FormatReader, file: Input, records: Sequence[Record]) ->
     names = [(cell or "").strip() or None for cell in records[place]]
     used = [n for n, name in enumerate(names) if not name and any(_filled(row[n : n + 1]) for row in below)]
     # An unnamed first column is usual: it holds the labels of the rows.
-    gaps = used not in ([], [0]) or (None in names and not below)
-    typed = any(_TYPED.fullmatch(name) for name in names if name)
-    if reader.options.csv_use_header_line is None and (gaps or typed or NO_HEADER_MARK in file.relative_path):
-        raise looks_like_data(file)
+    if reader.options.csv_use_header_line is None:
+        typed = any(_TYPED.fullmatch(name) for name in names if name)
+        if typed or (None in names and not below) or NO_HEADER_MARK in file.relative_path:
+            raise looks_like_data(file)
+        if any(used):
+            raise looks_like_data(file, f": column {used[-1] + 1} has values but no name")
     names = [f"column_{n + 1}" if n in used else name for n, name in enumerate(names)]
     if len(set(filter(None, names))) < len(_filled(names)):
         raise DataError(f"{file}: the header names a column twice. Rename one, or give a `schema`.")
@@ -86,9 +88,9 @@ def names_by_position(
     return own if len(first) == len(own) else list(table.names)
 
 
-def looks_like_data(file: Input) -> ConfigError:
+def looks_like_data(file: Input, why: str = "") -> ConfigError:
     return ConfigError(
-        f"the first line of {file} looks like data, not like column names. If the files have no header, "
+        f"the first line of {file} looks like data, not like column names{why}. If the files have no header, "
         "declare their columns in `schema`. If it is a header, set csv_use_header_line = true, "
         "and if the header is further down, skip_header_row_number too."
     )

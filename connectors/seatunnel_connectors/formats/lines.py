@@ -7,11 +7,12 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from seatunnel_connectors.formats.base import Extent, Input
+from seatunnel_connectors.formats.base import Extent, Input, log
 from seatunnel_connectors.formats.encodings import marked_encoding, western_text
 from seatunnel_core.api import BadValueError, ConfigError, DataError, Json
 from seatunnel_core.api.convert import first_failure
@@ -112,6 +113,7 @@ class LineReader:
             block.decode()
         except UnicodeDecodeError as error:
             if self._encoding is None and (text := western_text(block)):
+                _note_western(self.file.name)
                 return text.encode()
             raise self._not_decodable(self.count_lines(block[: error.start])) from None
         return block
@@ -158,6 +160,11 @@ class LineReader:
         return self.error(
             'the text is in another encoding. Set `encoding`, as in "windows-1251" or "GBK".', lines_ahead
         )
+
+
+@lru_cache(256)
+def _note_western(name: str) -> None:
+    log.warning("%s is not UTF-8, and is read as Windows-1252. If that is wrong, set `encoding`", name)
 
 
 @contextmanager

@@ -12,12 +12,24 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import FormatReader, Input, ReadOptions, WriteOptions
 from seatunnel_connectors.formats.dates import MONTH_NAME, from_iso, pattern_regex, to_iso
-from seatunnel_core.api import ConfigError
+from seatunnel_core.api import BadValueError, ConfigError
 from seatunnel_core.api.convert import as_lists, regroup
 from seatunnel_core.api.text import concat, holds_any, render_text
 
-Setting: TypeAlias = Literal["plain", "between commas", "beside numbers"]
-"""Between commas, `1,2` may well be a list. Beside a workbook's true numbers, `1.234` is never 1234."""
+Setting: TypeAlias = Literal["plain", "between commas", "between semicolons", "beside numbers"]
+"""Where the values stand. Between commas, `1,2` may well be a list. Between semicolons, `1.234` may well be
+1234, which it never is beside a workbook's true numbers."""
+
+_DOUBT = "\0in doubt: "
+_MARK_DOUBT = (
+    "in a number such as 1,234 or 1.234, the mark may be a decimal or a thousands separator. "
+    'Set decimal_separator to "." or ",".'
+)
+_YEAR_DOUBT = (
+    'the year has two digits. Set date_format, as in "dd/MM/yy" or "MM/dd/yy", to read it as 20yy, '
+    "or declare the column as string."
+)
+_ORDER_DOUBT = 'dates may be day first or month first. Set date_format, as in "dd/MM/yyyy" or "MM/dd/yyyy".'
 
 _SPACES = r"\x{a0}\x{202f}'\x{2019}"
 _POINT = rf"-?([1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+|\d+)(\.\d+)?"
@@ -59,13 +71,21 @@ class Spellings:
             return pattern_for(self._options, target) is not None
         if self._setting == "beside numbers" or self._options.decimal_separator == ".":
             return False
-        return _all(text[:16], _GROUPED_OR_WHOLE) and holds_any(text, b".") and _all(text, _GROUPED_OR_WHOLE)
+        return holds_any(text, b".") and _all(text[:16], _GROUPED_OR_WHOLE) and _all(text, _GROUPED_OR_WHOLE)
 
     def respell(self, text: pa.StringArray, name: str, target: pa.DataType, *, whole: bool) -> pa.StringArray:
-        """The usual spelling, where there is one. With `whole`, only if all the values have one."""
+        """The usual spelling, where there is one. With `whole`, only if all the values have one.
+
+        A value that can be read in two ways becomes text that no type accepts. `doubt_in` tells why.
+        """
         if is_number(target):
             return self._numbers(text, name, whole)
         return self._dates(text, name, target, whole) if pa.types.is_temporal(target) else text
+
+    def _doubt(self, name: str, reason: str, whole: bool) -> str:
+        if whole:
+            raise ConfigError(f"{self._file}, column {name!r}: {reason}")
+        return _DOUBT + reason
 
     def _numbers(self, given: pa.StringArray, name: str, whole: bool) -> pa.StringArray:
         if whole and not _all(_signed(given[:16]), f"{_POINT}|{_COMMA}"):
@@ -82,13 +102,11 @@ class Spellings:
         if not holds_any(text, b".,"):
             return pc.if_else(point, _without(text, ""), text)
         marks = self._decimal_marks
-        unsure = text.filter(pc.and_(point, comma))
-        if len(marks) != 1 and holds_any(unsure, b".," if marks else b","):
-            raise ConfigError(
-                f"{self._file}, column {name!r}: in a number such as 1,234 or 1.234, the mark may be a "
-                'decimal or a thousands separator. Set decimal_separator to "." or ",".',
-                option="decimal_separator",
-            )
+        in_doubt = bool(marks) or (self._setting == "between semicolons" and not self._reader.declared)
+        unsure = pc.and_(pc.and_(point, comma), _matches(text, ".*[.,].*" if in_doubt else ".*,.*"))
+        if len(marks) != 1 and unsure.true_count:
+            text = pc.if_else(unsure, self._doubt(name, _MARK_DOUBT, whole), text)
+            point, comma = pc.and_not(point, unsure), pc.and_not(comma, unsure)
         result = pc.if_else(point, _without(text, ","), text)
         if "," not in marks and (self._options.decimal_separator or not self._reader.declared):
             if whole and not comma.false_count and point.false_count and holds_any(text, b","):
@@ -132,22 +150,12 @@ class Spellings:
         result, rest = _first_reading(text, regexes)
         if whole and not _all(rest, either):
             return text
-        place = f"{self._file}, column {name!r}"
-        if rest.null_count < len(rest) and _all(rest, _SHORT_YEAR):
-            raise ConfigError(
-                f'{place}: the years have two digits. Set date_format, as in "dd/MM/yy" or "MM/dd/yy", '
-                "to read them as 20yy, or declare the column as string.",
-                option="date_format",
-            )
-        iso = to_iso(rest, _DAY_FIRST + _THEN_CLOCK)
-        if pc.not_equal(iso, swapped := to_iso(rest, _MONTH_FIRST + _THEN_CLOCK)).true_count:
-            if self._day_first is None:
-                raise ConfigError(
-                    f"{place}: the dates may be day first or month first. "
-                    'Set date_format, as in "dd/MM/yyyy" or "MM/dd/yyyy".',
-                    option="date_format",
-                )
-            iso = iso if self._day_first else swapped
+        if (short := _matches(rest, _SHORT_YEAR).fill_null(False)).true_count:
+            result = pc.if_else(short, self._doubt(name, _YEAR_DOUBT, whole), result)
+        iso, swapped = (to_iso(rest, order + _THEN_CLOCK) for order in (_DAY_FIRST, _MONTH_FIRST))
+        if (differs := pc.not_equal(iso, swapped)).true_count and not self._day_first:
+            is_known = self._day_first is not None
+            iso = swapped if is_known else pc.if_else(differs, self._doubt(name, _ORDER_DOUBT, whole), iso)
         result = pc.coalesce(iso, result)
         if self._reader.declared and pa.types.is_date(target):
             return pc.replace_substring_regex(result, r" 00:00:00(\.0+)?$", "")
@@ -162,15 +170,16 @@ class Spellings:
                 sum(_matches(text, rf"\s*{start}[/-]\d{{4}}([T, ].*)?").true_count for text in texts)
                 for start in (rf"{_OVER_12}[/-]\d\d?", rf"\d\d?[/-]{_OVER_12}")
             )
-            if day and month:
-                raise ConfigError(
-                    f"{self._file} has dates that are day first and dates that are month first. "
-                    "Correct them, or set date_format to the right order.",
-                    option="date_format",
-                )
             if day or month:
-                return bool(day)
+                return None if day and month else bool(day)
         return None
+
+
+def doubt_in(text: pa.StringArray, error: BadValueError) -> BadValueError:
+    """The error about a value of respelled text, with the true reason if that value was in doubt."""
+    value = text[error.index].as_py() or ""
+    is_doubt = value.startswith(_DOUBT)
+    return BadValueError(value.removeprefix(_DOUBT), error.index, error.column) if is_doubt else error
 
 
 def is_number(kind: pa.DataType) -> bool:

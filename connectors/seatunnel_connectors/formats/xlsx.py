@@ -134,7 +134,7 @@ class _Cells:
                     raise ValueError("too many columns")
                 self._row += [None] * (self._column - len(self._row))
                 self._row[self._column - 1] = text
-        elif tag == "row" and self._row:
+        elif tag == "row":
             self.rows.append((self._number, self._row))
         elif tag == "si":
             self.rows.append((0, [_unescape(self._value or "")]))

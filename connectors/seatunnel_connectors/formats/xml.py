@@ -8,7 +8,7 @@ import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,6 +24,10 @@ from seatunnel_core.api.text import concat, holds_any
 
 _MAX_COLUMNS = 16_384
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;", "\t": "&#9;"}
+
+
+_Element: TypeAlias = tuple[str, list[str], set[str]]
+"""An open element of a row: its field's name, its text so far, and whether it is nil or has children."""
 
 
 @dataclass
@@ -49,7 +53,8 @@ class _RowFinder:
         self._file, self._tag, self._use_attributes = file, tag, use_attributes
         self._depth = 0
         self._row = _Row(0)
-        self._open: list[tuple[str, list[str], set[str]]] = []
+        self._open: list[_Element] = []
+        self._outer: list[tuple[_Row, list[_Element]]] = []
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         self._depth += 1
@@ -57,16 +62,13 @@ class _RowFinder:
             line = self.parser.CurrentLineNumber
             raise DataError(f"{self._file} line {line}: elements nest over {MAX_DEPTH} deep. Check the file.")
         local = tag.rpartition(":")[2]
-        if self._open:
+        if self._tag in (tag, local) if self._tag else self._depth == 2:
+            self._outer.append((self._row, self._open))
+            self._row, self._open, name = _Row(self.parser.CurrentLineNumber), [], ""
+        elif self._open:
             parent, _, marks = self._open[-1]
             marks.add("children")
             name = f"{parent}.{local}" if parent else local
-            if self._tag in (tag, local) and attributes and self._use_attributes:
-                self._open.append(("", [], {"row"}))
-                self.rows.append(_Row(self.parser.CurrentLineNumber, dict(attributes)))
-                return
-        elif self._tag in (tag, local) if self._tag else self._depth == 2:
-            self._row, name = _Row(self.parser.CurrentLineNumber), ""
         else:
             return
         self._open.append((name, [], {"nil"} if attributes.get("xsi:nil") == "true" else set()))
@@ -85,9 +87,13 @@ class _RowFinder:
         name, parts, marks = self._open.pop()
         text = "".join(parts)
         if not self._open:
-            if text.strip() and not self._use_attributes:
-                self._row.add(tag.rpartition(":")[2], text)
-            self.rows.append(self._row)
+            row, (self._row, self._open) = self._row, self._outer.pop()
+            # In <id><id>1</id></id>, the inner one is a field and not a row.
+            is_field = len(self._open) == 1 and not row.fields and not marks and not self._use_attributes
+            if is_field or (text.strip() and not self._use_attributes):
+                (self._row if is_field else row).add(tag.rpartition(":")[2], text)
+            if not is_field:
+                self.rows.append(row)
         elif self._use_attributes:
             return
         elif "children" not in marks:

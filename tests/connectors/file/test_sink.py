@@ -126,3 +126,26 @@ def test_staged_files_are_invisible_to_a_recursive_glob(project, monkeypatch):
 def test_two_sinks_with_one_folder_and_one_file_name_both_publish(project):
     project.run(ONE, ",".join([parquet_sink(options="file_name_expression = part")] * 2))
     assert (file_names(project), project.parquet()) == (["part_0.parquet", "part_1.parquet"], [(0,), (0,)])
+
+
+def test_single_file_mode_has_no_number_and_no_batch_size(project):
+    sink = parquet_sink(options="single_file_mode = true, batch_size = 1, file_name_expression = all")
+    for _ in range(2):
+        project.run(fixed_rows("n = int", 0, 1), sink)
+    assert sorted(path.name for path in (project / "out").iterdir()) == ["all.parquet", "all_1.parquet"]
+    assert project.parquet() == [(0,), (0,), (1,), (1,)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "text", "json", "parquet", "orc", "excel", "xml"])
+def test_an_empty_file_can_be_asked_for(project, rows, kind):
+    files = f"path = out, file_format_type = {kind}"
+    project.run(
+        "FakeSource { row.num = 0, schema.fields { n = int, d = date } }",
+        f"LocalFile {{ {files}, create_empty_file_when_no_data = true, enable_header_write = true }}",
+    )
+    [file] = (project / "out").iterdir()
+    assert not project.staging()
+    if kind in ("csv", "text", "json"):
+        assert file.read_text() == {"csv": "n,d\n", "text": "n\1d\n", "json": ""}[kind]
+    else:
+        assert file.stat().st_size and rows(f"LocalFile {{ {files} }}") == []

@@ -1,4 +1,6 @@
 import datetime as dt
+import subprocess
+import sys
 
 import probes
 import pyarrow as pa
@@ -129,3 +131,23 @@ def test_files_that_give_no_rows_do_not_pass_in_silence(project, rows, caplog):
 @pytest.mark.parametrize("option", ['date_format = "yyyy-ww"', 'row_delimiter = "|"'])
 def test_a_way_of_reading_that_is_not_honoured_is_refused(project, option):
     assert option.split()[0] in project.error(f"LocalFile {{ path = in, {JSON}, {option} }}", "Calling {}")
+
+
+def test_a_declared_partition_column_need_not_be_in_a_csv_file(project, rows):
+    project.write("in/y=2024/a.csv", "1,x\n")
+    project.write("in/y=2024/a.md", "notes")
+    options = "filename_extension = csv, schema.fields { n = int, y = int, s = string }"
+    assert rows(f"LocalFile {{ path = in, file_format_type = csv, {options} }}") == [
+        {"n": 1, "y": 2024, "s": "x"}
+    ]
+
+
+def test_a_job_imports_only_the_formats_that_it_uses(project):
+    project.write("in/a.csv", "n\n1\n")
+    project.job("LocalFile { path = in, file_format_type = csv }", "LocalFile { path = out }")
+    script = "import sys, seatunnel_core; seatunnel_core.run_job('job.conf'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True).split()
+    assert "pyarrow.csv" in loaded
+    assert not {"xlrd", "lzallright", "pyarrow.orc", "pyarrow.parquet", "pyarrow.json", "tarfile"} & set(
+        loaded
+    )

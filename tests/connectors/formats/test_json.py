@@ -1,9 +1,11 @@
+import datetime as dt
 import json
 from decimal import Decimal
 
 import pytest
 
 from seatunnel_connectors.formats import json as json_format
+from seatunnel_connectors.formats import json_documents
 from seatunnel_connectors.formats.json_parsing import parse_objects
 from seatunnel_core.api import Column, Table, TableId
 from seatunnel_core.api.types import parse_type
@@ -114,3 +116,54 @@ def test_output_is_plain_json(project):
         "d": 0,
         "z": None,
     }
+
+
+OBJECTS = [{"a": n, "s": 'é"}],\n' * (n % 3)} for n in range(20)]
+
+
+@pytest.mark.parametrize("block_bytes", [5, 4096])
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(OBJECTS, ensure_ascii=False),
+        json.dumps(OBJECTS, indent=2).replace("\n", "\r\n").encode("utf-16"),
+        "\n".join(json.dumps(one, indent=1, ensure_ascii=False) for one in OBJECTS).encode("cp1252"),
+        f"[]\n{json.dumps(OBJECTS[:5])}\n{json.dumps(OBJECTS[5:])}\n",
+    ],
+    ids=["array", "indented array", "indented objects", "arrays"],
+)
+def test_arrays_and_indented_objects_are_rows_too(project, rows, monkeypatch, block_bytes, text):
+    monkeypatch.setattr(json_documents, "BLOCK_BYTES", block_bytes)
+    project.write("in.json", text)
+    assert rows(source()) == OBJECTS
+
+
+@pytest.mark.parametrize("block_bytes", [5, 4096])
+@pytest.mark.parametrize(
+    ("end", "message"),
+    [
+        ('{"a":"x"}]', "line 4: the value is not a valid int"),
+        ("7]", "line 4: this is not a JSON object"),
+        ("]", "line 4: this is not JSON"),
+        ('{"a":1} {"a":2}]', "line 4: this is not JSON (a comma"),
+        ('{"a":1}', "line 4: the file ends inside an array"),
+        ("[" * 100_000, "line 4: a value nests too deeply"),
+    ],
+    ids=range(6),
+)
+def test_a_fault_in_an_array_is_named(project, monkeypatch, block_bytes, end, message):
+    monkeypatch.setattr(json_documents, "BLOCK_BYTES", block_bytes)
+    project.write("in.json", '[\n{"a":\n1},\n' + end)
+    assert message in project.error(source(TYPED), "Calling {}")
+
+
+def test_an_empty_array_has_no_rows(project, rows):
+    project.write("in.json", "[ ]\n")
+    assert rows(source()) == []
+
+
+def test_an_array_on_a_line_goes_by_position_and_dates_by_the_jobs_pattern(project, rows):
+    options = 'schema.fields { a = int, d = date }, date_format = "dd/MM/yyyy"'
+    for text in ('[1, "03/02/2024"]', '{"a": 1, "d": "03/02/2024"}'):
+        project.write("in.json", text)
+        assert rows(source(options)) == [{"a": 1, "d": dt.date(2024, 2, 3)}]

@@ -1,0 +1,170 @@
+import datetime as dt
+import io
+import tracemalloc
+import zipfile
+from decimal import Decimal
+
+import openpyxl
+import pytest
+import xlwt
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+
+from seatunnel_connectors.formats import excel
+from seatunnel_connectors.formats.xlsx_writer import ExcelWriter
+from tests.support.project import fixed_rows
+
+HEADER = ["id", "zip", "price", "day", "at", "ok"]
+ROW = [1, "01067", 1171.5, dt.date(2024, 1, 25), dt.datetime(2024, 1, 25, 13, 4, 5, 678000), True]
+TABLE = [dict(zip(HEADER, ROW, strict=True))]
+
+
+def source(options=""):
+    return f"LocalFile {{ path = in, file_format_type = excel, {options} }}"
+
+
+def save(project, *rows, change=lambda book: None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    change(book)
+    book.save(project.write("in/a.xlsx", ""))
+
+
+def edit_sheet(project, old, new):
+    with zipfile.ZipFile(io.BytesIO((project / "in/a.xlsx").read_bytes())) as given:
+        assert old.encode() in given.read("xl/worksheets/sheet1.xml")
+        with zipfile.ZipFile(project / "in/a.xlsx", "w") as changed:
+            for name in given.namelist():
+                data = given.read(name)
+                changed.writestr(name, data.replace(old.encode(), new.encode()) if "sheet1" in name else data)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        [HEADER, ROW],
+        [["Sales"], [], HEADER, [], ROW, [" "]],
+        [[], [None, *HEADER], [None, *ROW]],
+        [HEADER, ["1", "01067", "1171,5", "25/01/2024", "25.01.2024 13:04:05.678", "TRUE"]],
+    ],
+)
+def test_a_sheet_as_people_lay_it_out(project, rows, layout):
+    save(project, *layout)
+    project.write("in/~$a.xlsx", "the lock of an open workbook")
+    assert rows(source()) == TABLE
+
+
+def test_values_are_read_and_not_their_display(project, rows):
+    def dress(book):
+        book.epoch = CALENDAR_MAC_1904
+        book.active["B2"].number_format = "00000"
+        book.active["C2"].number_format = '#,##0.00 "days"'
+
+    save(project, HEADER, [1, 1067, *ROW[2:]], change=dress)
+    assert rows(source()) == TABLE
+
+
+def test_a_formula_gives_its_stored_result_or_is_refused(project, rows):
+    save(project, ["a", "b"], [1, "=0.1+0.2"])
+    message = project.error(source(), "Calling {}")
+    assert "column 'b'" in message and "a.xlsx row 2: the formula has no stored result" in message
+    edit_sheet(project, "<v />", "<v>0.30000000000000004</v>")
+    declared = 'csv_use_header_line = true, schema.fields { B = "decimal(5, 2)" }'
+    assert rows(source(declared)) == [{"B": Decimal("0.30")}]
+
+
+def test_an_old_workbook(project, rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("s")
+    for number, (name, value) in enumerate(zip(HEADER, ROW, strict=True)):
+        code = {"day": "dd/mm/yyyy", "at": "yyyy-mm-dd hh:mm"}.get(name, "General")
+        sheet.write(0, number, name)
+        sheet.write(1, number, value, xlwt.easyxf(num_format_str=code))
+    book.save(project.write("in/a.xls", ""))
+    assert rows(source()) == [TABLE[0] | {"at": ROW[4].replace(microsecond=0)}]
+
+
+def test_declared_columns_go_by_position_and_may_be_nested(project, rows):
+    save(project, ["skipped"], ['{"k":1}', "[1,2]", '{"a":2};hi;2024-01-02', "raw"])
+    row = '{ m = "map<string, int>", b = bytes, d = date }'
+    fields = f'm = "map<string, int>", l = "array<int>", r {row}, b = bytes, short = int'
+    assert rows(source(f'schema.fields {{ {fields} }}, skip_header_row_number = 1, field_delimiter = ";"')) == [
+        {"m": [("k", 1)], "l": [1, 2], "r": {"m": [("a", 2)], "b": b"hi", "d": dt.date(2024, 1, 2)}, "b": b"raw", "short": None}
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [(["#N/A"], "column 'n', {}/in/a.xlsx row 3"), ([1, 2], "a.xlsx row 3: the row has 2 cells")],
+)
+def test_a_bad_row_is_named(project, last, message):
+    save(project, [1], [], last)
+    assert message.format(project.folder) in project.error(source("schema.fields { n = int }"), "Calling {}")
+
+
+def test_sheets_are_chosen_by_name(project, rows):
+    save(project, ["Read me"], change=lambda book: [*map(book.create_sheet("Data").append, [HEADER, ROW])])
+    assert "Set sheet_name to one of: Sheet, Data" in project.error(source(), "Calling {}")
+    assert "Did you mean 'Data'" in project.error(source("sheet_name = Date"), "Calling {}")
+    assert rows(source("sheet_name = Data")) == TABLE
+
+
+def test_damage_and_entities_are_refused(project):
+    save(project, HEADER, ROW)
+    edit_sheet(project, "<worksheet", '<!DOCTYPE w [<!ENTITY a "b">]><worksheet')
+    assert "XML entities" in project.error(source(), "Calling {}")
+    for content in ((project / "in/a.xlsx").read_bytes()[:900], b"id,name\n1,x\n"):
+        project.write("in/a.xlsx", content)
+        assert "a.xlsx is not a whole .xlsx or .xls workbook" in project.error(source(), "Calling {}")
+
+
+def test_what_is_written_stays_what_it_was(project):
+    fields = (
+        's = string, n = bigint, d = "decimal(20, 2)", day = date, at = timestamp, t = time, ok = boolean'
+    )
+    data = fixed_rows(
+        fields,
+        '"=1+1", 12, 1.50, "2024-01-25", "2024-01-25 13:04:05.678", "01:02:03", true',
+        '" <a> ", 9007199254740993, "123456789012345678.91", "1850-01-01", "2024-01-25 13:04:05.000001", null, null',
+    )
+    project.run(data, 'LocalFile { path = out, file_format_type = excel, sheet_name = "P&L" }')
+    [file] = (project / "out").glob("*_0.xlsx")
+    sheet = openpyxl.load_workbook(file)["P&L"]
+    assert sheet["A2"].data_type == "s"
+    assert list(sheet.values) == [
+        ("s", "n", "d", "day", "at", "t", "ok"),
+        ("=1+1", 12, 1.5, dt.datetime(2024, 1, 25), ROW[4], dt.time(1, 2, 3), True),
+        (" <a> ", "9007199254740993", "123456789012345678.91", "1850-01-01", "2024-01-25 13:04:05.000001", None, None),
+    ]  # fmt: skip
+
+
+def test_the_limits_of_a_sheet_are_kept(project, monkeypatch):
+    sink = "LocalFile { path = out, file_format_type = excel, single_file_mode = true }"
+    long = "FakeSource { row.num = 1, string.length = 32768, schema.fields { s = string } }"
+    assert "column 's', row 1: a cell holds 32,767" in project.error(long, sink)
+    monkeypatch.setattr(ExcelWriter, "max_rows", 2)
+    project.run(fixed_rows("n = int", 1, 2, 3), sink)
+    sheets = [
+        list(openpyxl.load_workbook(file).active.values) for file in sorted((project / "out").iterdir())
+    ]
+    assert sheets == [[("n",), (1,), (2,)], [("n",), (3,)]]
+
+
+def test_memory_does_not_follow_the_number_of_rows(project, monkeypatch):
+    monkeypatch.setattr(excel, "_BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr("seatunnel_connectors.formats.xlsx.CHUNK_BYTES", 1 << 16)
+    declared = "schema.fields { s = string }"
+
+    def peak(count):
+        project.run(
+            f"FakeSource {{ row.num = {count}, string.length = 500, {declared} }}",
+            "LocalFile { path = in, file_format_type = excel, data_save_mode = DROP_DATA }",
+        )
+        tracemalloc.start()
+        try:
+            assert sum(project.run(source(declared), "Calling {}").read.values()) == count + 1
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(10_000) < peak(1000) + 1_000_000
