@@ -78,6 +78,11 @@ class CellReader(FormatReader):
         columns = [Column(name, guess.type) for name, guess in guesses.items()]
         if columns:
             log_columns(first, columns)
+        for name in (name for name, guess in guesses.items() if guess.is_spoilt):
+            self.warn(
+                f"{first}: the column {name!r} is kept as text, since it has more than plain numbers or "
+                "dates, such as units, signs or notes. Give it a type in `schema` to find those rows"
+            )
         return columns
 
     def _guess(

@@ -23,6 +23,10 @@ _SHAPES = {
     pa.timestamp("us"): _TIMESTAMP + r"|\d{4}-\d\d-\d\d",
     pa.timestamp("us", "UTC"): _TIMESTAMP + "Z",
 }
+_NEARLY_TYPED = (
+    r"^\s*(\(?[-+]?\p{Sc}? ?\p{Nd}[\p{Nd},]*([.\x{ff0e}]\p{Nd}+)?\)?-?"
+    r"( ?[%\p{Sc}]| \pL{1,3})?|\d{4}-\d\d-\d\d)\s*$"
+)
 
 
 class TypeGuess:
@@ -32,6 +36,7 @@ class TypeGuess:
         self._name = name
         self._candidates = list(_SHAPES)
         self._has_values = False
+        self._looks_typed = False
 
     def see(self, text: pa.StringArray, spellings: Spellings) -> None:
         def fits(candidate: pa.DataType) -> bool:
@@ -40,11 +45,20 @@ class TypeGuess:
             return _fits(spellings.respell(text, self._name, candidate, whole=True), candidate)
 
         if len(text := text.drop_null()):
+            if not self._has_values:
+                near = pc.match_substring_regex(sample := text[:100], _NEARLY_TYPED)
+                is_code = pc.match_substring_regex(sample, r"^0\d+$|^\d{16,}$").true_count
+                self._looks_typed = near.true_count > near.false_count and not is_code
             self._has_values = True
             self._candidates = list(filter(fits, self._candidates))
             # Digits that fit a date pattern of the job's are a date.
             if any(not is_number(c) and spellings.may_mislead(text, c) for c in self._candidates):
                 self._candidates = [c for c in self._candidates if not is_number(c)]
+
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether the column stays text, though a person would mostly see numbers or dates in it."""
+        return self._looks_typed and not self._candidates
 
     @property
     def type(self) -> pa.DataType:

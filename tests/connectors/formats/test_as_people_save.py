@@ -124,6 +124,13 @@ def test_text_that_only_resembles_a_number_stays_text(project, rows):
     assert rows(source()) == [{"ip": "192.168.100.200", "price": 1.5}]
 
 
+@pytest.mark.parametrize("odd", ["n/a", "$3.50", "(3.50)", "3 kg"])
+def test_a_column_that_one_value_keeps_as_text_is_pointed_out(project, rows, caplog, odd):
+    project.write("in/a.csv", f"zip,n\n007,1\n123,2\n456,{odd}\n")
+    assert [row["n"] for row in rows(source())] == ["1", "2", odd]
+    assert "'n' is kept as text" in caplog.text and "'zip'" not in caplog.text
+
+
 def test_declared_columns_take_more_spellings(project, rows):
     project.write("in/a.csv", "(1 234,50);3.2.2024 00:00;1:02 pm\n7,25-;2024-02-04;13:03\n")
     assert rows(source('schema.fields { n = "decimal(8, 2)", d = date, t = time }')) == [
