@@ -12,7 +12,7 @@ from lzallright import LZOCompressor, LZOError
 MAGIC = b"\x89LZO\0\r\n\x1a\n"
 END = bytes(4)
 _BLOCK_BYTES = 256 << 10
-_MAX_BLOCK_BYTES = 64 << 20
+_MAX_BLOCK_BYTES = 4 << 20
 _ADLER, _PACKED_ADLER, _EXTRA, _CRC, _PACKED_CRC, _FILTER = 1, 2, 0x40, 0x100, 0x200, 0x800
 # Versions of the writer, the library and the reader; method, level, flags, mode, time; a name's length.
 _FIELDS = struct.pack(">HHHBBIIQB", 0x1010, 0x2050, 0x0940, 1, 5, _ADLER, 0o100644, 0, 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -20,6 +21,7 @@ from seatunnel_core.api import (
     DataError,
     Dataset,
     JobMode,
+    Json,
     SeaTunnelError,
     SimpleSource,
     SourceSplit,
@@ -113,6 +115,14 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
             SourceSplit(f"{split.split_id}@{start}", split.spec | {"stop": stop}, position=start)
             for start, stop in zip([0, *cuts], [*cuts, None], strict=True)
         ]
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        def file(split_id: str) -> str:
+            return re.sub(r"@\d+$", "", split_id)
+
+        ids = [*(split.split_id for split in splits), *(split["split_id"] for split in state["begun"])]
+        begun = set(map(file, ids))
+        return f"{len(set(map(file, state['seen'])) - begun)} files read, {len(begun)} begun"
 
     def read_split(self, split: SourceSplit) -> SplitRows:
         table = self._tables[split.spec["table"]]

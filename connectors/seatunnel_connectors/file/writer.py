@@ -22,7 +22,6 @@ from seatunnel_core.api import Batch, ConfigError, Json, SinkWriter, Table, Tabl
 
 _CHUNK_BYTES = 16 << 20
 _BUFFER_BYTES = 64 << 20
-_MAX_OPEN_FILES = 64
 
 
 class Layout:
@@ -128,7 +127,7 @@ class FileWriter(SinkWriter):
                 self._finish(partition)
 
     def _start(self, layout: Layout) -> _StagedFile:
-        if len(self._open) >= _MAX_OPEN_FILES:
+        if len(self._open) >= layout.format.max_open_files:
             self._finish(next(iter(self._open)))
         path, options = self._staging.new_file(layout.folder), layout.options
         stream = path.open("xb")

@@ -176,6 +176,7 @@ class OpenFile(Protocol):
 class FormatWriter(ABC):
     max_rows: ClassVar[int] = 1 << 62
     """The most that one file can hold."""
+    max_open_files: ClassVar[int] = 64
 
     def __init__(self, options: WriteOptions, table: Table) -> None:
         """Raises ConfigError if the format cannot hold the table."""

@@ -23,7 +23,8 @@ def check_pattern(pattern: str, needed: str, allowed: str) -> str:
     for field in fields:
         if not _KNOWN.fullmatch(field) or field[0] not in needed + allowed or letters.count(field[0]) > 1:
             raise ValueError(f"{field!r} cannot be used here. Use the parts of yyyy-MM-dd HH:mm:ss.SSS")
-    if missing := [letter for letter in needed + "a" * ("h" in letters) if letter not in letters]:
+    needed += "a" if "h" in letters else "H" * ("m" in letters)
+    if missing := [letter for letter in needed if letter not in letters]:
         raise ValueError(f"the pattern lacks {missing[0]!r}. Use the parts of yyyy-MM-dd HH:mm:ss.SSS")
     return pattern
 
@@ -44,7 +45,7 @@ def pattern_regex(pattern: str) -> str:
 
 def to_iso(text: pa.StringArray, regex: str) -> pa.StringArray:
     """The values that match, as ISO 8601, and NULL for the rest. Groups are named by pattern letters."""
-    found = pc.extract_regex(text, rf"^\s*{regex}\s*$")
+    found = pc.extract_regex(text, f"^{regex}$")
     groups = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
     def two(letter: str) -> pa.Array | str:

@@ -56,7 +56,9 @@ class ExcelReader(CellReader):
             size, start = 0, max(skip, extent.start or 0)
             for row in (row for row in itertools.chain(head, rows) if row[0] > start and names):
                 block.append(row)
-                if (size := size + 32 * len(names) + sum(map(len, filter(None, row[1])))) >= _BLOCK_BYTES:
+                if (
+                    size := size + 32 * max(len(names), len(row[1])) + sum(map(len, filter(None, row[1])))
+                ) >= _BLOCK_BYTES:
                     yield _cells(file, names, block, size)
                     block, size = [], 0
             if block:
@@ -73,11 +75,17 @@ class ExcelReader(CellReader):
         with open_seekable(file) as stream:
             try:
                 book = _open(file, stream)
-                yield from (row for row in book.rows(self._sheet(file, book)) if not _is_blank(row[1]))
+                yield from (row for row in book.rows(self._sheet(file, book)) if self._has_values(row[1]))
             except _DAMAGE:
                 raise DataError(
                     f"{file} is not a whole .xlsx or .xls workbook, or has a password. Save it again."
                 ) from None
+
+    def _has_values(self, cells: list[str | None]) -> bool:
+        """Without a `schema`, blank text is layout. A row stored with no text at all is a row of NULLs."""
+        if self.declared or cells == [None]:
+            return bool(cells)
+        return any(cell and not cell.isspace() for cell in cells)
 
     def _sheet(self, file: Input, book: _Workbook) -> str:
         names, chosen = book.sheet_names, self.options.sheet_name
@@ -106,11 +114,6 @@ def _open(file: Input, stream: BinaryIO) -> _Workbook:
     from seatunnel_connectors.formats.xls import Xls
 
     return Xls(stream)
-
-
-def _is_blank(cells: list[str | None]) -> bool:
-    """Blank text is layout. A row that is stored with no text at all is a row of NULLs."""
-    return cells != [None] and not any(cell and not cell.isspace() for cell in cells)
 
 
 def _cells(file: Input, names: list[str | None], rows: list[SheetRow], size: int) -> Cells:

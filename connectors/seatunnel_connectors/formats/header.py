@@ -45,6 +45,11 @@ def find_header(records: Sequence[Record]) -> int | None:
             else:
                 even = width > 2 and bool(below) and all(len(row) == len(record) for row in below)
                 is_title = typed or apart or even or len(records[places[0]]) == len(record)
+            # A header may lack a name over the rows' labels, which makes it one narrower than they are.
+            previous = records[place - 1]
+            is_title &= not (
+                previous and not previous[0] and record[0] and len(_filled(previous)) == width - 1
+            )
             if is_title and (above == 1 or any(len(_filled(row)) > above for row in below)):
                 return place
         if (above := max(above, width)) > 2:

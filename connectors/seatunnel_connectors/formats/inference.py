@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,18 +40,17 @@ class TypeGuess:
         self._looks_typed = False
 
     def see(self, text: pa.StringArray, spellings: Spellings) -> None:
-        def fits(candidate: pa.DataType) -> bool:
-            if not spellings.may_mislead(text, candidate) and _fits(text, candidate):
-                return True
-            return _fits(spellings.respell(text, self._name, candidate, whole=True), candidate)
-
-        if len(text := text.drop_null()):
+        if len(text := text.filter(pc.not_equal(text, "")) if self._candidates else text[:0]):
             if not self._has_values:
                 near = pc.match_substring_regex(sample := text[:100], _NEARLY_TYPED)
                 is_code = pc.match_substring_regex(sample, r"^0\d+$|^\d{16,}$").true_count
                 self._looks_typed = near.true_count > near.false_count and not is_code
             self._has_values = True
-            self._candidates = list(filter(fits, self._candidates))
+            plain = [c for c in self._candidates if _fits(text, c)]
+            if not plain or any(spellings.may_mislead(text, c) for c in self._candidates):
+                respell = partial(spellings.respell, text, self._name, whole=True)
+                plain = [c for c in self._candidates if _fits(respell(c), c)]
+            self._candidates = plain
             # Digits that fit a date pattern of the job's are a date.
             if any(not is_number(c) and spellings.may_mislead(text, c) for c in self._candidates):
                 self._candidates = [c for c in self._candidates if not is_number(c)]
@@ -91,7 +91,7 @@ def _fits(text: pa.StringArray, candidate: pa.DataType) -> bool:
 
 
 def _parse_exactly(text: pa.StringArray, target: pa.DataType) -> pa.Array:
-    if pc.match_substring_regex(text, f"^({_SHAPES[target]})$").false_count:
+    if pc.match_substring_regex(text, f"^({_SHAPES[target]})?$").false_count:
         raise ValueError("another shape")
     values = parse_text(text, target)
     if pa.types.is_floating(target):

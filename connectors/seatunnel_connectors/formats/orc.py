@@ -49,6 +49,8 @@ class OrcReader(ColumnarReader):
 
 
 class OrcWriter(FormatWriter):
+    max_open_files = 16  # each holds a stripe in memory
+
     def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
         arrays = []
         for name, array in zip(self.table.names, data.columns, strict=True):

@@ -34,7 +34,7 @@ _ORDER_DOUBT = 'dates may be day first or month first. Set date_format, as in "d
 _SPACES = r"\x{a0}\x{202f}'\x{2019}"
 _POINT = rf"-?([1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+|\d+)(\.\d+)?"
 _COMMA = rf"-?([1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+|\d+)(,\d+)?"
-_GROUPED_OR_WHOLE = r"-?([1-9]\d{0,2}(\.\d{3})+|\d+)"
+_GROUPED_OR_WHOLE = r"\s*(-?([1-9]\d{0,2}(\.\d{3})+|\d+))?\s*"
 _ADDRESS = r"[12]\d\d(\.[012]\d\d){3}"
 _EVIDENCE_BLOCKS = 4
 
@@ -71,7 +71,9 @@ class Spellings:
             return pattern_for(self._options, target) is not None
         if self._setting == "beside numbers" or self._options.decimal_separator == ".":
             return False
-        return holds_any(text, b".") and _all(text[:16], _GROUPED_OR_WHOLE) and _all(text, _GROUPED_OR_WHOLE)
+        if not (has_points := holds_any(text, b".")) or self._options.decimal_separator:
+            return has_points
+        return _all(text[:16], _GROUPED_OR_WHOLE) and _all(text, _GROUPED_OR_WHOLE)
 
     def respell(self, text: pa.StringArray, name: str, target: pa.DataType, *, whole: bool) -> pa.StringArray:
         """The usual spelling, where there is one. With `whole`, only if all the values have one.
@@ -79,8 +81,13 @@ class Spellings:
         A value that can be read in two ways becomes text that no type accepts. `doubt_in` tells why.
         """
         if is_number(target):
-            return self._numbers(text, name, whole)
-        return self._dates(text, name, target, whole) if pa.types.is_temporal(target) else text
+            return self._numbers(self._tidy(text), name, whole)
+        return self._dates(self._tidy(text), name, target, whole) if pa.types.is_temporal(target) else text
+
+    def _tidy(self, text: pa.StringArray) -> pa.StringArray:
+        """Spaces around a value are a part of it, unless the job says that it is a number or a date."""
+        text = pc.utf8_trim_whitespace(text) if self._reader.declared else text
+        return pc.replace_substring(pc.if_else(pc.equal(text, ""), None, text), "\N{MINUS SIGN}", "-")
 
     def _doubt(self, name: str, reason: str, whole: bool) -> str:
         if whole:
@@ -88,9 +95,9 @@ class Spellings:
         return _DOUBT + reason
 
     def _numbers(self, given: pa.StringArray, name: str, whole: bool) -> pa.StringArray:
-        if whole and not _all(_signed(given[:16]), f"{_POINT}|{_COMMA}"):
+        if whole and not _all(given[:16], f"{_POINT}|{_COMMA}"):
             return given
-        text = _signed(given)
+        text = given
         if self._reader.declared:
             text = pc.replace_substring_regex(text, r"^\((\d[^)]*)\)$|^(\d.*)-$", r"-\1\2")
             text = pc.replace_substring_regex(text, r"(\d) (\d{3})", "\\1\xa0\\2")
@@ -125,9 +132,9 @@ class Spellings:
         marks, declared = set(), self._reader.declared
         for texts in itertools.islice(self._scan(), _EVIDENCE_BLOCKS):
             for text in texts:
-                if not declared and not _all(_signed(text[:16]), f"{_POINT}|{_COMMA}"):
+                if not declared and not _all(self._tidy(text[:16]), f"{_POINT}|{_COMMA}"):
                     continue
-                point, comma = _matches(text := _signed(text), _POINT), _matches(text, _COMMA)
+                point, comma = _matches(text := self._tidy(text), _POINT), _matches(text, _COMMA)
                 if pc.and_not(point, comma).true_count and (declared or not point.false_count):
                     marks.add(".")
                 only = text.filter(pc.and_not(comma, point))
@@ -219,10 +226,6 @@ def _first_reading(text: pa.StringArray, regexes: list[str]) -> tuple[pa.StringA
             iso = to_iso(rest, regex)
             result, rest = pc.coalesce(iso, result), pc.if_else(iso.is_valid(), None, rest)
     return result, rest
-
-
-def _signed(text: pa.StringArray) -> pa.StringArray:
-    return pc.replace_substring(pc.utf8_trim_whitespace(text), "\N{MINUS SIGN}", "-")
 
 
 def _without(text: pa.StringArray, mark: str) -> pa.StringArray:

@@ -49,7 +49,7 @@ class _Chunks(io.RawIOBase):
 
 def scratch_file() -> BinaryIO:
     """In memory while it is small. It has no name, so not even a crash leaves it behind."""
-    return cast(BinaryIO, tempfile.SpooledTemporaryFile(16 << 20))
+    return cast(BinaryIO, tempfile.SpooledTemporaryFile(2 << 20))
 
 
 def chunks_of(file: BinaryIO) -> Generator[bytes, None, None]:

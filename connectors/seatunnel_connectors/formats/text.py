@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.messages import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
 from seatunnel_core.api.convert import as_lists, first_failure, regroup
-from seatunnel_core.api.text import concat, parse_text, render_text
+from seatunnel_core.api.text import concat, holds_any, parse_text, render_text
 
 # By level. The delimiter stands in for the first.
 _SEPARATORS = "\1\2\3\4\5\6\7\10"
@@ -148,8 +148,10 @@ def _parse(text: pa.StringArray, target: pa.DataType, level: int) -> pa.Array:
 def _member(array: pa.Array, level: int, separator: str | None) -> pa.StringArray:
     """Text that is safe to join with `separator`."""
     text = _render(array, level).fill_null("")
+    if not separator or not holds_any(text, separator.encode()):
+        return text
     # With a part of the separator added: "a|" before "||" would be read as "a".
-    if separator and pc.any(pc.match_substring(concat(text, separator[:-1]), separator)).as_py():
+    if pc.any(pc.match_substring(concat(text, separator[:-1]), separator)).as_py():
         raise ValueError("it holds the separator")
     return text
 

@@ -23,7 +23,7 @@ from seatunnel_connectors.formats.lines import (
 from seatunnel_connectors.formats.spellings import spell_dates
 from seatunnel_connectors.formats.text import check_text, parse_field, parse_lines, render_field, render_lines
 from seatunnel_core.api import BadValueError, Column, Table, sift
-from seatunnel_core.api.text import concat
+from seatunnel_core.api.text import concat, holds_any
 
 _DELIMITER = "\1"
 
@@ -44,7 +44,10 @@ class TextReader(CellReader):
                 rows = self._rows(lines.utf8(block))
                 cells = Cells(table.names, [rows], lines.position_after(block), len(block))
                 cells.locate = partial(_locate, lines, rows)
-                yield self._split(cells, rows, table) if self.declared else cells
+                cells = self._split(cells, rows, table) if self.declared else cells
+                if len(rest := cells.texts[1:]) and all(0 < text.null_count == len(text) for text in rest):
+                    self.warn(f"lines of {file} have only one field. Check field_delimiter")
+                yield cells
                 lines.consume(block)
 
     def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
@@ -65,12 +68,17 @@ class TextReader(CellReader):
 
     def _split(self, cells: Cells, rows: pa.StringArray, table: Table) -> Cells:
         as_text = Table(table.id, tuple(Column(name, pa.string()) for name in table.names))
+        delimiter = self.options.field_delimiter or _DELIMITER
+        blank = "^$" if " " in delimiter else "^ *$"
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
             part = rows[start:stop]
-            if len(table.columns) > 1 and (index := part.index("").as_py()) >= 0:
+            if (
+                len(table.columns) > 1
+                and (index := pc.match_substring_regex(part, blank).index(True).as_py()) >= 0
+            ):
                 raise BadValueError("", index)
-            fields = parse_lines(part, as_text, self.options.field_delimiter or _DELIMITER)
+            fields = parse_lines(part, as_text, delimiter)
             return pa.RecordBatch.from_arrays(fields, schema=as_text.arrow_schema)
 
         def refuse(place: int, error: BadValueError) -> None:
@@ -96,6 +104,8 @@ class TextWriter(FormatWriter):
             fields[name] = text = render_field(spell_dates(array, self.options), name)
             check_encodable(text, self.options.encoding, name)
             for mark in "\r\n" if end in LINE_ENDS else [end]:
+                if not holds_any(text, mark.encode()):
+                    continue
                 if (index := pc.match_substring(concat(text, mark[:-1]), mark).index(True).as_py()) >= 0:
                     reason = "the value holds the end of a row, and text has no quoting. Use csv or json."
                     raise BadValueError(reason, index, name)

@@ -13,9 +13,10 @@ from typing import BinaryIO
 from seatunnel_connectors.formats.base import Input
 from seatunnel_connectors.formats.sheet import NO_RESULT, SheetRow, number_style, number_text
 from seatunnel_connectors.formats.streams import check_expansion, scratch_file
-from seatunnel_connectors.formats.xml_parser import CHUNK_BYTES, feed, new_parser
+from seatunnel_connectors.formats.xml_parser import feed, new_parser
 
 _MAX_COLUMNS = 16_384
+_CHUNK_BYTES = 1 << 15  # small, since a few bytes can make a row of all the columns
 _ESCAPE = re.compile(r"_x(?![dD][89a-fA-F])([0-9A-Fa-f]{4})_")
 
 
@@ -61,7 +62,7 @@ class Xlsx:
 
     def _chunks(self, part: str | None) -> Iterator[bytes]:
         with self._zip.open(part or "") as stream:
-            yield from iter(partial(stream.read, CHUNK_BYTES), b"")
+            yield from iter(partial(stream.read, _CHUNK_BYTES), b"")
 
     def _elements(self, part: str) -> Iterator[tuple[str, dict[str, str]]]:
         found: list[tuple[str, dict[str, str]]] = []

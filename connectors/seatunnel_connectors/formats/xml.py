@@ -18,10 +18,11 @@ from seatunnel_connectors.formats.cells import CellReader, Cells, parse_json_cel
 from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
 from seatunnel_connectors.formats.spellings import spell_dates
-from seatunnel_connectors.formats.xml_parser import CHUNK_BYTES, MAX_DEPTH, feed, new_parser
+from seatunnel_connectors.formats.xml_parser import MAX_DEPTH, feed, new_parser
 from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Table, convert
 from seatunnel_core.api.text import concat, holds_any
 
+_CHUNK_BYTES = 1 << 20
 _MAX_COLUMNS = 16_384
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#13;", "\n": "&#10;", "\t": "&#9;"}
 
@@ -161,7 +162,7 @@ def _locate(file: Input, rows: list[_Row], place: int) -> tuple[str, str]:
 
 
 def _chunks(lines: LineReader) -> Iterator[bytes]:
-    while block := lines.peek_bytes(CHUNK_BYTES):
+    while block := lines.peek_bytes(_CHUNK_BYTES):
         text = lines.utf8(block)
         lines.consume(block)
         yield text

@@ -9,7 +9,6 @@ from seatunnel_connectors.formats.lines import MAX_ROW_BYTES
 from seatunnel_core.api import DataError
 
 MAX_DEPTH = 256
-CHUNK_BYTES = 1 << 20
 
 
 def new_parser(name: object, encoding: str | None = None) -> XMLParserType:

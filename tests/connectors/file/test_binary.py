@@ -46,3 +46,8 @@ def test_a_file_that_would_be_damaged_is_not_published(project, pieces, message)
 
 def test_other_tables_are_refused(project):
     assert "Choose another format" in project.error(fixed_rows("n = int", 1), SINK)
+
+
+def test_an_empty_folder_copies_nothing(project):
+    (project / "in").mkdir()
+    assert sum(project.run(SOURCE, SINK).written.values()) == 0

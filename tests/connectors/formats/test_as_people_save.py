@@ -131,6 +131,19 @@ def test_a_column_that_one_value_keeps_as_text_is_pointed_out(project, rows, cap
     assert "'n' is kept as text" in caplog.text and "'zip'" not in caplog.text
 
 
+def test_empty_text_does_not_hide_a_type_and_spaces_survive(project, rows):
+    project.write("in/a.csv", '"n";"p";"s";"e"\n"1.000";"1,5";" 42 ";""\n"";"";" 7";""\n')
+    assert rows(source()) == [
+        {"n": 1000, "p": 1.5, "s": " 42 ", "e": ""},
+        {"n": None, "p": None, "s": " 7", "e": ""},
+    ]
+
+
+def test_a_header_over_row_labels_is_not_a_title(project, rows):
+    project.write("in/a.csv", ",city\nx,Rome\n")
+    assert rows(source()) == [{"column_1": "x", "city": "Rome"}]
+
+
 def test_declared_columns_take_more_spellings(project, rows):
     project.write("in/a.csv", "(1 234,50);3.2.2024 00:00;1:02 pm\n7,25-;2024-02-04;13:03\n")
     assert rows(source('schema.fields { n = "decimal(8, 2)", d = date, t = time }')) == [

@@ -138,6 +138,14 @@ def test_what_is_written_stays_what_it_was(project):
     ]  # fmt: skip
 
 
+def test_rows_of_nulls_and_of_blank_text_come_back(project, rows):
+    project.run(
+        fixed_rows("s = string", "null", '""', '" "'), "LocalFile { path = in, file_format_type = excel }"
+    )
+    declared = source("csv_use_header_line = true, schema.fields { s = string }")
+    assert rows(declared) == [{"s": None}, {"s": ""}, {"s": " "}]
+
+
 def test_the_limits_of_a_sheet_are_kept(project, monkeypatch):
     sink = "LocalFile { path = out, file_format_type = excel, single_file_mode = true }"
     long = "FakeSource { row.num = 1, string.length = 32768, schema.fields { s = string } }"
@@ -152,7 +160,6 @@ def test_the_limits_of_a_sheet_are_kept(project, monkeypatch):
 
 def test_memory_does_not_follow_the_number_of_rows(project, monkeypatch):
     monkeypatch.setattr(excel, "_BLOCK_BYTES", 1 << 16)
-    monkeypatch.setattr("seatunnel_connectors.formats.xlsx.CHUNK_BYTES", 1 << 16)
     declared = "schema.fields { s = string }"
 
     def peak(count):
