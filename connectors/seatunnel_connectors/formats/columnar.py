@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import Extent, FormatReader, Input, Rows, Steps
-from seatunnel_connectors.formats.json_text import render_json
 from seatunnel_connectors.formats.streams import open_seekable
 from seatunnel_core.api import (
     BadRow,
@@ -25,6 +24,7 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.api.bad_rows import row_text
+from seatunnel_core.api.json_text import render_json
 
 BATCH_BYTES = 8 << 20
 BATCH_ROWS = 65_536

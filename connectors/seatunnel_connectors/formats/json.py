@@ -15,7 +15,6 @@ from seatunnel_connectors.formats.base import Extent, FormatReader, FormatWriter
 from seatunnel_connectors.formats.inference import log_columns
 from seatunnel_connectors.formats.json_documents import is_documents, read_documents
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
-from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, line_cuts, open_lines
 from seatunnel_connectors.formats.spellings import Spellings, pattern_for
 from seatunnel_core.api import (
@@ -29,6 +28,7 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
+from seatunnel_core.api.json_text import render_json, render_objects
 from seatunnel_core.api.text import concat
 
 _SAMPLE_BYTES = 1 << 20

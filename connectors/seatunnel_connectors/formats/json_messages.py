@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
-from seatunnel_connectors.formats.json_text import render_json, render_objects
 from seatunnel_connectors.formats.messages import MessageFormat
 from seatunnel_core.api import BadValueError, Batch, from_json_values
+from seatunnel_core.api.json_text import render_json, render_objects
 
 
 class JsonFormat(MessageFormat):
