@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_connectors.formats.base import log
+from seatunnel_connectors.formats.spellings import Spellings, is_number
 from seatunnel_core.api import BadValueError, Column, convert, type_name
 from seatunnel_core.api.convert import first_failure
 from seatunnel_core.api.text import parse_text
-
-SAMPLE_BYTES = 16 << 20
-log = logging.getLogger("seatunnel.formats")
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SHAPES = {
@@ -22,30 +21,48 @@ _SHAPES = {
     pa.int64(): r"0|-?[1-9]\d*",
     pa.float64(): r"-?(0|[1-9]\d*)(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)?",
     pa.date32(): r"\d{4}-\d\d-\d\d",
-    pa.timestamp("us"): _TIMESTAMP,
+    pa.timestamp("us"): _TIMESTAMP + r"|\d{4}-\d\d-\d\d",
     pa.timestamp("us", "UTC"): _TIMESTAMP + "Z",
 }
+_NEARLY_TYPED = (
+    r"^\s*(\(?[-+]?\p{Sc}? ?\p{Nd}[\p{Nd},]*([.\x{ff0e}]\p{Nd}+)?\)?-?"
+    r"( ?[%\p{Sc}]| \pL{1,3})?|\d{4}-\d\d-\d\d)\s*$"
+)
 
 
 class TypeGuess:
     """Narrows down as it sees more of a column."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._candidates = list(_SHAPES)
         self._has_values = False
+        self._looks_typed = False
 
-    def see(self, text: pa.StringArray) -> None:
-        self._has_values |= text.null_count < len(text)
-        self._candidates = [c for c in self._candidates if _fits(text[:16], c) and _fits(text, c)]
+    def see(self, text: pa.StringArray, spellings: Spellings) -> None:
+        if len(text := text.filter(pc.not_equal(text, "")) if self._candidates else text[:0]):
+            if not self._has_values:
+                near = pc.match_substring_regex(sample := text[:100], _NEARLY_TYPED)
+                is_code = pc.match_substring_regex(sample, r"^0\d+$|^\d{16,}$").true_count
+                self._looks_typed = near.true_count > near.false_count and not is_code
+            self._has_values = True
+            plain = [c for c in self._candidates if _fits(text, c)]
+            if not plain or any(spellings.may_mislead(text, c) for c in self._candidates):
+                respell = partial(spellings.respell, text, self._name, whole=True)
+                plain = [c for c in self._candidates if _fits(respell(c), c)]
+            self._candidates = plain
+            # Digits that fit a date pattern of the job's are a date.
+            if any(not is_number(c) and spellings.may_mislead(text, c) for c in self._candidates):
+                self._candidates = [c for c in self._candidates if not is_number(c)]
+
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether the column stays text, though a person would mostly see numbers or dates in it."""
+        return self._looks_typed and not self._candidates
 
     @property
     def type(self) -> pa.DataType:
         return self._candidates[0] if self._candidates and self._has_values else pa.string()
-
-
-def is_typed(value: str) -> bool:
-    """Whether text reads as a number, a date or a boolean."""
-    return any(_fits(pa.array([value]), candidate) for candidate in _SHAPES)
 
 
 def convert_guessed(text: pa.StringArray, column: Column) -> pa.Array:
@@ -66,6 +83,7 @@ def log_columns(source: object, columns: Sequence[Column]) -> None:
 
 def _fits(text: pa.StringArray, candidate: pa.DataType) -> bool:
     try:
+        _parse_exactly(text[:16], candidate)
         _parse_exactly(text, candidate)
     except ValueError:
         return False
@@ -73,7 +91,7 @@ def _fits(text: pa.StringArray, candidate: pa.DataType) -> bool:
 
 
 def _parse_exactly(text: pa.StringArray, target: pa.DataType) -> pa.Array:
-    if pc.match_substring_regex(text, f"^({_SHAPES[target]})$").false_count:
+    if pc.match_substring_regex(text, f"^({_SHAPES[target]})?$").false_count:
         raise ValueError("another shape")
     values = parse_text(text, target)
     if pa.types.is_floating(target):
