@@ -14,8 +14,10 @@ from dataclasses import dataclass
 from seatunnel_core.api import SeaTunnelError, TransientError
 from seatunnel_core.engines.local import LocalEngine
 from seatunnel_core.plan.partial import leave_out_failed_table
+from seatunnel_core.plan.partitions import check_runnable
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
+from seatunnel_core.plan.settings import Settings
 from seatunnel_core.runtime.lease import RunIdentity
 from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.runtime.progress import Progress, log_progress
@@ -42,18 +44,22 @@ class JobResult:
 
 
 def run_job(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Mapping[str, object],
     variables: Mapping[str, object] | None = None,
     *,
     name: str | None = None,
+    partition: str | None = None,
+    full_refresh: bool = False,
     stop: threading.Event | None = None,
 ) -> JobResult:
-    """Run a job file as `seatunnel run` does. When this returns, every sink has committed.
+    """Run a job file, or a mapping, as `seatunnel run` does. When this returns, every sink has committed.
 
     A stream runs until `stop` is set or, on the main thread, until SIGINT or SIGTERM.
     Raises SeaTunnelError if the job is bad or fails. Messages go to the `seatunnel` logger.
     """
-    return run_to_end(plan_job(path, variables, name), log_progress(), stop)
+    return run_to_end(
+        plan_job(path, variables, name, Settings(partition, full_refresh)), log_progress(), stop
+    )
 
 
 def run_to_end(
@@ -79,6 +85,7 @@ def run_to_end(
 
 def run_batch(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
     """Commit one epoch. Follow it with `raise_for_failed_tables`, once what did commit has been reported."""
+    check_runnable(plan)
     warn(plan)
     while True:
         try:
@@ -86,10 +93,7 @@ def run_batch(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress
         except SeaTunnelError as error:
             if error.table is None:
                 raise
-            loaded = [
-                sink for sink, state in open_ledger(plan).read().checkpoint.sinks.items() if state.loaded
-            ]
-            if not leave_out_failed_table(plan, error, loaded):
+            if not leave_out_failed_table(plan, error, loaded_sinks(plan)):
                 raise
             log.warning("%s (starting again without table %s)", error, error.table)
 
@@ -183,4 +187,11 @@ def open_session(plan: Plan, identity: RunIdentity) -> Session:
 
 
 def open_ledger(plan: Plan) -> Ledger:
-    return Ledger(open_store(plan.path), plan.name)
+    store = open_store(plan.settings.state_folder(plan.path), plan.settings.store_url())
+    return Ledger(store, plan.name, plan.window.key if plan.window else "")
+
+
+def loaded_sinks(plan: Plan) -> list[str]:
+    """The sinks that have had their first load."""
+    states = {} if plan.full_refresh else open_ledger(plan).read().checkpoint.sinks
+    return [sink for sink, state in states.items() if state.loaded]

@@ -1,5 +1,17 @@
-"""SeaTunnel job files as Dagster assets, jobs, schedules and sensors."""
+"""SeaTunnel job files as Dagster assets, checks, jobs, schedules and sensors."""
 
+from seatunnel_dagster.component import SeaTunnelJobComponent
+from seatunnel_dagster.decorator import seatunnel_assets, seatunnel_op
 from seatunnel_dagster.definitions import build_definitions
+from seatunnel_dagster.resource import SeaTunnelResource
+from seatunnel_dagster.translator import SeaTunnelDataset, SeaTunnelTranslator
 
-__all__ = ["build_definitions"]
+__all__ = [
+    "SeaTunnelDataset",
+    "SeaTunnelJobComponent",
+    "SeaTunnelResource",
+    "SeaTunnelTranslator",
+    "build_definitions",
+    "seatunnel_assets",
+    "seatunnel_op",
+]

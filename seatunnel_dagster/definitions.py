@@ -1,8 +1,10 @@
 """From job files to Dagster definitions."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import dagster as dg
@@ -10,50 +12,146 @@ import dagster as dg
 from seatunnel_core.api import ConfigError, SeaTunnelError
 from seatunnel_core.api.errors import Location
 from seatunnel_core.config.job import is_job_file
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_dagster.batch import batch_definitions
-from seatunnel_dagster.catalog import Catalog, dagster_name
-from seatunnel_dagster.specs import external_specs
+from seatunnel_dagster.assets import assets_definition
+from seatunnel_dagster.broken import broken_definitions
+from seatunnel_dagster.catalog import Catalog
+from seatunnel_dagster.execution import reporting_to
+from seatunnel_dagster.job import LoadedJob
+from seatunnel_dagster.resource import SeaTunnelResource, environment_of
+from seatunnel_dagster.specs import blaming_the_file, draft_specs, final_specs
 from seatunnel_dagster.stream import stream_definitions
+from seatunnel_dagster.sync import Event, Result, materialize
+from seatunnel_dagster.timing import schedule_of
+from seatunnel_dagster.translator import SeaTunnelTranslator
 
 
-def build_definitions(path: str | os.PathLike[str]) -> dg.Definitions:
+def build_definitions(
+    path: str | os.PathLike[str],
+    *,
+    resource: SeaTunnelResource | None = None,
+    translator: SeaTunnelTranslator | None = None,
+    external_assets: bool = True,
+    strict: bool = False,
+) -> dg.Definitions:
     """Definitions for a job file, or for every one at any depth in a folder.
 
     A job NAME gives an asset for each dataset that it writes, the job `NAME`, and either `NAME_schedule`
-    or, for a stream, `NAME_sensor`.
-    Files and folders whose names start with `_` or `.` are left out, so included fragments can live there.
-    This opens no connection and touches no state.
+    or, for a stream, `NAME_sensor`. This opens no connection and touches no state.
+
+    Turn `external_assets` off if your own assets have the keys of what the jobs read.
+    A job that cannot be loaded becomes an asset that says why. With `strict`, or if the environment has
+    SEATUNNEL_STRICT=1, it raises SeaTunnelError instead.
     """
-    try:
-        return _build(Path(os.path.abspath(path)))
-    except SeaTunnelError as error:
-        raise error.with_traceback(None) from None  # the fault is in a job file, not in the frames below
+    path = Path(os.path.abspath(path))
+    return define_jobs(
+        path,
+        lambda file: LoadedJob(file, partial(environment_of, resource)),
+        partial(Catalog, path if path.is_dir() else path.parent, translator),
+        external_assets=external_assets,
+        strict=strict,
+    )
 
 
-def _build(path: Path) -> dg.Definitions:
-    plans: dict[str, Plan] = {}
-    for plan in map(plan_job, _job_files(path)):
-        name = dagster_name(plan.name)
-        if (other := plans.setdefault(name, plan)) is not plan:
-            message = f"{other.path} is also named {plan.name}. Give one of them another env.job.name."
-            raise ConfigError(message, location=plan.env_block.locate(["job.name"]))
-    catalog = Catalog(list(plans.values()), root=path if path.is_dir() else path.parent)
-    jobs = [
-        (stream_definitions if plan.streaming else batch_definitions)(plan, name, catalog)
-        for name, plan in plans.items()
-    ]
-    return dg.Definitions.merge(*jobs, dg.Definitions(assets=list(external_specs(catalog))))
+def define_jobs(
+    path: Path,
+    load: Callable[[Path], LoadedJob],
+    new_catalog: Callable[[], Catalog],
+    *,
+    external_assets: bool,
+    strict: bool,
+) -> dg.Definitions:
+    jobs: dict[Path, LoadedJob] = {}
+    errors: dict[Path, SeaTunnelError] = {}
+    for file in job_files(path):
+        with _noting(errors, file):
+            jobs[file] = load(file)
+    while True:
+        # Again after each failure, so that no job is joined to the assets of one that is not there.
+        known, catalog = len(errors), new_catalog()
+        jobs = {file: job for file, job in jobs.items() if file not in errors}
+        parts = _define(jobs, catalog, errors)
+        if len(errors) == known:
+            break
+    if errors and (strict or os.environ.get("SEATUNNEL_STRICT") == "1"):
+        first, *others = errors.values()
+        first.message = "\n".join([first.message, *map(str, others)])
+        raise first.with_traceback(None) from None  # the fault is in a job file, not in the frames below
+    names = {job.name for job in jobs.values()}
+    for file, error in errors.items():
+        parts.append(broken_definitions(file, path if path.is_dir() else path.parent, error, names))
+        names.update(job.name for job in parts[-1].jobs or ())
+    return dg.Definitions.merge(*parts, dg.Definitions(assets=[*catalog.external.values()] * external_assets))
 
 
-def _job_files(path: Path) -> list[Path]:
+def job_files(path: Path) -> list[Path]:
+    """Names that start with `_` or `.` are left out, so included fragments can live there."""
     if not path.is_dir():
         return [path]
     visible = (
         file for file in path.rglob("*") if not any(p[0] in "._" for p in file.relative_to(path).parts)
     )
-    found = list(filter(is_job_file, visible))
-    if not found:
+    if not (found := sorted(filter(is_job_file, visible))):
         raise ConfigError("this folder holds no job file. Add a .conf file.", location=Location(str(path)))
-    return sorted(found)
+    return found
+
+
+def _define(
+    jobs: Mapping[Path, LoadedJob], catalog: Catalog, errors: dict[Path, SeaTunnelError]
+) -> list[dg.Definitions]:
+    def for_each(step: Callable[[Path, LoadedJob], object]) -> None:
+        for file, job in jobs.items():
+            if file not in errors:
+                with _noting(errors, file), blaming_the_file(job.plan):
+                    step(file, job)
+
+    specs: dict[Path, list[dg.AssetSpec]] = {}
+    parts: list[dg.Definitions] = []
+    for_each(lambda _, job: catalog.claim(job.plan))
+    for_each(lambda file, job: specs.update({file: draft_specs(job, catalog)}))
+    for_each(lambda file, job: specs.update({file: final_specs(job, specs[file])}))
+    _check_graph(specs, errors)
+    for_each(lambda file, job: parts.append(_job_definitions(job, specs[file])))
+    return parts
+
+
+def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Definitions:
+    def sync(context: dg.AssetExecutionContext) -> Iterator[Result | Event]:
+        with reporting_to(context.log):
+            environment = job.environment()
+        yield from materialize(context, environment)
+
+    plan, assets = job.plan, assets_definition(job, specs, sync, f"{job.name}__sync")
+    if plan.streaming:
+        return dg.Definitions.merge(dg.Definitions(assets=[assets]), stream_definitions(job))
+    selection = dg.AssetSelection.assets(*assets.keys)
+    whole = dg.define_asset_job(
+        job.name, selection, description=f"Runs `{plan.path.name}`.", tags=plan.env.dagster.tags
+    )
+    return dg.Definitions(assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)])
+
+
+def _check_graph(specs: Mapping[Path, Sequence[dg.AssetSpec]], errors: dict[Path, SeaTunnelError]) -> None:
+    """Dagster would refuse the whole code location for these."""
+    owners: dict[dg.AssetKey, Path] = {}
+    for file, key in ((file, spec.key) for file, own in specs.items() for spec in own):
+        if (other := owners.setdefault(key, file)) != file:
+            message = f"{other} has the asset {key.to_user_string()} too. Rename the job or its target."
+            errors.setdefault(file, ConfigError(message, location=Location(str(file))))
+    deps = {spec.key: [dep.asset_key for dep in spec.deps] for own in specs.values() for spec in own}
+    try:
+        TopologicalSorter(deps).prepare()
+    except CycleError as error:
+        file, names = (
+            max(owners[key] for key in error.args[1]),
+            (key.to_user_string() for key in error.args[1]),
+        )
+        message = f"these assets feed each other: {' -> '.join(names)}. Give one job another target."
+        errors.setdefault(file, ConfigError(message, location=Location(str(file))))
+
+
+@contextmanager
+def _noting(errors: dict[Path, SeaTunnelError], file: Path) -> Iterator[None]:
+    try:
+        yield
+    except SeaTunnelError as error:
+        errors[file] = error

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import logging
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.lease import RunIdentity
 from seatunnel_core.runtime.work import log
 
+_IN_CONTAINERS = re.compile("K8s|Docker|Ecs|Container|CloudRun|Serverless")
 
-def run_identity(instance: dg.DagsterInstance, run: dg.DagsterRun) -> RunIdentity:
-    def has_ended(run_id: str) -> bool:
-        other = instance.get_run_by_id(run_id)
+
+def run_identity(instance: dg.DagsterInstance, run: dg.DagsterRun, step: str = "") -> RunIdentity:
+    """Give the `step` where one run may use a job several times."""
+    suffix = f"/{step}" if step else ""
+
+    def has_ended(holder_id: str) -> bool:
+        other = run_of(instance, holder_id)
         return other is not None and other.is_finished
 
     # Re-executing a run that succeeded asks for a new load, so the chain stops there.
@@ -23,9 +31,28 @@ def run_identity(instance: dg.DagsterInstance, run: dg.DagsterRun) -> RunIdentit
     while ancestor.parent_run_id and (parent := instance.get_run_by_id(ancestor.parent_run_id)):
         if parent.is_success:
             break
-        failed.add(parent.run_id)
+        failed.add(parent.run_id + suffix)
         ancestor = parent
-    return RunIdentity(run.run_id, f"Dagster run {run.run_id}", frozenset(failed), has_ended)
+    return RunIdentity(run.run_id + suffix, f"Dagster run {run.run_id}", frozenset(failed), has_ended)
+
+
+def run_of(instance: dg.DagsterInstance, holder_id: str) -> dg.DagsterRun | None:
+    return instance.get_run_by_id(holder_id.partition("/")[0])
+
+
+def check_state_is_shared(instance: dg.DagsterInstance, plan: Plan) -> None:
+    """In a container of its own, each run would find an empty state folder and load everything again."""
+    launcher = None if instance.is_ephemeral else instance.get_ref().run_launcher_data
+    is_chosen = plan.settings.store_url() or plan.settings.state_dir or os.environ.get("SEATUNNEL_STATE_DIR")
+    if launcher and _IN_CONTAINERS.search(launcher.class_name) and not is_chosen:
+        message = (
+            f"{launcher.class_name} starts each run in a container of its own, but the job's state is a "
+            "local file, which is lost with it. Set SEATUNNEL_STATE_URL to a PostgreSQL database, or "
+            "SEATUNNEL_STATE_DIR to a volume that all runs share."
+        )
+        if plan.position_datasets:
+            raise SeaTunnelError(message)
+        log.warning("%s Until then, a retry may repeat rows.", message)
 
 
 class _RunLogHandler(logging.Handler):

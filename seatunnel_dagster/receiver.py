@@ -1,6 +1,7 @@
 """Keeps a source that cannot replay connected, as a long run that a sensor keeps alive."""
 
 import threading
+from collections.abc import Callable
 
 import dagster as dg
 
@@ -10,14 +11,14 @@ from seatunnel_dagster.execution import reporting_to
 from seatunnel_dagster.sensor import reason_to_wait
 
 
-def receiver_definitions(plan: Plan, name: str) -> dg.Definitions:
+def receiver_definitions(plan: Plan, name: str, plan_afresh: Callable[[], Plan]) -> dg.Definitions:
     if not (receivers := receivers_of(plan)):
         return dg.Definitions()
 
     @dg.op(name=f"{name}__receive")
     def spool(context: dg.OpExecutionContext) -> None:
         with reporting_to(context.log):
-            receive(plan, threading.Event())
+            receive(plan_afresh(), threading.Event())
 
     @dg.job(
         name=f"{name}_receiver",

@@ -2,14 +2,15 @@
 
 import itertools
 import time
+from collections.abc import Callable
 
 import dagster as dg
 
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.runner import open_ledger
 from seatunnel_core.runtime.lease import describe, is_live
 from seatunnel_core.runtime.positions import check_positions, measure_lag
+from seatunnel_dagster.execution import check_state_is_shared, run_of
 
 _LONGEST_BACK_OFF = 300
 _SECONDS_TO_START = 180
@@ -17,7 +18,7 @@ _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
 
-def stream_sensor(loaded: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
+def stream_sensor(plan_afresh: Callable[[], Plan], job: dg.JobDefinition) -> dg.SensorDefinition:
     @dg.sensor(
         name=f"{job.name}_sensor",
         job=job,
@@ -26,13 +27,14 @@ def stream_sensor(loaded: Plan, job: dg.JobDefinition) -> dg.SensorDefinition:
         description="Launches a micro-batch when there is new data or a pending commit.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        plan = plan_job(loaded.path, name=loaded.name)  # as the run will, in case the file was edited
+        plan = plan_afresh()
+        check_state_is_shared(context.instance, plan)
         state = open_ledger(plan).read()
         holder = state.lease.holder if state.lease else None
         if holder and state.lease and is_live(state.lease):
             return dg.SkipReason(f"Already running: {describe(holder)}.")
         # Looked up by id, since a run of "Materialize" goes by another job's name.
-        dead = holder and context.instance.get_run_by_id(holder.id)
+        dead = holder and run_of(context.instance, holder.id)
         if dead and not dead.is_finished:
             _give_up_on(context.instance, dead)
         elif reason := reason_to_wait(context.instance, job.name, plan):

@@ -1,79 +1,93 @@
-"""A streaming job as assets, a job of three ops, and the sensor that launches it."""
+"""A streaming job as a job of three ops, and the sensor that launches it."""
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import dagster as dg
 
 from seatunnel_core.plan.plan import Plan
-from seatunnel_dagster.catalog import Catalog
 from seatunnel_dagster.execution import reporting_to, run_identity
+from seatunnel_dagster.job import LoadedJob
+from seatunnel_dagster.launchpad import config_schema
 from seatunnel_dagster.micro_batch import MicroBatch
 from seatunnel_dagster.receiver import receiver_definitions
 from seatunnel_dagster.sensor import stream_sensor
-from seatunnel_dagster.specs import JobAsset, assets_of
+from seatunnel_dagster.sync import Event, Sync
 
 _AFTER = {"after": dg.In(dg.Nothing)}
 
 
-def stream_definitions(plan: Plan, name: str, catalog: Catalog) -> dg.Definitions:
-    assets = assets_of(plan, catalog)
+def stream_definitions(job: LoadedJob) -> dg.Definitions:
+    def plan_afresh() -> Plan:
+        return job.plan_afresh(job.environment())
 
-    # "Materialize" may run under any executor, so it takes the three steps in one op.
-    def sync(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
-        batch = MicroBatch(plan, run_identity(context.instance, context.run))
-        with reporting_to(context.log), closing(batch):
-            results = batch.commit(assets)
-        yield from (
-            dg.MaterializeResult(asset_key=key, metadata=metadata) for key, metadata in results.items()
-        )
-
-    definition = dg.multi_asset(name=f"{name}__sync", specs=[asset.spec(plan, catalog) for asset in assets])(
-        sync
-    )
-    job = _job(plan, name, assets)
-    own = dg.Definitions(assets=[definition], jobs=[job], sensors=[stream_sensor(plan, job)])
-    return dg.Definitions.merge(own, receiver_definitions(plan, name))
+    epoch = _job(job)
+    own = dg.Definitions(jobs=[epoch], sensors=[stream_sensor(plan_afresh, epoch)])
+    return dg.Definitions.merge(own, receiver_definitions(job.plan, job.name, plan_afresh))
 
 
-def _job(plan: Plan, name: str, assets: list[JobAsset]) -> dg.JobDefinition:
-    """The ops share one MicroBatch, and pass each other nothing that a re-execution could replay."""
+class _Epoch:
+    """What the ops share. They pass each other nothing that a re-execution could replay."""
 
-    @dg.resource
-    def micro_batch(context: dg.InitResourceContext) -> Iterator[MicroBatch]:
-        assert context.instance and context.run
-        with closing(MicroBatch(plan, run_identity(context.instance, context.run))) as batch:
-            yield batch
+    def __init__(self, job: LoadedJob, config: dict[str, object]) -> None:
+        self._job = job
+        self._config = config
+        self._batch: MicroBatch | None = None
 
-    needs = {"micro_batch"}
+    def join(self, context: dg.OpExecutionContext) -> tuple[Sync, MicroBatch]:
+        sync = Sync(context, self._job.assets, self._job.environment())
+        identity = run_identity(context.instance, context.run)
+        self._batch = self._batch or MicroBatch(lambda: sync.plan(self._config), identity)
+        return sync, self._batch
+
+    def close(self) -> None:
+        if self._batch:
+            self._batch.close()
+
+
+def _job(job: LoadedJob) -> dg.JobDefinition:
+    @dg.resource(config_schema=config_schema(job))
+    def micro_batch(context: dg.InitResourceContext) -> Iterator[_Epoch]:
+        with closing(_Epoch(job, context.resource_config or {})) as epoch:
+            yield epoch
+
+    name, options, needs = job.name, job.plan.env.dagster, {"micro_batch"}
 
     @dg.op(name=f"{name}__begin", out=dg.Out(dg.Nothing), required_resource_keys=needs)
-    def begin(context: dg.OpExecutionContext) -> None:
+    def begin(context: dg.OpExecutionContext) -> Iterator[Event]:
         """Takes the lease, finishes any pending commit and restores the position."""
         with reporting_to(context.log):
-            context.resources.micro_batch.begin()
+            sync, batch = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.guarded(batch.begin))
 
-    @dg.op(name=f"{name}__write", ins=_AFTER, out=dg.Out(dg.Nothing), required_resource_keys=needs)
-    def write(context: dg.OpExecutionContext) -> None:
+    @dg.op(
+        name=f"{name}__write",
+        ins=_AFTER,
+        out=dg.Out(dg.Nothing),
+        required_resource_keys=needs,
+        pool=options.pool,
+    )
+    def write(context: dg.OpExecutionContext) -> Iterator[Event]:
         """Reads what is new and stages it."""
         with reporting_to(context.log):
-            context.resources.micro_batch.write()
+            sync, batch = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.guarded(batch.write))
 
     @dg.op(name=f"{name}__commit", ins=_AFTER, out=dg.Out(dg.Nothing), required_resource_keys=needs)
-    def commit(context: dg.OpExecutionContext) -> None:
+    def commit(context: dg.OpExecutionContext) -> Iterator[Event]:
         """Judges, decides and publishes the epoch."""
         with reporting_to(context.log):
-            for key, metadata in context.resources.micro_batch.commit(assets).items():
-                context.log_event(dg.AssetMaterialization(key, metadata=metadata))
+            sync, batch = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.commit(batch))
 
     @dg.job(
         name=name,
-        description=f"One micro-batch of `{plan.path.name}`.",
+        description=f"One micro-batch of `{job.plan.path.name}`.",
         resource_defs={"micro_batch": micro_batch},
         executor_def=dg.in_process_executor,
+        tags=options.tags,
     )
-    def job() -> None:
+    def epoch() -> None:
         commit.alias("commit")(write.alias("write")(begin.alias("begin")()))
 
-    return job
+    return epoch

@@ -6,6 +6,7 @@ import pytest
 from docs.generate import DOCS, with_fresh_tables
 from seatunnel_core import run_job
 from seatunnel_core.plan.planner import plan_job
+from seatunnel_core.transforms.sql.zeta import expressions
 from tests.support.project import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -57,3 +58,8 @@ def test_the_sample_connector_works(project):
         patch.setenv("PYTHONPATH", str(project / "site"))
         printed = project.cli("run", "-c", "job.conf").stdout
     assert [line[-1] for line in printed.splitlines()] == ["3", "2", "1"]
+
+
+def test_every_sql_function_is_listed():
+    listed = set(re.findall(r"\w+", (DOCS / "sql.md").read_text()))
+    assert {*expressions.FUNCTIONS, *expressions.AGGREGATES} - listed == set()

@@ -19,6 +19,7 @@ from seatunnel_core.api.sink import (
     Capabilities,
     DataSaveMode,
     Guarantee,
+    Rule,
     SchemaSaveMode,
     SimpleSink,
     Sink,
@@ -52,6 +53,7 @@ from seatunnel_core.api.table import (
 )
 from seatunnel_core.api.transform import Lineage, SimpleTransform, Transform
 from seatunnel_core.api.types import parse_type, type_name
+from seatunnel_core.api.window import Window
 
 __all__ = [
     "BadRow",
@@ -77,6 +79,7 @@ __all__ = [
     "ReaderContext",
     "Receiver",
     "RowKind",
+    "Rule",
     "SchemaChange",
     "SchemaOptions",
     "SchemaSaveMode",
@@ -99,6 +102,7 @@ __all__ = [
     "Transform",
     "TransientError",
     "Truncate",
+    "Window",
     "WriterContext",
     "about_table",
     "convert",

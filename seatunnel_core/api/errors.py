@@ -31,6 +31,10 @@ class SeaTunnelError(Exception):
 
     table: TableId | None = None
     """Set by `about_table` if the fault is one table's alone."""
+    rule: str | None = None
+    """The name of the sink's rule that is broken, if that is the fault."""
+    step: str | None = None
+    """The id of the step that raised it. The runtime sets it."""
 
     def __init__(self, message: str, *, option: str | None = None, location: Location | None = None) -> None:
         super().__init__(message)
@@ -71,7 +75,9 @@ class BadValueError(DataError):
     def at(self, table: object, row: str) -> DataError:
         """The same fault, placed for a person: `row` reads like "row 7" or "a.csv line 8"."""
         column = f", column {self.column!r}" if self.column else ""
-        return DataError(f"table {table}{column}, {row}: {self.message}")
+        placed = DataError(f"table {table}{column}, {row}: {self.message}")
+        placed.rule = self.rule
+        return placed
 
 
 @contextmanager

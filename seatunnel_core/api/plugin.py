@@ -6,11 +6,12 @@ import enum
 import os
 from abc import ABC
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, get_args
 
 from seatunnel_core.api.options import Options
 from seatunnel_core.api.table import TableId
+from seatunnel_core.api.window import Window, above_partitions
 
 Json: TypeAlias = Any
 """Plain data that is stored: dicts with text keys, lists, text, numbers, booleans, None. Never a secret."""
@@ -35,13 +36,15 @@ class Dataset:
     """The technologies, as Dagster's icons name them: `sqlite`, `parquet`."""
     relative: bool = False
     """Whether `key` starts at the job file's folder, so that the two can move together."""
+    table_name: str | None = None
+    """For a table of a database, its name there."""
 
     @classmethod
     def at_path(cls, job: JobContext, path: str, *kinds: str) -> Self:
-        """The dataset at a local path, as the job file spells it."""
-        spelled = PurePath(os.path.normpath(path))
+        """The dataset at a local path, as the job file spells it. That of a partition is part of it."""
+        spelled = above_partitions(path)
         key = spelled.parts[1:] if spelled.anchor else spelled.parts
-        return cls(job.resolve(path).as_uri(), key, kinds, relative=not spelled.anchor)
+        return cls(job.resolve(str(spelled)).as_uri(), key, kinds, relative=not spelled.anchor)
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,16 @@ class JobContext:
     """A folder for this plugin alone, among the job's state. It may not exist yet."""
     parallelism: int = 1
     output_name: str | None = None
+    window: Window | None = None
+    """Set in a run of one partition. A source then reads that window afresh, and keeps no position."""
+
+    def fill(self, path: str) -> str:
+        """An option called `path` comes with `${partition_key}` unfilled, so that it can name a dataset."""
+        return self.window.fill(path) if self.window else path
 
     def resolve(self, path: str) -> Path:
         """A path from the job file, made absolute. Relative ones start at the job file's folder."""
-        return Path(os.path.abspath(self.folder / os.path.expanduser(path)))
+        return Path(os.path.abspath(self.folder / os.path.expanduser(self.fill(path))))
 
     @property
     def default_table_id(self) -> TableId:
@@ -79,7 +88,7 @@ class Plugin(ABC, Generic[OptionsT]):
     """The format of what this plugin stores. State of a later format is refused, never misread."""
 
     left_out: frozenset[TableId] = frozenset()
-    """Tables that have failed, which this run goes on without."""
+    """Tables that this run goes without: they have failed, or were not asked for."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

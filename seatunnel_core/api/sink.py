@@ -9,10 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from seatunnel_core.api.errors import DataError
+from seatunnel_core.api.errors import ConfigError, DataError
 from seatunnel_core.api.placeholders import fill_placeholders
 from seatunnel_core.api.plugin import Dataset, Json, OptionsT, Plugin
+from seatunnel_core.api.source import Source
 from seatunnel_core.api.table import Batch, Event, RowKind, Table
+from seatunnel_core.api.window import Window
 
 
 class Guarantee(enum.Enum):
@@ -43,6 +45,15 @@ class Capabilities:
     row_kinds: frozenset[RowKind] = frozenset(RowKind)
     save_modes: frozenset[SchemaSaveMode | DataSaveMode] = frozenset()
     unchanged_cells: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a sink demands of a table before any sink commits. Dagster shows it as an asset check."""
+
+    name: str
+    """Set it as the `rule` of the error that says it is broken."""
+    description: str
 
 
 @dataclass(frozen=True)
@@ -154,6 +165,21 @@ class Sink(Plugin[OptionsT]):
 
     def check_table(self, table: Table) -> None:
         """Raise ConfigError if the options do not fit this table's columns. Must open no connection."""
+
+    def get_rules(self, table: Table) -> Sequence[Rule]:
+        """By the options alone."""
+        return ()
+
+    def check_window(self, window: Window) -> None:
+        """The job has partitions. Raise ConfigError unless DROP_DATA will replace only `job.window`."""
+        if any(map(self.get_datasets, self.tables)):
+            raise ConfigError(
+                "it cannot replace one partition. Choose another sink, or remove the partitions."
+            )
+
+    def create_source(self, table: Table) -> Source[Any] | None:
+        """A source of what has been written of `table`: of `job.window` alone, if that is set."""
+        return None
 
     def check_target(self, transaction: Transaction) -> None:
         """Raise if the target as it is rules this load out. Called before data moves. Must not write."""

@@ -26,6 +26,11 @@ class TableId:
         *outer, name = text.split(".", 2)
         return cls(name, None, outer[0]) if schema_first and len(outer) == 1 else cls(name, *outer)
 
+    @property
+    def is_pattern(self) -> bool:
+        """Whether it stands for tables that only a connection can name."""
+        return "*" in self.name
+
     def __str__(self) -> str:
         return ".".join(part for part in (self.database, self.schema, self.name) if part)
 

@@ -29,6 +29,7 @@ Variables = Annotated[
     list[str] | None, typer.Option("-i", "--variable", metavar="K=V", help="A job variable. Repeatable.")
 ]
 Name = Annotated[str | None, typer.Option("-n", "--name", help="The job's name, which its state goes by.")]
+Partition = Annotated[str | None, typer.Option(metavar="KEY", help="A partition, such as 2026-01-31.")]
 
 
 class EngineName(enum.StrEnum):
@@ -58,12 +59,16 @@ def run(
     variable: Variables = None,
     name: Name = None,
     engine: Annotated[EngineName, typer.Option(help="Where subtasks run.")] = EngineName.local,
+    partition: Partition = None,
+    full_refresh: Annotated[
+        bool, typer.Option("--full-refresh", help="Read from the beginning, and replace what the sinks hold.")
+    ] = False,
 ) -> None:
     """Run a job without Dagster. Data goes to stdout; progress and errors go to stderr."""
     with reporting():
         from seatunnel_core.cli.run import run_command
 
-        run_command(_plan(config, variable, name))
+        run_command(_plan(config, variable, name, partition, full_refresh))
 
 
 @app.command()
@@ -80,13 +85,15 @@ def check(
     config: Config,
     variable: Variables = None,
     name: Name = None,
+    partition: Partition = None,
     connect: Annotated[bool, typer.Option("--connect", help="Also read schemas and a few rows.")] = False,
 ) -> None:
     """Validate a job and print its plan. Never writes."""
     with reporting():
         from seatunnel_core.cli.check import check_command
+        from seatunnel_core.plan.settings import FIRST_PARTITION
 
-        check_command(_plan(config, variable, name), connect=connect)
+        check_command(_plan(config, variable, name, partition or FIRST_PARTITION), connect=connect)
 
 
 @app.command()
@@ -121,12 +128,12 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to pu
 
 
 @state_app.command()
-def show(config: Config, variable: Variables = None, name: Name = None) -> None:
+def show(config: Config, variable: Variables = None, name: Name = None, partition: Partition = None) -> None:
     """Print the job's lease, positions and pending commit."""
     with reporting():
         from seatunnel_core.cli.state import show_state
 
-        show_state(_plan(config, variable, name))
+        show_state(_plan(config, variable, name, partition))
 
 
 @state_app.command()
@@ -134,6 +141,7 @@ def recover(
     config: Config,
     variable: Variables = None,
     name: Name = None,
+    partition: Partition = None,
     abandon: Annotated[bool, typer.Option("--abandon", help="Drop the pending commit instead.")] = False,
     keep_position: Annotated[
         bool, typer.Option("--keep-position", help="Keep the positions though the job's datasets changed.")
@@ -143,16 +151,16 @@ def recover(
     with reporting():
         from seatunnel_core.cli.state import recover_state
 
-        recover_state(_plan(config, variable, name), abandon=abandon, keep_position=keep_position)
+        recover_state(_plan(config, variable, name, partition), abandon=abandon, keep_position=keep_position)
 
 
 @state_app.command()
-def reset(config: Config, variable: Variables = None, name: Name = None) -> None:
+def reset(config: Config, variable: Variables = None, name: Name = None, partition: Partition = None) -> None:
     """Forget the job's positions, so that the next run starts from the beginning."""
     with reporting():
         from seatunnel_core.cli.state import reset_state
 
-        reset_state(_plan(config, variable, name))
+        reset_state(_plan(config, variable, name, partition))
 
 
 def _variables(assignments: list[str] | None) -> dict[str, str]:
@@ -164,10 +172,17 @@ def _variables(assignments: list[str] | None) -> dict[str, str]:
         raise typer.BadParameter(str(error), param_hint="-i") from None
 
 
-def _plan(config: Path, assignments: list[str] | None, name: str | None) -> Plan:
+def _plan(
+    config: Path,
+    assignments: list[str] | None,
+    name: str | None,
+    partition: str | None = None,
+    full_refresh: bool = False,
+) -> Plan:
     from seatunnel_core.plan.planner import plan_job
+    from seatunnel_core.plan.settings import Settings
 
-    plan = plan_job(config, _variables(assignments), name)
+    plan = plan_job(config, _variables(assignments), name, Settings(partition, full_refresh))
     gc.freeze()
     gc.enable()  # `main` turned it off for the start-up, which ends here
     return plan

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -29,7 +28,3 @@ class JobDescription:
     warnings: tuple[str, ...]
     variables: dict[str, str | None]
     """Those that it uses, each with its first default. None if some use of it has no default."""
-
-
-def state_folder(job_file: Path) -> Path:
-    return Path(os.path.abspath(os.environ.get("SEATUNNEL_STATE_DIR") or job_file.parent / ".seatunnel"))

@@ -31,12 +31,16 @@ class Secrets:
         return text
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_KEY.search(name))
+
+
 def _find(value: object, secret: bool) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
     elif isinstance(value, BaseModel | Mapping):
         for key, member in dict(value).items():
-            yield from _find(member, bool(_SECRET_KEY.search(key)))
+            yield from _find(member, is_secret_name(key))
     elif isinstance(value, list):
         for member in value:
             yield from _find(member, secret)

@@ -15,6 +15,7 @@ from seatunnel_core.api import (
     SchemaSaveMode,
     Source,
 )
+from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
 
@@ -119,12 +120,18 @@ def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
     for key, value in () if step in plan.sinks else step.block.options.items():
         if key == "replacement":  # there it names a group of the pattern
             continue
-        if name := next(_unset_variables(value), None):
+        unset = (
+            n
+            for n in _unset_variables(value)
+            if not (plan.env.dagster.partitions and WINDOW_VARIABLE.match(f"${{{n}}}"))
+        )
+        if name := next(unset, None):
             message = (
                 f"{step.label}: ${{{name}}} has no value. Pass `-i {name}=...`, or write ${{{name}:default}}."
             )
             error = ConfigError(message, location=step.block.options.locate([key]))
-            if any(overwrites(sink) and step in sink.upstream() for sink in plan.sinks):
+            is_overwriting = any(overwrites(sink) and step in sink.upstream() for sink in plan.sinks)
+            if is_overwriting and not plan.settings.only_described:
                 raise error
             plan.warnings.append(str(error))
 

@@ -2,43 +2,12 @@
 
 from __future__ import annotations
 
-import re
-import zoneinfo
 from typing import ClassVar, Literal
 
-from pydantic import field_validator
-
 from seatunnel_core.api import JobMode, Options, option
+from seatunnel_core.plan.dagster_options import DagsterOptions
 
 MAX_PARALLELISM = 256
-
-
-class DagsterOptions(Options):
-    unsupported: ClassVar = {"fan_out": False}
-
-    schedule: str | None = option(
-        None, doc="A cron expression. Without it the schedule is daily, and stopped."
-    )
-    timezone: str = option("UTC", doc="The schedule's time zone, such as `Europe/Paris`.")
-    group: str | None = option(None, doc="The group of the job's assets.")
-    max_rows: int = option(5_000_000, ge=1, doc="The most rows in one run of a stream.")
-    max_seconds: float = option(60, gt=0, doc="How long one run of a stream may read.")
-
-    @field_validator("schedule")
-    @classmethod
-    def _looks_like_cron(cls, schedule: str) -> str:
-        if not re.fullmatch(r"@\w+|[\d*]\S*(\s+\S+){4}", schedule.strip()):
-            raise ValueError('it must be a cron expression of five fields, such as "0 * * * *"')
-        return schedule
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            zoneinfo.ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError("there is no such time zone. Use a name such as Europe/Paris") from None
-        return name
 
 
 class BadRowOptions(Options):

@@ -15,10 +15,13 @@ from seatunnel_core.api import (
     Source,
     Table,
     TableId,
+    Window,
 )
 from seatunnel_core.config.block import Block
+from seatunnel_core.config.description import Role
 from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.env import EnvOptions
+from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.plan.tables import needed_columns, resolve
 
@@ -32,6 +35,14 @@ class Plan:
     steps: list[Step[Any]]
     warnings: list[str]
     secrets: Secrets
+    settings: Settings
+    variables: dict[str, str | None]
+    """Those that the job uses, with their defaults."""
+    window: Window | None = None
+    full_refresh: bool = False
+    """True until that load is decided."""
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """The sinks and tables that this run was not asked for."""
     rejects: SinkStep | None = None
     """The sink for `env.bad_rows`. It is not among the steps."""
     left_out: dict[TableId, SeaTunnelError] = field(default_factory=dict)
@@ -44,11 +55,11 @@ class Plan:
 
     @property
     def sources(self) -> list[SourceStep]:
-        return [step for step in self.steps if isinstance(step.plugin, Source)]
+        return [step for step in self.steps if isinstance(step.plugin, Source) and not step.is_idle]
 
     @property
     def sinks(self) -> list[SinkStep]:
-        return [step for step in self.steps if isinstance(step.plugin, Sink)]
+        return [step for step in self.steps if isinstance(step.plugin, Sink) and not step.is_idle]
 
     @property
     def stages(self) -> list[Step[Any]]:
@@ -72,14 +83,17 @@ class Plan:
         """Work out every step's tables. Without `connect`, as far as the options alone tell."""
         for step in [*self.in_order(), *filter(None, [self.rejects])]:
             with step.blamed():
-                resolve(step, connect=connect, left_out=self.left_out.keys())
+                resolve(step, connect=connect, discovered=self.settings.discovered)
         # A row that is set aside must be whole.
         for source in self.sources if connect and not self.env.bad_rows else ():
             source.plugin.needed_columns = needed_columns(source)
 
     def in_order(self) -> list[Step[Any]]:
-        """The steps, each after its inputs."""
-        return list(TopologicalSorter({step: step.inputs for step in self.steps}).static_order())
+        """The steps at work, each after its inputs."""
+        return list(TopologicalSorter({s: s.inputs for s in self.steps if not s.is_idle}).static_order())
+
+    def idle_ids(self, role: Role) -> set[str]:
+        return {step.id for step in self.steps if step.is_idle and step.block.role == role}
 
 
 def sources_of(step: Step[Any]) -> list[SourceStep]:

@@ -10,17 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seatunnel_core.api import ConfigError, JobContext, Transform
+from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, Transform
 from seatunnel_core.config.block import Block
-from seatunnel_core.config.description import state_folder
+from seatunnel_core.config.description import JobDescription
 from seatunnel_core.config.job import read_job
-from seatunnel_core.config.secrets import Secrets
+from seatunnel_core.config.secrets import Secrets, SecretText
+from seatunnel_core.plan import partitions
 from seatunnel_core.plan.checks import check_plan
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.plan.per_table import PerTable, PerTableOptions
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.registry import load_plugin
 from seatunnel_core.plan.rejects import REJECTS, STEP_ID, rejects_block
+from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import SourceStep, Step
 from seatunnel_core.plan.validation import validate
 from seatunnel_core.plan.wiring import WIRING_KEYS, Node, WiringOptions, wire
@@ -29,17 +31,32 @@ MAX_STEPS = 500
 
 
 def plan_job(
-    path: str | os.PathLike[str], variables: Mapping[str, object] | None = None, name: str | None = None
+    job: str | os.PathLike[str] | Mapping[str, object],
+    variables: Mapping[str, object] | None = None,
+    name: str | None = None,
+    settings: Settings | None = None,
 ) -> Plan:
-    job = read_job(Path(path), variables or {})
+    settings, secrets = settings or Settings(), Secrets()
+    secrets.learn([SecretText(value) for value in settings.secrets.values()])
+    try:
+        source = job if isinstance(job, Mapping) else Path(job)
+        return _plan(read_job(source, {**(variables or {}), **settings.secrets}), name, settings, secrets)
+    except SeaTunnelError as error:
+        error.message = secrets.mask(error.message)
+        error.args = (error.message,)
+        raise
+
+
+def _plan(job: JobDescription, name: str | None, settings: Settings, secrets: Secrets) -> Plan:
     if len(job.plugins) > MAX_STEPS:
         location = job.plugins[MAX_STEPS].options.location
         raise ConfigError(f"a job may have {MAX_STEPS} steps at most. Split it.", location=location)
     warnings = list(job.warnings)
     env = validate(EnvOptions, job.env, "env", warnings)
-    plan = Plan(
-        legal_name(name or env.name or job.path.stem), job.path, env, job.env, [], warnings, Secrets()
-    )
+    name = legal_name(name or env.name or job.path.stem)
+    plan = Plan(name, job.path, env, job.env, [], warnings, secrets, settings, job.variables)
+    plan.window = partitions.window_of(plan, settings.partition)
+    plan.full_refresh = settings.full_refresh and not plan.window
 
     uses: Counter[tuple[str, str]] = Counter()
     steps = {node: _step(node, plan, uses) for node in wire(job.plugins, warnings)}
@@ -53,6 +70,7 @@ def plan_job(
         plan.rejects = replace(_step(node, plan, uses), id=STEP_ID, input_tables=[REJECTS])
     plan.resolve_tables(connect=False)
     check_plan(plan)
+    partitions.check(plan)
     plan.position_datasets = {
         s.id: _dataset_names(plan, s) for s in plan.sources if s.plugin.is_incremental()
     }
@@ -80,14 +98,18 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         raise ConfigError(error.message, location=block.options.location) from None
     uses[block.role, name] += 1
     step_id = name if uses[block.role, name] == 1 else f"{name}#{uses[block.role, name]}"
-    own_options = block.options.without(*WIRING_KEYS)
+    is_replaced = block.role == "sink" and node.inputs and (plan.full_refresh or plan.window)
+    if is_replaced and "data_save_mode" in plugin_class.options_class.fields_by_key():
+        _replace_what_is_there(block.options)
+    own_options = partitions.filled(block.options.without(*WIRING_KEYS), plan)
     context = JobContext(
         name=plan.name,
         mode=plan.env.mode,
         folder=Path(os.path.abspath(plan.path)).parent,
-        storage=state_folder(plan.path) / plan.name / f"{block.role}_{legal_name(step_id)}",
+        storage=plan.settings.state_folder(plan.path) / plan.name / f"{block.role}_{legal_name(step_id)}",
         parallelism=node.wiring.parallelism or plan.env.parallelism,
         output_name=node.wiring.plugin_output,
+        window=plan.window,
     )
 
     def create(block_options: Block) -> Any:
@@ -108,3 +130,8 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         plugin.check_config()
         step.stage = plugin.create_stage() if isinstance(plugin, Transform) else None
     return step
+
+
+def _replace_what_is_there(options: Block) -> None:
+    if str(options.get("data_save_mode")).upper() != "CUSTOM_PROCESSING" and "query" not in options:
+        options.put("data_save_mode", "DROP_DATA", options.locate(["data_save_mode"]))

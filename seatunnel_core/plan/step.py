@@ -50,6 +50,8 @@ class Step(Generic[PluginT]):
     links: list[Link] = field(default_factory=list)
     stage: Stage | None = None
     """Set for a transform that needs its whole input."""
+    is_idle: bool = False
+    """Whether this run goes without it, since only some of the job's outputs are asked for."""
 
     @property
     def label(self) -> str:
@@ -73,6 +75,7 @@ class Step(Generic[PluginT]):
             yield
         except SeaTunnelError as error:
             if error.location is None:
+                error.step = self.id
                 error.location = self.block.options.locate([error.option or ""])
                 error.message = self.secrets.mask(f"{self.label}: {error.message}")
                 error.args = (error.message,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transf
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 
 
-def resolve(step: Step[Any], *, connect: bool, left_out: Collection[TableId]) -> None:
+def resolve(step: Step[Any], *, connect: bool, discovered: Mapping[str, Sequence[Table]]) -> None:
     """Its inputs must be resolved already. Without `connect`, it goes as far as the options alone tell."""
     if step.inputs:
         step.input_tables = [table for _, table in step.arriving()] if step.stage else _input_tables(step)
@@ -19,7 +19,7 @@ def resolve(step: Step[Any], *, connect: bool, left_out: Collection[TableId]) ->
     if connect:
         step.plugin.prepare()
     if isinstance(step.plugin, Source):
-        step.output_tables = [table for table in _source_tables(step) if table.id not in left_out]
+        step.output_tables = _source_tables(step, discovered.get(step.id) or step.plugin.get_tables())
     elif step.stage:
         arriving, outputs = step.arriving(), step.stage.get_outputs(step.stage_inputs())
         if connect:
@@ -38,7 +38,8 @@ def needed_columns(source: SourceStep) -> dict[TableId, frozenset[str]]:
     """For the tables of which the steps after `source` read only some columns, those."""
     needed = {}
     for table in (table for table in source.output_tables if table.columns):
-        names = frozenset(name for step in source.consumers for name in _read_by(step, source, table))
+        consumers = (step for step in source.consumers if not step.is_idle)
+        names = frozenset(name for step in consumers for name in _read_by(step, source, table))
         if len(names) < len(table.columns):
             needed[table.id] = names
     return needed
@@ -57,11 +58,11 @@ def describe_columns(table: Table) -> str:
     return ", ".join(f"{column.name} {type_name(column.type)}" for column in table.columns)
 
 
-def _source_tables(source: SourceStep) -> list[Table]:
-    tables = source.plugin.get_tables()
+def _source_tables(source: SourceStep, tables: Sequence[Table]) -> list[Table]:
     if len({table.id for table in tables}) < len(tables):
         raise ConfigError("two of its tables have the same id. Give each its own.")
-    return [replace(table, catalog=table.catalog or source.id.partition("#")[0]) for table in tables]
+    wanted = (table for table in tables if table.id not in source.plugin.left_out)
+    return [replace(table, catalog=table.catalog or source.id.partition("#")[0]) for table in wanted]
 
 
 def _input_tables(step: Step[Any]) -> list[Table]:
@@ -95,6 +96,7 @@ def _feeding(step: Step[Any], table: Table) -> list[tuple[Step[Any], Table]]:
 
 
 def _resolve_sink(step: Step[Any]) -> None:
+    step.input_tables = [table for table in step.input_tables if table.id not in step.plugin.left_out]
     step.plugin.tables, step.links = step.input_tables, []
     for table in step.input_tables:
         step.links += [Link(*feeding, table.id, table.same_columns) for feeding in _feeding(step, table)]

@@ -24,6 +24,7 @@ from seatunnel_core.api import (
     sift,
 )
 from seatunnel_core.api.bad_rows import row_text
+from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.source import Element
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rejects import REJECTS
@@ -59,6 +60,8 @@ class Chain:
 
     def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
         for step in producer.consumers:
+            if step.is_idle or (step.block.role == "sink" and element.table.id in step.plugin.left_out):
+                continue
             if isinstance(element, Batch):
                 self._push_batch(step, producer, element)
                 continue
@@ -108,7 +111,11 @@ class Chain:
                 reason = "the change does not carry this value, and this sink would write NULL for it."
                 raise BadValueError(reason, mask.index(True).as_py(), column, fatal=True)
         self._writer(step).write(batch)
-        self.result.written[step.id, str(batch.table.id)] += len(batch)
+        place = (step.id, str(batch.table.id))
+        self.result.written[place] += len(batch)
+        self.result.written_bytes[place] += batch.data.nbytes
+        if (count := self._plan.env.dagster.preview_rows) and place not in self.result.previews:
+            self.result.previews[place] = _cells(batch.data.slice(0, count))
         return ()
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
@@ -190,3 +197,10 @@ def _as_planned(step: Step[Any], batch: Batch) -> Batch:
     if not step.plugin.merges_tables or batch.table.id not in _merged(step):
         return batch
     return replace(batch, table=next(table for table in step.output_tables if table.id == batch.table.id))
+
+
+def _cells(data: pa.RecordBatch) -> list[list[str]]:
+    """Each value as JSON, a row at a time."""
+    return [
+        list(row) for row in zip(*(render_json(column).to_pylist() for column in data.columns), strict=True)
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 
 from seatunnel_core.api import DataError, Json, type_name
@@ -20,21 +21,25 @@ def has_work(plan: Plan, work: Work, sink: SinkStep) -> bool:
     """Nothing new is not an empty table: an incremental target, and its save modes, wait for rows."""
     if any(sink.id in result.infos for result in work.results):
         return True
-    return sink is not plan.rejects and not is_incremental(sink)
+    return sink is not plan.rejects and (plan.full_refresh or not is_incremental(sink))
 
 
 def report_of(plan: Plan, work: Work, run_id: str) -> Report:
     read = Counter({str(table.id): 0 for source in plan.sources for table in source.output_tables})
-    written, rejected = Counter[tuple[str, str]](), Counter[str]()
+    written, sizes, rejected = Counter[tuple[str, str]](), Counter[tuple[str, str]](), Counter[str]()
+    previews = {place: rows for result in reversed(work.results) for place, rows in result.previews.items()}
     for result in work.results:
         read.update(result.read)
         written.update(result.written)
+        sizes.update(result.written_bytes)
         rejected.update(result.rejected)
     outputs = [
         Output(
             sink=sink.id,
             table=str(table.id),
             rows=written[sink.id, str(table.id)],
+            bytes=sizes[sink.id, str(table.id)],
+            preview=previews.get((sink.id, str(table.id)), []),
             columns=[(column.name, type_name(column.type)) for column in table.columns],
         )
         for sink in plan.sinks
@@ -42,7 +47,14 @@ def report_of(plan: Plan, work: Work, run_id: str) -> Report:
     ]
     failed = {str(table): str(error) for table, error in plan.left_out.items()}
     return Report(
-        run_id=run_id, epoch=work.epoch, read=read, outputs=outputs, rejected=rejected, failed=failed
+        run_id=run_id,
+        epoch=work.epoch,
+        read=read,
+        outputs=outputs,
+        rejected=rejected,
+        failed=failed,
+        skipped=plan.skipped,
+        seconds=time.monotonic() - work.started,
     )
 
 
@@ -72,7 +84,7 @@ def judge_bad_rows(plan: Plan, work: Work) -> None:
 
 
 def sink_states_of(plan: Plan, work: Work) -> dict[str, SinkState]:
-    states = {}
+    states = {sink: state for sink, state in work.sink_states.items() if sink in plan.idle_ids("sink")}
     for sink in filter(is_incremental, plan.sinks):
         earlier = work.sink_states.get(sink.id) or SinkState()
         writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}

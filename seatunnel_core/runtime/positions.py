@@ -13,6 +13,8 @@ from seatunnel_core.state.store import StateError
 def check_positions(plan: Plan, checkpoint: Checkpoint) -> None:
     incremental = {source.id: source for source in plan.sources if source.plugin.is_incremental()}
     for source_id, position in checkpoint.sources.items():
+        if source_id in plan.idle_ids("source"):
+            continue
         source = incremental.get(source_id)
         now = plan.position_datasets.get(source_id)
         if source and now == position.datasets:

@@ -58,9 +58,12 @@ class JobRun:
             self.recovered = recovered.report
             log.info("finished epoch %d, which an earlier run had decided", recovered.report.epoch)
         state = session.ledger.read()
-        self.checkpoint = state.checkpoint
+        # The stored position stays until a full refresh is decided, so a failed one changes nothing.
+        self.checkpoint = Checkpoint() if self._plan.full_refresh else state.checkpoint
         for report in reversed(state.history.reports):
-            if report.run_id == identity.id or report.run_id in identity.retry_of:
+            is_repeated = report.run_id == identity.id or report.run_id in identity.retry_of
+            if is_repeated and set(report.skipped) <= set(self._plan.skipped):
+                self.checkpoint = state.checkpoint
                 log.info("epoch %d already holds this run's load, so nothing is read again", report.epoch)
                 if report.failed:
                     log.warning(
@@ -152,6 +155,7 @@ class JobRun:
 
         session.ledger.decide(session.lease, decision)
         self._work, self.checkpoint, self._epoch = None, checkpoint, self._epoch + 1
+        self._plan.full_refresh = False
 
         session.finish()
         session.discard_staged()
@@ -182,7 +186,8 @@ class JobRun:
         )
 
     def _positions(self, work: Work) -> dict[str, Position]:
-        positions = {}
+        idle = self._plan.idle_ids("source")
+        positions = {source: at for source, at in self.checkpoint.sources.items() if source in idle}
         for splits in self._coordinators:
             source = splits.step
             unfinished = {

@@ -32,7 +32,7 @@ def combine(sink: SinkStep, transaction: Transaction, infos: Sequence[Json]) -> 
 
 def publish(plan: Plan, state_id: str, decision: Decision, on_published: Callable[[], None]) -> None:
     """Commit each sink that has not yet, adding it to `decision.published`."""
-    sinks = {sink.id: sink for sink in plan.committing}
+    sinks = {sink.id: sink for sink in [*plan.steps, *plan.committing] if sink.block.role == "sink"}
     for sink_id, commit in decision.commits.items():
         if sink_id in decision.published:
             continue

@@ -46,7 +46,7 @@ class Session(ExitStack):
         except SeaTunnelError as error:
             error.message += (
                 f"\nEpoch {decision.report.epoch} is decided, and the next run will finish it. If that can "
-                f"never work, drop it with `seatunnel state recover --abandon -c {self.plan.path}`."
+                f"never work, drop it with `seatunnel state recover --abandon {self._job_arguments()}`."
             )
             raise
         return decision
@@ -75,10 +75,13 @@ class Session(ExitStack):
         if decision := self.ledger.read().decision:
             raise StateError(
                 f"epoch {decision.report.epoch} is decided but not fully published. First finish it with "
-                f"`seatunnel state recover -c {self.plan.path}`, or drop it by adding --abandon."
+                f"`seatunnel state recover {self._job_arguments()}`, or drop it by adding --abandon."
             )
         self.discard_staged()
         for source in self.plan.sources:
             with source.blamed():
                 source.plugin.reset(self.lease.state_id)
         self.ledger.reset(self.lease)
+
+    def _job_arguments(self) -> str:
+        return f"-c {self.plan.path}" + (f" --partition {self.plan.window.key}" if self.plan.window else "")

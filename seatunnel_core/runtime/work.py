@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ class SubtaskResult:
     splits: Sequence[SourceSplit] = ()
     read: Counter[str] = field(default_factory=Counter)
     written: Counter[tuple[str, str]] = field(default_factory=Counter)
+    written_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    previews: dict[tuple[str, str], list[list[str]]] = field(default_factory=dict)
     rejected: Counter[str] = field(default_factory=Counter)
     unreadable: int = 0
     """The rejected rows that the source could not read, and so are not in `read`."""
@@ -47,6 +50,7 @@ class Work:
     """For each subtask."""
     transactions: Mapping[str, Transaction]
     sink_states: Mapping[str, SinkState]
+    started: float = field(default_factory=time.monotonic)
     cancelled: threading.Event = field(default_factory=threading.Event)
     results: list[SubtaskResult] = field(default_factory=list)
     """Filled as subtasks finish, so that what they prepared can be aborted if another fails."""

@@ -75,7 +75,7 @@ class Ledger:
         """Every sink has published: the decision's position becomes the job's."""
         with self._fenced(lease) as (texts, _):
             reports = [*(self._get(texts, History) or History()).reports, decision.report]
-            latest_of_each_run = {report.run_id: report for report in reports}
+            latest_of_each_run = {(report.run_id, *report.skipped): report for report in reports}
             _put(texts, History(reports=list(latest_of_each_run.values())[-HISTORY_LENGTH:]))
             _put(texts, decision.checkpoint)
             texts.put(Decision.name, None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from seatunnel_core.api import SourceSplit
 
@@ -65,6 +65,10 @@ class Output(Record):
     table: str
     rows: int
     columns: list[tuple[str, str]]
+    bytes: int = 0
+    """The rows' size in memory."""
+    preview: list[list[str]] = Field([], exclude=True)
+    """A few rows, if the job asks for them. They are never stored here."""
 
 
 class Report(Record):
@@ -75,6 +79,9 @@ class Report(Record):
     rejected: dict[str, int] = {}
     failed: dict[str, str] = {}
     """The tables that were left out, each with its error."""
+    skipped: list[tuple[str, str]] = []
+    """The sinks and tables that the run was not asked for."""
+    seconds: float = 0
 
 
 class History(Record):

@@ -8,33 +8,8 @@ import pytest
 from seatunnel_connectors.jdbc import commit
 from seatunnel_core import SeaTunnelError
 from seatunnel_dagster import build_definitions
+from tests.dagster_layer.reading import execute, files, graph, metadata
 from tests.support.project import FAILING_ASSERT, parquet_sink, sqlite_sink
-
-
-def graph(path):
-    definitions = build_definitions(path)
-    dg.Definitions.validate_loadable(definitions)
-    nodes = definitions.resolve_asset_graph().asset_nodes
-    return {n.key.to_user_string(): sorted(key.to_user_string() for key in n.parent_keys) for n in nodes}
-
-
-def execute(project, name="job", **options):
-    return (
-        build_definitions(project.folder)
-        .resolve_job_def(name)
-        .execute_in_process(raise_on_error=False, **options)
-    )
-
-
-def metadata(result):
-    events = [
-        event.step_materialization_data.materialization for event in result.get_asset_materialization_events()
-    ]
-    return {event.asset_key.to_user_string(): event.metadata for event in events}
-
-
-def files(path):
-    return f'LocalFile {{ path = "{path}", file_format_type = parquet }}'
 
 
 def test_json_and_sql_jobs_are_found_among_data_and_scripts(project):
@@ -116,14 +91,15 @@ def test_names_and_schedules(project):
     [
         (parquet_sink(), "", "second.conf:4: sink LocalFile: .*job.conf writes .* too"),
         ("Console {}", "job.name = job", "second.conf:1: .* is also named job"),
-        ("Console {}", 'dagster.schedule = "99 * * * *"', "second.conf:1: env: the schedule is not a valid"),
+        ("Console {}", 'dagster.schedule = "99 * * * *"', "second.conf:1: env: .*cron expression"),
     ],
 )
 def test_clashes_are_explained(project, sink, env, message):
     project.job("Numbers {}", parquet_sink())
     project.job("Numbers {}", sink, env=env, name="second")
     with pytest.raises(SeaTunnelError, match=message):
-        build_definitions(project.folder)
+        build_definitions(project.folder, strict=True)
+    assert graph(project.folder) == {"numbers": [], "out": ["numbers"], "broken_jobs/second_conf": []}
 
 
 def test_materializations_carry_row_counts_and_columns(project):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from seatunnel_connectors.assertion.checks import check_catalog, check_field, expected_value
-from seatunnel_connectors.assertion.options import AssertOptions, TableRules
+from seatunnel_connectors.assertion.options import AssertOptions, FieldRule, TableRules
 from seatunnel_core.api import (
     BadValueError,
     Batch,
@@ -16,6 +17,8 @@ from seatunnel_core.api import (
     Event,
     Guarantee,
     Json,
+    Rule,
+    SeaTunnelError,
     Sink,
     SinkAggregatedCommitter,
     SinkWriter,
@@ -23,8 +26,11 @@ from seatunnel_core.api import (
     Transaction,
     WriterContext,
     about_table,
+    type_name,
 )
 from seatunnel_core.api.errors import suggest
+
+_CATALOG, _TABLES = "catalog", "table_names"
 
 
 class AssertSink(Sink[AssertOptions]):
@@ -37,14 +43,29 @@ class AssertSink(Sink[AssertOptions]):
         rules = self.options.rules
         return [rules, *(own for own in rules.tables_configs if own.table_path == str(table.id))]
 
+    def get_rules(self, table: Table) -> Sequence[Rule]:
+        described: dict[str, list[str]] = defaultdict(list)
+        for rules in self.rules_for(table):
+            for count in rules.row_rules:
+                described[count.rule_type.lower()].append(f"{count.rule_type} {count.rule_value:.15g}")
+            for rule in rules.field_rules:
+                described[_name_of(rule)].append(_describe(rule))
+            if rules.catalog_table_rule:
+                described[_CATALOG].append("The columns and keys are as declared")
+        if names := self.options.rules.table_names:
+            described[_TABLES].append(f"The tables with rows are {', '.join(names)}")
+        return [Rule(name, f"{'; '.join(parts)}.") for name, parts in described.items()]
+
     def check_table(self, table: Table) -> None:
         for rules in self.rules_for(table):
             if rules.catalog_table_rule:
-                check_catalog(table, rules.catalog_table_rule)
+                with _judging(_CATALOG):
+                    check_catalog(table, rules.catalog_table_rule)
             for rule in rules.field_rules:
-                column = table.column(rule.field_name, "rules.field_rules")
-                for value_rule in rule.field_value if str(column.type) != "null" else ():
-                    expected_value(value_rule, column)
+                with _judging(_name_of(rule)):
+                    column = table.column(rule.field_name, "rules.field_rules")
+                    for value_rule in rule.field_value if str(column.type) != "null" else ():
+                        expected_value(value_rule, column)
 
     def prepare(self) -> None:
         ids = [str(table_id) for table_id in (*(table.id for table in self.tables), *self.left_out)]
@@ -71,6 +92,7 @@ class _RowChecker(SinkWriter):
                 try:
                     check_field(batch.data[rule.field_name], rule)
                 except BadValueError as error:
+                    error.rule = _name_of(rule)
                     error.fatal = True  # a rule guards the whole load, so its row is never set aside
                     raise
         self._counts[str(batch.table.id)] += len(batch)
@@ -94,14 +116,36 @@ class _CountChecker(SinkAggregatedCommitter):
                 if count < rule.rule_value if rule.rule_type == "MIN_ROW" else count > rule.rule_value:
                     bound = f"{rule.rule_type} {rule.rule_value:.15g}"
                     message = f"table {table.id} has {count} rows, which breaks the rule {bound}."
-                    with about_table(table.id):
+                    with about_table(table.id), _judging(rule.rule_type.lower()):
                         raise DataError(message, option="rules.row_rules")
         if (names := self._sink.options.rules.table_names) and set(names) - set(
             map(str, self._sink.left_out)
         ) != set(counts):
-            raise DataError(
-                f"the tables with rows are {sorted(counts)}, not {sorted(names)}.", option="rules.table-names"
-            )
+            message = f"the tables with rows are {sorted(counts)}, not {sorted(names)}."
+            with _judging(_TABLES):
+                raise DataError(message, option="rules.table-names")
 
     def commit(self, info: Json) -> None:
         """There is nothing to publish."""
+
+
+def _name_of(rule: FieldRule) -> str:
+    return f"column_{rule.field_name}"
+
+
+def _describe(rule: FieldRule) -> str:
+    parts = [type_name(rule.field_type)] if rule.field_type else []
+    for value in rule.field_value:
+        bound = "" if value.rule_value is None else f" {value.rule_value:.15g}"
+        parts += [value.rule_type + bound] if value.rule_type else []
+        parts += [] if value.equals_to is None else ["equal to the given value"]
+    return f"{rule.field_name}: {', '.join(parts) or 'is there'}"
+
+
+@contextmanager
+def _judging(rule: str) -> Iterator[None]:
+    try:
+        yield
+    except SeaTunnelError as error:
+        error.rule = rule
+        raise

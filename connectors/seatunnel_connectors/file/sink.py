@@ -12,8 +12,9 @@ from pathlib import Path
 from seatunnel_connectors.file.commit import FileCommitter
 from seatunnel_connectors.file.copies import CopyWriter, check_pieces
 from seatunnel_connectors.file.names import file_stem, usable_codec
-from seatunnel_connectors.file.options import FileSinkOptions
+from seatunnel_connectors.file.options import FileSinkOptions, FileSourceOptions
 from seatunnel_connectors.file.paths import data_files, refuse_unset_variables
+from seatunnel_connectors.file.source import LocalFileSource
 from seatunnel_connectors.file.writer import FileWriter, Layout
 from seatunnel_connectors.staging import discard_staging, nearest_existing
 from seatunnel_core.api import (
@@ -29,8 +30,11 @@ from seatunnel_core.api import (
     SinkWriter,
     Table,
     Transaction,
+    Window,
     WriterContext,
+    type_name,
 )
+from seatunnel_core.api.window import above_partitions
 
 log = logging.getLogger("seatunnel.file")
 
@@ -69,13 +73,35 @@ class LocalFileSink(Sink[FileSinkOptions]):
         else:
             self._layout(table)
 
+    def check_window(self, window: Window) -> None:
+        if not window.is_named_by(self.options.path):
+            message = "each partition needs a folder of its own. End the path with /${partition_key}."
+            raise ConfigError(message, option="path")
+
+    def create_source(self, table: Table) -> LocalFileSource:
+        written = self.options_for(table)
+        shared = FileSourceOptions.model_fields.keys() & FileSinkOptions.model_fields.keys()
+        options = {name: getattr(written, name) for name in shared & written.model_fields_set}
+        options |= {"encoding": written.encoding, "file_format_type": written.file_format_type}
+        options.pop("compress_codec", None)  # it is detected
+        if not self.job.window:
+            options["path"] = str(above_partitions(written.path))
+        if written.file_format_type not in ("parquet", "orc", "binary") and table.columns:
+            columns = table.select(self._layout(table).names).columns
+            options["schema"] = {"fields": {column.name: type_name(column.type) for column in columns}}
+        if written.file_format_type in ("csv", "text", "excel"):
+            has_header = written.enable_header_write or written.file_format_type == "excel"
+            options |= {"csv_use_header_line": False, "skip_header_row_number": int(has_header)}
+            options["field_delimiter"] = written.field_delimiter or {"csv": ","}.get(written.file_format_type)
+        return LocalFileSource(FileSourceOptions.model_validate(options), self.job)
+
     def prepare(self) -> None:
         if (codec := usable_codec(self.options)) != self.options.compress_codec:
             asked, kind = self.options.compress_codec, self.options.file_format_type
             log.warning("%s files cannot be written with %s, so compress_codec is %s", kind, asked, codec)
         for table in self.tables:
             options, folder = self.options_for(table), self._folder(table)
-            refuse_unset_variables(options.path)
+            refuse_unset_variables(self.job.fill(options.path))
             if re.search(r"^\.|^$|[/\0]|\$\{", file_stem(options, "T") + (options.filename_extension or "")):
                 message = "a file's name cannot start with a dot, or hold a slash or an unknown ${...}."
                 raise ConfigError(message, option="file_name_expression")

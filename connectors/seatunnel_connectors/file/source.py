@@ -56,7 +56,7 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
         return Boundedness.UNBOUNDED if self.job.mode is JobMode.STREAMING else Boundedness.BOUNDED
 
     def is_incremental(self) -> bool:
-        return self.options.incremental or super().is_incremental()
+        return (self.options.incremental and not self.job.window) or super().is_incremental()
 
     def get_tables(self) -> Sequence[Table]:
         return [table.output for table in self._tables.values()]

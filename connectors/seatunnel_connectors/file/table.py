@@ -40,7 +40,7 @@ class FileTable:
             missing = "'path'" if options.path is None else "'file_format_type' (such as csv)"
             raise ConfigError(f"the option {missing} is required. Add it.")
         self.path, self.format = options.path, options.file_format_type
-        self.root = job.resolve(options.path)
+        self.root, self._spelled = job.resolve(options.path), job.fill(options.path)
         self._options = options
         self._stored = (options.table_schema or SchemaOptions()).to_table(job.default_table_id)
         if self.format == "binary":
@@ -61,7 +61,7 @@ class FileTable:
         )
 
     def files(self) -> Iterator[tuple[Path, list[int]]]:
-        refuse_unset_variables(self.path)
+        refuse_unset_variables(self._spelled)
         if not self.root.exists():
             fix = "Name its folder, and use file_filter_pattern." if "*" in self.path else "Correct the path."
             raise ConfigError(f"there is no file or folder {self.root}. {fix}", option="path")
@@ -151,7 +151,7 @@ class FileTable:
         """From the path as the job spells it: where the project happens to live adds no columns."""
         if not self._options.parse_partition_from_path or self.format == "binary":
             return {}
-        return values_in((PurePath(self.path) / os.path.relpath(file, self.root)).parent.parts)
+        return values_in((PurePath(self._spelled) / os.path.relpath(file, self.root)).parent.parts)
 
     def _output(self, partition_names: list[str]) -> Table:
         stored, chosen = self._stored, self._options.read_columns

@@ -240,7 +240,7 @@ class Dialect(ABC):
     # Writing
 
     def respell_type(self, connection: Connection, native: str) -> str:
-        """A type from a job file as the catalog would spell it, which is how values are checked against it."""
+        """A job's type as the catalog would spell it, which is how values are checked against it."""
         return native
 
     @abstractmethod

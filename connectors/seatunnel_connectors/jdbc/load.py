@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from seatunnel_connectors.jdbc import alterations, sql_text
+from seatunnel_connectors.jdbc import alterations, sql_text, windows
 from seatunnel_connectors.jdbc.changes import SOME_ROWS, apply
 from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, as_json, staged_name
-from seatunnel_connectors.jdbc.target import Feed, Target
-from seatunnel_core.api import DataSaveMode, Json, TableId, Transaction
+from seatunnel_connectors.jdbc.target import Feed, Target, cased
+from seatunnel_core.api import Column, ConfigError, DataSaveMode, Json, TableId, Transaction
 
 
 @dataclass
@@ -56,7 +56,7 @@ def plan_load(
         name = dialect.quote_table(target.id)
         part = parts.get(target.feeds[0].table.id, Part())
         if target.empties or (part.truncated and not target.is_new):
-            load.statements += _steps(target, [f"DELETE FROM {name}"])
+            load.statements += _steps(target, [f"DELETE FROM {name}{_only_the_window(dialect, target)}"])
         elif target.recreates and dialect.transactional_ddl:
             load.statements += _steps(target, [f"DROP TABLE IF EXISTS {name}"])
     for number, target in enumerate(targets):
@@ -95,6 +95,20 @@ def plan_load(
                 filling += rows
     load.statements += [*custom.values(), *filling]
     return load
+
+
+def _only_the_window(dialect: Dialect, target: Target) -> str:
+    if (window := dialect.job.window) is None:
+        return ""
+    assert window.column
+    feed, name = target.feeds[0], dialect.fold(cased(target.options, window.column))
+    stored = next((column for column in target.shape.columns if dialect.fold(column.name) == name), None)
+    if stored is None or stored in target.added:
+        raise ConfigError(
+            f"{target.id} has no column {window.column!r} to find a partition's rows by. Add it."
+        )
+    held = feed.table.column(window.column).type if feed.table.columns else dialect.arrow_type(stored.native)
+    return f" WHERE {windows.condition(dialect, Column(stored.name, held), window)}"
 
 
 def _custom_sql(dialect: Dialect, target: Target) -> list[str]:

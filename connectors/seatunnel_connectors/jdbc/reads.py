@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from seatunnel_connectors.jdbc import windows
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Dialect, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
@@ -104,9 +105,11 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
                 hint = hint or " Check the name and the user's privileges."
                 raise ConfigError(f"the database has no table {table_id.name!r}.{hint}", option="table_path")
             query = f"SELECT * FROM {dialect.quote_table(located)}"
-        read = replace(read, query=query.strip().rstrip(";"))
+        read = replace(read, query=windows.bind(dialect, query.strip().rstrip(";")))
         if source.where_condition:
-            read = replace(read, query=f"{read.select(dialect, '*')} {source.where_condition}")
+            read = replace(
+                read, query=f"{read.select(dialect, '*')} {windows.bind(dialect, source.where_condition)}"
+            )
         table = _table(table_id, _columns(dialect, connection, read, stored), stored)
         if options.partition_column:
             key = dialect.quote(_column(table, options.partition_column, "partition_column").name)
@@ -115,6 +118,10 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
                 read = replace(read, query=read.select(dialect, "*", *bounds))
         named = options.cursor_column or source.cursor_column
         cursor = _column(table, named, "cursor_column") if named else None
+        if cursor and (window := dialect.job.window):
+            windows.check_column(cursor, window, "cursor_column")
+            read = replace(read, query=read.select(dialect, "*", windows.condition(dialect, cursor, window)))
+            cursor = None
         as_text = _text_columns(dialect, connection, source, read, table)
         columns = tuple(replace(c, type=pa.string()) if c.name in as_text else c for c in table.columns)
         return replace(read, table=replace(table, columns=columns), cursor=cursor)

@@ -185,4 +185,4 @@ class ServerDialect(StagingInTables):
     def dataset_at(self, *names: str | None) -> Dataset:
         key = tuple(name for name in names if name and EVERY_TABLE not in name) or (self.address.host,)
         path = "/".join(quote(name, safe="") for name in key)
-        return Dataset(f"{self.kind}://{self.address}/{path}", key, (self.icon,))
+        return Dataset(f"{self.kind}://{self.address}/{path}", key, (self.icon,), table_name=".".join(key))

@@ -7,15 +7,19 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 
-from seatunnel_connectors.jdbc import commit, sql_text
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import commit, sql_text, windows
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.load import Part, plan_load
-from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_connectors.jdbc.target import Target, check_names, plan_targets, target_id
+from seatunnel_connectors.jdbc.options import ConnectionOptions, JdbcSinkOptions, JdbcSourceOptions
+from seatunnel_connectors.jdbc.source import JdbcSource
+from seatunnel_connectors.jdbc.target import Target, cased, check_names, plan_targets, target_id
 from seatunnel_connectors.jdbc.writer import StagingWriter
 from seatunnel_core.api import (
     Capabilities,
+    Column,
     ConfigError,
     DataError,
     DataSaveMode,
@@ -31,6 +35,7 @@ from seatunnel_core.api import (
     TableId,
     Transaction,
     TransientError,
+    Window,
     WriterContext,
     about_table,
 )
@@ -82,6 +87,30 @@ class JdbcSink(Sink[JdbcSinkOptions]):
     def check_table(self, table: Table) -> None:
         with about_table(table.id):
             check_names(self.dialect, self.options_for(table), table)
+            if (window := self.job.window) and window.column:
+                windows.check_column(table.column(window.column), window)
+
+    def check_window(self, window: Window) -> None:
+        if self.options.query:
+            raise ConfigError("a `query` cannot replace a partition. Use `table`.", option="query")
+        if not window.column and self.options.data_save_mode is not DataSaveMode.CUSTOM_PROCESSING:
+            raise ConfigError(
+                "it must know which rows a partition replaces. Set env.dagster.partitions.column."
+            )
+
+    def create_source(self, table: Table) -> JdbcSource | None:
+        written, window = self.options_for(table), self.job.window
+        target = target_id(self.dialect, written, table)
+        if not target.name or (window and not window.column):
+            return None
+        with self.dialect.connect("describe") as connection:
+            query = f"SELECT * FROM {self.dialect.quote_table(self.dialect.locate(connection, target))}"
+        if window and window.column:
+            kind = table.column(window.column).type if table.columns else pa.string()
+            column = Column(cased(written, window.column), kind)
+            query += f" WHERE {windows.condition(self.dialect, column, window)}"
+        shared = {name: getattr(written, name) for name in ConnectionOptions.model_fields}
+        return JdbcSource(JdbcSourceOptions.model_construct(query=query, **shared), self.job)
 
     def prepare(self) -> None:
         self.dialect.connect("inspect").close()

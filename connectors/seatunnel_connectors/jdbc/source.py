@@ -60,17 +60,15 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 "some tables have a cursor_column and some have none. Copy those in a job of their own.",
                 option="table_list",
             )
-        self._has_cursor = any(cursors)
+        self._has_cursor = any(cursors) and not self.job.window
 
     def get_tables(self) -> Sequence[Table]:
         return [read.table for read in self._reads]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
-        options = next(read.options for read in (*self._reads, *self._declared) if read.table.id == table.id)
-        if options.query:
-            return [self._dialect.dataset(name) for name in sql_text.tables_in(self._dialect, options.query)]
-        # A pattern's tables all answer with its placeholder, so that a new one changes no dataset.
-        return [self._dialect.dataset(read.table.id) for read in self._declared if read.options is options]
+        if query := next((read.options.query for read in self._declared if read.table.id == table.id), None):
+            return [self._dialect.dataset(name) for name in sql_text.tables_in(self._dialect, query)]
+        return [self._dialect.dataset(table.id)]
 
     def is_incremental(self) -> bool:
         return self._has_cursor or super().is_incremental()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
+from collections.abc import Callable
 
 from seatunnel_connectors.jdbc.dialect import Dialect
 from seatunnel_core.api import ConfigError, Table, TableId
@@ -28,6 +29,12 @@ def _in_code(dialect: Dialect, pattern: str, sql: str) -> list[re.Match[str]]:
 def _between(matches: list[re.Match[str]], sql: str) -> list[str]:
     starts, ends = [0, *(m.end() for m in matches)], [*(m.start() for m in matches), len(sql)]
     return [sql[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+def replace_in_code(dialect: Dialect, pattern: str, sql: str, replacement: Callable[[str], str]) -> str:
+    found = _in_code(dialect, pattern, sql)
+    fillings = [*(replacement(match[0]) for match in found), ""]
+    return "".join(text + filling for text, filling in zip(_between(found, sql), fillings, strict=True))
 
 
 def split_statements(dialect: Dialect, script: str) -> list[str]:

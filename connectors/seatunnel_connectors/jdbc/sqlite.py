@@ -76,7 +76,9 @@ class SqliteDialect(Dialect):
         file = Dataset.at_path(self.job, self._spelled_path)
         names = [] if EVERY_TABLE in table.name else [self.fold(table.name)]
         uri = "/".join([f"sqlite{file.uri.removeprefix('file')}", *(quote(name, safe="") for name in names)])
-        return Dataset(uri, (*file.key[:-1], PurePath(file.key[-1]).stem, *names), ("sqlite",), file.relative)
+        return Dataset(
+            uri, (*file.key[:-1], PurePath(file.key[-1]).stem, *names), ("sqlite",), file.relative, *names
+        )
 
     def locate(self, connection: Connection, table: TableId) -> TableId:
         return TableId(table.name)

@@ -55,6 +55,8 @@ class StagingWriter(SinkWriter):
         self._staging = dialect.open_staging(context.transaction)
 
     def write(self, batch: Batch) -> None:
+        if (window := self._dialect.job.window) and window.column:
+            window.check_rows(batch.data[window.column], window.column)
         flow = self._flows[batch.table.id]
         feed, zeros = flow.feed, pa.repeat(pa.scalar(0, pa.int16()), len(batch))
         kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from seatunnel_core.runner import open_ledger
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
-from seatunnel_core.state.opening import open_store
 from seatunnel_core.state.postgres import PostgresStore
 from seatunnel_core.state.records import Checkpoint, Decision, Holder, Report
 from seatunnel_core.state.sqlite import SqliteStore
@@ -105,10 +105,10 @@ def test_state_that_cannot_be_understood_is_refused(ledger, text, message):
         ledger.read()
 
 
-def test_the_state_folder_can_be_moved(tmp_path, monkeypatch):
-    assert open_store(tmp_path / "job.conf").path == tmp_path / ".seatunnel" / "state.db"
-    monkeypatch.setenv("SEATUNNEL_STATE_DIR", str(tmp_path / "elsewhere"))
-    assert open_store(tmp_path / "job.conf").path == tmp_path / "elsewhere" / "state.db"
+def test_the_state_folder_can_be_moved(project, monkeypatch):
+    assert open_ledger(project.plan("Numbers {}", "Console {}")).store.path == project / ".seatunnel/state.db"
+    monkeypatch.setenv("SEATUNNEL_STATE_DIR", str(project / "elsewhere"))
+    assert open_ledger(project.plan("Numbers {}", "Console {}")).store.path == project / "elsewhere/state.db"
 
 
 @pytest.mark.server

@@ -72,7 +72,7 @@ def format_moment(moment: Value, pattern: str) -> Value:
         field, width = part.field, len(part.field)
         if field and moment.type == (DATE if field[0] in _OF_THE_CLOCK else TIME):
             raise refusal(
-                f"the date pattern {pattern!r} has {field!r}, which a {type_name(moment.type)} lacks. CAST it."
+                f"the date pattern {pattern!r} has {field!r}, which a {type_name(moment.type)} lacks."
             )
         if not field:
             texts.append(literal(part.text))

@@ -123,7 +123,7 @@ def test_a_cancelled_stage_stops_its_query(project):
     stop, table = threading.Event(), step.input_tables[0]
     stop.set()
     rows = [pa.RecordBatch.from_pylist([{"n": 1}], table.arrow_schema)]
-    with pytest.raises(Exception, match="(?i)interrupt"):
+    with pytest.raises(Exception, match=r"(?i)interrupt"):
         list(step.stage.run(step.stage_inputs(), lambda _: rows, project / "scratch", stop))
 
 

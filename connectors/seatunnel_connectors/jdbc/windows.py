@@ -1,0 +1,54 @@
+"""A partition's window, in SQL."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import sql_text
+from seatunnel_connectors.jdbc.dialect import Dialect
+from seatunnel_core.api import Column, ConfigError, Window, type_name
+
+
+def check_column(column: Column, window: Window, option: str | None = None) -> None:
+    """Text will do, as SQLite has nothing else for dates."""
+    is_date = pa.types.is_date(column.type) and not window.is_hourly
+    if not (is_date or pa.types.is_timestamp(column.type) or pa.types.is_string(column.type)):
+        wanted = "a timestamp" if window.is_hourly else "a date or a timestamp"
+        message = f"partitions need {wanted}, and the column {column.name!r} is a {type_name(column.type)}."
+        raise ConfigError(message, option=option)
+
+
+def condition(dialect: Dialect, column: Column, window: Window) -> str:
+    """True for the rows of the window."""
+    name, is_zoned = dialect.quote(column.name), getattr(column.type, "tz", None)
+    if dialect.kind == "sqlite":
+        name = f"datetime({name})"
+    elif pa.types.is_string(column.type):
+        name = f"CAST({name} AS {'DATETIME(6)' if dialect.kind == 'mysql' else 'TIMESTAMP'})"
+    start, end = (
+        dialect.literal(f"{moment.astimezone(UTC) if is_zoned else moment:%Y-%m-%d %H:%M:%S}")
+        for moment in (window.start, window.end)
+    )
+    return f"{name} >= {start} AND {name} < {end}"
+
+
+def bind(dialect: Dialect, sql: str) -> str:
+    """Put the window in the place of `:partition_start` and `:partition_end`."""
+    if (window := dialect.job.window) is None:
+        return sql
+    moments = {":partition_start": window.start, ":partition_end": window.end}
+    return sql_text.replace_in_code(
+        dialect,
+        r":partition_(?:start|end)\b",
+        sql,
+        lambda name: dialect.literal(_text(dialect, moments[name])),
+    )
+
+
+def _text(dialect: Dialect, moment: datetime) -> str:
+    """Spelled to compare rightly with a date and with a timestamp."""
+    if dialect.kind == "postgresql":
+        return moment.isoformat(" ")  # it applies the offset only to a column with a time zone
+    return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")

@@ -1,0 +1,70 @@
+"""Narrows a run to some of the job's outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from seatunnel_core.api import TableId
+from seatunnel_core.plan.checks import overwrites
+from seatunnel_core.plan.lineage import source_tables
+from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental
+
+Place: TypeAlias = tuple[str, TableId]
+"""A step's id, and one of its tables."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    written: frozenset[Place]
+    skipped: frozenset[Place]
+    """The other tables of sinks."""
+    unread: frozenset[Place]
+    """The tables of sources that nothing needs."""
+
+    def apply(self, plan: Plan) -> None:
+        """`plan` is of the same job. A table that it has beyond those known here is loaded."""
+        plan.skipped = sorted((sink, str(table)) for sink, table in self.skipped)
+        writing = {sink for sink, _ in self.written}
+        needed = {step for sink in plan.sinks if sink.id in writing for step in sink.upstream()}
+        for source in plan.sources:
+            if source.plugin.can_leave_out:
+                source.plugin.left_out |= {table for owner, table in self.unread if owner == source.id}
+        for sink in plan.sinks:
+            sink.plugin.left_out |= {table for owner, table in self.skipped if owner == sink.id}
+        for step in plan.steps:
+            step.is_idle = step not in needed
+
+
+def select(plan: Plan, wanted: Collection[Place], loaded_sinks: Collection[str]) -> Selection:
+    """The `wanted` tables of sinks, and those that cannot be left behind."""
+    sinks, sources = {sink.id: sink for sink in plan.sinks}, {source.id: source for source in plan.sources}
+    tables = {(sink.id, table.id): table for sink in plan.sinks for table in sink.input_tables}
+    roots = {place: {(s.id, t.id) for s, t in source_tables(sinks[place[0]], place[1])} for place in tables}
+    targets = {place: set(datasets_of(sinks[place[0]], table)) for place, table in tables.items()}
+    readable = {(source.id, table.id) for source in plan.sources for table in source.output_tables}
+    # A first load's overwrite happens once, and so for all its tables.
+    all_or_none = {
+        s.id for s in plan.sinks if overwrites(s) and is_incremental(s) and s.id not in loaded_sinks
+    }
+
+    written = set(wanted)
+    while True:
+        read = {root for place in written for root in roots[place]}
+        moving = {root for root in read if sources[root[0]].plugin.is_incremental()}
+        whole = {source for source, _ in moving if not sources[source].plugin.can_leave_out}
+        moving |= {root for root in readable if root[0] in whole}
+        taken = {dataset for place in written for dataset in targets[place]}
+        more = {
+            place
+            for place in tables.keys() - written
+            if roots[place] & (moving if targets[place] else moving | read)  # an Assert has no target
+            or targets[place] & taken
+            or place[0] in all_or_none & {sink for sink, _ in written}
+        }
+        if not more:
+            return Selection(
+                frozenset(written), frozenset(tables.keys() - written), frozenset(readable - read)
+            )
+        written |= more

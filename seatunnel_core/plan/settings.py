@@ -1,0 +1,35 @@
+"""What a caller decides about a run, beside the job file and its variables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seatunnel_core.api import Table
+
+FIRST_PARTITION = "first"
+"""For a look at a job, whether or not it has partitions."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    partition: str | None = None
+    full_refresh: bool = False
+    """Read from the beginning, and replace what the sinks hold."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """More variables, whose values are never shown."""
+    state_dir: str | None = None
+    state_url: str | None = field(default=None, repr=False)
+    only_described: bool = False
+    """The plan will not run, so a variable may still lack its value."""
+    discovered: Mapping[str, Sequence[Table]] = field(default_factory=dict)
+    """By source, tables found earlier, to describe the job with."""
+
+    def state_folder(self, job_file: Path) -> Path:
+        chosen = self.state_dir or os.environ.get("SEATUNNEL_STATE_DIR")
+        return Path(os.path.abspath(chosen or job_file.parent / ".seatunnel"))
+
+    def store_url(self) -> str | None:
+        return self.state_url or os.environ.get("SEATUNNEL_STATE_URL")

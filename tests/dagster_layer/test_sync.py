@@ -1,0 +1,212 @@
+import dagster as dg
+import pytest
+
+from seatunnel_dagster import SeaTunnelResource, build_definitions
+from tests.dagster_layer.reading import checks, counts, execute, keys, metadata
+from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
+
+LAKE = "lake/${table_name}"
+GUARD = "Assert { rules { row_rules = [{ rule_type = MIN_ROW, rule_value = 1 }], field_rules = [{ field_name = n, field_value = [{ rule_type = MAX, rule_value = 5 }] }] } }"
+
+
+def shop(project, options=""):
+    project.sql(
+        "CREATE TABLE a (n INTEGER); CREATE TABLE b (n INTEGER); INSERT INTO a VALUES (1); INSERT INTO b VALUES (2), (3)"
+    )
+    return f'Jdbc {{ url = "jdbc:sqlite:shop.db", table_list = [{{ table_path = a }}, {{ table_path = b }}], {options} }}'
+
+
+def configured(**config):
+    return {"run_config": {"ops": {"job__sync": {"config": config}}}}
+
+
+def test_a_materializations_numbers(project):
+    source = fixed_rows(
+        "n = string, note = string",
+        '"1", "a|b *c*"',
+        '"2", s3cret-word',
+        "x, c",
+        options="password = s3cret-word",
+    )
+    env = "bad_rows.path = bad, dagster.preview_rows = 5"
+    project.job(source, parquet_sink(), 'Sql { query = "select cast(n as int) as n, note from t" }', env=env)
+    entries = {name: entry.value for name, entry in metadata(execute(project))["out"].items()}
+    assert [
+        entries[name] for name in ("dagster/row_count", "rows_read", "rows_written", "rows_rejected")
+    ] == [2, 3, 2, 1]
+    assert (
+        entries["bytes_written"] > 0
+        and entries["rows_per_second"] > 0
+        and entries["guarantee"] == "exactly once"
+    )
+    assert entries["preview"].splitlines()[2:] == [r"| 1 | a\|b \*c\* |", r"| 2 | \*\*\*\*\*\* |"]
+    assert b"*c*" not in (project / ".seatunnel/state.db").read_bytes()
+
+
+def test_each_table_can_be_materialized_alone_and_keeps_its_own_position(project):
+    project.job(shop(project, "cursor_column = n"), parquet_sink(LAKE))
+    result = execute(project, asset_selection=keys("lake/b"))
+    assert counts(result) == {"lake/b": 2}
+    assert metadata(result)["lake/b"]["position"].value == "Jdbc: b: n up to 3"
+    assert not (project / "lake/a").exists()
+    assert counts(execute(project, asset_selection=keys("lake/a"))) == {"lake/a": 1}
+    project.sql("INSERT INTO b VALUES (4)")
+    assert counts(execute(project)) == {"lake/a": 0, "lake/b": 1}
+    assert project.parquet("lake") == [(1,), (2,), (3,), (4,)]
+
+
+def test_a_pipeline_that_is_not_selected_is_not_touched(project):
+    project.write("in/1.csv", "0\n1\n")
+    sources = f"{watched('incremental = true, settle_seconds = 0, plugin_output = f')}, Numbers {{ plugin_output = n }}"
+    project.job(
+        sources,
+        f"{parquet_sink('f', 'plugin_input = f, data_save_mode = DROP_DATA')}, {parquet_sink('n', 'plugin_input = n')}, {parquet_sink('m', 'plugin_input = n')}",
+    )
+    assert counts(execute(project, asset_selection=keys("f"))) == {"f": 2}
+    (project / "in").rename(project / "away")
+    assert counts(execute(project, asset_selection=keys("n"))) == {"n": 100}
+    assert project.parquet("m") == []
+    (project / "away").rename(project / "in")
+    project.drop("2.csv", [2])
+    assert counts(execute(project)) == {"f": 1, "n": 100, "m": 100}
+    assert project.parquet("f") == numbered(3)
+
+
+@pytest.mark.parametrize(
+    ("sinks", "also"),
+    [
+        (f"{parquet_sink(LAKE)}, {parquet_sink('copy/${table_name}')}", {"copy/a": 1}),
+        (parquet_sink(LAKE, "data_save_mode = DROP_DATA"), {"lake/b": 2}),
+    ],
+)
+def test_what_shares_a_position_or_a_first_overwrite_is_loaded_too(project, sinks, also):
+    project.job(shop(project, "cursor_column = n"), sinks)
+    assert counts(execute(project, asset_selection=keys("lake/a"))) == {"lake/a": 1, **also}
+
+
+def test_a_job_that_dagster_splits_into_two_steps_loads_in_both(project):
+    @dg.asset(deps=keys("lake/a"), key=["shop", "b"])
+    def between():
+        project.sql("INSERT INTO b VALUES (4)")
+
+    project.job(shop(project), parquet_sink(LAKE))
+    assets = build_definitions(project.folder, external_assets=False).assets
+    assert dg.materialize([*assets, between]).success
+    assert (project.parquet("lake/a"), project.parquet("lake/b")) == ([(1,)], [(2,), (3,), (4,)])
+
+
+def test_rules_are_checks_on_the_data_that_they_guard(project, history):
+    project.job(shop(project), f"{GUARD}, {parquet_sink(LAKE)}")
+    names = ("assert_min_row", "assert_column_n", "no_rejected_rows", "no_schema_drift")
+    assert checks(execute(project, instance=history)) == {
+        (key, name): True for key in ("lake/a", "lake/b") for name in names
+    }
+    project.sql("INSERT INTO b VALUES (9)")
+    result = execute(project, instance=history)
+    assert (result.success, metadata(result), checks(result)) == (
+        False,
+        {},
+        {("lake/b", "assert_column_n"): False},
+    )
+    assert "column 'n', row 3" in result.get_asset_check_evaluations()[0].description
+    assert execute(project, asset_selection=keys("lake/a")).success
+    assert not execute(project, asset_selection=keys("lake/b")).success
+
+
+def test_a_streams_rules_are_checks_too(project):
+    project.write("in/1.csv", "1\n")
+    project.job(watched(), f"{GUARD}, {parquet_sink()}", env="job.mode = STREAMING")
+    assert set(checks(execute(project)).values()) == {True}
+    project.drop("2.csv", [9])
+    assert checks(execute(project)) == {("out", "assert_column_n"): False}
+
+
+def test_rejected_rows_and_drift_warn_and_a_check_alone_moves_no_data(project, history):
+    source = "LocalFile { path = in.csv, file_format_type = csv }"
+    project.job(source, parquet_sink(), env="bad_rows.path = bad")
+    only_checks = dg.AssetSelection.all_asset_checks()
+    assets = build_definitions(project.folder).assets
+    assert checks(dg.materialize(assets, selection=only_checks, instance=history)) == {}
+    project.write("in.csv", "a,b\n1,x\n")
+    assert set(checks(execute(project, instance=history)).values()) == {True}
+    project.write("in.csv", "a,c\nx,1\n1,2,3\n")
+    result = execute(project, instance=history)
+    assert result.success
+    assert [e.description for e in result.get_asset_check_evaluations()] == [
+        "1 rows were rejected.",
+        "b is gone; c is new; a went from bigint to string",
+    ]
+    (project / "in.csv").unlink()
+    before = project.tree()
+    again = dg.materialize(assets, selection=only_checks, instance=history)
+    assert (checks(again), metadata(again), project.tree()) == (checks(result), {}, before)
+
+
+def test_the_launchpad_offers_typed_variables_and_no_secret(project):
+    project.job(
+        'Numbers { rows = "${rows:5}", password = "${pass:hunter22}", pause = "${pause:0.0}", dataset = "${zip:007}${db_password}" }',
+        parquet_sink("${folder:out}"),
+    )
+    job = build_definitions(project.folder).resolve_job_def("job")
+    defaults = dg.validate_run_config(job)["ops"]["job__sync"]["config"]
+    assert defaults == {
+        "variables": {"rows": 5, "pause": 0.0, "zip": "007", "folder": "out"},
+        "full_refresh": False,
+    }
+    with pytest.raises(dg.DagsterInvalidConfigError):
+        execute(project, **configured(variables={"rows": "many"}))
+    entries = metadata(execute(project, **configured(variables={"rows": 2, "folder": "there"})))["out"]
+    assert (project.parquet("there"), entries["dagster/uri"].value) == (
+        numbered(2),
+        (project / "there").as_uri(),
+    )
+
+
+def test_a_full_refresh_replaces_the_target_and_a_failed_one_changes_nothing(project):
+    project.job(
+        shop(project, "cursor_column = n"),
+        f"{GUARD}, {parquet_sink(LAKE)}, {sqlite_sink('generate_sink_sql = true', 'copy.db')}",
+    )
+    execute(project)
+    project.sql("DELETE FROM b WHERE n = 2; INSERT INTO a VALUES (0), (9)")
+    assert not execute(project, **configured(full_refresh=True)).success
+    project.sql("DELETE FROM a WHERE n = 9")
+    assert set(counts(execute(project)).values()) == {0}
+    assert execute(project, **configured(full_refresh=True)).success
+    assert (project.parquet("lake"), project.sql("SELECT n FROM b", "copy.db")) == (
+        [(0,), (1,), (3,)],
+        [(3,)],
+    )
+    assert set(counts(execute(project)).values()) == {0}
+
+
+def test_the_resources_variables_secrets_and_state(project, monkeypatch, history):
+    project.job(
+        "Numbers { rows = ${rows}, password = ${word} }", parquet_sink(options="data_save_mode = DROP_DATA")
+    )
+    monkeypatch.setenv("ROWS", "3")
+    resource = SeaTunnelResource(
+        variables={"rows": dg.EnvVar("ROWS")},
+        secrets={"word": dg.EnvVar("WORD")},
+        state_dir=str(project / "state"),
+    )
+    job = build_definitions(project.folder, resource=resource, strict=True).resolve_job_def("job")
+    [failure] = job.execute_in_process(raise_on_error=False).get_step_failure_events()
+    assert "WORD is not set" in failure.event_specific_data.user_failure_data.description
+    monkeypatch.setenv("WORD", "open-sesame")
+    result = job.execute_in_process(instance=history)
+    assert (counts(result), (project / "state/state.db").exists()) == ({"out": 3}, True)
+    assert "open-sesame" not in "".join(
+        map(dg.serialize_value, [*history.all_logs(result.run_id), job.get_job_snapshot()])
+    )
+
+
+def test_a_local_state_file_under_a_container_launcher_is_refused(project, monkeypatch):
+    project.job("Numbers { incremental = true }", parquet_sink())
+    with dg.instance_for_test(
+        {"run_launcher": {"module": "launchers", "class": "DockerRunLauncher"}}
+    ) as instance:
+        [failure] = execute(project, instance=instance).get_step_failure_events()
+        assert "SEATUNNEL_STATE_URL" in failure.event_specific_data.user_failure_data.description
+        monkeypatch.setenv("SEATUNNEL_STATE_DIR", str(project / "volume"))
+        assert execute(project, instance=instance).success

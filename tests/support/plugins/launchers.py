@@ -1,0 +1,5 @@
+from dagster import DefaultRunLauncher
+
+
+class DockerRunLauncher(DefaultRunLauncher):
+    """Only its name matters."""
