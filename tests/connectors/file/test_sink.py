@@ -5,6 +5,7 @@ import probes
 import pytest
 
 from seatunnel_connectors.file import writer
+from seatunnel_connectors.formats.base import FormatWriter
 from tests.support.project import fixed_rows, parquet_sink, wait_until
 
 ONE = "Numbers { rows = 1 }"
@@ -102,7 +103,7 @@ def test_a_value_too_long_for_a_folder_is_named(project):
 
 def test_many_partitions_pass_through_small_buffers_and_few_open_files(project, monkeypatch):
     monkeypatch.setattr(writer, "_BUFFER_BYTES", 10_000)
-    monkeypatch.setattr(writer, "_MAX_OPEN_FILES", 3)
+    monkeypatch.setattr(FormatWriter, "max_open_files", 3)
     keys = 'Sql { query = "select n, n % 7 as a, n % 3 as b from t" }'
     project.run("Numbers { rows = 300 }", parquet_sink(options="partition_by = [a, b]"), keys)
     assert project.parquet(columns="n, a, b") == [(n, str(n % 7), str(n % 3)) for n in range(300)]

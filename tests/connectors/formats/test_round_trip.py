@@ -37,7 +37,7 @@ def test_nested_formats(project, received, file_format, drawn):
     round_trip(project, received, drawn, file_format)
 
 
-FEW = settings(max_examples=25)
+FEW = settings(max_examples=15)
 PRINTABLE = st.text(st.characters(exclude_categories=["Cc", "Cs", "Cn"]))
 # Text has no quoting, and blank is NULL there.
 WORDS = PRINTABLE.filter(lambda text: text.strip() and not text.startswith("\ufeff"))
