@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import lzma
 import shutil
 import tarfile
@@ -87,6 +88,10 @@ def _reading(archive: Input, kind: str) -> Iterator[None]:
         lzma.LZMAError,
         EOFError,
         NotImplementedError,
+        ValueError,
+        OSError,
     ) as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise  # a fault of the disk, not of the archive
         reason = f"{archive} is not a whole {kind} archive ({error})"
         raise DataError(f"{reason}. Replace it, or correct archive_compress_codec.") from None

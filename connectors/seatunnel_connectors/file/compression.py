@@ -59,6 +59,8 @@ def _unpacked(
                 check_expansion(name, size, total := total + len(chunk))
                 yield chunk
         except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):
+                raise  # a fault of the disk, not of the file
             reason = f"{name} is not a whole {codec} file ({error})"
             raise DataError(f"{reason}. Replace it, or correct compress_codec.") from None
 

@@ -80,6 +80,7 @@ def test_orc(project, received, drawn):
         ("csv", "utf-8"),
         ("csv", "utf-16"),
         ("json", "gbk"),
+        pytest.param("json", "ascii", id="json array"),
         *((kind, "utf-8") for kind in ("parquet", "text", "xml", "excel")),
     ],
 )
@@ -89,6 +90,8 @@ def test_reading_resumes_from_every_position(project, file_format, encoding):
         source, f"LocalFile {{ path = out, file_format_type = {file_format}, encoding = {encoding} }}"
     )
     [file] = (project / "out").iterdir()
+    if encoding == "ascii":
+        file.write_text(f"[{','.join(file.read_text().splitlines())}]")
     reader = reader_class(file_format)(
         ReadOptions(encoding=encoding, skip_header_row_number=int(file_format == "excel")), declared=True
     )
