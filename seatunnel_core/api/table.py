@@ -13,9 +13,6 @@ import pyarrow as pa
 
 from seatunnel_core.api.errors import ConfigError, suggest
 
-ANY_DATABASE = "*"
-"""The kind of database in a `native_type` that the job has chosen for its sink."""
-
 
 @dataclass(frozen=True)
 class TableId:
@@ -46,6 +43,8 @@ class Column:
 
     A sink of the same kind keeps that type. Whoever changes `type` or the values must clear it.
     """
+    sink_type: str | None = None
+    """The type that the job has chosen for it in a table that a sink creates, in that database's SQL."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from seatunnel_core.config.block import Block
 from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
-from seatunnel_core.plan.tables import resolve
+from seatunnel_core.plan.tables import needed_columns, resolve
 
 
 @dataclass(eq=False)
@@ -73,6 +73,9 @@ class Plan:
         for step in [*self.in_order(), *filter(None, [self.rejects])]:
             with step.blamed():
                 resolve(step, connect=connect, left_out=self.left_out.keys())
+        # A row that is set aside must be whole.
+        for source in self.sources if connect and not self.env.bad_rows else ():
+            source.plugin.needed_columns = needed_columns(source)
 
     def in_order(self) -> list[Step[Any]]:
         """The steps, each after its inputs."""

@@ -16,7 +16,16 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import mysql_bulk, mysql_types
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Purpose, Stage, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialect import (
+    OURS,
+    SEQUENCE,
+    Fetched,
+    Placed,
+    Purpose,
+    Stage,
+    StoredColumn,
+    StoredTable,
+)
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
@@ -89,6 +98,8 @@ class MySqlDialect(ServerDialect):
             with suppress(ImportError):
                 module = module if extras else import_module("MySQLdb")
             extras |= {"conv": {}, "use_unicode": False}
+        elif purpose == "follow":
+            extras["read_timeout"] = self.options.timeout  # the server sends heartbeats
         password: str | bytes = (address.password or "").encode()  # PyMySQL would take text for Latin-1
         if module.__name__ == "MySQLdb":
             password, extras["multi_statements"] = address.password or "", False
@@ -229,8 +240,8 @@ class MySqlDialect(ServerDialect):
     def bound(self, expression: str, column: Column) -> str:
         return self.exact(expression, column.type)
 
-    def fingerprint(self, columns: Sequence[Column]) -> str:
-        values = (f"CAST({self.exact(self.quote(column.name), column.type)} AS BINARY)" for column in columns)
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
+        values = (f"CAST({self.exact(f'{of}.{self.quote(c.name)}', c.type)} AS BINARY)" for c in columns)
         digests = ", ".join(f"IFNULL(SHA2({value}, 224), '-')" for value in values)
         return f"LEFT(SHA2(CONCAT({digests}), 224), 16)"
 
@@ -250,6 +261,9 @@ class MySqlDialect(ServerDialect):
 
     def arrow_type(self, native: str) -> pa.DataType:
         return mysql_types.arrow_type(native)
+
+    def respell_type(self, connection: Connection, native: str) -> str:
+        return mysql_types.respell(native)
 
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         is_mariadb = "MariaDB" in connection.raw.get_server_info()
@@ -303,23 +317,28 @@ class MySqlDialect(ServerDialect):
             f"CHARACTER SET utf8mb4 COMMENT {self.literal((shape.comment or '')[:2048])}"
         ]
 
-    def upsert(self, table: str, rows: str, keys: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
-        # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
-        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in others.items())
-        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {_same(keys)} SET {changes}"
-        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {_same(keys)})"
-        return [*([update] if others else []), self.insert(table, rows, {**keys, **others}, is_new)]
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.quote_table(table)} MODIFY {self.column_sql(column)}"]
 
-    def delete(self, table: str, rows: str, keys: Mapping[str, str]) -> str:
-        same = " AND ".join(f"{table}.{name} = staged.{value}" for name, value in keys.items())
-        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {same}"
+    def update_from(self, stage: str, found: str, changes: Mapping[str, str]) -> str:
+        settings = ", ".join(f"{name} = {value}" for name, value in changes.items())
+        # The limit keeps the query from being merged into an update of the table that it reads.
+        return f"UPDATE {stage} JOIN ({found} LIMIT {2**63}) found ON {SEQUENCE} = found.place SET {settings}"
+
+    def unfolded(self, text: str) -> str | None:
+        return f"CAST({text} AS BINARY)"
+
+    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+        # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
+        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in placed.others.items())
+        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {self.same_key('kept', placed)} SET {changes}"
+        return [*([update] if changes else []), self.insert_missing(table, rows, placed)]
+
+    def delete(self, table: str, rows: str, placed: Placed) -> str:
+        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {self.same_key(table, placed)}"
 
     def with_parameters(self, pieces: Sequence[str]) -> str:
         return "%s".join(piece.replace("%", "%%") for piece in pieces)
-
-
-def _same(keys: Mapping[str, str]) -> str:
-    return " AND ".join(f"kept.{name} = staged.{value}" for name, value in keys.items())
 
 
 def _parts(error: Exception) -> tuple[int, str]:
