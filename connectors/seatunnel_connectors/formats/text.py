@@ -65,6 +65,10 @@ def parse_lines(lines: pa.StringArray, table: Table, delimiter: str) -> list[pa.
     return [parse_field(field, column) for field, column in zip(fields, table.columns, strict=True)]
 
 
+def count_fields(lines: pa.StringArray, delimiter: str) -> pa.Int32Array:
+    return pc.list_value_length(_split(lines, delimiter))
+
+
 def parse_field(text: pa.StringArray, column: Column) -> pa.Array:
     reason = (
         f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged. "

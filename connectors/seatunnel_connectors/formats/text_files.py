@@ -21,7 +21,14 @@ from seatunnel_connectors.formats.lines import (
     open_lines,
 )
 from seatunnel_connectors.formats.spellings import spell_dates
-from seatunnel_connectors.formats.text import check_text, parse_field, parse_lines, render_field, render_lines
+from seatunnel_connectors.formats.text import (
+    check_text,
+    count_fields,
+    parse_field,
+    parse_lines,
+    render_field,
+    render_lines,
+)
 from seatunnel_core.api import BadValueError, Column, Table, sift
 from seatunnel_core.api.text import concat, holds_any
 
@@ -39,12 +46,13 @@ class TextReader(CellReader):
         check_text(table, self.options.field_delimiter or _DELIMITER)
         with open_lines(file, self.options.encoding, self.options.row_delimiter) as lines:
             lines.skip_lines(self.options.skip_header_row_number)
+            width = self._width(lines, table) if self.declared else 1
             lines.resume(extent)
             while block := lines.peek():
                 rows = self._rows(lines.utf8(block))
                 cells = Cells(table.names, [rows], lines.position_after(block), len(block))
                 cells.locate = partial(_locate, lines, rows)
-                cells = self._split(cells, rows, table) if self.declared else cells
+                cells = self._split(cells, rows, table, width) if self.declared else cells
                 if len(rest := cells.texts[1:]) and all(0 < text.null_count == len(text) for text in rest):
                     self.warn(f"lines of {file} have only one field. Check field_delimiter")
                 yield cells
@@ -66,8 +74,20 @@ class TextReader(CellReader):
             block, end = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), b"\n"
         return pc.split_pattern(pa.array([block.removesuffix(end)]), end).values.view(pa.string())
 
-    def _split(self, cells: Cells, rows: pa.StringArray, table: Table) -> Cells:
-        as_text = Table(table.id, tuple(Column(name, pa.string()) for name in table.names))
+    def _width(self, lines: LineReader, table: Table) -> int:
+        """SeaTunnel jobs may declare only the first columns. Then it is the first line that sets the width."""
+        rows = self._rows(lines.utf8(lines.peek(4096)))
+        first = rows.filter(pc.not_equal(rows, ""))[:1]
+        declared = len(table.columns)
+        width: int = max(
+            [declared, *count_fields(first, self.options.field_delimiter or _DELIMITER).to_pylist()]
+        )
+        if width > declared:
+            self.warn(f"{lines.file} has {width} fields, and only the {declared} in `schema` are read")
+        return width
+
+    def _split(self, cells: Cells, rows: pa.StringArray, table: Table, width: int) -> Cells:
+        as_text = Table(table.id, tuple(Column(str(number), pa.string()) for number in range(width)))
         delimiter = self.options.field_delimiter or _DELIMITER
         blank = "^$" if " " in delimiter else "^ *$"
 
