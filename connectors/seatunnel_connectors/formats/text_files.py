@@ -33,6 +33,7 @@ from seatunnel_core.api import BadValueError, Column, Table, sift
 from seatunnel_core.api.text import concat, holds_any
 
 _DELIMITER = "\1"
+_MAX_FIELDS = 100_000
 
 
 class TextReader(CellReader):
@@ -75,13 +76,15 @@ class TextReader(CellReader):
         return pc.split_pattern(pa.array([block.removesuffix(end)]), end).values.view(pa.string())
 
     def _width(self, lines: LineReader, table: Table) -> int:
-        """SeaTunnel jobs may declare only the first columns. Then it is the first line that sets the width."""
+        """SeaTunnel jobs may declare only the first columns. Then the first line sets the width."""
         rows = self._rows(lines.utf8(lines.peek(4096)))
         first = rows.filter(pc.not_equal(rows, ""))[:1]
         declared = len(table.columns)
         width: int = max(
             [declared, *count_fields(first, self.options.field_delimiter or _DELIMITER).to_pylist()]
         )
+        if width > _MAX_FIELDS:
+            raise lines.error(f"the line has over {_MAX_FIELDS} fields. Check field_delimiter.")
         if width > declared:
             self.warn(f"{lines.file} has {width} fields, and only the {declared} in `schema` are read")
         return width
@@ -93,10 +96,7 @@ class TextReader(CellReader):
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
             part = rows[start:stop]
-            if (
-                len(table.columns) > 1
-                and (index := pc.match_substring_regex(part, blank).index(True).as_py()) >= 0
-            ):
+            if width > 1 and (index := pc.match_substring_regex(part, blank).index(True).as_py()) >= 0:
                 raise BadValueError("", index)
             fields = parse_lines(part, as_text, delimiter)
             return pa.RecordBatch.from_arrays(fields, schema=as_text.arrow_schema)
@@ -105,7 +105,9 @@ class TextReader(CellReader):
             cells.faults[place] = (error.message, None) if error.message else None
 
         good = pa.Table.from_batches(filter(None, sift(len(rows), attempt, refuse)), as_text.arrow_schema)
-        return replace(cells, texts=[column.combine_chunks() for column in good.columns])
+        return replace(
+            cells, texts=[column.combine_chunks() for column in good.columns[: len(table.columns)]]
+        )
 
 
 def _locate(lines: LineReader, rows: pa.StringArray, place: int) -> tuple[str, str]:

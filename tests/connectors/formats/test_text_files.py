@@ -39,6 +39,12 @@ def test_a_bad_line_is_named(project, last, message):
     assert message in error and "in.txt line 3" in error
 
 
+def test_a_schema_may_cover_only_the_first_columns(project, rows, caplog):
+    project.write("in.txt", "1\1a\n2\1b\n")
+    assert rows(source("schema.fields { n = int }")) == [{"n": 1}, {"n": 2}]
+    assert "has 2 fields, and only the 1 in `schema` are read" in caplog.text
+
+
 def test_a_column_that_is_not_read_is_not_judged(project, rows):
     project.write("in.txt", "x\1y")
     assert rows(source("schema.fields { n = int, s = string }, read_columns = [s]")) == [{"s": "y"}]
