@@ -72,7 +72,8 @@ def _wire_type(data_type: pa.DataType) -> pa.DataType:
     if pa.types.is_decimal(data_type):
         if data_type.precision + data_type.scale > 76:  # even a short number may wrap as it is scaled
             raise NotImplementedError
-        return pa.decimal256(76, data_type.scale)
+        # Arrow refuses more digits than the precision, and 38 of them cannot wrap in 256 bits.
+        return pa.decimal256(38 if data_type.precision <= 38 else 76, data_type.scale)
     if pa.types.is_floating(data_type):
         return pa.float64()
     return pa.string() if pa.types.is_temporal(data_type) else data_type
@@ -80,9 +81,10 @@ def _wire_type(data_type: pa.DataType) -> pa.DataType:
 
 def _has_risky_number(block: bytes, table: Table, *, declared: bool) -> bool:
     """Arrow would wrap a long decimal, round a long number into a guessed double, and make a tiny one 0."""
-    if not re.search("decimal|double|float", str(table.arrow_schema.types)):
+    if not re.search("decimal|double|float", types := str(table.arrow_schema.types)):
         return False
-    if b"0" * (39 if declared else 16) in block.translate(_DIGITS_TO_ZEROS):
+    too_long = b"0" * (39 if declared else 16)
+    if re.search("decimal256|double|float", types) and too_long in block.translate(_DIGITS_TO_ZEROS):
         return True
     # Arrow's search cannot look behind, but it is quicker and lets other threads run.
     suspect = pc.match_substring_regex(pa.array([block]), "(?i)e-[0-9]{2}")[0].as_py()

@@ -46,7 +46,9 @@ def test_a_bad_line_is_named(project, line, message):
     assert message in error and "in.json line 3" in error
 
 
-@pytest.mark.parametrize("kind", ["decimal(15, 2)", "decimal(38, 10)", "decimal(38, 38)", "decimal(76, 40)"])
+@pytest.mark.parametrize(
+    "kind", ["decimal(15, 2)", "decimal(38, 10)", "decimal(38, 38)", "decimal(50, 10)", "decimal(76, 40)"]
+)
 def test_arrow_is_not_trusted_with_a_decimal_that_would_wrap(kind):
     table = Table(TableId("t"), (Column("d", parse_type(kind)),))
     for number in (
@@ -61,6 +63,13 @@ def test_arrow_is_not_trusted_with_a_decimal_of_any_exponent_that_does_not_fit()
     for exponent in (*range(-500, -3), *range(13, 500)):
         for text in (b"1e%d", b'"-1.2E%d"', b"1e%05d"):
             assert parse_objects(b'{"d":%s}' % (text % exponent), table, declared=True) is None
+
+
+def test_arrow_is_not_trusted_with_a_decimal_that_is_tiny_by_its_zeros():
+    table = Table(TableId("t"), (Column("d", parse_type("decimal(15, 2)")),))
+    for zeros in range(2, 400):
+        for exponent in (b"", b"e-29"):
+            assert parse_objects(b'{"d":0.%s1%s}' % (b"0" * zeros, exponent), table, declared=True) is None
 
 
 def test_a_uuid_is_not_taken_for_a_tiny_number():
