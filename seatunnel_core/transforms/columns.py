@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import ClassVar
 
 from seatunnel_core.api import Batch, ConfigError, Lineage, Options, SimpleTransform, Table, option
-from seatunnel_core.api.table import ANY_DATABASE
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, copy_of, with_added
 
 
@@ -82,12 +81,7 @@ class DefineSinkTypeTransform(SimpleTransform[DefineSinkTypeOptions]):
 
     def get_output_table(self, table: Table) -> Table:
         chosen = {table.column(entry.column, "columns").name: entry.type for entry in self.options.columns}
-        columns = (
-            replace(column, native_type=(ANY_DATABASE, chosen[column.name]))
-            if column.name in chosen
-            else column
-            for column in table.columns
-        )
+        columns = (replace(c, sink_type=chosen.get(c.name, c.sink_type)) for c in table.columns)
         return replace(table, columns=tuple(columns))
 
     def get_column_lineage(self, table: Table) -> Lineage:

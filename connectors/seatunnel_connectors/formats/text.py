@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.messages import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
 from seatunnel_core.api.convert import as_lists, first_failure, regroup
-from seatunnel_core.api.text import concat, parse_text, render_text
+from seatunnel_core.api.text import concat, holds_any, parse_text, render_text
 
 # By level. The delimiter stands in for the first.
 _SEPARATORS = "\1\2\3\4\5\6\7\10"
@@ -62,16 +62,20 @@ def parse_lines(lines: pa.StringArray, table: Table, delimiter: str) -> list[pa.
     parts = _split(lines, delimiter)
     reason = f"there are more than {count} fields. Add columns to `schema`, or correct `field_delimiter`."
     fields = _locating(parts, partial(_fields, count=count), reason, None)
-    return [
-        _locating(
-            field,
-            partial(_parse, target=column.type, level=1),
-            f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged. "
-            "Correct it, or give the column another type.",
-            column.name,
-        )
-        for field, column in zip(fields, table.columns, strict=True)
-    ]
+    return [parse_field(field, column) for field, column in zip(fields, table.columns, strict=True)]
+
+
+def parse_field(text: pa.StringArray, column: Column) -> pa.Array:
+    reason = (
+        f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged. "
+        "Correct it, or give the column another type."
+    )
+    return _locating(text, partial(_parse, target=column.type, level=1), reason, column.name)
+
+
+def render_field(array: pa.Array, name: str) -> pa.StringArray:
+    reason = "the value holds a separator of nested values, or is not UTF-8. Use json or parquet."
+    return _locating(array, partial(_render, level=1), reason, name)
 
 
 def render_lines(data: pa.RecordBatch, delimiter: str) -> pa.StringArray:
@@ -144,8 +148,10 @@ def _parse(text: pa.StringArray, target: pa.DataType, level: int) -> pa.Array:
 def _member(array: pa.Array, level: int, separator: str | None) -> pa.StringArray:
     """Text that is safe to join with `separator`."""
     text = _render(array, level).fill_null("")
+    if not separator or not holds_any(text, separator.encode()):
+        return text
     # With a part of the separator added: "a|" before "||" would be read as "a".
-    if separator and pc.any(pc.match_substring(concat(text, separator[:-1]), separator)).as_py():
+    if pc.any(pc.match_substring(concat(text, separator[:-1]), separator)).as_py():
         raise ValueError("it holds the separator")
     return text
 

@@ -8,14 +8,23 @@ from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from seatunnel_connectors.jdbc import narrowing, sql_text
-from seatunnel_connectors.jdbc.connection import Connection, belonging_to
+from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_core.api import Column, ConfigError, DataSaveMode, Key, SchemaSaveMode, Table, TableId
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    DataSaveMode,
+    Key,
+    SchemaSaveMode,
+    Table,
+    TableId,
+    about_table,
+)
 from seatunnel_core.api.errors import suggest
 
 _NAMELESS = TableId("default", "default", "default")
-_MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)
+MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,11 @@ class Feed:
     @property
     def native_types(self) -> list[str]:
         return [column.native for column in self.columns.values()]
+
+    @property
+    def is_log(self) -> bool:
+        """Whether every change is to be written as a row."""
+        return self.options.primary_keys == []
 
 
 @dataclass
@@ -49,6 +63,11 @@ class Target:
     @property
     def is_new(self) -> bool:
         return self.found is None or self.recreates
+
+    @property
+    def cascades(self) -> bool:
+        """Whether a delete here changes another table."""
+        return bool(self.found and any(self.found.referrers.values()))
 
     @property
     def added(self) -> Sequence[StoredColumn]:
@@ -83,7 +102,7 @@ def check_names(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> Non
     if options.query:
         sql_text.bind(dialect, options.query, table)
         return
-    names = [_cased(options, name) for name in table.names]
+    names = [cased(options, name) for name in table.names]
     for name in (target_id(dialect, options, table).name, *names):
         if problem := dialect.name_problem(name):
             raise ConfigError(f"table {table.id} needs the name {name!r}, but {problem}. Rename it.")
@@ -106,7 +125,7 @@ def plan_targets(
     for (table, options), located, same in zip(inputs, places, identities, strict=True):
         if inputs_of[same] > 1:
             table = replace(table, keys=())  # each input's key tells only its own rows apart
-        with belonging_to(table.id):
+        with about_table(table.id):
             if same not in targets:
                 targets[same] = _look_at(dialect, connection, located, options, first_load)
             elif not may_share:
@@ -121,7 +140,7 @@ def plan_targets(
         if target.recreates and target.found and not target.shape.columns:
             # With no columns known there is nothing to create it from.
             target.recreates, target.empties, target.shape = False, True, target.found
-        with belonging_to(target.feeds[0].table.id):
+        with about_table(target.feeds[0].table.id):
             _check_referrers(dialect, target, targets)
     order: TopologicalSorter[TableId] = TopologicalSorter(dict.fromkeys(targets, ()))
     for name, target in targets.items():
@@ -134,7 +153,7 @@ def plan_targets(
 
 
 def _place(dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions) -> TableId:
-    with belonging_to(table.id):
+    with about_table(table.id):
         if table.columns:
             check_names(dialect, options, table)
         if table.id == _NAMELESS and not (options.table or options.query):
@@ -157,7 +176,7 @@ def _look_at(
         raise ConfigError(
             f"the name {str(table)!r} has a variable with no value. Pass it with -i.", option="table"
         )
-    if not found and options.schema_save_mode not in _MAY_CHANGE_THE_TABLE:
+    if not found and options.schema_save_mode not in MAY_CHANGE_THE_TABLE:
         raise ConfigError(f"there is no table {table.name!r}. Create it.", option="schema_save_mode")
     if not found or recreates:
         return Target(table, options, found, recreates, False)
@@ -185,9 +204,12 @@ def _add_feed(
         sizes = [
             len(key.columns) for key in new_keys if key.kind != "INDEX_KEY" and column.name in key.columns
         ]
-        native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
+        if column.sink_type:
+            native = dialect.respell_type(connection, column.sink_type)
+        else:
+            native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
         return StoredColumn(
-            _cased(options, column.name), native, creates and not column.nullable, column.comment
+            cased(options, column.name), native, creates and not column.nullable, column.comment
         )
 
     if options.query:
@@ -196,9 +218,9 @@ def _add_feed(
         return
     known, columns = target.shape.columns, {}
     for column in table.columns:
-        if stored := _find_column(known, _cased(options, column.name), table.names):
+        if stored := find_column(known, cased(options, column.name), table.names):
             columns[column.name] = stored
-        elif options.schema_save_mode in _MAY_CHANGE_THE_TABLE:
+        elif options.schema_save_mode in MAY_CHANGE_THE_TABLE:
             columns[column.name] = new_column(column)
             target.shape = replace(target.shape, columns=(*target.shape.columns, columns[column.name]))
         else:
@@ -231,7 +253,7 @@ def _add_feed(
     target.feeds.append(Feed(table, options, keys, columns))
 
 
-def _find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:
+def find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:
     """By its exact name, or else in another case: `ID` beside `id` is hardly a new column."""
     exact = [column for column in known if column.name == name]
     loose = [c for c in known if c.name.lower() == name.lower() and c.name not in inputs]
@@ -261,5 +283,5 @@ def _check_distinct(table: Table, names: list[str]) -> None:
             )
 
 
-def _cased(options: JdbcSinkOptions, name: str) -> str:
+def cased(options: JdbcSinkOptions, name: str) -> str:
     return {"UPPERCASE": name.upper(), "LOWERCASE": name.lower()}.get(options.field_ide, name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,6 +38,14 @@ class SqlStage(Stage):
 
     def get_outputs(self, inputs: Sequence[StageInput]) -> Sequence[StageOutput]:
         return [self._plan(binding, inputs)[1] for binding in self._bindings(inputs)]
+
+    def get_needed_columns(self, inputs: Sequence[StageInput], position: int) -> Collection[str]:
+        needed: set[str] = set()
+        for binding in self._bindings(inputs):
+            for name in (name for name, positions in binding.positions.items() if position in positions):
+                query = self._plan(binding, inputs)[0]
+                needed.update(query.tables[name][1] if query else ())
+        return needed
 
     def run(
         self,
