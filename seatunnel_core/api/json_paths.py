@@ -1,10 +1,12 @@
-"""JSON paths, as SeaTunnel's Jayway library reads them."""
+"""JSON paths, and the documents they are followed in, as SeaTunnel's Jayway library reads them."""
 
 from __future__ import annotations
 
+import json
 import re
 import statistics
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, cast
 
@@ -14,6 +16,32 @@ _STEP = re.compile(r"""\.([^\W\d][\w-]*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]|\[(\d+)
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {"length": len, "size": len, "min": min, "max": max, "sum": sum}
 _FUNCTIONS |= {"avg": statistics.mean, "keys": list, "first": lambda v: v[0], "last": lambda v: v[-1]}
 
+# Text in either kind of quotes, or in none. Only a value, which follows a colon, may hold one itself.
+_WORD = re.compile(
+    r""""(?:\\.|[^"\\])*+"|'((?:\\.|[^'\\])*+)'|(:\s*+)([^\s"'{}\[\],][^}\],]*+)|([^\s"'{}\[\],:][^}\],:]*+)""",
+    re.DOTALL,
+)
+_LITERAL = re.compile(r"true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+
+
+def parse_document(text: str) -> Any:
+    """Names and text may be in single quotes, or in none. Raises ValueError."""
+    try:
+        return json.loads(text, parse_float=Decimal, strict=False)
+    except ValueError:
+        return json.loads(_WORD.sub(_in_double_quotes, text), parse_float=Decimal, strict=False)
+
+
+def _in_double_quotes(word: re.Match[str]) -> str:
+    single, colon, value, other = word.groups()
+    if single is not None:
+        respelled = {'"': '\\"', "\\'": "'"}
+        return '"' + re.sub(r'\\.|"', lambda match: respelled.get(match[0], match[0]), single) + '"'
+    if not (bare := (value or other or "").rstrip()):
+        return word[0]
+    is_name = word.string.startswith(":", word.end())
+    return (colon or "") + (bare if _LITERAL.fullmatch(bare) and not is_name else json.dumps(bare))
+
 
 class JsonPath:
     """Raises ValueError if `text` is not a path."""
@@ -22,6 +50,7 @@ class JsonPath:
         import jsonpath
 
         path = text if text.startswith("$") else f"$.{text}"
+        path = re.sub(r"""('[^']*'|"[^"]*")|(?<!\.)\.(?=\[)""", r"\1", path)  # `$.a.[0]` is `$.a[0]`
         call = re.search(r"\.(\w+)\(\)$", path)
         path = path[: call.start()] if call else path
         try:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -86,7 +86,7 @@ class JavaPattern:
 
         def in_arrow() -> pa.Array | None:
             # Arrow's own `max_replacements` matches twice, the second time with no context.
-            if self._can_be_empty or self.groups > 7:
+            if (self._can_be_empty and replacement) or self.groups > 7:
                 return None
             text = rf"\A((?s:.*?))({self._text})" if first else self._text
             rewrite = "".join(
@@ -94,11 +94,10 @@ class JavaPattern:
             )
             return pc.replace_substring_regex(values, text, "\\1" * first + rewrite)
 
-        def expand(match: Any) -> str:
-            return "".join(part if isinstance(part, str) else match[part] or "" for part in parts)
+        template = "".join(p.replace("\\", "\\\\") if isinstance(p, str) else f"\\g<{p}>" for p in parts)
 
         def in_python(value: str) -> object:
-            return self._compiled.sub(expand, value, count=int(first), timeout=_SECONDS_FOR_A_VALUE)
+            return self._compiled.sub(template, value, count=int(first), timeout=_SECONDS_FOR_A_VALUE)
 
         return self._either(values, in_arrow, in_python, pa.string())
 
@@ -186,20 +185,21 @@ class JavaPattern:
     @cached_property
     def _can_be_empty(self) -> bool:
         """The engines go on differently after an empty match."""
-        import regex
-
-        bare = regex.sub(
-            r"\\\\|(\\[bBAZz]|(?<![\[\\])\^|(?<!\\)\$)", lambda m: "" if m[1] else m[0], self._text
-        )
-        try:
-            return regex.match(bare, "", regex.V1) is not None
-        except regex.error:
-            return True
+        return _matches_nothing(self._text)
 
     def _translate(self, text: str) -> str:
         """The pattern in the syntax that both engines share, with every group named by its number."""
-        parts, depth, dot_matches_all = [], 0, False
+        parts: list[str] = []
+        depth, dot_matches_all, opened, closed = 0, False, [], ""
         for token in _TOKEN.findall(text):
+            # RE2 stops repeating a group before its last, empty turn.
+            if closed and token in "*+{":
+                self._same_in_arrow &= not _matches_nothing(closed)
+            closed = ""
+            if not depth and token[0] == "(" and token[-1] != ")":
+                opened.append(len(parts))
+            elif not depth and token == ")" and opened:
+                closed = "".join(parts[opened.pop() :]) + ")"
             if token[0] == "\\" and len(token) > 1:
                 self._has_anchors |= token[1] in "bBAZz"
                 token = self._escape(token, in_class=depth > 0)
@@ -251,6 +251,16 @@ def _checked(text: str) -> str:
 
 Regex = Annotated[str, AfterValidator(_checked)]
 """The type of an option that is a pattern."""
+
+
+def _matches_nothing(pattern: str) -> bool:
+    import regex
+
+    bare = regex.sub(r"\\\\|(\\[bBAZz]|(?<![\[\\])\^|(?<!\\)\$)", lambda m: "" if m[1] else m[0], pattern)
+    try:
+        return regex.match(bare, "", regex.V1) is not None
+    except regex.error:
+        return True
 
 
 def _plain(character: str) -> str:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
-from decimal import Decimal
 from functools import reduce
 from typing import Literal
 
@@ -25,7 +23,7 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
-from seatunnel_core.api.json_paths import MISSING, JsonPath, json_path
+from seatunnel_core.api.json_paths import MISSING, JsonPath, json_path, parse_document
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.schema import TypeOption
 from seatunnel_core.api.text import concat
@@ -134,8 +132,9 @@ def _find(documents: pa.StringArray, path: JsonPath) -> tuple[pa.StringArray, pa
             texts, found = (
                 c.combine_chunks() for c in cursor.sql(query, params=[path.pointer]).to_arrow_table().columns
             )
+        is_loose = pc.and_not(documents.is_valid(), found.is_valid())
+        slow = pc.or_(is_loose, pc.match_substring_regex(documents, _MAY_BE_ROUNDED).fill_null(False))
         found = found.fill_null(False)
-        slow = pc.match_substring_regex(documents, _MAY_BE_ROUNDED).fill_null(False)
         if not slow.true_count:
             return texts, found
     values = [_find_one(document, path) for document in documents.filter(slow).to_pylist()]
@@ -146,6 +145,6 @@ def _find(documents: pa.StringArray, path: JsonPath) -> tuple[pa.StringArray, pa
 
 def _find_one(document: str, path: JsonPath) -> object:
     try:
-        return path.find(json.loads(document, parse_float=Decimal))
+        return path.find(parse_document(document))
     except (ValueError, RecursionError):
         return MISSING

@@ -7,9 +7,17 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import Batch, Column, ConfigError, Options, Table, convert, option
+from seatunnel_core.api import Batch, Column, ConfigError, Options, Table, convert, option, type_name
 from seatunnel_core.api.patterns import Regex, java_pattern
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
+
+
+def check_has_text(column: Column, key: str) -> None:
+    if pa.types.is_nested(column.type):
+        message = (
+            f"the column {column.name!r} is a {type_name(column.type)}. CAST it to text in a Sql transform."
+        )
+        raise ConfigError(message, option=key)
 
 
 def text_of(batch: Batch, name: str) -> pa.StringArray:
@@ -19,7 +27,8 @@ def text_of(batch: Batch, name: str) -> pa.StringArray:
 def _made_from(table: Table, source: str, key: str, names: Sequence[str]) -> list[Field]:
     if len(set(names)) < len(names):
         raise ConfigError("output_fields names a column twice. Give each its own.", option="output_fields")
-    return with_added(table, [Field(name, (table.column(source, key).name,), pa.string()) for name in names])
+    check_has_text(table.column(source, key), key)
+    return with_added(table, [Field(name, (source,), pa.string()) for name in names])
 
 
 class ReplaceOptions(Options):

@@ -25,11 +25,12 @@ from seatunnel_core.api import (
     option,
     type_name,
 )
+from seatunnel_core.api.convert import as_lists
 from seatunnel_core.api.json_text import render_json, render_objects, render_rows
 from seatunnel_core.api.patterns import Regex, java_pattern
 from seatunnel_core.api.text import concat
 from seatunnel_core.transforms.projection import any_unchanged
-from seatunnel_core.transforms.text import text_of
+from seatunnel_core.transforms.text import check_has_text, text_of
 
 _ERROR_COLUMNS = (
     *(Column(name, pa.string()) for name in ("source_table_id", "source_table_path")),
@@ -153,13 +154,16 @@ def _passes(batch: Batch, column: Column, rule: RuleOptions) -> pa.BooleanArray:
     values = batch.data[column.name]
     if rule.rule_type == "NOT_NULL":
         return values.is_valid()
+    has_items = pa.types.is_list(column.type) or pa.types.is_map(column.type)
+    if not (has_items and rule.rule_type == "LENGTH"):
+        check_has_text(column, "field_rules")
     if rule.rule_type == "REGEX":
         pattern = java_pattern(rule.pattern, "" if rule.case_sensitive else "i")
         return pattern.search(text_of(batch, column.name), whole=True)
     tests = [pa.repeat(True, len(batch))]
     if rule.rule_type == "LENGTH":
-        if pa.types.is_list(column.type):
-            lengths = pc.list_value_length(values)
+        if has_items:
+            lengths = pc.list_value_length(as_lists(values))
         else:
             lengths = (
                 pc.binary_length(values)

@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_core.api import type_name
-from seatunnel_core.transforms.sql.query import refusal
+from seatunnel_core.transforms.sql.query import TOO_DEEP, refusal
 
 _MEMORY_FOR_A_STAGE = "512MB"
 _TYPES = {
@@ -35,7 +35,6 @@ _TYPES = {
     pa.float64(): "DOUBLE",
     pa.date32(): "DATE",
     pa.time64("us"): "TIME",
-    pa.timestamp("ns"): "TIMESTAMP_NS",
 }
 
 
@@ -55,7 +54,7 @@ def sql_type(data_type: pa.DataType) -> str:
     if data_type in _TYPES:
         return _TYPES[data_type]
     if pa.types.is_timestamp(data_type):
-        return "TIMESTAMPTZ" if data_type.tz else "TIMESTAMP"
+        return f"TIMESTAMP{'TZ' if data_type.tz else ''}{'_NS' if data_type.unit == 'ns' else ''}"
     raise refusal(f"a query cannot compute with the type {type_name(data_type)}. Copy the column as it is.")
 
 
@@ -155,6 +154,10 @@ def plain_errors() -> Iterator[None]:
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         line = re.split(r"\n| Use TRY| in expression \(| with value | of \w+ \(", str(error))[0]
         line = re.sub(r"^(.*executing the UDF: (ValueError: )?|.*?Invalid Input Error: )", "", line)
-        if "Conversion Error" in line:
+        if re.search("Overflow|is out of range|can't be cast because", str(error).partition("\n")[0]):
+            line = "the result does not fit its type. CAST an operand to a wider one"
+        elif "expression depth" in line:
+            line = TOO_DEEP
+        elif "Conversion Error" in line:
             line = re.sub(r""" ?(['"]).*\1| value [-\d.e+]+""", "", line)
         raise SqlError(line.rstrip(". ") + ".") from None

@@ -4,19 +4,43 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from seatunnel_core.api import Column, convert
+from seatunnel_core.api import BadValueError, Column, convert, type_name
+
+_WIDER = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.large_string(): pa.string(),
+    pa.large_binary(): pa.binary(),
+}
 
 
 def computing_type(stored: pa.DataType) -> pa.DataType:
     """A column's type in a query. SeaTunnel has no unsigned types, and DuckDB's decimals end at 38 digits."""
     if pa.types.is_decimal(stored) and stored.precision > 38:
         return pa.decimal128(38, min(stored.scale, 18))
-    wider = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
-    return (wider | {pa.uint64(): pa.decimal128(20, 0)}).get(stored, stored)
+    if pa.types.is_map(stored):
+        return pa.map_(computing_type(stored.key_type), computing_type(stored.item_type))
+    if pa.types.is_struct(stored):
+        return pa.struct([field.with_type(computing_type(field.type)) for field in stored])
+    if pa.types.is_list(stored):
+        return pa.list_(computing_type(stored.value_type))
+    if pa.types.is_time(stored):
+        return pa.time64("us")
+    return pa.binary() if pa.types.is_fixed_size_binary(stored) else _WIDER.get(stored, stored)
 
 
 def hand_in(data: pa.RecordBatch, name: str) -> pa.Array:
-    return convert(data[name], Column(name, computing_type(data[name].type)))
+    target = computing_type(data[name].type)
+    if pa.types.is_float16(data[name].type):  # Arrow cannot compare them, as `convert` would
+        return data[name].cast(target)
+    try:
+        return convert(data[name], Column(name, target))
+    except BadValueError as error:
+        reason = f"the query needs the value as a {type_name(target)}, which it does not fit. Leave it out."
+        raise BadValueError(reason, error.index, name) from None
 
 
 def hand_back(array: pa.Array, column: Column) -> pa.Array:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -18,6 +19,8 @@ from seatunnel_core.api import ConfigError, Table
 
 ROW = "_row_"
 """The column that numbers a batch's rows."""
+
+TOO_DEEP = "an expression nests too deeply. Split it over two Sql transforms."
 
 Origin: TypeAlias = tuple[str, str]
 """A table, as the query names it, and one of its columns."""
@@ -132,6 +135,14 @@ def name_of(table: exp.Table) -> str:
 def column_alias(table: Table, column: str) -> str:
     """DuckDB ignores case in names, so it gets each column by number."""
     return f"_c{table.names.index(column)}_"
+
+
+@contextmanager
+def shallow_enough() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise refusal(TOO_DEEP) from None
 
 
 def refusal(message: str) -> ConfigError:

@@ -16,7 +16,7 @@ from seatunnel_core.api.errors import suggest
 from seatunnel_core.api.transform import Stage, StageInput, StageOutput
 from seatunnel_core.transforms.sql.database import Database, SqlError, plain_errors, spilling_database
 from seatunnel_core.transforms.sql.handover import computing_type, hand_back, hand_in
-from seatunnel_core.transforms.sql.query import Item, Query, WholeQuery, refusal
+from seatunnel_core.transforms.sql.query import Item, Query, WholeQuery, refusal, shallow_enough
 
 _ROWS_IN_A_BATCH = 65_536
 
@@ -105,7 +105,8 @@ class SqlStage(Stage):
             return None, StageOutput(
                 Table(binding.output), {n: {} for ns in binding.positions.values() for n in ns}
             )
-        query = self._query.for_tables(tables)
+        with shallow_enough():
+            query = self._query.for_tables(tables)
         items = query.items
         if not items or any(item.type is None for item in items):
             followed = {item.name: item.origins for item in items}
@@ -167,10 +168,19 @@ def _load(cursor: Any, query: WholeQuery, name: str, table: Table, rows: Iterabl
     schema = pa.schema(
         [(alias, computing_type(table.column(column).type)) for column, alias in aliases.items()]
     )
-    batches = (pa.record_batch([hand_in(data, column) for column in aliases], schema) for data in rows)
+    refused: list[BadValueError] = []
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from (pa.record_batch([hand_in(data, name) for name in aliases], schema) for data in rows)
+        except BadValueError as error:
+            refused.append(error)  # raised through DuckDB, it would lose its column
+
     with plain_errors():
-        cursor.register("_arriving_", pa.RecordBatchReader.from_batches(schema, batches))
+        cursor.register("_arriving_", pa.RecordBatchReader.from_batches(schema, batches()))
         cursor.execute(f"CREATE TABLE {target} AS FROM _arriving_")
+    if refused:
+        raise refused[0]
 
 
 def _results(cursor: Any, query: WholeQuery, table: Table) -> Iterator[Batch]:

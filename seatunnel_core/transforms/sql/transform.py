@@ -11,7 +11,7 @@ from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, Si
 from seatunnel_core.api.functions import SqlFunction
 from seatunnel_core.api.transform import Stage
 from seatunnel_core.transforms.projection import ByTable
-from seatunnel_core.transforms.sql.query import Query, refusal
+from seatunnel_core.transforms.sql.query import Query, shallow_enough
 from seatunnel_core.transforms.sql.rows import RowEvaluator
 from seatunnel_core.transforms.sql.stage import SqlStage
 from seatunnel_core.transforms.user_code import load_function
@@ -53,10 +53,8 @@ class SqlTransform(SimpleTransform[SqlOptions]):
         return self._evaluator(batch.table).apply(batch)
 
     def _compile(self, table: Table) -> RowEvaluator:
-        try:
+        with shallow_enough():
             return RowEvaluator(self._query.for_rows(table), table)
-        except RecursionError:
-            raise refusal("the query nests too deeply. Split it over two Sql transforms.") from None
 
     def _parse(self) -> Query:
         text = self.options.query

@@ -39,6 +39,10 @@ def test_groups_in_a_replacement():
         pattern.parse_replacement("$3")
 
 
+def test_a_repeated_group_ends_on_its_empty_turn():
+    assert JavaPattern("a(b|)+").replace(pa.array(["ab"]), "<$1>").to_pylist() == ["<>"]
+
+
 PIECES = ["a", "b", ".", "[ab]", r"\s", "(a)", "(b|)", "(,)?", "+", "*", "?", "|", "^", "$", ",", r"\b"]
 
 

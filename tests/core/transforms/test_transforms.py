@@ -1,3 +1,4 @@
+import json
 from decimal import Decimal
 
 import pytest
@@ -294,3 +295,50 @@ def test_tables_are_not_merged_by_accident(project):
     assert "db.a and db.A would both become db.a" in project.error(
         tables("db.a", "db.A"), "Console {}", "TableRename { convert_case = LOWER }"
     )
+
+
+def at_path(document, path, kind="string"):
+    column = f'src_field = doc, path = "{path}", dest_field = found, dest_type = {kind}'
+    return fixed_rows("doc = string", json.dumps(document)), f"JsonPath {{ columns = [{{ {column} }}] }}"
+
+
+@pytest.mark.parametrize(
+    ("document", "path", "kind", "expected"),
+    [
+        ("{trip: {to: Le Mans , by: rail}}", "$.trip.to", "string", "Le Mans"),
+        ("{at: 10:30, n: 4}", "$.at", "string", "10:30"),
+        ("{at: 10:30, 7: 4}", "$['7']", "int", 4),
+        ("{zip: 007}", "$.zip", "string", "007"),
+        ("{gone: null}", "$.gone", "string", None),
+        ("""{'say': 'it\\'s "a, b"', "x": "{y: z}"}""", "$.say", "string", 'it\'s "a, b"'),
+        ("{tags: [red, 'blue', 1.5, true]}", "$.tags", "string", '["red","blue",1.5,true]'),
+        ('{"a": [{"b": 3}]}', "$.a.[0].b", "int", 3),
+    ],
+)
+def test_json_path_is_as_lenient_as_seatunnels(rows, document, path, kind, expected):
+    assert rows(*at_path(document, path, kind))[0]["found"] == expected
+
+
+@pytest.mark.parametrize("document", ["{a: 1", "{a: 'b}", "a", '{"a": 1} {"a": 2}'])
+def test_json_path_refuses_a_broken_document(project, document):
+    source, transform = at_path(document, "$.a")
+    assert "is not JSON with a string at $.a" in project.error(source, parquet_sink(), transform)
+
+
+MAPS = fixed_rows('m = "map<string, int>"', "{ a = 1 }", "{ a = 1, b = 2 }")
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        "Replace { replace_field = m, pattern = a, replacement = b }",
+        "DataValidator { field_rules = [{ field_name = m, rule_type = RANGE, min_value = 1 }] }",
+    ],
+)
+def test_a_nested_column_is_refused_where_text_is_needed(project, transform):
+    assert "'m' is a map<string, int>. CAST it" in project.error(MAPS, parquet_sink(), transform)
+
+
+def test_the_length_of_a_map_is_its_entries(rows):
+    rule = "field_rules = [{ field_name = m, rule_type = LENGTH, max_length = 1 }]"
+    assert rows(MAPS, f"DataValidator {{ error_handle_way = SKIP, {rule} }}") == [{"m": [("a", 1)]}]

@@ -46,13 +46,32 @@ def to_text(value: Value) -> Value:
     if is_floating(value):
         return _float_text(value)
     if is_timestamp(value) and value.type.tz:
-        return build("$0 || 'Z'", STRING, to_text(typed("$0", TIMESTAMP, value)))
+        return build("$0 || 'Z'", STRING, to_text(in_utc(value)))
     if is_timestamp(value) or value.type == TIME:
         # No seconds if they are zero, and a fraction in groups of three digits.
         clock = r"regexp_replace(replace(CAST($0 AS VARCHAR), ' ', 'T'), '(\d\d:\d\d):00$', '\1')"
         padded = rf"regexp_replace({clock}, '(\.\d+)$', '\100')"
         return build(rf"regexp_replace({padded}, '(\.(?:\d\d\d)+)\d*$', '\1')", STRING, value)
-    return build("decode($0)" if value.type == BYTES else "CAST($0 AS VARCHAR)", STRING, value)
+    return cast(value, STRING) if value.type == BYTES else build("CAST($0 AS VARCHAR)", STRING, value)
+
+
+def in_utc(moment: Value) -> Value:
+    """With no zone."""
+    if not (is_timestamp(moment) and moment.type.tz):
+        return moment
+    if moment.type.unit == "ns":
+        return build("make_timestamp_ns(epoch_ns($0))", pa.timestamp("ns"), moment)
+    return typed("$0", TIMESTAMP, moment)
+
+
+def in_microseconds(moment: Value) -> Value:
+    """With no zone, and nanoseconds cut. DuckDB would round them, which can reach the next day."""
+    moment = in_utc(moment)
+    if moment.type != pa.timestamp("ns"):
+        return moment
+    return build(
+        "make_timestamp(epoch_ns($0) // 1000 - if(epoch_ns($0) % 1000 < 0, 1, 0))", TIMESTAMP, moment
+    )
 
 
 def _float_text(value: Value) -> Value:
@@ -79,8 +98,10 @@ def cast(value: Value, target: pa.DataType, *, null_if_bad: bool = False) -> Val
         return replace(value, copies=None)
     if value.type == NULL:
         return typed("NULL", target)
-    if target == STRING:
+    if target == STRING and value.type != BYTES:
         return to_text(value)
+    if is_timestamp(value) and target in (DATE, TIME, TIMESTAMP):
+        return typed("$0", target, in_microseconds(value))
     if target == BYTES:
         return build("encode($0)", BYTES, to_text(value))
     if (template := _attempt(value, target)) is None:
@@ -93,9 +114,25 @@ def cast(value: Value, target: pa.DataType, *, null_if_bad: bool = False) -> Val
     return build(f"CASE WHEN $0 IS NOT NULL THEN coalesce({template}, {fails}) END", target, value)
 
 
+def cast_exactly(value: Value, target: pa.DataType, what: str) -> Value:
+    """For a cast that the query does not spell out, and that must therefore not round."""
+    result = cast(value, target)
+    may_round = is_timestamp(value) or is_decimal(result) or (is_floating(result) and is_number(value))
+    if value.type in (target, NULL) or target == STRING or not may_round:
+        return result
+    given = cast(value, DOUBLE) if value.type == STRING else value
+    back = result if is_timestamp(value) else cast(result, given.type, null_if_bad=True)
+    fails = failure(f"{what} would round a value to the {type_name(target)} of its first argument. CAST that")
+    return build(
+        f"CASE WHEN $1 IS NOT DISTINCT FROM $2 THEN $0 ELSE {fails} END", target, result, given, back
+    )
+
+
 def _attempt(value: Value, target: pa.DataType) -> str | None:
     """A template that gives NULL for a value that cannot be cast."""
     plain, is_text = f"TRY_CAST($0 AS {sql_type(target)})", value.type == STRING
+    if target == STRING:
+        return "TRY(decode($0))"
     if pa.types.is_integer(target):
         if is_text:
             return rf"CASE WHEN regexp_full_match($0, '[-+]?\d+') THEN {plain} END"
@@ -120,10 +157,10 @@ def _attempt(value: Value, target: pa.DataType) -> str | None:
     if value.type == INT and target != TIMESTAMP:
         width, form = (8, "%Y%m%d") if target == DATE else (6, "%H%M%S")
         return f"CAST(try_strptime(printf('%0{width}d', $0), '{form}') AS {sql_type(target)})"
-    if is_text:  # DuckDB would drop a zone
-        return rf"CASE WHEN regexp_full_match($0, '(\d+-\d+-\d+)?[ T]?[\d:.]*') THEN {plain} END"
-    if is_timestamp(value):
-        return f"CAST(CAST($0 AS TIMESTAMP) AS {sql_type(target)})"
+    if is_text:  # DuckDB would drop a zone or nanoseconds, and find a time in a date
+        day, clock = r"\d+-\d+-\d+", r"\d+:[\d:]+(\.\d{1,6}0*)?"
+        form = f"({day}[ T])?{clock}" if target == TIME else f"{day}([ T]{clock})?"
+        return f"CASE WHEN regexp_full_match($0, '{form}') THEN {plain} END"
     return plain if (value.type, target) == (DATE, TIMESTAMP) else None
 
 
@@ -137,12 +174,18 @@ def _to_decimal(value: Value, target: pa.DataType) -> str:
     if is_integer(value) or (is_decimal(value) and source.scale <= target.scale):
         return f"TRY_CAST($0 AS {wanted})"
     text = "$0" if value.type == STRING else "CAST($0 AS VARCHAR)"
+    unit = f"CAST('1e-{target.scale}' AS {wanted})"
     if is_decimal(value):
         near = f"round($0, {target.scale})"
-        return f"TRY_CAST({near} + if({near} < $0, CAST('1e-{target.scale}' AS {wanted}), 0) AS {wanted})"
-    fits = rf"regexp_full_match({text}, '-?\d+(\.\d{{0,{target.scale}}})?')"
+        return f"TRY_CAST({near} + if({near} < $0, {unit}, 0) AS {wanted})"
+    end = f"strpos({text} || '.', '.') + {target.scale}"
+    has_more = f"{text}[1] <> '-' AND rtrim(substr({text}, {end} + 1), '0') <> ''"
+    raised = f"TRY_CAST(left({text}, {end}) AS {wanted}) + if({has_more}, {unit}, 0)"
     slow = f"{on_rows(_ceiling, STRING, STRING, INT)}({text}, {target.scale})"
-    return f"TRY_CAST(CASE WHEN {fits} THEN {text} ELSE {slow} END AS {wanted})"
+    return (
+        rf"CASE WHEN regexp_full_match({text}, '-?\d+(\.\d+)?') THEN TRY(CAST({raised} AS {wanted})) "
+        f"WHEN regexp_full_match({text}, '{_NUMBER}') THEN TRY_CAST({slow} AS {wanted}) END"
+    )
 
 
 def _ceiling(text: str, scale: int) -> str | None:

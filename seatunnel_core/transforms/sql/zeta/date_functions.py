@@ -9,7 +9,7 @@ from collections.abc import Collection
 from seatunnel_core.api import type_name
 from seatunnel_core.api.errors import suggest
 from seatunnel_core.transforms.sql.query import refusal
-from seatunnel_core.transforms.sql.zeta.casts import local_time, to_text
+from seatunnel_core.transforms.sql.zeta.casts import in_microseconds, in_utc, local_time, to_text
 from seatunnel_core.transforms.sql.zeta.functions import define, function
 from seatunnel_core.transforms.sql.zeta.java_time import format_moment, parse_moment, type_of_pattern
 from seatunnel_core.transforms.sql.zeta.values import (
@@ -72,7 +72,7 @@ def _unit(given: Value | str | None, known: Collection[str]) -> str:
 def _dated(moment: Value) -> Value:
     if moment.type == TIME:
         raise refusal("the query asks a time for a part of a date. Give it a date or a timestamp.")
-    return moment
+    return in_microseconds(moment)
 
 
 def extract(field: str, moment: Value) -> Value:
@@ -80,7 +80,7 @@ def extract(field: str, moment: Value) -> Value:
     if not is_moment(moment):
         raise refusal(f"EXTRACT needs a date or a time, and has a {type_name(moment.type)} value.")
     if field in _OF_THE_CLOCK:
-        return typed(_OF_THE_CLOCK[field], INT, moment)
+        return typed(_OF_THE_CLOCK[field], INT, in_microseconds(moment))
     return typed(_OF_THE_CALENDAR[field], INT, _dated(moment))
 
 
@@ -111,7 +111,8 @@ def _add(moment: Value, count: Value, unit: Value | None = None) -> Value:
 def _difference(start: Value, end: Value, unit: Value | None = None) -> Value:
     name = _unit(unit, ("YEAR", "MONTH", "DAY", *_MILLISECONDS))
     if name in _MILLISECONDS and (start.type == TIME) == (end.type == TIME):
-        return build(f"(epoch_us($1) - epoch_us($0)) // {_MILLISECONDS[name] * 1000}", BIGINT, start, end)
+        elapsed = f"(epoch_us($1) - epoch_us($0)) // {_MILLISECONDS[name] * 1000}"
+        return build(elapsed, BIGINT, in_microseconds(start), in_microseconds(end))
     start, end = _dated(start), _dated(end)
     if name == "DAY":
         return typed("CAST($1 AS DATE) - CAST($0 AS DATE)", BIGINT, start, end)
@@ -134,7 +135,7 @@ def _format(moment: Value, pattern: Value) -> Value:
 @function("TO_CHAR", "a?c")
 def _to_char(value: Value, pattern: Value | None = None) -> Value:
     if pattern and pattern.constant and is_moment(value):
-        return format_moment(value, pattern.constant)
+        return format_moment(in_utc(value), pattern.constant)
     return build("$0", STRING, to_text(value))
 
 

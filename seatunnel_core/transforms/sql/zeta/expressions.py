@@ -18,7 +18,7 @@ from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta import values
 from seatunnel_core.transforms.sql.zeta.aggregates import AGGREGATES
 from seatunnel_core.transforms.sql.zeta.arithmetic import calculate
-from seatunnel_core.transforms.sql.zeta.casts import cast, comparable, to_text
+from seatunnel_core.transforms.sql.zeta.casts import cast, cast_exactly, comparable, to_text
 from seatunnel_core.transforms.sql.zeta.date_functions import extract
 from seatunnel_core.transforms.sql.zeta.functions import FUNCTIONS, Function
 from seatunnel_core.transforms.sql.zeta.general_functions import as_condition, choose
@@ -73,7 +73,7 @@ class Translator:
             f"NULLS {'FIRST' if item.args.get('nulls_first') else 'LAST'}"
             for n, item in enumerate(items)
         ]
-        keys = [definite((key or self.value)(item.this)) for item in items]
+        keys = [values.as_key((key or self.value)(item.this)) for item in items]
         return clause(f" ORDER BY {', '.join(terms)}" if terms else "", *keys)
 
     def _on_paren(self, node: exp.Paren) -> Value:
@@ -136,10 +136,10 @@ class Translator:
             return condition("$0 IN $1", pair[0], Value(f"({sql})", column.type, column.origins))
         if not node.expressions:
             raise unsupported(node)
-        items = [self.value(item) for item in node.expressions]
-        if len({item.type for item in items}) == 1 and (pair := comparable(value, items[0])):
-            return condition(f"$0 IN ({', '.join(f'${n + 1}' for n in range(len(items)))})", pair[0], *items)
-        tests = [compare("=", value, item) for item in items]
+        by_type: dict[pa.DataType, list[Value]] = {}
+        for item in map(self.value, node.expressions):
+            by_type.setdefault(item.type, []).append(definite(item))
+        tests = [_is_among(value, items) for items in by_type.values()]
         return condition(" OR ".join(f"${n}" for n in range(len(tests))), *tests)
 
     def _on_like(self, node: exp.Like, escape: str = "") -> Value:
@@ -229,6 +229,8 @@ class Translator:
 
         def translate(*arguments: Value) -> Value:
             result = aggregate.result(arguments[0] if arguments else literal(None))
+            if name in ("LAG", "LEAD") and arguments[2:]:
+                arguments = (*arguments[:2], cast_exactly(arguments[2], result, name))
             listed = ", ".join(f"${n + 3}" for n in range(len(arguments)))
             template = f"{name}({distinct}{listed}$0{nulls})$1$2"
             return values.typed(template, result, order, only, window or clause(""), *arguments)
@@ -258,7 +260,11 @@ def clause(template: str, *arguments: Value) -> Value:
 
 def compare(operator: str, left: Value, right: Value) -> Value:
     if pair := comparable(left, right):
-        return condition(f"$0 {operator} $1", *pair)
+        # To DuckDB, NaN is the largest number. To Java it is neither larger than any, smaller nor equal.
+        nans = [f"isnan(${n})" for n, v in enumerate(pair) if values.is_floating(v) and v.constant is None]
+        joint = " OR " if operator == "IS DISTINCT FROM" else " AND NOT "
+        nans = [] if operator == "IS NOT DISTINCT FROM" else nans
+        return condition(joint.join([f"($0 {operator} $1)", *nans]), *pair)
     types = f"a {type_name(left.type)} with a {type_name(right.type)}"
     if operator in _ORDERINGS.values():
         raise refusal(f"the query compares {types}. CAST one to the type of the other.")
@@ -266,6 +272,13 @@ def compare(operator: str, left: Value, right: Value) -> Value:
     neither = "$0 IS NULL AND $1 IS NULL"
     outcome = {"=": f"false AND {neither}", "IS DISTINCT FROM": f"NOT ({neither})"}.get(operator, neither)
     return build(outcome, BOOLEAN, left, right)
+
+
+def _is_among(value: Value, items: Sequence[Value]) -> Value:
+    """The items are of one type."""
+    if (pair := comparable(value, items[0])) is None:
+        return compare("=", value, items[0])
+    return condition(f"$0 IN ({', '.join(f'${n + 1}' for n in range(len(items)))})", pair[0], *items)
 
 
 def _without_arguments(function: SqlFunction) -> Callable[[pa.Array], pa.Array]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from seatunnel_core.api import type_name
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta import values
-from seatunnel_core.transforms.sql.zeta.casts import cast, to_double, to_text
+from seatunnel_core.transforms.sql.zeta.casts import cast, in_utc, to_double, to_text
 from seatunnel_core.transforms.sql.zeta.values import BIGINT, NULL, STRING, TIMESTAMP, Value, build, typed
 
 _KINDS = {"i": "a number", "n": "a number", "d": "a number", "m": "a date or a time", "c": "text in quotes"}
@@ -78,8 +78,7 @@ def _coerce(value: Value, kind: str) -> Value | None:
     if value.type == NULL:
         value = cast(value, TIMESTAMP if kind == "m" else values.INT)
     if kind == "m":
-        zoned = values.is_timestamp(value) and value.type.tz
-        return typed("$0", TIMESTAMP, value) if zoned else value if values.is_moment(value) else None
+        return in_utc(value) if values.is_moment(value) else None
     if not values.is_number(value):
         return None
     if kind == "i" and not values.is_integer(value):

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from seatunnel_core.api import type_name
 from seatunnel_core.transforms.sql.query import refusal
-from seatunnel_core.transforms.sql.zeta.casts import cast, comparable, to_text, unify
+from seatunnel_core.transforms.sql.zeta.casts import cast_exactly, comparable, to_text, unify
 from seatunnel_core.transforms.sql.zeta.functions import function
 from seatunnel_core.transforms.sql.zeta.values import (
     BOOLEAN,
@@ -49,7 +49,7 @@ def _multi_if(*arguments: Value) -> Value:
 @function("COALESCE IFNULL", "a*")
 def _coalesce(*arguments: Value) -> Value:
     result = next((value.type for value in arguments if value.type != NULL), NULL)
-    alike = [cast(settled(value), result) for value in arguments]
+    alike = [cast_exactly(settled(value), result, "COALESCE") for value in arguments]
     return build(f"coalesce({', '.join(f'${number}' for number in range(len(alike)))})", result, *alike)
 
 

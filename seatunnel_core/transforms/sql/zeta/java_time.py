@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from seatunnel_core.api import type_name
 from seatunnel_core.transforms.sql.query import refusal
+from seatunnel_core.transforms.sql.zeta.casts import in_microseconds
 from seatunnel_core.transforms.sql.zeta.values import (
     DATE,
     STRING,
@@ -40,7 +41,8 @@ _NUMBERS = {
     "w": "(dayofyear($0 + to_days(CAST(6 - dayofweek($0) AS INTEGER))) + 6) // 7",
 }
 _WORDS = {"MMM": "%b", "MMMM": "%B", "E": "%a", "EE": "%a", "EEE": "%a", "EEEE": "%A", "a": "%p"}
-_MONTHS = "'JanFebMarAprMayJunJulAugSepOctNovDec'"
+_CODES = _WORDS | {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _OF_THE_CLOCK = "HhKkmsSa"
 
 
@@ -67,7 +69,17 @@ def _parts(pattern: str) -> list[_Part]:
 
 
 def format_moment(moment: Value, pattern: str) -> Value:
-    pieces, texts = [], []
+    pieces: list[str] = []
+    codes: list[str] = []
+    whole = build("DATE '1970-01-01' + $0", TIMESTAMP, moment) if moment.type == TIME else moment
+
+    def add_code(code: str) -> None:
+        """Neighbours share one call of strftime, which is several times quicker."""
+        if not pieces or not pieces[-1].startswith("strftime"):
+            codes.append("")
+            pieces.append(f"strftime($0, ${len(codes) + 1})")
+        codes[-1] += code
+
     for part in _parts(pattern):
         field, width = part.field, len(part.field)
         if field and moment.type == (DATE if field[0] in _OF_THE_CLOCK else TIME):
@@ -75,18 +87,16 @@ def format_moment(moment: Value, pattern: str) -> Value:
                 f"the date pattern {pattern!r} has {field!r}, which a {type_name(moment.type)} lacks."
             )
         if not field:
-            texts.append(literal(part.text))
-            pieces.append(f"${len(texts)}")
-        elif field in _WORDS:
-            pieces.append(f"strftime($0, '{_WORDS[field]}')")
+            add_code(part.text.replace("%", "%%"))
+        elif field in _CODES:
+            add_code(_CODES[field])
         elif field[0] == "S":
-            pieces.append(f"left(strftime($0, '%n'), {width})")
+            pieces.append(f"left(strftime($1, '%n'), {width})")
         else:
             number = f"{_NUMBERS[field[0]]} % 100" if field in ("yy", "uu", "YY") else _NUMBERS[field[0]]
             pieces.append(f"printf('%0{width}d', {number})")
-    if moment.type == TIME:
-        moment = build("DATE '1970-01-01' + $0", TIMESTAMP, moment)
-    return build(f"CASE WHEN $0 IS NOT NULL THEN {' || '.join(pieces) or 'NULL'} END", STRING, moment, *texts)
+    template = f"CASE WHEN $0 IS NOT NULL THEN {' || '.join(pieces) or 'NULL'} END"
+    return build(template, STRING, in_microseconds(whole), whole, *map(literal, codes))
 
 
 def type_of_pattern(pattern: str) -> pa.DataType | None:
@@ -105,6 +115,8 @@ def parse_moment(text: Value, pattern: str, result: pa.DataType) -> Value:
         if field[0] in "QYwkK":
             raise refusal(f"the date pattern {pattern!r} has {field!r}, which cannot be read. Remove it.")
         digits = rf"\d{{{width}}}" if width > 1 or field == "S" else r"\d{1,4}"
+        if field[0] == "S" and width > 6:  # a timestamp has no room for nanoseconds
+            digits = rf"\d{{6}}0{{{width - 6}}}"
         expression += f"({'[AP]M' if field == 'a' else '[A-Z][a-z]+' if field in _WORDS else digits})"
         fields.append(field)
     names = [f"f{number}" for number in range(len(fields))]
@@ -114,7 +126,7 @@ def parse_moment(text: Value, pattern: str, result: pa.DataType) -> Value:
         field = next((field for field in fields if field[0] in letters), None)
         group = f"found.f{fields.index(field)}" if field else ""
         if field in ("MMM", "MMMM"):
-            return f"(strpos({_MONTHS}, nullif(left({group}, 3), '')) + 2) // 3"
+            return f"list_position({[name if field == 'MMMM' else name[:3] for name in _MONTHS]}, {group})"
         if field == "a":
             return f"if({group} = 'PM', 12, 0)"
         group = f"left({group} || '00000', 6)" if letters == "S" else group
@@ -131,7 +143,8 @@ def parse_moment(text: Value, pattern: str, result: pa.DataType) -> Value:
     valid = (
         f"found.f0 <> '' AND {month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND 31 "
         f"AND {number('h', 1)} BETWEEN 1 AND 12 "
-        f"AND {hour} < 24 AND {minute} < 60 AND {second} < 60 AND {number('D', 1)} BETWEEN 1 AND 366"
+        f"AND {hour} < 24 AND {minute} < 60 AND {second} < 60 AND {number('D', 1)} >= 1 "
+        f"AND {number('D', 1)} <= dayofyear(make_date({year}, 12, 31))"
     )
     first = f"make_date({year}, {month}, 1)"
     date = f"least({first} + {day} - 1, last_day({first})) + {number('D', 1)} - 1"

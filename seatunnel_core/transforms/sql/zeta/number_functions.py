@@ -6,11 +6,12 @@ import decimal
 from dataclasses import replace
 
 from seatunnel_core.transforms.sql.zeta.arithmetic import EXACT
-from seatunnel_core.transforms.sql.zeta.casts import to_double
+from seatunnel_core.transforms.sql.zeta.casts import cast, to_double
 from seatunnel_core.transforms.sql.zeta.functions import define, function
 from seatunnel_core.transforms.sql.zeta.values import (
     BIGINT,
     DOUBLE,
+    FLOAT,
     INT,
     STRING,
     Value,
@@ -86,6 +87,8 @@ def _rounded(number: Value, places: Value, rounding: str) -> Value:
     if places.constant is not None and not is_floating(number):
         exact = f"{'round' if rounding == decimal.ROUND_HALF_UP else 'trunc'}($0, {places.constant})"
         return replace(typed(exact, number.held or number.type, number), type=number.type, held=number.held)
+    if number.type == FLOAT:
+        return cast(_rounded(cast(number, DOUBLE), places, rounding), FLOAT)
     if number.type != DOUBLE or places.constant is None or not 0 <= places.constant <= 15:
         return replace(
             typed(slow, number.held or number.type, number, places), type=number.type, held=number.held

@@ -31,6 +31,8 @@ class Scope:
     """Columns that stand for those of that name in every relation: USING's, and LATERAL VIEW's."""
     aliases: dict[str, Value] = field(default_factory=dict)
     """Output columns, for the clauses that may name them."""
+    any_qualifier: bool = False
+    """Whether any name before a column's means the one relation, as any name after FROM does."""
 
     def star(self, qualifier: str = "") -> list[tuple[str, Value]]:
         if qualifier:
@@ -47,7 +49,10 @@ class Scope:
 
     def resolve(self, path: Sequence[str]) -> Value:
         """A column, maybe after its table, then fields of rows and keys of maps."""
-        if (found := self._find(path, exact=True) or self._find(path, exact=False)) is None:
+        found = self._find(path, exact=True) or self._find(path, exact=False)
+        if found is None and self.any_qualifier and path[1:]:
+            found = self._find(path[1:], exact=True) or self._find(path[-1:], exact=True)
+        if found is None:
             qualified = len(path) > 1 and self._relation(path[0])
             name, known = path[1] if qualified else path[0], [name for name, _ in self.star()]
             raise refusal(f"the query's input has no column {name!r}.{suggest(name, known, 'columns')}")

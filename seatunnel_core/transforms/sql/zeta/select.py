@@ -28,7 +28,7 @@ from seatunnel_core.transforms.sql.zeta.expressions import Translator, compare
 from seatunnel_core.transforms.sql.zeta.general_functions import item_type
 from seatunnel_core.transforms.sql.zeta.scope import Relation, Scope
 from seatunnel_core.transforms.sql.zeta.syntax import Zeta, text_of, unsupported
-from seatunnel_core.transforms.sql.zeta.values import NULL, Value, build, definite, settled
+from seatunnel_core.transforms.sql.zeta.values import NULL, Value, as_key, build, settled
 
 _KNOWN_CLAUSES = {"expressions", "from_", "joins", "laterals", "where", "group", "having", "qualify"}
 _KNOWN_CLAUSES |= {"distinct", "order", "limit", "offset", "with_", "windows", "this", "expression", "alias"}
@@ -49,7 +49,9 @@ class ZetaQuery(Query):
 
     def for_rows(self, table: Table) -> RowQuery:
         node, translation = self.tree.args["from_"].this, _Translation({}, self._functions)
-        scope = Scope([Relation(_qualifiers(node), _columns_of(name_of(node), table, ""))])
+        scope = Scope(
+            [Relation(_qualifiers(node), _columns_of(name_of(node), table, ""))], any_qualifier=True
+        )
         source, exploded = "input", frozenset[Origin]()
         for lateral in self.tree.args.get("laterals") or []:
             # In a select list, unlike a join, it keeps the order of the rows.
@@ -164,7 +166,7 @@ class _Translation:
             if any(value for key, value in group.args.items() if key != "expressions"):
                 raise unsupported(group)
             keys = [_key(key, columns, translator, aliases_first=False) for key in group.expressions]
-            sql += f" GROUP BY {', '.join(definite(key).sql for key in keys)}"
+            sql += f" GROUP BY {', '.join(as_key(key).sql for key in keys)}"
         for name in ("having", "qualify"):
             if test := node.args.get(name):
                 sql += f" {name.upper()} {translator.condition(test.this).sql}"

@@ -22,6 +22,7 @@ class Zeta(sqlglot.Dialect):
 
     class Tokenizer(sqlglot.Tokenizer):
         IDENTIFIERS: ClassVar = ['"', "`"]
+        HEX_STRINGS: ClassVar = [("0x", ""), ("0X", "")]  # or else 0x1F is a zero that is named x1F
         KEYWORDS: ClassVar = {**sqlglot.Tokenizer.KEYWORDS, "BYTES": TokenType.VARBINARY}
 
     class Parser(sqlglot.Parser):

@@ -163,8 +163,9 @@ def _concat_with(separator: Value, *parts: Value) -> Value:
     def text(part: Value) -> Value:
         if not pa.types.is_list(part.type):
             return to_text(part)
-        joined = "nullif(array_to_string($0, coalesce($1, '')), '')"
-        return build(joined, STRING, part, separator)
+        item = to_text(Value("item", part.type.value_type))
+        joined = "nullif(array_to_string(list_transform($0, lambda item: $2), coalesce($1, '')), '')"
+        return build(joined, STRING, part, separator, item)
 
     return build(f"concat_ws(coalesce($0, ''), {_each(parts, 1)})", STRING, separator, *map(text, parts))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -47,12 +48,11 @@ def literal(value: str | int | None) -> Value:
 
 def build(template: str, result: pa.DataType, *arguments: Value) -> Value:
     """`template`, with `$0`, `$1` and so on standing for the arguments."""
-    uses = _ARGUMENT.findall(template)
+    uses = Counter(_ARGUMENT.findall(template))
     texts = [argument.sql for argument in arguments]
     # Repeating a long argument would make nested calls grow exponentially, and a random one differ.
     if any(
-        uses.count(str(n)) > 1
-        and (len(text) > _SHORT_ENOUGH_TO_REPEAT or re.search(r"random\(|uuid\(", text))
+        uses[str(n)] > 1 and (len(text) > _SHORT_ENOUGH_TO_REPEAT or re.search(r"random\(|uuid\(", text))
         for n, text in enumerate(texts)
     ):
         members = ", ".join(f"a{n} := {text}" for n, text in enumerate(texts))
@@ -99,6 +99,12 @@ def condition(template: str, *arguments: Value) -> Value:
 
 def definite(value: Value) -> Value:
     return build("coalesce($0, false)", BOOLEAN, value) if value.null_is_false else value
+
+
+def as_key(value: Value) -> Value:
+    """To group or sort by. DuckDB would take a bare literal for the position of a column."""
+    is_literal = value.constant is not None or value.sql in ("NULL", "True", "False")
+    return typed("$0", value.type, value) if is_literal else definite(value)
 
 
 def settled(value: Value) -> Value:

@@ -190,3 +190,27 @@ def test_duckdbs_dialect_reaches_no_file(project):
     assert "disabled" in project.error(
         "Numbers {}", "Console {}", f'Sql {{ query = "{query}", engine = duckdb }}'
     )
+
+
+def test_a_constant_column_is_not_taken_for_a_position(answer):
+    assert answer("select 2 as k, id, 'a' as t from orders order by k, t, id desc limit 1") == [(2, 4, "a")]
+    assert answer("select 5 as k, count(*) from orders group by 1") == [(5, 4)]
+
+
+def test_the_default_of_lag_is_not_rounded(project):
+    query = sql("select lag(id, 1, 1.5) over (order by id) from orders")
+    assert "not a valid int" in project.error(ORDERS, parquet_sink(), query)
+
+
+def test_a_decimal_past_38_digits_is_named_by_its_column(project):
+    source = fixed_rows('id = int, wide = "decimal(50, 0)"', f'1, "{"9" * 50}"')
+    error = project.error(source, parquet_sink(), 'Sql { query = "select * from t order by id" }')
+    assert "column 'wide': the query needs the value as a decimal(38, 0)" in error
+
+
+def test_nanoseconds_with_a_zone_survive_an_aggregate(project):
+    moments = pa.array([1_600_000_000_123_456_789], pa.timestamp("ns", "UTC"))
+    pq.write_table(pa.table({"x": moments}), project / "in.parquet")
+    source = "LocalFile { path = in.parquet, file_format_type = parquet }"
+    project.run(source, parquet_sink(), 'Sql { query = "select max(x) as x from t" }')
+    assert pq.read_table(project / "out")["x"].combine_chunks() == moments

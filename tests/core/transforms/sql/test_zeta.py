@@ -58,9 +58,13 @@ ROW = {
 }
 
 
+def as_type(kind):
+    return parse_type(kind) if isinstance(kind, str) else kind
+
+
 def evaluate(expression, columns=None):
     columns = columns or {name: (kind, [value]) for name, (kind, value) in ROW.items()}
-    table = Table(TableId("t"), tuple(Column(name, parse_type(kind)) for name, (kind, _) in columns.items()))
+    table = Table(TableId("t"), tuple(Column(name, as_type(kind)) for name, (kind, _) in columns.items()))
     data = pa.RecordBatch.from_pydict(
         {name: values for name, (_, values) in columns.items()}, table.arrow_schema
     )
@@ -73,6 +77,14 @@ def evaluate(expression, columns=None):
 ANSWERS = {
     "string": {
         "char(98) || chr(20013)": "b中",
+        "any_name.s": "Joy Ding",
+        "any_name.nest.i": "deep",
+        "concat_ws(' ', array(1e10, 0.5), array(moment))": "1.0E10 0.5 2021-04-15T13:34:02.345678",
+        "formatdatetime(moment, 'yyyy% d/MM h:mm.SS%d')": "2021% 15/04 1:34.34%15",
+        "concat(d > sqrt(-1), sqrt(-1) > d, sqrt(-1) = sqrt(-1), sqrt(-1) <> sqrt(-1))": "falsefalsefalsetrue",
+        "concat(i in (1.5, 3000000000, null, 7), i not in (1.5, 'a', 8), f in (1, 2.5))": "truetruefalse",
+        "concat(is_date('1 Marxx 21', 'd MMMM yy'), is_date('2021-366', 'yyyy-DDD'), is_date('2020-366', 'yyyy-DDD'))": "falsefalsetrue",
+        "concat(coalesce(cast(none as decimal(4, 2)), 1.5), coalesce(cast(none as float), 0.1))": "1.500.1",
         "concat(s, none, i, '!')": "Joy Ding7!",
         "'a' || none": "a",
         "concat(d, ' ', f, ' ', 1e10, ' ', 0.0001, ' ', -12345678.5, ' ', 100.0, ' ', 1.5e-9, ' ', 1e22)": "134.22 1.23 1.0E10 1.0E-4 -1.23456785E7 100.0 1.5E-9 1.0E22",
@@ -335,6 +347,15 @@ def test_nested_calls_do_not_grow_exponentially():
         ("cast('2020-01-01 00:00:00+02' as timestamp)", "not a valid timestamp"),
         ("cast(wide as decimal(5, 2))", "does not fit"),
         ("coalesce(nothing, d)", "not a valid int"),
+        ("coalesce(cast(none as decimal(4, 2)), 1.231)", "COALESCE would round"),
+        ("coalesce(cast(none as date), moment)", "COALESCE would round"),
+        ("coalesce(cast(none as float), 0.123456789012)", "COALESCE would round"),
+        ("cast('2020-01-01' as time)", "not a valid time"),
+        ("cast('1_000' as decimal(9, 2))", "not a valid decimal"),
+        ("cast('2020-01-01 00:00:00.123456789' as timestamp)", "not a valid timestamp"),
+        ("to_date('01:02:03.123456789', 'HH:mm:ss.SSSSSSSSS')", "does not fit the date pattern"),
+        ("abs(cast(-128 as tinyint))", "does not fit its type. CAST an operand"),
+        ("round(cast(99.99 as decimal(4, 2)), 1)", "does not fit its type. CAST an operand"),
         ("price * 1000000000", "CAST an operand to a wider DECIMAL"),
         ("to_date(s, 'yyyy-MM-dd')", "does not fit the date pattern"),
         ("des_encrypt('short', s)", "8 characters"),
@@ -357,6 +378,8 @@ def test_a_value_that_fails_is_not_shown(expression, reason):
         ("list_sort(numbers)", "engine = duckdb"),
         ("left(s)", "LEFT takes 2 arguments, not 1"),
         ("abs(s)", "argument 1 of ABS must be a number"),
+        ("0x1F", "not supported"),
+        pytest.param(" + ".join("i" * 300), "nests too deeply", id="a long sum"),
         ("s + 1", "needs numbers"),
         ("moment > '2020-01-01'", "compares a timestamp with a string"),
         ("case when yes then 1 else 'a' end", "mixes int and string"),
@@ -401,3 +424,50 @@ def test_decimals_divide_away_from_zero(pairs):
     }
     expected = [(a / b).quantize(Decimal("0.01"), decimal.ROUND_UP) for a, b in pairs]
     assert evaluate("a / b", columns).to_pylist() == expected
+
+
+@given(st.lists(st.floats(-1e9, 1e9) | SHORT_DOUBLES, min_size=20, max_size=40), st.integers(0, 6))
+def test_a_cast_to_decimal_rounds_toward_infinity(numbers, scale):
+    expected = [Decimal(repr(n)).quantize(Decimal(10) ** -scale, decimal.ROUND_CEILING) for n in numbers]
+    assert evaluate(f"cast(x as decimal(18, {scale}))", {"x": ("double", numbers)}).to_pylist() == expected
+
+
+def test_bytes_that_are_no_text_fail_or_give_null():
+    columns = {"x": ("bytes", [b"a", b"\xff"])}
+    assert evaluate("try_cast(x as string)", columns).to_pylist() == ["a", None]
+    with pytest.raises(BadValueError, match="not a valid string"):
+        evaluate("concat(x)", columns)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        (
+            "concat(cast(x as date), ' ', year(x), ' ', second(x))",
+            ["1969-12-31 1969 59", "1970-01-01 1970 59"],
+        ),
+        ("formatdatetime(x, 'dd ss.SSSSSSSSS')", ["31 59.999999999", "01 59.999999999"]),
+        ("substring(dateadd(x, 1), 9, 21)", ["01T23:59:59.999999999", "02T23:59:59.999999999"]),
+    ],
+)
+def test_the_last_nanosecond_of_a_day_stays_in_it(zone, expression, expected):
+    assert (
+        evaluate(expression, {"x": (pa.timestamp("ns", zone), [-1, 86_400 * 10**9 - 1])}).to_pylist()
+        == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("expression", "kind", "value", "expected"),
+    [
+        ("x.n + 1", pa.struct([("n", pa.uint64())]), {"n": 2**64 - 1}, 2**64),
+        ("array_max(x)", pa.list_(pa.decimal256(50, 2)), [Decimal("1.5")], Decimal("1.5")),
+        ("dateadd(x, 1, 'HOUR')", pa.time32("ms"), dt.time(1), dt.time(2)),
+        ("x * 2", pa.float16(), 1.5, 3),
+        ("x = 'a'", pa.large_string(), "a", True),
+        ("rawtohex(x)", pa.binary(2), b"ab", "6162"),
+    ],
+)
+def test_types_that_only_arrow_has_can_be_computed_with(expression, kind, value, expected):
+    assert evaluate(expression, {"x": (kind, [value])}).to_pylist() == [expected]
