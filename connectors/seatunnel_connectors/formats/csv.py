@@ -97,8 +97,8 @@ class CsvWriter(FormatWriter):
         fields = []
         for name, array in zip(self.table.names, data.columns, strict=True):
             array = spell_dates(array, self.options)
-            nested = pa.types.is_nested(array.type)
-            text = render_field(array, name) if nested else convert(array, Column(name, pa.string()))
+            as_in_text = pa.types.is_nested(array.type) or pa.types.is_floating(array.type)
+            text = render_field(array, name) if as_in_text else convert(array, Column(name, pa.string()))
             check_encodable(text, self.options.encoding, name)
             fields.append(self._quote(text).fill_null(""))
         lines = pc.binary_join_element_wise(*fields, self._delimiter)

@@ -24,7 +24,7 @@ def parse_objects(block: bytes, table: Table, *, declared: bool) -> pa.RecordBat
     That is so if a value needs coercing or is wrong, or there is a map. Unless the columns were `declared`,
     it is also so if there is a field that they lack.
     """
-    if _has_risky_number(block, table, declared=declared):
+    if _may_have_bare_null(block) or _has_risky_number(block, table, declared=declared):
         return None
     try:
         schema = pa.schema([(column.name, _wire_type(column.type)) for column in table.columns])
@@ -77,6 +77,11 @@ def _wire_type(data_type: pa.DataType) -> pa.DataType:
     if pa.types.is_floating(data_type):
         return pa.float64()
     return pa.string() if pa.types.is_temporal(data_type) else data_type
+
+
+def _may_have_bare_null(block: bytes) -> bool:
+    """Older releases of Arrow make a row of a line that says `null`, or crash on it."""
+    return b"null" in block and pc.match_substring_regex(pa.array([block]), r"(^|\})\s*null")[0].as_py()
 
 
 def _has_risky_number(block: bytes, table: Table, *, declared: bool) -> bool:

@@ -12,6 +12,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_connectors.formats.messages import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
 from seatunnel_core.api.convert import as_lists, first_failure, regroup
@@ -162,7 +163,7 @@ def _member(array: pa.Array, level: int, separator: str | None) -> pa.StringArra
 
 def _render(array: pa.Array, level: int) -> pa.StringArray:
     if not pa.types.is_nested(array.type):
-        return render_text(array)
+        return render_java_floats(array) if pa.types.is_floating(array.type) else render_text(array)
     separator = _SEPARATORS[level]
     if pa.types.is_struct(array.type):
         members = [_member(member, level + 1, separator) for member in array.flatten()]

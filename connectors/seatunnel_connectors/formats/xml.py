@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
 from seatunnel_connectors.formats.cells import CellReader, Cells, parse_json_cells
+from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
 from seatunnel_connectors.formats.spellings import spell_dates
 from seatunnel_connectors.formats.xml_parser import MAX_DEPTH, feed, new_parser
@@ -214,6 +215,8 @@ def cell_text(array: pa.Array, name: str) -> pa.StringArray:
     """Nested values are JSON."""
     if pa.types.is_nested(array.type):
         return pc.if_else(array.is_valid(), render_json(array), None)
+    if pa.types.is_floating(array.type):
+        return render_java_floats(array)
     return convert(array, Column(name, pa.string()))
 
 
