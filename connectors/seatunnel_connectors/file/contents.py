@@ -38,7 +38,7 @@ def contents(stored: Input, size: int, options: FileTableOptions, format_name: F
 
     def wanted(name: str) -> bool:
         path, extensions = PurePosixPath(name), FORMATS[format_name].extensions
-        if path.name.startswith(".") or "__MACOSX" in path.parts:
+        if path.name.startswith((".", "~$")) or "__MACOSX" in path.parts:
             return False
         if not (fits := not extensions or path.suffix[1:].lower() in extensions):
             log.warning(

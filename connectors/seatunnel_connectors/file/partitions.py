@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from seatunnel_core.api import BadValueError, Column, convert
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
-_UNSAFE = re.compile(r'^\.|^_(?=_HIVE_DEFAULT_PARTITION__$)|[\x00-\x1f\x7f"#%\'*/:<=>?\\^|\[\]{}]')
+_UNSAFE = re.compile(
+    r'^\.|^_(?=(_HIVE_DEFAULT_PARTITION__|temporary)$)|[\x00-\x1f\x7f"#%\'*/:<=>?\\^|\[\]{}]'
+)
 _MAX_NAME_BYTES = 255
 
 
@@ -23,7 +25,14 @@ def escape(value: str | None) -> str:
 def values_in(folders: Iterable[str]) -> dict[str, str | None]:
     """The partition values that these folder names spell."""
     pairs = (folder.partition("=") for folder in folders)
-    return {unquote(k): None if v == _NULL else unquote(v) for k, equals, v in pairs if k and equals}
+    return {_unescape(k): None if v == _NULL else _unescape(v) for k, equals, v in pairs if k and equals}
+
+
+def _unescape(text: str) -> str:
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeDecodeError:  # so it was never escaped
+        return text
 
 
 def split_rows(

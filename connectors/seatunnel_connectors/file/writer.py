@@ -31,7 +31,10 @@ class Layout:
         options = options.model_copy(update={"compress_codec": usable_codec(options)})
         self.options, self.folder, self.table_id = options, folder, table.id
         chosen = table.select(options.sink_columns, "sink_columns") if options.sink_columns else table
-        chosen.select(options.partition_by, "partition_by")
+        for column in chosen.select(options.partition_by, "partition_by").columns:
+            if pa.types.is_nested(column.type):
+                message = f"the column {column.name!r} is nested, so it cannot name a folder. Choose another."
+                raise ConfigError(message, option="partition_by")
         in_folders = [] if options.is_partition_field_write_in_file else options.partition_by
         self.names = [name for name in chosen.names if name not in in_folders]
         if not self.names:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import logging
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +21,8 @@ log = logging.getLogger("seatunnel.formats")
 
 
 def _known_encoding(name: str) -> str:
+    # Java's names for Windows' code pages, some of which Python lacks.
+    name = re.sub(r"(?i)^(x-)?windows-(?=\d+$)", "cp", re.sub("(?i)^windows-31j$", "cp932", name))
     try:
         "".encode(name)
     except LookupError:

@@ -133,3 +133,8 @@ def test_a_watched_archive_is_resumed_where_it_was_left(project, kind):
     assert len(project.parquet()) < 3000
     project.run(watched(f"{options}, incremental = true"), parquet_sink())
     assert project.parquet() == numbered(3000)
+
+
+def test_excels_lock_files_are_skipped_in_an_archive(project, rows):
+    project.write("in.zip", archive("zip", {"a.csv": b"n\n1\n", "~$a.csv": b"Ann"}))
+    assert rows("LocalFile { path = in.zip, file_format_type = csv }") == [{"n": 1}]

@@ -150,3 +150,24 @@ def test_an_empty_file_can_be_asked_for(project, rows, kind):
         assert file.read_text() == {"csv": "n,d\n", "text": "n\1d\n", "json": ""}[kind]
     else:
         assert file.stat().st_size and rows(f"LocalFile {{ {files} }}") == []
+
+
+def test_a_partition_value_cannot_name_a_folder_that_readers_skip(project, rows):
+    options = (
+        'partition_by = [k], partition_dir_expression = "${v0}", is_partition_field_write_in_file = true'
+    )
+    project.run(fixed_rows("k = string", "_temporary"), parquet_sink(options=options))
+    assert rows(parquet_sink()) == [{"k": "_temporary"}]
+
+
+def test_a_nested_column_is_no_partition(project):
+    source = fixed_rows('k = "array<int>", n = int', "[1], 2")
+    assert "'k' is nested" in project.error(source, parquet_sink(options="partition_by = [k]"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "data"), [("windows-31j", "①", b"\x87@"), ("x-windows-874", "ก", b"\xa1")]
+)
+def test_javas_names_for_encodings(project, name, text, data):
+    project.run(fixed_rows("s = string", f'"{text}"'), f"LocalFile {{ path = out, encoding = {name} }}")
+    assert [file.read_bytes() for file in (project / "out").iterdir()] == [data + b"\n"]

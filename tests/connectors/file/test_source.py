@@ -151,3 +151,8 @@ def test_a_job_imports_only_the_formats_that_it_uses(project):
     assert not {"xlrd", "lzallright", "pyarrow.orc", "pyarrow.parquet", "pyarrow.json", "tarfile"} & set(
         loaded
     )
+
+
+def test_a_percent_sign_in_a_folder_that_is_no_escape_stays(project, rows):
+    project.write("in/rate=50%ea/a.csv", "n\n1\n")
+    assert rows("LocalFile { path = in, file_format_type = csv }") == [{"n": 1, "rate": "50%ea"}]
