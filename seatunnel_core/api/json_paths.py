@@ -12,6 +12,7 @@ from typing import Any, cast
 
 MISSING: Any = object()
 
+_NAME = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _STEP = re.compile(r"""\.([^\W\d][\w-]*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]|\[(\d+)\]""")
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {"length": len, "size": len, "min": min, "max": max, "sum": sum}
 _FUNCTIONS |= {"avg": statistics.mean, "keys": list, "first": lambda v: v[0], "last": lambda v: v[-1]}
@@ -53,6 +54,9 @@ class JsonPath:
         path = re.sub(r"""('[^']*'|"[^"]*")|(?<!\.)\.(?=\[)""", r"\1", path)  # `$.a.[0]` is `$.a[0]`
         call = re.search(r"\.(\w+)\(\)$", path)
         path = path[: call.start()] if call else path
+        if several := re.search(rf"\[\s*{_NAME}(\s*,\s*{_NAME})+\s*\]$", path):
+            path = path[: several.start()]
+        self._kept = [name[1:-1] for name in re.findall(_NAME, several[0])] if several else None
         try:
             self._function = _FUNCTIONS[call[1]] if call else None
             self._compiled = cast(jsonpath.JSONPath, jsonpath.compile(path))
@@ -60,7 +64,9 @@ class JsonPath:
         except (jsonpath.JSONPathError, KeyError, AttributeError, RecursionError):
             raise ValueError(f"{text!r} is not a JSON path. Write one such as $.items[0].name") from None
         steps = [f"[{index}]" if index else f'."{a or b or c}"' for a, b, c, index in _STEP.findall(path)]
-        is_plain = not call and not _STEP.sub("", path[1:]) and not re.search(r"""\['[^']*"|\*""", path)
+        is_plain = (
+            not (call or several) and not _STEP.sub("", path[1:]) and not re.search(r"""\['[^']*"|\*""", path)
+        )
         self.pointer = "$" + "".join(steps) if is_plain else None
         """The same path in DuckDB's spelling, if it is only names and positions."""
 
@@ -69,6 +75,10 @@ class JsonPath:
         if isinstance(document, str):  # the library would parse it again
             return MISSING
         found = self._compiled.findall(document)
+        if self._kept:  # `$['a', 'b']` is an object with only these fields
+            found = [
+                {name: v[name] for name in self._kept if name in v} for v in found if isinstance(v, dict)
+            ]
         value = (found[0] if found else MISSING) if self._is_single else found
         try:
             return self._function(value) if self._function and value is not MISSING else value

@@ -82,7 +82,8 @@ class Query(ABC):
         except sqlglot.ParseError as error:
             near = error.errors[0].get("highlight") if error.errors else None
             raise refusal(
-                f"the query has a syntax error{f' near {near!r}' if near else ''}. Correct it."
+                f"the query has a syntax error{f' near {near!r}' if near else ''}. "
+                "Correct it. A name that is a keyword needs backticks."
             ) from None
         except (sqlglot.TokenError, RecursionError):
             raise refusal("the query has an unclosed quote, or nests too deeply. Correct it.") from None

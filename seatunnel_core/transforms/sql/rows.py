@@ -54,9 +54,9 @@ class RowEvaluator:
         if exploded is not None and batch.unchanged:
             refuse_unchanged(batch, self.needed, pa.repeat(True, len(batch)))
         if condition and batch.kinds is not None and exploded is None:
-            batch, rows = self._filter_changes(batch, condition)
+            batch, passes, rows = self._filter_changes(batch, condition)
             with _among(rows):
-                _, arrays = self._evaluate(batch.data.take(rows), self._computed, None)
+                _, arrays = self._evaluate(self._masked(batch.data, passes).take(rows), self._computed, None)
         elif condition or self._computed or exploded is not None:
             rows, arrays = self._evaluate(batch.data, self._computed, condition)
         else:
@@ -67,8 +67,8 @@ class RowEvaluator:
             is_whole = exploded is None and len(rows) == len(batch)
             return self.projection.assemble(batch if is_whole else batch.take(rows), computed)
 
-    def _filter_changes(self, batch: Batch, condition: Item) -> tuple[Batch, pa.Array]:
-        """The batch with new kinds, and the rows that stay. An update that leaves the filter is a delete."""
+    def _filter_changes(self, batch: Batch, condition: Item) -> tuple[Batch, pa.Array, pa.Array]:
+        """New kinds, the rows that pass, and those that stay: an update that leaves is a delete."""
         kinds, tested = batch.kinds, self._columns(condition)
         refuse_unchanged(batch, tested, pc.invert(is_retraction(batch)))
         # A delete that has only its key may be of a row that passed.
@@ -85,7 +85,15 @@ class RowEvaluator:
         refuse_unchanged(batch, self.needed, pc.and_(entered, passes))
         for rows, kind in ((deleted, RowKind.DELETE), (entered, RowKind.INSERT)):
             kinds = pc.if_else(rows, pa.scalar(kind, pa.int8()), kinds)
-        return replace(batch, kinds=kinds), pc.indices_nonzero(pc.or_(passes, deleted))
+        return replace(batch, kinds=kinds), passes, pc.indices_nonzero(pc.or_(passes, deleted))
+
+    def _masked(self, data: pa.RecordBatch, passes: pa.BooleanArray) -> pa.RecordBatch:
+        """Of a row that fails the filter only the key is computed: the filter may guard the other values."""
+        keyed = self._columns(*(item for item in self._computed if item.name in self.projection.table.key()))
+        for name in {*self._columns(*self._computed)} - {*keyed, *self._table.key()}:
+            masked = pc.if_else(passes, data[name], pa.scalar(None, data[name].type))
+            data = data.set_column(self._table.names.index(name), name, masked)
+        return data
 
     def _evaluate(
         self, data: pa.RecordBatch, items: Sequence[Item], condition: Item | None

@@ -313,6 +313,7 @@ def at_path(document, path, kind="string"):
         ("""{'say': 'it\\'s "a, b"', "x": "{y: z}"}""", "$.say", "string", 'it\'s "a, b"'),
         ("{tags: [red, 'blue', 1.5, true]}", "$.tags", "string", '["red","blue",1.5,true]'),
         ('{"a": [{"b": 3}]}', "$.a.[0].b", "int", 3),
+        ('{"a": 1, "b": 2, "c": 3}', "$['c', 'a', 'z']", "string", '{"c":3,"a":1}'),
     ],
 )
 def test_json_path_is_as_lenient_as_seatunnels(rows, document, path, kind, expected):

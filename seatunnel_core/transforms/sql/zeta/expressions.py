@@ -115,7 +115,7 @@ class Translator:
             return condition(
                 "$0 IS NOT NULL AND NOT $1", self.value(node.this.this), definite(self.value(node.this))
             )
-        return build("NOT coalesce($0, false)", BOOLEAN, self.condition(node.this))
+        return build("CASE WHEN $0 THEN false ELSE true END", BOOLEAN, self.condition(node.this))
 
     def _on_is(self, node: exp.Is) -> Value:
         if not isinstance(node.expression, exp.Null | exp.Boolean):

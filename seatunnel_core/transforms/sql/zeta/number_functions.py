@@ -35,7 +35,8 @@ define(
     "LOG",
     "dd",
     DOUBLE,
-    f"CASE WHEN $0 <= 0 OR $1 <= 0 THEN {_NOT_POSITIVE} WHEN $0 = 10 THEN log10($1) ELSE ln($1) / ln($0) END",
+    f"CASE WHEN $0 IS NULL OR $1 IS NULL THEN NULL WHEN $0 <= 0 OR $1 <= 0 THEN {_NOT_POSITIVE} "
+    "WHEN $0 = 10 THEN log10($1) ELSE ln($1) / ln($0) END",
 )
 define("COT", "d", DOUBLE, f"CASE WHEN $0 = 0 THEN {failure('Division by zero')} ELSE 1 / tan($0) END")
 define("ATAN2", "dd", DOUBLE, "atan2($0, $1)")

@@ -164,8 +164,9 @@ def _concat_with(separator: Value, *parts: Value) -> Value:
         if not pa.types.is_list(part.type):
             return to_text(part)
         item = to_text(Value("item", part.type.value_type))
-        joined = "nullif(array_to_string(list_transform($0, lambda item: $2), coalesce($1, '')), '')"
-        return build(joined, STRING, part, separator, item)
+        # DuckDB joins only with a constant, so each item gets the separator, and the first loses it again.
+        joined = f"array_to_string(list_transform($0, lambda item: coalesce($1, '') || {item.sql}), '')"
+        return build(f"nullif({joined}[length(coalesce($1, '')) + 1:], '')", STRING, part, separator)
 
     return build(f"concat_ws(coalesce($0, ''), {_each(parts, 1)})", STRING, separator, *map(text, parts))
 

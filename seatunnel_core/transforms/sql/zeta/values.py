@@ -98,7 +98,8 @@ def condition(template: str, *arguments: Value) -> Value:
 
 
 def definite(value: Value) -> Value:
-    return build("coalesce($0, false)", BOOLEAN, value) if value.null_is_false else value
+    """Only in a CASE or a filter does the left of an AND guard the right."""
+    return build("CASE WHEN $0 THEN true ELSE false END", BOOLEAN, value) if value.null_is_false else value
 
 
 def as_key(value: Value) -> Value:

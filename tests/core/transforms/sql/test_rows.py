@@ -133,6 +133,28 @@ def test_an_update_that_crosses_a_filter_is_a_delete_or_an_insert(rows, received
     ]
 
 
+@pytest.mark.parametrize("new_id", [1, 2])
+@pytest.mark.parametrize(("old", "new"), [(True, False), (False, True), (True, True), (False, False)])
+def test_an_update_may_be_cut_between_two_batches(project, old, new, new_id):
+    source = (
+        "FakeSource { schema { fields { id = int, open = boolean }, primaryKey { columnNames = [id] } } }"
+    )
+    step = project.plan(source, "Console {}", sql("select id from t where open")).steps[1]
+    table, target = step.input_tables[0], {1} if old else set()
+    data = pa.RecordBatch.from_pydict({"id": [1, new_id], "open": [old, new]}, table.arrow_schema)
+    update = Batch(table, data, pa.array([RowKind.UPDATE_BEFORE, RowKind.UPDATE_AFTER], pa.int8()))
+    for kind, key in changes([step.plugin.transform(update.slice(row, 1)) for row in (0, 1)]):
+        target = target - {key} if kind in ("UPDATE_BEFORE", "DELETE") else target | {key}
+    assert target == ({new_id} if new else set())
+
+
+def test_a_filter_guards_the_values_of_an_update_that_leaves_it(rows, received):
+    updates = [("UPDATE_AFTER", "1, 0"), ("UPDATE_AFTER", "2, 5")]
+    source = fixed_rows("id = int, n = int", *updates, options="schema.primaryKey { columnNames = [id] }")
+    rows(source, sql("select id * 2 as id, 10 / n as part from t where n <> 0"))
+    assert changes(received) == [("DELETE", 2, None), ("UPDATE_AFTER", 4, 2)]
+
+
 def test_cells_that_a_change_does_not_carry(project):
     source = "FakeSource { schema { fields { id = int, body = string }, primaryKey { columnNames = [id] } } }"
 

@@ -77,6 +77,9 @@ def evaluate(expression, columns=None):
 ANSWERS = {
     "string": {
         "char(98) || chr(20013)": "b中",
+        "cast(log(nothing, -1) as string)": None,
+        "concat_ws(left(s, 2), numbers, array(none), array(none, 'x'))": "3Jo4Jox",
+        "concat(i <> 7 and 1 / (i - 7) > 0, not (i = 7 or 1 / (i - 7) > 0))": "falsefalse",
         "any_name.s": "Joy Ding",
         "any_name.nest.i": "deep",
         "concat_ws(' ', array(1e10, 0.5), array(moment))": "1.0E10 0.5 2021-04-15T13:34:02.345678",
@@ -464,7 +467,7 @@ def test_the_last_nanosecond_of_a_day_stays_in_it(zone, expression, expected):
         ("x.n + 1", pa.struct([("n", pa.uint64())]), {"n": 2**64 - 1}, 2**64),
         ("array_max(x)", pa.list_(pa.decimal256(50, 2)), [Decimal("1.5")], Decimal("1.5")),
         ("dateadd(x, 1, 'HOUR')", pa.time32("ms"), dt.time(1), dt.time(2)),
-        ("x * 2", pa.float16(), 1.5, 3),
+        ("x * 2", pa.float16(), pa.array([1.5]).cast(pa.float16())[0], 3),
         ("x = 'a'", pa.large_string(), "a", True),
         ("rawtohex(x)", pa.binary(2), b"ab", "6162"),
     ],
