@@ -8,6 +8,8 @@ from benchmarks.measure import SEATUNNEL, Verdict, compare, duckdb_command, meas
 from benchmarks.workload import DUCKDB_COLUMNS, JOB_SCHEMA, fingerprint, write_csv
 
 QUERY = "select *, price * (1 - discount) as net, lower(mode) as carrier from lines where quantity > 5"
+# SeaTunnel's product of decimals has their scale.
+IN_DUCKDB = QUERY.replace("price * (1 - discount)", "(price * (1 - discount))::DECIMAL(15, 2)")
 JOB = f"""
 source {{
   LocalFile {{ path = "lines.csv", file_format_type = csv, csv_use_header_line = true, {JOB_SCHEMA} }}
@@ -25,7 +27,7 @@ def run(folder: Path) -> Iterator[Verdict]:
         SET preserve_insertion_order = false;
         CREATE VIEW lines AS
             FROM read_csv('{folder}/lines.csv', header=true, auto_detect=false, columns={DUCKDB_COLUMNS});
-        COPY ({QUERY}) TO '{folder}/duckdb.parquet'"""
+        COPY ({IN_DUCKDB}) TO '{folder}/duckdb.parquet'"""
     contenders = {
         "seatunnel": lambda: measure([SEATUNNEL, "run", "-c", folder / "job.conf"]),
         "DuckDB alone": lambda: measure(duckdb_command(alone)),

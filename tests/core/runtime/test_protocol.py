@@ -87,12 +87,12 @@ def test_an_unchanged_cell_never_becomes_null(project, calls, scripted):
     plain = probes.numbers([1, None])
     scripted(api.Batch(plain.table, plain.data, unchanged={"n": pa.array([False, True])}))
     assert "column 'n', row 2: the change does not carry" in project.error("Scripted {}", parquet_sink())
-    computing = 'Sql { query = "select n + 1 from t" }'
+    computing = 'Sql { query = "select n from t where n > 0" }'
     assert "cannot compute with it" in project.error(
         "Scripted {}", "Recorder { unchanged_cells = true }", computing
     )
     project.run(
-        "Scripted {}", "Recorder { unchanged_cells = true }", 'Sql { query = "select n as m from t" }'
+        "Scripted {}", "Recorder { unchanged_cells = true }", 'Sql { query = "select n + 1 as m from t" }'
     )
     assert dict(calls)["Writer.write"][0].unchanged["m"].to_pylist() == [False, True]
 
