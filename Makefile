@@ -1,5 +1,6 @@
 PYTHON ?= python3
 PORT ?= 3000
+WORKERS ?= 3
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
 
@@ -18,7 +19,7 @@ ui: examples
 	$(BIN)/dg dev -f definitions.py --host 127.0.0.1 --port $(PORT)
 
 test: .venv/test
-	$(BIN)/pytest -m "not packaging"
+	$(BIN)/pytest -m "not packaging" --numprocesses $(WORKERS) --dist loadscope
 
 test-install: setup
 	$(BIN)/pytest -m packaging

@@ -61,6 +61,9 @@ def sift(
                 result = attempt(start, stop)
             except BadValueError as error:
                 row = start + error.index
+                if error.fatal:  # nothing more is tried, so a sink may have sent the rows before it
+                    refuse(row, error)
+                    raise
                 middle = (row + 1 + stop) // 2  # in halves, so that many bad rows do not cost a pass each
                 todo += [(middle, stop), (row + 1, middle), (row, error), (start, row)]
             else:

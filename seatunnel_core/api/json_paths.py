@@ -6,7 +6,9 @@ import re
 import statistics
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, cast
+from typing import Annotated, Any, cast
+
+from pydantic import AfterValidator
 
 MISSING: Any = object()
 
@@ -22,6 +24,7 @@ class JsonPath:
         import jsonpath
 
         path = text if text.startswith("$") else f"$.{text}"
+        self._text = path
         call = re.search(r"\.(\w+)\(\)$", path)
         path = path[: call.start()] if call else path
         try:
@@ -34,6 +37,15 @@ class JsonPath:
         is_plain = not call and not _STEP.sub("", path[1:]) and not re.search(r"""\['[^']*"|\*""", path)
         self.pointer = "$" + "".join(steps) if is_plain else None
         """The same path in DuckDB's spelling, if it is only names and positions."""
+
+    def find_each(self, document: Any) -> list[Any]:
+        """A value for each match of the path's parent, with None where the last name is missing."""
+        parent, leaf = re.findall(r"(?s)^(.*?)((?<!\.)\.[\w-]+|\['[^']*'\]|)$", self._text)[0]
+        if leaf and not self._is_single:
+            found = (json_path(f"${leaf}").find(item) for item in json_path(parent).find(document))
+            return [None if value is MISSING else value for value in found]
+        value = self.find(document)
+        return value if isinstance(value, list) else [None if value is MISSING else value]
 
     def find(self, document: Any) -> Any:
         """The value, or MISSING. A path that can match several gives a list."""
@@ -48,3 +60,12 @@ class JsonPath:
 
 
 json_path = lru_cache(maxsize=1024)(JsonPath)
+
+
+def _checked(text: str) -> str:
+    json_path(text)
+    return text
+
+
+PathOption = Annotated[str, AfterValidator(_checked)]
+"""The type of an option that is a path."""

@@ -83,7 +83,7 @@ class Plugin(ABC, Generic[OptionsT]):
     They must open no connection and read no data.
     """
 
-    options_class: ClassVar[type[Options]]
+    options_class: ClassVar[type[Options]] = Options
     state_version: ClassVar[int] = 1
     """The format of what this plugin stores. State of a later format is refused, never misread."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence, Sized
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
@@ -47,6 +47,7 @@ class SimpleSource(Source[OptionsT]):
 
         From a given position the same rows must come in the same order. A split that cannot promise that
         yields None for its positions, and is then never cut by the end of an epoch.
+        One that never ends yields an empty list, with its position, whenever it has caught up.
         """
 
     def is_ready(self, split: SourceSplit) -> bool:
@@ -154,6 +155,7 @@ class _SplitBySplitReader(SourceReader):
         self._in_hand: Batch | BadRow | None = None
         self._to_skip = 0
         self._resumable = True
+        self._caught_up = False
         self._requested = False
         self._no_more_splits = False
 
@@ -175,7 +177,7 @@ class _SplitBySplitReader(SourceReader):
             self._feed, self._to_skip = self._read(self._splits[0]), self._splits[0].skip
         item = next(self._feed, None)
         if item is None:
-            self._feed, self._resumable = None, True
+            self._feed, self._resumable, self._caught_up = None, True, False
             self._splits.popleft()
         elif isinstance(item, _Reached):
             self._splits[0] = replace(self._splits[0], position=item.position, skip=self._to_skip)
@@ -188,6 +190,7 @@ class _SplitBySplitReader(SourceReader):
         with closing(self._source.read_split(split)) as steps:
             for rows, position in steps:
                 self._resumable = position is not None
+                self._caught_up = isinstance(rows, Sized) and not isinstance(rows, Batch) and not rows
                 yield from [rows] if isinstance(rows, Batch) else rows
                 yield _Reached(position)
 
@@ -211,7 +214,7 @@ class _SplitBySplitReader(SourceReader):
         return self._resumable
 
     def has_backlog(self) -> bool:
-        return bool(self._splits)
+        return bool(self._splits) and not self._caught_up
 
     def snapshot_state(self) -> Sequence[SourceSplit]:
         # A split whose last row is out must not be stored as partly read: look past its position for its end.

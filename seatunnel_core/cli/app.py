@@ -127,6 +127,17 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to pu
         init_command(folder)
 
 
+@app.command()
+def new_connector(
+    name: Annotated[str, typer.Argument(help="Its name in job files, such as Weather.")],
+) -> None:
+    """Make a package with a working source and sink, and their tests."""
+    with reporting():
+        from seatunnel_core.cli.init import new_connector_command
+
+        new_connector_command(name)
+
+
 @state_app.command()
 def show(config: Config, variable: Variables = None, name: Name = None, partition: Partition = None) -> None:
     """Print the job's lease, positions and pending commit."""

@@ -1,25 +1,41 @@
-"""`seatunnel init`."""
+"""`seatunnel init` and `seatunnel new-connector`."""
 
 from __future__ import annotations
 
+import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from seatunnel_core.api import SeaTunnelError
 
-_TEMPLATE = Path(__file__).with_name("project")
 
+def _copy_template(name: str, folder: Path, words: Mapping[str, str]) -> None:
+    def fill(text: str) -> str:
+        return re.sub("|".join(words), lambda match: words[match[0]], text) if words else text
 
-def init_command(folder: Path) -> None:
+    template = Path(__file__).with_name(name)
     files = {
-        folder / source.relative_to(_TEMPLATE).with_suffix(""): source
-        for source in _TEMPLATE.rglob("*.template")
+        folder / fill(str(source.relative_to(template).with_suffix(""))): source
+        for source in template.rglob("*.template")
     }
     if taken := sorted(str(target) for target in files if target.exists()):
         raise SeaTunnelError(f"{taken[0]} already exists, so nothing was written. Choose another folder.")
     for target, source in files.items():
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(source.read_bytes())
+        target.write_text(fill(source.read_text("utf-8")), "utf-8")
+
+
+def new_connector_command(name: str) -> None:
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9]*", name):
+        raise SeaTunnelError(f"{name!r} cannot name a plugin. Use letters and digits, such as Weather.")
+    package = f"seatunnel_{name.lower()}"
+    _copy_template("connector", Path(package), {"NAME_": package, "Plugin_": name[0].upper() + name[1:]})
+    print(f"Made a connector in {package}. Next:\n\n  cd {package}\n  pip install --editable .\n  pytest")
+
+
+def init_command(folder: Path) -> None:
+    _copy_template("project", folder, {})
     print(
         f"Made a project in {folder}. Next:\n\n"
         f"  cd {shlex.quote(str(folder))}\n"

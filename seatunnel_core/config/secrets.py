@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel, SecretStr
 
-_SECRET_NAME = r"password|passwd|pwd|secret|token|credentials?|(?:secret|access|api|private)[_.-]?key|auth"
+_SECRET_NAME = r"password|passwd|pwd|secret|token|credentials?"
+_SECRET_NAME += r"|(?:secret|access|api|private)[_.-]?key|auth(?:orization)?|cookie"
 _SECRET_KEY = re.compile(rf"(?:^|[._-])(?:{_SECRET_NAME})$", re.IGNORECASE)
 _IN_TEXT = re.compile(rf"://[^/:@\s]*:([^/\s]+)@|[?&;\s_](?:{_SECRET_NAME})=\"?([^&;\s\"]+)", re.IGNORECASE)
 _SHORTEST = 4  # masking shorter ones would garble every message, and show what they are
@@ -39,7 +40,7 @@ def _find(value: object, secret: bool) -> Iterator[str]:
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
     elif isinstance(value, BaseModel | Mapping):
-        for key, member in dict(value).items():
+        for key, member in value.items() if isinstance(value, Mapping) else value:
             yield from _find(member, is_secret_name(key))
     elif isinstance(value, list):
         for member in value:

@@ -91,11 +91,14 @@ def legal_name(text: str) -> str:
 
 
 def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
-    block = node.block
+    block, folder = node.block, Path(os.path.abspath(plan.path)).parent
     try:
-        name, plugin_class = load_plugin(block.role, block.name)
+        name, plugin_class = load_plugin(block.role, block.name, folder)
     except ConfigError as error:
         raise ConfigError(error.message, location=block.options.location) from None
+    if missing := sorted(getattr(plugin_class, "__abstractmethods__", ())):
+        message = f"the {block.role} {name} lacks the method {missing[0]}. Add it to its class."
+        raise ConfigError(message, location=block.options.location)
     uses[block.role, name] += 1
     step_id = name if uses[block.role, name] == 1 else f"{name}#{uses[block.role, name]}"
     is_replaced = block.role == "sink" and node.inputs and (plan.full_refresh or plan.window)
@@ -105,7 +108,7 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
     context = JobContext(
         name=plan.name,
         mode=plan.env.mode,
-        folder=Path(os.path.abspath(plan.path)).parent,
+        folder=folder,
         storage=plan.settings.state_folder(plan.path) / plan.name / f"{block.role}_{legal_name(step_id)}",
         parallelism=node.wiring.parallelism or plan.env.parallelism,
         output_name=node.wiring.plugin_output,

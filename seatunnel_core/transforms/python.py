@@ -22,8 +22,8 @@ from seatunnel_core.api import (
     convert,
     option,
 )
+from seatunnel_core.api.user_code import load_function
 from seatunnel_core.transforms.projection import ByTable, is_retraction, refuse_unchanged
-from seatunnel_core.transforms.user_code import load_function
 
 
 class PythonOptions(Options):

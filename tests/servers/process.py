@@ -1,4 +1,4 @@
-"""A database server as a child process, with its data in a temporary folder."""
+"""A server as a child process, with its data in a temporary folder."""
 
 import itertools
 import os

@@ -10,11 +10,11 @@ from typing import Literal
 from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
 from seatunnel_core.api.functions import SqlFunction
 from seatunnel_core.api.transform import Stage
+from seatunnel_core.api.user_code import load_function
 from seatunnel_core.transforms.projection import ByTable
 from seatunnel_core.transforms.sql.query import Query, refusal
 from seatunnel_core.transforms.sql.rows import RowEvaluator
 from seatunnel_core.transforms.sql.stage import SqlStage
-from seatunnel_core.transforms.user_code import load_function
 
 
 class SqlOptions(Options):

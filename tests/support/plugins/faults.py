@@ -1,34 +1,24 @@
-"""Runs the real command with a fault at one step of the protocol.
+"""The conformance suite's faults, with more steps and more actions.
 
-    python -m faults POINT ACTION run -c job.conf
-
-POINT is `before:NAME` or `after:NAME`, with an optional `:N` for the Nth call. The fault leaves a file
-named `fired` in the working folder, so that a test can prove that it happened.
+python -m faults POINT ACTION run -c job.conf
 """
 
-import importlib
-import itertools
 import os
 import signal
-import sys
 import threading
 from contextlib import contextmanager
-from pathlib import Path
 
 from seatunnel_core.state.sqlite import SqliteStore
+from seatunnel_core.testing.faults import ACTIONS, STEPS, inject, main
 
-STEPS = {
-    "begin": "seatunnel_core.runtime.protocol:JobRun.begin",
-    "write": "seatunnel_core.runtime.chain:Chain.push",
-    "prepare": "seatunnel_core.runtime.chain:Chain.prepare",
-    "gate": "seatunnel_core.runtime.publish:combine",
-    "decide": "seatunnel_core.state.ledger:Ledger.decide",
+__all__ = ["inject"]
+
+STEPS |= {
     "rename": "os:replace",
     "database_commit": "seatunnel_connectors.jdbc.commit:commit",
     "kafka_send": "seatunnel_connectors.kafka.sender:Sender.send",
     "kafka_commit": "seatunnel_connectors.kafka.sender:Sender.commit",
     "group_commit": "seatunnel_connectors.kafka.cluster:Cluster.set_group_offsets",
-    "complete": "seatunnel_core.state.ledger:Ledger.complete",
 }
 
 
@@ -52,42 +42,8 @@ def guarded_transaction(*arguments, **keywords):
         yield texts
 
 
-ACTIONS = {
-    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
-    "pause": pause,
-    "interrupt": lambda: signal.raise_signal(signal.SIGINT),
-    "lose_reply": lose_reply,
-}
-
-
-def inject(point, action, marker=Path("fired")):
-    when, step, *nth = point.split(":")
-    module, path = STEPS[step].split(":")
-    *owners, name = path.split(".")
-    owner = importlib.import_module(module)
-    for attribute in owners:
-        owner = getattr(owner, attribute)
-    original, calls = getattr(owner, name), itertools.count(1)
-
-    def fire():
-        marker.write_text(point)
-        ACTIONS[action]()
-
-    def faulty(*arguments, **keywords):
-        due = next(calls) == int(nth[0] if nth else 1)
-        if due and when == "before":
-            fire()
-        result = original(*arguments, **keywords)
-        if due and when == "after":
-            fire()
-        return result
-
-    setattr(owner, name, faulty)
-
+ACTIONS |= {"pause": pause, "interrupt": lambda: signal.raise_signal(signal.SIGINT), "lose_reply": lose_reply}
 
 if __name__ == "__main__":
-    from seatunnel_core.cli import main
-
     SqliteStore.transaction = guarded_transaction
-    inject(sys.argv.pop(1), sys.argv.pop(1))
     main()

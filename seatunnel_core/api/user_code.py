@@ -1,4 +1,4 @@
-"""Finds the Python function that a job file names."""
+"""Loads the Python that a job file names."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from seatunnel_core.api import ConfigError, JobContext
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.api.errors import ConfigError, suggest
+from seatunnel_core.api.plugin import JobContext
 
 
 def load_function(reference: str, job: JobContext, option: str) -> Callable[..., Any]:
@@ -21,20 +21,24 @@ def load_function(reference: str, job: JobContext, option: str) -> Callable[...,
         raise ConfigError(
             f'{reference!r} names no function. Write "file.py:name" or "module:name".', option=option
         )
+    module = load_module(job.resolve(place) if place.endswith(".py") else place, option)
+    if not callable(function := getattr(module, name, None)):
+        raise ConfigError(f"{place} has no function {name!r}.{suggest(name, vars(module))}", option=option)
+    return function  # type: ignore[no-any-return]
+
+
+def load_module(place: Path | str, option: str | None = None) -> ModuleType:
+    """A file, or a module by its name."""
     try:
-        path = job.resolve(place)
-        module = (
-            _load_file(path, path.stat().st_mtime_ns)
-            if place.endswith(".py")
+        return (
+            _load_file(place, place.stat().st_mtime_ns)
+            if isinstance(place, Path)
             else importlib.import_module(place)
         )
     except Exception as error:
         raise ConfigError(
             f"{place} cannot be loaded: {type(error).__name__}: {error}", option=option
         ) from None
-    if not callable(function := getattr(module, name, None)):
-        raise ConfigError(f"{place} has no function {name!r}.{suggest(name, vars(module))}", option=option)
-    return function  # type: ignore[no-any-return]
 
 
 @lru_cache(maxsize=256)

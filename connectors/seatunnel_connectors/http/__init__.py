@@ -1,0 +1,1 @@
+"""The Http source and sink."""

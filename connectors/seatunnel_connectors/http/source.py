@@ -1,0 +1,152 @@
+"""The Http source."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Literal
+
+import pyarrow as pa
+
+from seatunnel_connectors.formats.json_parsing import parse_value
+from seatunnel_connectors.http.client import Client, HttpOptions, Reply, shown
+from seatunnel_connectors.http.paging import Pager, PagingOptions
+from seatunnel_core import api
+from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError, DataError, Table, option
+from seatunnel_core.api.json_paths import MISSING, PathOption, json_path
+
+_CONTENT = Column("content", pa.string())
+
+
+class HttpSourceOptions(HttpOptions):
+    aliases: ClassVar = {"paging": "pageing"}
+    ignored: ClassVar = ("date_format", "datetime_format", "time_format", "json_filed_missed_return_null")
+
+    method: Literal["GET", "POST"] = option("GET", doc="The method.")
+    body: str | None = option(None, doc="POST: JSON to send. Without it, `params` go as a form.")
+    format: Literal["text", "json"] = option("text", doc="`json` goes with a `schema`.")
+    declared: api.SchemaOptions | None = option(
+        None, key="schema", doc="The columns. Without it, a reply is one `content`."
+    )
+    content_field: PathOption | None = option(None, doc="A JSONPath to the rows.")
+    json_field: dict[str, PathOption] = option({}, doc="Or, for each column, a JSONPath to its values.")
+    enable_multi_lines: bool = option(False, doc="Each line of a reply stands by itself.")
+    poll_interval_millis: int = option(1000, ge=1, doc="In a stream, the time between readings.")
+    pageing: PagingOptions | None = option(None, doc="How to ask for more pages.")
+
+
+class HttpSource(api.SimpleSource[HttpSourceOptions]):
+    """Reads a web API, page by page. A stream reads it again and again."""
+
+    lag_unit = "polls"
+
+    def check_config(self) -> None:
+        self._table = (self.options.declared or api.SchemaOptions()).to_table(self.job.default_table_id)
+        self._is_text = not self._table.columns
+        if self._is_text:
+            self._table = Table(self._table.id, (_CONTENT,))
+        elif self.options.format != "json":
+            raise ConfigError('a schema needs format = "json". Add it.', option="schema")
+        self._table.select(list(self.options.json_field), "json_field")
+
+    def get_tables(self) -> Sequence[Table]:
+        return [self._table]
+
+    def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
+        return [self.options.dataset()]
+
+    def get_boundedness(self) -> api.Boundedness:
+        return (
+            api.Boundedness.UNBOUNDED if self.job.mode is api.JobMode.STREAMING else api.Boundedness.BOUNDED
+        )
+
+    def list_splits(self) -> Sequence[api.SourceSplit]:
+        return [api.SourceSplit(str(time.time_ns() // 1_000_000 // self.options.poll_interval_millis))]
+
+    def read_split(self, split: api.SourceSplit) -> api.SplitRows:
+        """With no positions: a page that is asked for again may have other rows."""
+        pager, has_more = Pager(self.options.pageing), True
+        with Client(self.options, self.job) as client:
+            while has_more:
+                reply, page = self._ask(client, pager), f"{shown(self.options.url)} page {pager.number}"
+                texts = self._texts(reply, page)
+                parses = not self._is_text or self.options.content_field or pager.reads_the_body
+                documents = [_parse(text, page) for text in texts if text.strip()] if parses else []
+                rows: Sequence[Any] = texts
+                if not self._is_text or self.options.content_field:
+                    rows = [row for document in documents for row in self._rows(document, page)]
+                has_more = pager.advance(reply, documents[-1] if documents else None, len(rows))
+                yield self._batches(rows, page), None
+
+    def _ask(self, client: Client, pager: Pager) -> Reply:
+        options = self.options
+        params = {} if pager.link else options.params | pager.params
+        url = pager.link or options.url
+        if options.method == "GET":
+            return client.request("GET", url, params)
+        if options.body is None:
+            return client.request("POST", url, form=params)
+        return client.request("POST", url, params, json=options.body.encode())
+
+    def _texts(self, reply: Reply, page: str) -> list[str]:
+        try:
+            text = reply.body.decode(reply.charset).removeprefix("\ufeff")
+        except (UnicodeError, LookupError):
+            raise DataError(
+                f"{page} is not text in {reply.charset}. Have the server name its charset."
+            ) from None
+        lines = (
+            [line.removesuffix("\r") for line in text.split("\n")]
+            if self.options.enable_multi_lines
+            else [text]
+        )
+        return [line for line in lines if line]
+
+    def _rows(self, document: Any, page: str) -> Sequence[Any]:
+        options = self.options
+        if options.content_field:
+            if (document := json_path(options.content_field).find(document)) is MISSING:
+                raise DataError(f"{page} has nothing at {options.content_field}.", option="content_field")
+        elif options.json_field:
+            columns = {name: json_path(path).find_each(document) for name, path in options.json_field.items()}
+            if len({len(values) for values in columns.values()}) > 1:
+                counts = ", ".join(f"{len(values)} for {name}" for name, values in columns.items())
+                raise DataError(
+                    f"on {page} the paths find {counts}. They must find as many.", option="json_field"
+                )
+            return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return document if isinstance(document, list) else [] if document is None else [document]
+
+    def _batches(self, rows: Sequence[Any], page: str) -> Iterator[Batch | BadRow]:
+        table = self._table
+
+        def attempt(start: int, stop: int) -> Batch:
+            cells = [
+                [row] if self._is_text else _cells(row, table, n) for n, row in enumerate(rows[start:stop])
+            ]
+            arrays = [
+                api.from_json_values(v, c)
+                for v, c in zip(zip(*cells, strict=True), table.columns, strict=True)
+            ]
+            return Batch(table, pa.record_batch(arrays, table.arrow_schema))
+
+        def refuse(row: int, error: BadValueError) -> BadRow:
+            raw = api.from_json_values([rows[row]], _CONTENT)[0].as_py()
+            return BadRow(table.id, f"{page} row {row + 1}", error.message, error.column, raw)
+
+        return api.sift(len(rows), attempt, refuse)
+
+
+def _cells(row: Any, table: Table, index: int) -> Sequence[Any]:
+    if isinstance(row, dict):
+        return [row.get(name) for name in table.names]
+    if isinstance(row, list) and len(row) <= len(table.names):
+        return [*row, *[None] * (len(table.names) - len(row))]
+    raise BadValueError("the row is not a JSON object. Point content_field at the rows.", index)
+
+
+def _parse(text: str, page: str) -> Any:
+    try:
+        return parse_value(text)
+    except ValueError as error:
+        raise DataError(f"{page} is not JSON ({error}). For JSON lines, set enable_multi_lines.") from None

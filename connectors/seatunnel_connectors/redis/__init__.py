@@ -1,0 +1,1 @@
+"""The Redis source and sink."""

@@ -1,0 +1,180 @@
+"""The Redis source."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from seatunnel_connectors.formats.json_messages import JsonFormat
+from seatunnel_connectors.formats.messages import MessageOptions
+from seatunnel_connectors.redis import keys, streams
+from seatunnel_connectors.redis.connection import RedisOptions, explained, open_client
+from seatunnel_core import api
+from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table, option
+
+_CONTENT = Column("content", pa.string())
+_IDLE_SECONDS = 0.05
+_SECONDS_BETWEEN_SCANS = 5
+
+
+class RedisSourceOptions(RedisOptions):
+    keys: str = option(min_length=1, doc="A key, or a pattern such as `user:*`.")
+    format: Literal["json", "text"] = option(
+        "json", doc="With `text`, or no `schema`, a value is one `content`."
+    )
+    declared: api.SchemaOptions | None = option(None, key="schema", doc="The columns.")
+    hash_key_parse_mode: Literal["all", "kv"] = option(
+        "all", doc="hash: its JSON goes in the first column, or each field in the column of its name."
+    )
+    read_key_enabled: bool = option(False, doc="Add the key as a column.")
+    key_field_name: str = option("key", doc="That column's name.")
+
+
+class RedisSource(api.SimpleSource[RedisSourceOptions]):
+    """Reads the keys that match a pattern. In a streaming job it follows Redis Streams."""
+
+    lag_unit = "entries"
+
+    def check_config(self) -> None:
+        options = self.options
+        declared = (options.declared or api.SchemaOptions()).to_table(self.job.default_table_id)
+        self._has_schema = bool(declared.columns) and options.format == "json"
+        added = [Column(options.key_field_name, pa.string())] if options.read_key_enabled else []
+        own = (
+            [c for c in declared.columns if c.name not in (k.name for k in added)]
+            if self._has_schema
+            else [_CONTENT]
+        )
+        self._values = Table(declared.id, tuple(own))
+        self._table = Table(declared.id, (*own, *added), declared.keys if self._has_schema else ())
+        self._follows = options.kind == "stream" and self.job.mode is api.JobMode.STREAMING
+
+    def get_tables(self) -> Sequence[Table]:
+        return [self._table]
+
+    def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
+        return [self.options.dataset(self.options.keys)]
+
+    def get_boundedness(self) -> api.Boundedness:
+        return api.Boundedness.UNBOUNDED if self._follows else api.Boundedness.BOUNDED
+
+    def list_splits(self) -> Sequence[api.SourceSplit]:
+        return [api.SourceSplit("keys")]
+
+    def get_lag(self, state: api.Json, splits: Sequence[api.SourceSplit]) -> int | None:
+        if not self._follows:
+            return super().get_lag(state, splits)
+        positions = _positions(state, splits)
+        with open_client(self.options, self.job) as client, explained(self.options):
+            return sum(streams.lag(client, key, positions.get(_name(key))) for key in self._streams(client))
+
+    def describe_position(self, state: api.Json, splits: Sequence[api.SourceSplit]) -> str:
+        return (
+            ", ".join(f"{key} at {at['id']}" for key, at in _positions(state, splits).items()) or "its start"
+        )
+
+    def read_split(self, split: api.SourceSplit) -> api.SplitRows:
+        options = self.options
+        with open_client(options, self.job) as client, explained(options):
+            if options.kind == "stream":
+                yield from self._read_streams(client, split.position or {})
+                return
+            for page in keys.matching(client, options.keys, options.kind, options.page_size):
+                found = keys.items(client, page, options.kind, options.page_size)
+                while items := list(islice(found, 10 * options.page_size)):
+                    yield self._decode(items), None
+
+    def _streams(self, client: Any) -> list[bytes]:
+        if not set(self.options.keys) & set("*?[\\"):
+            return [self.options.keys.encode()] if client.exists(self.options.keys) else []
+        return sorted(
+            key for page in keys.matching(client, self.options.keys, "stream", 1000) for key in page
+        )
+
+    def _read_streams(self, client: Any, positions: dict[str, api.Json]) -> api.SplitRows:
+        """Each step has no position until it ends, since the same one could bring more entries next time."""
+        names, scanned = self._streams(client), time.monotonic()
+        while True:
+            is_behind = False
+            for key in names:
+                entries, after = streams.read_after(
+                    client, key, positions.get(_name(key)), self.options.page_size
+                )
+                positions, is_behind = positions | {_name(key): after}, is_behind or bool(entries)
+                if entries:
+                    yield self._decode([(key, fields) for _, fields in entries]), None
+                    yield iter(()), positions
+            if not is_behind:
+                if not self._follows:
+                    return
+                yield [], positions
+                time.sleep(_IDLE_SECONDS)
+            if not names or time.monotonic() > scanned + _SECONDS_BETWEEN_SCANS:
+                names, scanned = self._streams(client), time.monotonic()
+
+    def _decode(self, items: Sequence[keys.Item]) -> Iterator[Batch | BadRow]:
+        def attempt(start: int, stop: int) -> Batch:
+            names, values = zip(*items[start:stop], strict=True)
+            arrays = self._columns(values)
+            if self.options.read_key_enabled:
+                arrays.append(api.convert(pa.array(names, pa.binary()), self._table.columns[-1]))
+            return Batch(self._table, pa.record_batch(arrays, self._table.arrow_schema))
+
+        def refuse(row: int, error: BadValueError) -> BadRow:
+            key, value = items[row]
+            raw = value.decode(errors="backslashreplace") if isinstance(value, bytes) else repr(value)
+            return BadRow(
+                self._table.id, f"key {key.decode(errors='replace')}", error.message, error.column, raw
+            )
+
+        return api.sift(len(items), attempt, refuse)
+
+    def _columns(self, values: Sequence[Any]) -> list[pa.Array]:
+        options, (first, *rest) = self.options, self._values.columns
+        if isinstance(values[0], bytes):
+            if self._has_schema:
+                return list(JsonFormat(MessageOptions(), self._values).decode(values).data.columns)
+            return [_from_bytes(values, first)]
+        if self._has_schema and (options.kind == "stream" or options.hash_key_parse_mode == "kv"):
+            return [
+                _from_bytes([row.get(c.name.encode()) for row in values], c) for c in self._values.columns
+            ]
+        whole = [_as_json(fields, row) for row, fields in enumerate(values)]
+        return [api.from_json_values(whole, first), *(pa.nulls(len(values), column.type) for column in rest)]
+
+
+def _from_bytes(values: Sequence[bytes | None], column: Column) -> pa.Array:
+    array = pa.array(values, pa.binary())
+    if column.type == pa.binary():
+        return array
+    texts = api.convert(array, Column(column.name, pa.string()))
+    return (
+        api.from_json_values(texts.to_pylist(), column)
+        if pa.types.is_nested(column.type)
+        else api.convert(texts, column)
+    )
+
+
+def _as_json(fields: dict[bytes, bytes], row: int) -> str:
+    try:
+        texts = {name.decode(): value.decode() for name, value in fields.items()}
+    except UnicodeDecodeError:
+        raise BadValueError("a field is not UTF-8. Declare it as bytes, in a schema.", row) from None
+    return json.dumps(texts, ensure_ascii=False, separators=(",", ":"))
+
+
+def _name(key: bytes) -> str:
+    return key.decode(errors="backslashreplace")
+
+
+def _positions(state: api.Json, splits: Sequence[api.SourceSplit]) -> dict[str, api.Json]:
+    stored = [
+        *(split.position for split in splits),
+        *(split["position"] for split in (state or {}).get("begun", ())),
+    ]
+    return next(filter(None, stored), {})

@@ -1,0 +1,35 @@
+import pytest
+
+from seatunnel_core.testing import ConformanceSuite, Subject
+
+NESTED = ("array<string>", "map<string, int>", "{a = int, b = string}")
+
+
+class TableOf(Subject):
+    def __init__(self, db):
+        self.db = db
+        if db.kind == "sqlite":
+            self.block = {"url": f"jdbc:sqlite:{db.project / db.name}"}
+        else:
+            self.block = {"url": db.url, "user": db.server.user, "password": db.server.password}
+            self.secret = db.server.password
+        # Nested values come back as JSON text, and MySQL holds an instant as its time in UTC.
+        self.lacks = {"postgres": NESTED[1:], "sqlite": NESTED}.get(db.kind, (*NESTED, "timestamp_tz"))
+
+    def sink(self, table):
+        return {"plugin_name": "Jdbc", "table": "t", **self.block}
+
+    def source(self, table):
+        return {"plugin_name": "Jdbc", "table_path": "t", "split.size": 10, **self.block}
+
+    def stream(self, table):
+        return self.source(table) | {"cursor_column": "id", "poll_interval_sec": 0.1}
+
+    def ids(self):
+        return [n for (n,) in self.db.rows(columns="id")] if "t" in self.db.all_tables() else []
+
+
+class TestConformance(ConformanceSuite):
+    @pytest.fixture
+    def subject(self, db):
+        return TableOf(db)

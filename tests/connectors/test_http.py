@@ -1,0 +1,220 @@
+import gzip
+import json
+from decimal import Decimal
+
+import pytest
+
+from seatunnel_connectors.http import client
+from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.support.certificates import write_certificates
+from tests.support.project import parquet_sink, wait_until
+from tests.support.web_server import WebServer
+
+NUMBERS = "format = json, schema { fields { n = int } }"
+
+
+@pytest.fixture
+def web():
+    with WebServer() as server:
+        yield server
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    class Clock:
+        time, taken = staticmethod(client.time.time), []
+        sleep = taken.append
+
+    monkeypatch.setattr(client, "time", Clock)
+    return Clock.taken
+
+
+def http(server, options=NUMBERS, path="/items"):
+    return f'Http {{ url = "{server.url}{path}", {options} }}'
+
+
+def numbers(rows):
+    return [row["n"] for row in rows]
+
+
+class Inbox(Subject):
+    secret = "Bearer s3cret-token"
+
+    def __init__(self, server):
+        self.server = server
+        server.answer = lambda request: b"" if request.method == "POST" else b"\n".join(self.bodies())
+
+    def bodies(self):
+        return [request.body for request in self.server.requests if request.method == "POST"]
+
+    def sink(self, table):
+        return {"plugin_name": "Http", "url": self.server.url, "headers": {"Authorization": self.secret}}
+
+    def source(self, table):
+        return self.sink(table) | {"format": "json", "enable_multi_lines": True, "schema": self.schema(table)}
+
+    def ids(self):
+        return [json.loads(body)["id"] for body in self.bodies()]
+
+
+class TestConformance(ConformanceSuite):
+    @pytest.fixture
+    def subject(self, web):
+        return Inbox(web)
+
+
+def test_rows_by_path(web, rows):
+    web.answer = lambda _: b'{"data": [{"a": 1, "b": 0.12345678901234567891}, {"a": 3}]}'
+    schema = 'format = json, schema { fields { a = int, b = "decimal(21, 20)" } }'
+    expected = [{"a": 1, "b": Decimal("0.12345678901234567891")}, {"a": 3, "b": None}]
+    for way in (
+        'content_field = "$.data"',
+        'content_field = "$.data.*"',
+        'json_field { a = "$.data[*].a", b = "$.data[*].b" }',
+    ):
+        assert rows(http(web, f"{schema}, {way}")) == expected
+    assert rows(http(web, "")) == [{"content": web.answer(None).decode()}]
+
+
+def test_what_a_request_carries(web, rows):
+    web.answer = lambda _: (
+        200,
+        {"Content-Type": "text/plain; charset=gbk", "Content-Encoding": "gzip"},
+        gzip.compress("中".encode("gbk")),
+    )
+    params = 'params { q = "a&b=c d" }, username = "é", password = p'
+    assert rows(http(web, params)) == [{"content": "中"}]
+    rows(http(web, f"{params}, method = post"))
+    rows(http(web, f'{params}, method = post, body = """{{"id": 1}}"""'))
+    sent = [(r.method, r.params, r.body, r.headers.get("Content-Type")) for r in web.requests]
+    assert sent == [
+        ("GET", {"q": "a&b=c d"}, b"", None),
+        ("POST", {}, b"q=a%26b%3Dc+d", "application/x-www-form-urlencoded"),
+        ("POST", {"q": "a&b=c d"}, b'{"id": 1}', "application/json"),
+    ]
+    assert web.requests[0].headers["Authorization"] == "Basic w6k6cA=="
+
+
+def three_pages(request):
+    page = int(request.params.get("page") or request.params.get("cursor") or 1)
+    following = {"next": page + 1, "link": f"?page={page + 1}"} if page < 3 else {"next": None}
+    headers = {"Link": f'</items?page={page + 1}>; rel="next"'} if page < 3 else {}
+    return 200, headers, {"data": [{"n": n} for n in range(5)][page * 2 - 2 : page * 2], **following}
+
+
+@pytest.mark.parametrize(
+    ("paging", "expected"),
+    [
+        ("batch_size = 2", range(5)),
+        ("start_page_number = 2, total_page_size = 2", [2, 3]),
+        ('page_type = Cursor, cursor_response_field = "$.next"', range(5)),
+        ("page_type = NextLink", range(5)),
+        ('page_type = NextLink, next_link_field = "$.link"', range(5)),
+    ],
+)
+def test_paging(web, rows, paging, expected):
+    web.answer = three_pages
+    assert numbers(rows(http(web, f'{NUMBERS}, content_field = "$.data", pageing {{ {paging} }}'))) == list(
+        expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("paging", "message"),
+    [
+        ("batch_size = 2, page_field = p", "page 2 repeats an earlier one"),
+        ('page_type = Cursor, cursor_field = c, cursor_response_field = "$.next"', "Check cursor_field"),
+        ("page_type = NextLink, max_pages = 2", "over 2 pages"),
+    ],
+)
+def test_paging_that_would_never_end(project, web, paging, message):
+    web.answer = three_pages
+    assert message in project.error(
+        http(web, f'{NUMBERS}, content_field = "$.data", pageing {{ {paging} }}'), parquet_sink()
+    )
+    assert project.parquet() == []
+
+
+def test_retries_honour_retry_after_and_then_give_up(project, web, rows, pauses):
+    replies = iter([(429, {"Retry-After": 7}, b""), (200, {"Content-Length": 99}, b"[{"), [{"n": 1}]])
+    web.answer = lambda _: next(replies)
+    assert (numbers(rows(http(web))), pauses) == ([1], [7, 0.2])
+    web.answer = lambda _: (503, {}, b"")
+    assert "/items answered 503 Service Unavailable, 3 time(s)" in project.error(http(web), "Console {}")
+    web.answer = lambda _: (429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, b"")
+    assert "Run the job later" in project.error(http(web), "Console {}")
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "message"),
+    [
+        ((401, {}, b""), NUMBERS, "answered 401 Unauthorized. Check the credentials."),
+        (b"<html>", NUMBERS, "page 1 is not JSON"),
+        ([{"n": 1}, {"n": "x"}], NUMBERS, "page 1 row 2: the value is not a valid int"),
+        ({"error": 1}, f'{NUMBERS}, content_field = "$.data"', "has nothing at $.data"),
+        (b"\xff", "", "is not text in utf-8"),
+        ((302, {"Location": "/items"}, b""), "", "redirects over 10 times"),
+        (b"", 'headers { x = "a\\r\\nb: c" }', "must be one line"),
+        (b"", "schema { fields { n = int } }", "needs format"),
+    ],
+)
+def test_errors_say_what_to_change_and_show_no_query(project, web, reply, options, message):
+    web.answer = lambda _: reply
+    error = project.error(http(web, options, "/items?key=private"), "Console {}")
+    assert message in error and "private" not in error
+
+
+def test_a_server_that_has_gone_and_a_reply_past_the_limit(project, web, pauses, monkeypatch):
+    with WebServer() as gone:
+        pass
+    assert f"cannot reach {gone.url}/items (Connection refused)" in project.error(http(gone), "Console {}")
+    monkeypatch.setattr(client, "MAX_BODY_BYTES", 1 << 20)
+    web.answer = lambda _: (200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(9 << 20)))
+    assert "sent over 1 MB at once" in project.error(http(web), "Console {}")
+
+
+def test_credentials_go_to_no_other_server(project, web):
+    with WebServer() as other:
+        for headers in ({"Location": other.url}, {"Link": f'<{other.url}>; rel="next"'}):
+            web.answer = lambda _, headers=headers: (302 if "Location" in headers else 200, headers, b"[]")
+            assert "which is another" in project.error(
+                http(web, f"{NUMBERS}, pageing.page_type = NextLink"), "Console {}"
+            )
+        assert other.requests == []
+
+
+def test_certificates_are_verified(project, rows):
+    authority, certificate = write_certificates(project.folder)
+    with WebServer(certificate) as server:
+        server.answer = lambda _: [{"n": 1}]
+        assert "Check tls_ca_path" in project.error(http(server), "Console {}")
+        assert numbers(rows(http(server, f'{NUMBERS}, tls_ca_path = "{authority}"'))) == [1]
+        server.url = server.url.replace("127.0.0.1", "localhost")
+        assert "mismatch" in project.error(
+            http(server, f'{NUMBERS}, tls_ca_path = "{authority}"'), "Console {}"
+        )
+        assert numbers(
+            rows(http(server, f'{NUMBERS}, tls_ca_path = "{authority}", tls_verify_hostname = false'))
+        ) == [1]
+
+
+def test_a_stream_polls(project, web):
+    web.answer = lambda _: [{"n": len(web.requests)}]
+    with project.streaming(http(web, f"{NUMBERS}, poll_interval_millis = 50"), parquet_sink()) as stream:
+        wait_until(lambda: len(project.parquet()) >= 3)
+    assert project.parquet() == [(n + 1,) for n in range(stream.result().read["default.default.default"])]
+
+
+@pytest.mark.parametrize("refusal", [(400, {}, b""), (302, {"Location": "/login"}, b"")])
+def test_a_failed_post_fails_the_job_and_names_its_row(project, web, refusal):
+    web.answer = lambda request: refusal if b"3" in request.body else b""
+    assert "table numbers, row 4: " in project.error("Numbers {}", http(web, ""), env="bad_rows.path = bad")
+    assert [json.loads(request.body)["n"] for request in web.requests] == [0, 1, 2, 3]
+
+
+def test_posts_of_several_rows(project, web):
+    project.run("Numbers { rows = 5 }", http(web, "array_mode = true, batch_size = 3", "/${table_name}"))
+    assert [(r.path, numbers(json.loads(r.body))) for r in web.requests] == [
+        ("/numbers", [0, 1, 2]),
+        ("/numbers", [3, 4]),
+    ]

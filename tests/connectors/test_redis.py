@@ -1,0 +1,185 @@
+import json
+
+import pytest
+
+from seatunnel_core.plan.planner import plan_job
+from seatunnel_core.runner import open_ledger
+from seatunnel_core.runtime.positions import measure_lag
+from seatunnel_core.testing import ConformanceSuite, Subject
+from seatunnel_dagster import build_definitions
+from tests.servers.redis import Redis, redis_cluster, redis_server  # noqa: F401
+from tests.support.project import fixed_rows, parquet_sink
+
+pytestmark = pytest.mark.server
+NUMBERS = "schema { fields { n = int } }"
+
+
+@pytest.fixture
+def redis(redis_server):  # noqa: F811
+    redis_server.cli("FLUSHALL")
+    return redis_server
+
+
+def block(server, options):
+    return f'Redis {{ host = {server.host}, port = {server.port}, auth = "{server.password}", {options} }}'
+
+
+class Keys(Subject):
+    secret = Redis.password
+
+    def __init__(self, nodes, kind):
+        self.nodes, self.kind = nodes, kind
+        for node in nodes:
+            node.cli("FLUSHALL")
+        self.block = {
+            "plugin_name": "Redis",
+            "auth": self.secret,
+            "data_type": kind,
+            "host": nodes[0].host,
+            "port": nodes[0].port,
+        }
+        self.block |= {"mode": "cluster"} if nodes[1:] else {}
+
+    def sink(self, table):
+        return self.block | {
+            "key": "row:{id}" if self.kind in ("string", "hash") else "row:all",
+            "support_custom_key": True,
+        }
+
+    def source(self, table):
+        return self.block | {"keys": "row:*", "schema": self.schema(table), "hash_key_parse_mode": "kv"}
+
+    def stream(self, table):
+        return self.source(table) if self.kind == "stream" else None
+
+    def ids(self):
+        read = {
+            "string": "GET {}",
+            "hash": "HGET {} id",
+            "list": "LRANGE {} 0 -1",
+            "stream": "XRANGE {} - +",
+        }[self.kind]
+        replies = [
+            reply
+            for node in self.nodes
+            for reply in node.cli(script="\n".join(map(read.format, node.cli("KEYS", "row:*"))))
+        ]
+        if self.kind == "stream":
+            return [int(fields[1]) for entries in replies for _, fields in entries]
+        rows = [json.loads(text) for reply in replies for text in (reply if self.kind == "list" else [reply])]
+        return rows if self.kind == "hash" else [row["id"] for row in rows]
+
+
+class TestConformance(ConformanceSuite):
+    @pytest.fixture(params=["string", "list", "stream", "hash in a cluster"])
+    def subject(self, request):
+        is_cluster = "cluster" in request.param
+        nodes = (
+            request.getfixturevalue("redis_cluster")
+            if is_cluster
+            else [request.getfixturevalue("redis_server")]
+        )
+        return Keys(nodes, request.param.split()[0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "add"), [("list", "RPUSH {} {}"), ("set", "SADD {} {}"), ("zset", "ZADD {} 1 {}")]
+)
+def test_each_member_of_small_and_large_keys_is_a_row(redis, rows, kind, add):
+    redis.cli(
+        script="\n".join(
+            [*(add.format(f"k:{min(n, 3)}", n) for n in range(1500)), "SET k:other x", "SET x x"]
+        )
+    )
+    read = rows(block(redis, f'data_type = {kind}, keys = "k:*", read_key_enabled = true'))
+    assert sorted((int(row["content"]), row["key"]) for row in read) == [
+        (n, f"k:{min(n, 3)}") for n in range(1500)
+    ]
+
+
+def test_a_key_that_a_scan_gives_twice_is_one_row(redis, rows, monkeypatch):
+    redis.cli("SET", "a", "1")
+    monkeypatch.setattr("redis.Redis.scan_iter", lambda *_, **__: iter([b"a", b"gone", b"a"]))
+    assert rows(block(redis, 'data_type = key, keys = "*"')) == [{"content": "1"}]
+
+
+def test_a_hash_as_json_and_a_bad_value(project, redis, rows):
+    redis.cli(script='HSET h n 1 m é\nSET good "{\\"n\\": 1}"\nSET bad "\\xff"')
+    assert rows(block(redis, "data_type = hash, keys = h")) == [{"content": '{"n":"1","m":"é"}'}]
+    source = block(redis, f'data_type = string, keys = "*", {NUMBERS}')
+    assert "key bad: the message is not JSON" in project.error(source, "Console {}")
+    assert rows(source, env="bad_rows.path = bad") == [{"n": 1}]
+
+
+@pytest.mark.parametrize(
+    ("options", "command", "expected"),
+    [
+        ("data_type = string, key = id, value_field = v", "MGET 1 2", ["c", None]),
+        ("data_type = hash, key = id", "HGETALL 1", ["id", "1", "v", "c"]),
+        ("data_type = hash, key = h, hash_key_field = id, hash_value_field = v", "HGETALL h", ["1", "c"]),
+        ("data_type = set, key = s, value_field = v", "SMEMBERS s", ["c"]),
+        ("data_type = zset, key = z", "ZRANGE z 0 -1", ['{"id":1,"v":"c"}']),
+        ("data_type = list, key = l, value_field = v", "LRANGE l 0 -1", ["b", "c", "a", "b", "a"]),
+    ],
+)
+def test_changes_and_expiry(project, redis, options, command, expected):
+    changes = fixed_rows(
+        "id = int, v = string",
+        "1, a",
+        "2, b",
+        ("UPDATE_BEFORE", "1, a"),
+        ("UPDATE_AFTER", "1, c"),
+        ("DELETE", "2, b"),
+    )
+    project.run(changes, block(redis, f"{options}, expire = 500"))
+    assert redis.cli(*command.split()) == expected
+    [key] = redis.cli("KEYS", "*")
+    assert 0 < redis.cli("TTL", key) <= 500
+
+
+def test_errors(project, redis):
+    redis.cli("SET", "taken", "x")
+    private = fixed_rows("id = int, v = string", "1, private", "null, b")
+    error = project.error(private, block(redis, "data_type = list, key = taken"))
+    assert "WRONGTYPE" in error and "private" not in error
+    assert "column 'id', row 2: the value is NULL" in project.error(
+        private, block(redis, "data_type = key, key = id")
+    )
+    error = project.error(private, block(redis, "data_type = key, key = id, auth = wrong-word"))
+    assert "refuses the login" in error and "wrong-word" not in error
+    with Redis().running() as gone:
+        pass
+    assert "Connection refused" in project.error(
+        private, block(gone, "data_type = key, key = id"), env="job.retry.times = 0"
+    )
+
+
+def test_tls(project, redis):
+    secure = f'data_type = key, key = k, tls = true, port = {redis.other_port}, tls_certificate_path = "{redis.certificate}"'
+    assert "Check tls_ca_path" in project.error("Numbers { rows = 1 }", block(redis, secure))
+    project.run("Numbers { rows = 1 }", block(redis, f'{secure}, tls_ca_path = "{redis.authority}"'))
+    assert redis.cli("GET", "k") == '{"n":0}'
+
+
+def test_streams_under_dagster_tell_their_lag_and_never_skip_a_trim(project, redis):
+    path = project.job(
+        block(redis, f'data_type = stream, keys = "s:*", {NUMBERS}'),
+        parquet_sink(),
+        env="job.mode = STREAMING",
+    )
+
+    def lag():
+        plan = plan_job(path)
+        return sum(measure_lag(plan, open_ledger(plan).read().checkpoint).values())
+
+    def run():
+        return build_definitions(path).resolve_job_def("job").execute_in_process(raise_on_error=False)
+
+    assert lag() == 0
+    redis.cli(script="XADD s:a * n 1\nXADD s:a * n 2")
+    assert (lag(), run().success, lag()) == (2, True, 0)
+    redis.cli(script="XTRIM s:a MAXLEN 0\nXADD s:a * n 3\nXADD s:b * n 4")
+    assert (lag(), run().success, project.parquet()) == (2, True, [(1,), (2,), (3,), (4,)])
+    redis.cli(script="XADD s:a * n 5\nXADD s:a MAXLEN 1 * n 6")
+    [failure] = run().get_step_failure_events()
+    assert "was trimmed or made anew" in failure.event_specific_data.user_failure_data.description
