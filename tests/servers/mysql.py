@@ -15,13 +15,15 @@ class MySql(ServerProcess):
     user = "tester"
     crash_signal = signal.SIGKILL
     program = shutil.which("mysqld", path=INSTALLED / "mysql/bin")
-    own_flags = ("--mysqlx=OFF", "--skip-log-bin", "--performance-schema=OFF")
+    own_flags = ("--mysqlx=OFF", "--performance-schema=OFF")
 
-    def __init__(self, *, fsync=False):
+    def __init__(self, *, fsync=False, capture=False):
         super().__init__()
         self.flags = ["--no-defaults", f"--datadir={self.folder}/data"]
         self.flags += ["--user=root"] if os.geteuid() == 0 else []
         self.fsync = fsync
+        logged = ("--log-bin=binlog", "--server-id=1", "--binlog-format=ROW", "--binlog-row-metadata=FULL")
+        self.own_flags += (*logged, f"--sync-binlog={int(fsync)}") if capture else ("--skip-log-bin",)
 
     def install(self):
         self.run(self.program, *self.flags, "--initialize-insecure")
@@ -82,18 +84,18 @@ class MariaDb(MySql):
         )
 
 
-def _serve(kind, name):
+def serve_mysql(kind, name, **options):
     need(find_spec("pymysql"), "PyMySQL", "make setup")
     need(kind.program, name, "make servers")
-    with kind().running() as server:
+    with kind(**options).running() as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def mariadb():
-    yield from _serve(MariaDb, "MariaDB")
+    yield from serve_mysql(MariaDb, "MariaDB")
 
 
 @pytest.fixture(scope="session")
 def mysql():
-    yield from _serve(MySql, "MySQL")
+    yield from serve_mysql(MySql, "MySQL")

@@ -19,11 +19,13 @@ class Postgres(ServerProcess):
     user = "tester"
     crash_signal = signal.SIGQUIT
 
-    def __init__(self, *, fsync=False):
+    def __init__(self, *, fsync=False, capture=False):
         super().__init__()
         self.programs = find_programs()
         # A zone and a style far from the usual ones show any that leak into the data.
         self.settings = {"fsync": fsync, "timezone": "Asia/Kathmandu", "datestyle": "SQL,DMY"}
+        if capture:
+            self.settings |= {"wal_level": "logical", "max_replication_slots": 200, "autovacuum": False}
 
     def install(self):
         (self.folder / "password").write_text(self.password)
@@ -65,9 +67,13 @@ class Postgres(ServerProcess):
             return cursor.fetchall() if cursor.description else []
 
 
-@pytest.fixture(scope="session")
-def postgres():
+def serve_postgres(**options):
     need(find_spec("psycopg"), "psycopg", "make setup")
     need(find_programs(), "PostgreSQL", "make servers")
-    with Postgres().running() as server:
+    with Postgres(**options).running() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from serve_postgres()

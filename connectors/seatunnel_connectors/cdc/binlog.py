@@ -59,7 +59,7 @@ class Binlog(Log):
         self._here = self._position.at or 0
         self._has_begun = self._is_xa = False
         self._maps: dict[bytes, tuple[TableId, Sequence[Reader], int] | None] = {}
-        """By the server's number for a table in this transaction: its readers, and how many are of columns."""
+        """By a table's number in this transaction: its readers, and how many are of its own columns."""
         self._aligned: dict[TableId, tuple[bytes, Tracked, Sequence[Reader]]] = {}
         self._touched: set[TableId] = set()
         self._has_checksums = connection.value("SELECT @@global.binlog_checksum") != "NONE"

@@ -62,7 +62,7 @@ class _Words:
 
     def clauses(self) -> Iterator[_Words]:
         """Split at commas, and without what is in brackets."""
-        clause, depth = [], 0
+        clause, depth = list[str](), 0
         for token in [*self.tokens, ","]:
             if token == "," and not depth:
                 yield _Words(clause)

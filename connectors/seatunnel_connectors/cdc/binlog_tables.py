@@ -148,7 +148,7 @@ def _spelled(label: bytes | None) -> str:
     """As information_schema has it, which knows no emoji."""
     text = re.sub("[\U00010000-\U0010ffff]", "?", (label or b"").decode())
     escapes = {"\\": "\\\\", "'": "''", "\n": "\\n", "\r": "\\r", "\0": "\\0"}
-    return f"'{text.translate(str.maketrans(escapes))}'"  # type: ignore[arg-type]
+    return f"'{text.translate(str.maketrans(escapes))}'"
 
 
 def _number(code: int, meta: bytes, *, unsigned: bool) -> tuple[str, values.Reader]:

@@ -49,7 +49,7 @@ def then(reader: Reader, change: Callable[[Any], Any]) -> Reader:
 
 
 def decimal(precision: int, scale: int) -> Reader:
-    """Groups of up to nine digits, big-endian. The first bit is the sign, and a negative's bits are inverted."""
+    """Big-endian groups of up to nine digits. The first bit is the sign, and a negative is inverted."""
     whole = precision - scale
     groups = [n for n in (whole % 9, *[9] * (whole // 9 + scale // 9), scale % 9) if n]
     size = left = sum(_BYTES_FOR_DIGITS[digits] for digits in groups)
@@ -76,14 +76,14 @@ def date(data: bytes, at: int) -> tuple[str, int]:
 
 def temporal(kind: str, digits: int) -> Reader:
     """A big-endian number for the seconds, and a byte for each two digits of their fraction."""
-    whole, spell = {"time": (3, _clock), "datetime": (5, _moment), "timestamp": (4, _instant)}[kind]
+    whole, spell = {"time": 3, "datetime": 5, "timestamp": 4}[kind], _clock if kind == "time" else _moment
     extra = (digits + 1) // 2
     size, zero = whole + extra, 0 if kind == "timestamp" else 1 << 8 * (whole + extra) - 1
 
     def read(data: bytes, at: int) -> tuple[str, int]:
         number = int.from_bytes(data[at : at + size]) - zero
         seconds, fraction = divmod(abs(number), 256**extra)
-        text = _instant(0, fraction > 0) if kind == "timestamp" and not seconds else spell(seconds)
+        text = _instant(seconds) if kind == "timestamp" and number else spell(seconds)
         tail = f".{fraction:0{2 * extra}}"[: digits + 1] if digits else ""
         return f"{'-' if number < 0 else ''}{text}{tail}", at + size
 
@@ -99,8 +99,8 @@ def _moment(bits: int) -> str:
     return f"{year:04}-{month:02}-{bits >> 17 & 31:02} {_clock(bits & 0x1FFFF)}"
 
 
-def _instant(seconds: int, is_real: bool = True) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds)) if is_real else "0000-00-00 00:00:00"
+def _instant(seconds: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
 
 
 def labelled(labels: Sequence[bytes], size: int, *, is_set: bool) -> Reader:
@@ -140,7 +140,8 @@ def _json_container(data: bytes, start: int, *, is_object: bool, width: int) -> 
         text = _json(data, kind, entry + 1 if is_inline else start + number(entry + 1))
         if is_object:
             name = start + number(key := keys + index * (width + 2))
-            text = f"{json.dumps(data[name : name + number(key + width, 2)].decode(), ensure_ascii=False)}: {text}"
+            spelled = data[name : name + number(key + width, 2)].decode()
+            text = f"{json.dumps(spelled, ensure_ascii=False)}: {text}"
         members.append(text)
     return ("{%s}" if is_object else "[%s]") % ", ".join(members)
 

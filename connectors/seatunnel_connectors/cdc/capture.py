@@ -85,8 +85,8 @@ class Capture:
         old = self.tables[now.table.id]
         if (self.position.at or 0) < self.position.described_at:
             raise DataError(
-                f"table {old.table.id} had other columns at {self._database.spell(self.position.at or 0)} than "
-                "when the job began. Start later in the log, or with startup.mode = initial."
+                f"table {old.table.id} had other columns at {self._database.spell(self.position.at or 0)} "
+                "than when the job began. Start later in the log, or with startup.mode = initial."
             )
         if origins is None or not evolution.keeps_rows(self._database.dialect, old.table, now.table, origins):
             self.copy_again(old.table.id)

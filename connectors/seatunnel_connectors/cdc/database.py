@@ -112,7 +112,7 @@ class Database(ABC):
         )
 
     def find_changed(self, known: Mapping[TableId, Tracked]) -> dict[TableId, Tracked | None]:
-        """The tables that are new, that wait for a snapshot, that are gone, or that the catalog has otherwise."""
+        """The tables that are new, or gone, or wait for a snapshot, or that the catalog has otherwise."""
         followed = {table: tracked for table, tracked in known.items() if tracked.since is not None}
         found = {table: self.describe(self.catalog, table) for table in {*self.wanted(), *followed}}
         return {table: now for table, now in found.items() if now != followed.get(table)}

@@ -67,8 +67,8 @@ def origins_when_empty(old: Table, new: Table) -> dict[str, str]:
     moved = any(a != b and (a in old.names or b in new.names) for a, b in keys.items())
     if moved or len(new.key()) != len(old.key()):
         raise DataError(
-            f"the key of table {old.id} has changed from ({', '.join(old.key())}) to ({', '.join(new.key())}). "
-            "Drop its copies at the sinks, and take a new snapshot with `seatunnel state reset`."
+            f"the key of table {old.id} has changed from ({', '.join(old.key())}) "
+            f"to ({', '.join(new.key())}). Drop its copies at the sinks, and run `seatunnel state reset`."
         )
     types = {column.name: (column.type, column.native_type) for column in old.columns}
     return {c.name: c.name for c in new.columns if types.get(c.name) == (c.type, c.native_type)} | keys

@@ -6,42 +6,30 @@ import logging
 import random
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from seatunnel_connectors.cdc import binlog_tables
+from seatunnel_connectors.cdc import binlog_tables, mysql_checks
 from seatunnel_connectors.cdc.binlog import FILE_SHIFT, Binlog
 from seatunnel_connectors.cdc.binlog_tables import Collation, Field
 from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.database import Database, Log, lost_history, raise_for
+from seatunnel_connectors.cdc.mysql_checks import is_mariadb
 from seatunnel_connectors.cdc.options import MySqlCdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked, native_of
 from seatunnel_connectors.cdc.source import CdcSource
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.mysql import MySqlDialect
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
-from seatunnel_core.api import Column, ConfigError, JobContext, SeaTunnelError, TableId, TransientError
+from seatunnel_core.api import Column, ConfigError, JobContext, TableId, TransientError
 from seatunnel_core.api.text import concat
 
 log = logging.getLogger("seatunnel")
 
-_SETTINGS = {
-    "binlog_format": "ROW",
-    "binlog_row_image": "FULL",
-    "binlog_row_metadata": "FULL",
-    "binlog_row_value_options": "",
-    "binlog_transaction_compression": "OFF",
-    "log_bin_compress": "OFF",
-}
-_PRIVILEGES = {
-    "REPLICATION SLAVE": "REPLICATION (SLAVE|REPLICA)",
-    "REPLICATION CLIENT": "REPLICATION CLIENT|BINLOG MONITOR",
-    "RELOAD": "RELOAD",
-}
 _SYSTEM_DATABASES = "('mysql', 'sys', 'information_schema', 'performance_schema')"
 _LOCK_SECONDS = 2  # the application's writes wait while we wait
 _VALUES_IN_A_QUERY = 200
@@ -119,76 +107,18 @@ class MySqlDatabase(Database):
             {name: name for name in old.table.names} if set(old.table.names) <= set(now.table.names) else None
         )
 
-    @cached_property
-    def _is_mariadb(self) -> bool:
-        return "MariaDB" in self.catalog.raw.get_server_info()
-
     def check(self, position: Position) -> None:
-        raise_for([*self._problems(position)])
+        raise_for([*mysql_checks.problems(self.dialect, self.catalog, position.tables)])
         if position.at is not None:
             self._check_position(position)
-        for table in (table for table, tracked in position.tables.items() if not tracked.loaded):
-            if self.catalog.rows(f"""
-                    SELECT 1 FROM information_schema.referential_constraints
-                    WHERE constraint_schema = {self.dialect.literal(table.database or "")}
-                        AND table_name = {self.dialect.literal(table.name)}
-                        AND CONCAT(update_rule, delete_rule) REGEXP 'CASCADE|SET'"""):
+        for table, tracked in position.tables.items():
+            if not tracked.loaded and mysql_checks.has_cascades(self.dialect, self.catalog, table):
                 log.warning(
-                    "table %s has a cascading foreign key, whose changes the binlog may leave out", table
+                    "table %s has a cascading foreign key, whose changes a binlog may leave out", table
                 )
 
-    def _problems(self, position: Position) -> Iterator[str]:
-        connection, quote = self.catalog, self.dialect.quote
-        names = ", ".join(f"'{name}'" for name in ("log_bin", *_SETTINGS))
-        settings = {
-            name: value
-            for name, value in connection.rows(f"SHOW GLOBAL VARIABLES WHERE variable_name IN ({names})")
-        }
-        if not (has_log := settings.pop("log_bin") == "ON"):
-            yield "the binlog is off: put log_bin = binlog and server_id = 1 in the server's configuration, and restart it"
-        for name, wanted in (
-            (name, _SETTINGS[name]) for name, value in settings.items() if value != _SETTINGS[name]
-        ):
-            fix = (
-                f"SET GLOBAL {name} = '{wanted}'; and in its configuration"
-                if self._is_mariadb
-                else f"SET PERSIST {name} = '{wanted}';"
-            )
-            yield f"{name} is {settings[name]}: {fix}"
-        user = "@".join(map(quote, connection.value("SELECT CURRENT_USER()").rsplit("@", 1)))
-        grants = " ".join(
-            row[0].partition(" ON *.* ")[0] for row in connection.rows("SHOW GRANTS") if " ON *.* " in row[0]
-        )
-        missing = [
-            name
-            for name, spelled in _PRIVILEGES.items()
-            if not re.search(rf"ALL PRIVILEGES|(?:{spelled})(?![ _]ADMIN)\b", grants)
-        ]
-        for privilege in missing:
-            yield f"the user lacks {privilege}: GRANT {privilege} ON *.* TO {user};"
-        only, ignored = self._status()[2:4] if has_log and not missing else ("", "")
-        for table in position.tables:
-            kind = connection.value(f"""
-                SELECT table_type FROM information_schema.tables
-                WHERE table_schema = {self.dialect.literal(table.database or "")} AND table_name = {self.dialect.literal(table.name)}""")
-            if kind not in (None, "BASE TABLE"):
-                yield f"{table} is of the kind {kind}, which cannot be captured: leave it out"
-            elif kind and not self._may_read(table):
-                yield f"the user may not read {table}: GRANT SELECT ON {self.dialect.quote_table(table)} TO {user};"
-            if table.database in ignored.split(",") or (only and table.database not in only.split(",")):
-                yield f"the binlog leaves out {table}: change binlog_do_db or binlog_ignore_db, and restart the server"
-
-    def _may_read(self, table: TableId) -> bool:
-        try:
-            self.catalog.rows(f"SELECT * FROM {self.dialect.quote_table(table)} LIMIT 0")
-        except TransientError:
-            raise
-        except SeaTunnelError:
-            return False
-        return True
-
     def _check_position(self, position: Position) -> None:
-        server = str(self.catalog.value(f"SELECT @@server_{'id' if self._is_mariadb else 'uuid'}"))
+        server = str(self.catalog.value(f"SELECT @@server_{'id' if is_mariadb(self.catalog) else 'uuid'}"))
         at, files = position.at or 0, self._files()
         if position.origin.setdefault("server", server) != server:
             raise lost_history("this is another server than before")
@@ -200,11 +130,6 @@ class MySqlDatabase(Database):
         rows = self.catalog.rows("SHOW BINARY LOGS")
         self._stem = rows[-1][0].rpartition(".")[0]
         return {_place(row[0], 0) >> FILE_SHIFT: int(row[1]) for row in rows}
-
-    def _status(self) -> Sequence[Any]:
-        version = tuple(map(int, re.findall(r"\d+", self.catalog.raw.get_server_info())[:2]))
-        is_renamed = not self._is_mariadb and version >= (8, 2)
-        return self.catalog.rows(f"SHOW {'BINARY LOG' if is_renamed else 'MASTER'} STATUS")[0]
 
     def open_snapshot(
         self, tables: Sequence[TableId], count: int, stack: ExitStack
@@ -239,7 +164,7 @@ class MySqlDatabase(Database):
         return _place(options.stop_file or "", options.stop_offset) if options.stop == "specific" else None
 
     def end(self, *, written: bool = True) -> int:
-        return _place(*self._status()[:2])
+        return _place(*mysql_checks.status(self.catalog)[:2])
 
     def lag(self, position: Position) -> int:
         self._check_position(position)
@@ -265,7 +190,8 @@ class MySqlDatabase(Database):
         """Since 10.10, MariaDB lists some of its collations only in another table."""
         has_more = self.catalog.rows("""
             SELECT 1 FROM information_schema.columns WHERE table_schema = 'information_schema'
-                AND table_name = 'COLLATION_CHARACTER_SET_APPLICABILITY' AND column_name = 'FULL_COLLATION_NAME'""")
+                AND table_name = 'COLLATION_CHARACTER_SET_APPLICABILITY'
+                AND column_name = 'FULL_COLLATION_NAME'""")
         name, table = (
             ("full_collation_name", "collation_character_set_applicability")
             if has_more
@@ -273,12 +199,13 @@ class MySqlDatabase(Database):
         )
         rows = self.catalog.rows(f"""
             SELECT id, {name}, character_set_name, maxlen
-            FROM information_schema.{table} JOIN information_schema.character_sets USING (character_set_name)""")
+            FROM information_schema.{table}
+            JOIN information_schema.character_sets USING (character_set_name)""")
         return {number: Collation(*rest) for number, *rest in rows}
 
     def fields_of(self, table: TableId, table_map: bytes) -> list[Field] | None:
         return binlog_tables.fields_of(
-            table, table_map, self._collations, self._as_utf8, is_mariadb=self._is_mariadb
+            table, table_map, self._collations, self._as_utf8, is_mariadb=is_mariadb(self.catalog)
         )
 
     def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:
@@ -303,9 +230,9 @@ class MySqlDatabase(Database):
 
     def _spelled_by_server(self, cells: Sequence[Any], form: str, odd: set[Any]) -> list[Any]:
         """Python's codecs differ from the server's here and there, and a snapshot has the server's."""
-        known, waiting = {}, list(odd)
+        known, waiting = dict[bytes, bytes](), list(odd)
         while waiting:
-            some, size = [], 0
+            some, size = list[bytes](), 0
             while waiting and len(some) < _VALUES_IN_A_QUERY and size < 1 << 20:
                 some.append(waiting.pop())
                 size += len(some[-1])

@@ -123,8 +123,8 @@ class PostgresDatabase(Database):
             if (oid := present.get(table := self.full_id(entry.table))) and entry.primary_keys:
                 is_full = self.catalog.value(f"SELECT relreplident = 'f' FROM pg_class WHERE oid = {oid}")
                 if not is_full and not set(entry.primary_keys) <= set(catalog.key(self.catalog, oid)):
-                    name = self.dialect.quote_table(table)
-                    yield f"a delete does not carry the primaryKeys of {table}: ALTER TABLE {name} REPLICA IDENTITY FULL;"
+                    fix = f"ALTER TABLE {self.dialect.quote_table(table)} REPLICA IDENTITY FULL;"
+                    yield f"a delete does not carry the primaryKeys of {table}: {fix}"
 
     def set_up(self, position: Position) -> None:
         present = self._present(position)
@@ -184,10 +184,10 @@ class PostgresDatabase(Database):
         if not 0 < behind < _IDLE_BYTES or slot.is_active():
             return max(0, behind)
         # Peeking consumes nothing. Before version 15 every transaction shows, if only as BEGIN and COMMIT.
-        names = self.dialect.literal(self.dialect.quote(slot.publication))
         changes = self.catalog.rows(f"""
             SELECT 1 FROM pg_logical_slot_peek_binary_changes(
-                '{slot.name}', NULL, NULL, 'proto_version', '1', 'publication_names', {names})
+                '{slot.name}', NULL, NULL,
+                'proto_version', '1', 'publication_names', {slot.publication_names})
             WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T') LIMIT 1""")
         return behind if changes else 0
 
@@ -209,8 +209,8 @@ class PostgresDatabase(Database):
             stream = postgres_log.PostgresLog(connection, capture, partial(self._align, capture))
             try:
                 stream.start(
-                    f"START_REPLICATION SLOT {self.dialect.quote(slot.name)} LOGICAL {self.spell(at)} (proto_version '1', "
-                    f"publication_names {self.dialect.literal(self.dialect.quote(slot.publication))})"
+                    f"START_REPLICATION SLOT {self.dialect.quote(slot.name)} LOGICAL {self.spell(at)} "
+                    f"(proto_version '1', publication_names {slot.publication_names})"
                 )
             except SeaTunnelError as error:
                 raise TransientError(error.message) if slot.is_active() else error from None
@@ -231,8 +231,10 @@ class PostgresDatabase(Database):
         if not numbers or not (relation.identity is None or (key and relation.identity >= set(key))):
             capture.reshape(old, None)
         elif not same or numbers != old.marks["numbers"]:
-            fields = [(name, *kind) for name, kind in zip(relation.names, relation.types, strict=True)]
-            fresh = map(self.as_asked, self.dialect.describe_fields(connection, fields))  # type: ignore[arg-type]
+            fields = [
+                (name, kind[0], kind[1]) for name, kind in zip(relation.names, relation.types, strict=True)
+            ]
+            fresh = map(self.as_asked, self.dialect.describe_fields(connection, fields))
             shape = replace(old.table, columns=tuple(fresh), keys=primary_key(*key))
             last = max(old.marks["last"], *numbers)
             now = catalog.with_marks(

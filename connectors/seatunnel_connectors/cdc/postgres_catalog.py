@@ -41,7 +41,8 @@ class Relation:
 def find(dialect: PostgresDialect, connection: Connection, table: TableId) -> int | None:
     oid: int | None = connection.value(f"""
         SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p')
-            AND nspname = {dialect.literal(table.schema or "")} AND relname = {dialect.literal(table.name)}""")
+            AND nspname = {dialect.literal(table.schema or "")}
+            AND relname = {dialect.literal(table.name)}""")
     return oid
 
 
@@ -65,18 +66,20 @@ def storage(connection: Connection, oid: int) -> Json:
     )
     filled = connection.rows(f"""
         SELECT attnum FROM pg_attribute WHERE attrelid = {oid} AND attname IN (
-            SELECT attname FROM pg_attribute WHERE attrelid IN ({family(oid)}) AND atthasmissing) ORDER BY 1""")
+            SELECT attname FROM pg_attribute WHERE attrelid IN ({family(oid)}) AND atthasmissing)
+        ORDER BY 1""")
     return {"files": {str(part): file for part, file in files}, "filled": [number for (number,) in filled]}
 
 
 def key(connection: Connection, oid: int) -> list[str]:
-    """The columns that a removal carries, or else the primary key. A deferrable one may hold a value twice."""
+    """The columns that a removal carries, or else the primary key. A deferrable one may repeat a value."""
     rows = connection.rows(f"""
         SELECT attname FROM (
             SELECT indkey, indnkeyatts FROM pg_index WHERE indrelid = {oid} AND indimmediate
                 AND (indisreplident OR indisprimary) ORDER BY indisreplident DESC LIMIT 1) i,
             unnest(indkey) WITH ORDINALITY k(number, place)
-        JOIN pg_attribute ON attrelid = {oid} AND attnum = number WHERE place <= indnkeyatts ORDER BY place""")
+        JOIN pg_attribute ON attrelid = {oid} AND attnum = number
+        WHERE place <= indnkeyatts ORDER BY place""")
     return [name for (name,) in rows]
 
 

@@ -35,6 +35,11 @@ class Slot:
         return f"seatunnel {self.state_id}"
 
     @property
+    def publication_names(self) -> str:
+        """As pgoutput takes it."""
+        return self.dialect.literal(self.dialect.quote(self.publication))
+
+    @property
     def _row(self) -> str:
         return f"FROM pg_replication_slots WHERE slot_name = {self.dialect.literal(self.name)}"
 
@@ -45,8 +50,8 @@ class Slot:
     def confirmed(self) -> int | None:
         """None if there is no such slot."""
         found = self.connection.rows(f"""
-            SELECT (confirmed_flush_lsn - '0/0')::bigint, plugin = 'pgoutput' AND database = current_database(),
-                wal_status = 'lost' {self._row}""")
+            SELECT (confirmed_flush_lsn - '0/0')::bigint,
+                plugin = 'pgoutput' AND database = current_database(), wal_status = 'lost' {self._row}""")
         if found and not found[0][1]:
             raise ConfigError(
                 f"the slot {self.name!r} is for another database or decoder. Choose another name.",
@@ -100,14 +105,14 @@ class Slot:
             ("max_wal_senders", senders, 2),
         ):
             if value < least:
-                yield f"{setting} is {value}: ALTER SYSTEM SET {setting} = {least + 4}; and restart the server"
+                yield f"{setting} is {value}: ALTER SYSTEM SET {setting} = {least + 4}; and restart"
         note, published = self._note(), self._published()
         if note is None and not may_create:
             yield f"the user may not create a publication: GRANT CREATE ON DATABASE {database} TO {user};"
         if note and self.state_id not in (None, note["state"]):
             yield (
-                f"the slot {self.name!r} belongs to another job, or to a state that was deleted. Set slot.name, "
-                f"or remove it: SELECT pg_drop_replication_slot('{self.name}'); "
+                f"the slot {self.name!r} belongs to another job, or to a state that was deleted. "
+                f"Set slot.name, or remove it: SELECT pg_drop_replication_slot('{self.name}'); "
                 f"DROP PUBLICATION {quote(self.publication)};"
             )
         is_whole = f"SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate {self._publication_row}"
@@ -124,8 +129,8 @@ class Slot:
     ) -> Iterator[str]:
         name = self.dialect.quote_table(table)
         may_read, owns, owner, is_logged = self.connection.rows(f"""
-            SELECT has_table_privilege(oid, 'SELECT'), pg_has_role(relowner, 'USAGE'), relowner::regrole::text,
-                relpersistence = 'p' FROM pg_class WHERE oid = {oid}""")[0]
+            SELECT has_table_privilege(oid, 'SELECT'), pg_has_role(relowner, 'USAGE'),
+                relowner::regrole::text, relpersistence = 'p' FROM pg_class WHERE oid = {oid}""")[0]
         if not may_read:
             yield f"the user may not read {table}: GRANT SELECT ON {name} TO {user};"
         if not is_logged:
@@ -141,7 +146,7 @@ class Slot:
                 SELECT oid::regclass::text FROM pg_class WHERE oid IN ({postgres_catalog.family(oid)})
                     AND relreplident <> 'f' AND NOT EXISTS (
                         SELECT FROM pg_index WHERE indrelid = pg_class.oid AND indimmediate AND indisvalid
-                            AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)"""):
+                            AND (relreplident = 'd' AND indisprimary OR indisreplident))"""):
             yield (
                 f"{part} has no usable key, and to publish it would make its own updates fail: "
                 f"ALTER TABLE {part} REPLICA IDENTITY FULL;"
@@ -154,7 +159,8 @@ class Slot:
             JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
             WHERE pubname = {self.dialect.literal(self.publication)} AND to_jsonb(t) ->> 'rowfilter' IS NULL
                 AND NOT EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = c.oid
-                    AND prpubid = (SELECT oid {self._publication_row}) AND to_jsonb(r) ->> 'prattrs' IS NOT NULL)""")
+                    AND prpubid = (SELECT oid {self._publication_row})
+                    AND to_jsonb(r) ->> 'prattrs' IS NOT NULL)""")
         return {oid for (oid,) in rows}
 
     def entry(self, connection: Connection, oid: int) -> int | None:
@@ -176,8 +182,10 @@ class Slot:
                 f"COMMENT ON PUBLICATION {publication} IS {self.dialect.literal(json.dumps(note))}"
             )
         if self._note():
-            listed = f"SELECT prrelid, prrelid::regclass::text FROM pg_publication_rel WHERE prpubid = (SELECT oid {self._publication_row})"
-            present = {oid: name for oid, name in connection.rows(listed)}
+            listed = connection.rows(f"""
+                SELECT prrelid, prrelid::regclass::text FROM pg_publication_rel
+                WHERE prpubid = (SELECT oid {self._publication_row})""")
+            present = {row[0]: row[1] for row in listed}
             for oid in present.keys() - tables.values():
                 connection.execute(f"ALTER PUBLICATION {publication} DROP TABLE ONLY {present[oid]}")
             for table in (table for table, oid in tables.items() if oid not in present):

@@ -1,0 +1,153 @@
+"""The snapshot and the log give the same value for every type."""
+
+import json
+import random
+
+import pyarrow as pa
+import pytest
+
+from tests.connectors.cdc.mirror import TABLE
+from tests.connectors.jdbc.test_types import MYSQL, POSTGRES, fill
+
+pytestmark = pytest.mark.server
+
+# With no value that needs `text_columns`, so that the typed path is taken.
+POSTGRES_PLAIN = {
+    "boolean": ["t", "f"],
+    "smallint": ["-32768"],
+    "numeric(38,10)": ["-0.0000000001", "1234567890123456789012345678.5"],
+    "numeric(60,2)": ["1"],
+    "date": ["0001-01-01", "9999-12-31"],
+    "time": ["23:59:59.999999", "00:00"],
+    "timestamp": ["2024-03-10 02:30:00.000001"],
+    "timestamptz": ["1969-12-31 23:59:59.5+05:45"],
+    "int[]": ["{1,NULL}", "{}"],
+    "boolean[]": ["{t,f}"],
+    "numeric(5,2)[]": ["{1.5}"],
+    "date[]": ["{2024-01-01}"],
+    "timestamptz[]": ['{"2024-01-01 00:00+02"}'],
+    "varchar(5)[]": ['{"é ","{","a\nb"}'],
+    "char(3)[]": ["{a}"],
+    "money": ["-1234567.89", "0"],
+    "positive": ["1.50"],
+}
+MYSQL_PLAIN = {
+    "tinyint": ["-128"],
+    "year": ["1901"],
+    "smallint unsigned": ["65535"],
+    "mediumint": ["-8388608"],
+    "int(5) unsigned zerofill": ["42"],
+    "decimal(10,0)": ["-9999999999", "0"],
+    "decimal(18,9)": ["-0.000000001", "999999999.999999999"],
+    "decimal(4,4)": ["-0.5"],
+    "float(7,2)": ["1.25"],
+    "date": ["'1000-01-01'", "'9999-12-31'"],
+    "time": ["'23:59:59'"],
+    "time(5)": ["'00:00:00.00001'"],
+    "datetime": ["'2024-03-10 02:30:00'"],
+    "datetime(1)": ["'9999-12-31 23:59:59.9'"],
+    "timestamp(6)": ["'1970-01-01 00:00:01.000001'", "'2038-01-19 03:14:07'"],
+    "bit(64)": ["18446744073709551615"],
+    "linestring": ["ST_GeomFromText('LINESTRING(0 0, 1 1)')"],
+    "char(255) CHARACTER SET utf8mb4": ["'😀 '", "repeat('é', 255)"],
+    "varchar(300) CHARACTER SET latin1": ["_latin1 x'8081e9'"],
+    "varchar(5) CHARACTER SET gbk": ["'名前'"],
+    "char(5) CHARACTER SET utf16": ["'a😀'"],
+    "enum('é','a\\\\b') CHARACTER SET latin1": ["'é'", "2"],
+    "binary(3)": ["x'010000'"],
+    "varbinary(3)": ["x'0000'"],
+    "longblob": ["repeat('x', 70000)"],
+    "tinytext": ["''"],
+}
+MYSQL_ODD = {
+    "time(1)": ["'-00:00:00.1'", "'-01:02:03.4'"],
+    "time(6)": ["'-00:00:01.000001'"],
+    "timestamp(2)": ["0"],
+}
+MARIADB = {
+    "uuid": ["'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a00'", "'6ccd780c-baba-1026-9564-5b8c656024db'"],
+    "inet6": ["'::ffff:10.0.0.0'", "'2001:db8::'"],
+    "inet4": ["'10.0.0.0'"],
+    "varchar(3) COLLATE utf8mb4_uca1400_ai_ci": ["'x'"],
+    "text UNIQUE": ["'hashed'"],
+}
+
+
+def both_ways(mirror, received, options=""):
+    """Reads the table by snapshot, and then the same rows from the log."""
+    mirror.sync(options, sink="Calling {}")
+    mirror.sql("UPDATE t SET id = id + 1000")
+    mirror.sync(options, sink="Calling {}")
+    snapshot, logged = (
+        pa.Table.from_batches(b.data for b in received if (b.kinds is None) == is_copy)
+        for is_copy in (True, False)
+    )
+    after = logged.take(list(range(1, len(logged), 2)))
+    assert len(snapshot) == len(after) > 0
+    for name in snapshot.column_names[1:]:
+        assert repr(after[name].to_pylist()) == repr(snapshot[name].to_pylist()), name
+
+
+@pytest.mark.parametrize(
+    ("cases", "options"), [(POSTGRES, 'text_columns = ["*"]'), (POSTGRES_PLAIN, "")], ids=["odd", "plain"]
+)
+def test_postgres(pg, received, cases, options):
+    pg.sql(
+        "CREATE TYPE mood AS ENUM ('sad', 'it''s'); CREATE DOMAIN positive AS numeric(5,2) CHECK (VALUE > 0)"
+    )
+    fill(pg.origin, cases, lambda text: "'" + text.replace("'", "''") + "'")
+    both_ways(pg, received, options)
+
+
+@pytest.mark.parametrize(
+    ("cases", "options"),
+    [(MYSQL | MYSQL_ODD, 'text_columns = ["*"]'), (MYSQL_PLAIN, "")],
+    ids=["odd", "plain"],
+)
+def test_mysql(my, received, cases, options):
+    fill(my.origin, cases)
+    both_ways(my, received, options)
+
+
+def test_mariadbs_own(new_mirror, received):
+    mirror = new_mirror("mariadb")
+    fill(mirror.origin, MARIADB)
+    mirror.sql("ALTER TABLE t ADD unseen INT INVISIBLE DEFAULT 3, ADD twice INT AS (unseen * 2) VIRTUAL")
+    both_ways(mirror, received)
+    assert received[-1].data["unseen"][0].as_py() == 3
+
+
+def test_mysqls_binary_json(new_mirror, received):
+    mirror, chance = new_mirror("mysql"), random.Random(3)
+    doubles = [
+        chance.choice([1, -1.5, chance.random()]) * 10.0**power for power in [*range(-20, 25), 300, -300]
+    ]
+    documents = [
+        json.dumps(document)
+        for document in (
+            [*doubles, 0.0, -0.0],
+            [None, True, False, -1, 65535, -(2**31), 2**32, 2**64 - 1, {}, []],
+            {"b": {"": 'é😀"\\\n\x01\x7f/'}, "aa": ["x" * 70_000, 70_000]},
+            "text",
+            None,
+        )
+    ]
+    mirror.sql("CREATE TABLE t (id INT PRIMARY KEY, j JSON)")
+    with mirror.origin.server.connect(mirror.origin.name) as connection:
+        connection.cursor().executemany("INSERT INTO t VALUES (%s, %s)", list(enumerate(documents)))
+    mirror.sql(
+        """INSERT INTO t VALUES (9, JSON_ARRAY(1.50, -0.001, DATE '2024-01-02', TIME '-25:00:01.5',
+        TIMESTAMP '2024-01-02 03:04:05', CAST(repeat('x', 99) AS BINARY)))"""
+    )
+    both_ways(mirror, received)
+
+
+def test_a_value_beyond_arrow_is_named_and_can_be_kept(mirror):
+    mirror.sql(f"{TABLE}; ALTER TABLE t ADD day DATE; INSERT INTO t VALUES (1, 'a', '2024-01-01')")
+    mirror.sync()
+    mirror.sql(f"INSERT INTO t VALUES (2, 'b', '{'infinity' if mirror.is_postgres else '0000-00-00'}')")
+    message = mirror.error()
+    assert "column 'day', a change near" in message and "(id = 2)" in message and "`text_columns`" in message
+    mirror.sync("text_columns = [day]")
+    as_text = "id, day::text" if mirror.is_postgres else "id, CAST(day AS CHAR)"
+    assert mirror.target.rows(columns=as_text) == mirror.origin.rows(columns=as_text)
