@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.options import CdcOptions
-from seatunnel_connectors.cdc.position import Position, Tracked, primary_key
+from seatunnel_connectors.cdc.position import Position, Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import OURS
 from seatunnel_connectors.jdbc.server import ServerDialect
@@ -106,6 +106,8 @@ class Database(ABC):
         return replace(shape, keys=primary_key(*key))
 
     def as_asked(self, column: Column) -> Column:
+        """With the type that `text_columns` gives it."""
+        column = replace(column, type=self.dialect.arrow_type(native_of(column)))
         is_named = {column.name, "*"} & set(self.options.text_columns)
         return (
             replace(column, type=pa.string()) if is_named and self.dialect.special_values(column) else column

@@ -196,7 +196,12 @@ def _relation(message: bytes, at: int) -> Relation:
 def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
     """The log has each value as its type's own text. A snapshot selects a few types in another form."""
     if pa.types.is_list(column.type):
-        return pa.array([cell and _as_json(cell) for cell in cells], pa.string())
+        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.string())
+        for letter, word in (
+            (('"t"', '"true"'), ('"f"', '"false"')) if column.type == pa.list_(pa.bool_()) else ()
+        ):
+            lists = pc.replace_substring(lists, letter, word)
+        return lists
     text = pa.array(cells, pa.binary()).view(pa.string())
     if pa.types.is_boolean(column.type):
         return pc.equal(text, "t")

@@ -6,6 +6,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -97,9 +98,16 @@ class CdcSource(Source[CdcOptionsT]):
             database.reset()
 
     def _position(self, stored: Json) -> Position:
-        """Without the tables that the job no longer names."""
-        position = Position.from_json(self.database.dialect, stored) if stored else Position({})
-        position.tables = {table: one for table, one in position.tables.items() if self.database.wants(table)}
+        """Without the tables that the job no longer names. One whose `text_columns` differ needs a copy."""
+        database = self.database
+        position = Position.from_json(database.dialect, stored) if stored else Position({})
+        position.tables = {
+            table: one
+            if all(database.as_asked(c) == c for c in one.table.columns)
+            else replace(one, since=None)
+            for table, one in position.tables.items()
+            if database.wants(table)
+        }
         return position
 
     def prepare(self) -> None:

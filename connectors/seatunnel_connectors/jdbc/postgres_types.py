@@ -102,7 +102,9 @@ def selected(name: str, column: Column) -> tuple[str, pa.DataType]:
     """What COPY selects for a column, and the type to parse that as."""
     if pa.types.is_list(column.type):
         odd = special_values(name, pa.list_(pa.string()))
-        return f"CASE WHEN {odd} THEN '0' ELSE to_json({name}::text[]) END", pa.string()
+        # A cast of each item would drop a character(n)'s padding.
+        items = f"{name}::text" if pa.types.is_string(column.type.value_type) else name
+        return f"CASE WHEN {odd} THEN '0' ELSE to_json({items}::text[]) END", pa.string()
     if pa.types.is_binary(column.type):
         return f"encode({name}, 'hex')", pa.string()
     is_money = column.native_type == (KIND, "money") and pa.types.is_decimal(column.type)
