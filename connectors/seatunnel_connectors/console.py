@@ -11,7 +11,7 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.json_text import render_json, render_rows
+from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_core.api import (
     Batch,
     Capabilities,
@@ -28,6 +28,7 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.api.convert import as_lists, regroup, row_numbers
+from seatunnel_core.api.json_text import render_json, render_rows
 from seatunnel_core.api.text import concat, render_text, text_bytes
 
 log = logging.getLogger("seatunnel.console")
@@ -143,4 +144,4 @@ def _show(array: pa.Array) -> pa.StringArray:
         )
     if pa.types.is_timestamp(array.type):
         return pc.replace_substring(render_text(array), " ", "T")
-    return render_text(array)
+    return render_java_floats(array) if pa.types.is_floating(array.type) else render_text(array)

@@ -262,6 +262,9 @@ class MySqlDialect(ServerDialect):
     def arrow_type(self, native: str) -> pa.DataType:
         return mysql_types.arrow_type(native)
 
+    def respell_type(self, connection: Connection, native: str) -> str:
+        return mysql_types.respell(native)
+
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         is_mariadb = "MariaDB" in connection.raw.get_server_info()
         exact = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"

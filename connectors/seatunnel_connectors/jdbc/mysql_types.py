@@ -26,6 +26,9 @@ _SIMPLE = {
     "timestamp": pa.timestamp("us", "UTC"),
 }
 _BYTES = re.compile(r"bit$|.*(binary|blob|point|linestring|polygon)$|geom|vector")
+_SYNONYMS = {"integer": "int", "bool": "tinyint", "boolean": "tinyint", "real": "double"}
+_SYNONYMS |= dict.fromkeys(("numeric", "dec", "fixed"), "decimal")
+_DEFAULT_SIZES = {"decimal": "(10,0)", "char": "(1)", "binary": "(1)", "bit": "(1)"}
 _KEY_CHARACTERS = 760  # InnoDB's keys hold 3072 bytes
 # The protocol's type codes.
 _CODES = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint", 4: "float", 5: "double"}
@@ -38,6 +41,15 @@ def parse(native: str) -> tuple[str, list[int]]:
     match = re.match(r"(\w*)(?:\(([\d,]+)\))?", native.lower())
     assert match
     return match[1], [int(size) for size in match[2].split(",")] if match[2] else []
+
+
+def respell(native: str) -> str:
+    """Sizes without spaces, and synonyms and default sizes spelled out. An enum's labels stay as they are."""
+    head, quote, labels = native.strip().partition("'")
+    name, rest = re.findall(r"(?s)^(\w*)(.*)", re.sub(r"\s*([(,])\s*|\s+(\))", r"\1\2", head.lower()))[0]
+    name = _SYNONYMS.get(name, name)
+    rest = re.sub(r"^\((\d+)\)", r"(\1,0)", rest) if name == "decimal" else rest
+    return name + ("" if rest.startswith("(") else _DEFAULT_SIZES.get(name, "")) + rest + quote + labels
 
 
 def arrow_type(native: str) -> pa.DataType:

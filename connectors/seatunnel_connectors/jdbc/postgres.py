@@ -248,6 +248,11 @@ class PostgresDialect(ServerDialect):
     def arrow_type(self, native: str) -> pa.DataType:
         return postgres_types.arrow_type(native)
 
+    def respell_type(self, connection: Connection, native: str) -> str:
+        with connection.explained():
+            result = connection.raw.execute(f"SELECT NULL::{native}").pgresult
+        return str(connection.value(f"SELECT format_type({result.ftype(0)}, {result.fmod(0)})"))
+
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         if column.native_type and column.native_type[0] == self.kind:
             native, is_enum, _ = column.native_type[1].partition(ENUM)

@@ -204,7 +204,10 @@ def _add_feed(
         sizes = [
             len(key.columns) for key in new_keys if key.kind != "INDEX_KEY" and column.name in key.columns
         ]
-        native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
+        if column.sink_type:
+            native = dialect.respell_type(connection, column.sink_type)
+        else:
+            native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
         return StoredColumn(
             cased(options, column.name), native, creates and not column.nullable, column.comment
         )

@@ -1,9 +1,14 @@
+import datetime as dt
 import json
 from decimal import Decimal
 
 import pytest
 
 from seatunnel_connectors.formats import json as json_format
+from seatunnel_connectors.formats import json_documents
+from seatunnel_connectors.formats.json_parsing import parse_objects
+from seatunnel_core.api import Column, Table, TableId
+from seatunnel_core.api.types import parse_type
 from tests.support.project import fixed_rows
 
 TYPED = 'schema { fields { a = int, d = "decimal(30, 2)", s = string } }'
@@ -41,6 +46,36 @@ def test_a_bad_line_is_named(project, line, message):
     project.write("in.json", f'{{"a":1}}\n\n{line}\n')
     error = project.error(source(TYPED.replace("s = string", "s = string, f = double")), "Calling {}")
     assert message in error and "in.json line 3" in error
+
+
+@pytest.mark.parametrize("kind", ["decimal(15, 2)", "decimal(38, 10)", "decimal(38, 38)", "decimal(76, 40)"])
+def test_arrow_is_not_trusted_with_a_decimal_that_would_wrap(kind):
+    table = Table(TableId("t"), (Column("d", parse_type(kind)),))
+    for number in (
+        sign * 2**power + extra for power in range(190, 260) for sign in (1, -1) for extra in (0, 1)
+    ):
+        for text in (f"{number}", f'"{number}"', f"{number}.0", f"{number}e0"):
+            assert parse_objects(b'{"d":%s}' % text.encode(), table, declared=True) is None
+
+
+def test_arrow_is_not_trusted_with_a_decimal_of_any_exponent_that_does_not_fit():
+    table = Table(TableId("t"), (Column("d", parse_type("decimal(15, 2)")),))
+    for exponent in (*range(-500, -3), *range(13, 500)):
+        for text in (b"1e%d", b'"-1.2E%d"', b"1e%05d"):
+            assert parse_objects(b'{"d":%s}' % (text % exponent), table, declared=True) is None
+
+
+def test_a_uuid_is_not_taken_for_a_tiny_number():
+    table = Table(TableId("t"), (Column("f", parse_type("double")),))
+    line = b'{"f":1e-05,"id":"1234567e-999e-4567-890e-123456789012"}'
+    assert parse_objects(line, table, declared=True).to_pylist() == [{"f": 1e-5}]
+
+
+@pytest.mark.parametrize("number", ["1e-400", "0." + "0" * 400 + "1"], ids=["exponent", "zeros"])
+def test_arrow_is_not_trusted_with_a_tiny_float_at_any_depth(number):
+    table = Table(TableId("t"), (Column("o", parse_type("{ l = array<double> }")),))
+    assert parse_objects(b'{"o":{"l":[0.5]}}', table, declared=True).to_pylist() == [{"o": {"l": [0.5]}}]
+    assert parse_objects(b'{"o":{"l":[%s]}}' % number.encode(), table, declared=True) is None
 
 
 def test_types_are_inferred_without_a_schema(project, rows):
@@ -81,3 +116,54 @@ def test_output_is_plain_json(project):
         "d": 0,
         "z": None,
     }
+
+
+OBJECTS = [{"a": n, "s": 'é"}],\n' * (n % 3)} for n in range(20)]
+
+
+@pytest.mark.parametrize("block_bytes", [5, 4096])
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(OBJECTS, ensure_ascii=False),
+        json.dumps(OBJECTS, indent=2).replace("\n", "\r\n").encode("utf-16"),
+        "\n".join(json.dumps(one, indent=1, ensure_ascii=False) for one in OBJECTS).encode("cp1252"),
+        f"[]\n{json.dumps(OBJECTS[:5])}\n{json.dumps(OBJECTS[5:])}\n",
+    ],
+    ids=["array", "indented array", "indented objects", "arrays"],
+)
+def test_arrays_and_indented_objects_are_rows_too(project, rows, monkeypatch, block_bytes, text):
+    monkeypatch.setattr(json_documents, "BLOCK_BYTES", block_bytes)
+    project.write("in.json", text)
+    assert rows(source()) == OBJECTS
+
+
+@pytest.mark.parametrize("block_bytes", [5, 4096])
+@pytest.mark.parametrize(
+    ("end", "message"),
+    [
+        ('{"a":"x"}]', "line 4: the value is not a valid int"),
+        ("7]", "line 4: this is not a JSON object"),
+        ("]", "line 4: this is not JSON"),
+        ('{"a":1} {"a":2}]', "line 4: this is not JSON (a comma"),
+        ('{"a":1}', "line 4: the file ends inside an array"),
+        ("[" * 100_000, "line 4: a value nests too deeply"),
+    ],
+    ids=range(6),
+)
+def test_a_fault_in_an_array_is_named(project, monkeypatch, block_bytes, end, message):
+    monkeypatch.setattr(json_documents, "BLOCK_BYTES", block_bytes)
+    project.write("in.json", '[\n{"a":\n1},\n' + end)
+    assert message in project.error(source(TYPED), "Calling {}")
+
+
+def test_an_empty_array_has_no_rows(project, rows):
+    project.write("in.json", "[ ]\n")
+    assert rows(source()) == []
+
+
+def test_an_array_on_a_line_goes_by_position_and_dates_by_the_jobs_pattern(project, rows):
+    options = 'schema.fields { a = int, d = date }, date_format = "dd/MM/yyyy"'
+    for text in ('[1, "03/02/2024"]', '{"a": 1, "d": "03/02/2024"}'):
+        project.write("in.json", text)
+        assert rows(source(options)) == [{"a": 1, "d": dt.date(2024, 2, 3)}]

@@ -1,3 +1,5 @@
+import re
+
 """What every database's sink promises."""
 
 import json
@@ -334,3 +336,16 @@ def test_tls_is_required_when_the_url_says_so(project, served):
         }
         job = job[0], served.jdbc("table = t", url=f"{served.url}?sslMode=VERIFY_IDENTITY")
     assert "SSL" in project.error(*job, env=NO_RETRY)
+
+
+def test_a_job_chooses_the_types_of_a_new_table(project, served):
+    types = 'DefineSinkType { columns = [{ column = n, type = "SMALLINT" }, { column = s, type = "VARCHAR(3)" }, { column = d, type = "decimal(5,1)" }] }'
+    fields = "n = bigint, s = string, d = double"
+    project.run(fixed_rows(fields, "1, abc, 1.5"), served.jdbc("table = t"), types)
+    assert [re.sub(r"smallint.*", "smallint", kind) for _, kind, *_ in served.columns("t")] in (
+        ["smallint", "character varying(3)", "numeric(5,1)"],
+        ["smallint", "varchar(3)", "decimal(5,1)"],
+    )
+    assert served.rows() == [(1, "abc", 1.5)]
+    for row, column in (("70000, a, 1", "n"), ("1, abcd, 1", "s"), ("1, a, 1.25", "d")):
+        assert f"'{column}'" in project.error(fixed_rows(fields, row), served.jdbc("table = u"), types)

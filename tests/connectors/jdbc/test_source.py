@@ -6,10 +6,10 @@ import sys
 import probes
 import pytest
 
-from seatunnel_connectors.jdbc.source import JdbcSource
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
 from seatunnel_core.plan.plan import datasets_of
+from seatunnel_core.runtime.subtask import Subtask
 from tests.connectors.jdbc.databases import values
 from tests.support.project import parquet_sink
 
@@ -75,13 +75,21 @@ def test_a_large_result_comes_in_bounded_batches(project, served, received):
     assert sum(map(len, received)) == 40_000 and max(batch.data.nbytes for batch in received) < 12e6
 
 
-@pytest.mark.parametrize(("needed", "row"), [({"b"}, (None, "x", None)), (set(), (1, None, None))])
-def test_only_the_needed_columns_are_fetched(db, rows, monkeypatch, needed, row):
+@pytest.mark.parametrize(
+    ("query", "answer", "fetched"),
+    [
+        ("select b from t", [("x",), ("x",)], (None, "x", None)),
+        ("select count(*) from t where c > 2", [(1,)], (None, None, 3)),
+    ],
+)
+def test_only_the_needed_columns_are_fetched(db, rows, monkeypatch, query, answer, fetched):
     db.sql("CREATE TABLE t (a INTEGER, b TEXT, c INTEGER); INSERT INTO t VALUES (1, 'x', 2), (1, 'x', 3)")
-    monkeypatch.setattr(JdbcSource, "needed_columns", {TableId("t"): frozenset(needed)})
-    for name, options in (("whole", ""), ("new", "cursor_column = c")):
-        read = rows(db.jdbc(f"table_path = t, {options}"), name=name)
-        assert [tuple(one.values()) for one in read] == [row, row]
+    emitted, collect = [], Subtask.collect
+    monkeypatch.setattr(Subtask, "collect", lambda self, batch: (emitted.append(batch), collect(self, batch)))
+    for name, options in [("whole", ""), ("new", "cursor_column = c")][: 1 if "count" in query else 2]:
+        read = rows(db.jdbc(f"table_path = t, {options}"), f'Sql {{ query = "{query}" }}', name=name)
+        assert [tuple(row.values()) for row in read] == answer
+        assert tuple(emitted[-1].data.to_pylist()[-1].values()) == fetched
 
 
 def test_a_query_keeps_its_order_and_its_text(db, rows):

@@ -1,4 +1,5 @@
 import time
+from contextlib import closing
 
 import confluent_kafka as ck
 import pytest
@@ -219,6 +220,56 @@ def test_an_expired_offset_is_an_error(kafka, topic, project, monkeypatch, while
     ):
         run_job(job)
     assert (position(job), len(project.parquet())) == (before, 5)
+
+
+def make_anew(kafka, topic, values):
+    kafka.admin.delete_topics([topic])[topic].result(60)
+    wait_until(lambda: topic not in kafka.admin.list_topics(timeout=30).topics)
+    kafka.send(kafka.topic(name=topic), values, producer=ck.Producer(kafka.client))
+
+
+@pytest.mark.parametrize(("count", "while_reading"), [(5, False), (9, False), (9, True)])
+def test_a_topic_made_anew_is_an_error_however_full(kafka, topic, project, monkeypatch, count, while_reading):
+    from seatunnel_connectors.kafka.reader import KafkaReader
+
+    kafka.send(topic, numbered(5))
+    job = project.job(source(kafka.servers, topic, "incremental = true"), parquet_sink())
+    run_job(job)
+    before, add = position(job), KafkaReader.add_splits
+    if while_reading:
+        kafka.send(topic, numbered(5, 7))
+        monkeypatch.setattr(
+            KafkaReader, "add_splits", lambda *a: (make_anew(kafka, topic, numbered(count)), add(*a))
+        )
+    else:
+        make_anew(kafka, topic, numbered(count))
+    with pytest.raises(SeaTunnelError, match=f"{topic} was deleted and made anew.*state reset"):
+        run_job(job)
+    assert (position(job), len(project.parquet())) == (before, 5)
+    assert plan_job(job).sources[0].plugin.get_lag(*before) is None
+
+
+def test_a_topic_deleted_under_a_stream_is_tried_again_and_then_explained(kafka, topic, project):
+    env = f"{STREAM}, job.retry.times = 1, job.retry.interval.seconds = 0"
+    job = project.job(
+        source(kafka.servers, topic, "kafka.config { default.api.timeout.ms = 2000 }"), "Console {}", env=env
+    )
+    stream = project.start("run", "-c", "job.conf")
+    wait_until(lambda: position(job))
+    kafka.admin.delete_topics([topic])[topic].result(60)
+    _, said = stream.communicate(timeout=60)
+    assert stream.returncode == 1 and "try 2 of 2" in said and "topics still exist" in said
+
+
+def test_a_group_that_others_are_in_gets_a_warning(kafka, topic, project, caplog):
+    kafka.send(topic, numbered(2))
+    with closing(ck.Consumer(kafka.client | {"group.id": topic, "enable.auto.commit": False})) as other:
+        other.subscribe([topic])
+        wait_until(lambda: (other.poll(0.1), other.assignment())[1])
+        assert project.run(source(kafka.servers, topic, f"consumer.group = {topic}"), "Console {}").read == {
+            topic: 2
+        }
+    assert "other consumers are in it" in caplog.text
 
 
 def test_a_dead_broker_is_one_message(project):
