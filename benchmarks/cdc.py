@@ -12,8 +12,8 @@ from tests.servers.postgres import Postgres, find_programs
 
 CHANGES = int(os.environ.get("BENCHMARK_ROWS", 1_000_000))
 _IN_A_TRANSACTION = 100
-_TABLE = """CREATE TABLE orders (id BIGINT PRIMARY KEY, customer INTEGER, total DECIMAL(12, 2), status VARCHAR(9),
-    note TEXT, day DATE, changed TIMESTAMP(6) NULL)"""
+_TABLE = """CREATE TABLE orders (id BIGINT PRIMARY KEY, customer INTEGER, total DECIMAL(12, 2),
+    status VARCHAR(9), note TEXT, day DATE, changed TIMESTAMP(6) NULL)"""
 _SUMS = "SELECT count(*), sum(id * customer), sum(total), sum(length(status)), sum(length(note)) FROM orders"
 
 

@@ -90,7 +90,7 @@ class Binlog(Log):
             number = int(body[8:].rpartition(b".")[2])
             self._here, self.in_transaction = number << FILE_SHIFT | int.from_bytes(body[:8], "little"), False
         else:
-            self._take(code, body)
+            self._take(code, body, created)
             # Offsets have 32 bits, which one large transaction can pass.
             self._here += (offset - self._here) % (1 << 32) if offset else 0
         if not self.in_transaction:
@@ -116,9 +116,9 @@ class Binlog(Log):
             raise lost_history("the binlog was reset")
         origin.update(file=number, created=created)
 
-    def _take(self, code: int, body: bytes) -> None:
+    def _take(self, code: int, body: bytes, seconds: int) -> None:
         if code in _ROWS:
-            self._rows(code, body)
+            self._rows(code, body, seconds)
         elif code == _TABLE_MAP:
             self._maps[body[:6]] = self._map(body[8:])
         elif code in (_XID, _XA_PREPARE):
@@ -146,7 +146,10 @@ class Binlog(Log):
         if sql.startswith("ROLLBACK"):  # logged only if some other table could not be rolled back
             self._apply(Effect(doubtful=self._touched))
         elif sql != "COMMIT":
-            self._apply(effect_of(sql, database))
+            effect = effect_of(sql, database)
+            if "\ufffd" in sql:  # its client's character set is not UTF-8, so we cannot read such names
+                effect.doubtful |= {table for table in self._capture.tables if not str(table).isascii()}
+            self._apply(effect)
         self.in_transaction = self._has_begun = self._has_begun and sql not in ("COMMIT", "ROLLBACK")
 
     def _followed(self, table: TableId | None) -> TableId | None:
@@ -200,7 +203,7 @@ class Binlog(Log):
             self._capture.reshape(now, database.origins(old, now))
         return [field.read for field in fields]
 
-    def _rows(self, code: int, body: bytes) -> None:
+    def _rows(self, code: int, body: bytes, seconds: int) -> None:
         if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):
             return
         (table, readers, width), capture, kinds = mapped, self._capture, _ROWS[code]
@@ -234,6 +237,7 @@ class Binlog(Log):
                     nulls >>= 1
                 del row[width + 1 :]
                 rows.append(row)
+        rows.stamp(1000 * seconds)
 
     def close(self) -> None:
         self._connection.close()

@@ -86,7 +86,7 @@ def effect_of(sql: str, database: str) -> Effect:
         words.skip("IF EXISTS")
         effect = Effect(altered=(table := words.table(database)))
         for clause in words.clauses():
-            mentioned = _Words(clause.tokens)
+            mentioned = _Words(clause.tokens if clause.first in ("RENAME", "EXCHANGE", "CONVERT") else ())
             if not _note(clause, effect):
                 effect.doubtful |= {table, *mentioned.tables(database)}
         return effect
@@ -104,8 +104,9 @@ def _note(clause: _Words, effect: Effect) -> bool:
         clause.skip("IF NOT EXISTS")
         if clause.first in ("(", "PRIMARY", "SYSTEM"):
             return False
-        definition = " ".join(clause.tokens[1:]).upper().replace("DEFAULT NULL", "")
-        return not _FILLS & set(definition.split())
+        definition = " ".join(clause.tokens[1:]).upper().replace("DEFAULT NULL", "NULL").split()
+        # Under older defaults, a bare TIMESTAMP is the time of day.
+        return not _FILLS & set(definition) and ("TIMESTAMP" not in definition or "NULL" in definition)
     if clause.skip("DROP"):
         if not clause.skip("COLUMN") and clause.first in {*_NO_COLUMN, "PRIMARY", "SYSTEM"}:
             return clause.first not in ("PARTITION", "PRIMARY", "SYSTEM")

@@ -26,11 +26,14 @@ UNCHANGED = object()
 class Rows(list[Sequence[Any]]):
     """The changes of one table that are not yet emitted. Each is its RowKind, and then its cells."""
 
-    unchanged: set[int]
-    """The places in a row where UNCHANGED may stand."""
-
     def __init__(self) -> None:
-        self.unchanged = set()
+        self.unchanged: set[int] = set()
+        """The places in a row where UNCHANGED may stand."""
+        self.times: list[int] = []
+
+    def stamp(self, milliseconds: int) -> None:
+        """Gives the rows that were just added their time."""
+        self.times += [milliseconds] * (len(self) - len(self.times))
 
 
 class Capture:
@@ -68,12 +71,14 @@ class Capture:
         for place in rows.unchanged:
             unchanged[table.names[place - 1]] = pa.array([cell is UNCHANGED for cell in columns[place]])
             columns[place] = [None if cell is UNCHANGED else cell for cell in columns[place]]
+        kinds, times = pa.array(columns[0], pa.int8()), pa.array(rows.times, pa.int64())
         rows.clear()  # in place, since the log may be holding it
-        rows.unchanged.clear()
+        rows.unchanged, rows.times = set(), []
         arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
         origin = f"a change near {database.spell(self.position.at or 0)}"
-        kinds = pa.array(columns[0], pa.int8())
-        for element in decode_rows(database.dialect, table, arrays, lambda _: origin, "", kinds, unchanged):
+        for element in decode_rows(
+            database.dialect, table, arrays, lambda _: origin, kinds=kinds, unchanged=unchanged, times=times
+        ):
             self.collector.collect(element)
 
     def truncate(self, table: TableId) -> None:

@@ -164,7 +164,9 @@ class MySqlDatabase(Database):
         return _place(options.stop_file or "", options.stop_offset) if options.stop == "specific" else None
 
     def end(self, *, written: bool = True) -> int:
-        return _place(*mysql_checks.status(self.catalog)[:2])
+        file, size = mysql_checks.status(self.catalog)[:2]
+        self._stem = file.rpartition(".")[0]
+        return _place(file, size)
 
     def lag(self, position: Position) -> int:
         self._check_position(position)

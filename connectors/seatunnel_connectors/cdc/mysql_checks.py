@@ -63,6 +63,8 @@ def problems(dialect: MySqlDialect, connection: Connection, tables: Iterable[Tab
             yield f"{table} is of the kind {kind}, which cannot be captured: leave it out"
         elif kind and not _may_read(connection, name):
             yield f"the user may not read {table}: GRANT SELECT ON {name} TO {user};"
+        elif (stored := dialect.find_table(connection, table)) and stored.unwritable:
+            yield f"{table} has no transactions, and so no snapshot: ALTER TABLE {name} ENGINE = InnoDB;"
         if table.database in ignored.split(",") or (only and table.database not in only.split(",")):
             yield f"the binlog leaves out {table}: change binlog_do_db or binlog_ignore_db, and restart"
 

@@ -218,14 +218,14 @@ class PostgresDatabase(Database):
             stack.pop_all()
             return stream
 
-    def _align(self, capture: Capture, table: TableId, relation: catalog.Relation) -> None:
+    def _align(self, capture: Capture, table: TableId, relation: catalog.Relation, xid: int) -> None:
         old, connection = capture.tables[table], self.catalog
         oid, same = (
             old.marks["oid"],
             (relation.names, relation.types) == (old.table.names, old.marks["types"]),
         )
         # A column that is dropped and added again looks the same. A dropped table has no more to tell.
-        today = catalog.attributes(connection, oid)
+        today = catalog.attributes(connection, oid, xid)
         numbers = old.marks["numbers"] if same and not today else catalog.numbers_of(relation, old, today)
         key = catalog.renamed_key(old, numbers, relation.names) if numbers else []
         if not numbers or not (relation.identity is None or (key and relation.identity >= set(key))):

@@ -26,6 +26,8 @@ class Attribute:
     is_dropped: bool
     is_generated: bool
     comment: str | None
+    age: int
+    """How many transactions began between the one that last changed it and a given one."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,10 @@ def family(oid: int) -> str:
     return f"SELECT {oid}::oid UNION SELECT relid FROM pg_partition_tree({oid})"
 
 
-def attributes(connection: Connection, oid: int) -> list[Attribute]:
+def attributes(connection: Connection, oid: int, xid: int = 3) -> list[Attribute]:
     rows = connection.rows(f"""
         SELECT attnum, attname, ARRAY[atttypid::bigint, atttypmod], attisdropped, attgenerated <> '',
-            col_description(attrelid, attnum)
+            col_description(attrelid, attnum), age(xmin)::bigint - age('{xid}'::xid)
         FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 ORDER BY attnum""")
     return [Attribute(*row) for row in rows]
 
@@ -100,7 +102,8 @@ def origins(old: Tracked, now: Tracked) -> dict[str, str] | None:
 def numbers_of(relation: Relation, old: Tracked, today: Sequence[Attribute]) -> list[int] | None:
     """The log names columns but does not number them, and the catalog may be further on than the log.
 
-    So try each way in which today's dropped columns may still have been there. None if no way fits best.
+    So try each way in which today's dropped columns may still have been there. Where several fit, the names
+    must favour one, and the order of the transactions must agree with them. If not, None.
     """
     known = dict(zip(old.marks["numbers"], old.table.names, strict=True))
     possible = [
@@ -117,7 +120,11 @@ def numbers_of(relation: Relation, old: Tracked, today: Sequence[Attribute]) -> 
                 pairs = zip(relation.names, layout, strict=True)
                 scores[numbers] = sum(name in (a.name, known.get(a.number)) for name, a in pairs)
     best = [numbers for numbers, score in scores.items() if score == max(scores.values())]
-    return list(best[0]) if len(best) == 1 else None
+    if len(best) != 1:
+        return None
+    born = (a for a in dropped if a.number in known or a.number <= best[0][-1])
+    agrees = all(a.age <= 0 if a.number in best[0] else a.age >= 0 for a in born)
+    return list(best[0]) if agrees or len(scores) == 1 else None
 
 
 def renamed_key(old: Tracked, numbers: Sequence[int], names: Sequence[str]) -> list[str]:

@@ -23,6 +23,7 @@ from seatunnel_core.api import Column, RowKind, SeaTunnelError, TableId, Transie
 
 _PATIENCE = 0.05
 _BODY = 25  # after the frame's type, two places and a time
+_YEAR_2000 = 946_684_800_000
 _INSERT, _BEFORE, _AFTER, _DELETE = map(int, RowKind)
 _int32, _int64 = struct.Struct(">I").unpack_from, struct.Struct(">Q").unpack_from
 _ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
@@ -30,9 +31,9 @@ _ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
 
 class PostgresLog(Log):
     def __init__(
-        self, connection: Connection, capture: Capture, align: Callable[[TableId, Relation], None]
+        self, connection: Connection, capture: Capture, align: Callable[[TableId, Relation, int], None]
     ) -> None:
-        """`align` gives a table the columns of a relation, or has it copied again."""
+        """`align` gives a table the columns that it has in a transaction, or has it copied again."""
         self._connection = connection
         self._link = connection.raw.pgconn
         self._capture = capture
@@ -44,7 +45,8 @@ class PostgresLog(Log):
         """By relation, the table and its description as they were when last compared."""
         self._open: dict[int, Rows | None] = {}
         """By relation, where this transaction's rows go."""
-        self._commit = 0
+        self._commit = self._time = self._xid = 0
+        """Of the transaction in hand."""
         self._confirmed = 0
 
     def start(self, command: str) -> None:
@@ -61,7 +63,8 @@ class PostgresLog(Log):
         if kind in b"IUD":
             self._change(kind, message)
         elif kind == b"B":
-            self._commit, self.in_transaction, self._open = _int64(message, _BODY + 1)[0], True, {}
+            self._commit, microseconds, self._xid = struct.unpack_from(">QqI", message, _BODY + 1)
+            self._time, self.in_transaction, self._open = microseconds // 1000 + _YEAR_2000, True, {}
         elif kind == b"C":
             self.in_transaction = False
             self._reach(_int64(message, _BODY + 10)[0])
@@ -109,7 +112,7 @@ class PostgresLog(Log):
             table = next((t for t, one in capture.tables.items() if one.marks["oid"] == oid), None)
             if table is None or not capture.follows(table, self._commit):
                 return None
-            self._align(table, self._relations[oid])
+            self._align(table, self._relations[oid], self._xid)
             self._aligned[oid] = table, capture.tables[table]
         return capture.rows(table) if capture.follows(table, self._commit) else None
 
@@ -125,22 +128,17 @@ class PostgresLog(Log):
         first, end = _row(message, _BODY + 6, _INSERT if kind == b"I" else _DELETE)
         if kind != b"U":
             rows.append(first)
-            return
-        if has_old:
-            old, new = first, _row(message, end + 1, _AFTER)[0]
+        elif has_old:
+            _add_update(rows, first, _row(message, end + 1, _AFTER)[0])
         else:
             # The key is as it was, and the log has no more of the old row.
-            relation, new = self._relations[oid], first
-            pairs = zip(relation.names, new[1:], strict=True)
-            old = [_BEFORE, *[cell if name in (relation.identity or ()) else None for name, cell in pairs]]
-        old[0], new[0] = _BEFORE, _AFTER
-        if UNCHANGED in new:
-            for place in (place for place, cell in enumerate(new) if cell is UNCHANGED):
-                if old[place] is None or old[place] is UNCHANGED:
-                    rows.unchanged.add(place)
-                else:
-                    new[place] = old[place]
-        rows += old, new
+            relation = self._relations[oid]
+            pairs = zip(relation.names, first[1:], strict=True)
+            key = [cell if name in (relation.identity or ()) else None for name, cell in pairs]
+            _add_update(rows, [_BEFORE, *key], first)
+        if UNCHANGED in rows[-1]:
+            rows.unchanged.update(place for place, cell in enumerate(rows[-1]) if cell is UNCHANGED)
+        rows.stamp(self._time)
 
     def confirm(self, place: int) -> None:
         self._confirmed = place
@@ -163,6 +161,13 @@ class PostgresLog(Log):
                     self._receive()
         self._selector.close()
         self._connection.close()
+
+
+def _add_update(rows: Rows, old: list[Any], new: list[Any]) -> None:
+    old[0], new[0] = _BEFORE, _AFTER
+    if UNCHANGED in new:  # which REPLICA IDENTITY FULL has in the old row
+        new = [a if b is UNCHANGED and a is not None else b for a, b in zip(old, new, strict=True)]
+    rows.extend((old, new))
 
 
 def _row(message: bytes, at: int, kind: int) -> tuple[list[Any], int]:

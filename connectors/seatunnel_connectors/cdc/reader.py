@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("seatunnel")
 
 LOG, SNAPSHOT = "log", "snapshot"
-"""The ids of the splits."""
+"""The ids of the splits. The spec of the log's is its place, as people spell it."""
 _POLL_SECONDS = 0.25
 _SECONDS_BETWEEN_LOOKS = 1
 
@@ -177,7 +177,10 @@ class CdcReader(SourceReader):
         )
 
     def snapshot_state(self) -> Sequence[SourceSplit]:
-        return [SourceSplit(LOG, position=self._capture.position.to_json())] if self._capture else []
+        if not self._capture:
+            return []
+        position = self._capture.position
+        return [SourceSplit(LOG, self._database.spell(position.at or 0), position.to_json())]
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
         if capture := self._capture:

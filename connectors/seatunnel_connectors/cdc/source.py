@@ -145,7 +145,7 @@ class CdcSource(Source[CdcOptionsT]):
             return database.lag(position) or int(bool(database.find_changed(position.tables)))
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
-        return ", ".join(self.database.spell(split.position["at"]) for split in splits)
+        return ", ".join(split.spec for split in splits)
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
         return _Enumerator(self, context)

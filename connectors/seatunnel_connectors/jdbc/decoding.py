@@ -17,8 +17,10 @@ def decode_rows(
     arrays: Mapping[str, pa.Array],
     origin: Callable[[int], str],
     advice: str = "",
+    *,
     kinds: pa.Int8Array | None = None,
     unchanged: Mapping[str, pa.BooleanArray] | None = None,
+    times: pa.Int64Array | None = None,
 ) -> Iterator[Batch | BadRow]:
     """`arrays` are as `Dialect.fetch` gives them. A column that is not among them is NULL."""
 
@@ -34,6 +36,7 @@ def decode_rows(
             pa.RecordBatch.from_arrays(decoded, schema=table.arrow_schema),
             None if kinds is None else kinds[start:stop],
             {name: mask[start:stop] for name, mask in (unchanged or {}).items()},
+            None if times is None else times[start:stop],
         )
 
     def refuse(row: int, error: BadValueError) -> BadRow:

@@ -21,9 +21,9 @@ class Mirror:
         block = self.origin.jdbc(f"{tables.replace('{database}', self.origin.name)}, {options}", **access)
         return block.replace("Jdbc", "Postgres-CDC" if self.is_postgres else "MySQL-CDC", 1)
 
-    def parts(self, options="", *, sink=None, env="", **named):
+    def parts(self, options="", *, sink=None, transform="", env="", **named):
         sink = sink or self.target.jdbc("generate_sink_sql = true")
-        return self.source(options, **named), sink, "", f"job.name = {self.name}, {env}"
+        return self.source(options, **named), sink, transform, f"job.name = {self.name}, {env}"
 
     def job(self, options="", **named):
         return self.project.job(*self.parts(options, **named))

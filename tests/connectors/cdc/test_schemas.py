@@ -64,6 +64,27 @@ def test_what_changes_rows_unseen_is_copied_again(mirror, caplog):
     assert "does not show row by row" in caplog.text
 
 
+def test_a_name_that_passed_between_two_columns_misleads_nothing(pg):
+    pg.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'old')")
+    pg.sync()
+    for statement in (
+        "ALTER TABLE t DROP v, ADD v varchar(9)",
+        "INSERT INTO t VALUES (2, 'new')",
+        "ALTER TABLE t RENAME v TO w",
+    ):
+        pg.sql(statement)
+    pg.sync()
+    assert pg.target.rows(columns="id, w") == [(1, None), (2, "new")]
+    for statement in (
+        "INSERT INTO t VALUES (3, 'w')",
+        "ALTER TABLE t DROP w, ADD x text",
+        "INSERT INTO t VALUES (4, 'x')",
+    ):
+        pg.sql(statement)
+    assert pg.sync() == 2
+    pg.assert_equal()
+
+
 def test_a_dropped_table_warns_and_a_new_key_stops_the_job(mirror, caplog):
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
     mirror.sync()
@@ -112,7 +133,9 @@ def test_what_a_session_keeps_out_of_the_binlog_is_copied_again(my):
     my.sql(
         "ALTER TABLE t ADD INDEX (v), ADD `x, y` INT NULL DEFAULT NULL COMMENT 'not null' FIRST; /* t */ CREATE INDEX i ON t (id, v)"
     )
+    my.sql("CREATE TABLE other (n INT) ENGINE = MyISAM; ALTER TABLE other ADD t INT NOT NULL")
     assert my.sync() == 0
+    assert "ENGINE = InnoDB" in my.error(tables="table-names = [other]", env="job.name = another")
     my.assert_equal()
     my.sql("XA START 'x'; INSERT INTO t (id) VALUES (5); XA END 'x'; XA PREPARE 'x'; XA ROLLBACK 'x'")
     assert "an XA transaction" in my.error()
