@@ -18,7 +18,7 @@ from seatunnel_connectors.file.partitions import split_rows
 from seatunnel_connectors.file.staged import Staging, seal
 from seatunnel_connectors.formats.base import NO_HEADER_MARK, OpenFile
 from seatunnel_connectors.formats.registry import FORMATS, writer_class
-from seatunnel_core.api import Batch, ConfigError, Json, SinkWriter, Table, TableId, WriterContext
+from seatunnel_core.api import Batch, ConfigError, Event, Json, SchemaChange, SinkWriter, Table, TableId, WriterContext
 
 _CHUNK_BYTES = 16 << 20
 _BUFFER_BYTES = 64 << 20
@@ -84,6 +84,16 @@ class FileWriter(SinkWriter):
             largest_first = sorted(self._buffers, key=self._buffered_bytes.__getitem__, reverse=True)
             for partition in largest_first[: len(largest_first) // 2 + 1]:
                 self._flush(partition)
+
+    def apply_event(self, event: Event) -> None:
+        """Rows with other columns go to other files."""
+        if not isinstance(event, SchemaChange):
+            super().apply_event(event)
+        layout = self._layouts.pop(event.table.id, None)
+        for partition in [partition for partition in self._buffers if partition[0] is layout]:
+            self._flush(partition)
+        for partition in [partition for partition in self._open if partition[0] is layout]:
+            self._finish(partition)
 
     def prepare_commit(self) -> Json:
         for partition in list(self._buffers):
