@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seatunnel_connectors.cdc import evolution
 from seatunnel_connectors.cdc.position import Position, Tracked
@@ -21,6 +22,8 @@ log = logging.getLogger("seatunnel")
 
 UNCHANGED = object()
 """Stands in a row for a value that the log leaves out."""
+KEY_ONLY = 4
+"""Added to the kind of a removal that has only its key."""
 
 
 class Rows(list[Sequence[Any]]):
@@ -75,6 +78,11 @@ class Capture:
         rows.clear()  # in place, since the log may be holding it
         rows.unchanged, rows.times = set(), []
         arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
+        if (key_only := pc.greater_equal(kinds, KEY_ONLY)).true_count:
+            kinds = pc.bit_wise_and(kinds, pa.scalar(KEY_ONLY - 1, pa.int8()))
+            for name in (name for name in table.names if name not in table.key()):
+                untold = pc.and_(key_only, arrays[name].is_null())
+                unchanged[name] = pc.or_(untold, unchanged.get(name, untold))
         origin = f"a change near {database.spell(self.position.at or 0)}"
         for element in decode_rows(
             database.dialect, table, arrays, lambda _: origin, kinds=kinds, unchanged=unchanged, times=times

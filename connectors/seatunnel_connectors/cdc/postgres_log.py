@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.cdc.capture import UNCHANGED, Capture, Rows
+from seatunnel_connectors.cdc.capture import KEY_ONLY, UNCHANGED, Capture, Rows
 from seatunnel_connectors.cdc.database import Log
 from seatunnel_connectors.cdc.position import native_of
 from seatunnel_connectors.cdc.postgres_catalog import Relation
@@ -125,17 +125,19 @@ class PostgresLog(Log):
         self._capture.count += 1
         self._capture.size += len(message)
         has_old = message[_BODY + 5] != ord("N")
-        first, end = _row(message, _BODY + 6, _INSERT if kind == b"I" else _DELETE)
+        extent = 0 if message[_BODY + 5] == ord("O") else KEY_ONLY
+        first, end = _row(message, _BODY + 6, _INSERT if kind == b"I" else _DELETE + extent)
         if kind != b"U":
             rows.append(first)
         elif has_old:
+            first[0] = _BEFORE + extent
             _add_update(rows, first, _row(message, end + 1, _AFTER)[0])
         else:
             # The key is as it was, and the log has no more of the old row.
             relation = self._relations[oid]
             pairs = zip(relation.names, first[1:], strict=True)
             key = [cell if name in (relation.identity or ()) else None for name, cell in pairs]
-            _add_update(rows, [_BEFORE, *key], first)
+            _add_update(rows, [_BEFORE + KEY_ONLY, *key], first)
         if UNCHANGED in rows[-1]:
             rows.unchanged.update(place for place, cell in enumerate(rows[-1]) if cell is UNCHANGED)
         rows.stamp(self._time)
@@ -164,7 +166,7 @@ class PostgresLog(Log):
 
 
 def _add_update(rows: Rows, old: list[Any], new: list[Any]) -> None:
-    old[0], new[0] = _BEFORE, _AFTER
+    new[0] = _AFTER
     if UNCHANGED in new:  # which REPLICA IDENTITY FULL has in the old row
         new = [a if b is UNCHANGED and a is not None else b for a, b in zip(old, new, strict=True)]
     rows.extend((old, new))

@@ -18,7 +18,17 @@ from seatunnel_connectors.file.partitions import split_rows
 from seatunnel_connectors.file.staged import Staging, seal
 from seatunnel_connectors.formats.base import NO_HEADER_MARK, OpenFile
 from seatunnel_connectors.formats.registry import FORMATS, writer_class
-from seatunnel_core.api import Batch, ConfigError, Event, Json, SchemaChange, SinkWriter, Table, TableId, WriterContext
+from seatunnel_core.api import (
+    Batch,
+    ConfigError,
+    Event,
+    Json,
+    SchemaChange,
+    SinkWriter,
+    Table,
+    TableId,
+    WriterContext,
+)
 
 _CHUNK_BYTES = 16 << 20
 _BUFFER_BYTES = 64 << 20

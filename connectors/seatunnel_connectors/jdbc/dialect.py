@@ -106,6 +106,10 @@ class Staging(ABC):
         """Returns the stage's SQL name."""
 
     @abstractmethod
+    def add_flag(self, stage: Stage) -> None:
+        """The stage has gained its last column, a small integer that is 0 in the rows so far."""
+
+    @abstractmethod
     def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
         """Append numbers, kinds and `Dialect.to_storable` values: all of the rows, or none.
 
@@ -240,7 +244,7 @@ class Dialect(ABC):
     # Writing
 
     def respell_type(self, connection: Connection, native: str) -> str:
-        """A type from a job file as the catalog would spell it, which is how values are checked against it."""
+        """A type from a job file as the catalog would spell it, so that values can be checked against it."""
         return native
 
     @abstractmethod

@@ -110,6 +110,12 @@ class _TableStaging(Staging):
         self._last = stage
         return self._dialect.quote_table(stage.id)
 
+    def add_flag(self, stage: Stage) -> None:
+        flag = staged_name(len(stage.native_types) - 1)
+        self._connection.execute(
+            f"ALTER TABLE {self._dialect.quote_table(stage.id)} ADD {flag} SMALLINT DEFAULT 0"
+        )
+
     def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
         refusals: list[RefusalError] = []
 

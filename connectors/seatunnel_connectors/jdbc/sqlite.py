@@ -219,6 +219,11 @@ class _SqliteStaging(Staging):
             )
         return f'{_STAGING}."{stage.id.name}"'
 
+    def add_flag(self, stage: Stage) -> None:
+        flag = staged_name(len(stage.native_types) - 1)
+        with _staging_lock:
+            self._connection.execute(f'ALTER TABLE "{stage.id.name}" ADD {flag} DEFAULT 0')
+
     def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
         insert = f'INSERT INTO "{stage.id.name}" VALUES ({", ".join("?" * len(columns))})'

@@ -32,7 +32,7 @@ _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
 
 @dataclass
 class _Flow:
-    """One input table's part in the epoch. Its rows go to a new stage whenever they need other columns."""
+    """One input table's part in the epoch. Its rows go to a new stage after each event."""
 
     target: Target
     feed: Feed
@@ -60,16 +60,12 @@ class StagingWriter(SinkWriter):
         kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())
         removes = pc.is_in(kinds, _REMOVALS)
         values = {name: self._storable(feed, batch, name, removes) for name in feed.columns}
-        if new := [name for name in batch.unchanged if name not in flow.flagged and name not in feed.keys]:
-            flow.flagged, flow.open = flow.flagged + new, None
-        stage = flow.open or self._open_stage(flow)
+        gaps = {name: pc.and_not(mask, removes) for name, mask in batch.unchanged.items()}
+        stage = self._stage_for(flow, [name for name, mask in gaps.items() if mask.true_count])
         staged, heads = flow.stages[-1], [kinds, *(values[name] for name in feed.keys)]
-        gap = _kinds_of_gap(heads, flow.last_row) if batch.unchanged and feed.keys else zeros
+        gap = _kinds_of_gap(heads, flow.last_row) if flow.flagged else zeros
         flags = [
-            pc.if_else(pc.and_not(batch.unchanged[name], removes), gap, CARRIED).cast(pa.int16())
-            if name in batch.unchanged
-            else zeros
-            for name in flow.flagged
+            pc.if_else(gaps[n], gap, CARRIED).cast(pa.int16()) if n in gaps else zeros for n in flow.flagged
         ]
         numbers = pc.add(row_numbers(len(batch)), staged["count"] + 1)
         try:
@@ -85,9 +81,15 @@ class StagingWriter(SinkWriter):
     def _storable(self, feed: Feed, batch: Batch, name: str, removes: pa.Array) -> pa.Array:
         array, place, unchanged = batch.data[name], feed.columns[name], batch.unchanged.get(name)
         is_other = feed.keys and name not in feed.keys
-        if unchanged is not None and unchanged.true_count and not is_other:
-            reason = "the change does not carry this value, and there is no key to find it by."
-            raise BadValueError(reason, unchanged.index(True).as_py(), name, fatal=True)
+        if unchanged is not None and not is_other:
+            # A log takes a removal as it comes.
+            lacking = pc.and_not(unchanged, removes) if feed.is_log else unchanged
+            if lacking.true_count:
+                reason = (
+                    "the change does not carry this value, and there is no key to find it by. "
+                    "Set primary_keys, or give the source's table REPLICA IDENTITY FULL."
+                )
+                raise BadValueError(reason, lacking.index(True).as_py(), name, fatal=True)
         if array.null_count and (place.required or name in feed.keys):
             refused = array.is_null()
             if is_other:  # a removal needs only its key
@@ -97,26 +99,33 @@ class StagingWriter(SinkWriter):
                 raise BadValueError(reason, refused.index(True).as_py(), name)
         return self._dialect.to_storable(array, batch.table.column(name), place.native)
 
-    def _open_stage(self, flow: _Flow) -> Stage:
+    def _stage_for(self, flow: _Flow, with_gaps: Sequence[str]) -> Stage:
         feed, names = flow.feed, list(flow.feed.columns)
-        place = replace(self._dialect.stage_beside(flow.target.id), name=next(self._names))
-        types = feed.native_types + ["smallint"] * len(flow.flagged)
-        flow.open, flow.last_row = Stage(place, types, bool(feed.options.query or flow.flagged)), ()
-        flow.stages.append(
-            {
-                "id": as_json(place),
-                "name": self._staging.create(flow.open),
-                "columns": [column.name for column in feed.columns.values()],
-                "types": feed.native_types,
-                "keys": [names.index(name) for name in feed.keys],
-                "flags": [
-                    [names.index(name), number] for number, name in enumerate(flow.flagged, len(names))
-                ],
-                "count": 0,
-                "has_changes": False,
-                "has_removals": False,
-            }
-        )
+        if not flow.open:
+            place = replace(self._dialect.stage_beside(flow.target.id), name=next(self._names))
+            flow.open, flow.flagged, flow.last_row = (
+                Stage(place, feed.native_types, bool(feed.options.query)),
+                [],
+                (),
+            )
+            flow.stages.append(
+                {
+                    "id": as_json(place),
+                    "name": self._staging.create(flow.open),
+                    "columns": [column.name for column in feed.columns.values()],
+                    "types": feed.native_types,
+                    "keys": [names.index(name) for name in feed.keys],
+                    "flags": [],
+                    "count": 0,
+                    "has_changes": False,
+                    "has_removals": False,
+                }
+            )
+        for name in (name for name in with_gaps if name not in flow.flagged):
+            flow.flagged.append(name)
+            flow.stages[-1]["flags"].append([names.index(name), len(flow.open.native_types)])
+            flow.open = replace(flow.open, native_types=[*flow.open.native_types, "smallint"])
+            self._staging.add_flag(flow.open)
         return flow.open
 
     def apply_event(self, event: Event) -> None:
@@ -132,7 +141,7 @@ class StagingWriter(SinkWriter):
             if applies:
                 happened = "was truncated" if truncates else "has other columns"
                 raise DataError(f"table {event.table.id} {happened}, which cannot be applied: {obstacle}.")
-        flow.open, flow.flagged = None, []
+        flow.open = None
         if isinstance(event, Truncate):
             flow.stages, flow.truncated = [], True
             return

@@ -42,6 +42,10 @@ class Mirror:
     def cli(self, *arguments, **named):
         return self.project.cli(*arguments, "-c", "job.conf", **named)
 
+    def log_whole_rows(self, table="t"):
+        if self.is_postgres:
+            self.sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
+
     def both(self, table="t"):
         """Each side's column names and rows."""
         return [_content(db, table) for db in (self.origin, self.target)]

@@ -33,8 +33,8 @@ def test_keys_change_rows_go_and_a_truncate_keeps_its_place(mirror):
 def test_writes_during_the_snapshot_arrive_once(mirror, monkeypatch, readers):
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES {values((n, 'old') for n in range(90))}")
     mirror.sql("CREATE TABLE u AS SELECT * FROM t")
-    if mirror.is_postgres:
-        mirror.sql("ALTER TABLE u REPLICA IDENTITY FULL")
+    mirror.log_whole_rows("t")
+    mirror.log_whole_rows("u")
     batches = []
 
     def write(batch):
@@ -52,8 +52,7 @@ def test_writes_during_the_snapshot_arrive_once(mirror, monkeypatch, readers):
 
 def test_a_table_with_no_key_keeps_its_repeats(mirror):
     mirror.sql("CREATE TABLE t (n INTEGER, f FLOAT, d DECIMAL(5, 2))")
-    if mirror.is_postgres:
-        mirror.sql("ALTER TABLE t REPLICA IDENTITY FULL")
+    mirror.log_whole_rows()
     mirror.sql("INSERT INTO t VALUES (1, 0.1, 1), (1, 0.1, 1), (1, 0.1, 1), (2, NULL, NULL), (3, 0, 0)")
     mirror.sync()
     one = "WHERE ctid = '(0,1)'" if mirror.is_postgres else "WHERE n = 1 LIMIT 1"

@@ -75,6 +75,7 @@ MARIADB = {
 
 def both_ways(mirror, received, options=""):
     """Reads the table by snapshot, and then the same rows from the log."""
+    mirror.log_whole_rows()
     mirror.sync(options, sink="Calling {}")
     mirror.sql("UPDATE t SET id = id + 1000")
     mirror.sync(options, sink="Calling {}")

@@ -1,8 +1,7 @@
-import re
-
 """What every database's sink promises."""
 
 import json
+import re
 import sys
 
 import pytest
