@@ -19,7 +19,7 @@ from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.database import Log, lost_history
 from seatunnel_connectors.cdc.position import Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_core.api import DataError, RowKind, TableId, TransientError
+from seatunnel_core.api import ConfigError, DataError, RowKind, TableId, TransientError
 
 if TYPE_CHECKING:
     from seatunnel_connectors.cdc.mysql import MySqlDatabase
@@ -204,6 +204,11 @@ class Binlog(Log):
         return [field.read for field in fields]
 
     def _rows(self, code: int, body: bytes, seconds: int) -> None:
+        if not self.in_transaction:
+            raise ConfigError(
+                "this is inside a transaction. Give the place of its first event.",
+                option="startup.specific-offset.pos",
+            )
         if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):
             return
         (table, readers, width), capture, kinds = mapped, self._capture, _ROWS[code]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialect import KIND, SEQUENCE, Dialect, Placed, staged_name
+from seatunnel_connectors.jdbc.dialect import Dialect
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Placed, staged_name
 from seatunnel_connectors.jdbc.target import Feed
 from seatunnel_core.api import Column, Json, RowKind, TableId
 

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from seatunnel_connectors.jdbc.changes import SOME_ROWS
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, StoredColumn, StoredTable, as_json
+from seatunnel_connectors.jdbc.dialect import OURS, Dialect, StoredColumn, StoredTable, as_json
 from seatunnel_connectors.jdbc.load import Load
+from seatunnel_connectors.jdbc.stage import SEQUENCE
 from seatunnel_core.api import (
     DataError,
     Json,

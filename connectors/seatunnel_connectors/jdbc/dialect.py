@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.options import ConnectionOptions
+from seatunnel_connectors.jdbc.stage import SEQUENCE, Placed, Staging
 from seatunnel_core.api import (
     Column,
     ConfigError,
@@ -25,8 +26,6 @@ from seatunnel_core.api import (
     convert,
 )
 
-SEQUENCE, KIND = "seq", "kind"
-"""A stage has these two columns, for the rows' order and kinds, and then one for each value."""
 OURS = "_seatunnel_"
 """Starts the name of every table that we keep for ourselves."""
 EVERY_TABLE = "*"
@@ -45,10 +44,6 @@ _DIALECTS = {
 
 def as_json(table: TableId) -> Json:
     return [table.name, table.database, table.schema]
-
-
-def staged_name(number: int) -> str:
-    return f"c{number}"
 
 
 @dataclass(frozen=True)
@@ -70,57 +65,6 @@ class StoredTable:
     """Other tables with a foreign key to this one, and whether a delete here changes their rows."""
     unwritable: str | None = None
     """Why a load into it could not be undone."""
-
-
-@dataclass(frozen=True)
-class Placed:
-    """The columns of a stage, by the quoted names of the target's columns that take them."""
-
-    keys: Mapping[str, str]
-    others: Mapping[str, str]
-    text: frozenset[str]
-    """The staged columns that hold text."""
-
-    @property
-    def all(self) -> dict[str, str]:
-        return {**self.keys, **self.others}
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A table that takes one writer's rows for one target."""
-
-    id: TableId
-    native_types: Sequence[str]
-    paged: bool
-    """Whether it will be read a range of rows at a time."""
-
-
-class Staging(ABC):
-    """Holds one writer's rows where no reader of the target sees them."""
-
-    location: Json = None
-
-    @abstractmethod
-    def create(self, stage: Stage) -> str:
-        """Returns the stage's SQL name."""
-
-    @abstractmethod
-    def add_flag(self, stage: Stage) -> None:
-        """The stage has gained its last column, a small integer that is 0 in the rows so far."""
-
-    @abstractmethod
-    def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        """Append numbers, kinds and `Dialect.to_storable` values: all of the rows, or none.
-
-        A BadValueError names the staged column, if it is known.
-        """
-
-    def flush(self) -> None:
-        """Make the rows durable."""
-
-    @abstractmethod
-    def close(self) -> None: ...
 
 
 class Dialect(ABC):

@@ -21,18 +21,15 @@ from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import (
     EVERY_TABLE,
     OURS,
-    SEQUENCE,
     Dialect,
     Fetched,
-    Placed,
     Purpose,
-    Stage,
     StoredColumn,
     StoredTable,
-    staged_name,
 )
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.server import StagingInTables
+from seatunnel_connectors.jdbc.stage import SEQUENCE, Placed, Stage, staged_name
 from seatunnel_core.api import (
     BadValueError,
     Column,

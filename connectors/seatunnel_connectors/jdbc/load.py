@@ -8,7 +8,8 @@ from functools import reduce
 
 from seatunnel_connectors.jdbc import alterations, sql_text
 from seatunnel_connectors.jdbc.changes import SOME_ROWS, apply
-from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, as_json, staged_name
+from seatunnel_connectors.jdbc.dialect import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.stage import SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.target import Feed, Target
 from seatunnel_core.api import DataSaveMode, Json, TableId, Transaction
 

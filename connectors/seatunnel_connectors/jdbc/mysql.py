@@ -16,18 +16,10 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import mysql_bulk, mysql_types
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.dialect import (
-    OURS,
-    SEQUENCE,
-    Fetched,
-    Placed,
-    Purpose,
-    Stage,
-    StoredColumn,
-    StoredTable,
-)
+from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Purpose, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
+from seatunnel_connectors.jdbc.stage import SEQUENCE, Placed, Stage
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
 
 _SETTINGS = (

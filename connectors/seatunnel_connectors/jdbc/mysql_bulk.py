@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialect import KIND, SEQUENCE, Dialect, staged_name
+from seatunnel_connectors.jdbc.dialect import Dialect
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, staged_name
 from seatunnel_core.api import Column
 from seatunnel_core.api.text import concat, render_text, text_bytes
 

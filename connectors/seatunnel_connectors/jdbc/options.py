@@ -16,8 +16,8 @@ class ConnectionOptions(Options):
     aliases: ClassVar = {"username": "user"}
 
     url: str = option(doc="A JDBC URL, such as `jdbc:postgresql://localhost/shop`. It picks the dialect.")
-    user: str | None = option(None, doc="The user. SQLite has none.")
-    password: SecretStr | None = option(None, doc="The password. SQLite has none.")
+    user: str | None = option(None, doc="The user, unless the URL names one.")
+    password: SecretStr | None = option(None, doc="The user's password.")
     properties: dict[str, str] = option({}, doc="More of the URL's parameters.")
     timeout: float = option(
         30, key="connection_check_timeout_sec", gt=0, doc="Seconds to wait for a connection or a lock."

@@ -12,20 +12,10 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import postgres_copy, postgres_types
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialect import (
-    EVERY_TABLE,
-    KIND,
-    OURS,
-    SEQUENCE,
-    Fetched,
-    Purpose,
-    Stage,
-    StoredColumn,
-    StoredTable,
-    staged_name,
-)
+from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Fetched, Purpose, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.postgres_types import ENUM
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Stage, staged_name
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
 
 _SETTINGS = (

@@ -14,18 +14,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialect import (
-    EVERY_TABLE,
-    KIND,
-    OURS,
-    SEQUENCE,
-    Dialect,
-    Stage,
-    Staging,
-    StoredColumn,
-    StoredTable,
-    staged_name,
-)
+from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_core.api import (
     BadValueError,
     ConfigError,

@@ -22,18 +22,14 @@ from seatunnel_connectors.jdbc import sql_text, sqlite_types, values
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import (
     EVERY_TABLE,
-    KIND,
     OURS,
-    SEQUENCE,
     Dialect,
     Fetched,
     Purpose,
-    Stage,
-    Staging,
     StoredColumn,
     StoredTable,
-    staged_name,
 )
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_connectors.staging import discard_staging, make_folders, staging_folder, sync
 from seatunnel_core.api import (
     Column,

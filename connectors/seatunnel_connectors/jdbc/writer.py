@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import alterations
 from seatunnel_connectors.jdbc.changes import CARRIED, MOVES, STAYS
-from seatunnel_connectors.jdbc.dialect import OURS, Dialect, Stage, as_json, staged_name
+from seatunnel_connectors.jdbc.dialect import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.stage import Stage, staged_name
 from seatunnel_connectors.jdbc.target import Feed, Target
 from seatunnel_core.api import (
     BadValueError,

@@ -50,6 +50,22 @@ def test_writes_during_the_snapshot_arrive_once(mirror, monkeypatch, readers):
     mirror.assert_equal("t", "u")
 
 
+@pytest.mark.parametrize("readers", [1, 2])
+def test_an_interrupted_snapshot_starts_again(pg, monkeypatch, caplog, readers):
+    pg.sql(f"CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES {values((n,) for n in range(40))}")
+
+    def fail_once(batch):
+        if pg.sql("DELETE FROM t WHERE id = 0 RETURNING id"):
+            raise ConnectionResetError("the sink is away")
+
+    monkeypatch.setattr(probes.Calling, "on_batch", fail_once)
+    sink = f"{pg.target.jdbc('table = t, primary_keys = []')}, Calling {{}}"
+    env = f"parallelism = {readers}, job.retry.interval.seconds = 0"
+    assert [pg.sync("snapshot.split.size = 10", sink=sink, env=env) for _ in range(2)] == [39, 0]
+    assert "the sink is away" in caplog.text
+    pg.assert_equal()
+
+
 def test_a_table_with_no_key_keeps_its_repeats(mirror):
     mirror.sql("CREATE TABLE t (n INTEGER, f FLOAT, d DECIMAL(5, 2))")
     mirror.log_whole_rows()

@@ -64,6 +64,11 @@ def test_a_binlog_is_read_between_two_places_and_across_files(my):
     assert my.target.rows() == [(2, "b"), (3, "c")]
     my.cli("state", "reset")
     assert my.sync("startup.mode = earliest") == 4
+    events = my.sql(f"SHOW BINLOG EVENTS IN '{start[0]}' FROM {start[1]}")
+    inside = next(event[1] for event in events if event[2] == "Table_map")
+    assert "inside a transaction" in my.error(
+        f"{places}, startup.specific-offset.pos = {inside}", env="job.name = another"
+    )
     my.sql("ALTER TABLE t ADD later INTEGER")
     assert "had other columns" in my.error("startup.mode = earliest", env="job.name = another")
 
@@ -102,6 +107,14 @@ def test_a_purged_binlog_stops_the_job(my):
     purge = f"PURGE BINARY LOGS TO '{binlog_end(my)[0]}'; SHOW BINARY LOGS"
     wait_until(lambda: len(my.sql(purge)) == 1)
     assert "has been purged" in (message := my.error()) and LOST in message
+
+
+def test_a_binlog_that_was_reset_is_not_taken_for_the_old_one(new_mirror):
+    mirror = new_mirror("mariadb")
+    mirror.sql(f"RESET MASTER; {TABLE}")
+    mirror.sync()
+    mirror.sql("DO sleep(1); RESET MASTER; CREATE TABLE filler AS SELECT repeat('x', 9999)")
+    assert "the binlog was reset" in mirror.error()
 
 
 def test_the_slot_moves_only_after_a_commit_and_also_while_idle(pg):
