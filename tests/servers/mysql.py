@@ -60,6 +60,7 @@ class MySql(ServerProcess):
             password=self.password,
             database=database,
             autocommit=True,
+            ssl_disabled=True,
             client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS,
             init_command="SET time_zone = '+00:00', sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES'",
         )

@@ -68,11 +68,14 @@ class Binlog(Log):
                 f"SET @{word}_binlog_checksum = @@global.binlog_checksum, "
                 f"@{word}_heartbeat_period = {_HEARTBEAT_NANOSECONDS}, @mariadb_slave_capability = 4"
             )
+        self._is_checked = False
         file, _, offset = database.spell(self._here).rpartition(":")
         with connection.explained():
             connection.raw._execute_command(
                 _DUMP, struct.pack("<IHI", int(offset), 0, replica) + file.encode()
             )
+        while not self._is_checked:  # now, since a run with nothing to read would not get that far
+            self.advance()
 
     def advance(self) -> bool:
         packet = self._receive()
@@ -115,6 +118,7 @@ class Binlog(Log):
         if origin.get("file") == number and origin["created"] != created:
             raise lost_history("the binlog was reset")
         origin.update(file=number, created=created)
+        self._is_checked = True
 
     def _take(self, code: int, body: bytes, seconds: int) -> None:
         if code in _ROWS:

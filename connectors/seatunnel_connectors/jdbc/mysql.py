@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import ssl
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -17,6 +17,7 @@ import pyarrow as pa
 from seatunnel_connectors.jdbc import mysql_bulk, mysql_types
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Purpose, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.mysql_drivers import MySqlConnection, abandon, error_parts, pymysql_connection
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
 from seatunnel_connectors.jdbc.stage import SEQUENCE, Placed, Stage
@@ -31,22 +32,6 @@ _REFUSING = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1406, 1416, 1451, 1452, 1
 _COLLATIONS = "SELECT 1 FROM information_schema.collations"
 _DENIED = {1044, 1142, 1143}
 _ENDS_IN_ORDER_BY = re.compile(r"(?is)\border\s+by\b(?!.*\blimit\b)(?:[^()]|\([^()]*\))*+$")
-
-
-class _MySqlConnection(Connection):
-    as_text = False
-
-    def rows(self, sql: str) -> list[Sequence[Any]]:
-        rows = super().rows(sql)
-        return (
-            [[v.decode() if isinstance(v, bytes) else v for v in r] for r in rows] if self.as_text else rows
-        )
-
-    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        # The driver's own rewrites the statement, and loses parameters that follow VALUES (...).
-        with self.explained(), closing(self.raw.cursor()) as cursor:
-            for row in rows:
-                cursor.execute(sql, row)
 
 
 class MySqlDialect(ServerDialect):
@@ -98,7 +83,7 @@ class MySqlDialect(ServerDialect):
         if address.database:
             extras["database"] = address.database
         try:
-            raw = module.connect(
+            raw = (module.connect if module.__name__ == "MySQLdb" else pymysql_connection())(
                 # To mysqlclient, "localhost" means a socket file, whatever the port.
                 host="127.0.0.1" if address.host == "localhost" else address.host,
                 port=address.port,
@@ -111,14 +96,14 @@ class MySqlDialect(ServerDialect):
                 **extras,
             )
         except module.Error as error:
-            code, reason = _parts(error)
+            code, reason = error_parts(error)
             passing = code in _PASSING and "SSL" not in reason
             fix = "Check the url and the server." if passing else "Check the url, the user and the password."
             kind = TransientError if passing else ConfigError
             raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
         reads = purpose in ("read", "describe")
         begin = "START TRANSACTION" + (" WITH CONSISTENT SNAPSHOT, READ ONLY" if reads else "")
-        connection = _MySqlConnection(raw, self._explain, begin)
+        connection = MySqlConnection(raw, self._explain, begin)
         connection.as_text = purpose == "read"
         wait = math.ceil(self.options.timeout)
         connection.execute(f"{_SETTINGS}, lock_wait_timeout = {wait}, innodb_lock_wait_timeout = {wait}")
@@ -143,7 +128,7 @@ class MySqlDialect(ServerDialect):
     def _explain(self, error: Exception) -> SeaTunnelError | None:
         if not type(error).__module__.startswith(("pymysql", "MySQLdb")):
             return None
-        code, message = _parts(error)
+        code, message = error_parts(error)
         if code in _PASSING:
             return TransientError(f"{self.address}: {message or 'the connection was lost'}.")
         if code in _REFUSING:
@@ -245,7 +230,7 @@ class MySqlDialect(ServerDialect):
                 yield from mysql_bulk.fetch(self, cursor, query, columns)
                 cursor.close()
         except BaseException:
-            _abandon(connection, cursor)
+            abandon(connection, cursor)
             raise
 
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
@@ -331,17 +316,3 @@ class MySqlDialect(ServerDialect):
 
     def with_parameters(self, pieces: Sequence[str]) -> str:
         return "%s".join(piece.replace("%", "%%") for piece in pieces)
-
-
-def _parts(error: Exception) -> tuple[int, str]:
-    code, message = error.args if len(error.args) == 2 else (0, str(error))
-    return code, " ".join(message.split()).rstrip(".")
-
-
-def _abandon(connection: Connection, cursor: Any) -> None:
-    """Left alone, either driver would read the rest of the result before it let go."""
-    if type(cursor).__module__.startswith("pymysql"):
-        if cursor._result:
-            cursor._result.unbuffered_active = False
-        cursor.connection = None
-    connection.close()

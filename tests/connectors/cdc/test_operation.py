@@ -111,9 +111,10 @@ def test_a_purged_binlog_stops_the_job(my):
 
 def test_a_binlog_that_was_reset_is_not_taken_for_the_old_one(new_mirror):
     mirror = new_mirror("mariadb")
-    mirror.sql(f"RESET MASTER; {TABLE}")
+    mirror.sql(f"{TABLE}; RESET MASTER; INSERT INTO t VALUES (1, 'a')")
     mirror.sync()
-    mirror.sql("DO sleep(1); RESET MASTER; CREATE TABLE filler AS SELECT repeat('x', 9999)")
+    # The new log gets the same name and the same length, so only its time tells.
+    mirror.sql("DO sleep(1); RESET MASTER; INSERT INTO t VALUES (2, 'b')")
     assert "the binlog was reset" in mirror.error()
 
 
