@@ -12,9 +12,7 @@ NAMES = (
     "databases",
     "stream_latency",
     "long_stream",
-    "to_redis",
-    "kafka_to_parquet",
-)
+NAMES = ("start_up", "csv_to_parquet", "databases", "cdc", "stream_latency", "long_stream", "to_redis", "kafka_to_parquet")
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 verdicts = []

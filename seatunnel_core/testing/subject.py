@@ -57,7 +57,7 @@ class Subject(ABC):
 
     @abstractmethod
     def ids(self) -> Sequence[int]:
-        """The `id` of every row that is there, repeats included, read by a client other than the connector."""
+        """The `id` of every row that is there, repeats included, read by another client."""
 
     @staticmethod
     def schema(table: Table) -> dict[str, Any]:

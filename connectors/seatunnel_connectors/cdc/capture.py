@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seatunnel_connectors.cdc import evolution
 from seatunnel_connectors.cdc.position import Position, Tracked
@@ -21,16 +22,21 @@ log = logging.getLogger("seatunnel")
 
 UNCHANGED = object()
 """Stands in a row for a value that the log leaves out."""
+KEY_ONLY = 4
+"""Added to the kind of a removal that has only its key."""
 
 
 class Rows(list[Sequence[Any]]):
     """The changes of one table that are not yet emitted. Each is its RowKind, and then its cells."""
 
-    unchanged: set[int]
-    """The places in a row where UNCHANGED may stand."""
-
     def __init__(self) -> None:
-        self.unchanged = set()
+        self.unchanged: set[int] = set()
+        """The places in a row where UNCHANGED may stand."""
+        self.times: list[int] = []
+
+    def stamp(self, milliseconds: int) -> None:
+        """Gives the rows that were just added their time."""
+        self.times += [milliseconds] * (len(self) - len(self.times))
 
 
 class Capture:
@@ -68,12 +74,19 @@ class Capture:
         for place in rows.unchanged:
             unchanged[table.names[place - 1]] = pa.array([cell is UNCHANGED for cell in columns[place]])
             columns[place] = [None if cell is UNCHANGED else cell for cell in columns[place]]
+        kinds, times = pa.array(columns[0], pa.int8()), pa.array(rows.times, pa.int64())
         rows.clear()  # in place, since the log may be holding it
-        rows.unchanged.clear()
+        rows.unchanged, rows.times = set(), []
         arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
+        if (key_only := pc.greater_equal(kinds, KEY_ONLY)).true_count:
+            kinds = pc.bit_wise_and(kinds, pa.scalar(KEY_ONLY - 1, pa.int8()))
+            for name in (name for name in table.names if name not in table.key()):
+                untold = pc.and_(key_only, arrays[name].is_null())
+                unchanged[name] = pc.or_(untold, unchanged.get(name, untold))
         origin = f"a change near {database.spell(self.position.at or 0)}"
-        kinds = pa.array(columns[0], pa.int8())
-        for element in decode_rows(database.dialect, table, arrays, lambda _: origin, "", kinds, unchanged):
+        for element in decode_rows(
+            database.dialect, table, arrays, lambda _: origin, kinds=kinds, unchanged=unchanged, times=times
+        ):
             self.collector.collect(element)
 
     def truncate(self, table: TableId) -> None:
@@ -85,8 +98,8 @@ class Capture:
         old = self.tables[now.table.id]
         if (self.position.at or 0) < self.position.described_at:
             raise DataError(
-                f"table {old.table.id} had other columns at {self._database.spell(self.position.at or 0)} than "
-                "when the job began. Start later in the log, or with startup.mode = initial."
+                f"table {old.table.id} had other columns at {self._database.spell(self.position.at or 0)} "
+                "than when the job began. Start later in the log, or with startup.mode = initial."
             )
         if origins is None or not evolution.keeps_rows(self._database.dialect, old.table, now.table, origins):
             self.copy_again(old.table.id)
