@@ -6,13 +6,17 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+# A child's peak memory starts at its parent's size, so those that import a driver go last.
 NAMES = (
     "start_up",
     "csv_to_parquet",
-    "databases",
     "stream_latency",
     "long_stream",
-NAMES = ("start_up", "csv_to_parquet", "databases", "cdc", "stream_latency", "long_stream", "to_redis", "kafka_to_parquet")
+    "to_redis",
+    "databases",
+    "cdc",
+    "kafka_to_parquet",
+)
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 verdicts = []

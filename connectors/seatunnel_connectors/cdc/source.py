@@ -78,7 +78,7 @@ class CdcSource(Source[CdcOptionsT]):
         return [tracked.table for tracked in self.tables.values()]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
-        return [self.database.dialect.dataset(self._pattern or table.id)]
+        return [self.database.dialect.dataset(table.id)]
 
     def get_row_kinds(self) -> frozenset[RowKind]:
         return frozenset(RowKind)
