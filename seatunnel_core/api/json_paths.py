@@ -8,7 +8,9 @@ import statistics
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, cast
+from typing import Annotated, Any, cast
+
+from pydantic import AfterValidator
 
 MISSING: Any = object()
 
@@ -52,6 +54,7 @@ class JsonPath:
 
         path = text if text.startswith("$") else f"$.{text}"
         path = re.sub(r"""('[^']*'|"[^"]*")|(?<!\.)\.(?=\[)""", r"\1", path)  # `$.a.[0]` is `$.a[0]`
+        self._text = path
         call = re.search(r"\.(\w+)\(\)$", path)
         path = path[: call.start()] if call else path
         if several := re.search(rf"\[\s*{_NAME}(\s*,\s*{_NAME})+\s*\]$", path):
@@ -70,6 +73,15 @@ class JsonPath:
         self.pointer = "$" + "".join(steps) if is_plain else None
         """The same path in DuckDB's spelling, if it is only names and positions."""
 
+    def find_each(self, document: Any) -> list[Any]:
+        """A value for each match of the path's parent, with None where the last name is missing."""
+        parent, leaf = re.findall(r"(?s)^(.*?)((?<!\.)\.[\w-]+|\['[^']*'\]|)$", self._text)[0]
+        if leaf and not self._is_single:
+            found = (json_path(f"${leaf}").find(item) for item in json_path(parent).find(document))
+            return [None if value is MISSING else value for value in found]
+        value = self.find(document)
+        return value if isinstance(value, list) else [None if value is MISSING else value]
+
     def find(self, document: Any) -> Any:
         """The value, or MISSING. A path that can match several gives a list."""
         if isinstance(document, str):  # the library would parse it again
@@ -87,3 +99,12 @@ class JsonPath:
 
 
 json_path = lru_cache(maxsize=1024)(JsonPath)
+
+
+def _checked(text: str) -> str:
+    json_path(text)
+    return text
+
+
+PathOption = Annotated[str, AfterValidator(_checked)]
+"""The type of an option that is a path."""

@@ -8,7 +8,8 @@ from functools import reduce
 
 from seatunnel_connectors.jdbc import alterations, sql_text, windows
 from seatunnel_connectors.jdbc.changes import SOME_ROWS, apply
-from seatunnel_connectors.jdbc.dialect import OURS, SEQUENCE, Dialect, as_json, staged_name
+from seatunnel_connectors.jdbc.dialect import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.stage import SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.target import Feed, Target, cased
 from seatunnel_core.api import Column, ConfigError, DataSaveMode, Json, TableId, Transaction
 
