@@ -22,6 +22,8 @@ class MySql(ServerProcess):
         self.flags = ["--no-defaults", f"--datadir={self.folder}/data"]
         self.flags += ["--user=root"] if os.geteuid() == 0 else []
         self.fsync = fsync
+        if not fsync:  # a file for each of a thousand small tables is slow to make and to remove
+            self.own_flags += ("--innodb-file-per-table=OFF", "--innodb-doublewrite=0")
         logged = ("--log-bin=binlog", "--server-id=1", "--binlog-format=ROW", "--binlog-row-metadata=FULL")
         self.own_flags += (*logged, f"--sync-binlog={int(fsync)}") if capture else ("--skip-log-bin",)
 
