@@ -11,7 +11,6 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_core.api import (
     Batch,
     Capabilities,
@@ -28,6 +27,7 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.api.convert import as_lists, regroup, row_numbers
+from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.json_text import render_json, render_rows
 from seatunnel_core.api.text import concat, render_text, text_bytes
 

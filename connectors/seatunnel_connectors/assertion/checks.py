@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.assertion.options import CatalogRule, FieldRule, ValueRule
 from seatunnel_connectors.assertion.value_types import has_type
-from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_core.api import (
     BadValueError,
     Column,
@@ -20,6 +19,7 @@ from seatunnel_core.api import (
     from_json_values,
     type_name,
 )
+from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import render_text
 

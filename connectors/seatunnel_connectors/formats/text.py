@@ -12,10 +12,10 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_connectors.formats.messages import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
 from seatunnel_core.api.convert import as_lists, first_failure, regroup
+from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.text import concat, holds_any, parse_text, render_text
 
 # By level. The delimiter stands in for the first.

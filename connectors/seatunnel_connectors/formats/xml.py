@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
 from seatunnel_connectors.formats.cells import CellReader, Cells, parse_json_cells
-from seatunnel_connectors.formats.java_floats import render_java_floats
 from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encodable, open_lines
 from seatunnel_connectors.formats.spellings import spell_dates
 from seatunnel_connectors.formats.xml_parser import MAX_DEPTH, feed, new_parser
 from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Table, convert
+from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import concat, holds_any
 
