@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import Batch, Column, ConfigError, Options, Table, convert, option, type_name
+from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.patterns import Regex, java_pattern
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 
@@ -21,7 +22,12 @@ def check_has_text(column: Column, key: str) -> None:
 
 
 def text_of(batch: Batch, name: str) -> pa.StringArray:
-    return convert(batch.data[name], Column(name, pa.string()))
+    array = batch.data[name]
+    return (
+        render_java_floats(array)
+        if pa.types.is_floating(array.type)
+        else convert(array, Column(name, pa.string()))
+    )
 
 
 def _made_from(table: Table, source: str, key: str, names: Sequence[str]) -> list[Field]:

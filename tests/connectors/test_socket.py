@@ -1,8 +1,11 @@
 import json
 import signal
 import socket
+import socketserver
 import sqlite3
 import struct
+import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -10,6 +13,7 @@ import pytest
 
 from seatunnel_connectors.socket.spool import Spool
 from seatunnel_core import SeaTunnelError
+from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.servers.base import free_port
 from tests.support.line_server import LineServer
 from tests.support.project import fixed_rows, parquet_sink, wait_until
@@ -123,3 +127,49 @@ def test_the_sink_does_not_wait_for_a_server_that_keeps_talking(project, server)
         with suppress(OSError):
             wait_until(lambda: run.done() or server.send(b"ping\n"))
     assert run.result().written == {"numbers": 1}
+
+
+class Recorder(Subject):
+    """A TCP server that keeps each connection's lines in a file."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+
+        class Handler(socketserver.StreamRequestHandler):
+            def handle(self):
+                with (
+                    (folder / f"{uuid.uuid4()}.json").open("wb", buffering=0) as file,
+                    suppress(ConnectionError),
+                ):
+                    file.writelines(line for line in self.rfile if line.endswith(b"\n"))
+
+        self.server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def sink(self, table):
+        return {"plugin_name": "Socket", "host": "127.0.0.1", "port": self.server.server_address[1]}
+
+    def source(self, table):
+        return {
+            "plugin_name": "LocalFile",
+            "path": str(self.folder),
+            "file_format_type": "json",
+            "schema": self.schema(table),
+        }
+
+    def ids(self):
+        return [
+            json.loads(line)["id"]
+            for file in self.folder.iterdir()
+            for line in file.read_bytes().splitlines()
+        ]
+
+
+class TestConformance(ConformanceSuite):
+    @pytest.fixture
+    def subject(self, tmp_path):
+        recorder = Recorder(tmp_path / "received")
+        with recorder.server:
+            yield recorder
+            recorder.server.shutdown()

@@ -343,3 +343,9 @@ def test_a_nested_column_is_refused_where_text_is_needed(project, transform):
 def test_the_length_of_a_map_is_its_entries(rows):
     rule = "field_rules = [{ field_name = m, rule_type = LENGTH, max_length = 1 }]"
     assert rows(MAPS, f"DataValidator {{ error_handle_way = SKIP, {rule} }}") == [{"m": [("a", 1)]}]
+
+
+def test_a_float_has_javas_text(rows):
+    assert rows(
+        fixed_rows("x = double", "1e10"), "Replace { replace_field = x, pattern = E, replacement = e }"
+    ) == [{"x": "1.0e10"}]
