@@ -81,7 +81,7 @@ def commit(dialect: Dialect, transaction: Transaction, info: Json, held: Connect
             return
     with dialect.connect("commit") as connection:
         if _claim(dialect, connection, transaction, info):
-            if info.get("alters"):
+            if info["alters"]:
                 # On another connection, so that the marker's lock fences it.
                 with dialect.connect("commit") as other:
                     _alter(dialect, other, transaction, info["alters"])

@@ -27,7 +27,6 @@ from seatunnel_core.api import (
     Guarantee,
     Json,
     SchemaSaveMode,
-    SeaTunnelError,
     Sink,
     SinkAggregatedCommitter,
     SinkWriter,
@@ -47,7 +46,6 @@ _creating = threading.Lock()  # two writers would race to create one schema or t
 class JdbcSink(Sink[JdbcSinkOptions]):
     """Writes to a database. Rows are staged, then all its tables change in one transaction."""
 
-    state_version = 3
     held: tuple[Transaction, Connection] | None = None
     """The rehearsal of the last load, if its transaction is still open."""
 
@@ -199,8 +197,6 @@ class _Committer(SinkAggregatedCommitter):
         try:
             if info is None:
                 return
-            if "markers" not in info:
-                raise SeaTunnelError("an earlier release decided this commit. Finish it with that release.")
             commit.commit(sink.dialect.at(info["url"]), self._transaction, info, held)
         finally:
             sink.release()

@@ -39,7 +39,6 @@ log = logging.getLogger("seatunnel")
 class JdbcSource(SimpleSource[JdbcSourceOptions]):
     """Reads tables or queries from a database: whole, or only what is new."""
 
-    state_version = 2
     lag_unit = "rows"
     can_leave_out = True
 

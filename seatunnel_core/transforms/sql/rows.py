@@ -53,6 +53,8 @@ class RowEvaluator:
         condition, exploded = self._query.condition, self._query.exploded
         if exploded is not None and batch.unchanged:
             refuse_unchanged(batch, self.needed, pa.repeat(True, len(batch)))
+        if condition and batch.kinds is None and batch.unchanged:
+            refuse_unchanged(batch, self._columns(condition), pa.repeat(True, len(batch)))
         if condition and batch.kinds is not None and exploded is None:
             batch, passes, rows = self._filter_changes(batch, condition)
             with _among(rows):
