@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api.errors import ConfigError, Location
 from seatunnel_core.config.masking import Include, Masked, mask
-from seatunnel_core.config.syntax import MAX_BYTES, MAX_NESTING, Array, Field, Object, Value
+from seatunnel_core.config.syntax import MAX_BYTES, Array, Field, Object, Value
 from seatunnel_core.config.text import decode
 
 MAX_INCLUDES = 100
-_FRAMES_FOR_A_LEVEL = 60
 _pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while it parses
 
 
+@lru_cache(maxsize=1024)
 def _nest(masked_text: str) -> Any:
+    """pyhocon builds its grammar anew for each text, which would be most of the time to load many jobs."""
     with _pyhocon_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
         from pyhocon import ConfigParser
 
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + MAX_NESTING * _FRAMES_FOR_A_LEVEL)
-        try:
-            return ConfigParser.parse(masked_text, resolve=False)
-        finally:
-            sys.setrecursionlimit(limit)
+        return ConfigParser.parse(masked_text, resolve=False)
 
 
 class Files:
@@ -80,7 +76,9 @@ class Files:
             return (Array(tuple(self._unmask(item, masked, files) for item in node)),)
         if hasattr(node, "tokens"):
             return tuple(piece for token in node.tokens for piece in self._unmask(token, masked, files))
-        return masked.scalars[node.variable]
+        if isinstance(value := masked.values[node.variable], Masked):
+            return self._unmask(dict.get(_nest("".join(value.text)), "value"), value, files)
+        return value
 
     def _include(self, include: Include, files: tuple[str, ...]) -> tuple[Field, ...]:
         named = Path(include.location.file).parent / include.path

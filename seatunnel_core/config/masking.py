@@ -1,7 +1,8 @@
 """Hides from pyhocon what SeaTunnel reads differently: keys, scalars and includes.
 
 Each key becomes a unique word and each scalar a numbered substitution. pyhocon then nests and
-concatenates, and has nothing to merge, to type or to fetch. No error here quotes a value: it may be a secret.
+concatenates, and has nothing to merge, to type or to fetch. Each value is masked by itself, so that few
+distinct texts are left to parse. No error here quotes a value: it may be a secret.
 """
 
 from __future__ import annotations
@@ -59,7 +60,12 @@ class Masked:
 
     text: list[str] = field(default_factory=list)
     keys: dict[str, KeyMask | Include] = field(default_factory=dict)
-    scalars: dict[str, tuple[Text | Substitution, ...]] = field(default_factory=dict)
+    values: dict[str, Masked | tuple[Text | Substitution, ...]] = field(default_factory=dict)
+
+    def hide(self, value: Masked | tuple[Text | Substitution, ...]) -> None:
+        word = f"v{len(self.values)}"
+        self.values[word] = value
+        self.text.append(f"${{{word}}}")
 
 
 def mask(text: str, start: Location) -> Masked:
@@ -72,6 +78,7 @@ class _Masker:
         self._tokens = _tokenize(text, start.file, start.line or 1)
         self._token = next(self._tokens)
         self._masked = Masked()
+        self._finished_words = 0
 
     def run(self) -> Masked:
         self._skip("space", "newline")
@@ -148,6 +155,13 @@ class _Masker:
     def _value(self, depth: int) -> None:
         if self._token.kind not in _TEXT and self._token.text not in _CLOSERS:
             raise self._error(f"expected a value, not {self._describe()}.")
+        outer, self._masked = self._masked, Masked(["value="])
+        self._pieces(depth)
+        self._finished_words += len(self._masked.text) - 2
+        outer.hide(self._masked)
+        self._masked = outer
+
+    def _pieces(self, depth: int) -> None:
         brackets = set()
         while True:
             if self._token.text in _CLOSERS:
@@ -156,9 +170,7 @@ class _Masker:
                     raise self._error("a block and a list cannot be joined. Put a comma between them.")
                 self._container(depth + 1)
             elif run := self._run():
-                word = f"v{len(self._masked.scalars)}"
-                self._masked.scalars[word] = tuple(self._piece(token) for token in run)
-                self._masked.text.append(f"${{{word}}}")
+                self._masked.hide(tuple(self._piece(token) for token in run))
             elif self._token.text not in _CLOSERS:
                 return
 
@@ -216,7 +228,7 @@ class _Masker:
             self._advance()
 
     def _advance(self) -> _Token:
-        if len(self._masked.text) > MAX_TOKENS:
+        if self._finished_words + len(self._masked.text) > MAX_TOKENS:
             raise self._error(
                 f"the file has more than {MAX_TOKENS:,} names, values and marks. Split the job."
             )
