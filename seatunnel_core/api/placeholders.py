@@ -12,6 +12,8 @@ _PLACEHOLDER = re.compile(r"\$\{(\w+)(?::([^}]*))?\}")
 
 def fill_placeholders(value: Any, table: Table) -> Any:
     """Fill a string, or a list of strings. What is not a placeholder, or names a missing key, stays."""
+    if not (isinstance(value, list) or (type(value) is str and "${" in value)):
+        return value
     known = _values(table)
 
     def fill(match: re.Match[str]) -> str:
@@ -27,7 +29,7 @@ def fill_placeholders(value: Any, table: Table) -> Any:
         if whole and isinstance(names := known.get(whole[1]), tuple) and names:
             return list(names)
         return [fill_placeholders(item, table) for item in value]
-    return _PLACEHOLDER.sub(fill, value) if type(value) is str else value
+    return _PLACEHOLDER.sub(fill, value)
 
 
 def _values(table: Table) -> dict[str, str | tuple[str, ...] | None]:

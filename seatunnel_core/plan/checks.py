@@ -31,10 +31,11 @@ def check_plan(plan: Plan) -> None:
                 raise ConfigError(
                     'it never ends, so it cannot be in a BATCH job. Set job.mode = "STREAMING".'
                 )
+    datasets = {step: datasets_of(step) for step in (*plan.sources, *plan.committing)}
     for sink in plan.committing:
         with sink.blamed():
             _check_capabilities(sink)
-            _check_overlaps(sink, plan)
+            _check_overlaps(sink, plan, datasets)
     for step in plan.steps:
         _check_unset_variables(step, plan)
         if step.stage:
@@ -83,9 +84,9 @@ def _check_stage(step: Step[Any], reason: str, plan: Plan) -> None:
     )
 
 
-def _check_overlaps(sink: SinkStep, plan: Plan) -> None:
-    others = [(step, d) for step in (*plan.sources, *plan.committing) for d in datasets_of(step)]
-    for target in datasets_of(sink):
+def _check_overlaps(sink: SinkStep, plan: Plan, datasets: dict[Step[Any], list[Dataset]]) -> None:
+    others = [(step, dataset) for step, own in datasets.items() for dataset in own]
+    for target in datasets[sink]:
         for other, dataset in others:
             same, is_source = dataset.uri == target.uri, other in plan.sources
             if overwrites(sink) and _is_inside(dataset, target):
