@@ -11,6 +11,7 @@ from threading import Event as StopSignal
 from typing import ClassVar, Protocol, TypeAlias
 
 from seatunnel_core.api.bad_rows import BadRow
+from seatunnel_core.api.errors import ConfigError
 from seatunnel_core.api.plugin import Dataset, JobMode, Json, OptionsT, Plugin
 from seatunnel_core.api.table import Batch, Event, RowKind, Table, TableId
 
@@ -206,6 +207,11 @@ class Source(Plugin[OptionsT]):
         return ", ".join(
             f"{split.split_id} at {json.dumps(split.position)}" for split in splits
         ) or json.dumps(state)
+
+    def check_full_refresh(self) -> None:
+        """Raise if a run with no position would miss what earlier ones read, which the sinks would lose."""
+        if self.create_receiver():
+            raise ConfigError("it cannot read again what it has received. Run without a full refresh.")
 
     def create_receiver(self) -> Receiver | None:
         return None

@@ -31,11 +31,16 @@ def check_plan(plan: Plan) -> None:
                 raise ConfigError(
                     'it never ends, so it cannot be in a BATCH job. Set job.mode = "STREAMING".'
                 )
+            if plan.full_refresh:
+                source.plugin.check_full_refresh()
     datasets = {step: datasets_of(step) for step in (*plan.sources, *plan.committing)}
     for sink in plan.committing:
         with sink.blamed():
             _check_capabilities(sink)
             _check_overlaps(sink, plan, datasets)
+        if plan.full_refresh and sink is not plan.rejects and datasets[sink] and not _replaces(sink):
+            note = "a full refresh cannot empty its target, which gets the rows again."
+            plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
     for step in plan.steps:
         _check_unset_variables(step, plan)
         if step.stage:
@@ -45,6 +50,10 @@ def check_plan(plan: Plan) -> None:
 
 def overwrites(sink: SinkStep) -> bool:
     return any(str(sink.block.options.get(key)).upper() in _OVERWRITING for key in _SAVE_MODES)
+
+
+def _replaces(sink: SinkStep) -> bool:
+    return overwrites(sink) or str(sink.block.options.get("data_save_mode")).upper() == "CUSTOM_PROCESSING"
 
 
 def _check_capabilities(sink: SinkStep) -> None:

@@ -71,6 +71,11 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
     def is_incremental(self) -> bool:
         return self.options.incremental or super().is_incremental()
 
+    def check_full_refresh(self) -> None:
+        if any(table.start_mode in ("group_offsets", "latest") for table in self._tables):
+            message = "a full refresh would not read the earlier messages again. Set start_mode = earliest."
+            raise ConfigError(message, option="start_mode")
+
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         if state is None:
             return None  # a run must fix the start offsets, even if there is nothing to read

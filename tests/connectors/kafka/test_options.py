@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from seatunnel_core import SeaTunnelError
+from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.plan.plan import datasets_of
 from tests.connectors.kafka.jobs import sink, source
 
@@ -88,3 +88,10 @@ def test_a_bad_source_says_what_to_change(project, options, said):
 def test_a_bad_sink_says_what_to_change(project, options, said):
     with pytest.raises(SeaTunnelError, match=said):
         project.plan("Numbers {}", sink(AT, "t", options))
+
+
+@pytest.mark.parametrize("mode", ["group_offsets", "latest"])
+def test_a_full_refresh_that_would_not_start_at_the_beginning_is_refused(project, mode):
+    job = project.job(f'Kafka {{ bootstrap.servers = "{AT}", topic = a, start_mode = {mode} }}', "Console {}")
+    with pytest.raises(SeaTunnelError, match="Set start_mode = earliest"):
+        run_job(job, full_refresh=True)
