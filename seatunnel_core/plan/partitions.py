@@ -8,7 +8,7 @@ from typing import Any
 from seatunnel_core.api import ConfigError, Window
 from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.config.block import Block
-from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_core.plan.settings import FIRST_PARTITION
 
 
@@ -70,6 +70,13 @@ def check_runnable(plan: Plan) -> None:
             raise _error(
                 plan, f"the job loads one partition at a time. Name one: --partition {options.first_key}"
             )
+        for sink in plan.sinks:
+            if datasets_of(sink) and not sink.block.options.get("primary_keys"):
+                with sink.blamed():
+                    raise ConfigError(
+                        "going on from the cursor would repeat the rows that partitions have loaded. "
+                        f"Set primary_keys, or name a partition: --partition {options.first_key}"
+                    )
 
 
 def _error(plan: Plan, message: str) -> ConfigError:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from seatunnel_core.api import TableId
 from seatunnel_core.plan.checks import overwrites
 from seatunnel_core.plan.lineage import source_tables
-from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental
+from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 
 Place: TypeAlias = tuple[str, TableId]
 """A step's id, and one of its tables."""
@@ -17,6 +17,8 @@ Place: TypeAlias = tuple[str, TableId]
 
 @dataclass(frozen=True)
 class Selection:
+    sinks: frozenset[str]
+    """Those that are at work."""
     written: frozenset[Place]
     skipped: frozenset[Place]
     """The other tables of sinks."""
@@ -26,8 +28,7 @@ class Selection:
     def apply(self, plan: Plan) -> None:
         """`plan` is of the same job. A table that it has beyond those known here is loaded."""
         plan.skipped = sorted((sink, str(table)) for sink, table in self.skipped)
-        writing = {sink for sink, _ in self.written}
-        needed = {step for sink in plan.sinks if sink.id in writing for step in sink.upstream()}
+        needed = {step for sink in plan.sinks if sink.id in self.sinks for step in sink.upstream()}
         for source in plan.sources:
             if source.plugin.can_leave_out:
                 source.plugin.left_out |= {table for owner, table in self.unread if owner == source.id}
@@ -56,15 +57,23 @@ def select(plan: Plan, wanted: Collection[Place], loaded_sinks: Collection[str])
         whole = {source for source, _ in moving if not sources[source].plugin.can_leave_out}
         moving |= {root for root in readable if root[0] in whole}
         taken = {dataset for place in written for dataset in targets[place]}
+        # A table that has appeared since the discovery moves too, and any sink of its source may want it.
+        growing = {sources[source] for source, _ in moving if source in plan.settings.discovered}
+        busy = {sink for sink, _ in written}
+        waiting = {s.id for s in plan.sinks if s.id not in busy and growing & set(sources_of(s))}
         more = {
             place
             for place in tables.keys() - written
             if roots[place] & (moving if targets[place] else moving | read)  # an Assert has no target
             or targets[place] & taken
-            or place[0] in all_or_none & {sink for sink, _ in written}
+            or place[0] in all_or_none & busy
+            or place[0] in waiting
         }
         if not more:
             return Selection(
-                frozenset(written), frozenset(tables.keys() - written), frozenset(readable - read)
+                frozenset(busy | waiting),
+                frozenset(written),
+                frozenset(tables.keys() - written),
+                frozenset(readable - read),
             )
         written |= more

@@ -42,11 +42,14 @@ def test_a_partition_replaces_only_its_own_slice(project, db):
 
 def test_backfills_run_side_by_side_and_leave_the_cursor(project, db):
     orders(db)
-    project.job(db.jdbc("table_path = orders, cursor_column = placed"), db.jdbc("table = t"), env=DAILY)
+    project.job(
+        db.jdbc("table_path = orders, cursor_column = placed"),
+        db.jdbc("table = t, primary_keys = [id]"),
+        env=DAILY,
+    )
     runs = [project.start("run", "-c", "job.conf", "--partition", f"2026-03-0{day}") for day in (1, 2, 3)]
     assert [(run.communicate()[1], run.returncode)[1] for run in runs] == [0, 0, 0]
     assert db.rows(columns="id") == [(1,), (2,), (3,), (4,)]
-    db.sql("DELETE FROM t")
     assert run_job(project / "job.conf").read == {"orders": 4}
     db.sql("INSERT INTO orders VALUES (5, '2026-03-04 01:00:00')")
     assert run_job(project / "job.conf", partition="2026-03-01").read == {"orders": 2}
@@ -149,6 +152,7 @@ def test_a_day_in_a_time_zone(project):
         ),
         ("Numbers {}", "Console {}", DAILY, "2026-02-28", "The first is 2026-03-01"),
         ("Numbers {}", "Console {}", DAILY, None, "Name one: --partition 2026-03-01"),
+        ("Numbers { incremental = true }", sqlite_sink(), DAILY, None, "would repeat the rows"),
         ("Numbers {}", "Console {}", "", "2026-03-01", "has no partitions"),
         (
             "Numbers {}",
