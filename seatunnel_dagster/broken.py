@@ -1,7 +1,6 @@
 """A job file that cannot be loaded, as an asset that says why, so that the other jobs go on."""
 
 import logging
-import textwrap
 from collections.abc import Collection
 from pathlib import Path
 
@@ -28,7 +27,7 @@ def broken_definitions(
         key=["broken_jobs", *parts],
         group_name="broken_jobs",
         kinds={"seatunnel"},
-        description=f"{_HEADING}\n\n{textwrap.indent(message, '    ')}",
+        description=f"{_HEADING}\n\n{_as_code(message)}",
         metadata=code_reference(error.location or Location(str(file))),
     )
     def broken() -> None:
@@ -38,3 +37,9 @@ def broken_definitions(
     name = dagster_name(legal_name(file.stem))
     jobs = [] if name in taken else [dg.define_asset_job(name, [broken], description=message)]
     return dg.Definitions(assets=[broken], jobs=jobs)
+
+
+def _as_code(message: str) -> str:
+    """Inline, since the UI cuts a block's long lines off, and the fix comes last."""
+    fence = "`" * (message.count("`") + 1)
+    return "\n\n".join(f"{fence} {line} {fence}" for line in message.splitlines())

@@ -7,13 +7,15 @@ from typing import Any
 
 import dagster as dg
 
-from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.api import Rule, SeaTunnelError
 from seatunnel_core.plan.lineage import source_tables
 from seatunnel_core.plan.planner import legal_name
 from seatunnel_core.plan.selection import Place
 from seatunnel_dagster.columns import columns_in
 from seatunnel_dagster.job import SeaTunnelAsset
 
+RULES_PASSED = "rules_passed"
+_NOT_JUDGED = "The last load was not judged by this rule. Materialize the asset."
 REJECTED, DRIFT = "no_rejected_rows", "no_schema_drift"
 _BUILT_IN = {
     REJECTED: "The last load set no bad row aside, and skipped none.",
@@ -21,9 +23,9 @@ _BUILT_IN = {
 }
 
 
-def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[Place, str]]]:
+def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[Place, Rule]]]:
     """A rule guards the assets that share a source's table with the table that it is about."""
-    guards: dict[str, list[tuple[Place, str]]] = {}
+    guards: dict[str, list[tuple[Place, Rule]]] = {}
     own = {(source, read.id) for sink, table in asset.feeds for source, read in source_tables(sink, table.id)}
     for sink in asset.job.plan.sinks:
         for table in sink.input_tables:
@@ -32,22 +34,23 @@ def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[Place, str]]]:
             ):
                 for rule in rules:
                     guards.setdefault(f"assert_{legal_name(rule.name)}", []).append(
-                        ((sink.id, table.id), rule.name)
+                        ((sink.id, table.id), rule)
                     )
     return guards
 
 
+def rule_texts(asset: SeaTunnelAsset) -> dict[str, str]:
+    """By check name."""
+    return {
+        name: " ".join(dict.fromkeys(rule.description for _, rule in rules))
+        for name, rules in asset.guards.items()
+    }
+
+
 def check_specs(asset: SeaTunnelAsset) -> Iterator[dg.AssetCheckSpec]:
-    if asset.guards:
-        described = {
-            ((sink.id, table.id), rule.name): rule.description
-            for sink in asset.job.plan.sinks
-            for table in sink.input_tables
-            for rule in sink.plugin.get_rules(table)
-        }
-    for name, rules in asset.guards.items():
-        text = " ".join(dict.fromkeys(described[rule] for rule in rules))
-        yield dg.AssetCheckSpec(name, asset=asset.key, description=f"{text} If not, nothing is committed.")
+    for name, text in rule_texts(asset).items():
+        description = f"{text} If not, nothing is committed."
+        yield dg.AssetCheckSpec(name, asset=asset.key, description=description, blocking=True)
     for name, description in _BUILT_IN.items():
         yield dg.AssetCheckSpec(name, asset=asset.key, description=description)
 
@@ -55,12 +58,14 @@ def check_specs(asset: SeaTunnelAsset) -> Iterator[dg.AssetCheckSpec]:
 def after_commit(
     asset: SeaTunnelAsset, now: Mapping[str, Any], before: Mapping[str, Any]
 ) -> Iterator[dg.AssetCheckResult]:
-    """From a materialization's metadata, and that of the one before. What committed passed its rules."""
-    for name in asset.guards:
-        yield dg.AssetCheckResult(passed=True, asset_key=asset.key, check_name=name)
-    rejected = getattr(now.get("rows_rejected"), "value", now.get("rows_rejected")) or 0
-    changes = _changes(dict(columns_in(before)), dict(columns_in(now)))
-    for name, fault in ((REJECTED, rejected and f"{rejected:,} rows were rejected."), (DRIFT, changes)):
+    """From a materialization's metadata, and that of the one before."""
+    passed, rejected = (getattr(v, "value", v) for v in (now.get(RULES_PASSED, []), now.get("rows_rejected")))
+    faults = {
+        **{name: "" if text in passed else _NOT_JUDGED for name, text in rule_texts(asset).items()},
+        REJECTED: f"{rejected:,} {'row was' if rejected == 1 else 'rows were'} rejected." if rejected else "",
+        DRIFT: _changes(dict(columns_in(before)), dict(columns_in(now))),
+    }
+    for name, fault in faults.items():
         yield dg.AssetCheckResult(
             passed=not fault,
             asset_key=asset.key,
@@ -75,7 +80,7 @@ def after_failure(assets: Sequence[SeaTunnelAsset], error: SeaTunnelError) -> It
     for asset in assets:
         for name, rules in asset.guards.items():
             if any(
-                (sink, rule) == (error.step, error.rule)
+                (sink, rule.name) == (error.step, error.rule)
                 and (error.table in (table, None) or table.is_pattern)
                 for (sink, table), rule in rules
             ):

@@ -10,8 +10,9 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import ConfigError
+from seatunnel_core.plan.planner import legal_name
 from seatunnel_dagster.assets import assets_definition, retry_policy
-from seatunnel_dagster.catalog import Catalog
+from seatunnel_dagster.catalog import Catalog, dagster_name
 from seatunnel_dagster.execution import reporting_to, run_identity
 from seatunnel_dagster.job import JobSource, LoadedJob
 from seatunnel_dagster.launchpad import config_schema
@@ -35,16 +36,17 @@ def seatunnel_assets(
         def orders(context: dg.AssetExecutionContext, seatunnel: SeaTunnelResource):
             yield from seatunnel.run(context)
 
-    `name` is the job's, which its state goes by. A mapping that has none takes the function's.
+    `name` is the op's, and the job's, which its state goes by. A mapping that has none takes the function's.
     Give the `resource` here too if the asset keys depend on its variables, or a downstream asset that loads
     the data needs its secrets.
     """
 
     def decorate(body: Callable[..., Any]) -> dg.AssetsDefinition:
         loaded, specs = _load(job, name, body.__name__, variables, translator, resource)
+        loaded.used_by = dagster_name(legal_name(name or body.__name__))
         has_config = "config" in inspect.signature(body).parameters
         with blaming_the_file(loaded.plan):
-            return assets_definition(loaded, specs, body, body.__name__, has_config=has_config)
+            return assets_definition(loaded, specs, body, loaded.used_by, has_config=has_config)
 
     return decorate
 

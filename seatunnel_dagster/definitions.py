@@ -1,5 +1,6 @@
 """From job files to Dagster definitions."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -52,6 +53,19 @@ def build_definitions(
     )
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Nearly all that loading makes is kept, and looking through it for garbage took a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def define_jobs(
     path: Path,
     load: Callable[[Path], LoadedJob],

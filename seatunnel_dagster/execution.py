@@ -71,10 +71,17 @@ def reporting_to(run_log: logging.Logger) -> Iterator[None]:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
+        with as_failure():
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+@contextmanager
+def as_failure() -> Iterator[None]:
+    try:
         yield
     except SeaTunnelError as error:
         # Dagster would store the cause too, and a driver's own message may hold a secret.
         raise dg.Failure(str(error)) from None
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)

@@ -11,7 +11,7 @@ from seatunnel_core.runtime.sample import read_back
 from seatunnel_dagster.checks import latest_metadata
 from seatunnel_dagster.columns import columns_in
 from seatunnel_dagster.execution import reporting_to
-from seatunnel_dagster.job import ASSET_METADATA, SeaTunnelAsset
+from seatunnel_dagster.job import JOB_METADATA, SeaTunnelAsset
 
 
 class ArrowLoader(dg.IOManager):
@@ -20,7 +20,7 @@ class ArrowLoader(dg.IOManager):
 
     def load_input(self, context: dg.InputContext) -> pa.Table:
         assert context.upstream_output and context.upstream_output.definition_metadata
-        asset: SeaTunnelAsset = context.upstream_output.definition_metadata[ASSET_METADATA]
+        asset: SeaTunnelAsset = context.upstream_output.definition_metadata[JOB_METADATA].asset
         is_sliced = context.has_asset_partitions and context.has_partition_key
         with reporting_to(context.log):
             if asset.is_pattern:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import dagster as dg
 
-from seatunnel_core.api import Dataset, Table
+from seatunnel_core.api import Dataset, Rule, Table
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.plan.selection import Place
@@ -20,8 +20,7 @@ from seatunnel_dagster.catalog import Catalog, dagster_name
 
 JobSource: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
 
-ASSET_METADATA = "seatunnel/asset"
-"""Under this key an asset's definition holds its SeaTunnelAsset, by which a run finds its job."""
+JOB_METADATA = "seatunnel/job"
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Environment:
 class LoadedJob:
     catalog: Catalog
     assets: list[SeaTunnelAsset]
+    used_by = ""
+    """The user's definition, since several may run one job file in one run."""
 
     def __init__(
         self,
@@ -77,8 +78,8 @@ class SeaTunnelAsset:
     key: dg.AssetKey
     dataset: Dataset | None
     feeds: list[tuple[SinkStep, Table]] = field(default_factory=list)
-    guards: dict[str, list[tuple[Place, str]]] = field(default_factory=dict)
-    """By check name, the rules behind it: each an Assert sink's table, and the rule's name there."""
+    guards: dict[str, list[tuple[Place, Rule]]] = field(default_factory=dict)
+    """By check name, the rules behind it, each with the table of its Assert sink."""
 
     @cached_property
     def places(self) -> set[Place]:
@@ -89,7 +90,19 @@ class SeaTunnelAsset:
         return any(table.id.is_pattern for _, table in self.feeds)
 
 
+class JobName(str):
+    """An asset's metadata must be plain, so the name carries what a run needs to find its job."""
+
+    asset: SeaTunnelAsset
+
+    @classmethod
+    def of(cls, asset: SeaTunnelAsset) -> JobName:
+        name = cls(asset.job.name)
+        name.asset = asset
+        return name
+
+
 def assets_in(definition: dg.AssetsDefinition) -> list[SeaTunnelAsset]:
     """Under the keys that they have now, which `map_asset_specs` may have changed."""
-    specs = (spec for spec in definition.specs_by_key.values() if ASSET_METADATA in spec.metadata)
-    return [replace(spec.metadata[ASSET_METADATA], key=spec.key) for spec in specs]
+    names = {key: spec.metadata.get(JOB_METADATA) for key, spec in definition.specs_by_key.items()}
+    return [replace(name.asset, key=key) for key, name in names.items() if isinstance(name, JobName)]

@@ -17,14 +17,18 @@ def config_schema(job: LoadedJob) -> dict[str, dg.Field]:
     """Dagster stores and shows a run's config, so secrets are not offered."""
     plan, given, fields = job.plan, job.given, {}
     for name, default in plan.variables.items():
+        text, unfilled = str(given.get(name, default)), f"${{{name}}}"
         is_secret = is_secret_name(name) or name in plan.settings.secrets
-        is_secret |= plan.secrets.mask(str(given.get(name, default))) != str(given.get(name, default))
-        if not is_secret and not (plan.env.dagster.partitions and WINDOW_VARIABLE.match(f"${{{name}}}")):
+        is_secret |= plan.secrets.mask(text) != text or plan.secrets.include(unfilled)
+        if not is_secret and not (plan.env.dagster.partitions and WINDOW_VARIABLE.match(unfilled)):
             # What is given may differ where the run happens, so it cannot be the field's default.
             fields[name] = _field(default, is_given=name in given)
+    about = "The job's variables."
+    if plan.position_datasets:
+        about += " It has one position for all their values: rows that a run filters out are not read again."
     refresh = "Read from the beginning, and replace what the sinks hold."
     return {
-        **({"variables": dg.Field(fields, description="The job's variables.")} if fields else {}),
+        **({"variables": dg.Field(fields, description=about)} if fields else {}),
         **({} if plan.window else {"full_refresh": dg.Field(bool, default_value=False, description=refresh)}),
     }
 

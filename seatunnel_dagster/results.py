@@ -15,6 +15,7 @@ from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.positions import describe_positions
 from seatunnel_core.state.records import Checkpoint, Output, Report
 from seatunnel_dagster.catalog import dataset_metadata
+from seatunnel_dagster.checks import RULES_PASSED, rule_texts
 from seatunnel_dagster.columns import SCHEMA, column_metadata
 from seatunnel_dagster.job import SeaTunnelAsset
 
@@ -55,7 +56,7 @@ def materialization_metadata(
         "rows_written": written,
         "rows_rejected": rejected,
         "bytes_written": sum(output.bytes for output in outputs),
-        "rows_per_second": round(written / seconds) if seconds else 0,
+        "rows_per_second": round(max(read, written) / seconds) if seconds else 0,
         "guarantee": (feeds or asset.feeds)[0][0].plugin.get_capabilities().guarantee.value,
         "epoch": reports[-1].epoch,
         **_dataset(asset, feeds),
@@ -64,6 +65,8 @@ def materialization_metadata(
     positions, sources = describe_positions(plan, checkpoint), {source.id for source, _ in roots}
     if described := [f"{source}: {at}" for source, at in positions.items() if source in sources]:
         metadata["position"] = plan.secrets.mask("; ".join(described))
+    if asset.guards:
+        metadata[RULES_PASSED] = list(rule_texts(asset).values())
     if shown := next((output for output in outputs if output.preview), None):
         metadata["preview"] = dg.MetadataValue.md(_markdown(shown, plan))
     return metadata

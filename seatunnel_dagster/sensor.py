@@ -10,7 +10,7 @@ from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runner import open_ledger
 from seatunnel_core.runtime.lease import describe, is_live
 from seatunnel_core.runtime.positions import check_positions, measure_lag
-from seatunnel_dagster.execution import check_state_is_shared, run_of
+from seatunnel_dagster.execution import as_failure, check_state_is_shared, run_of
 
 _LONGEST_BACK_OFF = 300
 _SECONDS_TO_START = 180
@@ -27,27 +27,31 @@ def stream_sensor(plan_afresh: Callable[[], Plan], job: dg.JobDefinition) -> dg.
         description="Launches a micro-batch when there is new data or a pending commit.",
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        plan = plan_afresh()
-        check_state_is_shared(context.instance, plan)
-        state = open_ledger(plan).read()
-        holder = state.lease.holder if state.lease else None
-        if holder and state.lease and is_live(state.lease):
-            return dg.SkipReason(f"Already running: {describe(holder)}.")
-        # Looked up by id, since a run of "Materialize" goes by another job's name.
-        dead = holder and run_of(context.instance, holder.id)
-        if dead and not dead.is_finished:
-            _give_up_on(context.instance, dead)
-        elif reason := reason_to_wait(context.instance, job.name, plan):
-            return dg.SkipReason(reason)
-        # No run key: after a failed run, Dagster would drop every later request for the same position.
-        if state.decision:
-            return dg.RunRequest(tags={"seatunnel/reason": "pending commit"})
-        check_positions(plan, state.checkpoint)
-        if all(lag == 0 for lag in measure_lag(plan, state.checkpoint).values()):
-            return dg.SkipReason("No new data.")
-        return dg.RunRequest(tags={"seatunnel/reason": "new data"})
+        with as_failure():
+            return _decide(context.instance, job.name, plan_afresh())
 
     return sensor
+
+
+def _decide(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> dg.RunRequest | dg.SkipReason:
+    check_state_is_shared(instance, plan)
+    state = open_ledger(plan).read()
+    holder = state.lease.holder if state.lease else None
+    if holder and state.lease and is_live(state.lease):
+        return dg.SkipReason(f"Already running: {describe(holder)}.")
+    # Looked up by id, since a run of "Materialize" goes by another job's name.
+    dead = holder and run_of(instance, holder.id)
+    if dead and not dead.is_finished:
+        _give_up_on(instance, dead)
+    elif reason := reason_to_wait(instance, job_name, plan):
+        return dg.SkipReason(reason)
+    # No run key: after a failed run, Dagster would drop every later request for the same position.
+    if state.decision:
+        return dg.RunRequest(tags={"seatunnel/reason": "pending commit"})
+    check_positions(plan, state.checkpoint)
+    if all(lag == 0 for lag in measure_lag(plan, state.checkpoint).values()):
+        return dg.SkipReason("No new data.")
+    return dg.RunRequest(tags={"seatunnel/reason": "new data"})
 
 
 def reason_to_wait(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> str | None:

@@ -18,12 +18,11 @@ from seatunnel_core.plan.planner import legal_name
 from seatunnel_dagster.catalog import Catalog, dagster_name, dataset_metadata
 from seatunnel_dagster.checks import find_guards
 from seatunnel_dagster.columns import column_metadata
-from seatunnel_dagster.job import ASSET_METADATA, LoadedJob, SeaTunnelAsset
+from seatunnel_dagster.job import JOB_METADATA, JobName, LoadedJob, SeaTunnelAsset
 from seatunnel_dagster.timing import freshness_of, partitions_of
 from seatunnel_dagster.translator import SeaTunnelDataset
 
 UNDISCOVERED = "seatunnel/undiscovered"
-IO_MANAGER = "seatunnel_io_manager"
 _TAG_VALUE = re.compile(r"[\w.-]{0,63}", re.ASCII)
 
 
@@ -59,7 +58,7 @@ def final_specs(job: LoadedJob, drafts: list[dg.AssetSpec]) -> list[dg.AssetSpec
         }
         deps.pop(draft.key, None)
         columns = column_metadata(job.plan, job.catalog, asset.feeds)
-        metadata = {"dagster/io_manager_key": IO_MANAGER, **columns, **draft.metadata, ASSET_METADATA: asset}
+        metadata = {**columns, **draft.metadata, JOB_METADATA: JobName.of(asset)}
         specs.append(draft.replace_attributes(deps=list(deps.values()), metadata=metadata))
     return specs
 

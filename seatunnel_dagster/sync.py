@@ -77,6 +77,7 @@ class Sync:
         report = yield from self.guarded(lambda: run_batch(plan, identity, log_progress()))
         log.info("committed epoch %d: %s rows read", report.epoch, f"{sum(report.read.values()):,}")
         yield from self._results(plan, [report], {})
+        self._warn_of_vanished_tables(report)
         for error in plan.left_out.values():
             yield from checks.after_failure(self._assets, error)
         raise_for_failed_tables(report)
@@ -116,6 +117,15 @@ class Sync:
             yield from checks.after_failure(self._assets, error)
             raise
 
+    def _warn_of_vanished_tables(self, report: Report) -> None:
+        skipped = set(report.skipped)
+        for asset in self._assets if self._job.plan.settings.discovered and not report.failed else ():
+            if not (was_written(asset, report) or {(s, str(t)) for s, t in asset.places} <= skipped):
+                log.warning(
+                    "the table of %s is gone, so it was not loaded. Refresh the definitions",
+                    asset.key.to_user_string(),
+                )
+
     def _results(self, plan: Plan, reports: Sequence[Report], more: Mapping[str, Any]) -> Iterator[Result]:
         checkpoint = open_ledger(plan).read().checkpoint
         for asset in self._assets:
@@ -143,7 +153,7 @@ def materialize(
         if wanted := [asset for asset in assets if asset.key in selected]:
             plan = sync.plan(op_context.op_config or {}, variables)
             sync.narrow(plan, wanted)
-            results = sync.run(plan, run_identity(context.instance, context.run))
+            results = sync.run(plan, run_identity(context.instance, context.run, assets[0].job.used_by))
         # A check that is selected without its asset judges the last load, and moves no data.
         unloaded = {check.asset_key for check in selected_checks} - selected
         for result in itertools.chain(results, *(sync.recheck(a) for a in assets if a.key in unloaded)):

@@ -60,7 +60,6 @@ def freshness_of(plan: Plan) -> dg.FreshnessPolicy | None:
     return dg.FreshnessPolicy.time_window(fail_window=2 * gap, warn_window=1.5 * gap)
 
 
-@cache
 def _longest_gap(cron: str) -> timedelta:
     """Each coarser field is sampled by itself, so that a schedule for every minute needs no year of ticks."""
     minutes, hours, *days = cron.split()
@@ -69,7 +68,12 @@ def _longest_gap(cron: str) -> timedelta:
         (["0", hours, "*", "*", "*"], 25, timedelta(hours=1)),
         ([minutes, "*", "*", "*", "*"], 61, timedelta()),
     ):
-        ticks = itertools.islice(CronSim(" ".join(sampled), datetime(2001, 1, 1)), count)
-        if (gap := max(later - tick for tick, later in itertools.pairwise(ticks))) > shortest:
+        if (gap := _longest_gap_among(" ".join(sampled), count)) > shortest:
             break
     return gap
+
+
+@cache
+def _longest_gap_among(cron: str, count: int) -> timedelta:
+    ticks = itertools.islice(CronSim(cron, datetime(2001, 1, 1)), count)
+    return max(later - tick for tick, later in itertools.pairwise(ticks))

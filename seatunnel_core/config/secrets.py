@@ -25,6 +25,10 @@ class Secrets:
         """Remember every secret in a block or in parsed options."""
         self._values.update(value for value in _find(options, secret=False) if len(value) >= _SHORTEST)
 
+    def include(self, text: str) -> bool:
+        """Whether `text` is a part of some secret."""
+        return any(text in value for value in self._values)
+
     def mask(self, text: str) -> str:
         for value in sorted(self._values, key=len, reverse=True):
             text = text.replace(value, "******")

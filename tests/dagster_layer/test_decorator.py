@@ -91,3 +91,18 @@ def test_a_downstream_asset_gets_the_sinks_data_as_arrow(project, sink):
         {"day": dt.date(2026, 1, 2), "id": 1, "code": "007", "price": Decimal("1.50")}
     ]
     assert data.schema.types == [pa.date32(), pa.int32(), pa.string(), pa.decimal128(5, 2)]
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_two_uses_of_one_job_file_in_one_run_both_load(project, is_named):
+    job = project.job("Numbers { rows = 2 }", parquet_sink("${region:nowhere}"))
+
+    def assets_of(region):
+        def landed(context: dg.AssetExecutionContext, seatunnel: SeaTunnelResource):
+            yield from seatunnel.run(context)
+
+        landed.__name__ = "landed" if is_named else region
+        return seatunnel_assets(job, name=region if is_named else None, variables={"region": region})(landed)
+
+    dg.materialize([assets_of("eu"), assets_of("us")], resources={"seatunnel": SeaTunnelResource()})
+    assert project.parquet("eu") == project.parquet("us") == numbered(2)

@@ -171,6 +171,12 @@ def test_a_broken_file_shows_why_and_leaves_the_others_working(project, monkeypa
         build_definitions(project.folder)
 
 
+def test_an_assets_page_shows_no_internals(project):
+    project.job("Numbers {}", parquet_sink())
+    shown = dg.AssetMaterialization("out", metadata=spec_of(project, "out").metadata).metadata
+    assert shown["seatunnel/job"].value == "job" and "dagster/io_manager_key" not in shown
+
+
 def test_loading_warns_of_nothing():
     load = "import dagster as dg, warnings; warnings.simplefilter('error'); import definitions; dg.Definitions.validate_loadable(definitions.defs)"
     done = subprocess.run([sys.executable, "-c", load], cwd=ROOT, capture_output=True, text=True)

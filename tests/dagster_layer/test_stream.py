@@ -1,10 +1,13 @@
 import signal
 import subprocess
 import sys
+import traceback
 
 import dagster as dg
+import probes
 import pytest
 
+from seatunnel_core import SeaTunnelError
 from seatunnel_dagster import build_definitions
 from tests.support.dagster_dev import running_daemon
 from tests.support.line_server import LineServer
@@ -203,3 +206,14 @@ def test_the_real_daemon_commits_a_dropped_file_and_starts_a_sockets_receiver(pr
             launched = sorted(run.tags["dagster/sensor_name"] for run in instance.get_runs())
     assert launched == ["chat_receiver_sensor", "chat_sensor", "job_sensor"]
     assert (project.parquet(), project.parquet("lines")) == (numbered(10), [("hello",)])
+
+
+def test_a_failed_tick_stores_one_message_and_not_the_drivers_own(project, history, monkeypatch):
+    def get_lag(self, state, splits):
+        raise SeaTunnelError("it is down") from ValueError("bad password hunter22")
+
+    monkeypatch.setattr(probes.Numbers, "get_lag", get_lag)
+    project.job("Numbers { password = hunter22 }", parquet_sink(), env=STREAM)
+    with pytest.raises(dg.Failure, match="source Numbers: it is down") as raised:
+        Stream(project, history).tick()
+    assert "bad password" not in "".join(traceback.format_exception(raised.value))

@@ -1,6 +1,7 @@
 import dagster as dg
 import pytest
 
+from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_dagster import SeaTunnelResource, build_definitions
 from tests.dagster_layer.reading import checks, counts, execute, keys, metadata
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
@@ -133,7 +134,7 @@ def test_rejected_rows_and_drift_warn_and_a_check_alone_moves_no_data(project, h
     result = execute(project, instance=history)
     assert result.success
     assert [e.description for e in result.get_asset_check_evaluations()] == [
-        "1 rows were rejected.",
+        "1 row was rejected.",
         "b is gone; c is new; a went from bigint to string",
     ]
     (project / "in.csv").unlink()
@@ -210,3 +211,49 @@ def test_a_local_state_file_under_a_container_launcher_is_refused(project, monke
         assert "SEATUNNEL_STATE_URL" in failure.event_specific_data.user_failure_data.description
         monkeypatch.setenv("SEATUNNEL_STATE_DIR", str(project / "volume"))
         assert execute(project, instance=instance).success
+
+
+def test_a_check_alone_does_not_pass_a_rule_that_the_last_load_never_met(project, history):
+    def recheck():
+        assets, only_checks = build_definitions(project.folder).assets, dg.AssetSelection.all_asset_checks()
+        return checks(dg.materialize(assets, selection=only_checks, instance=history))
+
+    project.job("Numbers { rows = 4 }", f"{GUARD}, {parquet_sink()}")
+    execute(project, instance=history)
+    assert set(recheck().values()) == {True}
+    project.job("Numbers { rows = 4 }", f"{GUARD.replace('= 5', '= 2')}, {parquet_sink()}")
+    assert [name for (_, name), passed in recheck().items() if not passed] == ["assert_column_n"]
+
+
+def test_a_rule_is_a_blocking_check_that_lets_downstream_assets_follow(project):
+    @dg.asset(deps=["out"])
+    def after():
+        return len(project.parquet())
+
+    project.job("Numbers { rows = 4 }", f"{GUARD}, {parquet_sink()}")
+    [assets, *_] = build_definitions(project.folder).assets
+    assert {spec.name for spec in assets.check_specs if spec.blocking} == {
+        "assert_min_row",
+        "assert_column_n",
+    }
+    for selection, rows in ((None, 4), (dg.AssetSelection.assets("out", "after").without_checks(), 8)):
+        assert dg.materialize([assets, after], selection=selection).output_for_node("after") == rows
+
+
+def test_the_launchpad_does_not_ask_for_a_password_that_has_no_value_yet(project):
+    project.job('Numbers { password = "x-${word}", dataset = "${table}" }', parquet_sink())
+    [assets, *_] = build_definitions(project.folder, strict=True).assets
+    assert list(assets.op.config_field.config_type.fields["variables"].config_type.fields) == ["table"]
+
+
+def test_a_full_refresh_is_refused_for_a_source_that_cannot_replay(project):
+    job = project.job('Socket { host = "127.0.0.1", port = 1 }', parquet_sink(), env="job.mode = STREAMING")
+    with pytest.raises(SeaTunnelError, match="cannot read again what it has received"):
+        run_job(job, full_refresh=True)
+
+
+def test_a_full_refresh_warns_of_a_sink_that_it_cannot_empty(project, caplog):
+    project.sql("CREATE TABLE t (n INTEGER)")
+    job = project.job("Numbers {}", sqlite_sink('query = "insert into t values (?)"'))
+    run_job(job, full_refresh=True)
+    assert "sink Jdbc: a full refresh cannot empty its target" in caplog.text
