@@ -1,25 +1,23 @@
-import os
-import shutil
+import re
 import subprocess
 import sys
 
-from tests.support.project import ROOT
+from tests.support.dagster_dev import copy_examples, environment_in
 
 
 def test_the_demo_writes_what_the_shop_holds(project):
-    shutil.copytree(
-        ROOT / "examples", project.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("data", ".*")
+    copy_examples(project)
+    demo = [sys.executable, project / "examples/demo.py"]
+    shown = subprocess.run(
+        demo, env=environment_in(project.folder), check=True, capture_output=True, text=True
     )
-    home = project.write("home/dagster.yaml", "telemetry: {enabled: false}").parent
-    for script in ("make_data.py", "demo.py"):
-        environment = {**os.environ, "DAGSTER_HOME": str(home)}
-        shown = subprocess.run(
-            [sys.executable, project / script], env=environment, check=True, capture_output=True, text=True
-        )
     [(paid, cents)] = project.sql(
         "SELECT count(*), sum(quantity * round(unit_price * 100)) FROM orders WHERE status = 'paid'",
-        "data/shop.db",
+        "examples/data/shop.db",
     )
-    assert project.parquet("data/reports/sales", "count(*), sum(total) * 100") == [(paid, cents)]
-    assert str(paid) in shown.stdout
-    assert project.sql("SELECT DISTINCT length(postcode) FROM late_deliveries", "data/support.db") == [(5,)]
+    assert project.parquet("examples/data/reports/sales", "sum(orders), sum(total) * 100") == [(paid, cents)]
+    [(days_and_countries,)] = project.parquet("examples/data/reports/sales", "count(*)")
+    assert re.search(rf"data/reports/sales\W+{days_and_countries}\b", shown.stdout)
+    assert project.sql(
+        "SELECT DISTINCT length(postcode) FROM late_deliveries", "examples/data/support.db"
+    ) == [(5,)]
