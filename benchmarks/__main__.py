@@ -6,7 +6,15 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("start_up", "csv_to_parquet", "databases", "stream_latency", "long_stream", "kafka_to_parquet")
+NAMES = (
+    "start_up",
+    "many_jobs",
+    "csv_to_parquet",
+    "databases",
+    "stream_latency",
+    "long_stream",
+    "kafka_to_parquet",
+)
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 verdicts = []
