@@ -19,7 +19,7 @@ from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.database import Log, lost_history
 from seatunnel_connectors.cdc.position import Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_core.api import DataError, RowKind, TableId, TransientError
+from seatunnel_core.api import ConfigError, DataError, RowKind, TableId, TransientError
 
 if TYPE_CHECKING:
     from seatunnel_connectors.cdc.mysql import MySqlDatabase
@@ -59,7 +59,7 @@ class Binlog(Log):
         self._here = self._position.at or 0
         self._has_begun = self._is_xa = False
         self._maps: dict[bytes, tuple[TableId, Sequence[Reader], int] | None] = {}
-        """By the server's number for a table in this transaction: its readers, and how many are of columns."""
+        """By a table's number in this transaction: its readers, and how many are of its own columns."""
         self._aligned: dict[TableId, tuple[bytes, Tracked, Sequence[Reader]]] = {}
         self._touched: set[TableId] = set()
         self._has_checksums = connection.value("SELECT @@global.binlog_checksum") != "NONE"
@@ -68,11 +68,14 @@ class Binlog(Log):
                 f"SET @{word}_binlog_checksum = @@global.binlog_checksum, "
                 f"@{word}_heartbeat_period = {_HEARTBEAT_NANOSECONDS}, @mariadb_slave_capability = 4"
             )
+        self._is_checked = False
         file, _, offset = database.spell(self._here).rpartition(":")
         with connection.explained():
             connection.raw._execute_command(
                 _DUMP, struct.pack("<IHI", int(offset), 0, replica) + file.encode()
             )
+        while not self._is_checked:  # now, since a run with nothing to read would not get that far
+            self.advance()
 
     def advance(self) -> bool:
         packet = self._receive()
@@ -90,7 +93,7 @@ class Binlog(Log):
             number = int(body[8:].rpartition(b".")[2])
             self._here, self.in_transaction = number << FILE_SHIFT | int.from_bytes(body[:8], "little"), False
         else:
-            self._take(code, body)
+            self._take(code, body, created)
             # Offsets have 32 bits, which one large transaction can pass.
             self._here += (offset - self._here) % (1 << 32) if offset else 0
         if not self.in_transaction:
@@ -115,10 +118,11 @@ class Binlog(Log):
         if origin.get("file") == number and origin["created"] != created:
             raise lost_history("the binlog was reset")
         origin.update(file=number, created=created)
+        self._is_checked = True
 
-    def _take(self, code: int, body: bytes) -> None:
+    def _take(self, code: int, body: bytes, seconds: int) -> None:
         if code in _ROWS:
-            self._rows(code, body)
+            self._rows(code, body, seconds)
         elif code == _TABLE_MAP:
             self._maps[body[:6]] = self._map(body[8:])
         elif code in (_XID, _XA_PREPARE):
@@ -146,7 +150,10 @@ class Binlog(Log):
         if sql.startswith("ROLLBACK"):  # logged only if some other table could not be rolled back
             self._apply(Effect(doubtful=self._touched))
         elif sql != "COMMIT":
-            self._apply(effect_of(sql, database))
+            effect = effect_of(sql, database)
+            if "\ufffd" in sql:  # its client's character set is not UTF-8, so we cannot read such names
+                effect.doubtful |= {table for table in self._capture.tables if not str(table).isascii()}
+            self._apply(effect)
         self.in_transaction = self._has_begun = self._has_begun and sql not in ("COMMIT", "ROLLBACK")
 
     def _followed(self, table: TableId | None) -> TableId | None:
@@ -200,7 +207,12 @@ class Binlog(Log):
             self._capture.reshape(now, database.origins(old, now))
         return [field.read for field in fields]
 
-    def _rows(self, code: int, body: bytes) -> None:
+    def _rows(self, code: int, body: bytes, seconds: int) -> None:
+        if not self.in_transaction:
+            raise ConfigError(
+                "this is inside a transaction. Give the place of its first event.",
+                option="startup.specific-offset.pos",
+            )
         if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):
             return
         (table, readers, width), capture, kinds = mapped, self._capture, _ROWS[code]
@@ -234,6 +246,7 @@ class Binlog(Log):
                     nulls >>= 1
                 del row[width + 1 :]
                 rows.append(row)
+        rows.stamp(1000 * seconds)
 
     def close(self) -> None:
         self._connection.close()

@@ -14,18 +14,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialect import (
-    EVERY_TABLE,
-    KIND,
-    OURS,
-    SEQUENCE,
-    Dialect,
-    Stage,
-    Staging,
-    StoredColumn,
-    StoredTable,
-    staged_name,
-)
+from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_core.api import (
     BadValueError,
     ConfigError,
@@ -109,6 +99,12 @@ class _TableStaging(Staging):
             self._connection.execute(statement)
         self._last = stage
         return self._dialect.quote_table(stage.id)
+
+    def add_flag(self, stage: Stage) -> None:
+        flag = staged_name(len(stage.native_types) - 1)
+        self._connection.execute(
+            f"ALTER TABLE {self._dialect.quote_table(stage.id)} ADD {flag} SMALLINT DEFAULT 0"
+        )
 
     def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
         refusals: list[RefusalError] = []

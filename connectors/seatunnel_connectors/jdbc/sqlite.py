@@ -22,18 +22,14 @@ from seatunnel_connectors.jdbc import sql_text, sqlite_types, values
 from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import (
     EVERY_TABLE,
-    KIND,
     OURS,
-    SEQUENCE,
     Dialect,
     Fetched,
     Purpose,
-    Stage,
-    Staging,
     StoredColumn,
     StoredTable,
-    staged_name,
 )
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_connectors.staging import discard_staging, make_folders, staging_folder, sync
 from seatunnel_core.api import (
     Column,
@@ -220,6 +216,11 @@ class _SqliteStaging(Staging):
                 f'CREATE TABLE "{stage.id.name}" ({SEQUENCE} INTEGER PRIMARY KEY, {names})'
             )
         return f'{_STAGING}."{stage.id.name}"'
+
+    def add_flag(self, stage: Stage) -> None:
+        flag = staged_name(len(stage.native_types) - 1)
+        with _staging_lock:
+            self._connection.execute(f'ALTER TABLE "{stage.id.name}" ADD {flag} DEFAULT 0')
 
     def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
