@@ -8,7 +8,7 @@ from tests.servers.chromium import need_chromium, open_page
 from tests.support.dagster_dev import copy_examples, running_ui
 
 pytestmark = [pytest.mark.server, pytest.mark.timeout(900)]
-PATIENCE_MS = 60_000
+PATIENCE_MS = 240_000
 
 
 @pytest.fixture
@@ -18,13 +18,6 @@ def page(project):
     with running_ui(project.folder) as url, open_page(url, viewport={"width": 1600, "height": 1400}) as page:
         page.set_default_timeout(PATIENCE_MS)
         yield page
-
-
-def row_of(page, *texts):
-    rows = page.get_by_role("row")
-    for text in texts:
-        rows = rows.filter(has_text=text)
-    return rows.first
 
 
 def test_from_the_graph_to_a_materialized_asset_a_schedule_and_a_sensors_run(project, page):
@@ -38,15 +31,19 @@ def test_from_the_graph_to_a_materialized_asset_a_schedule_and_a_sensors_run(pro
     page.locator("foreignObject").get_by_text("late_deliveries").first.wait_for()
 
     page.goto("/assets/data/lake/deliveries")
-    page.get_by_role("button", name="Materialize", exact=True).click()
-    page.get_by_text(re.compile("Launched run")).wait_for()
-    page.get_by_role("link", name="View", exact=True).click()
+    # The toast that links to the run may be gone before a slow machine can click it.
+    with page.expect_response(
+        lambda reply: "launchPipelineExecution" in (reply.request.post_data or "")
+    ) as launch:
+        page.get_by_role("button", name=re.compile("Materialize$")).click()
+    page.goto(f"/runs/{launch.value.json()['data']['launchPipelineExecution']['run']['id']}")
     page.get_by_text("Success", exact=True).wait_for()
 
     page.goto("/assets/data/lake/deliveries")
     [(rows,)] = project.parquet("examples/data/lake/deliveries", "count(*)")
     page.get_by_text("Row count", exact=True).locator("..").get_by_text(f"{rows:,}").wait_for()
-    row_of(page, "promised_on", "date", "From data/drops/deliveries.promised_on").wait_for()
+    column = re.compile(r"promised_on\s*date\s*From data/drops/deliveries\.promised_on")
+    page.get_by_role("row").filter(has_text=column).wait_for()
     page.get_by_text("Open land_deliveries.conf").first.wait_for()
     page.get_by_text(re.compile("At 06:30 AM")).wait_for()
 
@@ -59,6 +56,9 @@ def test_from_the_graph_to_a_materialized_asset_a_schedule_and_a_sensors_run(pro
     page.get_by_role("link", name="land_deliveries_schedule").wait_for()
     page.get_by_role("link", name="watch_returns_sensor").wait_for()
 
-    page.goto("/runs")
-    row_of(page, "watch_returns_sensor", "Success").wait_for()
+    page.goto("/runs?q[]=tag:dagster/sensor_name=watch_returns_sensor")
+    page.get_by_role("link", name="View", exact=True).click()
+    page.wait_for_url(re.compile(r"/runs/[\w-]{36}"))
+    page.get_by_text("watch_returns_sensor").first.wait_for()
+    page.get_by_text("Success", exact=True).wait_for()
     assert project.parquet("examples/data/lake/returns", "count(*)") == [(25,)]
