@@ -12,7 +12,7 @@ _PLACEHOLDER = re.compile(r"\$\{(\w+)(?::([^}]*))?\}")
 
 def fill_placeholders(value: Any, table: Table) -> Any:
     """Fill a string, or a list of strings. What is not a placeholder, or names a missing key, stays."""
-    if not (isinstance(value, list) or (type(value) is str and "${" in value)):
+    if not (isinstance(value, list) or type(value) is str) or "${" not in str(value):
         return value
     known = _values(table)
 

@@ -45,7 +45,7 @@ def _find(value: object, secret: bool) -> Iterator[str]:
         yield value.get_secret_value()
     elif isinstance(value, BaseModel | Mapping):
         for key, member in value.items() if isinstance(value, Mapping) else value:
-            yield from _find(member, is_secret_name(key))
+            yield from _find(member, is_secret_name(key)) if member else ()
     elif isinstance(value, list):
         for member in value:
             yield from _find(member, secret)

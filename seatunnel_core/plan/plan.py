@@ -108,5 +108,4 @@ def is_incremental(sink: SinkStep) -> bool:
 def datasets_of(step: Step[Any], table: Table | None = None) -> list[Dataset]:
     """What a source reads or a sink writes: for one table, or for all."""
     tables = [table] if table else step.input_tables or step.output_tables
-    with step.blamed():
-        return list(dict.fromkeys(dataset for one in tables for dataset in step.plugin.get_datasets(one)))
+    return list(dict.fromkeys(dataset for one in tables for dataset in step.datasets(one)))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from seatunnel_core.api import (
+    Dataset,
     Lineage,
     SeaTunnelError,
     Sink,
@@ -52,10 +53,19 @@ class Step(Generic[PluginT]):
     """Set for a transform that needs its whole input."""
     is_idle: bool = False
     """Whether this run goes without it, since only some of the job's outputs are asked for."""
+    _datasets: dict[TableId, tuple[Table, Sequence[Dataset]]] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         return f"{self.block.role} {self.id}"
+
+    def datasets(self: Step[Any], table: Table) -> Sequence[Dataset]:
+        """Remembered, since they follow from the options alone and are often asked for."""
+        known = self._datasets.get(table.id)
+        if known is None or known[0] is not table:
+            with self.blamed():
+                known = self._datasets[table.id] = table, self.plugin.get_datasets(table)
+        return known[1]
 
     def arriving(self) -> list[tuple[Step[Any], Table]]:
         """Every table of every input."""
