@@ -51,12 +51,16 @@ QUERY = """\
     query = "select id, quantity * price as total from orders where shop = {number} and region = {table}"
   }}"""
 SINK = """\
-  LocalFile {{ plugin_input = "r{table}", path = "reports/shop{number}/r{table}", file_format_type = "parquet" }}"""
+  LocalFile {{
+    plugin_input = "r{table}"
+    path = "reports/shop{number}/r{table}"
+    file_format_type = "parquet"
+  }}"""
 
 # Loading is all that a user's definitions.py does: the import of the package, and `build_definitions`.
 # Dagster then resolves the definitions, as it does anybody's, which is shown but not judged.
 LOAD = """
-import sys, dagster
+import os, sys, dagster
 
 def refuse(event, arguments):
     if event in ("socket.connect", "sqlite3.connect"):
@@ -70,6 +74,7 @@ assert sum(len(getattr(assets, "keys", ())) for assets in definitions.assets) ==
 assert "psycopg" not in sys.modules, "its connections would escape the audit hook"
 if sys.argv[3:]:
     definitions.get_repository_def().load_all_definitions()
+os._exit(0)  # taking the interpreter down is no part of loading
 """
 
 
@@ -90,7 +95,7 @@ def run(folder: Path) -> Iterator[Verdict]:
     load = [sys.executable, "-c", LOAD, folder, JOBS * TABLES]
     usage = compare(
         {
-            "import dagster": partial(measure, [sys.executable, "-c", "import dagster"]),
+            "import dagster": partial(measure, [sys.executable, "-c", "import os, dagster; os._exit(0)"]),
             "and load the jobs": partial(measure, load),
             "and let Dagster resolve them": partial(measure, [*load, "resolve"]),
         },

@@ -1,6 +1,5 @@
 """From job files to Dagster definitions."""
 
-import gc
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from seatunnel_dagster.assets import assets_definition
 from seatunnel_dagster.broken import broken_definitions
 from seatunnel_dagster.catalog import Catalog
 from seatunnel_dagster.execution import reporting_to
+from seatunnel_dagster.garbage import collection_paused
 from seatunnel_dagster.job import LoadedJob
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
 from seatunnel_dagster.specs import blaming_the_file, draft_specs, final_specs
@@ -53,19 +53,7 @@ def build_definitions(
     )
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """Nearly all that loading makes is kept, and looking through it for garbage took a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collections()
+@collection_paused()
 def define_jobs(
     path: Path,
     load: Callable[[Path], LoadedJob],

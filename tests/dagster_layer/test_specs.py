@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from datetime import timedelta
@@ -175,6 +176,13 @@ def test_an_assets_page_shows_no_internals(project):
     project.job("Numbers {}", parquet_sink())
     shown = dg.AssetMaterialization("out", metadata=spec_of(project, "out").metadata).metadata
     assert shown["seatunnel/job"].value == "job" and "dagster/io_manager_key" not in shown
+
+
+def test_a_failed_load_leaves_the_garbage_collector_as_it_was(project):
+    frozen = gc.get_freeze_count()
+    with pytest.raises(SeaTunnelError, match="holds no job file"):
+        build_definitions(project.folder)
+    assert (gc.isenabled(), gc.get_freeze_count()) == (True, frozen)
 
 
 def test_loading_warns_of_nothing():
