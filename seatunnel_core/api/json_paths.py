@@ -1,10 +1,12 @@
-"""JSON paths, as SeaTunnel's Jayway library reads them."""
+"""JSON paths, and the documents they are followed in, as SeaTunnel's Jayway library reads them."""
 
 from __future__ import annotations
 
+import json
 import re
 import statistics
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any, cast
 
@@ -12,9 +14,36 @@ from pydantic import AfterValidator
 
 MISSING: Any = object()
 
+_NAME = r"""(?:'[^'\\]*'|"[^"\\]*")"""
 _STEP = re.compile(r"""\.([^\W\d][\w-]*)|\['([^'\\]*)'\]|\["([^"\\]*)"\]|\[(\d+)\]""")
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {"length": len, "size": len, "min": min, "max": max, "sum": sum}
 _FUNCTIONS |= {"avg": statistics.mean, "keys": list, "first": lambda v: v[0], "last": lambda v: v[-1]}
+
+# Text in either kind of quotes, or in none. Only a value, which follows a colon, may hold one itself.
+_WORD = re.compile(
+    r""""(?:\\.|[^"\\])*+"|'((?:\\.|[^'\\])*+)'|(:\s*+)([^\s"'{}\[\],][^}\],]*+)|([^\s"'{}\[\],:][^}\],:]*+)""",
+    re.DOTALL,
+)
+_LITERAL = re.compile(r"true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+
+
+def parse_document(text: str) -> Any:
+    """Names and text may be in single quotes, or in none. Raises ValueError."""
+    try:
+        return json.loads(text, parse_float=Decimal, strict=False)
+    except ValueError:
+        return json.loads(_WORD.sub(_in_double_quotes, text), parse_float=Decimal, strict=False)
+
+
+def _in_double_quotes(word: re.Match[str]) -> str:
+    single, colon, value, other = word.groups()
+    if single is not None:
+        respelled = {'"': '\\"', "\\'": "'"}
+        return '"' + re.sub(r'\\.|"', lambda match: respelled.get(match[0], match[0]), single) + '"'
+    if not (bare := (value or other or "").rstrip()):
+        return word[0]
+    is_name = word.string.startswith(":", word.end())
+    return (colon or "") + (bare if _LITERAL.fullmatch(bare) and not is_name else json.dumps(bare))
 
 
 class JsonPath:
@@ -24,9 +53,13 @@ class JsonPath:
         import jsonpath
 
         path = text if text.startswith("$") else f"$.{text}"
+        path = re.sub(r"""('[^']*'|"[^"]*")|(?<!\.)\.(?=\[)""", r"\1", path)  # `$.a.[0]` is `$.a[0]`
         self._text = path
         call = re.search(r"\.(\w+)\(\)$", path)
         path = path[: call.start()] if call else path
+        if several := re.search(rf"\[\s*{_NAME}(\s*,\s*{_NAME})+\s*\]$", path):
+            path = path[: several.start()]
+        self._kept = [name[1:-1] for name in re.findall(_NAME, several[0])] if several else None
         try:
             self._function = _FUNCTIONS[call[1]] if call else None
             self._compiled = cast(jsonpath.JSONPath, jsonpath.compile(path))
@@ -34,7 +67,9 @@ class JsonPath:
         except (jsonpath.JSONPathError, KeyError, AttributeError, RecursionError):
             raise ValueError(f"{text!r} is not a JSON path. Write one such as $.items[0].name") from None
         steps = [f"[{index}]" if index else f'."{a or b or c}"' for a, b, c, index in _STEP.findall(path)]
-        is_plain = not call and not _STEP.sub("", path[1:]) and not re.search(r"""\['[^']*"|\*""", path)
+        is_plain = (
+            not (call or several) and not _STEP.sub("", path[1:]) and not re.search(r"""\['[^']*"|\*""", path)
+        )
         self.pointer = "$" + "".join(steps) if is_plain else None
         """The same path in DuckDB's spelling, if it is only names and positions."""
 
@@ -52,6 +87,10 @@ class JsonPath:
         if isinstance(document, str):  # the library would parse it again
             return MISSING
         found = self._compiled.findall(document)
+        if self._kept:  # `$['a', 'b']` is an object with only these fields
+            found = [
+                {name: v[name] for name in self._kept if name in v} for v in found if isinstance(v, dict)
+            ]
         value = (found[0] if found else MISSING) if self._is_single else found
         try:
             return self._function(value) if self._function and value is not MISSING else value

@@ -19,6 +19,7 @@ from seatunnel_connectors.formats.lines import LineFile, LineReader, check_encod
 from seatunnel_connectors.formats.spellings import spell_dates
 from seatunnel_connectors.formats.xml_parser import MAX_DEPTH, feed, new_parser
 from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Table, convert
+from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import concat, holds_any
 
@@ -214,6 +215,8 @@ def cell_text(array: pa.Array, name: str) -> pa.StringArray:
     """Nested values are JSON."""
     if pa.types.is_nested(array.type):
         return pc.if_else(array.is_valid(), render_json(array), None)
+    if pa.types.is_floating(array.type):
+        return render_java_floats(array)
     return convert(array, Column(name, pa.string()))
 
 
