@@ -9,6 +9,7 @@ from pathlib import Path
 # A child's peak memory starts at its parent's size, so those that import a driver go last.
 NAMES = (
     "start_up",
+    "many_jobs",
     "csv_to_parquet",
     "stream_latency",
     "long_stream",

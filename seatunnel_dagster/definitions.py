@@ -16,6 +16,7 @@ from seatunnel_dagster.assets import assets_definition
 from seatunnel_dagster.broken import broken_definitions
 from seatunnel_dagster.catalog import Catalog
 from seatunnel_dagster.execution import reporting_to
+from seatunnel_dagster.garbage import collection_paused
 from seatunnel_dagster.job import LoadedJob
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
 from seatunnel_dagster.specs import blaming_the_file, draft_specs, final_specs
@@ -52,6 +53,7 @@ def build_definitions(
     )
 
 
+@collection_paused()
 def define_jobs(
     path: Path,
     load: Callable[[Path], LoadedJob],

@@ -26,6 +26,10 @@ class Secrets:
         """Remember every secret in a block or in parsed options."""
         self._values.update(value for value in _find(options, secret=False) if len(value) >= _SHORTEST)
 
+    def include(self, text: str) -> bool:
+        """Whether `text` is a part of some secret."""
+        return any(text in value for value in self._values)
+
     def mask(self, text: str) -> str:
         for value in sorted(self._values, key=len, reverse=True):
             text = text.replace(value, "******")
@@ -41,7 +45,7 @@ def _find(value: object, secret: bool) -> Iterator[str]:
         yield value.get_secret_value()
     elif isinstance(value, BaseModel | Mapping):
         for key, member in value.items() if isinstance(value, Mapping) else value:
-            yield from _find(member, is_secret_name(key))
+            yield from _find(member, is_secret_name(key)) if member else ()
     elif isinstance(value, list):
         for member in value:
             yield from _find(member, secret)

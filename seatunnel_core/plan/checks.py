@@ -31,10 +31,16 @@ def check_plan(plan: Plan) -> None:
                 raise ConfigError(
                     'it never ends, so it cannot be in a BATCH job. Set job.mode = "STREAMING".'
                 )
+            if plan.full_refresh:
+                source.plugin.check_full_refresh()
+    datasets = {step: datasets_of(step) for step in (*plan.sources, *plan.committing)}
     for sink in plan.committing:
         with sink.blamed():
             _check_capabilities(sink)
-            _check_overlaps(sink, plan)
+            _check_overlaps(sink, plan, datasets)
+        if plan.full_refresh and sink is not plan.rejects and datasets[sink] and not _replaces(sink):
+            note = "a full refresh cannot empty its target, which gets the rows again."
+            plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
     for step in plan.steps:
         _check_unset_variables(step, plan)
         if step.stage:
@@ -44,6 +50,10 @@ def check_plan(plan: Plan) -> None:
 
 def overwrites(sink: SinkStep) -> bool:
     return any(str(sink.block.options.get(key)).upper() in _OVERWRITING for key in _SAVE_MODES)
+
+
+def _replaces(sink: SinkStep) -> bool:
+    return overwrites(sink) or str(sink.block.options.get("data_save_mode")).upper() == "CUSTOM_PROCESSING"
 
 
 def _check_capabilities(sink: SinkStep) -> None:
@@ -83,9 +93,9 @@ def _check_stage(step: Step[Any], reason: str, plan: Plan) -> None:
     )
 
 
-def _check_overlaps(sink: SinkStep, plan: Plan) -> None:
-    others = [(step, d) for step in (*plan.sources, *plan.committing) for d in datasets_of(step)]
-    for target in datasets_of(sink):
+def _check_overlaps(sink: SinkStep, plan: Plan, datasets: dict[Step[Any], list[Dataset]]) -> None:
+    others = [(step, dataset) for step, own in datasets.items() for dataset in own]
+    for target in datasets[sink]:
         for other, dataset in others:
             same, is_source = dataset.uri == target.uri, other in plan.sources
             if overwrites(sink) and _is_inside(dataset, target):
