@@ -61,6 +61,8 @@ class JobContext:
     output_name: str | None = None
     window: Window | None = None
     """Set in a run of one partition. A source then reads that window afresh, and keeps no position."""
+    full_refresh: bool = False
+    """Whether this run replaces what the sinks hold. A source that can give all its rows must."""
 
     def fill(self, path: str) -> str:
         """An option called `path` comes with `${partition_key}` unfilled, so that it can name a dataset."""

@@ -113,6 +113,7 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         parallelism=node.wiring.parallelism or plan.env.parallelism,
         output_name=node.wiring.plugin_output,
         window=plan.window,
+        full_refresh=plan.full_refresh,
     )
 
     def create(block_options: Block) -> Any:

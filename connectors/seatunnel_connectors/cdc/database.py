@@ -23,7 +23,7 @@ from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, Table
 def lost_history(reason: str) -> SeaTunnelError:
     return SeaTunnelError(
         f"{reason}, so some changes can no longer be read. A new snapshot is needed: run "
-        "`seatunnel state reset`, with data_save_mode = DROP_DATA on the sinks that mirror the tables."
+        "the job once with --full-refresh, or with `full_refresh` in Dagster's launchpad."
     )
 
 

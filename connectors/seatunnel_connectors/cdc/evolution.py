@@ -68,7 +68,7 @@ def origins_when_empty(old: Table, new: Table) -> dict[str, str]:
     if moved or len(new.key()) != len(old.key()):
         raise DataError(
             f"the key of table {old.id} has changed from ({', '.join(old.key())}) "
-            f"to ({', '.join(new.key())}). Drop its copies at the sinks, and run `seatunnel state reset`."
+            f"to ({', '.join(new.key())}). Drop its copies at the sinks, and run with --full-refresh."
         )
     types = {column.name: (column.type, column.native_type) for column in old.columns}
     return {c.name: c.name for c in new.columns if types.get(c.name) == (c.type, c.native_type)} | keys

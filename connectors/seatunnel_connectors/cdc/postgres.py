@@ -106,7 +106,7 @@ class PostgresDatabase(Database):
                 "Postgres-CDC decodes with pgoutput, which every server has, not %s", self.options.decoder
             )
         if position.at is not None:
-            self._slot.check_position(position.at)
+            self._slot.check_position(position)
         present = self._present(position)
         raise_for([*self._slot.problems(present), *self._key_problems(position, present)])
         for table, oid in present.items():
@@ -130,8 +130,11 @@ class PostgresDatabase(Database):
         present = self._present(position)
         raise_for([*self._slot.problems(present)])  # a pattern may have matched another table
         if position.at is not None:
-            self._slot.check_position(position.at)
+            self._slot.check_position(position)
+        elif self.options.startup == "initial":
+            self._slot.drop_if_lost()
         self._slot.set_up(present)
+        position.origin["publication"] = self._slot.publication_id()
 
     def reset(self) -> None:
         self._slot.remove(is_named_by_us=not self.options.slot)
@@ -180,7 +183,7 @@ class PostgresDatabase(Database):
 
     def lag(self, position: Position) -> int:
         slot, behind = self._slot, self.end() - (position.at or 0)
-        slot.check_position(position.at or 0)
+        slot.check_position(position)
         if not 0 < behind < _IDLE_BYTES or slot.is_active():
             return max(0, behind)
         # Peeking consumes nothing. Before version 15 every transaction shows, if only as BEGIN and COMMIT.
@@ -214,7 +217,7 @@ class PostgresDatabase(Database):
                 )
             except SeaTunnelError as error:
                 raise TransientError(error.message) if slot.is_active() else error from None
-            slot.check_position(at)  # the server would start further on without a word
+            slot.check_position(position)  # the server would start further on without a word
             stack.pop_all()
             return stream
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from seatunnel_connectors.cdc import postgres_catalog
 from seatunnel_connectors.cdc.database import lost_history
+from seatunnel_connectors.cdc.position import Position
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.postgres import PostgresDialect
 from seatunnel_core.api import ConfigError, Json, SeaTunnelError, TableId
@@ -64,13 +65,19 @@ class Slot:
     def is_active(self) -> bool:
         return bool(self.connection.value(f"SELECT active {self._row}"))
 
-    def check_position(self, place: int) -> None:
+    def publication_id(self) -> int | None:
+        oid: int | None = self.connection.value(f"SELECT oid {self._publication_row}")
+        return oid
+
+    def check_position(self, position: Position) -> None:
         if (confirmed := self.confirmed()) is None:
             raise lost_history(f"the slot {self.name!r} is gone")
-        if confirmed > place:
+        if confirmed > (position.at or 0):
             raise lost_history(f"the slot {self.name!r} was made anew, or another program has read from it")
-        if self._note() is None:
+        if (publication := self.publication_id()) is None:
             raise lost_history(f"the publication {self.publication!r} is gone")
+        if position.origin.setdefault("publication", publication) != publication:
+            raise lost_history(f"the publication {self.publication!r} was made anew")
 
     def _note(self) -> Json:
         """What we wrote on the publication. Empty if it is another's, and None if there is none."""
@@ -195,6 +202,13 @@ class Slot:
         if not has_slot:
             connection.execute(f"SELECT pg_create_logical_replication_slot('{self.name}', 'pgoutput')")
 
+    def drop_if_lost(self) -> None:
+        """The server has removed its log, so it is of no use to anyone."""
+        self.connection.execute(
+            f"SELECT pg_drop_replication_slot(slot_name) {self._row} "
+            "AND database = current_database() AND wal_status = 'lost'"
+        )
+
     def free(self) -> None:
         """Ends the connection of an earlier run of this job, which has lost the lease but may be frozen."""
         ours = f"SELECT pid FROM pg_stat_activity WHERE application_name = '{self.client_name}'"
@@ -210,7 +224,7 @@ class Slot:
         with suppress(SeaTunnelError):
             self.free()
         here = f"{self._row} AND database = current_database()"
-        if note["made_slot"] if note else is_named_by_us:
+        if is_named_by_us or (note and note["made_slot"]):
             self.connection.execute(f"SELECT pg_drop_replication_slot(slot_name) {here}")
         elif self.connection.rows(f"SELECT 1 {here}"):
             log.warning(

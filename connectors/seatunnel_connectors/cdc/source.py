@@ -53,6 +53,8 @@ class CdcSource(Source[CdcOptionsT]):
         return self.create_database()
 
     def check_config(self) -> None:
+        if self.job.full_refresh:  # with no snapshot, it would only empty the sinks
+            self.options = self.options.model_copy(update={"startup": "initial"})
         options, database = self.options, self.database
         schemes = ("mysql", "mariadb") if database.dialect.kind == "mysql" else ("postgresql",)
         if not options.url.lower().startswith(tuple(f"jdbc:{scheme}:" for scheme in schemes)):
