@@ -14,7 +14,8 @@ SOME_ROWS = "/*last row*/"
 CARRIED, STAYS, MOVES = range(3)
 """A stage's flag for a cell: it has a value, or keeps its row's, or keeps that of the row's earlier key."""
 
-_REMOVES = f"{KIND} IN ({RowKind.UPDATE_BEFORE.value}, {RowKind.DELETE.value})"
+_REMOVALS = f"({RowKind.UPDATE_BEFORE.value}, {RowKind.DELETE.value})"
+_REMOVES = f"{KIND} IN {_REMOVALS}"
 
 
 def apply(dialect: Dialect, feed: Feed, into: TableId, stage: Json) -> list[Json]:
@@ -56,14 +57,21 @@ def _fill_in(
     """Gives unchanged cells their values: from the key's last staged row that has one, or from the target.
 
     A row whose key changed asks on behalf of its UPDATE_BEFORE, and takes a pass for each earlier move.
+    Nothing is kept from before a row left, as it does through a filter: it may have changed unseen. It has
+    left at a DELETE, or where one removal follows another.
     """
     source, column = stage["name"], dialect.quote(name)
     value, keys = placed.others[column], placed.keys.values()
+    by_key = f"PARTITION BY {dialect.identity(placed)} ORDER BY {SEQUENCE}"
+    in_turn = (
+        f"SELECT {SEQUENCE}, {KIND}, {flag}, {', '.join(keys)}, lag({KIND}) OVER ({by_key}) AS last_kind "
+        f"FROM {source}"
+    )
+    has_left = f"{_REMOVES} AND ({KIND} = {RowKind.DELETE.value} OR last_kind IN {_REMOVALS})"
     earlier = (
         f"SELECT {SEQUENCE}, {', '.join(keys)}, "
-        f"max(CASE WHEN NOT {_REMOVES} AND {flag} <> {STAYS} THEN {SEQUENCE} END) OVER "
-        f"(PARTITION BY {dialect.identity(placed)} ORDER BY {SEQUENCE} ROWS UNBOUNDED PRECEDING) AS origin "
-        f"FROM {source}"
+        f"max(CASE WHEN {has_left} OR NOT {_REMOVES} AND {flag} <> {STAYS} THEN {SEQUENCE} END) OVER "
+        f"({by_key} ROWS UNBOUNDED PRECEDING) AS origin FROM ({in_turn}) in_turn"
     )
     needed = f"(gap.{flag} = {MOVES} OR gap.{flag} = {STAYS} AND gap.{SEQUENCE} {is_last})"
     found = (
@@ -73,7 +81,8 @@ def _fill_in(
         f"ON staged.{SEQUENCE} = gap.{SEQUENCE} - gap.{flag} + {STAYS} "
         f"LEFT JOIN {source} giver ON giver.{SEQUENCE} = staged.origin "
         f"LEFT JOIN {table} kept ON staged.origin IS NULL AND {dialect.same_key('kept', placed)} "
-        f"WHERE {needed} AND (giver.{flag} = {CARRIED} OR kept.{next(iter(placed.keys))} IS NOT NULL)"
+        f"WHERE {needed} AND (giver.{flag} = {CARRIED} AND giver.{KIND} NOT IN {_REMOVALS} "
+        f"OR kept.{next(iter(placed.keys))} IS NOT NULL)"
     )
     fill = dialect.update_from(source, found, {value: "found.cell", flag: str(CARRIED)})
     return [
@@ -81,7 +90,7 @@ def _fill_in(
         {
             "sql": f"SELECT 1 FROM {source} WHERE {flag} <> {CARRIED} AND {SEQUENCE} {is_last} LIMIT 1",
             "problem": f"a change does not carry the value of {name!r}, and the target has no such row to "
-            "keep it from. Load the table whole, or give it REPLICA IDENTITY FULL at the source.",
+            "keep it from. Give the source's table REPLICA IDENTITY FULL, and run with --full-refresh.",
         },
     ]
 

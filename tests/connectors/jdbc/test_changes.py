@@ -72,6 +72,13 @@ def test_an_unchanged_cell_with_no_row_to_keep_it_from_fails(feed, db):
     assert db.tables() == set()
 
 
+@pytest.mark.parametrize("removal", [DELETE, BEFORE])
+def test_an_unchanged_cell_is_not_kept_from_a_row_that_had_left(feed, db, removal):
+    feed(KEYED, batch(KEYED, (INSERT, 1, "a", "stale")))
+    back = batch(KEYED, (removal, 1, None, None), (BEFORE, 1, None, None), (AFTER, 1, "x", SAME))
+    assert "does not carry the value of 'b'" in feed(KEYED, back, fails=True)
+
+
 def test_with_no_key_a_removal_takes_one_equal_row(feed, db):
     feed(KEYLESS, batch(KEYLESS, *[(INSERT, 1, "x", None)] * 3, (INSERT, 2, "x", ""), (INSERT, 2, "X", "")))
     changes = [
