@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from seatunnel_core.api.errors import ConfigError, suggest
+from seatunnel_core.api.errors import BadValueError, ConfigError, suggest
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,8 @@ class Batch:
     """By column, the cells that a change did not carry. They hold NULL, but mean "keep what is there"."""
     event_times: pa.Int64Array | None = None
     """When each change happened at its source, in milliseconds since 1970, if that is known."""
+    logged_kinds: pa.Int8Array | None = None
+    """The kinds that the rows had, once a change log has made them all inserts."""
 
     def __post_init__(self) -> None:
         if not self.data.schema.equals(self.table.arrow_schema):
@@ -136,6 +139,23 @@ class Batch:
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
+
+    def removals(self) -> pa.BooleanArray:
+        """The rows that only say what is gone, also in a change log. They may have no more than a key."""
+        if (kinds := self.logged_kinds if self.kinds is None else self.kinds) is None:
+            return pa.repeat(False, len(self))
+        return pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int8()))
+
+    def refuse_unchanged(self, columns: Iterable[str], rows: pa.BooleanArray | None = None) -> None:
+        """Fail if a row, or one of `rows`, lacks one of these columns."""
+        for name in filter(self.unchanged.__contains__, columns):
+            lacking = self.unchanged[name] if rows is None else pc.and_(self.unchanged[name], rows)
+            if lacking.true_count:
+                reason = (
+                    "the change does not carry this value, which this step needs. Have the source log whole "
+                    "rows (in PostgreSQL, REPLICA IDENTITY FULL), and run with --full-refresh."
+                )
+                raise BadValueError(reason, lacking.index(True).as_py(), name, fatal=True)
 
     def slice(self, offset: int, length: int) -> Batch:
         is_whole = offset == 0 and length == len(self)
@@ -148,9 +168,10 @@ class Batch:
         return self._each(lambda rows: rows.take(indices))
 
     def _each(self, pick: Callable[[Any], Any]) -> Batch:
-        kinds, times = (None if rows is None else pick(rows) for rows in (self.kinds, self.event_times))
+        beside = (self.kinds, self.event_times, self.logged_kinds)
+        kinds, times, logged = (None if rows is None else pick(rows) for rows in beside)
         unchanged = {name: pick(mask) for name, mask in self.unchanged.items()}
-        return Batch(self.table, pick(self.data), kinds, unchanged, times)
+        return Batch(self.table, pick(self.data), kinds, unchanged, times, logged)
 
 
 @dataclass(frozen=True)

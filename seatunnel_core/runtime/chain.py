@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seatunnel_core.api import (
     BadRow,
@@ -106,10 +107,8 @@ class Chain:
     def _apply(self, step: Step[Any], batch: Batch) -> Sequence[Batch]:
         if isinstance(step.plugin, Transform):
             return step.plugin.apply(batch)
-        for column, mask in batch.unchanged.items():
-            if mask.true_count and not step.plugin.get_capabilities().unchanged_cells:
-                reason = "the change does not carry this value, and this sink would write NULL for it."
-                raise BadValueError(reason, mask.index(True).as_py(), column, fatal=True)
+        if batch.unchanged and not step.plugin.get_capabilities().unchanged_cells:
+            batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
         self._writer(step).write(batch)
         place = (step.id, str(batch.table.id))
         self.result.written[place] += len(batch)

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import BadValueError, Batch, Column, Lineage, RowKind, SimpleTransform, Table
+from seatunnel_core.api import Batch, Column, Lineage, SimpleTransform, Table
 from seatunnel_core.api.plugin import OptionsT
 
 _T = TypeVar("_T")
@@ -70,24 +70,9 @@ class Projection:
         return replace(batch, table=self.table, data=data, unchanged=unchanged)
 
 
-def is_retraction(batch: Batch) -> pa.BooleanArray:
-    """The rows that only say what is gone."""
-    if batch.kinds is None:
-        return pa.repeat(False, len(batch))
-    return pc.is_in(batch.kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int8()))
-
-
 def any_unchanged(batch: Batch, columns: Collection[str]) -> pa.BooleanArray:
     masks = (batch.unchanged[name] for name in columns if name in batch.unchanged)
     return reduce(pc.or_, masks, pa.repeat(False, len(batch)))
-
-
-def refuse_unchanged(batch: Batch, columns: Collection[str], rows: pa.BooleanArray) -> None:
-    """Fail if one of these rows lacks one of these columns."""
-    for name in batch.unchanged.keys() & set(columns):
-        if (lacking := pc.and_(batch.unchanged[name], rows)).true_count:
-            reason = "the change does not carry this value, so the transform cannot compute with it."
-            raise BadValueError(reason, lacking.index(True).as_py(), name, fatal=True)
 
 
 def _not_carried(batch: Batch, inputs: Sequence[str]) -> pa.BooleanArray | None:
@@ -95,7 +80,7 @@ def _not_carried(batch: Batch, inputs: Sequence[str]) -> pa.BooleanArray | None:
     if batch.unchanged.keys().isdisjoint(inputs):
         return None
     wholly = reduce(pc.and_, (any_unchanged(batch, [name]) for name in inputs))
-    refuse_unchanged(batch, inputs, pc.invert(pc.or_(wholly, is_retraction(batch))))
+    batch.refuse_unchanged(inputs, pc.invert(pc.or_(wholly, batch.removals())))
     return any_unchanged(batch, inputs)
 
 

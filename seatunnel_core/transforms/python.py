@@ -23,7 +23,7 @@ from seatunnel_core.api import (
     option,
 )
 from seatunnel_core.api.user_code import load_function
-from seatunnel_core.transforms.projection import ByTable, is_retraction, refuse_unchanged
+from seatunnel_core.transforms.projection import ByTable, any_unchanged
 
 
 class PythonOptions(Options):
@@ -47,7 +47,7 @@ class PythonTransform(SimpleTransform[PythonOptions]):
         return {name: [name] if name in table.names else table.names for name in self._output(table).names}
 
     def transform(self, batch: Batch) -> Batch:
-        refuse_unchanged(batch, batch.table.names, pc.invert(is_retraction(batch)))
+        batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
         table, data = self._output(batch.table), self._call(batch.data)
         if sorted(data.schema.names) != sorted(table.names):
             raise DataError(
@@ -67,7 +67,12 @@ class PythonTransform(SimpleTransform[PythonOptions]):
                 raise error.at(table.id, "a row that the function returned") from None
             raise
         data = pa.record_batch(arrays, table.arrow_schema)
-        return Batch(table, data, batch.kinds if has_changes else None)
+        if not has_changes:  # the function may have put the rows in another order
+            return Batch(table, data)
+        # A removal that has only its key must still pass a filter further on.
+        lineage = self.get_column_lineage(batch.table) if batch.unchanged else {}
+        unchanged = {n: pc.and_(any_unchanged(batch, lineage[n]), data[n].is_null()) for n in lineage}
+        return replace(batch, table=table, data=data, unchanged=unchanged)
 
     @cached_property
     def _output(self) -> ByTable[Table]:

@@ -76,7 +76,7 @@ class RowKindExtractorTransform(ProjectingTransform[RowKindExtractorOptions]):
         return {self.options.custom_field_name: pa.array(names).take(_kinds(batch))}
 
     def transform(self, batch: Batch) -> Batch:
-        return replace(super().transform(batch), kinds=None)
+        return replace(super().transform(batch), kinds=None, logged_kinds=batch.kinds)
 
 
 class MetadataOptions(Options):

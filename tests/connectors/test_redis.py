@@ -1,7 +1,10 @@
 import json
 
+import probes
+import pyarrow as pa
 import pytest
 
+from seatunnel_core import api
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.runner import open_ledger
 from seatunnel_core.runtime.positions import measure_lag
@@ -135,6 +138,20 @@ def test_changes_and_expiry(project, redis, options, command, expected):
     assert redis.cli(*command.split()) == expected
     [key] = redis.cli("KEYS", "*")
     assert 0 < redis.cli("TTL", key) <= 500
+
+
+def test_a_delete_with_only_its_key_removes_a_key_but_finds_no_member(project, redis, monkeypatch):
+    table = api.Table(api.TableId("t"), (api.Column("id", pa.int64()), api.Column("v", pa.string())))
+    data = pa.record_batch([[1], [None]], table.arrow_schema)
+    delete = api.Batch(table, data, pa.array([api.RowKind.DELETE], pa.int8()), {"v": pa.array([True])})
+    monkeypatch.setattr(probes.Scripted, "get_tables", lambda self: [table])
+    monkeypatch.setattr(probes.Scripted, "elements", [delete])
+    redis.cli("SET", "1", "x")
+    project.run("Scripted {}", block(redis, "data_type = key, key = id"))
+    assert redis.cli("EXISTS", "1") == 0
+    assert "does not carry this value" in project.error(
+        "Scripted {}", block(redis, "data_type = set, key = s"), name="other"
+    )
 
 
 def test_errors(project, redis):

@@ -63,7 +63,7 @@ class StagingWriter(SinkWriter):
         kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())
         removes = pc.is_in(kinds, _REMOVALS)
         values = {name: self._storable(feed, batch, name, removes) for name in feed.columns}
-        gaps = {name: pc.and_not(mask, removes) for name, mask in batch.unchanged.items()}
+        gaps = {name: pc.and_not(mask, removes) for name, mask in batch.unchanged.items() if feed.keys}
         stage = self._stage_for(flow, [name for name, mask in gaps.items() if mask.true_count])
         staged, heads = flow.stages[-1], [kinds, *(values[name] for name in feed.keys)]
         gap = _kinds_of_gap(heads, flow.last_row) if flow.flagged else zeros
@@ -86,7 +86,7 @@ class StagingWriter(SinkWriter):
         is_other = feed.keys and name not in feed.keys
         if unchanged is not None and not is_other:
             # A log takes a removal as it comes.
-            lacking = pc.and_not(unchanged, removes) if feed.is_log else unchanged
+            lacking = pc.and_not(unchanged, batch.removals()) if feed.is_log else unchanged
             if lacking.true_count:
                 reason = (
                     "the change does not carry this value, and there is no key to find it by. "

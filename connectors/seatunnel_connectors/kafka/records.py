@@ -54,6 +54,7 @@ class RecordMaker:
             self._key = lambda batch: encode(Batch(keys, batch.data.select(keys.names)))
 
     def make(self, batch: Batch, describe: Callable[[str], Topic]) -> pa.RecordBatch:
+        batch.refuse_unchanged(self._options.partition_key_fields or ())
         topics, keys, values = self._topics(batch), self._key(batch), self._value(batch)
         names = topics.dictionary_encode()
         found = [describe(name) for name in names.dictionary.to_pylist()]
@@ -89,6 +90,7 @@ class RecordMaker:
     def _topics(self, batch: Batch) -> pa.StringArray:
         if (column := self._topic_column) is None:
             return pa.repeat(self._options.topic, len(batch))
+        batch.refuse_unchanged([column])
         topics = convert(batch.data[column], Column(column, pa.string()))
         legal = pc.match_substring_regex(topics, f"^{TOPIC_NAME}$").fill_null(False)
         if (row := legal.index(False).as_py()) >= 0:

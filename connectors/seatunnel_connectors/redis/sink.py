@@ -98,6 +98,7 @@ def _text(batch: Batch, name: str) -> pa.Array:
 
 
 def _required(batch: Batch, name: str) -> pa.Array:
+    batch.refuse_unchanged([name])
     if batch.data[name].null_count:
         reason = "the value is NULL, which Redis cannot hold here. Filter such rows out, or use COALESCE."
         raise api.BadValueError(reason, batch.data[name].is_null().index(True).as_py(), name)
@@ -128,6 +129,8 @@ def _values(options: RedisSinkOptions, batch: Batch) -> list[Any]:
             raise api.BadValueError("every value is NULL, so Redis has no field to keep.", empty)
         return fields
     chosen = (options.kind == "hash" and options.hash_value_field) or options.value_field
+    if not chosen and options.kind in ("set", "zset"):  # a member is removed by its whole value
+        batch.refuse_unchanged(batch.table.names)
     values: list[Any] = (_required(batch, chosen) if chosen else render_rows(batch.data)).to_pylist()
     if options.kind == "hash" and options.hash_key_field:
         names = _required(batch, options.hash_key_field).to_pylist()

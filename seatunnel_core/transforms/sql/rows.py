@@ -12,13 +12,7 @@ import pyarrow.compute as pc
 
 from seatunnel_core.api import BadValueError, Batch, DataError, RowKind, Table
 from seatunnel_core.api.convert import first_failure, row_numbers
-from seatunnel_core.transforms.projection import (
-    Field,
-    Projection,
-    any_unchanged,
-    is_retraction,
-    refuse_unchanged,
-)
+from seatunnel_core.transforms.projection import Field, Projection, any_unchanged
 from seatunnel_core.transforms.sql.database import SqlError, plain_errors, shared_cursor
 from seatunnel_core.transforms.sql.handover import hand_back, hand_in
 from seatunnel_core.transforms.sql.query import ROW, Item, RowQuery, column_alias, refusal
@@ -52,9 +46,9 @@ class RowEvaluator:
     def apply(self, batch: Batch) -> Batch:
         condition, exploded = self._query.condition, self._query.exploded
         if exploded is not None and batch.unchanged:
-            refuse_unchanged(batch, self.needed, pa.repeat(True, len(batch)))
+            batch.refuse_unchanged(self.needed)
         if condition and batch.kinds is None and batch.unchanged:
-            refuse_unchanged(batch, self._columns(condition), pa.repeat(True, len(batch)))
+            batch.refuse_unchanged(self._columns(condition), pa.repeat(True, len(batch)))
         if condition and batch.kinds is not None and exploded is None:
             batch, passes, rows = self._filter_changes(batch, condition)
             with _among(rows):
@@ -72,7 +66,7 @@ class RowEvaluator:
     def _filter_changes(self, batch: Batch, condition: Item) -> tuple[Batch, pa.Array, pa.Array]:
         """New kinds, the rows that pass, and those that stay: an update that leaves is a delete."""
         kinds, tested = batch.kinds, self._columns(condition)
-        refuse_unchanged(batch, tested, pc.invert(is_retraction(batch)))
+        batch.refuse_unchanged(tested, pc.invert(batch.removals()))
         # A delete that has only its key may be of a row that passed.
         untold = any_unchanged(batch, tested)
         passes = pc.is_in(row_numbers(len(batch)), self._evaluate(batch.data, [], condition)[0])
@@ -84,7 +78,7 @@ class RowEvaluator:
             deleted = pc.or_(deleted, pc.and_not(left, _shifted(before, 1)))
         entered = pc.and_(after, _shifted(pc.and_not(before, passes), 1))
         # The target does not have the row that enters, so it cannot keep any of its cells.
-        refuse_unchanged(batch, self.needed, pc.and_(entered, passes))
+        batch.refuse_unchanged(self.needed, pc.and_(entered, passes))
         for rows, kind in ((deleted, RowKind.DELETE), (entered, RowKind.INSERT)):
             kinds = pc.if_else(rows, pa.scalar(kind, pa.int8()), kinds)
         return replace(batch, kinds=kinds), passes, pc.indices_nonzero(pc.or_(passes, deleted))

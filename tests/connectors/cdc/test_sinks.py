@@ -67,3 +67,40 @@ def test_kafka_carries_changes_as_debezium_json(pg, kafka):  # noqa: F811
         {"before": {"id": 1, "v": "a", "n": None}, "after": None, "op": "d"},
         {"before": None, "after": {"id": 1, "v": "a", "n": 7}, "op": "c"},
     ]
+
+
+LOG = "RowKindExtractor {}"
+LONG = """CREATE TABLE t (id int PRIMARY KEY, v text, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+    INSERT INTO t VALUES (1, 'a', 'short'), (2, 'a', repeat('x', 3000))"""
+
+
+def test_a_log_takes_a_removal_with_only_its_key(pg, project, kafka):  # noqa: F811
+    topic = kafka.topic()
+    logs = f"{parquet_sink()}, {pg.target.jdbc('table = t, primary_keys = []')}"
+    job = {"sink": logs, "transform": LOG}
+    messages = {
+        "sink": jobs.sink(kafka.servers, topic, "format = debezium_json"),
+        "env": f"job.name = {pg.name}_2",
+    }
+    pg.sql(LONG)
+    for one in (job, messages):
+        pg.sync("startup.mode = latest", **one)
+    pg.sql("UPDATE t SET v = 'b' WHERE id = 1; DELETE FROM t WHERE id = 1")
+    pg.sync(**job)
+    expected = {(1, None, None, "-U"), (1, "b", "short", "+U"), (1, None, None, "-D")}
+    assert set(project.parquet()) == set(pg.target.rows()) == expected
+    by_value = jobs.sink(kafka.servers, topic, "format = debezium_json, partition_key_fields = [v]")
+    assert "column 'v', row 1: the change does not carry" in pg.error(**messages | {"sink": by_value})
+    pg.sync(**messages)
+    last = json.loads(kafka.read(topic)[-1].value())
+    assert last == {"before": {"id": 1, "v": None, "body": None}, "after": None, "op": "d"}
+    pg.sql("UPDATE t SET v = 'c'")
+    assert "column 'body', row 2: the change does not carry" in pg.error(sink=parquet_sink(), transform=LOG)
+
+
+def test_a_log_with_a_key_keeps_the_large_values_of_its_last_rows(pg):
+    pg.sql(LONG)
+    pg.sync(transform=LOG)
+    pg.sql("DELETE FROM t WHERE id = 1; UPDATE t SET v = 'b'")
+    pg.sync(transform=LOG)
+    assert pg.target.rows() == [(1, "a", "short", "-D"), (2, "b", "x" * 3000, "+U")]
