@@ -48,6 +48,7 @@ class JobRun:
         self.recovered: Report | None = None
         """The epoch of an earlier run that `begin` finished."""
         self._epoch = session.lease.epoch + 1
+        self._has_committed = False
         self._work: Work | None = None
         self._combined: dict[str, SinkCommit] = {}
 
@@ -113,10 +114,8 @@ class JobRun:
             self._plan.resolve_tables(connect=True)
             if not any(table.columns for source in self._plan.sources for table in source.output_tables):
                 bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
-        elif self._plan.streaming and any(
-            [*s.plugin.get_tables()] != s.output_tables for s in self._plan.sources
-        ):
-            self._plan.resolve_tables(connect=False)  # a change stream's tables have changed
+        elif self._plan.streaming:
+            self._follow_tables()
         transactions = {s.id: self._transaction(s) for s in [*self._plan.committing, *self._plan.stages]}
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
@@ -155,7 +154,7 @@ class JobRun:
 
         session.ledger.decide(session.lease, decision)
         self._work, self.checkpoint, self._epoch = None, checkpoint, self._epoch + 1
-        self._plan.full_refresh = False
+        self._plan.full_refresh, self._has_committed = False, True
 
         session.finish()
         session.discard_staged()
@@ -164,6 +163,11 @@ class JobRun:
 
     def is_exhausted(self) -> bool:
         return all(subtask.finished for subtask in self._subtasks)
+
+    def _follow_tables(self) -> None:
+        """A change stream's tables change as its epochs commit."""
+        if any([*s.plugin.get_tables()] != s.output_tables for s in self._plan.sources):
+            self._plan.resolve_tables(connect=False)
 
     def _check_timeout(self, since: float) -> None:
         if self._plan.streaming and time.monotonic() > since + self._plan.env.timeout / 1000:
@@ -214,6 +218,9 @@ class JobRun:
         with best_effort("clean up after the failure"):
             if self._work and not self._was_decided():
                 self._abort(self._work)
+        if self._has_committed and self.checkpoint.sources:
+            with best_effort("describe the tables as the run has left them"):
+                self._follow_tables()
         for subtask in self._subtasks:
             subtask.close()
         for splits in self._coordinators:
