@@ -11,6 +11,7 @@ from typing import ClassVar, TypeAlias
 
 import pyarrow as pa
 
+from seatunnel_core.api.errors import ConfigError
 from seatunnel_core.api.plugin import OptionsT, Plugin
 from seatunnel_core.api.table import Batch, Event, RowKind, SchemaChange, Table
 
@@ -56,11 +57,18 @@ class Transform(Plugin[OptionsT]):
 
     def _renamed(self, event: SchemaChange, output: Table) -> dict[str, str]:
         """The renames that show in the output, under the names that they have there."""
-        old_names = {new: old for old, new in event.renamed.items()}
+        if not (old_names := {new: old for old, new in event.renamed.items()}):
+            return {}
         columns = tuple(replace(c, name=old_names.get(c.name, c.name)) for c in event.table.columns)
         before = replace(event.table, columns=columns, keys=())
-        pairs = zip(self.get_output_tables(before)[0].names, output.names, strict=False)
-        return {old: new for old, new in pairs if old != new and old not in output.names}
+        names = self.get_output_tables(before)[0].names
+        was, now = self.get_column_lineage(before), self.get_column_lineage(event.table)
+        # A name in the options may have passed to another column, whose values the sinks do not have.
+        if [{*was.get(name, ())} for name in names] != [
+            {old_names.get(column, column) for column in now.get(name, ())} for name in output.names
+        ]:
+            raise ConfigError(f"a name that it uses now means another column of table {event.table.id}.")
+        return {old: new for old, new in zip(names, output.names, strict=True) if old != new}
 
     def create_stage(self) -> Stage | None:
         """A stage, if these options need the whole input. It then takes the place of the methods above."""

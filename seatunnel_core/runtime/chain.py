@@ -14,6 +14,7 @@ from seatunnel_core.api import (
     BadRow,
     BadValueError,
     Batch,
+    ConfigError,
     DataError,
     Event,
     SinkWriter,
@@ -74,7 +75,7 @@ class Chain:
                         "that combines tables."
                     )
                 if isinstance(step.plugin, Transform):
-                    for event in step.plugin.apply_event(element):
+                    for event in _transformed(step.plugin, element):
                         self._pass_on(step, event)
                 else:
                     self._writer(step).apply_event(element)
@@ -184,6 +185,17 @@ class Chain:
         for sink, writer in self._writers.items():
             with best_effort("close a writer"), sink.blamed():
                 writer.close()
+
+
+def _transformed(transform: Transform[Any], event: Event) -> Sequence[Event]:
+    try:
+        return transform.apply_event(event)
+    except ConfigError as error:
+        # No one set of options fits both the rows before the event and those after it.
+        error.message += (
+            " The source's columns have changed. Fit the job to them, and run with --full-refresh."
+        )
+        raise
 
 
 def _merged(step: Step[Any]) -> set[TableId]:

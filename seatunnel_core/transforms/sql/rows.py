@@ -33,6 +33,7 @@ class RowEvaluator:
             for item in query.items
         ]
         self.projection = Projection(table if query.exploded is None else replace(table, keys=()), fields)
+        self.tested = self._columns(query.condition)
         self.needed = self._columns(*query.items, query.condition, Item("", query.exploded or frozenset()))
 
     def _try_out(self) -> list[pa.Array]:
@@ -65,7 +66,7 @@ class RowEvaluator:
 
     def _filter_changes(self, batch: Batch, condition: Item) -> tuple[Batch, pa.Array, pa.Array]:
         """New kinds, the rows that pass, and those that stay: an update that leaves is a delete."""
-        kinds, tested = batch.kinds, self._columns(condition)
+        kinds, tested = batch.kinds, self.tested
         batch.refuse_unchanged(tested, pc.invert(batch.removals()))
         # A delete that has only its key may be of a row that passed.
         untold = any_unchanged(batch, tested)

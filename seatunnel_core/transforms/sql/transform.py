@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Literal
 
-from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
+from seatunnel_core.api import (
+    Batch,
+    ConfigError,
+    Event,
+    Lineage,
+    Options,
+    RowKind,
+    SchemaChange,
+    SimpleTransform,
+    Table,
+    option,
+)
 from seatunnel_core.api.functions import SqlFunction
 from seatunnel_core.api.transform import Stage
 from seatunnel_core.api.user_code import load_function
@@ -51,6 +62,12 @@ class SqlTransform(SimpleTransform[SqlOptions]):
 
     def transform(self, batch: Batch) -> Batch:
         return self._evaluator(batch.table).apply(batch)
+
+    def apply_event(self, event: Event) -> Sequence[Event]:
+        new_names = event.renamed.values() if isinstance(event, SchemaChange) else ()
+        if any(name in new_names for name in self._evaluator(event.table).tested):
+            raise ConfigError(f"a name in its WHERE now means another column of table {event.table.id}.")
+        return super().apply_event(event)
 
     def _compile(self, table: Table) -> RowEvaluator:
         with shallow_enough():

@@ -95,7 +95,7 @@ def test_a_log_takes_a_removal_with_only_its_key(pg, project, kafka):  # noqa: F
     last = json.loads(kafka.read(topic)[-1].value())
     assert last == {"before": {"id": 1, "v": None, "body": None}, "after": None, "op": "d"}
     pg.sql("UPDATE t SET v = 'c'")
-    assert "column 'body', row 2: the change does not carry" in pg.error(sink=parquet_sink(), transform=LOG)
+    assert "column 'body', row 2: the change does not carry" in pg.error(**job)
 
 
 def test_a_log_with_a_key_keeps_the_large_values_of_its_last_rows(pg):
