@@ -49,6 +49,8 @@ class Capture:
         self._rows: dict[TableId, Rows] = {}
         self.count = self.size = 0
         """The rows and the bytes of log that wait. The log keeps these up."""
+        self.copies = 0
+        """How many times a table has started over."""
         self.needs_copy = any(tracked.since is None for tracked in self.tables.values())
 
     def follows(self, table: TableId | None, place: int) -> bool:
@@ -119,6 +121,7 @@ class Capture:
         if old.loaded:
             self.truncate(now.table.id)
         self._announce(old, now, origins)
+        self.copies += 1
 
     def _announce(self, old: Tracked, now: Tracked, origins: Mapping[str, str]) -> None:
         self.flush()

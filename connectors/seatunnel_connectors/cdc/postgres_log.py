@@ -43,6 +43,9 @@ class PostgresLog(Log):
         self._relations: dict[int, Relation] = {}
         self._aligned: dict[int, tuple[TableId, object]] = {}
         """By relation, the table and its description as they were when last compared."""
+        self._names: dict[int, list[TableId]] = {}
+        """By relation, the latest copied first: one that was renamed is still known by its old name too."""
+        self._copies = -1
         self._open: dict[int, Rows | None] = {}
         """By relation, where this transaction's rows go."""
         self._commit = self._time = self._xid = 0
@@ -107,14 +110,17 @@ class PostgresLog(Log):
 
     def _rows_of(self, oid: int) -> Rows | None:
         capture = self._capture
-        table, compared = self._aligned.get(oid, (None, None))
-        if table is None or capture.tables[table] is not compared:
-            table = next((t for t, one in capture.tables.items() if one.marks["oid"] == oid), None)
-            if table is None or not capture.follows(table, self._commit):
-                return None
-            self._align(table, self._relations[oid], self._xid)
-            self._aligned[oid] = table, capture.tables[table]
-        return capture.rows(table) if capture.follows(table, self._commit) else None
+        if self._copies != capture.copies:
+            self._copies, self._names = capture.copies, {}
+            for table, tracked in sorted(capture.tables.items(), key=lambda pair: -(pair[1].since or 0)):
+                self._names.setdefault(tracked.marks["oid"], []).append(table)
+        for table in self._names.get(oid, ()):
+            if capture.follows(table, self._commit):
+                if self._aligned.get(oid, (None, None))[1] is not capture.tables[table]:
+                    self._align(table, self._relations[oid], self._xid)
+                    self._aligned[oid] = table, capture.tables[table]
+                return capture.rows(table) if capture.follows(table, self._commit) else None
+        return None
 
     def _change(self, kind: bytes, message: bytes) -> None:
         oid = _int32(message, _BODY + 1)[0]

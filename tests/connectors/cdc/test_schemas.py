@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.connectors.cdc.mirror import TABLE
+from tests.connectors.cdc.mirror import ALL, TABLE
 
 pytestmark = pytest.mark.server
 
@@ -139,3 +139,14 @@ def test_what_a_session_keeps_out_of_the_binlog_is_copied_again(my):
     my.assert_equal()
     my.sql("XA START 'x'; INSERT INTO t (id) VALUES (5); XA END 'x'; XA PREPARE 'x'; XA ROLLBACK 'x'")
     assert "an XA transaction" in my.error()
+
+
+def test_a_table_that_is_renamed_within_the_pattern_goes_on_under_its_new_name(mirror):
+    mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
+    mirror.sync(tables=ALL)
+    mirror.sql("INSERT INTO t VALUES (2, 'b'); ALTER TABLE t RENAME TO u")
+    mirror.sync(tables=ALL)
+    mirror.sql("INSERT INTO u VALUES (3, 'c')")
+    mirror.sync(tables=ALL)
+    mirror.assert_equal("u")
+    assert mirror.target.rows() == [(1, "a"), (2, "b")]
