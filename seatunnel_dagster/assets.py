@@ -10,9 +10,7 @@ from seatunnel_dagster.checks import check_specs
 from seatunnel_dagster.io_manager import ARROW_LOADER
 from seatunnel_dagster.job import LoadedJob
 from seatunnel_dagster.launchpad import config_schema
-from seatunnel_dagster.specs import using_beta_features
-
-_IO_MANAGER = "seatunnel_io_manager"
+from seatunnel_dagster.specs import IO_MANAGER, using_beta_features
 
 
 def assets_definition(
@@ -25,10 +23,7 @@ def assets_definition(
 ) -> dg.AssetsDefinition:
     definition = dg.multi_asset(
         name=name,
-        specs=[
-            spec.replace_attributes(metadata={"dagster/io_manager_key": _IO_MANAGER, **spec.metadata})
-            for spec in specs
-        ],
+        specs=specs,
         check_specs=[check for asset in job.assets for check in check_specs(asset)],
         can_subset=True,
         config_schema=None if has_config else config_schema(job),
@@ -38,8 +33,7 @@ def assets_definition(
     # Added afterwards: `multi_asset` takes no resources of its own if the body has some as parameters.
     attributes: dict[str, Any] = {
         **definition.get_attributes_dict(),
-        "resource_defs": {_IO_MANAGER: ARROW_LOADER},
-        "specs": specs,  # the op now has the key, and the asset's page need not show it
+        "resource_defs": {IO_MANAGER: ARROW_LOADER},
     }
     with using_beta_features():
         return dg.AssetsDefinition(**attributes)

@@ -59,9 +59,9 @@ def after_commit(
     asset: SeaTunnelAsset, now: Mapping[str, Any], before: Mapping[str, Any]
 ) -> Iterator[dg.AssetCheckResult]:
     """From a materialization's metadata, and that of the one before."""
-    passed, rejected = (getattr(v, "value", v) for v in (now.get(RULES_PASSED, []), now.get("rows_rejected")))
+    passed, rejected = (getattr(v, "value", v) for v in (now.get(RULES_PASSED), now.get("rows_rejected")))
     faults = {
-        **{name: "" if text in passed else _NOT_JUDGED for name, text in rule_texts(asset).items()},
+        **{name: "" if text in (passed or ()) else _NOT_JUDGED for name, text in rule_texts(asset).items()},
         REJECTED: f"{rejected:,} {'row was' if rejected == 1 else 'rows were'} rejected." if rejected else "",
         DRIFT: _changes(dict(columns_in(before)), dict(columns_in(now))),
     }

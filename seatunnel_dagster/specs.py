@@ -23,6 +23,7 @@ from seatunnel_dagster.timing import freshness_of, partitions_of
 from seatunnel_dagster.translator import SeaTunnelDataset
 
 UNDISCOVERED = "seatunnel/undiscovered"
+IO_MANAGER = "seatunnel_io_manager"
 _TAG_VALUE = re.compile(r"[\w.-]{0,63}", re.ASCII)
 
 
@@ -58,7 +59,8 @@ def final_specs(job: LoadedJob, drafts: list[dg.AssetSpec]) -> list[dg.AssetSpec
         }
         deps.pop(draft.key, None)
         columns = column_metadata(job.plan, job.catalog, asset.feeds)
-        metadata = {**columns, **draft.metadata, JOB_METADATA: JobName.of(asset)}
+        metadata = {"dagster/io_manager_key": IO_MANAGER, **columns, **draft.metadata}
+        metadata[JOB_METADATA] = JobName.of(asset)
         specs.append(draft.replace_attributes(deps=list(deps.values()), metadata=metadata))
     return specs
 

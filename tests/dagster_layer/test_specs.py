@@ -172,10 +172,10 @@ def test_a_broken_file_shows_why_and_leaves_the_others_working(project, monkeypa
         build_definitions(project.folder)
 
 
-def test_an_assets_page_shows_no_internals(project):
+def test_dagster_can_show_all_of_an_assets_metadata(project):
     project.job("Numbers {}", parquet_sink())
     shown = dg.AssetMaterialization("out", metadata=spec_of(project, "out").metadata).metadata
-    assert shown["seatunnel/job"].value == "job" and "dagster/io_manager_key" not in shown
+    assert shown["seatunnel/job"].value == "job"
 
 
 def test_a_failed_load_leaves_the_garbage_collector_as_it_was(project):
