@@ -1,5 +1,6 @@
 import socket
 import sqlite3
+import subprocess
 
 import dagster as dg
 import probes
@@ -9,7 +10,8 @@ from seatunnel_connectors.jdbc import commit
 from seatunnel_core import SeaTunnelError
 from seatunnel_dagster import build_definitions
 from tests.dagster_layer.reading import execute, files, graph, metadata
-from tests.support.project import FAILING_ASSERT, parquet_sink, sqlite_sink
+from tests.support.dagster_dev import environment_in
+from tests.support.project import FAILING_ASSERT, numbered, parquet_sink, sqlite_sink
 
 
 def test_json_and_sql_jobs_are_found_among_data_and_scripts(project):
@@ -171,3 +173,26 @@ def test_a_retry_of_a_decided_epoch_reports_it_and_loads_nothing(project, monkey
     assert replies == []
     assert metadata(result)["shop/t"]["dagster/row_count"].value == 100
     assert project.sql("SELECT count(*) FROM t") == [(100,)]
+
+
+KILLED_ONCE = """
+from pathlib import Path
+import faults
+from seatunnel_dagster import build_definitions
+
+if not Path("fired").exists():
+    faults.inject("after:database_commit", "kill")
+defs = build_definitions("job.conf")
+"""
+
+
+def test_a_step_process_that_is_killed_between_two_sinks_is_retried_without_repeating_rows(project):
+    project.job("Numbers {}", f"{sqlite_sink()}, {parquet_sink()}", env="dagster.retries.max_retries = 1")
+    project.write("definitions.py", KILLED_ONCE)
+    project.write(".dagster/dagster.yaml", "telemetry: {enabled: false}")
+    command = ["dg", "launch", "-f", "definitions.py", "--job", "job"]
+    done = subprocess.run(
+        command, cwd=project.folder, env=environment_in(project.folder), capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "STEP_RESTARTED" in done.stderr, done.stderr
+    assert project.parquet() == project.sql("SELECT n FROM t ORDER BY n") == numbered(100)
