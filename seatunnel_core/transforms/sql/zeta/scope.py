@@ -33,6 +33,7 @@ class Scope:
     """Output columns, for the clauses that may name them."""
     any_qualifier: bool = False
     """Whether any name before a column's means the one relation, as any name after FROM does."""
+    title: str = "the query's input"
 
     def star(self, qualifier: str = "") -> list[tuple[str, Value]]:
         if qualifier:
@@ -55,7 +56,7 @@ class Scope:
         if found is None:
             qualified = len(path) > 1 and self._relation(path[0])
             name, known = path[1] if qualified else path[0], [name for name, _ in self.star()]
-            raise refusal(f"the query's input has no column {name!r}.{suggest(name, known, 'columns')}")
+            raise refusal(f"{self.title} has no column {name!r}.{suggest(name, known, 'columns')}")
         value, rest = found
         for name in rest:
             value = member(value, literal(name))

@@ -50,7 +50,9 @@ class ZetaQuery(Query):
     def for_rows(self, table: Table) -> RowQuery:
         node, translation = self.tree.args["from_"].this, _Translation({}, self._functions)
         scope = Scope(
-            [Relation(_qualifiers(node), _columns_of(name_of(node), table, ""))], any_qualifier=True
+            [Relation(_qualifiers(node), _columns_of(name_of(node), table, ""))],
+            any_qualifier=True,
+            title=f"table {table.id}",
         )
         source, exploded = "input", frozenset[Origin]()
         for lateral in self.tree.args.get("laterals") or []:

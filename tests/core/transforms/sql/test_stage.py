@@ -103,7 +103,7 @@ def test_a_sort_larger_than_memory_spills(project, monkeypatch):
         'LocalFile { path = "in.parquet", file_format_type = parquet }', parquet_sink(), wide
     )
     assert [*result.read.values(), *result.written.values()] == [600000, 600000]
-    assert project.parquet(columns="first(n), count(distinct text)") == [(599999, 600000)]
+    assert pq.read_table(project / "out", columns=["n"])["n"].to_pylist() == list(reversed(range(600000)))
 
 
 def test_a_failure_after_a_stage_publishes_nothing(project):
