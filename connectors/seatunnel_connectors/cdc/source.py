@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
@@ -54,7 +54,7 @@ class CdcSource(Source[CdcOptionsT]):
 
     def check_config(self) -> None:
         if self.job.full_refresh:  # with no snapshot, it would only empty the sinks
-            self.options = self.options.model_copy(update={"startup": "initial"})
+            self.options = cast(CdcOptionsT, self.options.model_copy(update={"startup": "initial"}))
         options, database = self.options, self.database
         schemes = ("mysql", "mariadb") if database.dialect.kind == "mysql" else ("postgresql",)
         if not options.url.lower().startswith(tuple(f"jdbc:{scheme}:" for scheme in schemes)):

@@ -88,7 +88,7 @@ def test_an_unchanged_cell_never_becomes_null(project, calls, scripted):
     scripted(api.Batch(plain.table, plain.data, unchanged={"n": pa.array([False, True])}))
     assert "column 'n', row 2: the change does not carry" in project.error("Scripted {}", parquet_sink())
     computing = 'Sql { query = "select n from t where n > 0" }'
-    assert "cannot compute with it" in project.error(
+    assert "does not carry this value" in project.error(
         "Scripted {}", "Recorder { unchanged_cells = true }", computing
     )
     project.run(
