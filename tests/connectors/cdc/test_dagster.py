@@ -48,7 +48,9 @@ def test_the_sensor_sees_changes_and_the_asset_their_drift(pg, instance):
     pg.assert_equal()
 
 
-def test_a_pattern_is_one_asset_and_discovery_creates_nothing(mirror, instance):
+@pytest.mark.parametrize("kind", ["postgres", "mariadb"])
+def test_a_pattern_is_one_asset_and_discovery_creates_nothing(new_mirror, kind, instance):
+    mirror = new_mirror(kind)
     mirror.sql(f"{TABLE}; CREATE TABLE u (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1, 'a')")
     job = mirror.job(tables=ALL, env=STREAM)
     (found,) = discovery.loads(discovery.dumps({"job": discovery.discover(plan_job(job))}))["job"].values()

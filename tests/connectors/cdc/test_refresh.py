@@ -19,8 +19,11 @@ def fail_to_refresh(mirror, **named):
         refresh(mirror, sink=f"{mirror.target.jdbc('generate_sink_sql = true')}, {FAILING_ASSERT}", **named)
 
 
-@pytest.mark.parametrize("env", ["parallelism = 1", "parallelism = 2"])
-def test_a_failed_refresh_loses_no_change_and_a_good_one_repeats_none(mirror, env):
+@pytest.mark.parametrize(
+    ("kind", "readers"), [("postgres", 1), ("postgres", 2), ("mariadb", 1), ("mysql", 2)]
+)
+def test_a_failed_refresh_loses_no_change_and_a_good_one_repeats_none(new_mirror, kind, readers):
+    mirror, env = new_mirror(kind), f"parallelism = {readers}"
     mirror.sql("CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (1), (2)")  # no key, so a repeat shows
     mirror.log_whole_rows()
     mirror.sync()
