@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import gc
 import io
+import os
 import sys
 
 
 def main() -> None:
     # Start-up makes many objects and no garbage, and collecting would take a tenth of its time.
     gc.disable()
+    # Arrow imports numpy, whose pool of threads takes a sixth of the start-up. Subtasks are the parallelism.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from seatunnel_core.cli.app import app
     from seatunnel_core.cli.script_flags import translate
 

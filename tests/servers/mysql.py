@@ -19,7 +19,8 @@ class MySql(ServerProcess):
 
     def __init__(self, *, fsync=False, capture=False):
         super().__init__()
-        self.flags = ["--no-defaults", f"--datadir={self.folder}/data"]
+        # A server that starts clears its temporary folder, which crashes another that shares it.
+        self.flags = ["--no-defaults", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
         self.flags += ["--user=root"] if os.geteuid() == 0 else []
         self.fsync = fsync
         if not fsync:  # a file for each of a thousand small tables is slow to make and to remove

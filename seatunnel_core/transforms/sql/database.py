@@ -17,7 +17,8 @@ import pyarrow as pa
 from seatunnel_core.api import type_name
 from seatunnel_core.transforms.sql.query import TOO_DEEP, refusal
 
-_MEMORY_FOR_A_STAGE = "512MB"
+_LEAST_MEMORY = 512 << 20
+_ROWS_IN_MEMORY = 600_000  # DuckDB cannot merge a sort with room for much fewer
 _TYPES = {
     pa.string(): "VARCHAR",
     pa.binary(): "BLOB",
@@ -139,9 +140,12 @@ def shared_cursor(sql: str) -> Any:
     return database.cursor_for(sql)
 
 
-def spilling_database(folder: Path) -> Database:
-    """For work on whole tables."""
-    return Database(temp_directory=str(folder), memory_limit=_MEMORY_FOR_A_STAGE, threads=2)
+def spilling_database(folder: Path, row_bytes: int) -> Database:
+    """For work on whole tables, with rows of about that size."""
+    import psutil
+
+    memory = max(_LEAST_MEMORY, min(row_bytes * _ROWS_IN_MEMORY, psutil.virtual_memory().total // 2))
+    return Database(temp_directory=str(folder), memory_limit=f"{memory}B", threads=2)
 
 
 @contextmanager

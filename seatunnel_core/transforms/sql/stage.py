@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,8 @@ class SqlStage(Stage):
                     empty = next(name for name, table in tables.items() if not table.columns)
                     raise DataError(f"{empty} has no rows, so its columns are not known. Give it a schema.")
                 continue
-            database = spilling_database(scratch)
+            firsts = (data for ns in binding.positions.values() for data in islice(read(ns[0]), 1))
+            database = spilling_database(scratch, sum(data.nbytes // max(1, len(data)) for data in firsts))
             with closing(database.connection), database.cursor_for(query.sql) as cursor, _until(stop, cursor):
                 try:
                     for name, positions in binding.positions.items():

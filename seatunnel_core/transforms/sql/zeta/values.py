@@ -115,8 +115,10 @@ def settled(value: Value) -> Value:
     fails = failure(
         f"the result does not fit {value.type}. CAST an operand to a wider DECIMAL".replace("128", "")
     )
-    fitted = f"TRY_CAST(round($0, {value.type.scale}) AS {sql_type(value.type)})"
-    return build(f"CASE WHEN $0 IS NOT NULL THEN coalesce({fitted}, {fails}) END", value.type, value)
+    fitted = f"TRY_CAST($0 AS {sql_type(value.type)})"  # it rounds half up
+    if value.held.precision > 18 > value.held.scale:  # rounding in 64 bits is twenty times as quick
+        fitted = f"{fitted.replace('$0', f'TRY_CAST($0 AS DECIMAL(18, {value.held.scale}))')}, {fitted}"
+    return build(f"coalesce({fitted}, CASE WHEN $0 IS NOT NULL THEN {fails} END)", value.type, value)
 
 
 def is_integer(value: Value) -> bool:

@@ -96,14 +96,14 @@ def test_all_subtasks_feed_one_answer_and_nothing_is_left(project, rows):
 
 
 def test_a_sort_larger_than_memory_spills(project, monkeypatch):
-    monkeypatch.setattr(database, "_MEMORY_FOR_A_STAGE", "160MB")
+    monkeypatch.setattr(database, "_LEAST_MEMORY", 0)  # 600,000 rows still fit
     wide = """Sql { query = "select n, lpad(n, 400, '0') as text from t" }, Sql { query = "select * from t order by text desc" }"""
-    pq.write_table(pa.table({"n": range(600000)}), project / "in.parquet")
+    pq.write_table(pa.table({"n": range(900000)}), project / "in.parquet")
     result = project.run(
         'LocalFile { path = "in.parquet", file_format_type = parquet }', parquet_sink(), wide
     )
-    assert [*result.read.values(), *result.written.values()] == [600000, 600000]
-    assert pq.read_table(project / "out", columns=["n"])["n"].to_pylist() == list(reversed(range(600000)))
+    assert [*result.read.values(), *result.written.values()] == [900000, 900000]
+    assert pq.read_table(project / "out", columns=["n"])["n"].to_pylist() == list(reversed(range(900000)))
 
 
 def test_a_failure_after_a_stage_publishes_nothing(project):
