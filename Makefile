@@ -43,7 +43,7 @@ bench: .venv/test
 setup: .venv/dev
 
 # Each script installs one test server, and does nothing if it is there.
-servers:
+servers: .venv/test
 	for script in tests/servers/install_*.sh; do bash $$script || exit 1; done
 
 # Writes down the versions that are in .venv now.

@@ -10,16 +10,18 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from seatunnel_core.api import SeaTunnelError, TransientError
-from seatunnel_core.engines.local import LocalEngine
+from seatunnel_core.engines.opening import open_engine
 from seatunnel_core.plan.partial import leave_out_failed_table
 from seatunnel_core.plan.partitions import check_runnable
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.planner import plan_job
+from seatunnel_core.plan.planner import plan_described, plan_job
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.runtime.lease import RunIdentity
 from seatunnel_core.runtime.pace import EpochBounds
+from seatunnel_core.runtime.positions import measure_lag
 from seatunnel_core.runtime.progress import Progress, log_progress
 from seatunnel_core.runtime.protocol import JobRun
 from seatunnel_core.runtime.receivers import Receivers
@@ -28,7 +30,9 @@ from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.work import log
 from seatunnel_core.state.ledger import Ledger
 from seatunnel_core.state.opening import open_store
-from seatunnel_core.state.records import Report
+from seatunnel_core.state.records import Handover, Report
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ def run_job(
     name: str | None = None,
     partition: str | None = None,
     full_refresh: bool = False,
+    engine: str | None = None,
+    master: str | None = None,
     stop: threading.Event | None = None,
 ) -> JobResult:
     """Run a job file, or a mapping, as `seatunnel run` does. When this returns, every sink has committed.
@@ -57,9 +63,8 @@ def run_job(
     A stream runs until `stop` is set or, on the main thread, until SIGINT or SIGTERM.
     Raises SeaTunnelError if the job is bad or fails. Messages go to the `seatunnel` logger.
     """
-    return run_to_end(
-        plan_job(path, variables, name, Settings(partition, full_refresh)), log_progress(), stop
-    )
+    plan = plan_job(path, variables, name, Settings(partition, full_refresh, engine, master))
+    return run_to_end(plan, log_progress(), stop)
 
 
 def run_to_end(
@@ -85,11 +90,18 @@ def run_to_end(
 
 def run_batch(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
     """Commit one epoch. Follow it with `raise_for_failed_tables`, once what did commit has been reported."""
+
+    def load(run: JobRun) -> Report:
+        if report := run.begin():
+            return report
+        run.write(EpochBounds(), on_progress)
+        return run.commit()
+
     check_runnable(plan)
     warn(plan)
     while True:
         try:
-            return _run_with_retries(plan, identity, on_progress)
+            return _with_retries(plan, identity, load)
         except SeaTunnelError as error:
             if error.table is None:
                 raise
@@ -107,15 +119,23 @@ def raise_for_failed_tables(report: Report) -> None:
         )
 
 
-def _run_with_retries(plan: Plan, identity: RunIdentity, on_progress: Callable[[Progress], None]) -> Report:
+def hand_over_epoch(plan: Plan, identity: RunIdentity, bounds: EpochBounds) -> Handover | None:
+    """Begin an epoch for other processes to write. None if it is all left to the one that commits."""
+    check_runnable(plan)
+    try:
+        return _with_retries(plan, identity, lambda run: None if run.begin() else run.hand_over(bounds))
+    except SeaTunnelError as error:
+        if error.table is None or plan.env.on_table_error != "continue":
+            raise
+        return None
+
+
+def _with_retries(plan: Plan, identity: RunIdentity, steps: Callable[[JobRun], _T]) -> _T:
     retries = Retries(plan.env)
     while True:
         try:
             with open_run(plan, identity) as run:
-                if report := run.begin():
-                    return report
-                run.write(EpochBounds(), on_progress)
-                return run.commit()
+                return steps(run)
         except TransientError as error:
             time.sleep(retries.after(error))
 
@@ -127,29 +147,58 @@ def _run_stream(
     stop: threading.Event,
 ) -> None:
     warn(plan)
-    retries, earlier = Retries(plan.env), set[str]()
-    with Receivers(plan) as receivers:
+    retries, earlier, is_announced = Retries(plan.env), set[str](), False
+    with open_engine(plan) as engine, Receivers(plan) as receivers:
+        is_remote, interval = plan.engine != "local", plan.env.interval / 1000
         bounds = EpochBounds(
-            plan.env.interval / 1000, stopping=lambda: stop.is_set() or bool(receivers.failure)
+            interval, until_caught_up=is_remote, stopping=lambda: stop.is_set() or bool(receivers.failure)
         )
         while True:
             try:
                 # A new identity each time: a stream goes on after a decided epoch, where a batch would stop.
                 identity = RunIdentity(has_ended=earlier.__contains__, is_stopping=stop.is_set)
-                with open_run(plan, identity) as run:
-                    run.begin()
-                    log.info("%s is streaming. Ctrl-C commits and stops", plan.name)
+                with open_session(plan, identity) as session:
+                    (run := JobRun(session, engine)).begin()
+                    if not is_announced:
+                        is_announced = True
+                        log.info("%s is streaming. Ctrl-C commits and stops", plan.name)
                     while not (bounds.stopping() or run.is_exhausted()):
+                        due = time.monotonic() + interval
                         run.write(bounds, on_progress)
                         count(report := run.commit())
                         if rows := sum(report.read.values()):
                             log.info("epoch %d committed: %s rows", report.epoch, f"{rows:,}")
                             retries.reset()
+                        # Its readers are gone, so the next epoch starts from what is stored.
+                        if is_remote and not run.is_exhausted():
+                            break
+                    else:
+                        return
+                plan = _afresh(plan)
+                if not _wait_for_rows(plan, due, bounds):
                     return
             except TransientError as error:
                 earlier.add(identity.id)  # its lease may not have been released
                 if stop.wait(retries.after(error)):
                     raise
+
+
+def _afresh(plan: Plan) -> Plan:
+    fresh = plan_described(plan.description, plan.name, plan.settings)
+    fresh.full_refresh = plan.full_refresh
+    return fresh
+
+
+def _wait_for_rows(plan: Plan, due: float, bounds: EpochBounds) -> bool:
+    """An idle stream gives its cluster nothing to do. False if it is stopped first."""
+    while not bounds.stopping():
+        if time.monotonic() >= due:
+            checkpoint = open_ledger(plan).read().checkpoint
+            if plan.full_refresh or any(lag != 0 for lag in measure_lag(plan, checkpoint).values()):
+                return True
+            due = time.monotonic() + bounds.seconds
+        time.sleep(0.05)
+    return False
 
 
 @contextmanager
@@ -178,8 +227,8 @@ def warn(plan: Plan) -> None:
 
 @contextmanager
 def open_run(plan: Plan, identity: RunIdentity) -> Iterator[JobRun]:
-    with open_session(plan, identity) as session:
-        yield JobRun(session, LocalEngine())
+    with open_engine(plan) as engine, open_session(plan, identity) as session:
+        yield JobRun(session, engine)
 
 
 def open_session(plan: Plan, identity: RunIdentity) -> Session:

@@ -104,6 +104,9 @@ def _load(
         if fallback_name is None:
             raise ConfigError("a job that is a mapping needs a name, which its state goes by. Pass name=...")
         job = load(name=fallback_name)
+    if job.plan.fans_out:
+        message = "a job that fans out is a graph of ops. Load it with build_definitions, or remove fan_out."
+        raise ConfigError(message, location=job.plan.env_block.locate(["dagster.fan_out"]))
     catalog = Catalog(Path(os.path.abspath(job.plan.path)).parent, translator)
     catalog.claim(job.plan)
     with blaming_the_file(job.plan):

@@ -16,11 +16,12 @@ from seatunnel_dagster.assets import assets_definition
 from seatunnel_dagster.broken import broken_definitions
 from seatunnel_dagster.catalog import Catalog
 from seatunnel_dagster.execution import reporting_to
+from seatunnel_dagster.fan_out import fanned_out
 from seatunnel_dagster.garbage import collection_paused
 from seatunnel_dagster.job import LoadedJob
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
 from seatunnel_dagster.specs import blaming_the_file, draft_specs, final_specs
-from seatunnel_dagster.stream import stream_definitions
+from seatunnel_dagster.stream import epoch_job, stream_definitions
 from seatunnel_dagster.sync import Event, Result, materialize
 from seatunnel_dagster.timing import schedule_of
 from seatunnel_dagster.translator import SeaTunnelTranslator
@@ -123,12 +124,14 @@ def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Defini
         yield from materialize(context, environment)
 
     plan, assets = job.plan, assets_definition(job, specs, sync, f"{job.name}__sync")
-    if plan.streaming:
-        return dg.Definitions.merge(dg.Definitions(assets=[assets]), stream_definitions(job))
+    assets = fanned_out(job, assets) if plan.fans_out else assets
     selection = dg.AssetSelection.assets(*assets.keys)
     whole = dg.define_asset_job(
         job.name, selection, description=f"Runs `{plan.path.name}`.", tags=plan.env.dagster.tags
     )
+    if plan.streaming:
+        epoch = stream_definitions(job, whole if plan.fans_out else epoch_job(job))
+        return dg.Definitions.merge(dg.Definitions(assets=[assets]), epoch)
     return dg.Definitions(assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)])
 
 

@@ -65,13 +65,13 @@ class _RunLogHandler(logging.Handler):
 
 
 @contextmanager
-def reporting_to(run_log: logging.Logger) -> Iterator[None]:
+def reporting_to(run_log: logging.Logger, *, allow_retries: bool = True) -> Iterator[None]:
     """Send the job's messages to the run's log as they come, and end a failure with its one message."""
     handler, level = _RunLogHandler(run_log), log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        with as_failure():
+        with as_failure(allow_retries=allow_retries):
             yield
     finally:
         log.removeHandler(handler)
@@ -79,9 +79,9 @@ def reporting_to(run_log: logging.Logger) -> Iterator[None]:
 
 
 @contextmanager
-def as_failure() -> Iterator[None]:
+def as_failure(*, allow_retries: bool = True) -> Iterator[None]:
     try:
         yield
     except SeaTunnelError as error:
         # Dagster would store the cause too, and a driver's own message may hold a secret.
-        raise dg.Failure(str(error)) from None
+        raise dg.Failure(str(error), allow_retries=allow_retries) from None

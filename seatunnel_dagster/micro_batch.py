@@ -17,6 +17,16 @@ from seatunnel_core.runtime.work import best_effort
 from seatunnel_core.state.records import Report
 
 
+def bounds_of(plan: Plan) -> EpochBounds:
+    """What ends a Dagster run's epoch."""
+    options = plan.env.dagster
+    return (
+        EpochBounds(options.max_seconds, options.max_rows, until_caught_up=True)
+        if plan.streaming
+        else EpochBounds()
+    )
+
+
 class MicroBatch:
     """Each step first takes the earlier ones that this run has not, so a re-execution may start at any."""
 
@@ -40,12 +50,10 @@ class MicroBatch:
         return self._run
 
     def write(self) -> JobRun:
-        run, options = self.begin(), self.plan.env.dagster
+        run = self.begin()
         if not (self._written or self._decided):
             with self._closing_on_failure():
-                run.write(
-                    EpochBounds(options.max_seconds, options.max_rows, until_caught_up=True), log_progress()
-                )
+                run.write(bounds_of(self.plan), log_progress())
             self._written = True
         return run
 

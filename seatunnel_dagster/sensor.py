@@ -3,8 +3,10 @@
 import itertools
 import time
 from collections.abc import Callable
+from typing import TypeAlias
 
 import dagster as dg
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runner import open_ledger
@@ -12,13 +14,15 @@ from seatunnel_core.runtime.lease import describe, is_live
 from seatunnel_core.runtime.positions import check_positions, measure_lag
 from seatunnel_dagster.execution import as_failure, check_state_is_shared, run_of
 
+AnyJob: TypeAlias = dg.JobDefinition | UnresolvedAssetJobDefinition
+
 _LONGEST_BACK_OFF = 300
 _SECONDS_TO_START = 180
 _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
 
-def stream_sensor(plan_afresh: Callable[[], Plan], job: dg.JobDefinition) -> dg.SensorDefinition:
+def stream_sensor(plan_afresh: Callable[[], Plan], job: AnyJob) -> dg.SensorDefinition:
     @dg.sensor(
         name=f"{job.name}_sensor",
         job=job,
@@ -37,12 +41,13 @@ def _decide(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> dg.RunRe
     check_state_is_shared(instance, plan)
     state = open_ledger(plan).read()
     holder = state.lease.holder if state.lease else None
-    if holder and state.lease and is_live(state.lease):
-        return dg.SkipReason(f"Already running: {describe(holder)}.")
     # Looked up by id, since a run of "Materialize" goes by another job's name.
-    dead = holder and run_of(instance, holder.id)
-    if dead and not dead.is_finished:
-        _give_up_on(instance, dead)
+    run = run_of(instance, holder.id) if holder else None
+    is_over = holder and holder.is_unattended and run and run.is_finished
+    if holder and state.lease and is_live(state.lease) and not is_over:
+        return dg.SkipReason(f"Already running: {describe(holder)}.")
+    if run and not run.is_finished:
+        _give_up_on(instance, run)
     elif reason := reason_to_wait(instance, job_name, plan):
         return dg.SkipReason(reason)
     # No run key: after a failed run, Dagster would drop every later request for the same position.

@@ -11,17 +11,16 @@ from seatunnel_dagster.job import LoadedJob
 from seatunnel_dagster.launchpad import config_schema
 from seatunnel_dagster.micro_batch import MicroBatch
 from seatunnel_dagster.receiver import receiver_definitions
-from seatunnel_dagster.sensor import stream_sensor
+from seatunnel_dagster.sensor import AnyJob, stream_sensor
 from seatunnel_dagster.sync import Event, Sync
 
 _AFTER = {"after": dg.In(dg.Nothing)}
 
 
-def stream_definitions(job: LoadedJob) -> dg.Definitions:
+def stream_definitions(job: LoadedJob, epoch: AnyJob) -> dg.Definitions:
     def plan_afresh() -> Plan:
         return job.plan_afresh(job.environment())
 
-    epoch = _job(job)
     own = dg.Definitions(jobs=[epoch], sensors=[stream_sensor(plan_afresh, epoch)])
     return dg.Definitions.merge(own, receiver_definitions(job.plan, job.name, plan_afresh))
 
@@ -45,7 +44,7 @@ class _Epoch:
             self._batch.close()
 
 
-def _job(job: LoadedJob) -> dg.JobDefinition:
+def epoch_job(job: LoadedJob) -> dg.JobDefinition:
     @dg.resource(config_schema=config_schema(job))
     def micro_batch(context: dg.InitResourceContext) -> Iterator[_Epoch]:
         with closing(_Epoch(job, context.resource_config or {})) as epoch:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 import dagster as dg
@@ -153,7 +154,8 @@ def materialize(
         if wanted := [asset for asset in assets if asset.key in selected]:
             plan = sync.plan(op_context.op_config or {}, variables)
             sync.narrow(plan, wanted)
-            results = sync.run(plan, run_identity(context.instance, context.run, assets[0].job.used_by))
+            identity = run_identity(context.instance, context.run, assets[0].job.used_by)
+            results = sync.run(plan, replace(identity, takes_over=assets[0].job.plan.fans_out))
         # A check that is selected without its asset judges the last load, and moves no data.
         unloaded = {check.asset_key for check in selected_checks} - selected
         for result in itertools.chain(results, *(sync.recheck(a) for a in assets if a.key in unloaded)):

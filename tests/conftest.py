@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import probes
@@ -57,3 +58,13 @@ def rows(project, received):
         return [row for batch in received for row in batch.data.to_pylist()]
 
     return run
+
+
+@pytest.fixture
+def on_workers(monkeypatch, tmp_path_factory):
+    """An `env` setting by which each subtask runs in a process of its own, as on a cluster."""
+    script = tmp_path_factory.mktemp("launcher") / "python"
+    script.write_text(f"#!/bin/sh\nexec {sys.executable} -m thread_launcher")
+    script.chmod(0o755)
+    monkeypatch.setattr("seatunnel_core.engines.cluster.launcher_python", lambda engine: script)
+    return "engine = spark"

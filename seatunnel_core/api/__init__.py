@@ -12,7 +12,7 @@ from seatunnel_core.api.errors import (
 )
 from seatunnel_core.api.functions import sql_function
 from seatunnel_core.api.options import Options, option
-from seatunnel_core.api.plugin import Dataset, JobContext, JobMode, Json
+from seatunnel_core.api.plugin import Dataset, JobContext, JobMode, Json, Reach
 from seatunnel_core.api.schema import SchemaOptions
 from seatunnel_core.api.simple_source import SimpleSource, SplitRows
 from seatunnel_core.api.sink import (
@@ -76,6 +76,7 @@ __all__ = [
     "Key",
     "Lineage",
     "Options",
+    "Reach",
     "ReaderContext",
     "Receiver",
     "RowKind",

@@ -24,6 +24,18 @@ class JobMode(enum.Enum):
     STREAMING = "STREAMING"
 
 
+class Reach(enum.Enum):
+    """How far a plugin's readers or writers may be from its enumerator or committers."""
+
+    ANY_HOST = enum.auto()
+    """They share only splits and commit infos, and the local paths that its datasets name."""
+    SHARED_STORAGE = enum.auto()
+    """They also share files in `job.storage`."""
+    ONE_HOST = enum.auto()
+    ONE_PROCESS = enum.auto()
+    """They share memory, so the job runs on local threads whatever its engine."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Something outside the job that it reads or writes: a table, a folder, a topic."""
@@ -63,6 +75,8 @@ class JobContext:
     """Set in a run of one partition. A source then reads that window afresh, and keeps no position."""
     full_refresh: bool = False
     """Whether this run replaces what the sinks hold. A source that can give all its rows must."""
+    distributed: bool = False
+    """Whether readers and writers may run in other processes, each with an instance of the plugin."""
 
     def fill(self, path: str) -> str:
         """An option called `path` comes with `${partition_key}` unfilled, so that it can name a dataset."""
@@ -106,5 +120,12 @@ class Plugin(ABC, Generic[OptionsT]):
     def check_config(self) -> None:
         """Raise ConfigError if the options make no sense together."""
 
+    def get_reach(self) -> Reach:
+        """By the options alone."""
+        return Reach.ANY_HOST
+
     def prepare(self) -> None:
-        """Connect, and learn what the options cannot tell. Called once before data moves. Must not write."""
+        """Connect, and learn what the options cannot tell, before data moves. Must not write.
+
+        It is called in each process that takes part.
+        """

@@ -172,7 +172,7 @@ class Source(Plugin[OptionsT]):
     def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
         """A run holds the lease, and will go on from these committed splits. Called before `prepare`.
 
-        `seatunnel check` reads without calling this, and nothing may be created for it.
+        Workers elsewhere read without calling this. So does `seatunnel check`: create nothing for it.
         Mark what you create with `state_id`, which lasts until a reset.
         """
 

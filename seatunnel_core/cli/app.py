@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seatunnel_core.cli.terminal import reporting
+from seatunnel_core.cli.terminal import reporting, say
 
 if TYPE_CHECKING:
     from seatunnel_core.plan.plan import Plan
@@ -34,6 +34,12 @@ Partition = Annotated[str | None, typer.Option(metavar="KEY", help="A partition,
 
 class EngineName(enum.StrEnum):
     local = "local"
+    spark = "spark"
+    flink = "flink"
+
+
+Engine = Annotated[EngineName | None, typer.Option(help="Where subtasks run, in the place of env.engine.")]
+Master = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The Spark or Flink cluster.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,7 +64,8 @@ def run(
     config: Config,
     variable: Variables = None,
     name: Name = None,
-    engine: Annotated[EngineName, typer.Option(help="Where subtasks run.")] = EngineName.local,
+    engine: Engine = None,
+    master: Master = None,
     partition: Partition = None,
     full_refresh: Annotated[
         bool, typer.Option("--full-refresh", help="Read from the beginning, and replace what the sinks hold.")
@@ -68,7 +75,7 @@ def run(
     with reporting():
         from seatunnel_core.cli.run import run_command
 
-        run_command(_plan(config, variable, name, partition, full_refresh))
+        run_command(_plan(config, variable, name, partition, full_refresh, engine, master))
 
 
 @app.command()
@@ -85,6 +92,8 @@ def check(
     config: Config,
     variable: Variables = None,
     name: Name = None,
+    engine: Engine = None,
+    master: Master = None,
     partition: Partition = None,
     connect: Annotated[bool, typer.Option("--connect", help="Also read schemas and a few rows.")] = False,
 ) -> None:
@@ -93,7 +102,8 @@ def check(
         from seatunnel_core.cli.check import check_command
         from seatunnel_core.plan.settings import FIRST_PARTITION
 
-        check_command(_plan(config, variable, name, partition or FIRST_PARTITION), connect=connect)
+        plan = _plan(config, variable, name, partition or FIRST_PARTITION, engine=engine, master=master)
+        check_command(plan, connect=connect)
 
 
 @app.command()
@@ -136,6 +146,15 @@ def new_connector(
         from seatunnel_core.cli.init import new_connector_command
 
         new_connector_command(name)
+
+
+@app.command()
+def install_flink() -> None:
+    """Install PyFlink for `--engine flink`, in an environment of its own inside this one."""
+    with reporting():
+        from seatunnel_core.engines import installation
+
+        say(f"PyFlink is in {installation.install_flink()}")
 
 
 @state_app.command()
@@ -189,11 +208,14 @@ def _plan(
     name: str | None,
     partition: str | None = None,
     full_refresh: bool = False,
+    engine: EngineName | None = None,
+    master: str | None = None,
 ) -> Plan:
     from seatunnel_core.plan.planner import plan_job
     from seatunnel_core.plan.settings import Settings
 
-    plan = plan_job(config, _variables(assignments), name, Settings(partition, full_refresh))
+    settings = Settings(partition, full_refresh, engine and engine.value, master)
+    plan = plan_job(config, _variables(assignments), name, settings)
     gc.freeze()
     gc.enable()  # `main` turned it off for the start-up, which ends here
     return plan

@@ -7,6 +7,7 @@ from typing import Any
 from seatunnel_core.api import Batch, Sink, Source, Transform
 from seatunnel_core.cli.terminal import say
 from seatunnel_core.plan.lineage import feeding_columns
+from seatunnel_core.plan.placement import master_of
 from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_core.plan.step import Step
 from seatunnel_core.plan.tables import describe_columns
@@ -22,6 +23,8 @@ def check_command(plan: Plan, *, connect: bool) -> None:
     if connect:
         plan.resolve_tables(connect=True)
     lines = [f"{plan.name}: a {plan.env.mode.value} job"]
+    if plan.engine != "local":
+        lines[0] += f", on {plan.engine} at {master_of(plan) or 'this host'}"
     for number, pipeline in enumerate(plan.pipelines(), 1):
         lines.append(f"\npipeline {number}")
         for step in pipeline:

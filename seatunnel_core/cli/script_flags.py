@@ -8,11 +8,12 @@ from typing import NoReturn
 from seatunnel_core.cli.terminal import say
 
 _OURS_WITH_A_VALUE = ("-c", "--config", "-i", "--variable", "-n", "--name", "--engine")
-_MASTER = ("-m", "--master", "-e", "--deploy-mode")
+_MASTER = ("-m", "--master")
+_DEPLOY_MODE = ("-e", "--deploy-mode")
 _CLOSE_JOB = ("-cj", "--close-job")
 # In the order in which they outrank each other.
 _COMMANDS = {"--check": ["check"], "--encrypt": ["shade"], "--decrypt": ["shade", "--decrypt"]}
-_NO_CLUSTER = "a job runs in this process, and there is no cluster. Leave it out."
+_NO_CLUSTER = "there is no Zeta cluster. Leave it out, or add `--engine spark` or `--engine flink`."
 _DETACHED = "a job ends with this command. Launch it from Dagster, or run the command as a service."
 _ADVICE = {
     ("-cn", "--cluster"): _NO_CLUSTER,
@@ -43,7 +44,9 @@ def translate(arguments: list[str]) -> list[str]:
         flag, _, value = argument.partition("=")
         if argument in _OURS_WITH_A_VALUE:
             kept += [argument, rest.pop()] if rest else [argument]
-        elif flag in _MASTER:
+        elif flag in _MASTER and any(other.partition("=")[0] == "--engine" for other in arguments):
+            kept += ["--master", value or next_value()]
+        elif flag in (*_MASTER, *_DEPLOY_MODE):
             # Its Spark script is called with `--master local[4] --deploy-mode client`.
             if not re.fullmatch(r"(?i)local(\[.*\])?|client", value or next_value()):
                 _refuse(f"{flag} can only be local: {_NO_CLUSTER}")

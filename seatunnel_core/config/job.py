@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from seatunnel_core.api.errors import ConfigError, Location, suggest
 from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
@@ -20,6 +21,9 @@ from seatunnel_core.config.sql_job import parse_sql
 from seatunnel_core.config.syntax import Array, Field, Object, Text
 from seatunnel_core.config.text import unicode_encoding
 from seatunnel_core.config.variables import Variables
+
+JobSource: TypeAlias = Path | str | Mapping[str, object]
+"""A job file, the text of a HOCON one, or a mapping shaped like a JSON one."""
 
 _HEAD_BYTES = 1 << 16
 # Loose enough to find a job with a mistake in it, which must be reported and not passed over.
@@ -42,20 +46,20 @@ def is_job_file(path: Path) -> bool:
     return all(re.search(sign, text) for sign in signs)
 
 
-def read_job(source: Path | Mapping[str, object], variables: Mapping[str, object]) -> JobDescription:
-    """Read a job file, or a mapping shaped like a JSON one. Raises ConfigError, which says where."""
+def read_job(source: JobSource, variables: Mapping[str, object]) -> JobDescription:
+    """Raises ConfigError, which says where."""
     return unshade(read_as_written(source, variables))
 
 
-def read_as_written(source: Path | Mapping[str, object], given: Mapping[str, object]) -> JobDescription:
+def read_as_written(source: JobSource, given: Mapping[str, object]) -> JobDescription:
     """With shaded options left as they are."""
-    path, files, variables = Path("job") if isinstance(source, Mapping) else source, Files(), Variables(given)
+    path, files, variables = source if isinstance(source, Path) else Path("job"), Files(), Variables(given)
     whole_file = Location(str(path))
     if reserved := sorted(PLACEHOLDER_NAMES & given.keys()):
         message = f"{reserved[0]} is filled in by sinks, and cannot be a variable. Choose another name."
         raise ConfigError(message, location=whole_file)
     try:
-        parsed = from_mapping(source, str(path)) if isinstance(source, Mapping) else _parse(path, files)
+        parsed = _parse(source, path, files)
         keys = {field.key for field in parsed.fields}
         version_1 = "input" in keys and "source" not in keys
         sections = legacy.SECTIONS_1X if version_1 else {role: role for role in ROLES}
@@ -86,8 +90,11 @@ def read_as_written(source: Path | Mapping[str, object], given: Mapping[str, obj
     return JobDescription(path, env, tuple(plugins), tuple(warnings), variables.used)
 
 
-def _parse(path: Path, files: Files) -> Object:
-    text, parser = files.read(path), {".json": parse_json, ".sql": parse_sql}.get(path.suffix.lower())
+def _parse(source: JobSource, path: Path, files: Files) -> Object:
+    if isinstance(source, Mapping):
+        return from_mapping(source, str(path))
+    text = source if isinstance(source, str) else files.read(path)
+    parser = {".json": parse_json, ".sql": parse_sql}.get(path.suffix.lower())
     return parser(text, str(path), files) if parser else files.parse_text(text, Location(str(path)))
 
 

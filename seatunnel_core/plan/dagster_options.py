@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zoneinfo
 from datetime import date, datetime, time, timedelta
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -62,8 +62,6 @@ class RetryOptions(Options):
 
 
 class DagsterOptions(Options):
-    unsupported: ClassVar = {"fan_out": False}
-
     schedule: str | None = option(None, doc="A cron expression. Without it or partitions, daily and stopped.")
     timezone: str = option(
         "UTC", doc="The time zone of the schedule and the partitions, such as `Europe/Paris`."
@@ -77,6 +75,7 @@ class DagsterOptions(Options):
         {}, doc="Tags for the job's runs, and for its assets where they are valid there."
     )
     pool: str | None = option(None, doc="The concurrency pool of its runs.")
+    fan_out: bool = option(False, doc="Run each subtask as an op of its own.")
     retries: RetryOptions | None = option(None, doc="Dagster's retry policy for a batch job.")
     preview_rows: int = option(
         0, ge=0, le=100, doc="Rows to show on each materialization. Dagster stores them."

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
+
+from pydantic import model_validator
 
 from seatunnel_core.api import JobMode, Options, option
 from seatunnel_core.plan.dagster_options import DagsterOptions
@@ -20,15 +22,20 @@ class BadRowOptions(Options):
 
 class EnvOptions(Options):
     ignored: ClassVar = (
-        *("spark.*", "flink.*", "execution.*", "savemode.*"),
-        *("jars", "custom_parameters", "tag_filter"),
+        *("spark.*", "flink.*", "execution.*"),  # their engines take them from the block
+        *("savemode.*", "jars", "custom_parameters", "tag_filter"),
     )
-    unsupported: ClassVar = {"engine": "local"}
 
     name: str | None = option(None, key="job.name", doc="The job's name. The default is the file's stem.")
     mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
     shade: str | None = option(None, key="shade.identifier", doc="`base64` if credentials are encoded.")
     parallelism: int = option(1, ge=1, le=MAX_PARALLELISM, doc="Subtasks for each source.")
+    engine: Literal["local", "spark", "flink"] = option(
+        "local", doc="Where subtasks run. `spark.*`, `flink.*` and `execution.*` go to it."
+    )
+    worker_python: str | None = option(
+        None, key="worker.python", doc="The Python on a cluster's workers. The default is the coordinator's."
+    )
     retry_times: int = option(
         3, key="job.retry.times", ge=0, doc="How often in a row a transient fault is tried again."
     )
@@ -63,3 +70,9 @@ class EnvOptions(Options):
         "fail", doc="With `continue`, the other tables of a batch job commit when one fails."
     )
     dagster: DagsterOptions = option({}, validate_default=True, doc="How the job appears in Dagster.")
+
+    @model_validator(mode="after")
+    def _one_way_to_spread(self) -> Self:
+        if self.engine != "local" and self.dagster.fan_out:
+            raise ValueError("`engine` and `dagster.fan_out` each place the subtasks. Remove one")
+        return self

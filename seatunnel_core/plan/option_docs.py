@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
+from datetime import date
 from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -18,6 +19,7 @@ from seatunnel_core.api.schema import DeclaredType
 _TYPE_NAMES = {
     bool: "boolean",
     int: "integer",
+    date: "date",
     str: "string",
     SecretStr: "secret",
     Any: "any",

@@ -18,7 +18,7 @@ from seatunnel_core.api import (
     Window,
 )
 from seatunnel_core.config.block import Block
-from seatunnel_core.config.description import Role
+from seatunnel_core.config.description import JobDescription, Role
 from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.plan.settings import Settings
@@ -29,15 +29,15 @@ from seatunnel_core.plan.tables import needed_columns, resolve
 @dataclass(eq=False)
 class Plan:
     name: str
-    path: Path
+    description: JobDescription
     env: EnvOptions
-    env_block: Block
     steps: list[Step[Any]]
     warnings: list[str]
     secrets: Secrets
     settings: Settings
-    variables: dict[str, str | None]
-    """Those that the job uses, with their defaults."""
+    engine: str = "local"
+    fans_out: bool = False
+    """Whether Dagster runs each subtask as an op."""
     window: Window | None = None
     full_refresh: bool = False
     """True until that load is decided."""
@@ -48,6 +48,24 @@ class Plan:
     left_out: dict[TableId, SeaTunnelError] = field(default_factory=dict)
     position_datasets: dict[str, list[str]] = field(default_factory=dict)
     """By incremental source, what it reads and where that goes, as the options alone name them."""
+
+    @property
+    def path(self) -> Path:
+        return self.description.path
+
+    @property
+    def env_block(self) -> Block:
+        return self.description.env
+
+    @property
+    def variables(self) -> dict[str, str | None]:
+        """Those that the job uses, with their defaults."""
+        return self.description.variables
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether subtasks may run in other processes."""
+        return self.engine != "local" or self.fans_out
 
     @property
     def streaming(self) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from seatunnel_core.plan import partitions
 from seatunnel_core.plan.checks import check_plan
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.plan.per_table import PerTable, PerTableOptions
+from seatunnel_core.plan.placement import place
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.registry import load_plugin
 from seatunnel_core.plan.rejects import REJECTS, STEP_ID, rejects_block
@@ -36,11 +38,24 @@ def plan_job(
     name: str | None = None,
     settings: Settings | None = None,
 ) -> Plan:
-    settings, secrets = settings or Settings(), Secrets()
+    settings, source = settings or Settings(), job if isinstance(job, Mapping) else Path(job)
+    with _masking(settings):
+        description = read_job(source, {**(variables or {}), **settings.secrets})
+    return plan_described(description, name, settings)
+
+
+def plan_described(job: JobDescription, name: str | None, settings: Settings) -> Plan:
+    """With new instances of its plugins, however often it is called."""
+    with _masking(settings) as secrets:
+        return _plan(job, name, settings, secrets)
+
+
+@contextmanager
+def _masking(settings: Settings) -> Iterator[Secrets]:
+    secrets = Secrets()
     secrets.learn([SecretText(value) for value in settings.secrets.values()])
     try:
-        source = job if isinstance(job, Mapping) else Path(job)
-        return _plan(read_job(source, {**(variables or {}), **settings.secrets}), name, settings, secrets)
+        yield secrets
     except SeaTunnelError as error:
         error.message = secrets.mask(error.message)
         error.args = (error.message,)
@@ -54,7 +69,8 @@ def _plan(job: JobDescription, name: str | None, settings: Settings, secrets: Se
     warnings = list(job.warnings)
     env = validate(EnvOptions, job.env, "env", warnings)
     name = legal_name(name or env.name or job.path.stem)
-    plan = Plan(name, job.path, env, job.env, [], warnings, secrets, settings, job.variables)
+    plan = Plan(name, job, env, [], warnings, secrets, settings)
+    secrets.learn(job.env)
     plan.window = partitions.window_of(plan, settings.partition)
     plan.full_refresh = settings.full_refresh and not plan.window
 
@@ -71,6 +87,7 @@ def _plan(job: JobDescription, name: str | None, settings: Settings, secrets: Se
     plan.resolve_tables(connect=False)
     check_plan(plan)
     partitions.check(plan)
+    place(plan)
     plan.position_datasets = {
         s.id: _dataset_names(plan, s) for s in plan.sources if s.plugin.is_incremental()
     }
@@ -93,7 +110,8 @@ def legal_name(text: str) -> str:
 def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
     block, folder = node.block, Path(os.path.abspath(plan.path)).parent
     try:
-        name, plugin_class = load_plugin(block.role, block.name, folder)
+        own = plan.settings.plugins.get(block.name)
+        name, plugin_class = (block.name, own) if own else load_plugin(block.role, block.name, folder)
     except ConfigError as error:
         raise ConfigError(error.message, location=block.options.location) from None
     if missing := sorted(getattr(plugin_class, "__abstractmethods__", ())):
@@ -114,6 +132,7 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         output_name=node.wiring.plugin_output,
         window=plan.window,
         full_refresh=plan.full_refresh,
+        distributed=(plan.settings.engine or plan.env.engine) != "local" or plan.env.dagster.fan_out,
     )
 
     def create(block_options: Block) -> Any:

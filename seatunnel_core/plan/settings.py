@@ -6,8 +6,10 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from seatunnel_core.api import Table
+from seatunnel_core.api.plugin import Plugin
 
 FIRST_PARTITION = "first"
 """For a look at a job, whether or not it has partitions."""
@@ -18,6 +20,9 @@ class Settings:
     partition: str | None = None
     full_refresh: bool = False
     """Read from the beginning, and replace what the sinks hold."""
+    engine: str | None = None
+    """In the place of the job's own."""
+    master: str | None = None
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """More variables, whose values are never shown."""
     state_dir: str | None = None
@@ -26,6 +31,8 @@ class Settings:
     """The plan will not run, so a variable may still lack its value."""
     discovered: Mapping[str, Sequence[Table]] = field(default_factory=dict)
     """By source, tables found earlier, to describe the job with."""
+    plugins: Mapping[str, type[Plugin[Any]]] = field(default_factory=dict)
+    """The caller's own, by name."""
 
     def state_folder(self, job_file: Path) -> Path:
         chosen = self.state_dir or os.environ.get("SEATUNNEL_STATE_DIR")

@@ -15,7 +15,7 @@ import psutil
 from seatunnel_core.plan.env import EnvOptions
 from seatunnel_core.runtime.work import best_effort, log
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
-from seatunnel_core.state.records import Holder, Lease
+from seatunnel_core.state.records import Handover, Holder, Lease
 from seatunnel_core.state.store import StateError
 
 
@@ -29,6 +29,8 @@ class RunIdentity:
     """The failed runs that this one repeats. If one of them got as far as a decision, nothing is loaded."""
     has_ended: Callable[[str], bool] = lambda run_id: False
     is_stopping: Callable[[], bool] = lambda: False
+    takes_over: bool = False
+    """Whether it commits the epoch that the run's earlier processes have left open, if there is one."""
 
 
 class HeldLease:
@@ -39,6 +41,7 @@ class HeldLease:
         self._timeout = env.lease_timeout
         self._released = threading.Event()
         self._lost: LeaseLostError | None = None
+        self.handover: Handover | None = None
         self.lease = self._acquire(identity, env.lease_wait)
         self._heartbeat = threading.Thread(target=self._beat, daemon=True)
         self._heartbeat.start()
@@ -58,6 +61,9 @@ class HeldLease:
         me = Holder(
             id=identity.id, label=identity.label, host=socket.gethostname(), pid=os.getpid(), started=started
         )
+        if identity.takes_over and (handed := self._ledger.take_over(me, self._timeout)):
+            lease, self.handover = handed
+            return lease
         deadline, announced = time.monotonic() + wait, False
         while True:
             lease = self._ledger.acquire(me, self._timeout, lambda h: is_gone(h) or identity.has_ended(h.id))
@@ -80,8 +86,13 @@ class HeldLease:
                     self._lost = error
 
 
+def seconds_unattended(env: EnvOptions) -> float:
+    """How long a run keeps the lease with no process at work, as when its next step is in a queue."""
+    return 10 * env.lease_timeout
+
+
 def describe(holder: Holder) -> str:
-    return f"{holder.label} (process {holder.pid} on {holder.host})"
+    return holder.label if holder.is_unattended else f"{holder.label} (process {holder.pid} on {holder.host})"
 
 
 def is_live(lease: Lease) -> bool:
@@ -90,7 +101,7 @@ def is_live(lease: Lease) -> bool:
 
 def is_gone(holder: Holder) -> bool:
     """Whether the holder's process is known to have ended."""
-    if holder.host != socket.gethostname():
+    if holder.is_unattended or holder.host != socket.gethostname():
         return False
     try:
         process = psutil.Process(holder.pid)

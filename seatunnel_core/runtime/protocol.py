@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from seatunnel_core.api import Boundedness, Transaction, TransientError
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.step import Step
-from seatunnel_core.runtime import epoch, publish
+from seatunnel_core.runtime import epoch, publish, remote
+from seatunnel_core.runtime.lease import seconds_unattended
 from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.runtime.positions import check_positions
 from seatunnel_core.runtime.progress import Progress
@@ -19,16 +20,25 @@ from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.splits import SplitCoordinator
 from seatunnel_core.runtime.stage import StageTask
 from seatunnel_core.runtime.subtask import Subtask
-from seatunnel_core.runtime.work import Engine, Work, best_effort, log
+from seatunnel_core.runtime.threads import run_on_threads
+from seatunnel_core.runtime.work import SubtaskResult, Work, best_effort, log
 from seatunnel_core.state.records import (
     Checkpoint,
     Decision,
+    Handover,
     Position,
     Report,
     SinkCommit,
 )
 
 _SECONDS_BETWEEN_LOOKS = 0.2
+
+Engine: TypeAlias = Callable[[Sequence[Subtask], Work, Callable[[], None]], None]
+"""Decides where subtasks run, and nothing else.
+
+It runs them all into `work.results`, and calls the third argument at once and then several times a second.
+If one fails, or that call does, it cancels the others and raises the error.
+"""
 
 
 class JobRun:
@@ -55,6 +65,9 @@ class JobRun:
     def begin(self) -> Report | None:
         """Step 1. Returns a report, and leaves no more to do, if this run repeats a decided one."""
         session, identity = self._session, self._session.identity
+        if session.held.handover:
+            self._take_over(session.held.handover)
+            return None
         if recovered := session.finish():
             self.recovered = recovered.report
             log.info("finished epoch %d, which an earlier run had decided", recovered.report.epoch)
@@ -72,6 +85,8 @@ class JobRun:
                     )
                 session.discard_staged()
                 return report
+        if identity.takes_over:
+            log.warning("the subtasks have left nothing to commit, so this step loads the job by itself")
         check_positions(self._plan, self.checkpoint)
         for source in self._plan.sources:
             position = self.checkpoint.sources.get(source.id)
@@ -82,14 +97,8 @@ class JobRun:
         for sink in self._plan.committing:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
-        session.callback(self._close)
-        for source in self._plan.sources:
-            splits = SplitCoordinator(
-                source, self.checkpoint.sources.get(source.id), source.plugin.job.parallelism
-            )
-            self._coordinators.append(splits)
-            for index in range(splits.parallelism):
-                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan))
+        self._enumerate(self.checkpoint.sources)
+        for splits in self._coordinators:
             splits.discover()
         if recovered:
             self._notify_complete(recovered.report.epoch)
@@ -97,7 +106,7 @@ class JobRun:
 
     def write(self, bounds: EpochBounds, on_progress: Callable[[Progress], None]) -> None:
         """Step 2."""
-        started = time.monotonic()
+        started, work = time.monotonic(), self._work or self._open_epoch(bounds)
 
         def watch() -> None:
             self._session.held.raise_if_lost()
@@ -109,6 +118,53 @@ class JobRun:
             self._check_timeout(since=max(started + bounds.seconds, min(polls, default=math.inf)))
             on_progress(self._progress(started))
 
+        if not work.results:  # or else it was taken over
+            self._engine(self._subtasks, work, watch)
+        work.results.sort(key=lambda result: result.subtask)
+        for step in self._plan.stages:  # here, whatever the engine
+            run_on_threads([StageTask(len(work.results), step, self._plan)], work, watch)
+        on_progress(self._progress(started))
+
+    def hand_over(self, bounds: EpochBounds) -> Handover:
+        """In the place of `write`: leave the epoch open, for other processes of this run to go on with."""
+        handover = Handover(
+            orders=remote.give_orders(self._plan, self._open_epoch(bounds)),
+            assignments=remote.assign(self._subtasks),
+            enumerators={splits.step.id: splits.enumerator_state() for splits in self._coordinators},
+            began=time.time(),
+            recovered=self.recovered,
+        )
+        self._session.ledger.hand_over(self._session.lease, handover, seconds_unattended(self._plan.env))
+        self._work = None
+        return handover
+
+    def _take_over(self, handover: Handover) -> None:
+        """Go on with an epoch whose subtasks have run in other processes."""
+        stored, self.recovered = self._session.ledger.read().checkpoint, handover.recovered
+        self.checkpoint = Checkpoint() if self._plan.full_refresh else stored
+        try:
+            work = self._work = remote.follow_orders(self._plan, handover.orders)
+        except BaseException:
+            self._session.discard_staged()
+            raise
+        work.started -= max(0, time.time() - handover.began)
+        work.results += (SubtaskResult.from_json(result) for _, result in sorted(handover.results.items()))
+        dealt = handover.enumerators.items()
+        self._enumerate(
+            {s: Position(version=0, datasets=[], enumerator=state, splits=[]) for s, state in dealt}
+        )
+        for subtask, result in zip(self._subtasks, work.results, strict=False):
+            subtask.take_result(result)
+
+    def _enumerate(self, positions: Mapping[str, Position]) -> None:
+        self._session.callback(self._close)
+        for source in self._plan.sources:
+            splits = SplitCoordinator(source, positions.get(source.id), source.plugin.job.parallelism)
+            self._coordinators.append(splits)
+            for index in range(splits.parallelism):
+                self._subtasks.append(Subtask(len(self._subtasks), index, splits, self._plan))
+
+    def _open_epoch(self, bounds: EpochBounds) -> Work:
         # A watched folder has no columns until its first file comes.
         if self._plan.streaming and not all(t.columns for s in self._plan.sources for t in s.output_tables):
             self._plan.resolve_tables(connect=True)
@@ -120,13 +176,9 @@ class JobRun:
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
         )
-        work = Work(self._epoch, share, transactions, self.checkpoint.sinks)
-        self._work, self._combined = work, {}
-        self._engine.run(self._subtasks, work, watch)
-        work.results.sort(key=lambda result: result.subtask)
-        for step in self._plan.stages:
-            self._engine.run([StageTask(len(work.results), step, self._plan)], work, watch)
-        on_progress(self._progress(started))
+        job = self._session.job_transaction(self._epoch)
+        self._work, self._combined = Work(self._epoch, share, job, transactions, self.checkpoint.sinks), {}
+        return self._work
 
     def commit(self) -> Report:
         """Steps 3 to 5. An epoch of a stream in which nothing happened is not stored."""
@@ -134,13 +186,14 @@ class JobRun:
         assert work is not None
         session.held.raise_if_lost()
         epoch.judge_bad_rows(self._plan, work)
+        sources = self._positions(work)  # first, so that a source lets go of locks that a sink may want
         for sink in self._plan.committing:
             if epoch.has_work(self._plan, work, sink):
                 self._combined[sink.id] = publish.combine(
                     sink, work.transactions[sink.id], epoch.infos_of(work, sink)
                 )
         report = epoch.report_of(self._plan, work, session.identity.id)
-        sources, sinks = self._positions(work), epoch.sink_states_of(self._plan, work)
+        sinks = epoch.sink_states_of(self._plan, work)
         checkpoint = Checkpoint(epoch=self._epoch, sources=sources, sinks=sinks)
         decision = Decision(
             token=session.lease.token, commits=self._combined, checkpoint=checkpoint, report=report
@@ -148,6 +201,8 @@ class JobRun:
 
         if self._plan.streaming and not self._combined and checkpoint.sources == self.checkpoint.sources:
             self._work = None
+            if self._plan.is_spread:
+                session.discard_staged()
             return report.model_copy(update={"epoch": self.checkpoint.epoch})
         if not any(subtask.overran for subtask in self._subtasks):  # or another try would be no shorter
             self._check_timeout(since=max(subtask.last_poll for subtask in self._subtasks))

@@ -54,13 +54,17 @@ def read_back(plan: Plan, sink: SinkStep, table: Table) -> pa.Table:
 def read_batches(plan: Plan, source: SourceStep, bounds: EpochBounds) -> Generator[Batch, None, None]:
     with closing(SplitCoordinator(source, None, parallelism=1)) as splits:
         splits.discover()
-        with (
-            closing(Subtask(0, 0, splits, plan)) as subtask,
-            Handoff(lambda handoff: subtask.read(handoff, bounds), threading.Event()) as elements,
-        ):
-            for element in elements:
-                if isinstance(element, BadRow) and not (element.skip or plan.env.bad_rows):
-                    with source.blamed():
-                        raise element.as_error()
-                if isinstance(element, Batch) and len(element):
-                    yield element
+        yield from batches_of(Subtask(0, 0, splits, plan), bounds)
+
+
+def batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None, None]:
+    with (
+        closing(subtask),
+        Handoff(lambda handoff: subtask.read(handoff, bounds), threading.Event()) as elements,
+    ):
+        for element in elements:
+            if isinstance(element, BadRow) and not (element.skip or subtask.plan.env.bad_rows):
+                with subtask.splits.step.blamed():
+                    raise element.as_error()
+            if isinstance(element, Batch) and len(element):
+                yield element

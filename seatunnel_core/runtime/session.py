@@ -5,12 +5,13 @@ from __future__ import annotations
 from contextlib import ExitStack
 from typing import Self
 
-from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.api import SeaTunnelError, Transaction
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.lease import HeldLease, RunIdentity
 from seatunnel_core.runtime.positions import adopt_positions
 from seatunnel_core.runtime.publish import publish, transaction_for
 from seatunnel_core.runtime.spools import discard_spools
+from seatunnel_core.runtime.witnesses import remove_witnesses
 from seatunnel_core.runtime.work import best_effort
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.records import Decision
@@ -61,6 +62,10 @@ class Session(ExitStack):
             discard_spools(
                 step, transaction_for(step, self.lease.state_id, self.lease.token, 0, first_load=False)
             )
+        remove_witnesses(self.plan, self.job_transaction(epoch=0))
+
+    def job_transaction(self, epoch: int) -> Transaction:
+        return Transaction(self.lease.state_id, self.lease.token, epoch, first_load=False)
 
     def abandon(self) -> Decision | None:
         """Drop the waiting decision. The earlier position stands, so its rows are read again."""

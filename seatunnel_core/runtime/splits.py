@@ -6,10 +6,27 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from seatunnel_core.api import Json, SeaTunnelError, SourceSplit
+from seatunnel_core.api import JobMode, Json, SeaTunnelError, SourceSplit
 from seatunnel_core.plan.step import SourceStep
 from seatunnel_core.state.records import Position
+
+MOST_DEALT = 1_000_000
+
+
+class SplitSupply(Protocol):
+    """Where a subtask gets its splits."""
+
+    step: SourceStep
+
+    def deal(self) -> None: ...
+
+    def request(self, reader: int) -> None: ...
+
+    def deliver(self, reader: int) -> tuple[list[SourceSplit], bool]: ...
+
+    def hand_back(self, reader: int) -> None: ...
 
 
 @dataclass
@@ -55,6 +72,24 @@ class SplitCoordinator:
     def request(self, reader: int) -> None:
         with self._calling():
             self._enumerator.handle_split_request(reader)
+
+    def deal(self) -> None:
+        """Ask on behalf of each reader in turn, until none gets more."""
+        had_at_request: dict[int, int] = {}
+        with self._calling():
+            shares = list(enumerate(self._shares))
+            while due := [r for r, s in shares if not s.no_more and had_at_request.get(r) != len(s.waiting)]:
+                for reader in due:
+                    had_at_request[reader] = len(self._shares[reader].waiting)
+                    self._enumerator.handle_split_request(reader)
+                if sum(had_at_request.values()) > MOST_DEALT:
+                    raise SeaTunnelError(f"it has over {MOST_DEALT:,} splits. Use the local engine.")
+            if self.step.plugin.job.mode is JobMode.BATCH and not all(s.no_more for s in self._shares):
+                raise SeaTunnelError("it cannot give out all its splits at once. Use the local engine.")
+
+    def enumerator_state(self) -> Json:
+        with self._calling():
+            return self._enumerator.snapshot_state()
 
     def deliver(self, reader: int) -> tuple[list[SourceSplit], bool]:
         """The splits newly assigned to a reader, and whether they are its last."""

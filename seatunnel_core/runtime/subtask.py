@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 import time
+from collections.abc import Sequence
 
-from seatunnel_core.api import Batch, Boundedness, SourceReader, TransientError
+from seatunnel_core.api import Batch, Boundedness, SourceReader, SourceSplit, TransientError
 from seatunnel_core.api.source import Element
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.chain import Chain
 from seatunnel_core.runtime.handoff import Handoff
 from seatunnel_core.runtime.pace import EpochBounds, Throttle
 from seatunnel_core.runtime.retries import Retries
-from seatunnel_core.runtime.splits import SplitCoordinator
+from seatunnel_core.runtime.splits import SplitSupply
 from seatunnel_core.runtime.work import CancelledError, SubtaskResult, Work, best_effort
 
 _IDLE_PAUSE = 0.01
@@ -23,7 +24,7 @@ _POLLS_TO_BE_IDLE = 4  # it takes a few empty ones to finish a split and be give
 class Subtask:
     """Also its reader's context and collector. The reader stays open from one epoch to the next."""
 
-    def __init__(self, number: int, index: int, splits: SplitCoordinator, plan: Plan) -> None:
+    def __init__(self, number: int, index: int, splits: SplitSupply, plan: Plan) -> None:
         self.number = number
         """Unique in the job, where `index` counts the readers of one source."""
         self.index = index
@@ -35,13 +36,14 @@ class Subtask:
         self.overran = False
         """Whether the reader had to pass this epoch's bounds, to finish what must commit whole."""
         self._source = splits.step
-        self._plan = plan
+        self.plan = plan
         self._retries = Retries(plan.env)
         self._throttle = Throttle(plan.env)
         self._reader: SourceReader | None = None
         self._told_no_more = False
         self._rows_left = math.inf
         self._idle_polls = 0
+        self._read_elsewhere: Sequence[SourceSplit] = ()
 
     def get_boundedness(self) -> Boundedness:
         return self._source.plugin.get_boundedness()
@@ -64,7 +66,7 @@ class Subtask:
         self._handoff.put(element)
 
     def run(self, work: Work) -> SubtaskResult:
-        for attempt in itertools.count():
+        for attempt in itertools.count(work.first_attempt):
             try:
                 return self._attempt(work, attempt)
             except TransientError as error:
@@ -79,7 +81,7 @@ class Subtask:
     def _attempt(self, work: Work, attempt: int) -> SubtaskResult:
         self.rows_read = self.rows_written = 0
         reader = self._open_reader()
-        chain = Chain(self._plan, work, self._source, self.number, attempt)
+        chain = Chain(self.plan, work, self._source, self.number, attempt)
         try:
             with Handoff(lambda handoff: self.read(handoff, work.bounds), work.cancelled) as elements:
                 for element in elements:
@@ -91,6 +93,7 @@ class Subtask:
             with self._source.blamed():
                 unfinished = reader.snapshot_state()
             result = chain.prepare(unfinished)
+            result.finished = self.finished
         except BaseException:
             chain.abort()
             raise
@@ -135,9 +138,18 @@ class Subtask:
             reader.handle_no_more_splits()
         reader.poll_next(self)
 
+    def take_result(self, result: SubtaskResult) -> None:
+        """It has run in another process."""
+        self.rows_read, self.rows_written = result.read.total(), result.written.total()
+        self.finished, self._read_elsewhere = result.finished, result.splits
+
     def notify_complete(self, epoch: int) -> None:
-        if self._reader:
-            with self._source.blamed():
+        with self._source.blamed():
+            if self._read_elsewhere:  # that reader is gone, so one at the same place acknowledges for it
+                reader = self._open_reader()
+                reader.add_splits(self._read_elsewhere)
+                reader.snapshot_state()
+            if self._reader:
                 self._reader.notify_checkpoint_complete(epoch)
 
     def abort(self, epoch: int) -> None:

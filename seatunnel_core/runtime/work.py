@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from seatunnel_core.api import Json, SeaTunnelError, SourceSplit, Transaction
 from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_core.state.records import SinkState
 
 log = logging.getLogger("seatunnel")
+_BY_PLACE = ("written", "written_bytes", "previews")
 
 
 class CancelledError(BaseException):
@@ -41,6 +42,24 @@ class SubtaskResult:
     """The rows that wait for a stage: its step id, the position of the input, and a file."""
     infos: dict[str, Json] = field(default_factory=dict)
     writer_states: dict[str, Json] = field(default_factory=dict)
+    finished: bool = False
+    """Whether its reader has no more to read, ever."""
+
+    def to_json(self) -> Json:
+        pairs = {
+            name: [[*place, value] for place, value in getattr(self, name).items()] for name in _BY_PLACE
+        }
+        return json.loads(
+            json.dumps({**vars(self), **pairs, "splits": [vars(split) for split in self.splits]})
+        )
+
+    @classmethod
+    def from_json(cls, data: Json) -> SubtaskResult:
+        pairs = {name: {(sink, table): value for sink, table, value in data[name]} for name in _BY_PLACE}
+        result = cls(**{**data, **pairs, "splits": [SourceSplit(**split) for split in data["splits"]]})
+        for name in ("read", "written", "written_bytes", "rejected"):
+            setattr(result, name, Counter(getattr(result, name)))
+        return result
 
 
 @dataclass
@@ -48,26 +67,15 @@ class Work:
     epoch: int
     bounds: EpochBounds
     """For each subtask."""
+    job: Transaction
+    """The part in the epoch of what belongs to no step."""
     transactions: Mapping[str, Transaction]
     sink_states: Mapping[str, SinkState]
+    first_attempt: int = 0
     started: float = field(default_factory=time.monotonic)
     cancelled: threading.Event = field(default_factory=threading.Event)
     results: list[SubtaskResult] = field(default_factory=list)
     """Filled as subtasks finish, so that what they prepared can be aborted if another fails."""
-
-
-class Runnable(Protocol):
-    def run(self, work: Work) -> SubtaskResult: ...
-
-
-class Engine(Protocol):
-    """Decides where subtasks run, and nothing else."""
-
-    def run(self, subtasks: Sequence[Runnable], work: Work, watch: Callable[[], None]) -> None:
-        """Run them all into `work.results`, calling `watch` at once and then several times a second.
-
-        If one fails, or `watch` raises, cancel the others and raise that error.
-        """
 
 
 @contextmanager

@@ -5,16 +5,25 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from seatunnel_core.state.records import FORMAT_VERSION, Checkpoint, Decision, History, Holder, Lease
+from seatunnel_core.api import Json
+from seatunnel_core.state.records import (
+    FORMAT_VERSION,
+    Checkpoint,
+    Decision,
+    Handover,
+    History,
+    Holder,
+    Lease,
+)
 from seatunnel_core.state.store import StateError, Store, Texts
 
 HISTORY_LENGTH = 50
-_StoredT = TypeVar("_StoredT", Lease, Checkpoint, Decision, History)
+_StoredT = TypeVar("_StoredT", Lease, Checkpoint, Decision, History, Handover)
 
 
 class LeaseLostError(StateError):
@@ -52,6 +61,7 @@ class Ledger:
             if other is None or other.id == holder.id or lease.expires < time.time() or is_dead(other):
                 lease.token, lease.holder, lease.expires = lease.token + 1, holder, time.time() + timeout
                 _put(texts, lease)
+                texts.put(Handover.name, None)
             return lease
 
     def renew(self, lease: Lease, timeout: float) -> None:
@@ -63,6 +73,43 @@ class Ledger:
         with self._fenced(lease) as (texts, current):
             current.holder = None
             _put(texts, current)
+
+    def hand_over(self, lease: Lease, handover: Handover, timeout: float) -> None:
+        """The run keeps the lease, and this process lets go of it."""
+        with self._fenced(lease) as (texts, current):
+            assert current.holder
+            current.holder.pid, current.expires = 0, time.time() + timeout
+            _put(texts, current)
+            _put(texts, handover)
+
+    def read_handover(self, run_id: str) -> tuple[Lease, Handover] | None:
+        with self.store.transaction(self.job, self.partition, write=False) as texts:
+            return self._handed_to(run_id, texts)
+
+    def add_results(self, lease: Lease, results: Mapping[int, Json]) -> None:
+        """A subtask that has run twice keeps its first result."""
+        with self._fenced(lease) as (texts, _):
+            handover = self._get(texts, Handover)
+            assert handover
+            handover.results = {**results, **handover.results}
+            _put(texts, handover)
+
+    def take_over(self, holder: Holder, timeout: float) -> tuple[Lease, Handover] | None:
+        """The run's open epoch and its lease, if every subtask has run. Only one process ever gets it."""
+        with self.store.transaction(self.job, self.partition, write=True) as texts:
+            handed = self._handed_to(holder.id, texts)
+            if handed is None or len(handed[1].results) < len(handed[1].assignments):
+                return None
+            handed[0].holder, handed[0].expires = holder, time.time() + timeout
+            _put(texts, handed[0])
+            texts.put(Handover.name, None)
+            return handed
+
+    def _handed_to(self, run_id: str, texts: Texts) -> tuple[Lease, Handover] | None:
+        lease, handover = self._get(texts, Lease), self._get(texts, Handover)
+        return (
+            (lease, handover) if lease and handover and lease.holder and lease.holder.id == run_id else None
+        )
 
     def decide(self, lease: Lease, decision: Decision) -> None:
         """The commit point."""
@@ -121,7 +168,7 @@ class Ledger:
             raise StateError(message) from None
 
 
-def _put(texts: Texts, record: Lease | Checkpoint | Decision | History) -> None:
+def _put(texts: Texts, record: Lease | Checkpoint | Decision | History | Handover) -> None:
     texts.put(record.name, f'{{"format":{FORMAT_VERSION},"record":{record.model_dump_json()}}}')
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from seatunnel_core.api import SourceSplit
+from seatunnel_core.api import SourceSplit, TableId, Transaction
 
 FORMAT_VERSION = 1
 
@@ -23,6 +23,11 @@ class Holder(Record):
     pid: int
     started: float
     """When the process started, which tells it from a later one with the same pid."""
+
+    @property
+    def is_unattended(self) -> bool:
+        """Whether the run holds the lease with no one process."""
+        return not self.pid
 
 
 class Lease(Record):
@@ -107,3 +112,43 @@ class Decision(Record):
     checkpoint: Checkpoint
     report: Report
     published: list[str] = []
+
+
+class Orders(Record):
+    """What every subtask of an epoch is told, if it runs in another process."""
+
+    release: str
+    host: str
+    epoch: int
+    bounds: tuple[float, float, bool]
+    job: Transaction
+    transactions: dict[str, Transaction]
+    sink_states: dict[str, SinkState]
+    steps: dict[str, list[TableId]]
+    """Those at work, each with the tables that it leaves out."""
+    skipped: list[tuple[str, str]]
+    tables: dict[str, dict[str, str | None]]
+    """By source and table, a digest of its columns."""
+    witnesses: dict[str, list[str]]
+
+
+class Assignment(Record):
+    subtask: int
+    source: str
+    index: int
+    splits: list[SourceSplit]
+    no_more: bool
+
+
+class Handover(Record):
+    """An open epoch, between the processes of one run. It is void once the lease has another token."""
+
+    name: ClassVar[str] = "handover"
+
+    orders: Orders
+    assignments: list[Assignment]
+    enumerators: dict[str, JsonValue]
+    """By source, its state once the splits were dealt."""
+    began: float
+    recovered: Report | None
+    results: dict[int, JsonValue] = {}

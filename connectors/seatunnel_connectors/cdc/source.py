@@ -22,6 +22,7 @@ from seatunnel_core.api import (
     Dataset,
     EnumeratorContext,
     Json,
+    Reach,
     ReaderContext,
     RowKind,
     Source,
@@ -75,6 +76,9 @@ class CdcSource(Source[CdcOptionsT]):
         for entry in options.table_options:
             if not database.wants(database.full_id(entry.table)):
                 raise ConfigError(f"{entry.table!r} is not a captured table.", option="table-names-config")
+
+    def get_reach(self) -> Reach:
+        return Reach.ONE_PROCESS  # one connection holds the log, and others its snapshot
 
     def get_tables(self) -> Sequence[Table]:
         return [tracked.table for tracked in self.tables.values()]

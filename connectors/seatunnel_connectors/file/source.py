@@ -132,6 +132,11 @@ class LocalFileSource(SimpleSource[FileSourceOptions]):
     def _read(self, table: FileTable, split: SourceSplit) -> SplitRows:
         file = table.root / split.spec["file"]
         if self.is_incremental() and (now := stamp(file)) != split.spec["stamp"]:
+            if split.position is None and not split.skip and self.job.distributed:
+                # It may only look so from here, and would then count as read.
+                raise TransientError(
+                    f"{file} is not as it was listed. Its folder must be the same for every worker."
+                )
             if split.position is None and not split.skip:
                 return  # it went or changed while it waited; a new version is a split of its own
             if now is None:

@@ -21,6 +21,7 @@ from seatunnel_core.api import (
     JobContext,
     Json,
     Key,
+    Reach,
     TableId,
     Transaction,
     convert,
@@ -78,6 +79,7 @@ class Dialect(ABC):
     """Whether a column's declared type limits what it holds."""
     alters_columns: ClassVar[bool] = True
     """Whether we know its SQL for that, and for the other steps that only a change stream needs."""
+    reach: ClassVar[Reach] = Reach.ANY_HOST
     analyze: ClassVar[str | None] = None
     keeps_instants_as_utc: ClassVar[bool] = False
     hold: ClassVar[str | None] = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from seatunnel_connectors.jdbc import cursor
 from seatunnel_connectors.jdbc.connection import Connection
@@ -30,6 +30,7 @@ class Snapshot:
     connection: Connection | None = None
     name: str | None = None
     """If the server can export it. If not, a lone reader borrows the connection."""
+    is_lost: bool = False
 
     def release(self) -> None:
         connection, self.connection, self.name = self.connection, None, None
@@ -117,6 +118,7 @@ class JdbcEnumerator(SourceSplitEnumerator):
     def _plan(self) -> None:
         snapshot, done = self._snapshot, Progress(dict(self._done.cursors), set(self._done.seen))
         snapshot.release()
+        snapshot.is_lost = False
         snapshot.connection = connection = self._dialect.connect("read")
         try:
             connection.begin()
@@ -128,7 +130,8 @@ class JdbcEnumerator(SourceSplitEnumerator):
         if self._is_stream or not (snapshot.name or self._context.parallelism == 1):
             snapshot.release()
         self._done = done
-        self._queue += splits
+        exported = {"snapshot": snapshot.name} if snapshot.name else {}
+        self._queue += (replace(split, spec=split.spec | exported) for split in splits)
         self._in_flight |= bool(splits)
 
     def register_reader(self, reader: int) -> None:
@@ -142,15 +145,14 @@ class JdbcEnumerator(SourceSplitEnumerator):
     def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
         names = {str(read.table.id) for read in self._reads}
         for split in reversed(splits):
-            if not isinstance(split.spec, dict):  # of the first format, where a split was a whole table
-                self._done.seen.discard(split.split_id)
-            elif split.spec["table"] in names:
+            if split.spec["table"] in names:
                 self._queue.appendleft(SourceSplit(split.split_id, split.spec))
                 self._in_flight = True
             else:
                 self._parked.append(split)
 
     def snapshot_state(self) -> Json:
+        self._release_at_the_end()
         if not self._queue and len(self._waiting) == self._context.parallelism:
             self._in_flight = False
         begun = [asdict(split) for split in (*self._queue, *self._parked)]
@@ -165,5 +167,9 @@ class JdbcEnumerator(SourceSplitEnumerator):
         while self._waiting and self._next_poll and not self._polls:
             self._ended.add(self._waiting[0])
             self._context.signal_no_more_splits(self._waiting.popleft())
+        if not self._dialect.job.distributed:  # workers elsewhere get their splits before they start
+            self._release_at_the_end()
+
+    def _release_at_the_end(self) -> None:
         if len(self._ended) == self._context.parallelism:
             self._snapshot.release()  # its locks could be in the way of the job's own sink

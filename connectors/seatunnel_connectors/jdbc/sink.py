@@ -26,6 +26,7 @@ from seatunnel_core.api import (
     Dataset,
     Guarantee,
     Json,
+    Reach,
     SchemaSaveMode,
     Sink,
     SinkAggregatedCommitter,
@@ -59,6 +60,9 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             save_modes=frozenset({*SchemaSaveMode, *DataSaveMode}),
             unchanged_cells=self.dialect.alters_columns,
         )
+
+    def get_reach(self) -> Reach:
+        return self.dialect.reach
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         target = target_id(self.dialect, self.options_for(table), table)

@@ -25,6 +25,7 @@ from seatunnel_core.api import (
     EnumeratorContext,
     JobMode,
     Json,
+    Reach,
     SimpleSource,
     SourceSplit,
     SourceSplitEnumerator,
@@ -60,6 +61,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 option="table_list",
             )
         self._has_cursor = any(cursors) and not self.job.window
+
+    def get_reach(self) -> Reach:
+        return self._dialect.reach
 
     def get_tables(self) -> Sequence[Table]:
         return [read.table for read in self._reads]
@@ -142,7 +146,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         done = 0
         with (
             about_table(read.table.id),
-            self._connect() as connection,
+            self._connect(spec.get("snapshot")) as connection,
             closing(dialect.fetch(connection, query, columns)) as fetched,
         ):
             for arrays in fetched:
@@ -155,7 +159,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 done += len(arrays[0])
 
     @contextmanager
-    def _connect(self) -> Iterator[Connection]:
+    def _connect(self, exported: str | None) -> Iterator[Connection]:
         snapshot = self._snapshot
         if snapshot.connection and not snapshot.name:
             try:
@@ -166,8 +170,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             return
         with self._dialect.connect("read") as connection:
             connection.begin()
-            if (name := snapshot.name) and not self._dialect.join_snapshot(connection, name):
-                log.warning("the run's snapshot was lost with its connection, so a split reads a later one")
+            if exported and not snapshot.is_lost and not self._dialect.join_snapshot(connection, exported):
+                snapshot.is_lost = True
+                log.warning("the run's snapshot has ended with its connection, so splits read later ones")
             yield connection
 
 

@@ -37,6 +37,7 @@ from seatunnel_core.api import (
     Dataset,
     Json,
     Key,
+    Reach,
     SeaTunnelError,
     TableId,
     Transaction,
@@ -50,6 +51,7 @@ _staging_lock = threading.Lock()  # SQLite's own lock is polled, so a writer cou
 class SqliteDialect(Dialect):
     kind = sqlglot_name = "sqlite"
     typed_columns = False
+    reach = Reach.ONE_HOST  # its locks do not hold on a network filesystem
     _staging: Path | None = None
 
     @cached_property

@@ -42,6 +42,9 @@ class KafkaSink(api.Sink[KafkaSinkOptions]):
         column = topic_column(options)
         return [options.dataset(f"${{{column}}}" if column else options.topic or "")]
 
+    def get_reach(self) -> api.Reach:
+        return api.Reach.SHARED_STORAGE if self.transactional else api.Reach.ANY_HOST
+
     def check_table(self, table: Table) -> None:
         RecordMaker(self.options_for(table), table)
 

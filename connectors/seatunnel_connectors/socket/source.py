@@ -24,6 +24,7 @@ from seatunnel_core.api import (
     Dataset,
     EnumeratorContext,
     Json,
+    Reach,
     ReaderContext,
     Receiver,
     SeaTunnelError,
@@ -55,6 +56,9 @@ class SocketSource(Source[SocketOptions]):
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self.options.dataset()]
+
+    def get_reach(self) -> Reach:
+        return Reach.SHARED_STORAGE
 
     def get_boundedness(self) -> Boundedness:
         return Boundedness.UNBOUNDED

@@ -8,7 +8,16 @@ from confluent_kafka.admin import NewPartitions
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import RowKind
 from seatunnel_core.plan.planner import plan_job
-from tests.connectors.kafka.jobs import NO_RETRY, STREAM, numbered, position, source, streaming
+from tests.connectors.kafka.jobs import (
+    NO_RETRY,
+    STREAM,
+    numbered,
+    numbers_in,
+    position,
+    sink,
+    source,
+    streaming,
+)
 from tests.servers.base import free_port
 from tests.support.project import FAILING_ASSERT, parquet_sink, sqlite_sink, wait_until
 
@@ -77,6 +86,20 @@ def test_the_group_hears_of_offsets_only_after_the_commit(kafka, topic, project)
     assert kafka.group_offsets(topic) == {}
     project.run(source(kafka.servers, topic, options), "Console {}")
     assert kafka.group_offsets(topic) == {(topic, 0): 5}
+
+
+def test_subtasks_in_other_processes(kafka, project, on_workers):
+    topic, copy = kafka.topic(2), kafka.topic()
+    options = f"consumer.group = {topic}, incremental = true"
+    for partition in (0, 1):
+        kafka.send(topic, numbered(5 * partition, 5 * partition + 5), partition)
+        project.run(
+            source(kafka.servers, topic, options),
+            sink(kafka.servers, copy),
+            env=f"{on_workers}, parallelism = 2",
+        )
+    assert numbers_in(kafka.read(copy)) == list(range(10))
+    assert kafka.group_offsets(topic) == {(topic, 0): 5, (topic, 1): 5}
 
 
 def test_transactions_leave_gaps_and_only_committed_ones_are_read(kafka, topic, read):

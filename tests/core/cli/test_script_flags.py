@@ -13,6 +13,7 @@ SHADED = "shade.identifier = base64"
     ("given", "meant"),
     [
         ("--config j -e local -cj", "run --config j"),
+        ("-c j --engine spark -m yarn -e client", "run -c j --engine spark --master yarn"),
         ("run --master local[4] --deploy-mode=client --close-job true -c j", "run -c j"),
         ("-c j -n --async -i -l", "run -c j -n --async -i -l"),
         ("--check -c j -m LOCAL", "check -c j"),
@@ -28,8 +29,8 @@ def test_flags_that_have_a_meaning(given, meant):
 @pytest.mark.parametrize(
     ("flags", "advice"),
     [
-        ("-m cluster", "there is no cluster"),
-        ("-cn prod", "there is no cluster"),
+        ("-m cluster", "there is no Zeta cluster"),
+        ("-cn prod", "there is no Zeta cluster"),
         ("--async", "Dagster"),
         ("-cj false", "Dagster"),
         ("--set-job-id=7", "-n NAME"),

@@ -1,0 +1,17 @@
+"""Chooses a job's engine."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, closing, nullcontext
+
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.runtime.protocol import Engine
+from seatunnel_core.runtime.threads import run_on_threads
+
+
+def open_engine(plan: Plan) -> AbstractContextManager[Engine]:
+    if plan.engine == "local":
+        return nullcontext(run_on_threads)
+    from seatunnel_core.engines.cluster import Cluster
+
+    return closing(Cluster(plan))

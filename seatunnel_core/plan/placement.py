@@ -1,0 +1,89 @@
+"""Which engine runs a job's subtasks, with which settings, and whether its plugins allow that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from seatunnel_core.api import ConfigError, Guarantee, Reach
+from seatunnel_core.plan.plan import Plan
+
+_LOCAL = re.compile(r"(?i)local(\[.*\])?")
+_SPECULATION = {"spark": "spark.speculation", "flink": "execution.batch.speculative.enabled"}
+
+
+def place(plan: Plan) -> None:
+    """Set `plan.engine` and `plan.fans_out`."""
+    plan.engine, plan.fans_out = plan.settings.engine or plan.env.engine, plan.env.dagster.fan_out
+    if plan.engine not in ("local", *_SPECULATION):
+        raise ConfigError(f"there is no engine {plan.engine!r}. Choose local, spark or flink.")
+    if plan.engine == "local" and not _LOCAL.fullmatch(plan.settings.master or "local"):
+        raise ConfigError("a master needs an engine. Add `--engine spark` or `--engine flink`.")
+    bound = next((step for step in plan.steps if step.plugin.get_reach() is Reach.ONE_PROCESS), None)
+    if bound and (plan.engine != "local" or plan.fans_out):
+        plan.engine, plan.fans_out = "local", False
+        note = "it cannot be spread over processes, so the job runs on local threads."
+        plan.warnings.append(f"{bound.block.options.location}: {bound.label}: {note}")
+    if plan.engine != "local" and (address := master_of(plan)):
+        check_several_hosts(plan, f"{plan.engine} at {address}")
+
+
+def check_several_hosts(plan: Plan, where: str) -> None:
+    for step in (step for step in plan.steps if step.plugin.get_reach() is Reach.ONE_HOST):
+        with step.blamed():
+            raise ConfigError(
+                f"it cannot be used from several hosts, as {where} would. Use a database server, "
+                "or run the job on one host."
+            )
+
+
+def master_of(plan: Plan) -> str | None:
+    """The cluster's address. None if the engine runs on this host alone."""
+    given = _given(plan)
+    master = plan.settings.master or given.get("spark.master")
+    if plan.engine == "flink" and not master and "rest.address" in given:
+        master = f"{given['rest.address']}:{given.get('rest.port', 8081)}"
+    return None if _LOCAL.fullmatch(master or "local") else master
+
+
+def engine_settings(plan: Plan) -> dict[str, str]:
+    """The job's own, over our defaults, and under what the guarantees need."""
+    master, retries, forced = master_of(plan), plan.env.retry_times, {}
+    if any(sink.plugin.get_capabilities().guarantee is not Guarantee.EXACTLY_ONCE for sink in plan.sinks):
+        forced[_SPECULATION[plan.engine]] = "false"  # the duplicate's rows would be seen
+    if plan.engine == "spark":
+        ours = {"spark.app.name": plan.name, "spark.master": f"local[*,{retries + 1}]"}
+        ours |= {"spark.task.maxFailures": str(retries + 1), "spark.ui.showConsoleProgress": "false"}
+        if not master:
+            ours |= dict.fromkeys(["spark.driver.host", "spark.driver.bindAddress"], "127.0.0.1")
+            ours["spark.ui.enabled"] = "false"
+        forced |= {"spark.master": plan.settings.master} if plan.settings.master else {}
+        return ours | _given(plan) | forced
+    ours = {"pipeline.name": plan.name, "restart-strategy.type": "fixed-delay"}
+    ours["restart-strategy.fixed-delay.attempts"] = str(retries)
+    if master:
+        host, _, port = master.removeprefix("http://").rstrip("/").rpartition(":")
+        if not (host and port.isdigit()):
+            raise ConfigError("Flink's master is the HOST:PORT of its REST interface, such as jobs:8081.")
+        forced |= {"execution.target": "remote", "rest.address": host, "rest.port": port}
+    else:
+        hosts = ["jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host", "rest.bind-address"]
+        ours |= dict.fromkeys([*hosts, "rest.address"], "127.0.0.1")
+        forced |= {"execution.target": "local", "rest.bind-port": "0"}
+    return ours | _given(plan) | forced | {"execution.runtime-mode": "BATCH", "execution.attached": "true"}
+
+
+def _given(plan: Plan) -> dict[str, str]:
+    families = ("spark.",) if plan.engine == "spark" else ("flink.", "execution.")
+    return {
+        key.removeprefix("flink."): text for key, text in _flat(plan.env_block) if key.startswith(families)
+    }
+
+
+def _flat(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in block.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, str(value).lower() if isinstance(value, bool) else str(value)
