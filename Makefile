@@ -2,7 +2,8 @@ PYTHON ?= python3
 PORT ?= 3000
 WORKERS ?= 3
 BIN := $(CURDIR)/.venv/bin
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
+# PySpark is published only as source, with nothing in it to compile.
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary :all: --no-binary pyspark --constraint constraints.txt
 
 export PATH := $(BIN):$(PATH)
 export DAGSTER_HOME := $(CURDIR)/.dagster
