@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -105,9 +106,14 @@ class Cluster:
                 if "error" not in (message := self._messages.get(timeout=WATCH_INTERVAL)):
                     return message
                 cause = self._plan.secrets.mask(message["error"]).rstrip(".")
-                is_python = "Cannot run program" in cause
-                advice = self._how_to_install() if is_python else "Set SEATUNNEL_DEBUG=1 to see its log."
-                raise SeaTunnelError(f"{self._name} failed: {cause}. {advice}")
+                raise SeaTunnelError(f"{self._name} failed: {cause}. {self._advice(cause)}")
+
+    def _advice(self, cause: str) -> str:
+        if "Cannot run program" in cause:
+            return self._how_to_install()
+        if re.search("ConnectException|UnknownHost|has been shutdown|stopped SparkContext", cause):
+            return "Check that the cluster is running at that address."
+        return "Set SEATUNNEL_DEBUG=1 to see its log."
 
     def _of_a_fit_worker(self, reply: dict[str, Any]) -> dict[str, Any]:
         if "unfit" in reply:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 import os
 import queue
+import re
 import socket
 import subprocess
 import sys
@@ -147,11 +148,9 @@ class Flink:
 
 def _cause(error: BaseException) -> str:
     """The line of a Java or Python stack trace that says what happened."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
-    causes = [
-        line for line in lines if "Error" in line.partition(" ")[0] or line.startswith(("Caused by", ":"))
-    ]
-    return (causes or lines or [type(error).__name__])[-1].removeprefix("Caused by").lstrip(": ")[:1000]
+    text = str(error)
+    found = re.findall(r"Cannot run program .*", text) or re.findall(r"[\w.]*(?:Error|Exception): .*", text)
+    return str(found[-1] if found else text.partition("\n")[0] or type(error).__name__)[:1000]
 
 
 def main() -> None:

@@ -10,6 +10,10 @@ from seatunnel_core.api import ConfigError, Guarantee, Reach
 from seatunnel_core.plan.plan import Plan
 
 _LOCAL = re.compile(r"(?i)local(\[.*\])?")
+_MASTERS = {
+    "spark": (r"(spark|k8s)://.+|yarn|local-cluster\[.+", "spark://HOST:PORT, k8s://URL or yarn"),
+    "flink": (r"[^/]+:\d+", "the HOST:PORT of its REST interface"),
+}
 _SPECULATION = {"spark": "spark.speculation", "flink": "execution.batch.speculative.enabled"}
 
 
@@ -26,6 +30,9 @@ def place(plan: Plan) -> None:
         note = "it cannot be spread over processes, so the job runs on local threads."
         plan.warnings.append(f"{bound.block.options.location}: {bound.label}: {note}")
     if plan.engine != "local" and (address := master_of(plan)):
+        pattern, example = _MASTERS[plan.engine]
+        if not re.fullmatch(pattern, address):
+            raise ConfigError(f"{plan.engine} has no master {address!r}. Write {example}.")
         check_several_hosts(plan, f"{plan.engine} at {address}")
 
 
@@ -63,9 +70,7 @@ def engine_settings(plan: Plan) -> dict[str, str]:
     ours = {"pipeline.name": plan.name, "restart-strategy.type": "fixed-delay"}
     ours["restart-strategy.fixed-delay.attempts"] = str(retries)
     if master:
-        host, _, port = master.removeprefix("http://").rstrip("/").rpartition(":")
-        if not (host and port.isdigit()):
-            raise ConfigError("Flink's master is the HOST:PORT of its REST interface, such as jobs:8081.")
+        host, _, port = master.rpartition(":")
         forced |= {"execution.target": "remote", "rest.address": host, "rest.port": port}
     else:
         hosts = ["jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host", "rest.bind-address"]

@@ -202,3 +202,12 @@ def test_change_capture_stays_on_local_threads(project):
     source = 'Postgres-CDC { url = "jdbc:postgresql://db/shop", username = u, password = p, table-names = [shop.public.t] }'
     plan = project.plan(source, "Console {}", env="job.mode = STREAMING, engine = flink")
     assert plan.engine == "local" and "runs on local threads" in plan.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("engine", "advice"),
+    [("spark", "Write spark://HOST:PORT"), ("flink", "HOST:PORT"), (None, "needs an engine")],
+)
+def test_a_master_that_cannot_be(project, engine, advice):
+    with pytest.raises(SeaTunnelError, match=advice):
+        run_job(project.job("Numbers {}", "Console {}"), engine=engine, master="cluster")
