@@ -9,7 +9,7 @@ from pathlib import Path
 
 from seatunnel_core.api import Transaction
 
-_PREFIX = ".seatunnel-"
+PREFIX = ".seatunnel-"
 
 
 def nearest_existing(path: Path) -> Path:
@@ -18,7 +18,7 @@ def nearest_existing(path: Path) -> Path:
 
 def staging_folder(target_folder: Path, name: str) -> Path:
     """A folder on the target's filesystem. The target is not created: a failed run must leave no trace."""
-    return nearest_existing(target_folder) / f"{_PREFIX}{name}"
+    return nearest_existing(target_folder) / f"{PREFIX}{name}"
 
 
 def discard_staging(target_folder: Path, transaction: Transaction) -> None:
@@ -27,7 +27,7 @@ def discard_staging(target_folder: Path, transaction: Transaction) -> None:
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             names = os.listdir(folder)
         for name in names:
-            if name.startswith(_PREFIX) and transaction.covers(name.removeprefix(_PREFIX)):
+            if name.startswith(PREFIX) and transaction.covers(name.removeprefix(PREFIX)):
                 with suppress(FileNotFoundError):
                     shutil.rmtree(folder / name)
 

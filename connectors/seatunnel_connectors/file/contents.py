@@ -16,17 +16,17 @@ from seatunnel_connectors.formats.registry import FORMATS, FileFormat
 _ARCHIVE = re.compile(r"\.(?:(zip)|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 
 
-def archive_kind(stored: Input, options: FileTableOptions) -> str | None:
+def archive_kind(name: str, options: FileTableOptions) -> str | None:
     """zip, tar, or None for a single file."""
     chosen = options.archive_compress_codec
-    if chosen is None and options.file_format_type != "binary" and (named := _ARCHIVE.search(stored.name)):
+    if chosen is None and options.file_format_type != "binary" and (named := _ARCHIVE.search(name)):
         return "zip" if named[1] else "tar"
     return {"zip": "zip", "tar": "tar", "tar_gz": "tar"}.get(chosen or "")
 
 
 def contents(stored: Input, size: int, options: FileTableOptions, format_name: FileFormat) -> Iterator[Input]:
     """Each can be opened until the next is taken."""
-    kind, codec = archive_kind(stored, options), options.compress_codec
+    kind, codec = archive_kind(stored.name, options), options.compress_codec
     if kind or FORMATS[format_name].own_codecs is not None:
         codec = "none" if format_name == "binary" and not kind else None
     codec = "gzip" if options.archive_compress_codec == "gz" else codec

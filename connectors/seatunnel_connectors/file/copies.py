@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pyarrow.compute as pc
 
-from seatunnel_connectors.file.staged import Staging, seal
+from seatunnel_connectors.file.filesystem import FileSystem
 from seatunnel_connectors.formats.binary import COLUMNS
 from seatunnel_core.api import BadValueError, Batch, ConfigError, Json, SinkWriter, Table, WriterContext
 from seatunnel_core.api.convert import row_numbers
@@ -21,18 +21,25 @@ def check_pieces(table: Table) -> None:
 
 
 class CopyWriter(SinkWriter):
-    def __init__(self, context: WriterContext, folder_of: Callable[[Table], Path]) -> None:
-        self._staging = Staging(context.name)
+    def __init__(
+        self, context: WriterContext, system: FileSystem, folder_of: Callable[[Table], PurePath]
+    ) -> None:
+        self._system = system
+        self._staging = system.staging(context.name)
         self._folder_of = folder_of
-        self._files: dict[Path, tuple[Path, int]] = {}
+        self._files: dict[PurePath, tuple[Path, int]] = {}
         """By target: where it is staged, and the number of its next piece."""
+        self._unsealed_bytes = 0
+        self._sealed: list[Json] = []
 
     def write(self, batch: Batch) -> None:
         data, names, numbers = batch.data.columns[:3]
         folder, start = self._folder_of(batch.table), 0
         runs = pc.run_end_encode(names)
         for name, stop in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
-            target = _inside(folder, name, start, batch.table.names[1])
+            target = _inside(self._system, folder, name, start, batch.table.names[1])
+            if target not in self._files and self._unsealed_bytes > self._staging.room:
+                self._seal()
             staged, first = self._files.get(target) or (self._staging.new_file(folder), 0)
             in_order = pc.equal(numbers[start:stop], pc.add(row_numbers(stop - start), first))
             if (
@@ -43,28 +50,30 @@ class CopyWriter(SinkWriter):
                 )
                 raise BadValueError(reason, start + index, batch.table.names[2], fatal=True)
             with staged.open("ab") as stream:
-                stream.write(text_bytes(data[start:stop]))
+                self._unsealed_bytes += stream.write(text_bytes(data[start:stop]))
             self._files[target], start = (staged, first + stop - start), stop
 
     def prepare_commit(self) -> Json:
-        files = [
-            seal(staged.open("ab"), staged) | {"target": str(target)}
-            for target, (staged, _) in self._files.items()
-        ]
-        self._staging.sync()
-        return files
+        self._seal()
+        self._staging.finish()
+        return self._sealed
+
+    def _seal(self) -> None:
+        for target, (staged, _) in self._files.items():
+            self._sealed.append(self._staging.seal(staged.open("ab"), staged) | {"target": str(target)})
+        self._files, self._unsealed_bytes = {}, 0
 
     def abort_prepare(self) -> None:
         self._staging.remove()
 
 
-def _inside(folder: Path, name: str | None, row: int, column: str) -> Path:
+def _inside(system: FileSystem, folder: PurePath, name: str | None, row: int, column: str) -> PurePath:
     parts = (name or "").split("/")
     is_plain = all(part and part[0] != "." and "\\" not in part and "\0" not in part for part in parts)
     if (
         not is_plain
         or any(len(part.encode()) > 255 for part in parts)
-        or not (folder.joinpath(*parts).parent.resolve().is_relative_to(folder.resolve()))
+        or system.leads_out(folder.joinpath(*parts).parent, folder)
     ):
         reason = (
             "the name is hidden, too long, or leads out of the sink's folder. Give a plain relative path."

@@ -1,9 +1,10 @@
-"""The options of the LocalFile source and sink."""
+"""The options that the file source and sink have on every filesystem."""
 
 from __future__ import annotations
 
 import re
-from typing import ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
 from seatunnel_connectors.formats.base import Codec, ReadOptions, WriteOptions
 from seatunnel_connectors.formats.registry import FileFormat
@@ -11,7 +12,7 @@ from seatunnel_core.api import DataSaveMode, SchemaOptions, SchemaSaveMode, opti
 
 
 class FileTableOptions(ReadOptions):
-    aliases: ClassVar = {"delimiter": "field_delimiter", "type": "file_format_type"}
+    aliases: ClassVar[Mapping[str, str]] = {"delimiter": "field_delimiter", "type": "file_format_type"}
 
     path: str | None = option(None, min_length=1, doc="Required. A file, or a folder to read at every depth.")
     file_format_type: FileFormat | None = option(None, doc="Required. The files' format.")
@@ -32,6 +33,10 @@ class FileTableOptions(ReadOptions):
     )
 
 
+def several_tables() -> Any:
+    return option([], doc="Several tables, each with the options above.")
+
+
 class FileSourceOptions(FileTableOptions):
     incremental: bool = option(
         False, doc="Read only the files that no earlier run has. Always so in a stream."
@@ -39,12 +44,12 @@ class FileSourceOptions(FileTableOptions):
     settle_seconds: float = option(
         1, ge=0, le=3600, doc="How long a new file must stay unchanged to be read."
     )
-    tables_configs: list[FileTableOptions] = option([], doc="Several tables, each with the options above.")
+    tables_configs: list[FileTableOptions] = several_tables()
 
 
 class FileSinkOptions(WriteOptions):
-    aliases: ClassVar = {"file_format": "file_format_type"}
-    ignored: ClassVar = (
+    aliases: ClassVar[Mapping[str, str]] = {"file_format": "file_format_type"}
+    ignored: ClassVar[tuple[str, ...]] = (
         "have_partition",
         "custom_filename",
         "tmp_path",

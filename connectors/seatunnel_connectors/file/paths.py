@@ -6,9 +6,11 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from seatunnel_core.api import ConfigError
+from seatunnel_core.api import ConfigError, SeaTunnelError
+
+_MAX_NAME_BYTES = 255
 
 
 def data_files(root: Path, *, follow_links: bool, _above: frozenset[str] = frozenset()) -> Iterator[Path]:
@@ -35,6 +37,11 @@ def stamp(path: Path) -> list[int] | None:
     except FileNotFoundError:
         return None
     return [status.st_size, status.st_mtime_ns]
+
+
+def check_name_length(target: PurePath) -> None:
+    if len(os.fsencode(target.name)) > _MAX_NAME_BYTES:
+        raise SeaTunnelError("the file names would be too long. Shorten them.", option="file_name_expression")
 
 
 def refuse_unset_variables(path: str) -> None:

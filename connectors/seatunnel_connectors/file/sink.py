@@ -1,22 +1,22 @@
-"""The LocalFile sink."""
+"""The file sink."""
 
 from __future__ import annotations
 
 import logging
-import os
 import re
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any, ClassVar, TypeVar
 
 from seatunnel_connectors.file.commit import FileCommitter
 from seatunnel_connectors.file.copies import CopyWriter, check_pieces
+from seatunnel_connectors.file.filesystem import FileSystem
 from seatunnel_connectors.file.names import file_stem, usable_codec
-from seatunnel_connectors.file.options import FileSinkOptions, FileSourceOptions
-from seatunnel_connectors.file.paths import data_files, refuse_unset_variables
-from seatunnel_connectors.file.source import LocalFileSource
+from seatunnel_connectors.file.options import FileSinkOptions
+from seatunnel_connectors.file.paths import refuse_unset_variables
+from seatunnel_connectors.file.source import FileSource, LocalFileSource
 from seatunnel_connectors.file.writer import FileWriter, Layout
-from seatunnel_connectors.staging import discard_staging, nearest_existing
 from seatunnel_core.api import (
     Capabilities,
     ConfigError,
@@ -38,19 +38,28 @@ from seatunnel_core.api.window import above_partitions
 
 log = logging.getLogger("seatunnel.file")
 
+OptionsT = TypeVar("OptionsT", bound=FileSinkOptions)
 
-class LocalFileSink(Sink[FileSinkOptions]):
-    """Writes files of any of the formats, staged out of sight and renamed into place at the commit."""
+
+class FileSink(Sink[OptionsT]):
+    """A subclass names the source of the same filesystem, and adds its options."""
+
+    source_class: ClassVar[type[FileSource[Any]]]
+
+    @cached_property
+    def _system(self) -> FileSystem:
+        return self.source_class.system_class(self.options, self.job)
 
     def get_capabilities(self) -> Capabilities:
         modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
         return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes))
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
-        return [Dataset.at_path(self.job, self.options_for(table).path, self.options.file_format_type)]
+        return [self._system.dataset(self.options_for(table).path, self.options.file_format_type)]
 
     def check_config(self) -> None:
         options = self.options
+        self._system.resolve(options.path)
         if options.file_format_type == "binary" and options.partition_by:
             raise ConfigError("binary files keep their own paths. Remove this option.", option="partition_by")
         if options.partition_by and (expression := options.partition_dir_expression):
@@ -78,14 +87,14 @@ class LocalFileSink(Sink[FileSinkOptions]):
             message = "each partition needs a folder of its own. End the path with /${partition_key}."
             raise ConfigError(message, option="path")
 
-    def create_source(self, table: Table) -> LocalFileSource:
-        written = self.options_for(table)
-        shared = FileSourceOptions.model_fields.keys() & FileSinkOptions.model_fields.keys()
-        options = {name: getattr(written, name) for name in shared & written.model_fields_set}
+    def create_source(self, table: Table) -> FileSource[Any]:
+        written, wanted = self.options_for(table), self.source_class.options_class
+        shared = wanted.model_fields.keys() & written.model_fields_set
+        options = {wanted.model_fields[name].alias or name: getattr(written, name) for name in shared}
         options |= {"encoding": written.encoding, "file_format_type": written.file_format_type}
         options.pop("compress_codec", None)  # it is detected
         if not self.job.window:
-            options["path"] = str(above_partitions(written.path))
+            options["path"] = above_partitions(written.path).as_posix()
         if written.file_format_type not in ("parquet", "orc", "binary") and table.columns:
             columns = table.select(self._layout(table).names).columns
             options["schema"] = {"fields": {column.name: type_name(column.type) for column in columns}}
@@ -93,7 +102,7 @@ class LocalFileSink(Sink[FileSinkOptions]):
             has_header = written.enable_header_write or written.file_format_type == "excel"
             options |= {"csv_use_header_line": False, "skip_header_row_number": int(has_header)}
             options["field_delimiter"] = written.field_delimiter or {"csv": ","}.get(written.file_format_type)
-        return LocalFileSource(FileSourceOptions.model_validate(options), self.job)
+        return self.source_class(wanted.model_validate(options), self.job)
 
     def prepare(self) -> None:
         if (codec := usable_codec(self.options)) != self.options.compress_codec:
@@ -105,36 +114,31 @@ class LocalFileSink(Sink[FileSinkOptions]):
             if re.search(r"^\.|^$|[/\0]|\$\{", file_stem(options, "T") + (options.filename_extension or "")):
                 message = "a file's name cannot start with a dot, or hold a slash or an unknown ${...}."
                 raise ConfigError(message, option="file_name_expression")
-            existing = nearest_existing(folder)
-            if not existing.is_dir() or not os.access(existing, os.W_OK):
-                raise ConfigError(f"{existing} is not a writable folder. Choose another path.", option="path")
-            if options.overwrites and self.job.folder.resolve().is_relative_to(folder.resolve()):
-                raise ConfigError(
-                    f"overwriting {folder} would delete the job file. Choose a subfolder.", option="path"
-                )
+            self._system.check_folder(folder, overwrite=options.overwrites)
 
     def check_target(self, transaction: Transaction) -> None:
         for folder in map(self._folder, self.tables if transaction.first_load else ()):
-            if not folder.exists():
+            name = self._system.label(folder)
+            if not self._system.exists(folder):
                 if self.options.schema_save_mode is SchemaSaveMode.ERROR_WHEN_SCHEMA_NOT_EXIST:
-                    raise ConfigError(f"{folder} does not exist. Create it.", option="schema_save_mode")
+                    raise ConfigError(f"{name} does not exist. Create it.", option="schema_save_mode")
             elif (
                 self.options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS
                 and not self.options.overwrites
-                and any(data_files(folder, follow_links=False))
+                and any(self._system.files(folder, follow_links=False))
             ):
-                raise ConfigError(f"{folder} already holds files. Move them away.", option="data_save_mode")
+                raise ConfigError(f"{name} already holds files. Move them away.", option="data_save_mode")
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         if self.options.file_format_type == "binary":
-            return CopyWriter(context, self._folder)
-        return FileWriter(context, self._layout)
+            return CopyWriter(context, self._system, self._folder)
+        return FileWriter(context, self._system.staging(context.name), self._layout)
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         folders = list(dict.fromkeys(map(self._folder, self.tables)))
         overwrite = transaction.first_load and self.options.overwrites
         return FileCommitter(
-            folders, overwrite=overwrite, empty_files=partial(self._stage_empty, transaction)
+            self._system, folders, overwrite=overwrite, empty_files=partial(self._stage_empty, transaction)
         )
 
     def _stage_empty(self, transaction: Transaction, written: set[str]) -> Json:
@@ -145,7 +149,8 @@ class LocalFileSink(Sink[FileSinkOptions]):
         ):
             return []
         # Under the number of an attempt that no subtask has.
-        writer = FileWriter(WriterContext(transaction, subtask=0, attempt=-1), self._layout)
+        context = WriterContext(transaction, subtask=0, attempt=-1)
+        writer = FileWriter(context, self._system.staging(context.name), self._layout)
         for table in self.tables:
             if table.columns and str(table.id) not in written and table.id not in self.left_out:
                 writer.start_empty_file(table)
@@ -153,13 +158,19 @@ class LocalFileSink(Sink[FileSinkOptions]):
 
     def discard_staged(self, transaction: Transaction) -> None:
         for folder in set(map(self._folder, self.tables)):
-            discard_staging(folder, transaction)
+            self._system.discard_staging(folder, transaction)
 
     def _layout(self, table: Table) -> Layout:
         return Layout(self.options_for(table), table, self._folder(table))
 
-    def _folder(self, table: Table) -> Path:
+    def _folder(self, table: Table) -> PurePath:
         names = (table.id.database, table.id.schema, table.id.name)
         if "${" in self.options.path and any(name and re.search(r"^\.|[/\\\0]", name) for name in names):
             raise ConfigError(f"the table name {str(table.id)!r} cannot be part of a path.", option="path")
-        return self.job.resolve(self.options_for(table).path)
+        return self._system.resolve(self.options_for(table).path)
+
+
+class LocalFileSink(FileSink[FileSinkOptions]):
+    """Writes files of any of the formats, staged out of sight and renamed into place at the commit."""
+
+    source_class = LocalFileSource

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import uuid
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from seatunnel_connectors.file.paths import stamp
@@ -14,19 +15,29 @@ from seatunnel_core.api import Json
 
 
 class Staging:
+    room = math.inf
+    """How many bytes may wait in files that are complete and not yet sealed."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._folders: set[Path] = set()
 
-    def new_file(self, target_folder: Path) -> Path:
-        folder = staging_folder(target_folder, self._name)
+    def new_file(self, target_folder: PurePath) -> Path:
+        """A local file to write, and then to seal."""
+        folder = staging_folder(Path(target_folder), self._name)
         if folder not in self._folders:
             folder.mkdir()
             self._folders.add(folder)
-        # Hidden, and with no extension: not even a recursive glob takes it for data.
-        return folder / f".{uuid.uuid4().hex}"
+        return folder / hidden_name()
 
-    def sync(self) -> None:
+    def seal(self, stream: BinaryIO, path: Path) -> dict[str, Json]:
+        """Makes the file durable, closes it, and describes it for the committer."""
+        with stream:
+            stream.flush()
+            os.fsync(stream.fileno())
+        return {"staged": str(path), "stamp": stamp(path)}
+
+    def finish(self) -> None:
         sync(*self._folders, *(folder.parent for folder in self._folders))
 
     def remove(self) -> None:
@@ -34,9 +45,6 @@ class Staging:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def seal(stream: BinaryIO, path: Path) -> dict[str, Json]:
-    """Makes the file durable, closes it, and describes it for the committer."""
-    with stream:
-        stream.flush()
-        os.fsync(stream.fileno())
-    return {"staged": str(path), "stamp": stamp(path)}
+def hidden_name() -> str:
+    """With no extension either: not even a recursive glob takes it for data."""
+    return f".{uuid.uuid4().hex}"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO, TypeAlias, cast
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from seatunnel_connectors.file.compression import Packer
 from seatunnel_connectors.file.names import file_extension, file_stem, usable_codec
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.partitions import split_rows
-from seatunnel_connectors.file.staged import Staging, seal
+from seatunnel_connectors.file.staged import Staging
 from seatunnel_connectors.formats.base import NO_HEADER_MARK, OpenFile
 from seatunnel_connectors.formats.registry import FORMATS, writer_class
 from seatunnel_core.api import (
@@ -37,7 +37,7 @@ _BUFFER_BYTES = 64 << 20
 class Layout:
     """How one table's rows become files."""
 
-    def __init__(self, options: FileSinkOptions, table: Table, folder: Path) -> None:
+    def __init__(self, options: FileSinkOptions, table: Table, folder: PurePath) -> None:
         options = options.model_copy(update={"compress_codec": usable_codec(options)})
         self.options, self.folder, self.table_id = options, folder, table.id
         chosen = table.select(options.sink_columns, "sink_columns") if options.sink_columns else table
@@ -69,14 +69,16 @@ class _StagedFile:
 
 
 class FileWriter(SinkWriter):
-    def __init__(self, context: WriterContext, layout_of: Callable[[Table], Layout]) -> None:
+    def __init__(
+        self, context: WriterContext, staging: Staging, layout_of: Callable[[Table], Layout]
+    ) -> None:
         self._context = context
         self._layout_of = layout_of
         self._layouts: dict[TableId, Layout] = {}
         self._buffers: dict[_Partition, list[pa.RecordBatch]] = defaultdict(list)
         self._buffered_bytes: dict[_Partition, int] = defaultdict(int)
         self._open: dict[_Partition, _StagedFile] = {}
-        self._staging = Staging(context.name)
+        self._staging = staging
         self._finished: list[Json] = []
 
     def write(self, batch: Batch) -> None:
@@ -113,7 +115,7 @@ class FileWriter(SinkWriter):
             self._flush(partition)
         for partition in list(self._open):
             self._finish(partition)
-        self._staging.sync()
+        self._staging.finish()
         return self._finished
 
     def start_empty_file(self, table: Table) -> None:
@@ -164,7 +166,7 @@ class FileWriter(SinkWriter):
             file.format.close()
             if file.packer:
                 file.packer.finish()
-            sealed = seal(file.stream, file.path)
+            sealed = self._staging.seal(file.stream, file.path)
         transaction, options = self._context.transaction, layout.options
         mark = NO_HEADER_MARK if options.file_format_type == "csv" and not options.enable_header_write else ""
         stem = file_stem(options, f"T_{transaction.scope}{mark}_{self._context.subtask}_{transaction.epoch}")
