@@ -26,8 +26,6 @@ from seatunnel_core.api.table import Batch
 
 SplitRows: TypeAlias = Generator[tuple[Batch | Iterable[Batch | BadRow], Json], None, None]
 
-_LISTING_PAUSE = 0.2
-
 
 class SimpleSource(Source[OptionsT]):
     """Splits go to whichever reader is free.
@@ -36,6 +34,8 @@ class SimpleSource(Source[OptionsT]):
     """
 
     lag_unit = "splits"
+    listing_seconds = 0.2
+    """The least time between two listings of a stream."""
 
     @abstractmethod
     def list_splits(self) -> Iterable[SourceSplit]:
@@ -109,7 +109,7 @@ class _QueueEnumerator(SourceSplitEnumerator):
             s for name, s in listed.items() if name not in known and self._source.is_ready(s)
         )
         # Listing takes a tenth of the time at most, however many splits there are.
-        self._next_listing = started + max(_LISTING_PAUSE, 10 * (time.monotonic() - started))
+        self._next_listing = started + max(self._source.listing_seconds, 10 * (time.monotonic() - started))
         self._hand_out()
 
     def register_reader(self, reader: int) -> None:

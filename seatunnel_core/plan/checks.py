@@ -19,6 +19,7 @@ from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
 
+_FOLDERS = ("file:", "s3:", "hdfs:", "sftp:", "ftp:")
 _SAVE_MODES = {"schema_save_mode": SchemaSaveMode, "data_save_mode": DataSaveMode}
 _ALWAYS_POSSIBLE = ("APPEND_DATA", "CREATE_SCHEMA_WHEN_NOT_EXIST", "IGNORE")
 _OVERWRITING = {"RECREATE_SCHEMA", "DROP_DATA", "CUSTOM_PROCESSING"}
@@ -114,7 +115,7 @@ def _check_overlaps(sink: SinkStep, plan: Plan, datasets: dict[Step[Any], list[D
             ):
                 note = f"it writes where {other.label} reads, so its own output may come back as input."
                 # A filter on file names, or on tables, can make this sound in a job that runs once.
-                if sink is plan.rejects or (plan.streaming and dataset.uri.startswith("file:")):
+                if sink is plan.rejects or (plan.streaming and dataset.uri.startswith(_FOLDERS)):
                     raise ConfigError(f"{note} Choose a path outside that.")
                 plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
 
