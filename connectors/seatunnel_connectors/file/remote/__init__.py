@@ -1,0 +1,1 @@
+"""Filesystems on servers, each with its source and its sink."""
