@@ -27,7 +27,8 @@ def test_every_plugin_has_its_option_table():
     for point in distribution("seatunnel-dagster").entry_points:
         if point.group.startswith("seatunnel."):
             options = point.load().options_class
-            assert f"<!-- options: {options.__module__}:{options.__name__} -->" in text
+            shown = [c for c in options.__mro__ if f"<!-- options: {c.__module__}:{c.__name__} -->" in text]
+            assert shown and set(options.model_fields) == {name for c in shown for name in c.model_fields}
 
 
 @each_page
