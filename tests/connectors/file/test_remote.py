@@ -484,6 +484,13 @@ def test_hdfs_is_reached_by_a_name_service_and_each_sink_is_its_own_user(project
     assert owners == {"ann_0.parquet": "ann", "bob_0.parquet": "bob"}
 
 
+@on("hdfs")
+def test_a_full_hdfs_quota_is_named_without_the_servers_stack_trace(project, folder):
+    folder.server.web("PUT", folder.parent, "SETQUOTA", storagespacequota=1)
+    message = project.error("Numbers {}", folder.block(), env=ONCE)
+    assert "quota" in message and ".java" not in message and folder.files() == {}
+
+
 @on("openssh")
 def test_an_unknown_host_key_is_refused_with_the_way_to_trust_it(project, folder):
     server = folder.server

@@ -22,7 +22,7 @@ from seatunnel_connectors.file.remote.base import RemoteFileSource, Status, requ
 from seatunnel_connectors.file.remote.environment import SharedEnvironment
 from seatunnel_connectors.file.remote.tree import TreeFileSystem
 from seatunnel_connectors.file.sink import FileSink
-from seatunnel_core.api import ConfigError, JobContext, Options, option
+from seatunnel_core.api import ConfigError, JobContext, Options, TransientError, option
 
 _CHUNK_BYTES = 1 << 20
 # The client takes these from nowhere else, and reads them again whenever it connects.
@@ -97,7 +97,13 @@ class HdfsFileSystem(TreeFileSystem[Client]):
             )
 
     def _explain(self, error: Exception, path: PurePath) -> Exception:
-        reason = str(error).partition("\n")[0]  # the server's stack trace follows
+        # The server's stack trace follows, or all that is known of each DataNode.
+        reason = re.split(r"\n|\\n|: \[DatanodeInfo", str(error))[0]
+        if "All DataNodes failed" in reason:
+            return TransientError(
+                f"no DataNode gave a sound copy of a block of {self.label(path)}. "
+                "Check that they can be reached from here, and run `hdfs fsck` on it."
+            )
         if re.search(r"GSSAPI|SASL|[Kk]erberos|authentication is not enabled", reason):
             return ConfigError(
                 f"{self.address} refused the login ({reason}). "
@@ -108,7 +114,7 @@ class HdfsFileSystem(TreeFileSystem[Client]):
         if is_refusal or re.search(r"Permission denied|Quota|not a directory|non empty|not empty", reason):
             return self._refused(reason, path)
         if isinstance(error, OSError | RuntimeError):
-            return self._unreachable(reason, "fs.defaultFS")
+            return self._unreachable(reason, "fs.defaultFS, whether it asks for Kerberos")
         return error
 
     def _status(self, path: PurePath) -> Status | None:
