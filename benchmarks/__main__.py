@@ -14,6 +14,7 @@ NAMES = (
     "stream_latency",
     "long_stream",
     "to_redis",
+    "to_s3",
     "databases",
     "cdc",
     "kafka_to_parquet",

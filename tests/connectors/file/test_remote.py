@@ -352,7 +352,11 @@ def test_an_unreachable_server_is_tried_again_and_then_named(project, folder, ca
         ("minio", {"fs.s3a.aws.credentials.provider": "a.AssumedRoleCredentialProvider"}, "is not supported"),
         ("minio", {"fs.s3a.aws.credentials.provider": "a.AnonymousAWSCredentialsProvider"}, "AccessDenied"),
         ("minio", {"hadoop_s3_properties": {"fs.s3a.bucket.lake.endpoint": "x"}}, "is not supported"),
-        ("minio", {"hadoop_s3_properties": {"fs.s3a.secret.key": "not-the-secret"}}, "Check access_key"),
+        (
+            "minio",
+            {"secret_key": None, "hadoop_s3_properties": {"fs.s3a.secret.key": "not-the-secret"}},
+            "Check access_key",
+        ),
         ("minio", {"fs.s3a.encryption.algorithm": "SSE-KMS"}, "KMS"),
         ("minio", {"path": "s3a://lake/a"}, "the path is a URL"),
         ("hdfs", {"remote_user": "stranger"}, "Permission denied: user=stranger"),

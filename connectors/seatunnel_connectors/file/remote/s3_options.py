@@ -96,5 +96,7 @@ class S3Options(TlsOptions, S3Properties):
     timeout_seconds: float = option(60, gt=0, doc="How long the server may be silent.")
 
     def merged(self) -> S3Options:
-        inner = self.hadoop_s3_properties or S3Properties()
-        return self.model_copy(update={name: getattr(inner, name) for name in inner.model_fields_set})
+        """An option of its own wins, so that one of `tables_configs` can differ from the source's block."""
+        inner, fields = self.hadoop_s3_properties or S3Properties(), S3Properties.model_fields
+        unset = [name for name, field in fields.items() if getattr(self, name) == field.default]
+        return self.model_copy(update={name: getattr(inner, name) for name in unset})
