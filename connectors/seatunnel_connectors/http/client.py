@@ -9,11 +9,11 @@ import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urljoin, urlsplit
 
 import requests
-from pydantic import SecretStr, field_validator
+from pydantic import AfterValidator, SecretStr, field_validator
 from requests.adapters import HTTPAdapter
 
 from seatunnel_connectors.tls import TlsOptions
@@ -28,10 +28,8 @@ _ADVICE = dict.fromkeys((401, 403), "Check the credentials.") | {404: "Check the
 log = logging.getLogger("seatunnel")
 
 
-class HttpOptions(TlsOptions):
-    url: str = option(doc="The address.")
+class ClientOptions(TlsOptions):
     headers: dict[str, str] = option({}, doc="Headers for each request.")
-    params: dict[str, str] = option({}, doc="Parameters for each request.")
     username: str | None = option(None, doc="For basic authentication.")
     password: SecretStr | None = option(None, doc="For basic authentication.")
     retry: int = option(3, ge=0, doc="Attempts in all, after a lost connection or a status that may pass.")
@@ -42,13 +40,6 @@ class HttpOptions(TlsOptions):
     connect_timeout_ms: int = option(12_000, ge=1, doc="How long to wait for a connection.")
     socket_timeout_ms: int = option(60_000, ge=1, doc="How long the server may stay silent.")
 
-    @field_validator("url")
-    @classmethod
-    def _is_an_address(cls, url: str) -> str:
-        if "${" not in url and (_origin(url)[0] not in ("http", "https") or not urlsplit(url).hostname):
-            raise ValueError("it must start with http:// or https:// and a host")
-        return url
-
     @field_validator("headers")
     @classmethod
     def _are_single_lines(cls, headers: dict[str, str]) -> dict[str, str]:
@@ -56,6 +47,24 @@ class HttpOptions(TlsOptions):
             if not (name + value).isascii() or not (name + value).isprintable() or value != value.strip():
                 raise ValueError(f"the header {name!r} must be one line of ASCII, with no space around it")
         return headers
+
+    def pause_after(self, attempt: int) -> float:
+        """In seconds. The first attempt is 1."""
+        return min(self.retry_backoff_multiplier_ms << (attempt - 1), self.retry_backoff_max_ms) / 1000
+
+
+def _checked_address(url: str) -> str:
+    if "${" not in url and (_origin(url)[0] not in ("http", "https") or not urlsplit(url).hostname):
+        raise ValueError("it must start with http:// or https:// and a host")
+    return url
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
+
+class HttpOptions(ClientOptions):
+    url: Address = option(doc="The address.")
+    params: dict[str, str] = option({}, doc="Parameters for each request.")
 
     def dataset(self) -> Dataset:
         parts = urlsplit(self.url)
@@ -67,6 +76,11 @@ class HttpOptions(TlsOptions):
 class RefusedError(SeaTunnelError):
     """The server answered, and will not do it."""
 
+    def __init__(self, message: str, status: int, body: bytes) -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = body
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -74,6 +88,7 @@ class Reply:
     body: bytes
     charset: str
     next_link: str | None
+    location: str
 
 
 def shown(url: str) -> str:
@@ -104,9 +119,11 @@ class _WithContext(HTTPAdapter):
 class Client:
     """For one thread. It never takes its credentials to another server."""
 
-    def __init__(self, options: HttpOptions, job: JobContext) -> None:
+    def __init__(self, options: ClientOptions, job: JobContext, url: str, *, restarts: bool = False) -> None:
+        """With `restarts`, a batch job's subtask also starts again once the attempts are spent."""
         self._options = options
-        self._gives_up_with = TransientError if job.mode is JobMode.STREAMING else SeaTunnelError
+        self._url = url
+        self._gives_up_with = TransientError if restarts or job.mode is JobMode.STREAMING else SeaTunnelError
         self._session = requests.Session()
         self._session.mount("https://", _WithContext(options.tls_context(job)))
         self._session.headers.update(options.headers)
@@ -131,25 +148,24 @@ class Client:
         *,
         form: Mapping[str, str] | None = None,
         json: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        once: bool = False,
     ) -> Reply:
-        """Raises unless the status is 2xx."""
+        """Raises unless the status is 2xx. Send `once` what moves a cursor: a repeat would skip a page."""
         options = self._options
         is_untyped = json is not None and "Content-Type" not in self._session.headers
-        headers = {"Content-Type": "application/json"} if is_untyped else {}
+        headers = {**({"Content-Type": "application/json"} if is_untyped else {}), **(headers or {})}
         for attempt in itertools.count(1):
-            pause = (
-                min(options.retry_backoff_multiplier_ms * 2 ** (attempt - 1), options.retry_backoff_max_ms)
-                / 1000
-            )
+            pause = options.pause_after(attempt)
             try:
                 with self._send(method, url, params=params, data=form or json, headers=headers) as response:
                     if response.status_code // 100 == 2:
                         return _read(response)
                     fault = f"{shown(url)} answered {response.status_code} {response.reason}"
                     if response.status_code not in _MAY_PASS:
-                        raise RefusedError(
-                            f"{fault}. {_ADVICE.get(response.status_code, 'Check the request.')}"
-                        )
+                        advice = _ADVICE.get(response.status_code, "Check the request.")
+                        start = _start_of(response)
+                        raise RefusedError(f"{fault}. {advice}", response.status_code, start)
                     pause = max(pause, _seconds_asked(response.headers.get("Retry-After", "")))
             except requests.exceptions.SSLError as error:
                 message = f"no TLS connection to {shown(url)}: {_cause(error)}. Check tls_ca_path."
@@ -160,6 +176,8 @@ class Client:
                 raise self._gives_up_with(
                     f"{fault}, and asks for a pause of {pause:.0f} s. Run the job later."
                 )
+            if once:
+                raise self._gives_up_with(f"{fault}. Check the server.")
             if attempt >= options.retry:
                 break
             log.warning("%s. Trying again in %.1f s", fault, pause)
@@ -169,7 +187,7 @@ class Client:
     def _send(self, method: str, url: str, **request: Any) -> requests.Response:
         timeouts = (self._options.connect_timeout_ms / 1000, self._options.socket_timeout_ms / 1000)
         for _ in range(_MOST_REDIRECTS):
-            if _origin(url) != _origin(self._options.url):
+            if _origin(url) != _origin(self._url):
                 raise SeaTunnelError(
                     f"the server points to {shown(url)}, which is another. Put that in `url`."
                 )
@@ -194,7 +212,15 @@ def _read(response: requests.Response) -> Reply:
             )
     is_declared = "charset" in response.headers.get("Content-Type", "")
     charset = (response.encoding if is_declared else None) or "utf-8"
-    return Reply(response.url, bytes(body), charset, response.links.get("next", {}).get("url"))
+    next_link = response.links.get("next", {}).get("url")
+    return Reply(response.url, bytes(body), charset, next_link, response.headers.get("Location", ""))
+
+
+def _start_of(response: requests.Response) -> bytes:
+    try:
+        return b"".join(itertools.islice(response.iter_content(1 << 16), 16))
+    except requests.RequestException:  # it is a refusal all the same
+        return b""
 
 
 def _seconds_asked(retry_after: str) -> float:

@@ -38,7 +38,7 @@ class _Poster(api.SinkWriter):
     def write(self, batch: api.Batch) -> None:
         options = self._sink.options_for(batch.table)
         if batch.table.id not in self._clients:
-            self._clients[batch.table.id] = Client(options, self._sink.job)
+            self._clients[batch.table.id] = Client(options, self._sink.job, options.url)
         rows, size = render_rows(batch.data).to_pylist(), options.batch_size if options.array_mode else 1
         for start in range(0, len(rows), size):
             body = f"[{','.join(rows[start : start + size])}]" if options.array_mode else rows[start]

@@ -66,7 +66,7 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
     def read_split(self, split: api.SourceSplit) -> api.SplitRows:
         """With no positions: a page that is asked for again may have other rows."""
         pager, has_more = Pager(self.options.pageing), True
-        with Client(self.options, self.job) as client:
+        with Client(self.options, self.job, self.options.url) as client:
             while has_more:
                 reply, page = self._ask(client, pager), f"{shown(self.options.url)} page {pager.number}"
                 texts = self._texts(reply, page)
