@@ -1,0 +1,123 @@
+"""The Clickhouse source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.clickhouse.server import ClickhouseOptions, Server, quoted
+from seatunnel_connectors.clickhouse.types import Type, read_as
+from seatunnel_core import api
+from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Table, TableId, option
+from seatunnel_core.api.bad_rows import row_text
+from seatunnel_core.api.convert import as_lists, regroup
+
+
+class ClickhouseSourceOptions(ClickhouseOptions):
+    ignored: ClassVar = ("batch_size", "split_size", "split.size")
+    unsupported: ClassVar = {**ClickhouseOptions.unsupported, "table_list": None, "partition_list": None}
+
+    sql: str | None = option(None, doc="The query.")
+    table_path: str | None = option(None, doc="Or a whole table, as `table` or `database.table`.")
+    filter_query: str | None = option(None, doc="A condition that rows must meet.")
+    binary_columns: list[str] = option([], doc="String columns that hold bytes, not UTF-8 text.")
+
+
+class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
+    """Reads the result of a ClickHouse query, as a stream of Arrow batches."""
+
+    def check_config(self) -> None:
+        options = self.options
+        if not (options.sql or options.table_path):
+            raise ConfigError("one of 'sql' and 'table_path' is required. Add it.")
+        named = TableId.parse(options.table_path or "")
+        self._id = TableId(named.name, named.database or options.database)
+        self._table = Table(self._id if options.table_path else self.job.default_table_id)
+        self._server = Server(options, self.job)
+
+    def get_tables(self) -> Sequence[Table]:
+        return [self._table]
+
+    def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
+        found = (
+            _tables_in(self.options.sql) if self.options.sql else [(self._id.database or "", self._id.name)]
+        )
+        return [self.options.dataset(database or self.options.database, name) for database, name in found]
+
+    def prepare(self) -> None:
+        options = self.options
+        query = re.sub(
+            r"[;\s]+$", "", options.sql or f"SELECT * FROM {quoted(self._id.database or '', self._id.name)}"
+        )
+        columns, casts = [], []
+        for name, spelling in self._server.describe(query):
+            sent, kind = read_as(Type.parse(spelling))
+            kind = pa.binary() if name in options.binary_columns else kind
+            columns.append(Column(name, kind, native_type=("clickhouse", " ".join(spelling.split()))))
+            casts.append(f"CAST({quoted(name)} AS {sent})")
+        self._table = Table(self._table.id, tuple(columns))
+        self._table.select(options.binary_columns, "binary_columns")
+        condition = f"WHERE {options.filter_query}\n" if options.filter_query else ""
+        self._query = f"SELECT {', '.join(casts)} FROM (\n{query}\n) {condition}"
+        self._zone = self._server.time_zone()
+
+    def list_splits(self) -> Sequence[api.SourceSplit]:
+        return [api.SourceSplit("query")]
+
+    def read_split(self, split: api.SourceSplit) -> api.SplitRows:
+        """With no positions: the query may give its rows in another order the next time."""
+        count = 0
+        for data in self._server.stream(self._query):
+            yield self._batches(data, count), None
+            count += len(data)
+
+    def _batches(self, data: pa.RecordBatch, before: int) -> Iterator[Batch | BadRow]:
+        table = self._table
+        arrays = [_received(a, c.type, self._zone) for a, c in zip(data.columns, table.columns, strict=True)]
+        data = pa.record_batch(arrays, table.names)
+
+        def attempt(start: int, stop: int) -> Batch:
+            converted = [api.convert(data[column.name][start:stop], column) for column in table.columns]
+            return Batch(table, pa.record_batch(converted, table.arrow_schema))
+
+        def refuse(row: int, error: api.BadValueError) -> BadRow:
+            reason = "the value is not UTF-8 text. Name the column in binary_columns."
+            return BadRow(table.id, f"row {before + row + 1}", reason, error.column, row_text(data, row))
+
+        return api.sift(len(data), attempt, refuse)
+
+
+def _received(array: pa.Array, wanted: pa.DataType, zone: str) -> pa.Array:
+    """With wall times where no zone is wanted, and strings as bytes: they may not be UTF-8."""
+    if pa.types.is_struct(wanted):
+        fields = [_received(a, field.type, zone) for a, field in zip(array.flatten(), wanted, strict=True)]
+        return pa.StructArray.from_arrays(fields, [field.name for field in wanted])
+    if pa.types.is_map(wanted):
+        keys, items = (
+            _received(array.keys, wanted.key_type, zone),
+            _received(array.items, wanted.item_type, zone),
+        )
+        return pa.MapArray.from_arrays(array.offsets, keys, items)
+    if pa.types.is_list(wanted):
+        return regroup(as_lists(array), _received(array.flatten(), wanted.value_type, zone))
+    if pa.types.is_timestamp(wanted) and not wanted.tz:
+        is_utc = zone in ("UTC", "Etc/UTC")
+        return (
+            array.cast(wanted) if is_utc else pc.local_timestamp(array.cast(pa.timestamp(wanted.unit, zone)))
+        )
+    return array.cast(pa.binary()) if wanted == pa.string() else array
+
+
+def _tables_in(sql: str) -> list[tuple[str, str]]:
+    import sqlglot  # slow to import, and only a query needs it
+
+    with suppress(sqlglot.errors.SqlglotError):
+        query = sqlglot.parse_one(sql, dialect="clickhouse")
+        own = {("", common.alias) for common in query.find_all(sqlglot.exp.CTE)}
+        return sorted({(t.db, t.name) for t in query.find_all(sqlglot.exp.Table) if t.name} - own)
+    return []

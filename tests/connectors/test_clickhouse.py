@@ -1,0 +1,354 @@
+"""One class, so that one worker runs it all and the engine starts once."""
+
+import datetime as dt
+import itertools
+import json
+from decimal import Decimal
+
+import pytest
+
+from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.servers.clickhouse import Clickhouse
+from tests.support.certificates import write_certificates
+from tests.support.project import FAILING_ASSERT, fixed_rows
+
+pytestmark = pytest.mark.server
+ONCE = "job.retry.times = 0"
+RETRIED = "job.retry.times = 1, job.retry.interval.seconds = 0"
+TREE = "ENGINE = MergeTree ORDER BY id"
+WINDOW = "SETTINGS non_replicated_deduplication_window = 100"
+VIEW = f"CREATE MATERIALIZED VIEW $.seen {TREE} {WINDOW} AS SELECT id FROM $.t"
+
+
+def named(*rows):
+    return fixed_rows("id = bigint, name = string", *rows)
+
+
+class Database(Subject):
+    secret = Clickhouse.password
+    lacks = ("array<string>", "map<string, int>", "{a = int, b = string}")  # it has them, but never as NULL
+
+    def __init__(self, server):
+        self.server, self.name = server, server.create_database()
+        self.login = {"host": server.url, "database": self.name, "password": self.secret}
+
+    def sink(self, table):
+        return {"plugin_name": "Clickhouse", **self.login, "table": "t"}
+
+    def source(self, table):
+        binary = [column.name for column in table.columns if column.type == "binary"]
+        return {
+            "plugin_name": "Clickhouse",
+            **self.login,
+            "sql": "SELECT * FROM t;",
+            "binary_columns": binary,
+        }
+
+    def ids(self):
+        return [int(row[0]) for row in self.sql("SELECT id FROM $.t")] if "t" in self.tables() else []
+
+    def sql(self, *statements):
+        return self.server.sql(*(statement.replace("$", self.name) for statement in statements))
+
+    def tables(self):
+        return [
+            row[0]
+            for row in self.sql(
+                "SELECT name FROM system.tables WHERE database = '$' AND name NOT LIKE '.%' ORDER BY 1"
+            )
+        ]
+
+    def rows(self):
+        return self.sql("SELECT toInt32(id), name FROM $.t ORDER BY ALL")
+
+    def block(self, options="table = t", **login):
+        return f"Clickhouse {{ {json.dumps(self.login | login)[1:-1]}, {options} }}"
+
+
+class TestClickhouse(ConformanceSuite):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def server():
+        with Clickhouse().running() as server:
+            yield server
+
+    @pytest.fixture
+    def subject(self, server):
+        return Database(server)
+
+    @pytest.fixture
+    def db(self, subject):
+        return subject
+
+    def test_the_servers_own_types_are_read_and_copied(self, db, project, rows):
+        values = {
+            "UInt64": ("18446744073709551615", Decimal(2**64 - 1)),
+            "UInt8": ("255", 255),
+            "Int128": ("-1234567890123456", "-1234567890123456"),
+            "Nullable(UInt256)": ("1234567890123456", "1234567890123456"),
+            "Date": ("'2149-06-06'", dt.date(2149, 6, 6)),
+            "DateTime": ("'2024-03-10 02:30:00'", dt.datetime(2024, 3, 10, 2, 30)),
+            "DateTime64(2, 'Asia/Tokyo')": (
+                "'2024-01-01 09:00:00.25'",
+                dt.datetime(2024, 1, 1, 0, 0, 0, 250000, dt.UTC),
+            ),
+            "LowCardinality(Nullable(String))": ("NULL", None),
+            "FixedString(3)": ("'ab'", "ab\0"),
+            "Enum8('a' = 1, 'it\\'s, (b)' = 2)": ("2", "it's, (b)"),
+            "UUID": ("'00000000-0000-0000-0000-00000000000a'", "00000000-0000-0000-0000-00000000000a"),
+            "IPv4": ("'127.0.0.1'", "127.0.0.1"),
+            "IPv6": ("'2001:db8::12:345'", "2001:db8::12:345"),
+            "Array(Nullable(Date))": ("['2020-01-02', NULL]", [dt.date(2020, 1, 2), None]),
+            "Map(String, Array(UInt16))": ("map('k', [65535])", [("k", [65535])]),
+            "Tuple(`a b` Int8, c Tuple(String, Bool))": (
+                "(1, ('x', true))",
+                {"a b": 1, "c": {"1": "x", "2": True}},
+            ),
+        }
+        columns = ", ".join(f"c{n} {kind}" for n, kind in enumerate(values))
+        row = ", ".join(sql for sql, _ in values.values())
+        db.sql(f"CREATE TABLE $.a ({columns}) ENGINE = Memory", f"INSERT INTO $.a VALUES ({row})")
+        assert [list(r.values()) for r in rows(db.block("table_path = a"))] == [
+            [v for _, v in values.values()]
+        ]
+        project.run(db.block("table_path = a"), db.block('table = "${table_name}_copy"'))
+        assert db.sql("SELECT * FROM $.a_copy") == db.sql("SELECT * FROM $.a")
+
+    def test_nested_values_and_odd_names_get_a_new_table(self, db, project):
+        fields = (
+            'id = int, "a`b\\\\ \'c" = "array<string>", m = "map<string, int>", r = { a = int, b = string }'
+        )
+        source = fixed_rows(fields, '1, ["a", null], { k = null }, [1, null]')
+        project.run(source, db.block('table = t, table_engine = "ReplacingMergeTree ORDER BY id"'))
+        assert db.sql("SELECT * FROM $.t") == [(1, ["a", None], {"k": None}, {"a": 1, "b": None})]
+        assert db.sql("SELECT name FROM system.columns WHERE database = '$' AND position = 2") == [
+            ("a`b\\ 'c",)
+        ]
+
+    @pytest.mark.parametrize(
+        ("column", "kind", "good", "bad"),
+        [
+            ("Int8", "int", "1", "300"),
+            ("UInt32", "int", "1", "-1"),
+            ("Int32", "int", "1", "null"),
+            ("Nullable(Int32)", "string", '"1"', '""'),
+            ("Decimal(5, 1)", '"decimal(5, 2)"', "1.5", "1.55"),
+            ("Date", "date", '"2020-01-01"', '"1969-12-31"'),
+            ("DateTime", "timestamp", '"2020-01-01 00:00:00"', '"2020-01-01 00:00:00.5"'),
+            ("DateTime64(1)", "timestamp", '"2020-01-01 00:00:00.5"', '"2020-01-01 00:00:00.55"'),
+            ("DateTime('America/New_York')", "timestamp", '"2024-03-10 01:30:00"', '"2024-03-10 02:30:00"'),
+            ("Nullable(UUID)", "string", "null", "nonsense"),
+            ("Nullable(Enum8('a' = 1))", "string", "a", "b"),
+            ("Array(Int8)", '"array<int>"', "[1]", "null"),
+            ("Array(Int8)", '"array<int>"', "[1]", "[1, 200]"),
+        ],
+    )
+    def test_a_value_that_the_server_would_change_is_refused(self, db, project, column, kind, good, bad):
+        db.sql(f"CREATE TABLE $.t (id Int32, v {column}) {TREE}")
+        error = project.error(fixed_rows(f"id = int, v = {kind}", f"1, {good}", f"2, {bad}"), db.block())
+        assert "column 'v', row 2" in error
+        assert (db.ids(), db.tables()) == ([], ["t"])
+
+    def test_wall_times_are_in_the_servers_zone(self, db, project, rows):
+        zone = 'server_time_zone = "Asia/Tokyo"'
+        project.run(fixed_rows("at = timestamp", '"2024-01-01 09:00:00"'), db.block(f"table = t, {zone}"))
+        assert db.sql("SELECT toString(at, 'UTC') FROM $.t") == [("2024-01-01 00:00:00.000000",)]
+        assert rows(db.block(f"table_path = t, {zone}")) == [{"at": dt.datetime(2024, 1, 1, 9)}]
+
+    def test_bytes_in_a_text_column_are_a_bad_row(self, db, project):
+        error = project.error(db.block("sql = \"SELECT arrayJoin(['a', unhex('ff')]) AS s\""), "Console {}")
+        assert "column 's', row 2" in error and "binary_columns" in error
+
+    @pytest.mark.parametrize("views", [[], [VIEW]], ids=["moved", "copied"])
+    def test_rows_that_look_alike_are_all_kept(self, db, project, views):
+        db.sql(f"CREATE TABLE $.t (id Int64, name String) {TREE} {WINDOW}", *views)
+        for _ in range(2):
+            project.run(named("1, a", "1, a"), db.block("table = t, bulk_size = 1"), env="parallelism = 2")
+        assert len(db.rows()) == 8
+
+    @pytest.mark.parametrize(
+        ("views", "options", "expected"),
+        [
+            ([], "", [(1, "new"), (1, "old"), (2, "new"), (3, "old")]),
+            ([VIEW], "", [(1, "new"), (1, "old"), (2, "new"), (3, "old")]),
+            ([], "data_save_mode = DROP_DATA", [(1, "new"), (2, "new")]),
+            ([VIEW], "data_save_mode = DROP_DATA", [(1, "new"), (2, "new")]),
+            ([VIEW], "primary_key = id, support_upsert = true", [(1, "new"), (2, "new"), (3, "old")]),
+        ],
+    )
+    def test_a_commit_survives_the_loss_of_each_reply(self, db, server, project, views, options, expected):
+        db.sql(
+            f"CREATE TABLE $.t (id Int64, name String) {TREE} PARTITION BY id {WINDOW}",
+            "INSERT INTO $.t VALUES (1, 'old'), (3, 'old')",
+            *views,
+        )
+        lost = []
+
+        def lose_each_once(request):
+            reply, statement = server.send(request), request.body
+            is_commit = (
+                f"`{db.name}`.`t`".encode() in statement
+                or b"COMMENT" in statement
+                or b"DROP PARTITION" in statement
+            )
+            if (
+                is_commit
+                and not statement.startswith((b"CREATE", b"DESCRIBE", b"SELECT"))
+                and statement not in lost
+            ):
+                lost.append(statement)
+                return None
+            return reply
+
+        with server.behind(lose_each_once) as url:
+            project.run(
+                named("1, new", "2, new"),
+                db.block(f"table = t, {options}", host=url),
+                env="job.retry.times = 9, job.retry.interval.seconds = 0",
+            )
+        assert lost
+        assert db.rows() == expected
+        assert not views or sorted(db.sql("SELECT toInt32(id) FROM $.seen")) == [(1,), (2,)]
+        assert not [name for name in db.tables() if name.startswith("_")]
+
+    def test_a_lost_reply_to_a_staging_insert_repeats_no_row(self, db, server, project):
+        inserts = itertools.count()
+
+        def lose_the_first(request):
+            reply = server.send(request)
+            return None if request.body.startswith(b"INSERT") and not next(inserts) else reply
+
+        with server.behind(lose_the_first) as url:
+            project.run(named("1, a"), db.block(host=url), env=RETRIED)
+        assert (db.rows(), next(inserts)) == ([(1, "a")], 2)
+
+    def test_vanished_staging_is_an_error(self, db, server, project):
+        with server.behind(
+            lambda request: None if b"EXISTS `" in request.body else server.send(request)
+        ) as url:
+            job = project.job(named("1, a"), db.block(host=url), env=ONCE)
+            with pytest.raises(SeaTunnelError, match="cannot reach"):
+                run_job(job)
+            db.sql(*(f"DROP TABLE $.{name}" for name in db.tables()))
+            with pytest.raises(SeaTunnelError, match="are gone"):
+                run_job(job)
+
+    @pytest.mark.parametrize(
+        ("views", "mode"),
+        [
+            ([], "data_save_mode = DROP_DATA"),
+            ([VIEW], "data_save_mode = DROP_DATA"),
+            ([], "schema_save_mode = RECREATE_SCHEMA"),
+        ],
+    )
+    def test_a_failed_overwrite_keeps_the_old_rows(self, db, project, views, mode):
+        db.sql(
+            f"CREATE TABLE $.t (id Int64, name String, CONSTRAINT small CHECK id < 9) {TREE} {WINDOW}",
+            "INSERT INTO $.t VALUES (1, 'old')",
+            *views,
+        )
+        sink = db.block(f"table = t, {mode}")
+        assert "MAX_ROW" in project.error(named("2, new"), f"{sink}\n{FAILING_ASSERT}")
+        if "DROP" in mode:
+            assert "small" in project.error(named("2, new", "10, private"), sink)
+        assert db.rows() == [(1, "old")]
+        project.run(db.block("sql = \"SELECT 1 AS id, 'a' AS name WHERE 0\""), sink)
+        assert db.rows() == []
+
+    def test_the_last_row_of_a_key_wins(self, db, project):
+        db.sql("CREATE TABLE $.t (id Int64, name String) ENGINE = ReplacingMergeTree ORDER BY id")
+        project.run(named(*(f"1, v{n}" for n in range(11))), db.block("table = t, bulk_size = 1"))
+        assert db.sql("SELECT name FROM $.t FINAL") == [("v10",)]
+        project.run(
+            named("1, a", "2, a", "2, b"),
+            db.block("table = t, primary_key = id, support_upsert = true"),
+            env="parallelism = 2",
+        )
+        assert db.rows() == [(1, "a"), (2, "b")]
+
+    @pytest.mark.parametrize("delete", ["true", "false"])
+    def test_changes_are_applied_by_key(self, db, project, delete):
+        sink = db.block(f"table = t, primary_key = id, allow_experimental_lightweight_delete = {delete}")
+        db.sql(
+            f"CREATE TABLE $.t (id Int64, name String) {TREE}",
+            "INSERT INTO $.t VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd')",
+        )
+        changes = [
+            ("UPDATE_BEFORE", "1, a"),
+            ("UPDATE_AFTER", "1, A"),
+            ("DELETE", "2, null"),
+            ("UPDATE_BEFORE", "3, c"),
+            ("UPDATE_AFTER", "5, c"),
+        ]
+        project.run(named(*changes, "7, x", ("DELETE", "7, x"), "8, x", "8, y"), sink)
+        assert db.rows() == [(1, "A"), (4, "d"), (5, "c"), (8, "y")]
+
+    @pytest.mark.parametrize(
+        ("table", "options", "message"),
+        [
+            (None, "schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST", "there is no table"),
+            (f"(id Int64, nam String) {TREE}", "", "Did you mean 'nam'?"),
+            ("(id Int64, name String) ENGINE = Memory", "", "Set is_exactly_once = false"),
+            ("(id Int64, name String) ENGINE = Memory", "primary_key = id", "cannot be changed by key"),
+            (f"{TREE} AS SELECT 1 AS id, 'a' AS name", "data_save_mode = ERROR_WHEN_DATA_EXISTS", "has rows"),
+            (None, "sharding_key = id", "not supported"),
+        ],
+    )
+    def test_a_target_that_does_not_fit_is_refused(self, db, project, table, options, message):
+        db.sql(f"CREATE TABLE $.t {table}" if table else "SELECT 1")
+        assert message in project.error(named("1, a"), db.block(f"table = t, {options}"))
+
+    def test_other_engines_are_written_at_least_once(self, db, project):
+        db.sql("CREATE TABLE $.t (id Int64, name String DEFAULT 'unset') ENGINE = Memory")
+        project.run(named("1, a"), db.block("table = t, fields = [id], is_exactly_once = false"))
+        assert db.rows() == [(1, "unset")]
+
+    def test_an_answer_that_breaks_off_is_read_again_then_an_error(self, db, server, project):
+        cut = []
+
+        def break_off(request):
+            status, body, headers = server.send(request)
+            if b"ArrowStream" in request.body:
+                cut.append(body := body[:-8] + b"Code: 241. DB::Exception: Memory limit exceeded")
+            return status, body, headers
+
+        with server.behind(break_off) as url:
+            error = project.error(db.block('sql = "SELECT 1 AS id"', host=url), db.block(), env=RETRIED)
+        assert "broke off" in error
+        assert (len(cut), db.tables()) == (2, [])
+
+    @pytest.mark.filterwarnings("ignore:Unverified HTTPS")
+    def test_connection_faults_say_what_to_change(self, db, server, project, rows):
+        query, (authority, certificate) = 'sql = "SELECT 1 AS n"', write_certificates(project.folder)
+        assert "refuses the login" in project.error(db.block(query, password="wrong"), "Console {}")
+        assert "Check the names" in project.error(db.block("table_path = nowhere"), "Console {}")
+        with server.behind(certificate=certificate) as url:
+            assert "tls_ca_path" in project.error(db.block(query, host=url), "Console {}")
+            assert rows(db.block(query, host=url, tls_ca_path=str(authority))) == [{"n": 1}]
+            assert rows(db.block(query, host=url, tls_verify_certificate=False)) == [{"n": 1}]
+        with server.behind(lambda request: None) as url:
+            assert "cannot reach" in project.error(db.block(query, host=url), "Console {}", env=RETRIED)
+            assert rows(db.block(query, host=f"{url},{server.url}")) == [{"n": 1}]
+
+    def test_a_1x_job_writes_its_fields(self, db, project):
+        output = db.block(
+            "table = t, fields = [raw_message], retry = 3, retry_codes = [209], clickhouse.socket_timeout = 50000"
+        )
+        run_job(
+            project.write(
+                "old.conf",
+                f"spark {{}}\ninput {{ fake {{}} }}\nfilter {{}}\noutput {{ {output.replace('Click', 'click')} }}",
+            )
+        )
+        assert len(db.sql("SELECT raw_message FROM $.t")) == 3
+
+    def test_a_query_names_the_tables_that_it_reads(self, db, project):
+        plan = project.plan(
+            db.block('sql = "WITH w AS (SELECT 1) SELECT * FROM a, other.b, w"'), "Console {}"
+        )
+        source = plan.sources[0]
+        assert [d.key for d in source.plugin.get_datasets(source.output_tables[0])] == [
+            (db.name, "a"),
+            ("other", "b"),
+        ]

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Installs chDB, ClickHouse's embedded engine, under .servers/. At 540 MB it is kept out of .venv.
+set -euo pipefail
+source "$(dirname "$0")/installers.sh"
+TARGET="$SERVERS/chdb"
+
+if ! compgen -G "$TARGET/lib/*/site-packages/chdb_core-*" > /dev/null; then
+    "${PYTHON:-python3}" -m venv "$TARGET"
+    "$TARGET/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: chdb-core==26.11.1
+fi
