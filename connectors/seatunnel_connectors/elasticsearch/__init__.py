@@ -1,0 +1,1 @@
+"""Elasticsearch and OpenSearch, through the REST API that they share."""

@@ -1,0 +1,137 @@
+"""A page of hits as rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.elasticsearch.mappings import field_of, holds_json
+from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
+from seatunnel_core import api
+from seatunnel_core.api import BadRow, BadValueError, Batch, Column, DataError, Table
+
+_TEXT = Column("", pa.string())
+_BESIDE = [
+    *((name, pa.string()) for name in ("_index", "_type", "_routing", "_score")),  # the score is null
+    ("_ignored", pa.list_(pa.string())),
+    ("sort", pa.list_(pa.int64())),
+]
+_ZONED = r":\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table's columns are in the documents."""
+
+    table: Table
+    paths: Mapping[str, str]
+    is_whole: bool
+    """Whether the job wants every field, so that one with no column would be lost."""
+
+    def wanted(self) -> list[str] | bool:
+        """The search's `_source`. In picking fields, the server passes each number through a double."""
+        is_exact = any(holds_json(c) or "decimal" in str(c.type) for c in self.table.columns)
+        return self.is_whole or is_exact or list(self.paths.values())
+
+    def rows(self, page: bytes) -> tuple[int, Iterable[Batch | BadRow]]:
+        """The number of hits in `{"hits": [...]}`, and their rows."""
+        if (batch := self._in_arrow(page)) is not None:
+            return len(batch), [batch]
+        try:
+            hits = parse_value(page.decode())["hits"]
+        except ValueError as error:
+            raise DataError(f"a page of table {self.table.id} is not JSON ({error}).") from None
+
+        def refuse(row: int, error: BadValueError) -> BadRow:
+            raw = api.from_json_values([hits[row].get("_source")], _TEXT)[0].as_py()
+            return BadRow(self.table.id, f"document {hits[row]['_id']!r}", error.message, error.column, raw)
+
+        return len(hits), api.sift(len(hits), lambda start, stop: self._in_python(hits[start:stop]), refuse)
+
+    def _in_arrow(self, page: bytes) -> Batch | None:
+        columns = self.table.columns
+        if any(holds_json(c) or self.paths[c.name] != c.name or "." in c.name for c in columns):
+            return None
+        source = pa.struct([(c.name, _wire(c).type) for c in columns if c.name != "_id"])
+        hit = pa.struct([("_id", pa.string()), ("_source", source), *(_BESIDE if self.is_whole else ())])
+        listed = Table(self.table.id, (Column("hits", pa.list_(hit)),))
+        if (data := parse_objects(page, listed, declared=not self.is_whole)) is None:
+            return None
+        ids, documents, *_ = data["hits"].flatten().flatten()
+        try:
+            return self._batch([ids if c.name == "_id" else documents.field(c.name) for c in columns])
+        except BadValueError:
+            return None
+
+    def _in_python(self, hits: Sequence[dict[str, Any]]) -> Batch:
+        documents = [hit.get("_source", {}) for hit in hits]
+        for index, document in enumerate(documents if self.is_whole else ()):
+            if unknown := [
+                name for name in document.keys() - self.paths.keys() if document[name] is not None
+            ]:
+                reason = "the mapping has no such field. List the fields in `source`, with or without it."
+                raise BadValueError(reason, index, min(unknown))
+        arrays = []
+        for column in self.table.columns:
+            values = [
+                _at(row, self.paths[column.name]) for row in (hits if column.name == "_id" else documents)
+            ]
+            if holds_json(column):  # in a list, so that a lone string keeps its quotes
+                listed = api.from_json_values([None if value is None else [value] for value in values], _TEXT)
+                arrays.append(pc.utf8_slice_codeunits(listed, 1, -1))
+            else:
+                arrays.append(api.from_json_values(_shaped(values, column), _wire(column)))
+        return self._batch(arrays)
+
+    def _batch(self, arrays: Sequence[pa.Array]) -> Batch:
+        pairs = zip(arrays, self.table.columns, strict=True)
+        done = [_instants(array, c) if pa.types.is_timestamp(c.type) else array for array, c in pairs]
+        return Batch(self.table, pa.record_batch(done, self.table.arrow_schema))
+
+
+def _wire(column: Column) -> Column:
+    return Column(column.name, pa.string()) if pa.types.is_timestamp(column.type) else column
+
+
+def _at(value: Any, path: str) -> Any:
+    """A dotted name may be spelled out in a document, or nested, and may pass through arrays."""
+    if isinstance(value, list):
+        return [_at(item, path) for item in value]
+    if not isinstance(value, dict):
+        return None
+    if path in value or "." not in path:
+        return value.get(path)
+    found = (_at(value[key], path[len(key) + 1 :]) for key in value if path.startswith(f"{key}."))
+    return next((member for member in found if member is not None), None)
+
+
+def _shaped(values: list[Any], column: Column) -> list[Any]:
+    """Any field may hold one value or several."""
+    if pa.types.is_list(column.type):
+        return [value if value is None or isinstance(value, list) else [value] for value in values]
+    if column.type != pa.string() and not pa.types.is_nested(column.type) and list in map(type, values):
+        reason = "the value is an array. Give the column's type in array_column."
+        raise BadValueError(reason, list(map(type, values)).index(list), column.name)
+    return values
+
+
+def _instants(text: pa.StringArray, column: Column) -> pa.Array:
+    """As the server takes them: a number counts from 1970, and a time with no zone is in UTC."""
+    unit, formats = column.type.unit, field_of(column).get("format", "epoch_millis")
+    counts = pc.and_(pc.match_substring_regex(text, r"^-?\d+$"), "epoch_" in formats)
+    for digits in re.findall(r"(?:^|\|)([yuMdHmsS]+)(?=$|\|)", formats.replace("basic_date", "yyyyMMdd")):
+        counts = pc.and_(counts, pc.not_equal(pc.binary_length(text), len(digits)))
+    is_zoned = pc.match_substring_regex(text, _ZONED)
+    plain = api.convert(
+        pc.if_else(pc.or_(counts, is_zoned), None, text), Column(column.name, pa.timestamp(unit))
+    )
+    zoned = api.convert(pc.if_else(is_zoned, text, None), Column(column.name, pa.timestamp(unit, "UTC")))
+    ticks = api.convert(pc.if_else(counts, text, None), Column(column.name, pa.int64()))
+    since = ticks.view(pa.timestamp("s" if "epoch_second" in formats else "ms"))
+    counted = api.convert(since, Column(column.name, plain.type))
+    return pc.coalesce(plain, zoned.cast(plain.type), counted).cast(column.type)

@@ -1,0 +1,129 @@
+"""Between an index's mapping and a table's columns."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_core.api import Column, Table, parse_type, type_name
+
+SYSTEM = "elasticsearch"
+_TEXTS = (
+    "text",
+    "keyword",
+    "constant_keyword",
+    "wildcard",
+    "match_only_text",
+    "search_as_you_type",
+    "ip",
+    "version",
+)
+_READ_AS = {
+    **dict.fromkeys((*_TEXTS, "token_count"), pa.string()),
+    # A document keeps all the digits that it was given, however few are indexed.
+    **dict.fromkeys(("double", "float", "half_float", "scaled_float"), pa.float64()),
+    "boolean": pa.bool_(),
+    "byte": pa.int8(),
+    "short": pa.int16(),
+    "integer": pa.int32(),
+    "long": pa.int64(),
+    "unsigned_long": pa.decimal128(20, 0),
+    "binary": pa.binary(),
+    "date": pa.timestamp("us"),
+    "date_nanos": pa.timestamp("ns"),
+}
+_CREATED_AS = {
+    **{_READ_AS[name]: name for name in ("boolean", "byte", "short", "integer", "long", "double", "binary")},
+    pa.float32(): "float",
+    pa.date32(): "date",
+}
+_TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
+
+
+def field_of(column: Column) -> dict[str, Any]:
+    """The mapping that a source found for the column, if it has come unchanged from an index."""
+    system, field = column.native_type or ("", "")
+    return json.loads(field) if system == SYSTEM else {}
+
+
+def holds_json(column: Column) -> bool:
+    """Whether its values are the JSON text of an object, a range, a shape or the like."""
+    field = field_of(column)
+    return bool(field) and field.get("type") not in _READ_AS and column.type == pa.string()
+
+
+def mapping_for(table: Table) -> dict[str, Any]:
+    """A mapping knows neither arrays nor decimals, so the types also go in `_meta`."""
+    columns = [column for column in table.columns if column.name != "_id"]
+    fields = {column.name: _own_field(column) or _field(column.type) for column in columns}
+    types = [[column.name, type_name(column.type)] for column in columns if not field_of(column)]
+    return {
+        "_meta": {"seatunnel_columns": types},
+        "properties": {name: field for name, field in fields.items() if field},
+    }
+
+
+def _own_field(column: Column) -> dict[str, Any]:
+    field = {"type": column.sink_type} if column.sink_type else _portable(field_of(column))
+    if pa.types.is_timestamp(column.type):
+        field.pop("format", None)  # however it was spelled, it is written in ISO 8601
+    return field
+
+
+def _portable(field: Mapping[str, Any]) -> dict[str, Any]:
+    """Without what refers to the settings or the other fields of its own index."""
+    kept = {
+        k: v for k, v in field.items() if not k.endswith(("analyzer", "normalizer", "similarity", "copy_to"))
+    }
+    for key in kept.keys() & {"properties", "fields"}:
+        kept[key] = {name: _portable(member) for name, member in kept[key].items() if "path" not in member}
+    return kept
+
+
+def _field(kind: pa.DataType) -> dict[str, Any]:
+    if pa.types.is_struct(kind):
+        return {"properties": {member.name: field for member in kind if (field := _field(member.type))}}
+    if pa.types.is_map(kind):
+        return {"type": "object"}
+    if pa.types.is_nested(kind):
+        return _field(kind.value_type)
+    if pa.types.is_decimal(kind) or pa.types.is_timestamp(kind):
+        return {"type": "double" if pa.types.is_decimal(kind) else "date"}
+    return {"type": _CREATED_AS[kind]} if kind in _CREATED_AS else {} if pa.types.is_null(kind) else _TEXT
+
+
+def fields_in(mappings: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """By dotted name. Where the indexes of a pattern disagree, a field is text."""
+    found: dict[str, dict[str, Any]] = {}
+    for mapping in mappings:
+        for name, field in _walk(mapping):
+            if found.setdefault(name, field).get("type") != field.get("type"):
+                found[name] = _TEXT
+    return found
+
+
+def _walk(field: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, member in field.get("properties", {}).items():
+        yield prefix + name, member
+        yield from _walk(member, f"{prefix}{name}.")
+
+
+def written_types(mappings: Sequence[Mapping[str, Any]]) -> dict[str, pa.DataType]:
+    """The columns that our sink noted, if it made all these indexes alike."""
+    noted, types = [mapping.get("_meta", {}).get("seatunnel_columns", []) for mapping in mappings], {}
+    for name, spelling in noted[0] if all(other == noted[0] for other in noted) else ():
+        with suppress(ValueError):  # a type that only Arrow has
+            types[name] = parse_type(spelling)
+    return types
+
+
+def column_for(name: str, field: Mapping[str, Any]) -> Column:
+    if not field:
+        return Column(name, pa.string())
+    return Column(
+        name, _READ_AS.get(field.get("type", ""), pa.string()), native_type=(SYSTEM, json.dumps(field))
+    )

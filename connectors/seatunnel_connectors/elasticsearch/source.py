@@ -1,0 +1,141 @@
+"""The Elasticsearch source."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from seatunnel_connectors.elasticsearch.cluster import Cluster, ClusterOptions, path
+from seatunnel_connectors.elasticsearch.hits import Layout
+from seatunnel_connectors.elasticsearch.mappings import column_for, fields_in, written_types
+from seatunnel_connectors.elasticsearch.scroll import scroll
+from seatunnel_core import api
+from seatunnel_core.api import Column, ConfigError, Table, TableId, option
+from seatunnel_core.api.schema import TypeOption
+
+log = logging.getLogger("seatunnel")
+
+
+class IndexOptions(api.Options):
+    index: str | None = option(None, doc="An index, an alias or a pattern such as `logs-*`.")
+    source: list[str] = option(
+        [], doc="The fields to read, such as `user.name` or `_id`. The default is all."
+    )
+    array_column: dict[str, TypeOption] = option({}, doc="The types of fields that hold arrays.")
+    declared: api.SchemaOptions | None = option(
+        None, key="schema", doc="The columns, in place of the mapping's."
+    )
+    query: dict[str, Any] = option({}, doc="A query in the query DSL. The default matches all.")
+    scroll_time: str = option(
+        "1m", pattern=r"^\d+(d|h|m|s|ms)$", doc="How long the cluster waits between pages."
+    )
+    scroll_size: int = option(1000, ge=1, doc="The documents in a page.")
+
+
+class ElasticsearchSourceOptions(IndexOptions, ClusterOptions):
+    aliases: ClassVar = {
+        **ClusterOptions.aliases,
+        "es.read.field.include": "source",
+        "es.scroll.size": "scroll_size",
+    }
+    ignored: ClassVar = (*ClusterOptions.ignored, "search_api_type", "pit_keep_alive", "pit_batch_size")
+    unsupported: ClassVar = {
+        **ClusterOptions.unsupported,
+        **dict.fromkeys(("sql_query", "runtime_fields", "es.query")),
+        "search_type": "DSL",
+    }
+
+    index_list: list[IndexOptions] = option(
+        [], doc="Several tables, each with `index` and the options that follow it."
+    )
+
+
+class ElasticsearchSource(api.SimpleSource[ElasticsearchSourceOptions]):
+    """Reads Elasticsearch or OpenSearch indexes, a slice for each subtask."""
+
+    def check_config(self) -> None:
+        self._indexes: dict[TableId, IndexOptions] = {}
+        self._tables: dict[TableId, Table] = {}
+        self._layouts: dict[TableId, Layout] = {}
+        for options in self.options.index_list or [self.options]:
+            if not options.index:
+                raise ConfigError("the option 'index' is required. Add it.")
+            table = (options.declared or api.SchemaOptions()).to_table(
+                TableId(re.sub("[*,]", "_", options.index))
+            )
+            if table.id in self._tables:
+                raise ConfigError(
+                    f"table {table.id} is listed twice. Name one with `schema.table`.", option="index_list"
+                )
+            self._indexes[table.id], self._tables[table.id] = options, table
+
+    def get_tables(self) -> Sequence[Table]:
+        return list(self._tables.values())
+
+    def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
+        return [self.options.dataset(index) for index in str(self._indexes[table.id].index).split(",")]
+
+    def prepare(self) -> None:
+        with Cluster(self.options, self.job) as cluster:
+            for table_id, options in self._indexes.items():
+                with api.about_table(table_id):
+                    found = cluster.call(
+                        "GET", path(str(options.index), "_mapping"), allow_no_indices="false"
+                    )
+                    self._layouts[table_id] = _layout(
+                        options, table_id, [one["mappings"] for one in found.values()]
+                    )
+                    self._tables[table_id] = self._layouts[table_id].table
+
+    def list_splits(self) -> Sequence[api.SourceSplit]:
+        # A stream remembers what it has read by these names, which other parallelism would change.
+        slices = range(1 if self.is_incremental() else self.job.parallelism)
+        return [
+            api.SourceSplit(f"{table}/{number}/{len(slices)}") for table in self._tables for number in slices
+        ]
+
+    def read_split(self, split: api.SourceSplit) -> api.SplitRows:
+        """With no positions: a scroll cannot go back."""
+        name, number, slices = split.split_id.rsplit("/", 2)
+        layout = next(layout for table, layout in self._layouts.items() if str(table) == name)
+        options = self._indexes[layout.table.id]
+        search = {
+            "query": options.query or {"match_all": {}},
+            "size": options.scroll_size,
+            "sort": ["_doc"],
+            "_source": layout.wanted(),
+        }
+        if slices != "1":
+            search["slice"] = {"id": int(number), "max": int(slices)}
+        with Cluster(self.options, self.job) as cluster:
+            for rows in scroll(cluster, str(options.index), search, options.scroll_time, layout):
+                yield rows, None
+
+
+def _layout(options: IndexOptions, table_id: TableId, mappings: list[dict[str, Any]]) -> Layout:
+    if not all(mapping.get("_source", {}).get("enabled", True) for mapping in mappings):
+        raise ConfigError(
+            f"{options.index} does not keep its documents: `_source` is disabled.", option="index"
+        )
+    fields, declared = fields_in(mappings), (options.declared or api.SchemaOptions()).to_table(table_id)
+    types = written_types(mappings) | options.array_column
+    outermost = [
+        name for name in fields if "." not in name and not any(t.startswith(f"{name}.") for t in types)
+    ]
+    names = declared.names or options.source or list(dict.fromkeys([*types, *outermost]))
+    if not names:
+        raise ConfigError(f"{options.index} has no fields yet. Give the columns in `schema`.", option="index")
+    if unknown := [name for name in options.source if name not in (*fields, *types, "_id")]:
+        log.warning(
+            "the mapping of %s lacks %s, which will be read as text", options.index, ", ".join(unknown)
+        )
+    paths = {name: fields.get(name, {}).get("path", name) for name in names}  # an alias has a path
+    columns = (
+        Column(name, types[name]) if name in types else column_for(name, fields.get(paths[name], {}))
+        for name in names
+    )
+    table = declared if declared.columns else replace(declared, columns=tuple(columns))
+    return Layout(table, paths, is_whole=not (declared.columns or options.source))

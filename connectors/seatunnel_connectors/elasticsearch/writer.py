@@ -1,0 +1,118 @@
+"""Writes one subtask's rows to their indexes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors import keys
+from seatunnel_connectors.elasticsearch import actions, bulk, indexes
+from seatunnel_connectors.elasticsearch.cluster import Cluster
+from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
+from seatunnel_connectors.formats.dates import from_iso
+from seatunnel_core import api
+from seatunnel_core.api import BadValueError, Batch, RowKind, Table
+from seatunnel_core.api.convert import row_numbers
+from seatunnel_core.api.text import concat
+
+# With a comma or a star a name would stand for several indexes.
+ILLEGAL_NAME = r'^$|^[-_+]|^\.\.?$|[A-Z\\/*?"<>| ,#:]'
+
+
+class BulkWriter(api.SinkWriter):
+    def __init__(
+        self,
+        cluster: Cluster,
+        context: api.WriterContext,
+        options_for: Callable[[Table], ElasticsearchSinkOptions],
+    ) -> None:
+        self._cluster = cluster
+        self._context = context
+        self._options_for = options_for
+        self._written: set[str] = set()
+        self._count = 0
+        self._undecided: dict[api.TableId, tuple[ElasticsearchSinkOptions, pa.StringArray]] = {}
+        """The document of an UPDATE_BEFORE that ended a batch. The next row tells if its key has changed."""
+
+    def write(self, batch: Batch) -> None:
+        options = self._options_for(batch.table)
+        if options.primary_keys:
+            ids = actions.keyed_ids(batch, options)
+            self._change(batch, options, actions.addresses(self._indexes(batch, options), ids))
+        else:
+            # Ids of our own, so that a request whose answer was lost can be sent again.
+            numbers = pc.add(row_numbers(len(batch)), self._count).cast(pa.string())
+            ids = concat(f"{self._context.name}_", pc.utf8_lpad(numbers, 10, "0"))
+            self._add(batch, options, actions.addresses(self._indexes(batch, options), ids))
+
+    def _add(self, batch: Batch, options: ElasticsearchSinkOptions, places: pa.StringArray) -> None:
+        lines = actions.creates(places, batch)
+        self._count += len(batch)
+        try:
+            bulk.send(self._cluster, options, lines, places)
+        except BadValueError as error:
+            if not error.fatal:  # the other rows will be offered again
+                bulk.send(self._cluster, options, actions.deletes(places), places)
+            raise
+
+    def _change(self, batch: Batch, options: ElasticsearchSinkOptions, places: pa.StringArray) -> None:
+        lines, rows = actions.upserts(places, batch), row_numbers(len(batch))
+        self._settle(batch.table.id, unless=places[0])
+        if batch.kinds is not None:
+            lines = pc.if_else(batch.removals(), actions.deletes(places), lines)
+            stays = pc.equal(places, pa.concat_arrays([places[1:], places[-1:]]))
+            rows = rows.filter(pc.invert(pc.and_(stays, pc.equal(batch.kinds, RowKind.UPDATE_BEFORE.value))))
+        try:
+            bulk.send(self._cluster, options, lines.take(rows), places.take(rows))
+        except BadValueError as error:
+            error.index = rows[error.index].as_py()
+            raise
+        if batch.kinds is not None and batch.kinds[-1].as_py() == RowKind.UPDATE_BEFORE:
+            self._undecided[batch.table.id] = options, places[-1:]
+
+    def _settle(self, table: api.TableId, unless: pa.Scalar | None = None) -> None:
+        if table in self._undecided:
+            options, place = self._undecided.pop(table)
+            if place[0] != unless:
+                bulk.send(self._cluster, options, actions.deletes(place), place)
+
+    def _indexes(self, batch: Batch, options: ElasticsearchSinkOptions) -> pa.StringArray | str:
+        """Each row's index, or the one for all. They exist once this returns."""
+        transaction, table = self._context.transaction, batch.table
+        if options.overwrites and transaction.first_load:
+            if (stage := indexes.stage_name(transaction, options.index)) not in self._written:
+                indexes.create_stage(self._cluster, options, stage, table)
+                self._written.add(stage)
+            return stage
+        names = options.index
+        if (parts := options.index_parts)[1:]:
+            names = concat(*(_filled(p, batch, options) if n % 2 else p for n, p in enumerate(parts)))
+            reason = "it gives an index name that is not legal. Use lower case, digits, `-`, `_` and `.`."
+            keys.refuse(pc.match_substring_regex(names, ILLEGAL_NAME), reason, parts[1])
+        for name in {names} if isinstance(names, str) else set(names.unique().to_pylist()):
+            if name not in self._written:
+                indexes.create_if_missing(self._cluster, options, name, table)
+                self._written.add(name)
+        return names
+
+    def apply_event(self, event: api.Event) -> None:
+        if not isinstance(event, api.SchemaChange) or event.renamed:  # a new field needs no preparation
+            super().apply_event(event)
+
+    def prepare_commit(self) -> api.Json:
+        for table in list(self._undecided):
+            self._settle(table)
+        return sorted(self._written)
+
+    def close(self) -> None:
+        self._cluster.close()
+
+
+def _filled(name: str, batch: Batch, options: ElasticsearchSinkOptions) -> pa.StringArray:
+    if name in batch.table.names or name != "now":
+        return keys.required_text(batch, name, "index")
+    now = from_iso(pa.array([f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"]), options.index_time_format)
+    return pa.repeat(now[0], len(batch))

@@ -1,0 +1,370 @@
+"""One class, so that one worker runs it all and OpenSearch starts once."""
+
+import datetime as dt
+import itertools
+import json
+from decimal import Decimal
+
+import pytest
+
+from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.servers.opensearch import OpenSearch
+from tests.servers.web import Request
+from tests.support.certificates import write_certificates
+from tests.support.project import FAILING_ASSERT, fixed_rows
+
+pytestmark = pytest.mark.server
+ONCE = "job.retry.times = 0"
+RETRIED = "job.retry.times = 1, job.retry.interval.seconds = 0"
+KEYED = "primary_keys = [id]"
+NUMBERS = itertools.count()
+
+
+def named(*rows, options=""):
+    return fixed_rows("id = bigint, name = string", *rows, options=options)
+
+
+class Index(Subject):
+    secret = OpenSearch.password
+
+    def __init__(self, server):
+        self.server, self.name = server, f"i{next(NUMBERS)}x"
+        self.login = {
+            "hosts": [server.url],
+            "index": self.name,
+            "username": "default",
+            "password": self.secret,
+        }
+        self.login["retry_backoff_multiplier_ms"] = 0
+
+    def sink(self, table):
+        return {"plugin_name": "Elasticsearch", **self.login, "primary_keys": ["id"]}
+
+    def source(self, table):
+        return {"plugin_name": "OpenSearch", **self.login, "scroll_size": 70}
+
+    def ids(self):
+        return [document["id"] for document in self.server.documents(f"{self.name}*").values()]
+
+    def create(self, properties, *documents, **body):
+        self.server.rest(
+            "PUT",
+            f"/{self.name}",
+            {**body, "mappings": {"properties": properties, **body.get("mappings", {})}},
+        )
+        for number, document in enumerate(documents, 1):
+            self.server.rest("PUT", f"/{self.name}/_doc/{number}", document)
+        self.server.rest("POST", f"/{self.name}/_refresh")
+
+    def documents(self):
+        return self.server.documents(self.name)
+
+    def names(self):
+        return {key: document["name"] for key, document in self.documents().items()}
+
+    def block(self, options="", **login):
+        return f"Elasticsearch {{ {json.dumps(self.login | login)[1:-1]}, {options} }}"
+
+
+def stages(server):
+    return server.rest("GET", "/seatunnel-*?expand_wildcards=all")
+
+
+class TestElasticsearch(ConformanceSuite):
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def server():
+        with OpenSearch().running() as server:
+            yield server
+
+    @pytest.fixture
+    def subject(self, server):
+        return Index(server)
+
+    @pytest.fixture
+    def index(self, subject):
+        return subject
+
+    def test_a_mapping_gives_the_columns_and_a_copy_keeps_the_documents(self, index, server, project, rows):
+        types = {"n": "float", "at": "date", "place": "geo_point", "tags": "short"}
+        user = {"name": "é", "roles": [1, 2]}
+        index.create(
+            {name: {"type": kind} for name, kind in types.items()},
+            {
+                "n": 0.123456789012,
+                "at": "2024-01-01T09:00:00+09:00",
+                "place": "1,2",
+                "tags": [1, 2],
+                "user": user,
+            },
+            {"at": 86400000, "place": {"lat": 1.5, "lon": 2}, "tags": 3},
+            {"at": "2024-01-02"},
+        )
+        arrays = 'array_column { tags = "array<smallint>" }'
+        assert "array_column" in project.error(index.block(), "Console {}")
+        first, second, third = rows(index.block(arrays))
+        assert first == {
+            "n": 0.123456789012,
+            "at": dt.datetime(2024, 1, 1),
+            "place": '"1,2"',
+            "tags": [1, 2],
+            "user": '{"name":"é","roles":[1,2]}',
+        }
+        assert (second["at"], second["tags"], third["at"]) == (
+            dt.datetime(1970, 1, 2),
+            [3],
+            dt.datetime(2024, 1, 2),
+        )
+        assert rows(index.block('source = [_id, "user.name"], query { term { tags = 1 } }')) == [
+            {"_id": "1", "user.name": "é"}
+        ]
+        project.run(
+            index.block("source = [_id, place, user]"),
+            index.block("primary_keys = [_id]", index="${table_name}_copy"),
+        )
+        assert server.documents(f"{index.name}_copy")["1"] == {"place": "1,2", "user": user}
+        assert server.rest("GET", f"/{index.name}_copy")[f"{index.name}_copy"]["mappings"]["properties"][
+            "place"
+        ] == {"type": "geo_point"}
+
+    def test_long_numbers_and_dates_of_digits_are_read_as_they_are(self, index, server, rows):
+        index.create({"n": {"type": "double"}, "day": {"type": "date", "format": "yyyyMMdd||epoch_millis"}})
+        server.call(
+            "PUT",
+            f"/{index.name}/_doc/1?refresh",
+            '{"n":\n 12345678901234567890.123456789, "day": "20240102"}',
+        )
+        assert rows(index.block('schema { fields { n = "decimal(38, 9)" } }')) == [
+            {"n": Decimal("12345678901234567890.123456789")}
+        ]
+        assert rows(index.block("source = [day]")) == [{"day": dt.datetime(2024, 1, 2)}]
+        assert rows(index.block("source = [_id]")) == [{"_id": "1"}]
+
+    def test_a_field_that_the_mapping_lacks_is_reported(self, index, project):
+        index.create({"id": {"type": "long"}}, {"id": 1}, {"id": 2, "late": 1}, mappings={"dynamic": False})
+        assert "column 'late', document '2'" in project.error(index.block(), "Console {}")
+
+    def test_changes_are_applied_by_key_and_other_fields_stay(self, index, project):
+        index.create({}, *({"id": n, "name": "old", "other": n} for n in (1, 2, 3)))
+        changes = [
+            ("UPDATE_BEFORE", "1, old"),
+            ("UPDATE_AFTER", "1, new"),
+            ("DELETE", "2, null"),
+            ("DELETE", "9, null"),
+        ]
+        changes += [("UPDATE_BEFORE", "3, old"), ("UPDATE_AFTER", "4, moved")]
+        for env in ("read_limit.rows_per_second = 10", ""):  # a row at a time, then together
+            project.run(named(*changes), index.block(KEYED), env=env)
+            assert index.documents() == {
+                "1": {"id": 1, "name": "new", "other": 1},
+                "4": {"id": 4, "name": "moved"},
+            }
+        assert "cannot write the UPDATE_BEFORE" in project.error(named(*changes), index.block())
+
+    def test_an_update_removes_the_keys_that_a_map_has_lost(self, index, project):
+        project.run(
+            fixed_rows('id = int, m = "map<string, int>"', "1, { a = 1 }", "1, { b = 2 }"), index.block(KEYED)
+        )
+        assert index.documents() == {"1": {"id": 1, "m": {"b": 2}}}
+
+    def test_two_keys_never_share_an_id(self, index, project):
+        source = fixed_rows("a = string, b = string", "x, y_z", "x_y, z")
+        assert "column 'a', row 2" in project.error(source, index.block("primary_keys = [a, b]"))
+        project.run(
+            source, index.block('primary_keys = [a, b], key_delimiter = "/"', index=f"{index.name}_2")
+        )
+        assert set(index.server.documents(f"{index.name}_2")) == {"x/y_z", "x_y/z"}
+
+    @pytest.mark.parametrize("keys", [KEYED, ""])
+    def test_a_refused_document_is_a_bad_row(self, index, project, keys):
+        index.create({"name": {"type": "integer"}})
+        source = named('1, "1"', "2, private", '3, "3"', "4, private", '5, "5"')
+        project.run(source, index.block(keys), env="bad_rows { path = rejected, max_count = 2 }")
+        assert sorted(index.ids()) == [1, 3, 5]
+        error = project.error(source, index.block(keys))
+        assert "column 'name', row 2" in error and "private" not in error
+
+    def test_throttled_items_go_again_in_order(self, index, server, project):
+        def throttling(times):
+            def answer(request):
+                if "_bulk" not in request.path or next(requests) >= times:
+                    return server.send(request)
+                rest = request.body.split(b"\n", 2)[2]
+                items = (
+                    json.loads(server.send(Request("POST", request.path, rest, request.headers))[1])["items"]
+                    if rest
+                    else []
+                )
+                refused = {"update": {"status": 429, "error": {"type": "es_rejected_execution_exception"}}}
+                return 200, json.dumps({"errors": True, "items": [refused, *items]}).encode(), {}
+
+            requests = itertools.count()
+            return server.behind(answer)
+
+        with throttling(2) as url:
+            project.run(named("1, first", "2, other", "1, last"), index.block(KEYED, hosts=[url]), env=ONCE)
+        assert index.names() == {"1": "last", "2": "other"}
+        with throttling(99) as url:
+            assert "turned 1 row(s) away" in project.error(
+                named("3, a"), index.block(KEYED, hosts=[url]), env=RETRIED
+            )
+
+    def test_a_lost_reply_repeats_no_row_that_has_no_key(self, index, server, project):
+        requests = itertools.count()
+
+        def lose_the_first(request):
+            reply = server.send(request)
+            return None if "_bulk" in request.path and not next(requests) else reply
+
+        with server.behind(lose_the_first) as url:
+            project.run(named("1, a", "1, a"), index.block(hosts=[url]), env=ONCE)
+        assert (index.ids(), next(requests)) == ([1, 1], 2)
+
+    def test_rows_name_their_index_and_its_template_gives_the_mapping(self, index, server, project):
+        template = {
+            "index_patterns": [f"{index.name}-*"],
+            "template": {"mappings": {"properties": {"name": {"type": "keyword"}}}},
+        }
+        server.rest("PUT", f"/_index_template/{index.name}", template)
+        sink = index.block(index=index.name + "-${name}")
+        project.run(named("1, a", "2, b"), sink)
+        found = server.rest("GET", f"/{index.name}-*")
+        assert {name: one["mappings"]["properties"]["name"] for name, one in found.items()} == {
+            f"{index.name}-{n}": {"type": "keyword"} for n in "ab"
+        }
+        assert "column 'name', row 1" in project.error(named('1, "*"'), sink)
+
+    def test_an_overwrite_shows_at_the_commit_and_keeps_the_mapping(self, index, server, project):
+        mapping = {"id": {"type": "byte"}, "name": {"type": "keyword"}}
+        index.create(
+            mapping,
+            {"id": 1, "name": "old"},
+            aliases={f"to_{index.name}": {}},
+            settings={"number_of_shards": 2, "number_of_replicas": 0},
+        )
+        sink = index.block(f"{KEYED}, data_save_mode = DROP_DATA")
+        assert "column 'id', row 2" in project.error(named("2, new", "300, new"), sink)
+        assert "MAX_ROW" in project.error(named("2, new"), f"{sink}\n{FAILING_ASSERT}")
+        assert (index.names(), stages(server)) == ({"1": "old"}, {})
+        for number in (2, 3):
+            project.run(named(f"{number}, new"), sink)
+        assert list(server.documents(f"to_{index.name}")) == ["3"]
+        found = server.rest("GET", f"/{index.name}*")[index.name]
+        assert found["mappings"]["properties"] == mapping
+        assert [found["settings"]["index"][f"number_of_{kind}"] for kind in ("shards", "replicas")] == [
+            "2",
+            "0",
+        ]
+        assert "is an alias" in project.error(
+            named("4, a"), index.block("data_save_mode = DROP_DATA", index=f"to_{index.name}")
+        )
+        project.run(named("300, new"), index.block(f"{KEYED}, schema_save_mode = RECREATE_SCHEMA"))
+        project.run(named("301, added"), index.block(KEYED))
+        assert (sorted(index.ids()), stages(server)) == ([300, 301], {})
+        project.run(index.block("query { term { id = 0 } }"), sink)
+        assert index.ids() == []
+
+    def test_an_interrupted_overwrite_is_finished_or_found_to_be_lost(self, index, server, project):
+        index.create({}, {"id": 1, "name": "old"})
+        is_down = True
+
+        def lose_the_clone(request):
+            return None if is_down and "_clone" in request.path else server.send(request)
+
+        with server.behind(lose_the_clone) as url:
+            job = project.job(
+                named("2, new"), index.block(f"{KEYED}, data_save_mode = DROP_DATA", hosts=[url]), env=ONCE
+            )
+            with pytest.raises(SeaTunnelError, match="cannot reach"):
+                run_job(job)
+            is_down = False
+            assert project.cli("state", "recover", "-c", job).returncode == 0
+            assert index.names() == {"2": "new"}
+            is_down = True
+            with pytest.raises(SeaTunnelError, match="cannot reach"):
+                run_job(job)
+            server.rest("DELETE", f"/{next(iter(stages(server)))}")
+            with pytest.raises(SeaTunnelError, match="are gone"):
+                run_job(job)
+
+    @pytest.mark.parametrize(
+        ("fault", "message"),
+        [
+            (lambda reply, last: None, "cannot reach"),
+            (lambda reply, last: (404, b"{}", {}), "Raise scroll_time"),
+            (lambda reply, last: (200, reply[1].replace(b'"failed":0', b'"failed":1'), {}), "some shards"),
+            (
+                lambda reply, last: (200, reply[1].partition(b',"hits":[')[0] + b"}}", {}),
+                "ended after 2 of 3",
+            ),
+            (lambda reply, last: last, "goes on past its 3 hits"),
+        ],
+    )
+    def test_a_faulty_page_drops_no_row(self, index, server, project, fault, message):
+        index.create({}, *({"id": n} for n in range(3)))
+        replies, faults = [], [1]
+
+        def answer(request):
+            replies.append(server.send(request))
+            if request.method == "POST" and "/scroll" in request.path and faults:
+                faults.pop()
+                return fault(replies[-1], replies[-2])
+            return replies[-1]
+
+        with server.behind(answer) as url:
+            parts = (
+                index.block("scroll_size = 2", hosts=[url]),
+                "LocalFile { path = out, file_format_type = parquet }",
+            )
+            assert message in project.error(*parts, env=ONCE)
+            if "past" not in message:
+                faults.append(1)
+                project.run(*parts, env=RETRIED)
+                assert (project.parquet(), faults) == ([(0,), (1,), (2,)], [])
+
+    def test_a_shard_that_really_fails_is_an_error(self, index, server, project):
+        index.create({"n": {"type": "keyword"}}, {"n": "x"})
+        server.rest("PUT", f"/{index.name}_2/_doc/1?refresh", {"n": 1})
+        assert "some shards" in project.error(
+            index.block("query { term { n = x } }", index=f"{index.name}*"), "Console {}", env=ONCE
+        )
+
+    def test_faults_of_the_job_say_what_to_change(self, index, server, project, rows):
+        assert "no such index" in project.error(index.block(), "Console {}")
+        assert "there is no index" in project.error(
+            named("1, a"), index.block("schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST")
+        )
+        index.create({}, {"id": 1})
+        assert "has documents" in project.error(
+            named("1, a"), index.block("data_save_mode = ERROR_WHEN_DATA_EXISTS")
+        )
+        authority, certificate = write_certificates(project.folder)
+        with server.behind(certificate=certificate) as url:
+            assert "tls_ca_path" in project.error(index.block(hosts=[url]), "Console {}")
+            trusting = {"hosts": [url], "tls_ca_path": str(authority)}
+            assert "Check the credentials" in project.error(
+                index.block(**trusting, password="wrong"), "Console {}"
+            )
+            assert rows(index.block(**trusting)) == [{"id": 1}]
+        with server.behind(lambda request: None) as url:
+            assert "cannot reach" in project.error(named("1, a"), index.block(hosts=[url]), env=RETRIED)
+            assert rows(index.block(hosts=[url, server.url])) == [{"id": 1}]
+
+    def test_a_2_1_job_reads_the_fields_that_it_names(self, index, project, received):
+        index.create({}, {"a": 1, "b": 2, "c": 3})
+        source = index.block('es.read.field.include = "a, b", result_table_name = t').replace(
+            "search", "Search", 1
+        )
+        project.run(source, "Calling {}", 'sql { sql = "select * from t" }', env="spark.app.name = old")
+        assert received[0].data.to_pylist() == [{"a": 1, "b": 2}]
+
+    def test_a_1x_job_keeps_its_ids_and_its_dated_index(self, index, server, project):
+        options = f'hosts = ["{server.host}:{server.port}"], index = "{index.name}-${{now}}", index_time_format = yyyy, es.mapping.id = raw_message'
+        run_job(
+            project.write(
+                "old.conf",
+                f"spark {{}}\ninput {{ fake {{}} }}\nfilter {{}}\noutput {{ elasticsearch {{ {options} }} }}",
+            )
+        )
+        assert [key[:5] for key in server.documents(f"{index.name}-2*")] == ["Hello"] * 3
