@@ -14,6 +14,8 @@ NAMES = (
     "stream_latency",
     "long_stream",
     "to_redis",
+    "to_clickhouse",
+    "to_elasticsearch",
     "databases",
     "cdc",
     "kafka_to_parquet",

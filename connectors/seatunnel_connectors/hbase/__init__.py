@@ -1,0 +1,1 @@
+"""Apache HBase, through its REST gateway."""
