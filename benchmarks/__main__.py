@@ -15,6 +15,8 @@ NAMES = (
     "long_stream",
     "to_redis",
     "to_s3",
+    "to_clickhouse",
+    "to_elasticsearch",
     "databases",
     "cdc",
     "kafka_to_parquet",
