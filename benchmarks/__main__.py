@@ -6,15 +6,16 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-# A child's peak memory starts at its parent's size, so those that import a driver go last.
 NAMES = (
     "start_up",
     "many_jobs",
-    "csv_to_parquet",
+    "side_by_side",
+    "scale",
+    "shapes",
+    "dagster_run",
     "stream_latency",
     "long_stream",
     "to_redis",
-    "databases",
     "cdc",
     "kafka_to_parquet",
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.measure import SEATUNNEL, Verdict, compare, duckdb, measure
 from benchmarks.workload import JOB_SCHEMA, fingerprint, rows_query
+from tests.servers.kafka import running_broker
 
 ROWS, PARTITIONS = 2_000_000, 4
 JOB = """
@@ -51,8 +52,6 @@ consumer.close()
 
 
 def run(folder: Path) -> Iterator[Verdict]:
-    from tests.servers.kafka import running_broker  # heavy, so this benchmark goes last
-
     duckdb(f"COPY ({rows_query(ROWS)}) TO '{folder}/lines.json'")
     print(f"{ROWS // 10**6} million messages, {(folder / 'lines.json').stat().st_size / 1e6:.0f} MB of JSON")
     with running_broker(folder) as broker, (folder / "lines.json").open("rb") as lines:

@@ -1,10 +1,11 @@
 """Times whole processes, in turn, and judges ratios from the same run."""
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
-import time
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ class Usage:
     seconds: float
     cpu_seconds: float
     peak_mb: float
+    server_cpu_seconds: float = 0
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s CPU, {self.peak_mb:.0f} MB"
@@ -38,31 +40,71 @@ class Verdict:
         return f"{'ok    ' if self.met else 'MISSED'} {self.what}: {self.value:.2f} ({target})"
 
 
-def measure(command: Sequence[object]) -> Usage:
-    """A child's peak starts at its parent's size, so the benchmarks themselves import nothing heavy."""
-    started = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
-        errors = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(errors.decode())
-    peak_mb = usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-    return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_mb)
+class FailedError(Exception):
+    """A command failed or took too long."""
+
+
+# A child's peak memory starts at its parent's size, so a small process starts it.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)])
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
+
+
+def measure(
+    command: Sequence[object],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    timeout: float | None = None,
+) -> Usage:
+    """The CPU time is that of the process and its children, and the peak that of the largest of them."""
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _LAUNCHER, *map(str, command)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            env={**os.environ, **(env or {})},
+            cwd=cwd,
+            process_group=0,
+        ) as process,
+    ):
+        try:
+            figures = process.communicate(timeout=timeout)[0]
+        except subprocess.TimeoutExpired:
+            raise FailedError(f"did not finish in {timeout:.0f} s") from None
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+        if process.returncode:
+            output.seek(0)
+            raise FailedError(f"failed\n{output.read()[-4000:].decode(errors='replace')}")
+    seconds, cpu_seconds, peak = map(float, figures.split())
+    return Usage(seconds, cpu_seconds, peak / (1 << (20 if sys.platform == "darwin" else 10)))
+
+
+def typical(runs: Sequence[Usage]) -> Usage:
+    """Median times, and the highest peak."""
+    return Usage(
+        statistics.median(run.seconds for run in runs),
+        statistics.median(run.cpu_seconds for run in runs),
+        max(run.peak_mb for run in runs),
+        statistics.median(run.server_cpu_seconds for run in runs),
+    )
 
 
 def compare(contenders: Mapping[str, Callable[[], Usage]], rounds: int) -> dict[str, Usage]:
-    """Median times and the highest peak of each. They take turns, so that drift falls on all alike."""
+    """They take turns, so that drift falls on all alike."""
     runs = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
-    results = {}
-    for name in contenders:
-        results[name] = Usage(
-            statistics.median(run[name].seconds for run in runs),
-            statistics.median(run[name].cpu_seconds for run in runs),
-            max(run[name].peak_mb for run in runs),
-        )
-        print(f"  {name}: {results[name]}")
+    results = {name: typical([run[name] for run in runs]) for name in contenders}
+    for name, usage in results.items():
+        print(f"  {name}: {usage}")
     return results
 
 

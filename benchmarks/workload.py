@@ -36,13 +36,28 @@ JOB_SCHEMA = "schema { fields { " + ", ".join(f'{name} = "{c[0]}"' for name, c i
 DUCKDB_COLUMNS = "{" + ", ".join(f"{name}: '{c[1]}'" for name, c in COLUMNS.items()) + "}"
 
 
-def rows_query(rows: int) -> str:
+QUERY = "select *, price * (1 - discount) as net, lower(mode) as carrier from items where quantity > 5"
+# SeaTunnel's product of decimals has their scale.
+DUCKDB_QUERY = QUERY.replace("price * (1 - discount)", "(price * (1 - discount))::DECIMAL(15, 2)")
+
+
+def rows_query(rows: int, start: int = 0) -> str:
     values = ", ".join(f"({value})::{kind} AS {name}" for name, (_, kind, value) in COLUMNS.items())
-    return f"SELECT {values} FROM range({rows}) AS t(i)"
+    return f"SELECT {values} FROM range({start}, {start + rows}) AS t(i)"
 
 
-def write_csv(path: Path, rows: int) -> None:
-    duckdb(f"COPY ({rows_query(rows)}) TO '{path}' (HEADER)")
+def changes_query(rows: int) -> str:
+    """A tenth as many rows. Half change rows from all over the table, and the others are new."""
+    key = f"CASE WHEN id % 2 = 0 THEN (id - {rows}) * 10 ELSE id END"
+    return f"SELECT * REPLACE ({key} AS id) FROM ({rows_query(rows // 10, start=rows)})"
+
+
+def duckdb_reader(path: Path) -> str:
+    return {
+        ".csv": f"read_csv('{path}', header=true, auto_detect=false, columns={DUCKDB_COLUMNS})",
+        ".jsonl": f"read_json('{path}', format='newline_delimited', columns={DUCKDB_COLUMNS})",
+        ".parquet": f"read_parquet('{path}')",
+    }[path.suffix]
 
 
 def fingerprint(relation: str) -> str:

@@ -1,0 +1,1 @@
+"""Those who move the rows: we, the limit and the peers."""

@@ -1,0 +1,39 @@
+"""dlt, fed Arrow tables: by connectorx from a database, and by the fastest reader of each file."""
+
+import json
+from pathlib import Path
+from types import MappingProxyType
+
+from benchmarks.contenders.base import Peer
+from benchmarks.databases import TARGET
+from benchmarks.ground import Ground
+from benchmarks.routes import Route
+from benchmarks.workload import DUCKDB_QUERY, duckdb_reader
+
+
+class Dlt(Peer):
+    title = "dlt 1.31.0"
+    requirements = (
+        "dlt[postgres,parquet,sqlalchemy,filesystem]==1.31.0",
+        *("connectorx==0.4.6", "duckdb==2.0.1", "mysqlclient", "sqlalchemy<2.1"),
+    )
+    slow_on = ("parquet-mariadb",)
+    env = MappingProxyType(
+        {
+            "RUNTIME__DLTHUB_TELEMETRY": "false",
+            "DATA_WRITER__DISABLE_COMPRESSION": "true",
+            "DATA_WRITER__FILE_MAX_ITEMS": "250000",
+            "DATA_WRITER__BUFFER_MAX_ITEMS": "100000",
+            "LOAD__WORKERS": "2",
+        }
+    )
+
+    def command(self, route: Route, ground: Ground) -> list[object]:
+        task = {"source": route.source, "sink": route.sink, "upserts": route.upserts}
+        if route.reads_database:
+            task["from"] = ground.servers[route.source].url(ground.database(route.source))
+        else:
+            query = DUCKDB_QUERY if route.has_query else "FROM items"
+            task["from"] = f"WITH items AS (FROM {duckdb_reader(ground.input(route))}) {query}"
+        task["to"] = str(ground.output) if route.sink == "parquet" else ground.servers[route.sink].url(TARGET)
+        return [self.home / "bin/python", "-P", Path(__file__).with_name("dlt_pipeline.py"), json.dumps(task)]

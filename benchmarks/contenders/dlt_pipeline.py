@@ -1,0 +1,47 @@
+"""The script that runs in dlt's environment."""
+
+import json
+import sys
+from collections.abc import Iterator
+
+import dlt
+
+BATCH_ROWS = 100_000
+
+
+def from_file(query: str) -> Iterator[object]:
+    import duckdb
+
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    yield from connection.execute("SET enable_progress_bar = false").sql(query).to_arrow_reader(BATCH_ROWS)
+
+
+def main(task: dict) -> None:
+    if task["source"] in ("postgres", "mariadb"):
+        from dlt.sources.sql_database import sql_table
+
+        # From PostgreSQL to Parquet it is faster with the whole table in memory.
+        whole = (task["source"], task["sink"]) == ("postgres", "parquet")
+        rows = sql_table(
+            task["from"],
+            table="items",
+            backend="connectorx",
+            chunk_size=BATCH_ROWS,
+            reflection_level="full_with_precision",
+            backend_kwargs={"conn": task["from"], "return_type": "arrow" if whole else "arrow_stream"},
+        )
+    else:
+        rows = dlt.resource(from_file(task["from"]), name="items")
+    kind, dataset = {
+        "parquet": (dlt.destinations.filesystem, "lake"),
+        "postgres": (dlt.destinations.postgres, "public"),
+        "mariadb": (dlt.destinations.sqlalchemy, "target"),
+    }[task["sink"]]
+    merge = {"write_disposition": {"disposition": "merge", "strategy": "upsert"}, "primary_key": "id"}
+    as_csv = task["upserts"] or task["source"] == task["sink"]
+    pipeline = dlt.pipeline("bench", "pipelines", destination=kind(task["to"]), dataset_name=dataset)
+    pipeline.run(rows, loader_file_format="csv" if as_csv else "parquet", **merge if task["upserts"] else {})
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))

@@ -1,0 +1,39 @@
+"""ingestr, at the last release whose wheel holds the program. Later ones download it as they start."""
+
+from types import MappingProxyType
+
+from benchmarks.contenders.base import Peer
+from benchmarks.databases import TARGET
+from benchmarks.ground import Ground
+from benchmarks.routes import Route
+from benchmarks.workload import COLUMNS
+
+_TYPES = {"timestamp": "timestamp_ntz", "decimal(15, 2)": "decimal(15,2)"}
+_COLUMNS = ",".join(f"{name}:{_TYPES.get(kind, kind)}" for name, (kind, _, _) in COLUMNS.items())
+
+
+class Ingestr(Peer):
+    title = "ingestr 1.1.22"
+    requirements = ("ingestr==1.1.22",)
+    slow_on = ("json-parquet",)
+    env = MappingProxyType({"INGESTR_DISABLE_TELEMETRY": "true", "DISABLE_TELEMETRY": "true"})
+
+    def obstacle(self, route: Route) -> str | None:
+        return "has no SQL over files" if route.has_query else None
+
+    def command(self, route: Route, ground: Ground) -> list[object]:
+        command = [self.home / "bin/ingestr", "ingest", "--yes", "--progress=log", "--no-load-timestamp"]
+        if route.reads_database:
+            server = ground.servers[route.source]
+            source, table = server.url(ground.database(route.source)), server.table
+        else:
+            source, table = f"{(path := ground.input(route)).suffix[1:]}://{path}", "items"
+            command += ["--no-inference", "--columns", _COLUMNS] if route.source != "parquet" else []
+        command += ["--source-uri", source, "--source-table", table]
+        if route.sink == "parquet":
+            return [*command, "--dest-uri", f"parquet://{ground.output}/items.parquet", "--dest-table=items"]
+        server = ground.servers[route.sink]
+        # Its default, replace, would go through a staging table.
+        strategy = ["merge", "--primary-key=id"] if route.upserts else ["append"]
+        command += ["--dest-uri", server.url(TARGET), "--dest-table", server.table]
+        return [*command, "--incremental-strategy", *strategy]

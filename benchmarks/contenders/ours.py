@@ -1,0 +1,46 @@
+"""`seatunnel run`, exactly once, as it always is."""
+
+from benchmarks.contenders.base import Contender
+from benchmarks.databases import TARGET
+from benchmarks.ground import Ground
+from benchmarks.measure import SEATUNNEL, FailedError, Usage
+from benchmarks.routes import Route
+from benchmarks.workload import JOB_SCHEMA, QUERY
+
+TO_PARQUET = "LocalFile { path = output, file_format_type = parquet, compress_codec = snappy }"
+
+
+class Ours(Contender):
+    title = "seatunnel-dagster"
+
+    def command(self, route: Route, ground: Ground) -> list[object]:
+        (path := ground.work / "job.conf").write_text(job(route, ground))
+        return [SEATUNNEL, "run", "-c", path]
+
+    def checked(self, route: Route, ground: Ground) -> Usage:
+        usage = self.run(route, ground)
+        if fault := ground.fault(route):
+            raise FailedError(fault)
+        return usage
+
+
+def job(route: Route, ground: Ground) -> str:
+    if route.reads_database:
+        access = ground.servers[route.source].jdbc_options(ground.database(route.source))
+        source = f"Jdbc {{ {access}, table_path = items }}"
+    else:
+        header = "csv_use_header_line = true" if route.source == "csv" else ""
+        options = (f'path = "{ground.input(route)}"', f"file_format_type = {route.source}", header)
+        schema = JOB_SCHEMA if route.source != "parquet" else ""
+        source = f"LocalFile {{ {', '.join(filter(None, (*options, schema)))} }}"
+    sink = TO_PARQUET
+    if route.sink != "parquet":
+        key = ", primary_keys = [id]" if route.upserts else ""
+        sink = f"Jdbc {{ {ground.servers[route.sink].jdbc_options(TARGET)}, table = items{key} }}"
+    between_files = not route.reads_database and route.sink == "parquet"
+    return f"""
+        env {{ job.name = items, parallelism = {2 if between_files else 1} }}
+        source {{ {source} }}
+        transform {{ {f'Sql {{ query = "{QUERY}" }}' if route.has_query else ""} }}
+        sink {{ {sink} }}
+    """

@@ -1,0 +1,35 @@
+"""CSV → SQL → Parquet as a Dagster run, beside the command."""
+
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.contenders.ours import Ours
+from benchmarks.ground import Ground, Servers
+from benchmarks.measure import Verdict, compare
+from benchmarks.routes import ROUTES, Route
+from benchmarks.scale import ROWS
+
+_DEFINITIONS = 'from seatunnel_dagster import build_definitions\n\ndefs = build_definitions("{job}")\n'
+
+
+class _UnderDagster(Ours):
+    """From a cold start, with an instance on disk: it loads the definitions and records the run."""
+
+    def command(self, route: Route, ground: Ground) -> list[object]:
+        super().command(route, ground)
+        definitions, home = ground.work / "definitions.py", ground.work.with_name("dagster")
+        definitions.write_text(_DEFINITIONS.format(job=ground.work / "job.conf"))
+        home.mkdir(exist_ok=True)
+        (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        launch = [Path(sys.executable).with_name("dagster"), "job", "execute", "-f", definitions, "-j", "items"]
+        return ["env", f"DAGSTER_HOME={home}", "DAGSTER_DISABLE_TELEMETRY=true", *launch]
+
+
+def run(folder: Path) -> Iterator[Verdict]:
+    route, ground = ROUTES["csv-sql-parquet"], Ground(folder, Servers(), ROWS)
+    contenders = {"the command": Ours(), "dagster job execute": _UnderDagster()}
+    runs = {name: partial(contender.checked, route, ground) for name, contender in contenders.items()}
+    alone, under = compare(runs, rounds=3).values()
+    yield Verdict("seconds that a Dagster run adds", under.seconds - alone.seconds, 5)
