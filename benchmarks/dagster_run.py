@@ -23,7 +23,15 @@ class _UnderDagster(Ours):
         definitions.write_text(_DEFINITIONS.format(job=ground.work / "job.conf"))
         home.mkdir(exist_ok=True)
         (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
-        launch = [Path(sys.executable).with_name("dagster"), "job", "execute", "-f", definitions, "-j", "items"]
+        launch = [
+            Path(sys.executable).with_name("dagster"),
+            "job",
+            "execute",
+            "-f",
+            definitions,
+            "-j",
+            "items",
+        ]
         return ["env", f"DAGSTER_HOME={home}", "DAGSTER_DISABLE_TELEMETRY=true", *launch]
 
 

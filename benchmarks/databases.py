@@ -2,11 +2,12 @@
 
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 
 import psutil
 
-from benchmarks.workload import COLUMNS
+from benchmarks.workload import TYPES
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres
 
@@ -50,12 +51,12 @@ class Database(ABC):
     def new_target(self) -> None: ...
 
     @abstractmethod
-    def fingerprint(self, database: str) -> tuple:
-        """The row count and a checksum of every value, whichever types the table was given."""
+    def fingerprint(self, database: str, types: Mapping[str, str]) -> tuple:
+        """The row count and a checksum of these columns' values, whichever types the table was given."""
 
 
 def _columns(**respelled: str) -> str:
-    return ", ".join(f"{name} {respelled.get(kind, kind)}" for name, (_, kind, _) in COLUMNS.items())
+    return ", ".join(f"{name} {respelled.get(kind, kind)}" for name, kind in TYPES.items())
 
 
 class PostgresDatabase(Database):
@@ -71,7 +72,10 @@ class PostgresDatabase(Database):
 
     def fill(self, database: str, csv: Path) -> None:
         self.server.sql(f"CREATE DATABASE {database}")
-        create, copy = f"CREATE TABLE items ({self.columns})", rf"\copy items FROM '{csv}' (FORMAT csv, HEADER)"
+        create, copy = (
+            f"CREATE TABLE items ({self.columns})",
+            rf"\copy items FROM '{csv}' (FORMAT csv, HEADER)",
+        )
         subprocess.run(self.client(database, create, copy, "VACUUM (FREEZE, ANALYZE) items"), check=True)
 
     def new_target(self, template: str = "template0") -> None:
@@ -79,9 +83,11 @@ class PostgresDatabase(Database):
         # Copying the files ends with a checkpoint, so that no contender pays for the one before it.
         self.server.sql(f"CREATE DATABASE {TARGET} TEMPLATE {template} STRATEGY FILE_COPY")
 
-    def fingerprint(self, database: str, rows: str = "items") -> tuple:
-        row = ", ".join(f"{name}::{kind.partition('(')[0]}" for name, (_, kind, _) in COLUMNS.items())
-        return self.server.sql(f"SELECT count(*), sum(hash_record_extended(({row}), 0)) FROM {rows}", database)[0]
+    def fingerprint(self, database: str, types: Mapping[str, str], rows: str = "items") -> tuple:
+        row = ", ".join(f"{name}::{kind.partition('(')[0]}" for name, kind in types.items())
+        return self.server.sql(
+            f"SELECT count(*), sum(hash_record_extended(ROW({row}), 0)) FROM {rows}", database
+        )[0]
 
 
 class MariaDatabase(Database):
@@ -100,7 +106,7 @@ class MariaDatabase(Database):
 
     def fill(self, database: str, csv: Path) -> None:
         self.server.sql(f"SET GLOBAL time_zone = '+00:00'; CREATE DATABASE {database} CHARACTER SET utf8mb4")
-        names = ", ".join(f"@{name}" if name in ("returned", "mode") else name for name in COLUMNS)
+        names = ", ".join(f"@{name}" if name in ("returned", "mode") else name for name in TYPES)
         load = f"""LOAD DATA LOCAL INFILE '{csv}' INTO TABLE items
             FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"' IGNORE 1 LINES ({names})
             SET returned = @returned = 'true', mode = NULLIF(@mode, '')"""
@@ -109,8 +115,8 @@ class MariaDatabase(Database):
     def new_target(self) -> None:
         self.server.sql(f"DROP DATABASE IF EXISTS {TARGET}; CREATE DATABASE {TARGET} CHARACTER SET utf8mb4")
 
-    def fingerprint(self, database: str) -> tuple:
+    def fingerprint(self, database: str, types: Mapping[str, str]) -> tuple:
         casts = {"DECIMAL(15, 2)": "CAST({} AS DECIMAL(20, 6))", "TIMESTAMP": "CAST({} AS DATETIME(6))"}
         casts |= {"BOOLEAN": "{} + 0", "VARCHAR": "IFNULL({}, '-')"}
-        row = ", ".join(casts.get(kind, "{}").format(name) for name, (_, kind, _) in COLUMNS.items())
+        row = ", ".join(casts.get(kind, "{}").format(name) for name, kind in types.items())
         return self.server.sql(f"SELECT count(*), sum(crc32(concat_ws('|', {row}))) FROM items", database)[0]

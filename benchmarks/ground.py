@@ -1,20 +1,22 @@
 """The inputs of one size, each made when it is first needed, and the targets that contenders fill."""
 
+import filecmp
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 import duckdb
 import psycopg
+import pyarrow.parquet as pq
 import pymysql
 
-from benchmarks import measure
 from benchmarks.databases import TARGET, Database, MariaDatabase, PostgresDatabase
 from benchmarks.routes import Route
-from benchmarks.workload import COLUMNS, DUCKDB_QUERY, changes_query, rows_query
+from benchmarks.workload import COMPUTED_TYPES, DUCKDB_QUERY, TYPES, changes_query, rows_query
 
 DUMPS = {"postgres": "COPY items TO STDOUT (FORMAT binary)", "mariadb": "SELECT * FROM items"}
 
@@ -44,11 +46,17 @@ class Ground:
 
     def file(self, kind: str, *, changes: bool = False) -> Path:
         path = self._inputs / f"{'changes' if changes else 'items'}.{'jsonl' if kind == 'json' else kind}"
-        if not path.exists():
-            query = changes_query(self.rows) if changes else rows_query(self.rows)
-            if kind != "parquet" and not changes:
-                query = f"FROM '{self.file('parquet')}'"
-            measure.duckdb(f"COPY ({query}) TO '{path}' (FORMAT {kind})")
+        if not path.exists() and kind == "parquet":
+            # By pyarrow, since Apache SeaTunnel cannot read DuckDB's.
+            with _duckdb() as connection:
+                batches = connection.sql(rows_query(self.rows)).to_arrow_reader(1 << 17)
+                with pq.ParquetWriter(path, batches.schema) as writer:
+                    for batch in batches:
+                        writer.write_batch(batch)
+        elif not path.exists():
+            query = changes_query(self.rows) if changes else f"FROM '{self.file('parquet')}'"
+            with _duckdb() as connection:
+                connection.execute(f"COPY ({query}) TO '{path}' (FORMAT {kind})")
         return path
 
     def input(self, route: Route) -> Path:
@@ -70,8 +78,6 @@ class Ground:
         return path
 
     def reset(self, route: Route) -> None:
-        if route not in self._expected:
-            self._expected[route] = self._expect(route)
         shutil.rmtree(self.work, ignore_errors=True)
         self.output.mkdir(parents=True)
         if route.upserts:
@@ -85,17 +91,25 @@ class Ground:
 
     def fault(self, route: Route) -> str | None:
         """None if the target holds exactly the values that it should."""
+        types = TYPES | (COMPUTED_TYPES if route.has_query else {})
+        if (dump := self.output / "dump").exists():  # a database's own client writes no Parquet
+            return None if filecmp.cmp(dump, self.dump(route.source), shallow=False) else "wrong output"
+        if route not in self._expected:
+            self._expected[route] = self._expect(route, types)
         try:
-            written, expected = self._written(route), self._expected[route]
+            written, expected = self._written(route, types), self._expected[route]
         except (duckdb.Error, psycopg.Error, pymysql.Error) as error:
             print(error, file=sys.stderr)
             return "unreadable output"
+        if written == expected:
+            return None
         if written[0] != expected[0]:
             return f"wrong output: {written[0]:,} rows of {expected[0]:,}"
-        # Only Parquet has a checksum for each column too.
-        columns = zip(_types(route), written[2:], expected[2:], strict=False)
-        names = ", ".join(name for name, found, wanted in columns if found != wanted)
-        return None if written == expected else f"wrong values{names and f' in {names}'}"
+        each = ({name: kind} for name, kind in types.items())
+        wrong = [
+            name for one in each if self._written(route, one) != self._expect(route, one) for name in one
+        ]
+        return f"wrong values in {wrong[0] if len(wrong) == 1 else f'{len(wrong)} columns'}"
 
     @cached_property
     def _keyed(self) -> str:
@@ -107,33 +121,30 @@ class Ground:
         subprocess.run(postgres.client(name, *steps), check=True)
         return name
 
-    def _expect(self, route: Route) -> tuple:
+    def _expect(self, route: Route, types: Mapping[str, str]) -> tuple:
         if route.upserts:
             kept = "SELECT * FROM items WHERE NOT EXISTS (SELECT FROM changes WHERE id = items.id)"
-            return self.servers["postgres"].fingerprint(self._keyed, f"({kept} UNION ALL TABLE changes) t")
+            merged = f"({kept} UNION ALL TABLE changes) t"
+            return self.servers["postgres"].fingerprint(self._keyed, types, merged)
         if route.sink != "parquet":
-            return self.servers[route.sink].fingerprint(self.database(route.sink))
+            return self.servers[route.sink].fingerprint(self.database(route.sink), types)
         items = f"WITH items AS (FROM '{self.file('parquet')}')"
-        return _fingerprint(f"({items} {DUCKDB_QUERY if route.has_query else 'FROM items'})", route)
+        return _fingerprint(f"({items} {DUCKDB_QUERY if route.has_query else 'FROM items'})", types)
 
-    def _written(self, route: Route) -> tuple:
+    def _written(self, route: Route, types: Mapping[str, str]) -> tuple:
         if route.sink != "parquet":
-            return self.servers[route.sink].fingerprint(TARGET)
-        if (text := self.output / "dump").exists():  # a database's own client writes no Parquet
-            same = subprocess.run(["cmp", "--silent", text, self.dump(route.source)]).returncode == 0
-            return self._expected[route] if same else (self.rows, None)
-        return _fingerprint(f"'{self.output}/**/*.parquet'", route)
+            return self.servers[route.sink].fingerprint(TARGET, types)
+        return _fingerprint(f"'{self.output}/**/*.parquet'", types)
 
 
-def _types(route: Route) -> dict[str, str]:
-    types = {name: kind for name, (_, kind, _) in COLUMNS.items()}
-    return types | ({"net": "DECIMAL(15, 2)", "carrier": "VARCHAR"} if route.has_query else {})
+def _duckdb() -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return connection
 
 
-def _fingerprint(relation: str, route: Route) -> tuple:
+def _fingerprint(relation: str, types: Mapping[str, str]) -> tuple:
     """Whichever types the file was given. Decimals get more places, so that the cast rounds no error away."""
-    values = [f"{name}::{kind.replace('15, 2', '18, 5')}" for name, kind in _types(route).items()]
-    sums = ", ".join(f"sum(hash({hashed}))" for hashed in (", ".join(values), *values))
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-        return connection.sql(f"SELECT count(*), {sums} FROM {relation}").fetchone()
+    row = ", ".join(f"{name}::{kind.replace('15, 2', '18, 5')}" for name, kind in types.items())
+    with _duckdb() as connection:
+        return connection.sql(f"SELECT count(*), sum(hash({row})) FROM {relation}").fetchall()[0]

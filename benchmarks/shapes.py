@@ -1,4 +1,4 @@
-"""Odd shapes: 500 columns, 1 MB values and 10,000 small files, each beside the same amount in a usual shape."""
+"""500 columns, 1 MB values and 10,000 small files, each beside the same amount in a usual shape."""
 
 import shutil
 from collections.abc import Iterator

@@ -67,7 +67,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--paths", nargs="+", choices=ROUTES, default=list(ROUTES))
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--all-rows", action="store_true", help="for the slow peers too, not a tenth")
-    parser.add_argument("--timeout", type=float, default=90, help="seconds for one run")
+    parser.add_argument("--timeout", type=float, default=90, help="seconds for a run; half on a tenth")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
     return parser.parse_args()
 
@@ -94,9 +94,9 @@ def _race(
         entries.append(Result(chosen[0], is_tenth=True))
     for _ in range(options.rounds):
         for entry in (entry for entry in entries if not entry.problem):
-            ground = tenth if entry.is_tenth else whole
+            ground, timeout = (tenth, options.timeout / 2) if entry.is_tenth else (whole, options.timeout)
             try:
-                entry.runs.append(entry.contender.run(route, ground, options.timeout))
+                entry.runs.append(entry.contender.run(route, ground, timeout))
                 entry.problem = ground.fault(route)
             except FailedError as error:
                 entry.problem = str(error).partition("\n")[0]

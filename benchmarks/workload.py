@@ -32,6 +32,7 @@ COLUMNS = {
     ),
 }
 
+TYPES = {name: kind for name, (_, kind, _) in COLUMNS.items()}
 JOB_SCHEMA = "schema { fields { " + ", ".join(f'{name} = "{c[0]}"' for name, c in COLUMNS.items()) + " } }"
 DUCKDB_COLUMNS = "{" + ", ".join(f"{name}: '{c[1]}'" for name, c in COLUMNS.items()) + "}"
 
@@ -39,6 +40,7 @@ DUCKDB_COLUMNS = "{" + ", ".join(f"{name}: '{c[1]}'" for name, c in COLUMNS.item
 QUERY = "select *, price * (1 - discount) as net, lower(mode) as carrier from items where quantity > 5"
 # SeaTunnel's product of decimals has their scale.
 DUCKDB_QUERY = QUERY.replace("price * (1 - discount)", "(price * (1 - discount))::DECIMAL(15, 2)")
+COMPUTED_TYPES = {"net": "DECIMAL(15, 2)", "carrier": "VARCHAR"}
 
 
 def rows_query(rows: int, start: int = 0) -> str:

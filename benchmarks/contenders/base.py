@@ -1,5 +1,6 @@
 """What a contender is."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -35,6 +36,7 @@ class Contender(ABC):
         """On a new target. Call `ground.fault` next."""
         ground.reset(route)
         command = self.command(route, ground)
+        os.sync()  # or it would wait for what was written before it
         env = {**_ENV, "HOME": str(ground.work), **self.env}
         before = ground.server_cpu_seconds(route)
         usage = measure(command, env=env, cwd=ground.work, timeout=timeout)

@@ -19,7 +19,7 @@ class Ingestr(Peer):
     env = MappingProxyType({"INGESTR_DISABLE_TELEMETRY": "true", "DISABLE_TELEMETRY": "true"})
 
     def obstacle(self, route: Route) -> str | None:
-        return "has no SQL over files" if route.has_query else None
+        return "not run: it has no SQL step" if route.has_query else None
 
     def command(self, route: Route, ground: Ground) -> list[object]:
         command = [self.home / "bin/ingestr", "ingest", "--yes", "--progress=log", "--no-load-timestamp"]

@@ -24,7 +24,9 @@ class Limit(Contender):
                 SET preserve_insertion_order = false;
                 CREATE VIEW items AS FROM {duckdb_reader(ground.input(route))};
                 COPY ({DUCKDB_QUERY if route.has_query else "FROM items"}) TO 'output/items.parquet'""")
-        return _upsert(route, ground) if route.upserts else _load(route, ground, f"'{ground.dump(route.sink)}'")
+        return (
+            _upsert(route, ground) if route.upserts else _load(route, ground, f"'{ground.dump(route.sink)}'")
+        )
 
 
 def _load(route: Route, ground: Ground, dump: str) -> list[str]:

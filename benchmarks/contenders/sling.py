@@ -8,6 +8,7 @@ from benchmarks.databases import TARGET
 from benchmarks.ground import Ground
 from benchmarks.routes import ROUTES, Route
 
+_READING = {"csv": '{"empty_as_null": true}', "json": '{"flatten": true}', "parquet": "{}"}
 
 
 class Sling(Peer):
@@ -24,26 +25,31 @@ class Sling(Peer):
     )
 
     def obstacle(self, route: Route) -> str | None:
-        return "would download DuckDB for SQL" if route.has_query else None
+        return "not run: it downloads DuckDB" if route.has_query else None
 
     def command(self, route: Route, ground: Ground) -> list[object]:
         program = next(self.home.glob("lib/*/site-packages/sling_*/bin/sling-*"))
         direct = not route.upserts
         command = ["env", f"SLING_DIRECT_INSERT={str(direct).lower()}", program, "run"]
         if route.reads_database:
-            source = _url(ground, route.source, ground.database(route.source))
-            command += ["--src-conn", source, "--src-stream", ground.servers[route.source].table]
+            source, table = _place(ground, route.source, ground.database(route.source))
+            command += ["--src-conn", source, "--src-stream", table]
         else:
             command += ["--src-stream", f"file://{ground.input(route)}"]
-            command += ["--src-options", '{"flatten": true}'] if route.source == "json" else []
+            command += ["--src-options", _READING[route.source]]
         if route.sink == "parquet":
             command += ["--tgt-object", f"file://{ground.output}/items.parquet"]
         else:
-            table = "public.items" if route.sink == "postgres" else f"{TARGET}.items"
-            command += ["--tgt-conn", _url(ground, route.sink, TARGET), "--tgt-object", table]
-        return [*command, "--mode", *(["full-refresh"] if direct else ["incremental", "--primary-key", "id"])]
+            target, table = _place(ground, route.sink, TARGET)
+            command += ["--tgt-conn", target, "--tgt-object", table]
+        return [
+            *command,
+            "--mode",
+            *(["incremental", "--primary-key", "id"] if route.upserts else ["full-refresh"]),
+        ]
 
 
-def _url(ground: Ground, kind: str, database: str) -> str:
-    url = ground.servers[kind].url(database, "mariadb" if kind == "mariadb" else "")
-    return f"{url}?sslmode=disable" if kind == "postgres" else url
+def _place(ground: Ground, kind: str, database: str) -> tuple[str, str]:
+    if kind == "postgres":
+        return f"{ground.servers[kind].url(database)}?sslmode=disable", "public.items"
+    return ground.servers[kind].url(database, "mariadb"), f"{database}.items"

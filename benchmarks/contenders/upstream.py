@@ -20,6 +20,8 @@ _JARS = {
     "com.mysql:mysql-connector-j:8.4.0": "lib",
 }
 _PLUGINS = {"Jdbc": "connector-jdbc", "LocalFile": "connector-file-local"}
+# Its Parquet writer refuses a product that is not rounded.
+_QUERY = QUERY.replace("price * (1 - discount)", "round(price * (1 - discount), 2)")
 _DRIVERS = {
     "postgres": ("org.postgresql.Driver", "?reWriteBatchedInserts=true"),
     "mariadb": ("com.mysql.cj.jdbc.Driver", "?rewriteBatchedStatements=true"),
@@ -43,6 +45,9 @@ class Upstream(Peer):
         )
 
     def command(self, route: Route, ground: Ground) -> list[object]:
+        if route.sink == "mariadb":  # from Parquet it would make every column NOT NULL
+            server = ground.servers["mariadb"]
+            server.server.sql(f"CREATE TABLE items ({server.columns})", TARGET)
         work = ground.work
         storage = {"namespace": f"{work}/checkpoints/", "storage.type": "hdfs", "fs.defaultFS": "file:///"}
         checkpoint = {"timeout": 600_000, "storage": {"type": "hdfs", "plugin-config": storage}}
@@ -59,6 +64,7 @@ class Upstream(Peer):
             (work / name).write_text(text)
         return [
             *("java", "-Xmx2g", "-XX:+UseParallelGC", f"-DSEATUNNEL_HOME={self.home}"),
+            f"-XX:TieredStopAtLevel={1 if ground.rows < 1_000_000 else 4}",  # a short run is mostly start-up
             *(f"-D{name}.config={work}/{name}.yaml" for name in ("seatunnel", "hazelcast")),
             *("-cp", f"{self.home}/lib/*:{self.home}/starter/*"),
             "org.apache.seatunnel.core.starter.seatunnel.SeaTunnelClient",
@@ -86,7 +92,7 @@ def _job(route: Route, ground: Ground) -> str:
     return f"""
         env {{ job.mode = BATCH, parallelism = 1 }}
         source {{ {source} }}
-        transform {{ {f'Sql {{ query = "{QUERY}" }}' if route.has_query else ""} }}
+        transform {{ {f'Sql {{ query = "{_QUERY}" }}' if route.has_query else ""} }}
         sink {{ {sink} }}
     """
 
