@@ -68,7 +68,9 @@ def _convert(array: pa.Array, target: pa.DataType) -> pa.Array:
         return _convert(array.dictionary_decode(), target)
     if pa.types.is_nested(target):
         return _convert_members(array, target)
-    if pa.types.is_string(source) or pa.types.is_large_string(source):
+    if pa.types.is_string(source):
+        return parse_text(array, target)
+    if pa.types.is_large_string(source):
         return parse_text(array.cast(pa.string()), target)
     if pa.types.is_string(target):
         return render_text(array)
@@ -182,6 +184,11 @@ def _is_number(data_type: pa.DataType) -> bool:
 
 def _has_zone(data_type: pa.DataType) -> bool:
     return bool(getattr(data_type, "tz", None))
+
+
+def unchunked(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def row_numbers(count: int) -> pa.Int64Array:

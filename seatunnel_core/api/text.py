@@ -102,7 +102,7 @@ def _parse_floats(text: pa.Array, target: pa.DataType) -> pa.Array:
 def _parse_decimals(text: pa.Array, target: pa.DataType) -> pa.Array:
     digits = (pc.max(pc.binary_length(text)).as_py() or 0) + target.scale
     if digits <= 76 and not holds_any(text, b"eE"):
-        return text.cast(target if digits <= 38 else pa.decimal256(76, target.scale)).cast(target)
+        return (text if digits <= 38 else text.cast(pa.decimal256(76, target.scale))).cast(target)
     exact = decimal.Context(target.precision, traps=[decimal.Inexact, decimal.InvalidOperation])
     unit = decimal.Decimal(1).scaleb(-target.scale)
     try:

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seatunnel_connectors.formats.lines import BLOCK_BYTES, LineReader
+from seatunnel_connectors.formats.lines import BLOCK_BYTES, LineReader, as_one_value
+from seatunnel_core.api.convert import unchunked
 
 # A row added after each block. If it does not come out as a row, the block ended inside quotes.
 _END = "end-of-block-7c1f9a52"
@@ -86,6 +88,7 @@ def _parse(lines: LineReader, data: bytes, size: int, delimiter: str, width: int
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
+                check_utf8=not data.isascii(),
             ),
         )
 
@@ -99,21 +102,16 @@ def _parse(lines: LineReader, data: bytes, size: int, delimiter: str, width: int
         parsed = read(on_ragged)
     if not parsed.num_rows or parsed.column(0)[-1].as_py() != _END:
         return None
-    texts = [
-        (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())[:-1]
-        for column in parsed.columns
-    ]
+    texts = [unchunked(column)[:-1] for column in parsed.columns]
     return CsvBlock(data, size, delimiter, texts, ragged)
 
 
 def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
     """Arrow lets it pass. But `"5 inch` would then swallow every row up to the next quote in the file."""
-    if b'"' not in block:
+    if b'"' not in block or _quotes_only_enclose(block, delimiter):
         return
     # Only the characters beside each quote matter, and checking those alone is much faster.
-    bounds = pa.array([0, len(block)], pa.int32()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
-    pieces = pc.split_pattern(whole, '"')
+    pieces = pc.split_pattern(as_one_value(block), '"')
     edges = (pc.binary_slice(pieces.values, 0, 1), pc.binary_slice(pieces.values, -1, len(block)))
     outline = pc.binary_join(
         pa.ListArray.from_arrays(pieces.offsets, pc.binary_join_element_wise(*edges, b"")), b'"'
@@ -124,6 +122,15 @@ def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -
         sound = re.match(rf"(?:{field}[{ends}])*+".encode(), block)
         line = lines.count_lines(block[: sound.end() if sound else 0])
         raise lines.error('text follows a closing quote. Write a quote inside a field as "".', line)
+
+
+def _quotes_only_enclose(block: bytes, delimiter: str) -> bool:
+    """Whether the quotes open and close fields in turn. A doubled one counts as a close and an open."""
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    # At either end of the block, the quote itself stands in for its neighbour.
+    outside = data.take(np.concatenate((quotes[::2] - 1, quotes[1::2] + 1)), mode="clip")
+    return len(quotes) % 2 == 0 and not outside.tobytes().translate(None, f'{delimiter}\r\n"'.encode())
 
 
 def _cut_outside_quotes(block: bytes) -> bytes:

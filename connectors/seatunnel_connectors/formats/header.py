@@ -31,6 +31,8 @@ def has_header(reader: FormatReader) -> bool:
 
 def find_header(records: Sequence[Record]) -> int | None:
     """Its place: the first row that is not empty, unless that is plainly a title or a note."""
+    if records and len(_filled(records[0])) > 2:
+        return 0  # too wide for a title
     places = [n for n, record in enumerate(records) if _filled(record)]
     above = 0
     for count, place in enumerate(places[:_MAX_TITLE_ROWS]):

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from seatunnel_connectors.formats.lines import as_one_value
 from seatunnel_core.api import BadValueError, Table, convert
+from seatunnel_core.api.convert import unchunked
 
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
 # An exponent of -30 or less, but not a part of a UUID. Starting at the dash, which is rare, makes it quick.
@@ -36,7 +38,7 @@ def parse_objects(block: bytes, table: Table, *, declared: bool) -> pa.RecordBat
             ),
         )
         parsed.validate(full=True)
-        arrays = [convert(parsed[column.name].combine_chunks(), column) for column in table.columns]
+        arrays = [convert(unchunked(parsed[column.name]), column) for column in table.columns]
     except (pa.ArrowException, BadValueError, NotImplementedError):
         return None
     return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
@@ -81,7 +83,12 @@ def _wire_type(data_type: pa.DataType) -> pa.DataType:
 
 def _may_have_bare_null(block: bytes) -> bool:
     """Older releases of Arrow make a row of a line that says `null`, or crash on it."""
-    return b"null" in block and pc.match_substring_regex(pa.array([block]), r"(^|\})\s*null")[0].as_py()
+    # One pattern for both would have no first byte to skip to, and take fifteen times as long.
+    return bool(re.match(rb"\s*null", block)) or _holds(block, r"\}\s*null")
+
+
+def _holds(block: bytes, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(as_one_value(block), pattern)[0].as_py())
 
 
 def _has_risky_number(block: bytes, table: Table, *, declared: bool) -> bool:
@@ -92,5 +99,4 @@ def _has_risky_number(block: bytes, table: Table, *, declared: bool) -> bool:
     if re.search("decimal256|double|float", types) and too_long in block.translate(_DIGITS_TO_ZEROS):
         return True
     # Arrow's search cannot look behind, but it is quicker and lets other threads run.
-    suspect = pc.match_substring_regex(pa.array([block]), "(?i)e-[0-9]{2}")[0].as_py()
-    return bool(suspect and _TINY.search(block))
+    return _holds(block, "(?i)e-[0-9]{2}") and bool(_TINY.search(block))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -73,6 +74,9 @@ class Spellings:
             return False
         if not (has_points := holds_any(text, b".")) or self._options.decimal_separator:
             return has_points
+        # Arrow compiles the pattern at each call, which is most of the cost for a small file.
+        if not re.fullmatch(_GROUPED_OR_WHOLE, text[0].as_py() or ""):
+            return False
         return _all(text[:16], _GROUPED_OR_WHOLE) and _all(text, _GROUPED_OR_WHOLE)
 
     def respell(self, text: pa.StringArray, name: str, target: pa.DataType, *, whole: bool) -> pa.StringArray:

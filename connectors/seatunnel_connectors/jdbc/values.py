@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from seatunnel_core.api import BadValueError, Column, convert, type_name
+from seatunnel_core.api.convert import unchunked
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import concat, text_bytes
 
@@ -116,9 +117,7 @@ def _parse_csv(data: bytes | bytearray, types: Sequence[pa.DataType]) -> list[pa
             check_utf8=False,
         ),
     )
-    return [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-    ]
+    return list(map(unchunked, table.columns))
 
 
 def next_size(rows: int, size_in_bytes: int, width: int) -> int:

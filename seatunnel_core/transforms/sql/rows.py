@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import BadValueError, Batch, DataError, RowKind, Table
-from seatunnel_core.api.convert import first_failure, row_numbers
+from seatunnel_core.api.convert import first_failure, row_numbers, unchunked
 from seatunnel_core.transforms.projection import Field, Projection, any_unchanged
 from seatunnel_core.transforms.sql.database import SqlError, plain_errors, shared_cursor
 from seatunnel_core.transforms.sql.handover import hand_back, hand_in
@@ -125,7 +125,7 @@ class RowEvaluator:
                 result = cursor.sql(sql).to_arrow_table()
         except SqlError as error:
             raise SqlError(re.sub(r"_c(\d+)_", lambda m: self._table.names[int(m[1])], str(error))) from None
-        rows, *arrays = (column.combine_chunks() for column in result.columns)
+        rows, *arrays = map(unchunked, result.columns)
         # DuckDB may plan a long IN as a join, which need not keep the order.
         if len(rows) > 1 and pc.any(pc.less(rows[1:], rows[:-1])).as_py():
             order = pc.sort_indices(rows)

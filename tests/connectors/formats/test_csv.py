@@ -1,6 +1,8 @@
 import csv
 import datetime as dt
 import io
+import itertools
+import re
 
 import pytest
 
@@ -137,3 +139,10 @@ def test_a_character_that_the_encoding_lacks_is_named(project):
         fixed_rows("s = string", "a", "雪"), "LocalFile { path = out, encoding = latin-1 }"
     )
     assert "column 's', row 2: the value has a character that iso8859-1 lacks" in message
+
+
+def test_the_quick_check_of_quotes_passes_only_well_formed_text():
+    field = rb'(?:"(?:[^"]|"")*"|[^",\n]*)'
+    well_formed = re.compile(rb"(?:%s[,\n])*%s" % (field, field))
+    for block in (bytes(c) for size in range(1, 7) for c in itertools.product(b'a,"\n', repeat=size)):
+        assert csv_blocks._quotes_only_enclose(block, ",") == bool(well_formed.fullmatch(block)), block
