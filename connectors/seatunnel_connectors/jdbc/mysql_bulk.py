@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,12 @@ from seatunnel_connectors.jdbc.connection import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialect import Dialect
 from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, staged_name
 from seatunnel_core.api import Column
-from seatunnel_core.api.text import concat, render_text, text_bytes
+from seatunnel_core.api.text import concat, holds_any, render_text
 
 _STATEMENT_BYTES = 512 << 10
+_SLICE_ROWS = 8192
+# What needs a backslash before it, starting with the backslash.
+_IN_A_FILE, _IN_A_STATEMENT = "\\\t\n", "\\'"
 
 
 def fetch(dialect: Dialect, cursor: Any, query: str, columns: Sequence[Column]) -> Iterator[list[pa.Array]]:
@@ -71,37 +75,42 @@ def load(dialect: Dialect, connection: Connection, table: str, columns: Sequence
 
 
 def _load_data(dialect: Dialect, connection: Connection, table: str, columns: dict[str, pa.Array]) -> None:
-    lines = concat(pc.binary_join_element_wise(*map(_field, columns.values()), ","), "\n")
     decoded = {name: f"UNHEX(@{name})" for name, array in columns.items() if pa.types.is_binary(array.type)}
     decoded |= {name: f"@{name} = '1'" for name, array in columns.items() if pa.types.is_boolean(array.type)}
     names = ", ".join(f"@{name}" if name in decoded else name for name in columns)
     settings = ", ".join(f"{name} = {value}" for name, value in decoded.items())
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "rows")).write_bytes(text_bytes(lines))
-        _run_strictly(
-            connection,
-            f"LOAD DATA LOCAL INFILE {dialect.literal(str(path))} INTO TABLE {table} CHARACTER SET utf8mb4 "
-            rf"""FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY "'" ESCAPED BY '\\' ({names})"""
-            + (f" SET {settings}" if settings else ""),
-        )
+
+    def write(start: int) -> Path:
+        fields = (_escaped(array.slice(start, _SLICE_ROWS), _IN_A_FILE) for array in columns.values())
+        lines = pc.binary_join_element_wise(*fields, "\t", null_handling="replace", null_replacement=r"\N")
+        with (path := Path(folder, str(start))).open("wb") as file:
+            file.writelines((values.joined(lines, "\n"), b"\n"))
+        return path
+
+    # The server loads one slice while the next is written.
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+        for path in pool.map(write, range(0, len(columns[SEQUENCE]), _SLICE_ROWS)):
+            _run_strictly(
+                connection,
+                f"LOAD DATA LOCAL INFILE {dialect.literal(str(path))} INTO TABLE {table} "
+                f"CHARACTER SET utf8mb4 ({names}){f' SET {settings}' if settings else ''}",
+            )
 
 
-def _field(array: pa.Array) -> pa.StringArray:
-    """Text that means the same in a statement and in a file."""
-    if pa.types.is_boolean(array.type):
-        return render_text(array.cast(pa.int8())).fill_null("NULL")
-    if pa.types.is_string(array.type):
-        for character in ("\\", "'"):
-            array = pc.replace_substring(array, character, f"\\{character}")
-    elif pa.types.is_binary(array.type):
-        array = values.to_hex(array)
-    else:
-        array = render_text(array)
-    return concat("'", array, "'").fill_null("NULL")
+def _escaped(array: pa.Array, special: str) -> pa.StringArray:
+    if pa.types.is_binary(array.type):
+        return values.to_hex(array)
+    if not pa.types.is_string(array.type):
+        return render_text(array.cast(pa.int8()) if pa.types.is_boolean(array.type) else array)
+    for character in special if holds_any(array, special.encode()) else ():
+        array = pc.replace_substring(array, character, f"\\{character}")
+    return array
 
 
 def _sql_value(array: pa.Array) -> pa.StringArray:
-    return concat("UNHEX(", _field(array), ")") if pa.types.is_binary(array.type) else _field(array)
+    quote = "" if pa.types.is_boolean(array.type) else "'"  # a BIT would take '1' for the character
+    literal = concat(quote, _escaped(array, _IN_A_STATEMENT), quote).fill_null("NULL")
+    return concat("UNHEX(", literal, ")") if pa.types.is_binary(array.type) else literal
 
 
 def _run_strictly(connection: Connection, statement: str) -> None:
