@@ -24,13 +24,16 @@ def apply(dialect: Dialect, feed: Feed, into: TableId, stage: Json) -> list[Json
     if stage["has_removals"] and not placed.keys and not feed.is_log:
         return _without_a_key(dialect, table, stage, placed)
     if not placed.keys or not (stage["has_changes"] or feed.options.enable_upsert):
-        return _naming_rows(stage, [dialect.insert(table, rows, placed.all)])
+        return _naming_rows(stage, [dialect.append(table, rows, placed.all)])
     is_last = f"IN (SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {dialect.identity(placed)})"
     last = f"{rows} AND {SEQUENCE} {is_last}"
+    if not stage["has_changes"]:
+        # Keys seldom repeat, and asking costs far less than picking each key's last row.
+        repeats = f"SELECT 1 FROM {stage['name']} GROUP BY {dialect.identity(placed)} HAVING count(*) > 1"
+        then, otherwise = (_naming_rows(stage, dialect.upsert(table, some, placed)) for some in (last, rows))
+        return [{"if": dialect.limited(repeats, 1), "then": then, "otherwise": otherwise}]
     # Without statistics a planner takes the removals for a few, and compares every row with every other.
-    steps = (
-        [{"sql": f"{dialect.analyze} {stage['name']}"}] if dialect.analyze and stage["has_changes"] else []
-    )
+    steps = [{"sql": f"{dialect.analyze} {stage['name']}"}] if dialect.analyze else []
     for value, flag in stage["flags"]:
         if name := stage["columns"][value]:
             steps += _fill_in(dialect, table, stage, placed, name, staged_name(flag), is_last)

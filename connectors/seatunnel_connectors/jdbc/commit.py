@@ -38,7 +38,7 @@ def describe(dialect: Dialect, load: Load, home: TableId, staging: Json, stages:
         "url": dialect.url,
         "markers": as_json(replace(home, name=_MARKERS)),
         "staging": staging,
-        "stages": [stage["id"] for stage in stages],
+        "stages": [stage["id"] for stage in stages if stage["id"] not in load.promoted],
         "alters": load.alters,
         "statements": load.statements,
         "renames": load.renames,
@@ -196,7 +196,10 @@ def _run_all(connection: Connection, steps: Sequence[Json]) -> None:
                 _run_all(connection, step["otherwise"])
         else:
             with about_table(TableId(*step["of"])):
-                if "count" in step:
+                if "if" in step:
+                    branch = step["then" if connection.rows(step["if"]) else "otherwise"]
+                    _run_all(connection, [inner | {"of": step["of"]} for inner in branch])
+                elif "count" in step:
                     _run_naming_the_row(connection, step)
                 elif "problem" in step:
                     if connection.rows(step["sql"]):

@@ -282,6 +282,10 @@ class Dialect(ABC):
             f"ON CONFLICT ({', '.join(placed.keys)}) DO {update if placed.others else 'NOTHING'}"
         ]
 
+    def append(self, table: str, rows: str, columns: Mapping[str, str]) -> str:
+        """`rows` is a range of one stage."""
+        return self.insert(table, rows, columns)
+
     def insert_missing(self, table: str, rows: str, placed: Placed) -> str:
         is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', placed)})"
         return self.insert(table, rows, placed.all, is_new)

@@ -25,7 +25,7 @@ class Part:
 
 @dataclass
 class Load:
-    """A step is a `shortcut` and its `otherwise`, or `sql`.
+    """A step is a `shortcut` and its `otherwise`, a query `if` with its `then` and `otherwise`, or `sql`.
 
     That runs once, or for each row of the query `rows`, or with `repeat` until it changes no row.
     With `problem`, it is a query that must find nothing.
@@ -41,6 +41,8 @@ class Load:
     """The transaction."""
     renames: list[Json] = field(default_factory=list)
     """Reveals the hidden tables, just before it commits."""
+    promoted: list[Json] = field(default_factory=list)
+    """The ids of the stages that become hidden tables at the gate."""
 
 
 def plan_load(
@@ -77,8 +79,12 @@ def plan_load(
             filling += rows
         elif dialect.renames_tables and not script:
             hidden = replace(target.id, name=f"{OURS}{transaction.name}_new{number}")
-            load.ahead += _steps(target, dialect.create_table(hidden, target.shape))
-            load.hidden += _fill(dialect, target, hidden, parts)
+            rename, rest = _promote(dialect, target, hidden, part) if target.is_new_heap else ([], [])
+            load.ahead += rename or _steps(target, dialect.create_table(hidden, target.shape))
+            load.hidden += rest if rename else _fill(dialect, target, hidden, parts)
+            if rename:
+                load.promoted.append(_largest_first(part)[0]["id"])
+                rows = _copy(dialect, target, hidden)
             load.renames.append(
                 {
                     "from": as_json(hidden),
@@ -89,8 +95,9 @@ def plan_load(
             )
         else:
             create = _steps(target, dialect.create_table(target.id, target.shape))
-            if not script and (shortcut := _promote(dialect, target, part)):
-                filling.append({"shortcut": shortcut, "otherwise": create + rows})
+            rename, rest = _promote(dialect, target, target.id, part)
+            if rename and not script:
+                filling.append({"shortcut": rename + rest, "otherwise": create + rows})
             else:
                 changes += create
                 filling += rows
@@ -126,14 +133,27 @@ def _about(feed: Feed, steps: Sequence[Json]) -> list[Json]:
     return [step | {"of": as_json(feed.table.id)} for step in steps]
 
 
-def _promote(dialect: Dialect, target: Target, part: Part) -> list[Json]:
-    """The largest stage becomes the table. A repeated key makes that fail, and the long way is taken."""
-    own = sorted(part.stages, key=lambda stage: -stage["count"])
+def _largest_first(part: Part) -> list[Json]:
+    return sorted(part.stages, key=lambda stage: -stage["count"])
+
+
+def _promote(dialect: Dialect, target: Target, into: TableId, part: Part) -> tuple[list[Json], list[Json]]:
+    """The steps that make the largest stage the table, and those that add the others.
+
+    A repeated key makes them fail, and the long way is taken.
+    """
+    own = _largest_first(part)
     if len(target.feeds) > 1 or not own or part.alterations or any(stage["has_changes"] for stage in own):
-        return []
-    statements = dialect.promote(TableId(*own[0]["id"]), target.id, target.shape)
-    rest = [s for stage in own[1:] for s in apply(dialect, target.feeds[0], target.id, stage | {"keys": []})]
-    return _steps(target, statements) + rest if statements else []
+        return [], []
+    rest = [s for stage in own[1:] for s in apply(dialect, target.feeds[0], into, stage | {"keys": []})]
+    rename = dialect.promote(TableId(*own[0]["id"]), into, target.shape)
+    return _steps(target, rename), _about(target.feeds[0], rest)
+
+
+def _copy(dialect: Dialect, target: Target, hidden: TableId) -> list[Json]:
+    names = dialect.quote_all([column.name for column in target.shape.columns])
+    into, source = dialect.quote_table(target.id), dialect.quote_table(hidden)
+    return _steps(target, [f"INSERT INTO {into} ({names}) SELECT {names} FROM {source}"])
 
 
 def _fill(dialect: Dialect, target: Target, into: TableId, parts: Mapping[TableId, Part]) -> list[Json]:

@@ -20,7 +20,7 @@ from seatunnel_connectors.jdbc.dialect import OURS, Fetched, Purpose, StoredColu
 from seatunnel_connectors.jdbc.mysql_drivers import MySqlConnection, abandon, error_parts, pymysql_connection
 from seatunnel_connectors.jdbc.mysql_types import COLLATE
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
-from seatunnel_connectors.jdbc.stage import SEQUENCE, Placed, Stage
+from seatunnel_connectors.jdbc.stage import KIND, SEQUENCE, Placed, Stage, staged_name
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
 
 _SETTINGS = (
@@ -269,7 +269,19 @@ class MySqlDialect(ServerDialect):
         return mysql_types.to_storable(array, column, native)
 
     def stage_shape(self, stage: Stage) -> StoredTable:
-        return super().stage_shape(replace(stage, paged=True))  # InnoDB keeps a key in any case
+        # InnoDB keeps a key in any case, but must rebuild a table to drop one that has a name.
+        return super().stage_shape(replace(stage, paged=not stage.may_become_table))
+
+    def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
+        changes = (f"CHANGE {staged_name(n)} {self.column_sql(c)}" for n, c in enumerate(shape.columns))
+        return [
+            f"ALTER TABLE {self.quote_table(stage)} DROP {SEQUENCE}, DROP {KIND}, {', '.join(changes)}, "
+            f"{self._comment(shape)}, RENAME TO {self.quote_table(table)}"
+        ]
+
+    def append(self, table: str, rows: str, columns: Mapping[str, str]) -> str:
+        # InnoDB reads a stage in its order anyway, and a sort with no key fails on long JSON values.
+        return super().append(table, rows, columns).removesuffix(f" ORDER BY {SEQUENCE}")
 
     def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
         mysql_bulk.load(self, connection, self.quote_table(stage.id), columns)
@@ -291,8 +303,11 @@ class MySqlDialect(ServerDialect):
             parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
         return [
             f"CREATE TABLE IF NOT EXISTS {self.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
-            f"CHARACTER SET utf8mb4 COMMENT {self.literal((shape.comment or '')[:2048])}"
+            f"CHARACTER SET utf8mb4 {self._comment(shape)}"
         ]
+
+    def _comment(self, shape: StoredTable) -> str:
+        return f"COMMENT {self.literal((shape.comment or '')[:2048])}"
 
     def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
         return [f"ALTER TABLE {self.quote_table(table)} MODIFY {self.column_sql(column)}"]

@@ -40,6 +40,8 @@ class Stage:
     native_types: Sequence[str]
     paged: bool
     """Whether it will be read a range of rows at a time."""
+    may_become_table: bool = False
+    """Whether its target is new and has no key."""
 
 
 class Staging(ABC):

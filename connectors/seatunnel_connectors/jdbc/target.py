@@ -65,6 +65,11 @@ class Target:
         return self.found is None or self.recreates
 
     @property
+    def is_new_heap(self) -> bool:
+        """Whether it is to be created, with no key or index."""
+        return self.is_new and not (self.options.query or self.shape.keys or any(f.keys for f in self.feeds))
+
+    @property
     def cascades(self) -> bool:
         """Whether a delete here changes another table."""
         return bool(self.found and any(self.found.referrers.values()))

@@ -107,7 +107,7 @@ class StagingWriter(SinkWriter):
         if not flow.open:
             place = replace(self._dialect.stage_beside(flow.target.id), name=next(self._names))
             flow.open, flow.flagged, flow.last_row = (
-                Stage(place, feed.native_types, bool(feed.options.query)),
+                Stage(place, feed.native_types, bool(feed.options.query), flow.target.is_new_heap),
                 [],
                 (),
             )

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from seatunnel_connectors.jdbc import mysql_bulk
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
 from tests.servers.base import free_port
@@ -323,6 +324,41 @@ def test_a_new_postgres_table_is_its_stage_renamed(project, pg):
     staged = pg.sql("SELECT oid FROM pg_class WHERE relname ~ '^_seatunnel_.*_0$'")
     project.cli("state", "recover", "-c", "job.conf")
     assert staged == pg.sql("SELECT 't'::regclass::oid")
+
+
+def test_a_new_mysql_table_with_no_key_is_its_stage_renamed(project, my):
+    def rows_copied():
+        return my.sql("SHOW GLOBAL STATUS LIKE 'Com_insert_select'")
+
+    names = ["c1", "c0", "kind", "seq"]
+    source, before = fixed_rows(", ".join(f"{name} = int" for name in names), "1, 2, 3, 4"), rows_copied()
+    project.run(source, my.jdbc("table = renamed"))
+    assert rows_copied() == before
+    project.run(
+        source,
+        my.jdbc('table = copied, data_save_mode = CUSTOM_PROCESSING, custom_sql = "delete from copied"'),
+    )
+    assert rows_copied() != before
+    assert my.rows("renamed") == my.rows("copied") == [(1, 2, 3, 4)]
+    renamed, copied = (my.sql(f"SHOW CREATE TABLE {name}")[0][1] for name in ("renamed", "copied"))
+    # After any ALTER, MySQL names the shared tablespace that the tests' server uses.
+    assert re.sub(r"/\*!\d+ TABLESPACE .*?\*/ ", "", renamed).replace("renamed", "copied") == copied
+
+
+def test_text_that_looks_like_load_data_syntax_stays_text(project, my, monkeypatch):
+    monkeypatch.setattr(mysql_bulk, "_SLICE_ROWS", 2)
+    texts = ["\\N", "NULL", None, "a\tb\nc", "ends in \\", "\\\t", "'\"\r\0\x1a", "\n", ""]
+    project.write("in/a.json", "\n".join(json.dumps({"a": a, "b": b}) for a, b in enumerate(texts)))
+    project.run("LocalFile { path = in, file_format_type = json }", my.jdbc("table = t"))
+    assert my.rows() == list(enumerate(texts))
+
+
+def test_an_upsert_keeps_the_last_row_of_a_key_whether_or_not_one_repeats(project, db):
+    db.sql("CREATE TABLE t (a INTEGER PRIMARY KEY, b TEXT); INSERT INTO t VALUES (1, 'old'), (9, 'old')")
+    project.run(fixed_rows(AB, "1, x", "2, x"), db.jdbc("table = t, primary_keys = [a]"))
+    assert db.rows() == [(1, "x"), (2, "x"), (9, "old")]
+    project.run(fixed_rows(AB, "1, y", "3, y", "1, z", "3, z"), db.jdbc("table = t, primary_keys = [a]"))
+    assert db.rows() == [(1, "z"), (2, "x"), (3, "z"), (9, "old")]
 
 
 def test_tls_is_required_when_the_url_says_so(project, served):
