@@ -105,6 +105,11 @@ def test_a_copy_between_mysql_and_mariadb(project, new_database, origin, target)
     for _ in ("create", "upsert"):
         project.run(origin.jdbc("table_path = t"), target.jdbc("table = t"))
         assert target.rows() == origin.rows()
+    # With no key, the stage itself becomes the table.
+    project.run(origin.jdbc('query = "select * from t"'), target.jdbc("table = keyless"))
+    project.run(origin.jdbc('query = "select * from t"'), target.jdbc("table = keyed, primary_keys = [id]"))
+    assert target.columns("keyless")[1:] == target.columns("keyed")[1:]
+    assert target.rows("keyless") == target.rows("keyed") == origin.rows()
 
 
 def test_a_mysql_query_has_the_types_of_its_table(my, rows):
