@@ -83,13 +83,15 @@ def test_workers_read_in_the_coordinators_snapshot(project, on_workers, postgres
 
 
 def test_a_socket_is_read_from_its_spool(project, on_workers):
-    with LineServer() as server:
-        with project.streaming(
+    with (
+        LineServer() as server,
+        project.streaming(
             server.block, parquet_sink(), env=f"{on_workers}, checkpoint.interval = 50"
-        ) as stream:
-            for count in (1, 2):
-                server.send(f"line {count}\n".encode())
-                wait_until(lambda: stream.done() or len(project.parquet()) == count)  # noqa: B023
+        ) as stream,
+    ):
+        for count in (1, 2):
+            server.send(f"line {count}\n".encode())
+            wait_until(lambda: stream.done() or len(project.parquet()) == count)  # noqa: B023
     assert stream.result() and project.parquet() == [("line 1",), ("line 2",)]
 
 
