@@ -13,6 +13,7 @@ NAMES = (
     "scale",
     "shapes",
     "dagster_run",
+    "engines",
     "stream_latency",
     "long_stream",
     "to_redis",

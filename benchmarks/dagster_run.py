@@ -14,25 +14,19 @@ from benchmarks.scale import ROWS
 _DEFINITIONS = 'from seatunnel_dagster import build_definitions\n\ndefs = build_definitions("{job}")\n'
 
 
-class _UnderDagster(Ours):
+def dagster_command(job: Path, home: Path) -> list[object]:
     """From a cold start, with an instance on disk: it loads the definitions and records the run."""
+    (definitions := job.with_name("definitions.py")).write_text(_DEFINITIONS.format(job=job))
+    home.mkdir(exist_ok=True)
+    (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+    launch = [Path(sys.executable).with_name("dagster"), "job", "execute", "-f", definitions, "-j", "items"]
+    return ["env", f"DAGSTER_HOME={home}", "DAGSTER_DISABLE_TELEMETRY=true", *launch]
 
+
+class _UnderDagster(Ours):
     def command(self, route: Route, ground: Ground) -> list[object]:
         super().command(route, ground)
-        definitions, home = ground.work / "definitions.py", ground.work.with_name("dagster")
-        definitions.write_text(_DEFINITIONS.format(job=ground.work / "job.conf"))
-        home.mkdir(exist_ok=True)
-        (home / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
-        launch = [
-            Path(sys.executable).with_name("dagster"),
-            "job",
-            "execute",
-            "-f",
-            definitions,
-            "-j",
-            "items",
-        ]
-        return ["env", f"DAGSTER_HOME={home}", "DAGSTER_DISABLE_TELEMETRY=true", *launch]
+        return dagster_command(ground.work / "job.conf", ground.work.with_name("dagster"))
 
 
 def run(folder: Path) -> Iterator[Verdict]:
