@@ -135,6 +135,30 @@ def test_paging_that_would_never_end(project, web, paging, message):
     assert project.parquet() == []
 
 
+@pytest.mark.parametrize("last", [2, 5])
+def test_a_server_that_ignores_the_page_number_repeats_no_row(project, web, last):
+    web.answer = lambda _: {"request": len(web.requests), "data": [{"n": 1}]}
+    source = http(web, f'{NUMBERS}, content_field = "$.data", pageing.total_page_size = {last}')
+    assert "page 2 repeats an earlier one" in project.error(source, "Console {}")
+
+
+@pytest.mark.parametrize(
+    ("paging", "key"),
+    [("page_field = page", "batch_size"), ("page_type = Cursor, cursor_response_field = nxt", "cursor_resp")],
+)
+def test_paging_that_may_end_too_soon_is_warned_of(web, rows, caplog, paging, key):
+    web.answer = three_pages
+    rows(http(web, f'{NUMBERS}, content_field = "$.data", pageing {{ {paging} }}'))
+    assert f"If there are more, set pageing.{key}" in caplog.text
+
+
+def test_an_empty_page_is_no_error(web, rows):
+    for reply, path in (({"data": []}, "$.data[*]"), ({"data": None}, "data.*"), ({"a": 1}, "$..data[*]")):
+        web.answer = lambda _, reply=reply: reply
+        assert rows(http(web, f'{NUMBERS}, content_field = "{path}"')) == []
+        assert rows(http(web, f'{NUMBERS}, json_field {{ n = "{path}.n" }}')) == []
+
+
 def test_retries_honour_retry_after_and_then_give_up(project, web, rows, pauses):
     replies = iter([(429, {"Retry-After": 7}, b""), (200, {"Content-Length": 99}, b"[{"), [{"n": 1}]])
     web.answer = lambda _: next(replies)
@@ -152,6 +176,9 @@ def test_retries_honour_retry_after_and_then_give_up(project, web, rows, pauses)
         (b"<html>", NUMBERS, "page 1 is not JSON"),
         ([{"n": 1}, {"n": "x"}], NUMBERS, "page 1 row 2: the value is not a valid int"),
         ({"error": 1}, f'{NUMBERS}, content_field = "$.data"', "has nothing at $.data"),
+        ({"error": 1}, f'{NUMBERS}, content_field = "$.data[*]"', "has nothing at $.data."),
+        ({"error": 1}, f'{NUMBERS}, json_field {{ n = "$.data.*.n" }}', "has nothing at $.data."),
+        ({"data": [{"n": 1}]}, NUMBERS, "Point content_field at the rows"),
         (b"\xff", "", "is not text in utf-8"),
         ((302, {"Location": "/items"}, b""), "", "redirects over 10 times"),
         (b"", 'headers { x = "a\\r\\nb: c" }', "must be one line"),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hashlib
+import logging
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 from urllib.parse import urljoin
 
@@ -11,6 +13,8 @@ from pydantic import model_validator
 from seatunnel_connectors.http.client import Reply
 from seatunnel_core.api import Options, SeaTunnelError, option
 from seatunnel_core.api.json_paths import MISSING, PathOption, json_path
+
+log = logging.getLogger("seatunnel")
 
 
 class PagingOptions(Options):
@@ -52,25 +56,30 @@ class Pager:
     def reads_the_body(self) -> bool:
         return bool(self._options and (self._options.cursor_response_field or self._options.next_link_field))
 
-    def advance(self, reply: Reply, document: Any, rows: int) -> bool:
+    def advance(self, reply: Reply, document: Any, rows: Sequence[Any]) -> bool:
         """Move on from this reply. False if it was the last."""
         if (options := self._options) is None:
             return False
         if options.page_type == "PageNumber":
+            if rows:  # not the body, which may hold a time or a request's id too
+                self._note(repr(rows), "page_field")
             page = options.start_page_number + self.number
-            if page > options.total_page_size if options.total_page_size else rows < options.batch_size:
+            if page > options.total_page_size > 0:
+                return False
+            if not options.total_page_size and len(rows) < options.batch_size:
+                if rows and "batch_size" not in options.model_fields_set:
+                    self._doubt(f"it has fewer than {options.batch_size} rows", "batch_size")
                 return False
             self.params = {options.page_field: str(page)}
-            self._note(reply.body if rows else str(page).encode(), "page_field")
         else:
-            path = options.cursor_response_field if options.page_type == "Cursor" else options.next_link_field
+            key = "cursor_response_field" if options.page_type == "Cursor" else "next_link_field"
+            path = getattr(options, key)
             following = json_path(path).find(document) if path else reply.next_link
+            if following is MISSING and rows:
+                self._doubt(f"it has nothing at {path}", key)
             if following is MISSING or following is False or following in (None, ""):
                 return False
-            self._note(
-                str(following).encode(),
-                "cursor_field" if options.page_type == "Cursor" else "next_link_field",
-            )
+            self._note(str(following), "cursor_field" if options.page_type == "Cursor" else key)
             if options.page_type == "Cursor":
                 self.params = {options.cursor_field: str(following)}
             else:
@@ -82,8 +91,15 @@ class Pager:
             )
         return True
 
-    def _note(self, mark: bytes, key: str) -> None:
-        if (digest := hashlib.blake2b(mark, digest_size=16).digest()) in self._seen:
+    def _doubt(self, reason: str, key: str) -> None:
+        """A wrong option looks just like a server that has one page."""
+        if self.number == 1:
+            log.warning(
+                "the first page is taken as the last: %s. If there are more, set pageing.%s", reason, key
+            )
+
+    def _note(self, mark: str, key: str) -> None:
+        if (digest := hashlib.blake2b(mark.encode(errors="replace"), digest_size=16).digest()) in self._seen:
             message = (
                 f"page {self.number} repeats an earlier one, so the paging would never end. Check {key}."
             )

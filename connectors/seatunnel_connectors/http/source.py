@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal
@@ -16,6 +17,7 @@ from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError
 from seatunnel_core.api.json_paths import MISSING, PathOption, json_path
 
 _CONTENT = Column("content", pa.string())
+_LEADING_NAMES = re.compile(r"[$\w-]+(?:\.[\w-]+)*(?=\.[*.]|\.?\[)")
 
 
 class HttpSourceOptions(HttpOptions):
@@ -75,7 +77,7 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
                 rows: Sequence[Any] = texts
                 if not self._is_text or self.options.content_field:
                     rows = [row for document in documents for row in self._rows(document, page)]
-                has_more = pager.advance(reply, documents[-1] if documents else None, len(rows))
+                has_more = pager.advance(reply, documents[-1] if documents else None, rows)
                 yield self._batches(rows, page), None
 
     def _ask(self, client: Client, pager: Pager) -> Reply:
@@ -105,16 +107,22 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
     def _rows(self, document: Any, page: str) -> Sequence[Any]:
         options = self.options
         if options.content_field:
-            if (document := json_path(options.content_field).find(document)) is MISSING:
-                raise DataError(f"{page} has nothing at {options.content_field}.", option="content_field")
+            _check_start(options.content_field, document, page, "content_field")
+            document = _found(options.content_field, document, page, "content_field")
         elif options.json_field:
             columns = {name: json_path(path).find_each(document) for name, path in options.json_field.items()}
+            for name in (name for name, values in columns.items() if not values):
+                _check_start(options.json_field[name], document, page, "json_field")
             if len({len(values) for values in columns.values()}) > 1:
                 counts = ", ".join(f"{len(values)} for {name}" for name, values in columns.items())
                 raise DataError(
                     f"on {page} the paths find {counts}. They must find as many.", option="json_field"
                 )
             return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        elif isinstance(document, dict) and document and not options.enable_multi_lines:
+            if document.keys().isdisjoint(self._table.names):
+                message = f"{page} has none of the schema's fields. Point content_field at the rows."
+                raise DataError(message, option="schema")
         return document if isinstance(document, list) else [] if document is None else [document]
 
     def _batches(self, rows: Sequence[Any], page: str) -> Iterator[Batch | BadRow]:
@@ -135,6 +143,18 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
             return BadRow(table.id, f"{page} row {row + 1}", error.message, error.column, raw)
 
         return api.sift(len(rows), attempt, refuse)
+
+
+def _found(path: str, document: Any, page: str, key: str) -> Any:
+    if (value := json_path(path).find(document)) is MISSING:
+        raise DataError(f"{page} has nothing at {path}. Check {key}, and what the server sends.", option=key)
+    return value
+
+
+def _check_start(path: str, document: Any, page: str, key: str) -> None:
+    """`$.data[*]` matches nothing in an error that comes with the status 200, just as in an empty page."""
+    if start := _LEADING_NAMES.match(path):
+        _found(start[0], document, page, key)
 
 
 def _cells(row: Any, table: Table, index: int) -> Sequence[Any]:
