@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import probes
@@ -11,7 +12,7 @@ from seatunnel_core.runtime.positions import measure_lag
 from seatunnel_core.testing import ConformanceSuite, Subject
 from seatunnel_dagster import build_definitions
 from tests.servers.redis import Redis, redis_cluster, redis_server  # noqa: F401
-from tests.support.project import fixed_rows, parquet_sink
+from tests.support.project import fixed_rows, numbered, parquet_sink, wait_until
 
 pytestmark = pytest.mark.server
 NUMBERS = "schema { fields { n = int } }"
@@ -149,6 +150,13 @@ def test_a_delete_with_only_its_key_removes_a_key_but_finds_no_member(project, r
     redis.cli("SET", "1", "x")
     project.run("Scripted {}", block(redis, "data_type = key, key = id"))
     assert redis.cli("EXISTS", "1") == 0
+    redis.cli(script="SET 1 x\nHSET h 1 x")
+    for options in (
+        "key, key = id, value_field = v",
+        "hash, key = h, hash_key_field = id, hash_value_field = v",
+    ):
+        project.run("Scripted {}", block(redis, f"data_type = {options}"), name=options[:3])
+    assert redis.cli("KEYS", "*") == []
     assert "does not carry this value" in project.error(
         "Scripted {}", block(redis, "data_type = set, key = s"), name="other"
     )
@@ -169,6 +177,52 @@ def test_errors(project, redis):
     assert "Connection refused" in project.error(
         private, block(gone, "data_type = key, key = id"), env="job.retry.times = 0"
     )
+
+
+def test_options_that_would_put_rows_elsewhere_or_find_none(project, redis):
+    for options, message in (
+        ('key = "user:{n}"', "Set support_custom_key = true"),
+        ("key = n, mode = cluster, db_num = 3", "remove db_num"),
+        ("key = n, tls_ca_path = a.pem", "set tls = true"),
+    ):
+        assert message in project.error("Numbers {}", block(redis, f"data_type = key, {options}"))
+    project.run("Numbers {}", block(redis, 'data_type = list, key = "{n}", support_custom_key = false'))
+    assert "{n} holds a list" in project.error(block(redis, 'data_type = set, keys = "{n}"'), "Console {}")
+
+
+def test_a_batch_job_ends_on_a_stream_that_keeps_growing(redis, rows, monkeypatch):
+    from seatunnel_connectors.redis import streams
+
+    read_after, due = streams.read_after, iter(range(5))
+
+    def after_one_more(client, key, *rest):
+        for n in itertools.islice(due, 1):
+            client.xadd(key, {"n": n})
+        return read_after(client, key, *rest)
+
+    redis.cli("XADD", "s", "*", "n", "-1")
+    monkeypatch.setattr(streams, "read_after", after_one_more)
+    assert rows(block(redis, f"data_type = stream, keys = s, {NUMBERS}")) == [{"n": -1}, {"n": 0}]
+
+
+def test_a_stream_made_anew_with_earlier_ids_is_not_skipped(project, redis):
+    source = block(redis, f"data_type = stream, keys = s, {NUMBERS}")
+    redis.cli("XADD", "s", "10-0", "n", "0")
+    with project.streaming(source, parquet_sink()):
+        wait_until(project.parquet)
+    redis.cli(script="DEL s\nXADD s 8-0 n 1\nXADD s 9-0 n 2")
+    with project.streaming(source, parquet_sink()) as stream:
+        assert "made anew" in str(stream.exception(timeout=20))
+
+
+def test_streams_in_a_cluster_with_subtasks_in_other_processes(project, redis_cluster, on_workers):  # noqa: F811
+    cluster = "mode = cluster, data_type = stream"
+    sink = block(redis_cluster[0], f'{cluster}, key = "s:{{n}}", support_custom_key = true')
+    source = block(redis_cluster[0], f'{cluster}, keys = "s:*", {NUMBERS}')
+    project.run("Numbers { rows = 5 }", sink, env=on_workers, name="fill")
+    with project.streaming(source, parquet_sink(), env=f"checkpoint.interval = 50, {on_workers}") as stream:
+        wait_until(lambda: stream.done() or len(project.parquet()) >= 5)
+    assert stream.result() and project.parquet() == numbered(5)
 
 
 def test_tls(project, redis):

@@ -18,6 +18,7 @@ from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError,
 
 _TIMEOUT_SECONDS = 60
 _MAY_PASS = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.exceptions.ClusterError)
+_MOVED = redis.exceptions.AskError
 
 
 class RedisOptions(TlsOptions):
@@ -44,6 +45,10 @@ class RedisOptions(TlsOptions):
             raise ValueError("it needs a host, or for a cluster its nodes")
         if not all(node.rpartition(":")[2].isdecimal() for node in self.nodes):
             raise ValueError("write each of the nodes as host:port")
+        if self.mode == "cluster" and self.db_num:
+            raise ValueError("a cluster has only the database 0, so remove db_num")
+        if not self.tls and (self.tls_ca_path or self.tls_certificate_path):
+            raise ValueError("certificates are named and TLS is off, so set tls = true")
         return self
 
     @property
@@ -108,7 +113,7 @@ def explained(options: RedisOptions) -> Iterator[None]:
             ) from None
         if "CERTIFICATE" in reason:
             raise ConfigError(f"no TLS connection to {server}: {reason}. Check tls_ca_path.") from None
-        if isinstance(cause, _MAY_PASS):
+        if isinstance(cause, (*_MAY_PASS, _MOVED)):
             raise TransientError(f"cannot use {server}: {reason}. Check the server.") from None
         hint = "Check data_type and the keys." if "WRONGTYPE" in reason else "Check the job and the server."
         raise SeaTunnelError(f"{server} refuses: {reason}. {hint}") from None

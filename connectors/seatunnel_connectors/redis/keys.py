@@ -6,11 +6,19 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeAlias
 
+from seatunnel_core.api import ConfigError
+
 Item: TypeAlias = tuple[bytes, Any]
 """A key, and one value or the fields of a hash."""
 
 
 def matching(client: Any, pattern: str, kind: str, page_size: int) -> Iterator[list[bytes]]:
+    if not set(pattern) & set("*?[\\"):
+        if (found := client.type(pattern).decode()) == kind:
+            yield [pattern.encode()]
+        elif found != "none":
+            raise ConfigError(f"the key {pattern} holds a {found}. Correct data_type.", option="data_type")
+        return
     keys = _once(client.scan_iter(match=pattern, count=page_size, _type=kind))
     while page := list(islice(keys, page_size)):
         yield page

@@ -18,6 +18,7 @@ from seatunnel_core.api.text import concat, render_text
 
 _REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
 _LOGS = ("list", "stream")
+_PLACE = re.compile(r"\$?\{([^{}]+)\}")
 
 
 class RedisSinkOptions(RedisOptions):
@@ -47,6 +48,13 @@ class RedisSink(api.Sink[RedisSinkOptions]):
         options = self.options_for(table)
         for name in _key_parts(options, table)[1::2]:
             table.column(name, "key")
+        named = [name for name in _PLACE.findall(options.key) if name in table.names]
+        if named and "support_custom_key" not in self.options.model_fields_set:
+            raise api.ConfigError(
+                f"every row would go to the one key {options.key}. Set support_custom_key = true "
+                f"to fill in the column {named[0]!r}, or false to keep the braces.",
+                option="key",
+            )
         for key in ("value_field", "hash_key_field", "hash_value_field"):
             if name := getattr(options, key):
                 table.column(name, key)
@@ -86,7 +94,7 @@ class _Writer(api.SinkWriter):
 def _key_parts(options: RedisSinkOptions, table: Table) -> list[str]:
     """Text and column names, in turn."""
     if options.support_custom_key:
-        return re.split(r"\$?\{([^{}]+)\}", options.key)
+        return _PLACE.split(options.key)
     return ["", options.key, ""] if options.key in table.names else [options.key]
 
 
@@ -97,11 +105,13 @@ def _text(batch: Batch, name: str) -> pa.Array:
     return array if pa.types.is_binary(array.type) else render_text(array)
 
 
-def _required(batch: Batch, name: str) -> pa.Array:
-    batch.refuse_unchanged([name])
-    if batch.data[name].null_count:
+def _required(batch: Batch, name: str, rows: pa.BooleanArray | None = None) -> pa.Array:
+    """Every row must have a value, or every one of `rows`."""
+    batch.refuse_unchanged([name], rows)
+    lacking = batch.data[name].is_null() if rows is None else pc.and_(batch.data[name].is_null(), rows)
+    if lacking.true_count:
         reason = "the value is NULL, which Redis cannot hold here. Filter such rows out, or use COALESCE."
-        raise api.BadValueError(reason, batch.data[name].is_null().index(True).as_py(), name)
+        raise api.BadValueError(reason, lacking.index(True).as_py(), name)
     return _text(batch, name)
 
 
@@ -131,7 +141,9 @@ def _values(options: RedisSinkOptions, batch: Batch) -> list[Any]:
     chosen = (options.kind == "hash" and options.hash_value_field) or options.value_field
     if not chosen and options.kind in ("set", "zset"):  # a member is removed by its whole value
         batch.refuse_unchanged(batch.table.names)
-    values: list[Any] = (_required(batch, chosen) if chosen else render_rows(batch.data)).to_pylist()
+    removes_by_key = batch.kinds is not None and options.kind in ("string", "hash")
+    kept = pc.invert(batch.removals()) if removes_by_key else None
+    values: list[Any] = (_required(batch, chosen, kept) if chosen else render_rows(batch.data)).to_pylist()
     if options.kind == "hash" and options.hash_key_field:
         names = _required(batch, options.hash_key_field).to_pylist()
         return [{name: value} for name, value in zip(names, values, strict=True)]

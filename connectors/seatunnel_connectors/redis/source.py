@@ -90,22 +90,19 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
                     yield self._decode(items), None
 
     def _streams(self, client: Any) -> list[bytes]:
-        if not set(self.options.keys) & set("*?[\\"):
-            return [self.options.keys.encode()] if client.exists(self.options.keys) else []
         return sorted(
             key for page in keys.matching(client, self.options.keys, "stream", 1000) for key in page
         )
 
     def _read_streams(self, client: Any, positions: dict[str, api.Json]) -> api.SplitRows:
         """Each step has no position until it ends, since the same one could bring more entries next time."""
-        names, scanned = self._streams(client), time.monotonic()
+        names, scanned, size = self._streams(client), time.monotonic(), self.options.page_size
         while True:
             is_behind = False
             for key in names:
-                entries, after = streams.read_after(
-                    client, key, positions.get(_name(key)), self.options.page_size
-                )
-                positions, is_behind = positions | {_name(key): after}, is_behind or bool(entries)
+                entries, after = streams.read_after(client, key, positions.get(_name(key)), size)
+                # A short page has reached the end. An empty one might never come from a busy stream.
+                positions, is_behind = positions | {_name(key): after}, is_behind or len(entries) == size
                 if entries:
                     yield self._decode([(key, fields) for _, fields in entries]), None
                     yield iter(()), positions

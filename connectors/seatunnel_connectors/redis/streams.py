@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from redis import RedisCluster
+
 from seatunnel_core.api import DataError, Json
 
 
@@ -11,6 +13,8 @@ def read_after(
     client: Any, key: bytes, at: Json, count: int
 ) -> tuple[list[tuple[bytes, dict[bytes, bytes]]], Json]:
     """The next entries, and the position after them. `at` is None at the start."""
+    if isinstance(client, RedisCluster):  # its own transactions leave the replies unparsed
+        client = client.get_redis_connection(client.get_node_from_key(key))
     pipeline = client.pipeline(transaction=True)
     pipeline.xinfo_stream(key)
     pipeline.xrange(key, f"({at['id']}" if at else "-", count=count)
@@ -19,7 +23,8 @@ def read_after(
     # Before Redis 7 nothing counts the entries, and a trim cannot be noticed.
     removed = 0 if added is None else added - info["length"]
     done = at["count"] if at else removed
-    if added is not None and (removed > done or added < done):
+    went_back = at and _numbers(last) < _numbers(at["id"])
+    if went_back or (added is not None and (removed > done or added < done)):
         raise DataError(
             f"the stream {key.decode(errors='replace')} was trimmed or made anew past {at['id']}, so "
             "some entries were never read. To go on with those that are left, run `seatunnel state reset`."
@@ -38,3 +43,7 @@ def lag(client: Any, key: bytes, at: Json) -> int:
         if info["last-generated-id"].decode() == at["id"]
         else max(1, info.get("entries-added", 0) - at["count"])
     )
+
+
+def _numbers(entry_id: str) -> list[int]:
+    return [int(part) for part in entry_id.split("-")]
