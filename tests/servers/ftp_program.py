@@ -1,6 +1,7 @@
 """Serves the folder `files` on three ports: with TLS only, without MLSD as vsftpd is, and plain.
 
 While there is a file named `cut`, the next download of over 100 kB breaks off, and takes that file away.
+The second port answers for a folder named `shut` as vsftpd does for one that it may not read.
 """
 
 import os
@@ -24,6 +25,15 @@ class Secure(TLS_FTPHandler):
 
 class Old(FTPHandler):
     proto_cmds = {name: how for name, how in FTPHandler.proto_cmds.items() if name not in ("MLSD", "MLST")}  # noqa: RUF012
+
+    def ftp_NLST(self, path):  # noqa: N802
+        self.is_shut = path.endswith("/shut")
+        return self.push_dtp_data(b"", cmd="NLST") if self.is_shut else super().ftp_NLST(path)
+
+    def respond(self, reply, **named):
+        if reply.startswith("226") and vars(self).pop("is_shut", False):
+            reply = "226 Transfer done (but failed to open directory)."
+        super().respond(reply, **named)
 
 
 class Breaking(DTPHandler):

@@ -11,6 +11,8 @@ from tests.servers.base import INSTALLED, need
 from tests.servers.files import DiskServer
 
 _PATH = os.pathsep.join([str(INSTALLED / "openssh/bin"), "/usr/sbin", os.environ["PATH"]])
+# So that the files' rights bind root as they do any other user.
+_UNDER_RIGHTS = ("setpriv", "--bounding-set=-dac_override,-dac_read_search") if os.geteuid() == 0 else ()
 
 
 class OpenSsh(DiskServer):
@@ -56,7 +58,17 @@ class OpenSsh(DiskServer):
             ),
         }
         options = [f"-o{name}={value}" for name, value in settings.items()]
-        return [self.program, "-D", "-e", "-f", "/dev/null", "-h", self.folder / "host", *options]
+        return [
+            *_UNDER_RIGHTS,
+            self.program,
+            "-D",
+            "-e",
+            "-f",
+            "/dev/null",
+            "-h",
+            self.folder / "host",
+            *options,
+        ]
 
     def new_folder(self):
         """From the folder in which the user arrives."""

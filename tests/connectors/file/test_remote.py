@@ -531,6 +531,49 @@ def test_sftp_links_are_read_through_and_never_emptied(project, folder):
     assert folder.files() == {"other/a.csv": b"0\n"} and not link.is_symlink()
 
 
+@on("openssh", "ftp_old")
+def test_a_folder_that_cannot_be_listed_is_not_taken_as_empty(project, folder):
+    folder.put("a.csv", b"0\n")
+    folder.put("shut/b.csv", b"1\n")
+    shut = folder.server.on_disk(f"{folder.path}/shut")
+    shut.chmod(0o644 if folder.server.plugin == "SftpFile" else 0o755)
+    try:
+        message = project.error(folder.block(NUMBERS), "Console {}")
+    finally:
+        shut.chmod(0o755)
+    assert re.search("refused a request for .*/shut", message)
+
+
+@on("openssh")
+def test_a_tilde_is_the_folder_in_which_the_user_arrives(project, folder):
+    project.run("Numbers {}", folder.block(path="~", file_name_expression="home"))
+    folder.server.delete("home_0.parquet")
+
+
+@on("minio", "ftp")
+def test_no_row_comes_from_two_versions_of_a_file(project, folder, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4)
+    folder.put("a", b"11111111")
+    system = project.plan("Numbers {}", folder.block()).sinks[0].plugin._system
+    [file] = system.files(system.resolve(folder.path), follow_links=True)
+    with system.opener(file, lambda _: None)() as stream:
+        assert stream.read(4) == b"1111"
+        folder.put("a", b"2222222222")
+        with pytest.raises(SeaTunnelError, match="changed while it was being read"):
+            stream.read(4)
+
+
+@on("minio", "hdfs", "openssh", "ftp")
+def test_odd_names_are_written_and_read_by_subtasks_in_other_processes(project, folder, on_workers):
+    names = ["a b ", " c", "q\"'x", "p%41%", "h#?&=+;", "é\x85\u2028z", "t\tb", "-rf", "*[a]{b}", "d /e"]
+    for number, name in enumerate(names):
+        folder.put(name, lines([number]))
+    copy = Folder(folder.server)
+    binary = "file_format_type = binary"
+    project.run(folder.block(binary), copy.block(binary), env=f"{ONCE}, {on_workers}, parallelism = 2")
+    assert copy.files() == folder.files() and sorted(copy.files()) == sorted(names)
+
+
 @on("ftp", "ftp_old")
 def test_a_line_break_in_an_ftp_name_is_an_error(project, folder):
     folder.put("a\nDELE b", b"0\n")

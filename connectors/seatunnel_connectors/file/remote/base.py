@@ -150,9 +150,11 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
     def opener(self, file: File, on_fault: Callable[[Exception], None]) -> Callable[[], BinaryIO]:
         def fetch(start: int, length: int) -> bytes:
             try:
-                if len(data := self._read(file.path, start, length)) != length:
+                data = self._read(file.path, start, length)
+                # Each range is asked for by name, and a stream may commit its rows before the file ends.
+                if len(data) != length or (length < file.stamp[0] and self.stamp(file.path) != file.stamp):
                     raise TransientError(
-                        f"{self.label(file.path)} ended early: it changed while it was being read, "
+                        f"{self.label(file.path)} changed while it was being read, "
                         "or the connection was lost. It must be complete first."
                     )
             except Exception as error:

@@ -73,7 +73,8 @@ class _Client(ftplib.FTP_TLS):
                     data.unwrap()
         # A server may call it a failure that we stopped listening.
         with suppress(*([ftplib.error_temp, ftplib.error_perm] if is_cut else [])):
-            self.voidresp()
+            if "failed to open" in (reply := self.voidresp()):  # vsftpd calls that an empty listing
+                raise ftplib.error_perm(reply)
         return content
 
     def lines(self, command: str) -> list[str]:

@@ -43,7 +43,7 @@ class LoginFileSystem(TreeFileSystem[ConnectionT]):
         """A relative path starts at the folder in which the user arrives."""
         if text.startswith("/"):
             return super()._normal(text)
-        return PurePosixPath(posixpath.normpath(text.removeprefix("~/")))
+        return PurePosixPath(posixpath.normpath(f"{text}/".removeprefix("~/").lstrip("/")))
 
     def _denied(self, error: object, options: str) -> ConfigError:
         return ConfigError(f"{self.address} refused the login ({error}). Correct {options}.", option="user")

@@ -153,6 +153,8 @@ class SftpFileSystem(LoginFileSystem[Any]):
         found = {}
         with self._session(folder) as sftp, suppress(FileNotFoundError):
             found = {entry.filename: _status_of(entry) for entry in sftp.listdir_attr(str(folder))}
+            if not found:  # OpenSSH lists nothing in a folder that may be read but not entered
+                sftp.stat(f"{folder}/.")
         for name in [name for name, status in found.items() if status.is_link and name[0] != "."]:
             found[name] = (self._status(folder / name) or Status(False, []))._replace(is_link=True)
         return found
