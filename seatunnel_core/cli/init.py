@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.plan.registry import installed
 
 
 def _copy_template(name: str, folder: Path, words: Mapping[str, str]) -> None:
@@ -29,6 +30,8 @@ def _copy_template(name: str, folder: Path, words: Mapping[str, str]) -> None:
 def new_connector_command(name: str) -> None:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9]*", name):
         raise SeaTunnelError(f"{name!r} cannot name a plugin. Use letters and digits, such as Weather.")
+    if any(name.lower() in installed(role) for role in ("source", "sink")):
+        raise SeaTunnelError(f"a connector named {name} is installed already. Choose another name.")
     package = f"seatunnel_{name.lower()}"
     _copy_template("connector", Path(package), {"NAME_": package, "Plugin_": name[0].upper() + name[1:]})
     print(f"Made a connector in {package}. Next:\n\n  cd {package}\n  pip install --editable .\n  pytest")

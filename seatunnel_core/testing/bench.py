@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,11 @@ class Bench:
     def output_ids(self) -> list[int]:
         return list(self.output()["id"].to_pylist())
 
+    def state(self) -> list[bytes]:
+        files = [file for file in (self.folder / ".seatunnel").rglob("*") if file.is_file()]
+        assert files, "the jobs have left no state"
+        return [file.read_bytes() for file in files]
+
     def guarantee(self, job: Path) -> Guarantee:
         return plan_job(job).sinks[0].plugin.get_capabilities().guarantee
 
@@ -78,12 +83,14 @@ class Bench:
         done = self.command(point, "kill", "run", "-c", job, module="seatunnel_core.testing.faults")
         assert (self.folder / "fired").exists(), f"the job never came to {point}: {done.stderr}"
 
-    def stream_until(self, job: Path, is_done: Callable[[], bool]) -> None:
+    def stream_until(self, job: Path, count: int) -> None:
+        """Run a stream until it has committed that many distinct ids."""
         stop, deadline = threading.Event(), time.monotonic() + _PATIENCE_SECONDS
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(run_job, job, stop=stop)
             try:
-                while not (is_done() or running.done() or time.monotonic() > deadline):
+                while len(set(self.output_ids())) < count and not running.done():
+                    assert time.monotonic() < deadline, f"the stream never gave {count} ids"
                     time.sleep(0.05)
             finally:
                 stop.set()

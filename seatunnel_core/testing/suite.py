@@ -13,13 +13,16 @@ from seatunnel_core.testing.bench import NUMBERED, Bench
 from seatunnel_core.testing.subject import SAMPLES, Subject
 
 _REFUSING = {"plugin_name": "Assert", "rules": {"row_rules": [{"rule_type": "MAX_ROW", "rule_value": 0}]}}
+_STREAM = {"job.mode": "STREAMING", "checkpoint.interval": 100}
 
 
 class ConformanceSuite:
     """Subclass it as `TestSomething`, with a fixture `subject` that gives a new Subject."""
 
     @pytest.fixture
-    def bench(self, tmp_path: Path) -> Bench:
+    def bench(self, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bench:
+        for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL"):  # each test has a state of its own
+            monkeypatch.delenv(name, raising=False)
         return Bench(tmp_path)
 
     def test_every_type_is_written_and_read_back(self, subject: Subject, bench: Bench) -> None:
@@ -52,18 +55,18 @@ class ConformanceSuite:
         assert bench.output_ids() == list(range(600))
 
     def test_a_killed_stream_resumes_with_no_gap_and_no_repeat(self, subject: Subject, bench: Bench) -> None:
-        bench.add_numbered(range(200))
+        for start in range(0, 200, 10):  # small batches, so that the kill comes after a position
+            bench.add_numbered(range(start, start + 10))
         run_job(writing := bench.writing(subject.sink(NUMBERED)))
         if (source := subject.stream(NUMBERED)) is None:
             pytest.skip("the source keeps no position")
-        env = {"job.mode": "STREAMING", "checkpoint.interval": 100}
-        bench.kill(bench.reading(source, **env, **{"read_limit.rows_per_second": 500}), "after:decide")
-        bench.add_numbered(range(200, 300))
-        run_job(writing)
-        bench.stream_until(
-            bench.reading(source, **env, parallelism=2), lambda: len(set(bench.output_ids())) == 300
-        )
-        assert bench.output_ids() == list(range(300))
+        bench.kill(bench.reading(source, **_STREAM, **{"read_limit.rows_per_second": 500}), "after:decide")
+        # The second start is from the end of the data, where every source has a position.
+        for start in (200, 300):
+            bench.add_numbered(range(start, start + 100))
+            run_job(writing)
+            bench.stream_until(bench.reading(source, **_STREAM, parallelism=2), start + 100)
+            assert bench.output_ids() == list(range(start + 100))
 
     def test_an_abort_publishes_no_more_than_the_guarantee_allows(
         self, subject: Subject, bench: Bench
@@ -101,10 +104,13 @@ class ConformanceSuite:
         writing = bench.writing(subject.sink(NUMBERED))
         assert subject.secret in writing.read_text(), "the sink's block does not hold the secret"
         bench.kill(writing, "after:decide")  # so that the commit info is in the state
-        stored = [file.read_bytes() for file in (bench.folder / ".seatunnel").rglob("*") if file.is_file()]
+        stored = bench.state()
         runs = [bench.command("run", "-c", writing)]
         runs.append(bench.command("check", "--connect", "-c", bench.reading(subject.source(NUMBERED))))
         assert [done.returncode for done in runs] == [0, 0], [done.stderr for done in runs]
+        if (source := subject.stream(NUMBERED)) is not None:
+            bench.stream_until(bench.reading(source, **_STREAM), 5)
+            stored += bench.state()  # now with the source's position
         shown = [(done.stdout + done.stderr).encode() for done in runs]
         assert not [text for text in stored + shown if subject.secret.encode() in text]
 

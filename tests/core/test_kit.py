@@ -32,6 +32,10 @@ def test_a_file_in_the_plugins_folder(project, rows):
     assert "mine.py cannot be loaded: SyntaxError" in project.error("Countdown {}", "Console {}")
 
 
+def test_a_scaffold_cannot_take_an_installed_name(project):
+    assert "is installed already" in project.cli("new-connector", "console").stderr
+
+
 @pytest.mark.packaging
 def test_a_scaffolded_connector_installs_and_passes_the_suite_which_catches_a_broken_one(
     project, monkeypatch
@@ -47,6 +51,8 @@ def test_a_scaffolded_connector_installs_and_passes_the_suite_which_catches_a_br
     project.job("Weather { path = kept }", parquet_sink(), name="get")
     assert [project.cli("run", "-c", f"{name}.conf").returncode for name in ("put", "get")] == [0, 0]
     assert project.parquet() == [(0,), (1,)]
+    project.job("Weather { path = absent }", parquet_sink(), name="get")
+    assert "there is no folder" in project.cli("run", "-c", "get.conf").stderr
 
     def failures():
         done = subprocess.run(
@@ -63,4 +69,9 @@ def test_a_scaffolded_connector_installs_and_passes_the_suite_which_catches_a_br
     assert failures() == set()
     sink = site / "seatunnel_weather/sink.py"
     sink.write_text(sink.read_text().replace("elif not published.exists():", "else:"))
-    assert failures() == {"test_a_repeated_commit_adds_nothing"}
+    source = site / "seatunnel_weather/source.py"
+    source.write_text(source.read_text().replace("split.position or 0", "0"))
+    assert failures() == {
+        "test_a_repeated_commit_adds_nothing",
+        "test_a_killed_stream_resumes_with_no_gap_and_no_repeat",
+    }
