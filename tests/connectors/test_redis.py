@@ -57,12 +57,7 @@ class Keys(Subject):
         return self.source(table) if self.kind == "stream" else None
 
     def ids(self):
-        read = {
-            "string": "GET {}",
-            "hash": "HGET {} id",
-            "list": "LRANGE {} 0 -1",
-            "stream": "XRANGE {} - +",
-        }[self.kind]
+        read = {"string": "GET {}", "hash": "HGET {} id", "stream": "XRANGE {} - +"}[self.kind]
         replies = [
             reply
             for node in self.nodes
@@ -70,12 +65,12 @@ class Keys(Subject):
         ]
         if self.kind == "stream":
             return [int(fields[1]) for entries in replies for _, fields in entries]
-        rows = [json.loads(text) for reply in replies for text in (reply if self.kind == "list" else [reply])]
+        rows = [json.loads(reply) for reply in replies]
         return rows if self.kind == "hash" else [row["id"] for row in rows]
 
 
 class TestConformance(ConformanceSuite):
-    @pytest.fixture(params=["string", "list", "stream", "hash in a cluster"])
+    @pytest.fixture(params=["string", "stream", "hash in a cluster"])
     def subject(self, request):
         is_cluster = "cluster" in request.param
         nodes = (

@@ -26,7 +26,7 @@ class Secure(TLS_FTPHandler):
 class Old(FTPHandler):
     proto_cmds = {name: how for name, how in FTPHandler.proto_cmds.items() if name not in ("MLSD", "MLST")}  # noqa: RUF012
 
-    def ftp_NLST(self, path):  # noqa: N802
+    def ftp_NLST(self, path):
         self.is_shut = path.endswith("/shut")
         return self.push_dtp_data(b"", cmd="NLST") if self.is_shut else super().ftp_NLST(path)
 

@@ -119,10 +119,11 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
                     f"on {page} the paths find {counts}. They must find as many.", option="json_field"
                 )
             return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        elif isinstance(document, dict) and document and not options.enable_multi_lines:
-            if document.keys().isdisjoint(self._table.names):
+        elif isinstance(document, dict) and not options.enable_multi_lines:
+            if document and document.keys().isdisjoint(self._table.names):
                 message = f"{page} has none of the schema's fields. Point content_field at the rows."
                 raise DataError(message, option="schema")
+            return [document]
         return document if isinstance(document, list) else [] if document is None else [document]
 
     def _batches(self, rows: Sequence[Any], page: str) -> Iterator[Batch | BadRow]:

@@ -14,7 +14,7 @@ def read_after(
 ) -> tuple[list[tuple[bytes, dict[bytes, bytes]]], Json]:
     """The next entries, and the position after them. `at` is None at the start."""
     if isinstance(client, RedisCluster):  # its own transactions leave the replies unparsed
-        client = client.get_redis_connection(client.get_node_from_key(key))
+        client = client.get_redis_connection(client.get_node_from_key(key))  # type: ignore[no-untyped-call]
     pipeline = client.pipeline(transaction=True)
     pipeline.xinfo_stream(key)
     pipeline.xrange(key, f"({at['id']}" if at else "-", count=count)

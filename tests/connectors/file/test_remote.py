@@ -565,13 +565,14 @@ def test_no_row_comes_from_two_versions_of_a_file(project, folder, monkeypatch):
 
 @on("minio", "hdfs", "openssh", "ftp")
 def test_odd_names_are_written_and_read_by_subtasks_in_other_processes(project, folder, on_workers):
-    names = ["a b ", " c", "q\"'x", "p%41%", "h#?&=+;", "é\x85\u2028z", "t\tb", "-rf", "*[a]{b}", "d /e"]
+    """WebHDFS, the other client, cannot open a name with `+;`. The tree above has both characters."""
+    names = ["a b ", " c", "q\"'x", "p%41%", "h#?&=", "é\x85\u2028z", "t\tb", "-rf", "*[a]{b}", "d /e"]
     for number, name in enumerate(names):
         folder.put(name, lines([number]))
     copy = Folder(folder.server)
     binary = "file_format_type = binary"
     project.run(folder.block(binary), copy.block(binary), env=f"{ONCE}, {on_workers}, parallelism = 2")
-    assert copy.files() == folder.files() and sorted(copy.files()) == sorted(names)
+    assert copy.files() == {name: lines([number]) for number, name in enumerate(names)}
 
 
 @on("ftp", "ftp_old")
