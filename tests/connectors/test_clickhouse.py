@@ -12,6 +12,7 @@ from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.servers.clickhouse import Clickhouse
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, fixed_rows
+from tests.support.stores import copy_on_workers
 
 pytestmark = pytest.mark.server
 ONCE = "job.retry.times = 0"
@@ -81,6 +82,11 @@ class TestClickhouse(ConformanceSuite):
     def db(self, subject):
         return subject
 
+    def test_subtasks_may_run_in_other_processes(self, db, project, on_workers):
+        copy_on_workers(
+            project, on_workers, db.block("table = t, primary_key = id"), db.block("table_path = t")
+        )
+
     def test_the_servers_own_types_are_read_and_copied(self, db, project, rows):
         values = {
             "UInt64": ("18446744073709551615", Decimal(2**64 - 1)),
@@ -138,6 +144,7 @@ class TestClickhouse(ConformanceSuite):
             ("DateTime", "timestamp", '"2020-01-01 00:00:00"', '"2020-01-01 00:00:00.5"'),
             ("DateTime64(1)", "timestamp", '"2020-01-01 00:00:00.5"', '"2020-01-01 00:00:00.55"'),
             ("DateTime('America/New_York')", "timestamp", '"2024-03-10 01:30:00"', '"2024-03-10 02:30:00"'),
+            ("DateTime('America/New_York')", "timestamp", '"2040-03-11 01:30:00"', '"2040-03-11 02:30:00"'),
             ("Nullable(UUID)", "string", "null", "nonsense"),
             ("Nullable(Enum8('a' = 1))", "string", "a", "b"),
             ("Array(Int8)", '"array<int>"', "[1]", "null"),
@@ -151,10 +158,23 @@ class TestClickhouse(ConformanceSuite):
         assert (db.ids(), db.tables()) == ([], ["t"])
 
     def test_wall_times_are_in_the_servers_zone(self, db, project, rows):
-        zone = 'server_time_zone = "Asia/Tokyo"'
-        project.run(fixed_rows("at = timestamp", '"2024-01-01 09:00:00"'), db.block(f"table = t, {zone}"))
-        assert db.sql("SELECT toString(at, 'UTC') FROM $.t") == [("2024-01-01 00:00:00.000000",)]
-        assert rows(db.block(f"table_path = t, {zone}")) == [{"at": dt.datetime(2024, 1, 1, 9)}]
+        zone = 'server_time_zone = "America/New_York"'
+        times = [
+            "2024-07-01 12:00:00.000000",
+            "2040-07-01 12:07:00.500000",
+            None,
+            "2299-01-01 12:00:00.000000",
+        ]
+        project.run(fixed_rows("at = timestamp", *map(json.dumps, times)), db.block(f"table = t, {zone}"))
+        assert db.sql("SELECT toString(at, 'America/New_York') FROM $.t") == [(at,) for at in times]
+        read = rows(db.block(f"table_path = t, {zone}"))
+        assert read == [{"at": at and dt.datetime.fromisoformat(at)} for at in times]
+
+    @pytest.mark.parametrize("form", ["at", "map('k', [at])"])
+    def test_a_time_with_too_many_nanoseconds_is_a_bad_row(self, db, project, form):
+        times = "SELECT toDateTime64(arrayJoin(['2024-01-01', '2299-01-01']), 7) AS at"
+        error = project.error(db.block(f'sql = "SELECT {form} AS v FROM ({times})"'), "Console {}")
+        assert "column 'v', row 2: the time is out of range" in error
 
     def test_bytes_in_a_text_column_are_a_bad_row(self, db, project):
         error = project.error(db.block("sql = \"SELECT arrayJoin(['a', unhex('ff')]) AS s\""), "Console {}")
@@ -212,6 +232,13 @@ class TestClickhouse(ConformanceSuite):
         assert not views or sorted(db.sql("SELECT toInt32(id) FROM $.seen")) == [(1,), (2,)]
         assert not [name for name in db.tables() if name.startswith("_")]
 
+    def test_a_copy_into_more_partitions_than_are_remembered_is_refused(self, db, project):
+        window = "SETTINGS non_replicated_deduplication_window = 2"
+        db.sql(f"CREATE TABLE $.t (id Int64, name String) {TREE} PARTITION BY (id % 10, name) {window}", VIEW)
+        project.run(named("1, a", "2, a", "12, a"), db.block())
+        assert "reach 3 partitions" in project.error(named("3, a", "4, a", "5, a"), db.block())
+        assert sorted(db.ids()) == [1, 2, 12]
+
     def test_a_lost_reply_to_a_staging_insert_repeats_no_row(self, db, server, project):
         inserts = itertools.count()
 
@@ -248,13 +275,14 @@ class TestClickhouse(ConformanceSuite):
             "INSERT INTO $.t VALUES (1, 'old')",
             *views,
         )
-        sink = db.block(f"table = t, {mode}")
+        sink = db.block(f"table = t, {mode}, clickhouse.config {{ max_table_size_to_drop = 1 }}")
         assert "MAX_ROW" in project.error(named("2, new"), f"{sink}\n{FAILING_ASSERT}")
         if "DROP" in mode:
             assert "small" in project.error(named("2, new", "10, private"), sink)
         assert db.rows() == [(1, "old")]
         project.run(db.block("sql = \"SELECT 1 AS id, 'a' AS name WHERE 0\""), sink)
         assert db.rows() == []
+        assert not [name for name in db.tables() if name.startswith("_")]
 
     def test_the_last_row_of_a_key_wins(self, db, project):
         db.sql("CREATE TABLE $.t (id Int64, name String) ENGINE = ReplacingMergeTree ORDER BY id")
@@ -304,13 +332,14 @@ class TestClickhouse(ConformanceSuite):
         project.run(named("1, a"), db.block("table = t, fields = [id], is_exactly_once = false"))
         assert db.rows() == [(1, "unset")]
 
-    def test_an_answer_that_breaks_off_is_read_again_then_an_error(self, db, server, project):
+    @pytest.mark.parametrize("ending", [b"", b"Code: 241. DB::Exception: Memory limit exceeded"])
+    def test_an_answer_that_breaks_off_is_read_again_then_an_error(self, db, server, project, ending):
         cut = []
 
         def break_off(request):
             status, body, headers = server.send(request)
             if b"ArrowStream" in request.body:
-                cut.append(body := body[:-8] + b"Code: 241. DB::Exception: Memory limit exceeded")
+                cut.append(body := body[:-8] + ending)
             return status, body, headers
 
         with server.behind(break_off) as url:

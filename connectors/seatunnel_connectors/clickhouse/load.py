@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from seatunnel_connectors.clickhouse.server import Server, literal, quoted
 from seatunnel_connectors.clickhouse.target import CHUNK, CHUNK_ROWS, KIND, ROW, Target, find
 from seatunnel_connectors.clickhouse.writer import insert_settings
-from seatunnel_core.api import DataError, RowKind
+from seatunnel_core.api import ConfigError, DataError, RowKind
 
 _CLEARED = "the target is cleared"
 # A repeated insert is recognised block by block, so a chunk has to make the same one block each time.
@@ -39,7 +39,7 @@ class Load:
 def prepare(server: Server, target: Target, name: str, stages: Sequence[str]) -> Load:
     """Gathers the writers' stages in one table, called `name`."""
     options, columns = target.options, ", ".join(map(quoted, target.types))
-    load = Load(options.database, options.table, name, deduplicates=target.deduplicates)
+    load = Load(options.database, options.table, name, deduplicates=target.window > 0)
     target.create_stage(server, name, as_log=not target.takes_parts)
     if options.primary_key and stages:
         changes = target.beside(stages[0])
@@ -51,6 +51,8 @@ def prepare(server: Server, target: Target, name: str, stages: Sequence[str]) ->
             _move(server, target.beside(stage), target.beside(name))
     if not target.takes_parts:
         load.copied = list(target.types)
+        if options.is_exactly_once:
+            _check_window(server, target, target.beside(name))
         if target.found and " CONSTRAINT " in target.found.statement:
             trial = target.beside(f"{name}_trial")
             server.run(f"CREATE TABLE {trial} {target.shape} ENGINE = Null")
@@ -63,6 +65,26 @@ def prepare(server: Server, target: Target, name: str, stages: Sequence[str]) ->
     elif target.overwrites:
         load.clear = f"TRUNCATE TABLE {target.name}"
     return load
+
+
+def _check_window(server: Server, target: Target, stage: str) -> None:
+    """A chunk counts as one insert for each partition that it reaches, and all must be remembered."""
+    options = target.options
+    where = f"database = {literal(options.database)} AND table = {literal(options.table)}"
+    used = {
+        name
+        for (name,) in server.rows(f"SELECT name FROM system.columns WHERE {where} AND is_in_partition_key")
+    }
+    if not (target.found and used and used <= target.types.keys()):
+        return
+    counts = f"SELECT uniqExact({target.found.partition_key}) AS n FROM {stage} GROUP BY {CHUNK}"
+    if (reached := int(server.rows(f"SELECT max(n) FROM ({counts})")[0][0])) > target.window:
+        raise ConfigError(
+            f"one insert would reach {reached} partitions of {options.database}.{options.table}, which "
+            f"remembers {target.window}, so a crash could repeat rows. "
+            f"Raise its {target.found.window_setting}.",
+            option="table",
+        )
 
 
 def _reduce(server: Server, target: Target, changes: str, ready: str) -> str | None:
@@ -103,7 +125,7 @@ def publish(server: Server, load: Load) -> None:
     if load.create:
         server.run(load.create)
     if load.clear and staged.comment != _CLEARED:
-        server.run(load.clear, mutations_sync=2, alter_sync=2, allow_nondeterministic_mutations=1)
+        server.remove(load.clear, mutations_sync=2, alter_sync=2, allow_nondeterministic_mutations=1)
         server.run(f"ALTER TABLE {stage} MODIFY COMMENT {literal(_CLEARED)}")
     if load.copied is None:
         _move(server, stage, table)

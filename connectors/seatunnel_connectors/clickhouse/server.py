@@ -9,7 +9,7 @@ import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from typing import Any, BinaryIO, ClassVar
 from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
 
@@ -100,6 +100,20 @@ def _escaped(text: str) -> str:
     return re.sub(r"[`'\\\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+class _Body:
+    """Arrow takes the end of its input for the end of a stream, even with no mark that says so."""
+
+    closed = ran_dry = False
+
+    def __init__(self, reply: BinaryIO) -> None:
+        self._reply = reply
+
+    def read(self, size: int) -> bytes:
+        data = self._reply.read(size)
+        self.ran_dry |= len(data) < size
+        return data
+
+
 class Server:
     """Connects when it is first used, and again after a lost connection. Threads may share it."""
 
@@ -113,6 +127,12 @@ class Server:
     def run(self, statement: str, **settings: object) -> None:
         with self._explained():
             self._connected().raw_query(statement, settings=settings, use_database=False)
+
+    def remove(self, statement: str, **settings: object) -> None:
+        """Lifts the limit on what may be dropped, if that is allowed: a replaced table can be of any size."""
+        with self._explained():
+            limit = self._connected().server_settings.get("max_table_size_to_drop")
+        self.run(statement, **settings, **({limit.name: 0} if limit and not limit.readonly else {}))
 
     def rows(self, query: str) -> list[list[Any]]:
         with self._explained():
@@ -134,8 +154,8 @@ class Server:
             self._connected().raw_stream(query, settings=settings, fmt="ArrowStream") as reply,
         ):
             try:
-                yield from pa.ipc.open_stream(reply)
-                is_whole = not reply.read(1)
+                yield from pa.ipc.open_stream(body := _Body(reply))
+                is_whole = not body.ran_dry and not reply.read(1)
             except (pa.ArrowException, OSError, urllib3.exceptions.HTTPError):
                 is_whole = False
         if not is_whole:  # once rows are under way, the server can only break off

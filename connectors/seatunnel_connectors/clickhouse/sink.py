@@ -84,7 +84,7 @@ class ClickhouseSink(api.Sink[ClickhouseSinkOptions]):
             f"SELECT database, name FROM system.tables WHERE startsWith(name, {prefix})"
         ):
             if transaction.covers(name.removeprefix(STAGING)):
-                self.server.run(f"DROP TABLE IF EXISTS {quoted(database, name)}")
+                self.server.remove(f"DROP TABLE IF EXISTS {quoted(database, name)}")
 
 
 class _Committer(api.SinkAggregatedCommitter):

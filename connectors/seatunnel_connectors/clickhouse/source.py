@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 import pyarrow as pa
@@ -12,10 +13,15 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.clickhouse.server import ClickhouseOptions, Server, quoted
 from seatunnel_connectors.clickhouse.types import Type, read_as
+from seatunnel_connectors.clickhouse.zones import to_wall_times
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Table, TableId, option
 from seatunnel_core.api.bad_rows import row_text
-from seatunnel_core.api.convert import as_lists, regroup
+from seatunnel_core.api.convert import as_lists, first_failure, regroup
+
+_OUT_OF_RANGE = (OverflowError, ValueError)
+# What the server makes of a time that has too many nanoseconds to count.
+_CLAMPED = (-(2**63), 2**63 - 1)
 
 
 class ClickhouseSourceOptions(ClickhouseOptions):
@@ -78,18 +84,32 @@ class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
 
     def _batches(self, data: pa.RecordBatch, before: int) -> Iterator[Batch | BadRow]:
         table = self._table
-        arrays = [_received(a, c.type, self._zone) for a, c in zip(data.columns, table.columns, strict=True)]
-        data = pa.record_batch(arrays, table.names)
+        data = data.rename_columns(table.names)
 
         def attempt(start: int, stop: int) -> Batch:
-            converted = [api.convert(data[column.name][start:stop], column) for column in table.columns]
+            converted = [
+                _converted(data[column.name][start:stop], column, self._zone) for column in table.columns
+            ]
             return Batch(table, pa.record_batch(converted, table.arrow_schema))
 
         def refuse(row: int, error: api.BadValueError) -> BadRow:
-            reason = "the value is not UTF-8 text. Name the column in binary_columns."
-            return BadRow(table.id, f"row {before + row + 1}", reason, error.column, row_text(data, row))
+            return BadRow(
+                table.id, f"row {before + row + 1}", error.message, error.column, row_text(data, row)
+            )
 
         return api.sift(len(data), attempt, refuse)
+
+
+def _converted(array: pa.Array, column: Column, zone: str) -> pa.Array:
+    receive = partial(_received, wanted=column.type, zone=zone)
+    try:
+        return api.convert(receive(array), column)
+    except api.BadValueError as error:
+        reason, index = "the value is not UTF-8 text. Name the column in binary_columns.", error.index
+    except _OUT_OF_RANGE:
+        reason = "the time is out of range. Have the query cast it to DateTime64(6), or to a String."
+        index = first_failure(array, receive, _OUT_OF_RANGE)
+    raise api.BadValueError(reason, index, column.name)
 
 
 def _received(array: pa.Array, wanted: pa.DataType, zone: str) -> pa.Array:
@@ -98,18 +118,16 @@ def _received(array: pa.Array, wanted: pa.DataType, zone: str) -> pa.Array:
         fields = [_received(a, field.type, zone) for a, field in zip(array.flatten(), wanted, strict=True)]
         return pa.StructArray.from_arrays(fields, [field.name for field in wanted])
     if pa.types.is_map(wanted):
-        keys, items = (
-            _received(array.keys, wanted.key_type, zone),
-            _received(array.items, wanted.item_type, zone),
-        )
-        return pa.MapArray.from_arrays(array.offsets, keys, items)
+        lists = as_lists(array)
+        keys, items = lists.flatten().flatten()
+        keys, items = _received(keys, wanted.key_type, zone), _received(items, wanted.item_type, zone)
+        return pa.MapArray.from_arrays(pc.subtract(lists.offsets, lists.offsets[0]), keys, items)
     if pa.types.is_list(wanted):
         return regroup(as_lists(array), _received(array.flatten(), wanted.value_type, zone))
-    if pa.types.is_timestamp(wanted) and not wanted.tz:
-        is_utc = zone in ("UTC", "Etc/UTC")
-        return (
-            array.cast(wanted) if is_utc else pc.local_timestamp(array.cast(pa.timestamp(wanted.unit, zone)))
-        )
+    if pa.types.is_timestamp(wanted):
+        if wanted.unit == "ns" and pc.is_in(array.cast(pa.int64()), pa.array(_CLAMPED)).true_count:
+            raise OverflowError
+        return array if wanted.tz else to_wall_times(array, zone)
     return array.cast(pa.binary()) if wanted == pa.string() else array
 
 

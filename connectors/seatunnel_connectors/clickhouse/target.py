@@ -25,16 +25,21 @@ class Found:
     statement: str
     comment: str
     has_views: bool
+    partition_key: str
 
     @property
     def is_local_tree(self) -> bool:
         return self.engine.endswith("MergeTree") and not self.engine.startswith(("Replicated", "Shared"))
 
+    @property
+    def window_setting(self) -> str:
+        return f"{'non_' * self.is_local_tree}replicated_deduplication_window"
+
 
 def find(server: Server, database: str, name: str) -> Found | None:
     rows = server.rows(
-        "SELECT toString(uuid), engine, create_table_query, comment, notEmpty(dependencies_table) "
-        f"FROM system.tables WHERE database = {literal(database)} AND name = {literal(name)}"
+        "SELECT toString(uuid), engine, create_table_query, comment, notEmpty(dependencies_table), "
+        f"partition_key FROM system.tables WHERE database = {literal(database)} AND name = {literal(name)}"
     )
     return Found(*rows[0]) if rows else None
 
@@ -49,7 +54,8 @@ class Target:
     found: Found | None
     """None if the commit creates the table, or creates it anew."""
     overwrites: bool
-    deduplicates: bool = False
+    window: int = 0
+    """How many inserts the table remembers, if rows are copied into it."""
 
     @property
     def name(self) -> str:
@@ -119,8 +125,8 @@ def plan_target(server: Server, options: ClickhouseSinkOptions, table: Table, *,
             "have a ReplacingMergeTree keep the last row of each key.",
             option="primary_key",
         )
-    target = replace(target, deduplicates=not target.takes_parts and _deduplicates(server, found))
-    if options.is_exactly_once and not (target.takes_parts or target.deduplicates):
+    target = replace(target, window=0 if target.takes_parts else _window(server, found))
+    if options.is_exactly_once and not (target.takes_parts or target.window):
         fix = f"Run ALTER TABLE {label} MODIFY SETTING non_replicated_deduplication_window = 1000, or set"
         raise ConfigError(
             f"the {found.engine} table {label} would not recognise an insert that is repeated after a crash. "
@@ -149,15 +155,13 @@ def _types(server: Server, name: str, label: str, columns: Sequence[str]) -> dic
     return {column: types[column] for column in columns}
 
 
-def _deduplicates(server: Server, found: Found) -> bool:
+def _window(server: Server, found: Found) -> int:
     if not found.engine.endswith("MergeTree"):
-        return False
-    setting = f"{'non_' * found.is_local_tree}replicated_deduplication_window"
+        return 0
+    setting = found.window_setting
     if own := re.search(rf"\b{setting} = '?(\d+)", found.statement):
-        return int(own[1]) > 0
-    return (
-        int(server.rows(f"SELECT value FROM system.merge_tree_settings WHERE name = '{setting}'")[0][0]) > 0
-    )
+        return int(own[1])
+    return int(server.rows(f"SELECT value FROM system.merge_tree_settings WHERE name = '{setting}'")[0][0])
 
 
 def _new_target(options: ClickhouseSinkOptions, table: Table, *, overwrites: bool) -> Target:

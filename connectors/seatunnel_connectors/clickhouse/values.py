@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.clickhouse.types import PLAIN, Type, unquoted
+from seatunnel_connectors.clickhouse.zones import to_instants
 from seatunnel_core.api import BadValueError, Column, convert
 from seatunnel_core.api.convert import as_lists, first_failure, regroup
 
@@ -118,10 +119,8 @@ def _fit_instants(array: pa.Array, kind: Type, zone: str) -> pa.Array:
         array = _as(array, pa.timestamp(unit, "UTC"))
     if getattr(array.type, "tz", None):
         instants = array.cast(pa.timestamp(unit, "UTC"))
-    elif zone in ("UTC", "Etc/UTC"):
-        instants = _as(array, pa.timestamp(unit)).cast(pa.timestamp(unit, "UTC"))
     else:
-        instants = pc.assume_timezone(_as(array, pa.timestamp(unit)), zone, ambiguous="earliest")
+        instants = to_instants(_as(array, pa.timestamp(unit)), zone)
     ticks, (first, last) = instants.cast(pa.int64()), _SECONDS[kind.name]
     _within(ticks, first * 1000**scale, (last + 1) * 1000**scale - 1)
     if (step := 10 ** (3 * scale - kind.digits)) > 1:
