@@ -13,6 +13,7 @@ from tests.servers.opensearch import OpenSearch
 from tests.servers.web import Request
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, fixed_rows
+from tests.support.stores import copy_on_workers
 
 pytestmark = pytest.mark.server
 ONCE = "job.retry.times = 0"
@@ -86,6 +87,11 @@ class TestElasticsearch(ConformanceSuite):
     def index(self, subject):
         return subject
 
+    def test_subtasks_may_run_in_other_processes(self, index, project, on_workers):
+        index.create({}, {"id": -1}, settings={"number_of_shards": 3})
+        sink = index.block("data_save_mode = DROP_DATA")
+        copy_on_workers(project, on_workers, sink, index.block("scroll_size = 20"))
+
     def test_a_mapping_gives_the_columns_and_a_copy_keeps_the_documents(self, index, server, project, rows):
         types = {"n": "float", "at": "date", "place": "geo_point", "tags": "short"}
         user = {"name": "é", "roles": [1, 2]}
@@ -141,6 +147,40 @@ class TestElasticsearch(ConformanceSuite):
         assert rows(index.block("source = [day]")) == [{"day": dt.datetime(2024, 1, 2)}]
         assert rows(index.block("source = [_id]")) == [{"_id": "1"}]
 
+    def test_a_count_is_read_in_its_fields_own_unit(self, index, server, project, rows):
+        fields = {"at": {"type": "date", "format": "epoch_second"}, "year": {"type": "date"}}
+        index.create(fields, {"at": 86400, "year": "2024"})
+        assert rows(index.block("schema { fields { at = timestamp } }")) == [{"at": dt.datetime(1970, 1, 2)}]
+        assert "column 'year', document '1'" in project.error(index.block(), "Console {}")
+        server.rest("PUT", f"/{index.name}_2", {"mappings": {"properties": {"at": {"type": "date"}}}})
+        server.rest("PUT", f"/{index.name}_2/_doc/1?refresh", {"at": 86400})
+        both = f"{index.name}*"
+        assert rows(index.block("source = [at]", index=both)) == [{"at": "86400"}] * 2
+        assert "column 'at'" in project.error(
+            index.block("schema { fields { at = timestamp } }", index=both), "Console {}"
+        )
+
+    def test_members_with_dotted_names_belong_to_their_object(self, index, rows):
+        index.create({}, {"user.name": "a"}, {"user": {"age": 1}, "user.name": "b"}, {"user": {"name": "c"}})
+        expected = [{"name": "a"}, {"age": 1, "name": "b"}, {"name": "c"}]
+        for options in ("", "source = [user]"):
+            assert [json.loads(row["user"]) for row in rows(index.block(options))] == expected
+        declared = index.block("schema { fields { user { name = string } } }")
+        assert [row["user"]["name"] for row in rows(declared)] == ["a", "b", "c"]
+
+    def test_an_array_becomes_text_only_if_the_job_says_so(self, index, project, rows):
+        index.create({"tags": {"type": "keyword"}}, {"tags": "a"}, {"tags": ["b", "c"]})
+        assert "document '2': the value is an array" in project.error(index.block(), "Console {}")
+        assert rows(index.block("schema { fields { tags = string } }")) == [
+            {"tags": "a"},
+            {"tags": '["b","c"]'},
+        ]
+
+    def test_a_field_that_the_documents_leave_out_is_refused(self, index, project, rows):
+        index.create({}, {"id": 1, "user": {"pin": 2}}, mappings={"_source": {"excludes": ["*.pin"]}})
+        assert "leaves 'user.pin' out" in project.error(index.block(), "Console {}")
+        assert rows(index.block("source = [id]")) == [{"id": 1}]
+
     def test_a_field_that_the_mapping_lacks_is_reported(self, index, project):
         index.create({"id": {"type": "long"}}, {"id": 1}, {"id": 2, "late": 1}, mappings={"dynamic": False})
         assert "column 'late', document '2'" in project.error(index.block(), "Console {}")
@@ -163,10 +203,9 @@ class TestElasticsearch(ConformanceSuite):
         assert "cannot write the UPDATE_BEFORE" in project.error(named(*changes), index.block())
 
     def test_an_update_removes_the_keys_that_a_map_has_lost(self, index, project):
-        project.run(
-            fixed_rows('id = int, m = "map<string, int>"', "1, { a = 1 }", "1, { b = 2 }"), index.block(KEYED)
-        )
-        assert index.documents() == {"1": {"id": 1, "m": {"b": 2}}}
+        maps = ('1, { a = x, b = "2024-01-01" }', '1, { b = "no date" }')
+        project.run(fixed_rows('id = int, m = "map<string, string>"', *maps), index.block(KEYED))
+        assert index.documents() == {"1": {"id": 1, "m": {"b": "no date"}}}
 
     def test_two_keys_never_share_an_id(self, index, project):
         source = fixed_rows("a = string, b = string", "x, y_z", "x_y, z")
@@ -184,6 +223,15 @@ class TestElasticsearch(ConformanceSuite):
         assert sorted(index.ids()) == [1, 3, 5]
         error = project.error(source, index.block(keys))
         assert "column 'name', row 2" in error and "private" not in error
+
+    def test_a_data_stream_gets_each_good_row_once(self, index, server, project):
+        mappings = {"properties": {"n": {"type": "byte"}}}
+        template = {"index_patterns": [index.name], "data_stream": {}, "template": {"mappings": mappings}}
+        server.rest("PUT", f"/_index_template/{index.name}", template)
+        numbers = [300, 1, 2, 300, 300, 3, 4, 5, 300, 6, 7, 300]
+        source = fixed_rows('"@timestamp" = date, n = int', *(f'"2024-01-01", {n}' for n in numbers))
+        project.run(source, index.block("max_batch_size = 5"), env="bad_rows { path = rejected }")
+        assert sorted(document["n"] for document in index.documents().values()) == [1, 2, 3, 4, 5, 6, 7]
 
     def test_throttled_items_go_again_in_order(self, index, server, project):
         def throttling(times):
@@ -264,6 +312,19 @@ class TestElasticsearch(ConformanceSuite):
         assert (sorted(index.ids()), stages(server)) == ([300, 301], {})
         project.run(index.block("query { term { id = 0 } }"), sink)
         assert index.ids() == []
+
+    def test_an_overwrite_whose_stage_is_deleted_midway_keeps_the_old_rows(self, index, server, project):
+        index.create({}, {"id": 1, "name": "old"})
+
+        def delete_the_stage(request):
+            if b"second" in request.body:
+                server.rest("DELETE", f"/{json.loads(request.body.splitlines()[0])['create']['_index']}")
+            return server.send(request)
+
+        with server.behind(delete_the_stage) as url:
+            sink = index.block("data_save_mode = DROP_DATA, max_batch_size = 1", hosts=[url])
+            assert "was deleted" in project.error(named("2, first", "3, second"), sink, env=ONCE)
+        assert (index.names(), stages(server)) == ({"1": "old"}, {})
 
     def test_an_interrupted_overwrite_is_finished_or_found_to_be_lost(self, index, server, project):
         index.create({}, {"id": 1, "name": "old"})

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.elasticsearch.mappings import field_of, holds_json
+from seatunnel_connectors.elasticsearch.mappings import holds_json
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, DataError, Table
@@ -30,6 +30,7 @@ class Layout:
 
     table: Table
     paths: Mapping[str, str]
+    date_formats: Mapping[str, str]
     is_whole: bool
     """Whether the job wants every field, so that one with no column would be lost."""
 
@@ -57,6 +58,9 @@ class Layout:
         columns = self.table.columns
         if any(holds_json(c) or self.paths[c.name] != c.name or "." in c.name for c in columns):
             return None
+        may_be_objects = (c for c in columns if pa.types.is_nested(c.type) or c.type == pa.string())
+        if not self.is_whole and any(f'"{c.name}.'.encode() in page for c in may_be_objects):
+            return None  # a member with a dotted name would be passed over
         source = pa.struct([(c.name, _wire(c).type) for c in columns if c.name != "_id"])
         hit = pa.struct([("_id", pa.string()), ("_source", source), *(_BESIDE if self.is_whole else ())])
         listed = Table(self.table.id, (Column("hits", pa.list_(hit)),))
@@ -70,17 +74,18 @@ class Layout:
 
     def _in_python(self, hits: Sequence[dict[str, Any]]) -> Batch:
         documents = [hit.get("_source", {}) for hit in hits]
+        dotted = [name for name in set().union(*documents) if "." in name]
         for index, document in enumerate(documents if self.is_whole else ()):
-            if unknown := [
-                name for name in document.keys() - self.paths.keys() if document[name] is not None
-            ]:
+            others = (name for name in document.keys() - self.paths.keys() if document[name] is not None)
+            if unknown := [name for name in others if name.partition(".")[0] not in self.paths]:
                 reason = "the mapping has no such field. List the fields in `source`, with or without it."
                 raise BadValueError(reason, index, min(unknown))
         arrays = []
         for column in self.table.columns:
-            values = [
-                _at(row, self.paths[column.name]) for row in (hits if column.name == "_id" else documents)
-            ]
+            path = self.paths[column.name]
+            values = [_at(row, path) for row in (hits if column.name == "_id" else documents)]
+            if any(name.startswith(f"{path}.") for name in dotted):
+                values = [_gathered(*pair, f"{path}.") for pair in zip(values, documents, strict=True)]
             if holds_json(column):  # in a list, so that a lone string keeps its quotes
                 listed = api.from_json_values([None if value is None else [value] for value in values], _TEXT)
                 arrays.append(pc.utf8_slice_codeunits(listed, 1, -1))
@@ -90,7 +95,10 @@ class Layout:
 
     def _batch(self, arrays: Sequence[pa.Array]) -> Batch:
         pairs = zip(arrays, self.table.columns, strict=True)
-        done = [_instants(array, c) if pa.types.is_timestamp(c.type) else array for array, c in pairs]
+        done = [
+            _instants(array, c, self.date_formats[c.name]) if pa.types.is_timestamp(c.type) else array
+            for array, c in pairs
+        ]
         return Batch(self.table, pa.record_batch(done, self.table.arrow_schema))
 
 
@@ -110,21 +118,33 @@ def _at(value: Any, path: str) -> Any:
     return next((member for member in found if member is not None), None)
 
 
+def _gathered(value: Any, document: dict[str, Any], prefix: str) -> Any:
+    """An object, with those of its members that the document spells beside it, as in `"user.name"`."""
+    members = {key.removeprefix(prefix): item for key, item in document.items() if key.startswith(prefix)}
+    if not members or value is None:
+        return members or value
+    if isinstance(value, dict) and not value.keys() & members.keys():
+        return value | members
+    return [*(value if isinstance(value, list) else [value]), members]
+
+
 def _shaped(values: list[Any], column: Column) -> list[Any]:
     """Any field may hold one value or several."""
     if pa.types.is_list(column.type):
         return [value if value is None or isinstance(value, list) else [value] for value in values]
-    if column.type != pa.string() and not pa.types.is_nested(column.type) and list in map(type, values):
+    takes_json = column.type == pa.string() and not column.native_type  # as `schema` declares it
+    if not (takes_json or pa.types.is_nested(column.type)) and list in map(type, values):
         reason = "the value is an array. Give the column's type in array_column."
         raise BadValueError(reason, list(map(type, values)).index(list), column.name)
     return values
 
 
-def _instants(text: pa.StringArray, column: Column) -> pa.Array:
+def _instants(text: pa.StringArray, column: Column, formats: str) -> pa.Array:
     """As the server takes them: a number counts from 1970, and a time with no zone is in UTC."""
-    unit, formats = column.type.unit, field_of(column).get("format", "epoch_millis")
+    unit = column.type.unit
     counts = pc.and_(pc.match_substring_regex(text, r"^-?\d+$"), "epoch_" in formats)
-    for digits in re.findall(r"(?:^|\|)([yuMdHmsS]+)(?=$|\|)", formats.replace("basic_date", "yyyyMMdd")):
+    spelled = re.sub(r"\w*date_optional_time\w*", "yyyy", formats.replace("basic_date", "yyyyMMdd"))
+    for digits in re.findall(r"(?:^|\|)([yuMdHmsS]+)(?=$|\|)", spelled):
         counts = pc.and_(counts, pc.not_equal(pc.binary_length(text), len(digits)))
     is_zoned = pc.match_substring_regex(text, _ZONED)
     plain = api.convert(

@@ -116,11 +116,16 @@ def seal(cluster: Cluster, stage: str) -> None:
     _wait_for(cluster, stage)
 
 
+def holds_load(cluster: Cluster, index: str, stage: str) -> bool:
+    """By a mark in its mapping, since a write to a missing index creates another of that name."""
+    return bool(replaced(cluster, index).get("mappings", {}).get("_meta", {}).get(_MARK) == stage)
+
+
 def replace(cluster: Cluster, load: Json) -> None:
-    """An index cannot be renamed, but a clone links its files. A mark in its mapping tells it apart."""
+    """An index cannot be renamed, but a clone links its files."""
     index, stage = load["index"], load["stage"]
-    if replaced(cluster, index).get("mappings", {}).get("_meta", {}).get(_MARK) != stage:
-        if not describe(cluster, stage):
+    if not holds_load(cluster, index, stage):
+        if not holds_load(cluster, stage, stage):
             raise DataError(
                 f"the rows for {index} were staged in {stage}, and are gone. "
                 "Run `seatunnel state recover --abandon` to load them again."
@@ -130,7 +135,7 @@ def replace(cluster: Cluster, load: Json) -> None:
             cluster.call("DELETE", path(index))
         with tolerating(_EXISTS):
             cluster.call("POST", path(stage, "_clone") + path(index), load["clone"])
-        if replaced(cluster, index).get("mappings", {}).get("_meta", {}).get(_MARK) != stage:
+        if not holds_load(cluster, index, stage):
             raise TransientError(
                 f"another writer created {index} while it was being replaced. Stop that writer."
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import Any
 
 import pyarrow as pa
@@ -61,7 +62,10 @@ def mapping_for(table: Table) -> dict[str, Any]:
     columns = [column for column in table.columns if column.name != "_id"]
     fields = {column.name: _own_field(column) or _field(column.type) for column in columns}
     types = [[column.name, type_name(column.type)] for column in columns if not field_of(column)]
+    # Or a map's first value that looks like a date would make its key refuse all other text.
+    guesses = {"date_detection": False} if any("map<" in str(column.type) for column in columns) else {}
     return {
+        **guesses,
         "_meta": {"seatunnel_columns": types},
         "properties": {name: field for name, field in fields.items() if field},
     }
@@ -101,7 +105,7 @@ def fields_in(mappings: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]
     found: dict[str, dict[str, Any]] = {}
     for mapping in mappings:
         for name, field in _walk(mapping):
-            if found.setdefault(name, field).get("type") != field.get("type"):
+            if any(found.setdefault(name, field).get(key) != field.get(key) for key in ("type", "format")):
                 found[name] = _TEXT
     return found
 
@@ -110,6 +114,26 @@ def _walk(field: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, dic
     for name, member in field.get("properties", {}).items():
         yield prefix + name, member
         yield from _walk(member, f"{prefix}{name}.")
+
+
+def date_formats(mappings: Sequence[Mapping[str, Any]], name: str) -> str:
+    """How a field's dates are spelled. Nothing is known if the indexes of a pattern disagree."""
+    fields = [field for mapping in mappings for found, field in _walk(mapping) if found == name] or [{}]
+    first, *others = {field.get("format", "strict_date_optional_time||epoch_millis") for field in fields}
+    return "" if others else str(first)
+
+
+def not_kept(mapping: Mapping[str, Any]) -> Iterator[str]:
+    """The fields that the index can search by, but leaves out of its documents."""
+
+    def is_in(name: str, patterns: Sequence[str]) -> bool:
+        return any(fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*") for pattern in patterns)
+
+    rules = mapping.get("_source", {})
+    for name, field in _walk(mapping) if rules else ():
+        is_kept = is_in(name, rules.get("includes") or ["*"]) and not is_in(name, rules.get("excludes", ()))
+        if not (is_kept or "properties" in field or "path" in field):
+            yield name
 
 
 def written_types(mappings: Sequence[Mapping[str, Any]]) -> dict[str, pa.DataType]:

@@ -101,7 +101,7 @@ class _Committer(api.SinkAggregatedCommitter):
             for table, options in self._sink.fixed_targets():
                 if options.overwrites and self._transaction.first_load:
                     stage = indexes.stage_name(self._transaction, options.index)
-                    if stage in written and not indexes.describe(cluster, stage):
+                    if stage in written and not indexes.holds_load(cluster, stage, stage):
                         raise api.TransientError(f"{stage}, with the rows for {options.index}, was deleted.")
                     loads[stage] = indexes.create_stage(cluster, options, stage, table)
                     indexes.seal(cluster, stage)

@@ -8,9 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
+import pyarrow as pa
+
 from seatunnel_connectors.elasticsearch.cluster import Cluster, ClusterOptions, path
 from seatunnel_connectors.elasticsearch.hits import Layout
-from seatunnel_connectors.elasticsearch.mappings import column_for, fields_in, written_types
+from seatunnel_connectors.elasticsearch.mappings import (
+    column_for,
+    date_formats,
+    fields_in,
+    not_kept,
+    written_types,
+)
 from seatunnel_connectors.elasticsearch.scroll import scroll
 from seatunnel_core import api
 from seatunnel_core.api import Column, ConfigError, Table, TableId, option
@@ -137,5 +145,14 @@ def _layout(options: IndexOptions, table_id: TableId, mappings: list[dict[str, A
         Column(name, types[name]) if name in types else column_for(name, fields.get(paths[name], {}))
         for name in names
     )
+    for name in (name for mapping in mappings for name in not_kept(mapping)):
+        if any(f"{name}.".startswith(f"{read}.") for read in paths.values()):
+            raise ConfigError(
+                f"{options.index} leaves {name!r} out of `_source`, so it cannot be read. "
+                "List the other fields in `source`.",
+                option="index",
+            )
     table = declared if declared.columns else replace(declared, columns=tuple(columns))
-    return Layout(table, paths, is_whole=not (declared.columns or options.source))
+    times = (column.name for column in table.columns if pa.types.is_timestamp(column.type))
+    formats = {name: date_formats(mappings, paths[name]) for name in times}
+    return Layout(table, paths, formats, is_whole=not (declared.columns or options.source))

@@ -34,6 +34,7 @@ class BulkWriter(api.SinkWriter):
         self._options_for = options_for
         self._written: set[str] = set()
         self._count = 0
+        self._refused: set[int] = set()
         self._undecided: dict[api.TableId, tuple[ElasticsearchSinkOptions, pa.StringArray]] = {}
         """The document of an UPDATE_BEFORE that ended a batch. The next row tells if its key has changed."""
 
@@ -43,20 +44,22 @@ class BulkWriter(api.SinkWriter):
             ids = actions.keyed_ids(batch, options)
             self._change(batch, options, actions.addresses(self._indexes(batch, options), ids))
         else:
-            # Ids of our own, so that a request whose answer was lost can be sent again.
-            numbers = pc.add(row_numbers(len(batch)), self._count).cast(pa.string())
-            ids = concat(f"{self._context.name}_", pc.utf8_lpad(numbers, 10, "0"))
-            self._add(batch, options, actions.addresses(self._indexes(batch, options), ids))
+            self._add(batch, options)
 
-    def _add(self, batch: Batch, options: ElasticsearchSinkOptions, places: pa.StringArray) -> None:
-        lines = actions.creates(places, batch)
-        self._count += len(batch)
+    def _add(self, batch: Batch, options: ElasticsearchSinkOptions) -> None:
+        """A row's id is its place in the input, so it can be sent again, also when a row beside it is bad."""
+        while self._count in self._refused:
+            self._refused.remove(self._count)
+            self._count += 1
+        numbers = pc.add(row_numbers(len(batch)), self._count).cast(pa.string())
+        ids = concat(f"{self._context.name}_", pc.utf8_lpad(numbers, 10, "0"))
         try:
-            bulk.send(self._cluster, options, lines, places)
-        except BadValueError as error:
-            if not error.fatal:  # the other rows will be offered again
-                bulk.send(self._cluster, options, actions.deletes(places), places)
+            places = actions.addresses(self._indexes(batch, options), ids)
+            bulk.send(self._cluster, options, actions.creates(places, batch), places)
+        except BadValueError as error:  # the other rows will be offered again, in order
+            self._refused.add(self._count + error.index)
             raise
+        self._count += len(batch)
 
     def _change(self, batch: Batch, options: ElasticsearchSinkOptions, places: pa.StringArray) -> None:
         lines, rows = actions.upserts(places, batch), row_numbers(len(batch))
