@@ -3,6 +3,7 @@
 import itertools
 import json
 import struct
+import threading
 import uuid
 
 import pytest
@@ -11,6 +12,7 @@ from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.servers.hbase import Hbase
 from tests.support.certificates import write_certificates
 from tests.support.project import fixed_rows
+from tests.support.stores import copy_on_workers
 
 pytestmark = pytest.mark.server
 ONCE = "job.retry.times = 0"
@@ -69,6 +71,21 @@ class TestHbase(ConformanceSuite):
     @pytest.fixture
     def table(self, subject):
         return subject
+
+    def test_subtasks_in_other_processes_may_race_to_create_the_table(
+        self, table, server, project, on_workers
+    ):
+        both = threading.Barrier(2, timeout=60)
+
+        def create_together(request):
+            if request.method == "POST" and request.path.endswith("/schema"):
+                both.wait()
+            return server.send(request)
+
+        source = table.block("schema { fields { id = bigint } }, family_name = f")
+        with server.behind(create_together) as url:
+            sink = table.block(f"{WRITTEN}, keep_rowkey_columns = true", url=url)
+            copy_on_workers(project, f"{on_workers}, {ONCE}", sink, source)
 
     def test_cells_are_as_java_writes_them(self, table, project):
         source = fixed_rows(

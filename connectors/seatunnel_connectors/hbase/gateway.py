@@ -5,16 +5,26 @@ from __future__ import annotations
 import base64
 import json
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 from urllib.parse import quote
 
 from seatunnel_connectors.http.client import Address, Client, ClientOptions, RefusedError, shown
-from seatunnel_core.api import ConfigError, DataError, Dataset, JobContext, SeaTunnelError, option
+from seatunnel_core.api import (
+    ConfigError,
+    DataError,
+    Dataset,
+    JobContext,
+    SeaTunnelError,
+    TransientError,
+    option,
+)
 
 # An older gateway takes a key in base64 for the key itself, and so would delete another row.
 _TAKES_BASE64 = (2, 6)
+_BEING_CREATED = 304  # by a subtask in another process
 _AS_JSON = {"Accept": "application/json"}
 
 
@@ -39,6 +49,7 @@ class Gateway:
         self._root = options.url.rstrip("/")
         self._url = f"{self._root}/{quote(options.table, safe=':')}"
         self._table = options.table
+        self._patience = options.socket_timeout_ms / 1000
         self._may_delete = False
 
     def close(self) -> None:
@@ -68,7 +79,18 @@ class Gateway:
     def create(self, families: Iterable[str]) -> None:
         schema = {"ColumnSchema": [{"name": family} for family in sorted(set(families))]}
         # POST adds to a table that has appeared in the meantime, where PUT would replace its families.
-        self._client.request("POST", f"{self._url}/schema", json=json.dumps(schema).encode())
+        try:
+            self._client.request("POST", f"{self._url}/schema", json=json.dumps(schema).encode())
+        except RefusedError as error:
+            if error.status != _BEING_CREATED:
+                raise
+            deadline = time.monotonic() + self._patience
+            while not self.exists():
+                if time.monotonic() > deadline:
+                    raise TransientError(
+                        f"{self._table} is still being created. Check HBase's master."
+                    ) from None
+                time.sleep(0.1)
 
     def region_starts(self) -> list[str]:
         """Those that are text, which is all that `scan` can stop at."""
