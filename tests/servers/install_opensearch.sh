@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "$0")/installers.sh"
 
-[ -x "$SERVERS/opensearch/libexec/opensearch/bin/opensearch" ] || from_conda opensearch opensearch
+[ -x "$SERVERS/opensearch/libexec/opensearch/bin/opensearch" ] || from_conda opensearch opensearch=3.5.0
