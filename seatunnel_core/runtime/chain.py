@@ -28,6 +28,7 @@ from seatunnel_core.api import (
 from seatunnel_core.api.bad_rows import row_text
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.source import Element
+from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rejects import REJECTS
 from seatunnel_core.plan.step import SinkStep, Step
@@ -115,7 +116,7 @@ class Chain:
         self.result.written[place] += len(batch)
         self.result.written_bytes[place] += batch.data.nbytes
         if (count := self._plan.env.dagster.preview_rows) and place not in self.result.previews:
-            self.result.previews[place] = _cells(batch.data.slice(0, count))
+            self.result.previews[place] = _cells(batch.data.slice(0, count), self._plan.secrets)
         return ()
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
@@ -210,8 +211,7 @@ def _as_planned(step: Step[Any], batch: Batch) -> Batch:
     return replace(batch, table=next(table for table in step.output_tables if table.id == batch.table.id))
 
 
-def _cells(data: pa.RecordBatch) -> list[list[str]]:
-    """Each value as JSON, a row at a time."""
-    return [
-        list(row) for row in zip(*(render_json(column).to_pylist() for column in data.columns), strict=True)
-    ]
+def _cells(data: pa.RecordBatch, secrets: Secrets) -> list[list[str]]:
+    """Each value as JSON, a row at a time. Masked here, since a fan-out stores them until it commits."""
+    columns = (map(secrets.mask, render_json(column).to_pylist()) for column in data.columns)
+    return [list(row) for row in zip(*columns, strict=True)]

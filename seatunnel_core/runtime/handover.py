@@ -11,7 +11,7 @@ from contextlib import suppress
 from seatunnel_core.api import SeaTunnelError, TransientError
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.lease import RunIdentity, seconds_unattended
-from seatunnel_core.runtime.remote import run_assignment
+from seatunnel_core.runtime.remote import check_same_job, run_assignment
 from seatunnel_core.runtime.session import Session
 from seatunnel_core.runtime.work import SubtaskResult, best_effort
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
@@ -29,6 +29,7 @@ def run_subtask(plan: Plan, ledger: Ledger, run_id: str, number: int) -> Subtask
     lease, handover = handed
     if number in handover.results:
         return SubtaskResult.from_json(handover.results[number])
+    check_same_job(plan, handover)
     renewed = 0.0
 
     def keep_the_lease() -> None:

@@ -128,6 +128,7 @@ class JobRun:
     def hand_over(self, bounds: EpochBounds) -> Handover:
         """In the place of `write`: leave the epoch open, for other processes of this run to go on with."""
         handover = Handover(
+            job_digest=remote.job_digest(self._plan),
             orders=remote.give_orders(self._plan, self._open_epoch(bounds)),
             assignments=remote.assign(self._subtasks),
             enumerators={splits.step.id: splits.enumerator_state() for splits in self._coordinators},
@@ -143,6 +144,7 @@ class JobRun:
         stored, self.recovered = self._session.ledger.read().checkpoint, handover.recovered
         self.checkpoint = Checkpoint() if self._plan.full_refresh else stored
         try:
+            remote.check_same_job(self._plan, handover)
             work = self._work = remote.follow_orders(self._plan, handover.orders)
         except BaseException:
             self._session.discard_staged()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import secrets
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import cache
 from importlib.metadata import version
@@ -20,7 +20,7 @@ from seatunnel_core.runtime.subtask import Subtask
 from seatunnel_core.runtime.threads import run_on_threads
 from seatunnel_core.runtime.witnesses import find_witnesses, place_witnesses
 from seatunnel_core.runtime.work import SubtaskResult, Work
-from seatunnel_core.state.records import Assignment, Orders
+from seatunnel_core.state.records import Assignment, Handover, Orders
 
 _ATTEMPTS = 10**7  # more digits would not fit in the name of a staging table
 
@@ -59,8 +59,6 @@ def assign(subtasks: Sequence[Subtask]) -> list[Assignment]:
 def follow_orders(plan: Plan, orders: Orders) -> Work:
     """Make a new plan of the same job into the coordinator's, or say why this process cannot take part."""
     check_release(orders.release)
-    if not orders.steps.keys() <= {step.label for step in plan.steps}:
-        raise SeaTunnelError("the job file has changed since this run began. Run the job again.")
     for step in plan.steps:
         step.is_idle = step.label not in orders.steps
         step.plugin.left_out = frozenset(orders.steps.get(step.label, ()))
@@ -89,9 +87,34 @@ def run_assignment(
 ) -> SubtaskResult:
     work = follow_orders(plan, orders)
     source = next(source for source in plan.sources if source.id == assignment.source)
-    with closing(Subtask(assignment.subtask, assignment.index, Dealt(source, assignment), plan)) as subtask:
+    dealt = Dealt(source, assignment)
+    with closing(Subtask(assignment.subtask, assignment.index, dealt, plan)) as subtask:
         run_on_threads([subtask], work, watch)
-    return work.results[0]
+    # The epoch can end before the reader takes its splits, and those that do not come back count as read.
+    [result], (untouched, _) = work.results, dealt.deliver(assignment.index)
+    result.splits = [*result.splits, *untouched]
+    return result
+
+
+def job_digest(plan: Plan) -> str:
+    """Of the job with its variables filled in. It is stored, so the secrets are left out."""
+
+    def masked(value: object) -> object:
+        if isinstance(value, Mapping):
+            return sorted((key, masked(member)) for key, member in value.items())
+        return [*map(masked, value)] if isinstance(value, list) else plan.secrets.mask(str(value))
+
+    plugins = [[block.role, block.name, block.options] for block in plan.description.plugins]
+    return _hashed(repr(masked([plan.env_block, plugins])))
+
+
+def check_same_job(plan: Plan, handover: Handover) -> None:
+    """Each process reads the job for itself. One that differs would take other rows for those planned."""
+    if job_digest(plan) != handover.job_digest:
+        raise SeaTunnelError(
+            f"the job on {socket.gethostname()} is not the one that this run began with. Give every worker "
+            "the same job file and variables, and run the job again."
+        )
 
 
 @cache
@@ -108,8 +131,11 @@ def check_release(wanted: str) -> None:
 
 
 def _digest(table: Table) -> str | None:
-    described = f"{describe_columns(table)} {table.key()}"
-    return hashlib.sha256(described.encode()).hexdigest()[:16] if table.columns else None
+    return _hashed(f"{describe_columns(table)} {table.key()}") if table.columns else None
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _leave_out_new_tables(source: SourceStep, planned: dict[str, str | None]) -> bool:

@@ -145,6 +145,7 @@ class Handover(Record):
 
     name: ClassVar[str] = "handover"
 
+    job_digest: str
     orders: Orders
     assignments: list[Assignment]
     enumerators: dict[str, JsonValue]

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import dagster as dg
 import probes
@@ -13,8 +14,9 @@ from seatunnel_core.runtime.handover import run_subtask
 from seatunnel_core.runtime.lease import RunIdentity
 from seatunnel_core.runtime.pace import EpochBounds
 from seatunnel_dagster import build_definitions, seatunnel_op
+from seatunnel_dagster.micro_batch import MicroBatch
 from tests.dagster_layer.reading import checks, counts, execute, graph, keys, metadata
-from tests.support.project import numbered, parquet_sink, sqlite_sink, watched
+from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 from tests.support.spread_jobs import SpreadJobs
 
 FAN_OUT = "dagster.fan_out = true, parallelism = 2"
@@ -96,6 +98,30 @@ def test_a_retry_repeats_one_subtask(project, monkeypatch):
     assert project.parquet() == numbered(200) and not project.staging()
 
 
+def job_in_this_folder():
+    return build_definitions("job.conf").resolve_job_def("job")
+
+
+@pytest.mark.parametrize("failing", ["probes.Numbers.read_split", "Ledger.decide", "Ledger.complete"])
+def test_a_re_execution_from_the_failure_loads_each_row_once(project, monkeypatch, failing):
+    def fail(*arguments):
+        raise SeaTunnelError("once")
+
+    def launch(**options):
+        config = {"execution": {"config": {"in_process": {}}}}
+        return dg.execute_job(job, instance, run_config=config, **options)
+
+    project.job("Numbers { splits = 2 }", parquet_sink(), env=FAN_OUT)
+    monkeypatch.chdir(project.folder)
+    job = dg.reconstructable(job_in_this_folder)
+    with dg.instance_for_test(overrides={"telemetry": {"enabled": False}}) as instance:
+        with monkeypatch.context() as patch:
+            patch.setattr(failing.replace("Ledger", "seatunnel_core.state.ledger.Ledger"), fail)
+            assert not (first := launch()).success
+        assert launch(reexecution_options=dg.ReexecutionOptions.from_failure(first.run_id, instance)).success
+    assert project.parquet() == numbered(200) and not project.staging()
+
+
 def test_a_failed_table_is_left_out(project):
     project.sql(
         "CREATE TABLE good (n int); CREATE TABLE bad (n int); INSERT INTO good VALUES (1); INSERT INTO bad VALUES ('x')"
@@ -135,6 +161,59 @@ def test_the_run_keeps_the_lease_between_ops_and_a_duplicate_counts_once(project
     for _ in range(2):  # a repeated commit op finds its work done
         run_batch(plan_job(job), RunIdentity("mine", takes_over=True), lambda progress: None)
     assert project.parquet() == numbered(200) and not project.staging()
+
+
+def write_subtasks(job, count=2):
+    for number in range(count):
+        run_subtask(plan := plan_job(job), open_ledger(plan), "mine", number)
+
+
+def commit(job):
+    with closing(MicroBatch(lambda: plan_job(job), RunIdentity("mine", takes_over=True))) as batch:
+        batch.commit()
+
+
+def test_splits_stay_unread_if_the_epoch_ends_before_their_reader_starts(project):
+    project.drop("a.csv", range(5))
+    project.drop("b.csv", range(5, 10))
+    job = project.job(watched(), parquet_sink(), env=f"{FAN_OUT}, job.mode = STREAMING")
+    hand_over_epoch(plan_job(job), RunIdentity("mine"), EpochBounds(seconds=0))
+    write_subtasks(job)
+    commit(job)
+    assert project.parquet() == []
+    assert execute(project).success and project.parquet() == numbered(10)
+
+
+@pytest.mark.parametrize("op", ["write", "commit"])
+def test_a_job_that_changes_between_ops_is_refused(project, op):
+    def job(parallelism):
+        env = f"dagster.fan_out = true, job.mode = STREAMING, parallelism = {parallelism}"
+        return project.job("Numbers { splits = 2 }", parquet_sink(), env=env)
+
+    hand_over_epoch(plan_job(job(2)), RunIdentity("mine"), EpochBounds(rows=20))
+    with pytest.raises(SeaTunnelError, match="not the one that this run began with"):
+        write_subtasks(job(1 if op == "write" else 2))
+        commit(job(1))
+    assert project.parquet() == []
+
+
+def test_an_open_epoch_holds_no_secret(project):
+    env = f"{FAN_OUT}, dagster.preview_rows = 1, db.password = hunter2"
+    job = project.job(fixed_rows("word = string", "hunter2"), parquet_sink(), env=env)
+    hand_over_epoch(plan := plan_job(job), RunIdentity("mine"), EpochBounds())
+    write_subtasks(job)
+    stored = repr(open_ledger(plan).read_handover("mine"))
+    assert "******" in stored and "hunter2" not in stored
+
+
+def test_a_password_may_change_between_ops(project):
+    def job(password):
+        return project.job(f'Numbers {{ password = "{password}" }}', parquet_sink(), env=FAN_OUT)
+
+    hand_over_epoch(plan_job(job("hunter2")), RunIdentity("mine"), EpochBounds())
+    write_subtasks(job("hunter3"))
+    commit(job("hunter4"))
+    assert project.parquet() == numbered(100)
 
 
 @pytest.mark.parametrize(
