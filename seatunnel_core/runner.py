@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from seatunnel_core.api import SeaTunnelError, TransientError
+from seatunnel_core.api import Boundedness, SeaTunnelError, TransientError
 from seatunnel_core.engines.opening import open_engine
 from seatunnel_core.plan.partial import leave_out_failed_table
 from seatunnel_core.plan.partitions import check_runnable
@@ -181,6 +181,7 @@ def _run_stream(
                 earlier.add(identity.id)  # its lease may not have been released
                 if stop.wait(retries.after(error)):
                     raise
+                plan = _afresh(plan) if is_remote else plan  # as its workers will
 
 
 def _afresh(plan: Plan) -> Plan:
@@ -191,10 +192,13 @@ def _afresh(plan: Plan) -> Plan:
 
 def _wait_for_rows(plan: Plan, due: float, bounds: EpochBounds) -> bool:
     """An idle stream gives its cluster nothing to do. False if it is stopped first."""
+    # With no row left, bounded sources still need an epoch in which their readers end.
+    will_end = all(source.plugin.get_boundedness() is Boundedness.BOUNDED for source in plan.sources)
     while not bounds.stopping():
         if time.monotonic() >= due:
-            checkpoint = open_ledger(plan).read().checkpoint
-            if plan.full_refresh or any(lag != 0 for lag in measure_lag(plan, checkpoint).values()):
+            if plan.full_refresh or will_end:
+                return True
+            if any(lag != 0 for lag in measure_lag(plan, open_ledger(plan).read().checkpoint).values()):
                 return True
             due = time.monotonic() + bounds.seconds
         time.sleep(0.05)

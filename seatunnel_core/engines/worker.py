@@ -30,8 +30,11 @@ _MOST_LOGGED = 100
 def pack(plan: Plan, orders: Orders, assignment: Assignment) -> str:
     """The job goes as it was read, so a worker needs neither its file nor the coordinator's variables."""
     description = replace(plan.description, path=Path(os.path.abspath(plan.path)))
-    # A worker never opens the store, so it is not told where that is.
-    settings = replace(plan.settings, state_dir=str(plan.settings.state_folder(plan.path)), state_url=None)
+    # A worker is not told where the store is, which it never opens, nor the secrets of other jobs.
+    written = pickle.dumps(description)
+    secrets = {name: value for name, value in plan.settings.secrets.items() if value.encode() in written}
+    state_dir = str(plan.settings.state_folder(plan.path))
+    settings = replace(plan.settings, state_dir=state_dir, state_url=None, secrets=secrets)
     job = pickle.dumps((description, plan.name, settings, orders, assignment))
     return json.dumps({"release": release(), "job": base64.b64encode(job).decode()})
 

@@ -70,6 +70,8 @@ class Subtask:
             try:
                 return self._attempt(work, attempt)
             except TransientError as error:
+                if self.plan.streaming and self.plan.engine != "local":
+                    raise  # its splits may be out of date, so the coordinator lists them and tries again
                 pause = self._retries.after(error)
             self.abort(work.epoch)
             self.last_poll = math.inf

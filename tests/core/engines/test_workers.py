@@ -1,5 +1,7 @@
 """What a subtask in another process does and refuses, whichever engine has placed it."""
 
+import base64
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +10,7 @@ import sys
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.engines import worker
 from seatunnel_core.plan.placement import engine_settings
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.plan.settings import Settings
@@ -99,6 +102,32 @@ def test_a_stream_of_a_bounded_source_ends(project, on_workers):
     env = f"{on_workers}, job.mode = STREAMING, checkpoint.interval = 100, parallelism = 2"
     project.run("Numbers { splits = 3, rows = 30, pause = 0.03 }", parquet_sink(), env=env)
     assert project.parquet() == numbered(90)
+
+
+def test_a_bounded_stream_ends_when_an_epoch_closes_on_its_last_row(project, on_workers):
+    source, env = "Numbers { rows = 10, pause = 0.2 }", f"{on_workers}, checkpoint.interval = 100"
+    with project.streaming(source, parquet_sink(), env=env) as stream:
+        wait_until(stream.done)
+    assert stream.result() and project.parquet() == numbered(10)
+
+
+def test_a_stream_outlives_a_file_that_is_replaced_after_it_was_dealt(project, on_workers):
+    project.drop("a.csv", [7])
+    newer = project.write("newer.csv", "0\n1\n")
+    replacing = python_that(project, f"mv {newer} {project / 'in/a.csv'}")
+    env = f"{on_workers}, {replacing}, job.retry.interval.seconds = 0"
+    with project.streaming(watched(), parquet_sink(), env=env) as stream:
+        wait_until(lambda: stream.done() or project.parquet())
+    assert stream.result() and project.parquet() == numbered(2)
+
+
+def test_a_task_carries_only_the_secrets_that_its_job_uses(project, on_workers):
+    job = project.job("Numbers { password = ${ours} }", parquet_sink(), env=on_workers)
+    settings = Settings(
+        secrets={"ours": "hunter2", "theirs": "swordfish"}, state_url="postgresql://u:sesame@db"
+    )
+    task = base64.b64decode(json.loads(worker.pack(plan_job(job, settings=settings), None, None))["job"])
+    assert b"hunter2" in task and b"swordfish" not in task and b"sesame" not in task
 
 
 def test_a_worker_without_the_package(project, on_workers):
