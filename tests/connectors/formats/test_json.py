@@ -48,6 +48,13 @@ def test_a_bad_line_is_named(project, line, message):
     assert message in error and "in.json line 3" in error
 
 
+@pytest.mark.parametrize("block", [b"null\n", b' \r\nnull\n{"a":1}\n', b'{"a":1}\r\n\n null\n', b"{}null\n"])
+def test_arrow_is_not_trusted_with_a_bare_null(block):
+    table = Table(TableId("t"), (Column("a", parse_type("int")),))
+    assert parse_objects(block, table, declared=True) is None
+    assert parse_objects(block.replace(b"null", b'{"a":null}'), table, declared=True)
+
+
 @pytest.mark.parametrize(
     "kind", ["decimal(15, 2)", "decimal(38, 10)", "decimal(38, 38)", "decimal(50, 10)", "decimal(76, 40)"]
 )

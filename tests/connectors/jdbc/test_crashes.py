@@ -71,6 +71,15 @@ def test_a_kill_between_the_rename_and_the_marker(project, my):
     assert (my.rows(), my.tables()) == (ALL_ROWS, {"t"})
 
 
+def test_a_new_table_whose_name_is_taken_after_the_decision_gets_every_stage_once(project, my):
+    source = "Numbers { splits = 4, incremental = true, pause = 0.005 }"
+    job = project.job(source, my.jdbc("table = t"), env="parallelism = 2")
+    inject(project, "after:decide")
+    my.sql("CREATE TABLE t (theirs TEXT, n BIGINT); INSERT INTO t VALUES ('x', -1)")
+    run_job(job)
+    assert (my.rows(columns="n"), my.tables()) == ([(-1,), *ALL_ROWS], {"t"})
+
+
 def test_a_decided_load_survives_a_crash_of_the_server(project, served):
     job = project.job(SOURCE, two_sinks(served))
     inject(project, "after:decide")

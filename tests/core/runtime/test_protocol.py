@@ -28,7 +28,7 @@ def test_every_role_is_called_in_order(project, calls, scripted):
         *("Reader.add_splits", "Reader.handle_no_more_splits", "Reader.poll_next"),
         *("Sink.create_writer", "Writer.write", "Reader.snapshot_state"),
         *("Writer.prepare_commit", "Writer.snapshot_state", "Writer.close"),
-        *("Aggregator.combine", "Enumerator.snapshot_state", "Committer.commit", "Aggregator.commit"),
+        *("Enumerator.snapshot_state", "Aggregator.combine", "Committer.commit", "Aggregator.commit"),
         *("Reader.notify_checkpoint_complete", "Enumerator.notify_checkpoint_complete"),
         *("Reader.close", "Enumerator.close"),
     ]
