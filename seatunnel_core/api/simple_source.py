@@ -54,6 +54,10 @@ class SimpleSource(Source[OptionsT]):
         """Whether a split that is listed, and not yet read, may be read now."""
         return True
 
+    def is_obsolete(self, split: SourceSplit) -> bool:
+        """Whether the rest of a begun split is given up. The coordinator asks, since a worker may see less."""
+        return False
+
     def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
         """Pieces for several readers to share, in the place of a split that is about to be read. May be none.
 
@@ -130,6 +134,8 @@ class _QueueEnumerator(SourceSplitEnumerator):
     def _hand_out(self) -> None:
         while self._waiting and (queue := self._begun or self._unread):
             split = queue.popleft()
+            if queue is self._begun and self._source.is_obsolete(split):
+                continue
             self._seen.add(split.split_id)
             if queue is self._unread and (pieces := self._source.divide(split)):
                 self._begun.extend(pieces)

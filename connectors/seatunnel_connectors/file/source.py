@@ -120,6 +120,23 @@ class FileSource(SimpleSource[OptionsT]):
         table = self._tables[split.spec["table"]]
         return not table.awaits_columns and self._has_arrived(table, _file(table, split))
 
+    def is_obsolete(self, split: SourceSplit) -> bool:
+        table = self._tables[split.spec["table"]]
+        file = _file(table, split)
+        if not self.is_incremental() or (now := table.system.stamp(file.path)) == file.stamp:
+            return False
+        if split.position is None and not split.skip:
+            return True  # it went or changed while it waited; a new version is a split of its own
+        name = table.system.label(file.path)
+        if now is None:
+            with about_table(table.output.id):
+                raise DataError(
+                    f"{name} is partly read, and gone. Put it back with its time of change (mv, or cp -p), "
+                    "or put an empty file there to give it up."
+                )
+        log.warning("%s changed when it was partly read. The new version is read from its start", name)
+        return True
+
     def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
         table, size = self._tables[split.spec["table"]], split.spec["stamp"][0]
         count, file = min(size // PIECE_BYTES, 4 * self.job.parallelism), _file(table, split)
@@ -152,21 +169,13 @@ class FileSource(SimpleSource[OptionsT]):
     def _read(self, table: FileTable, split: SourceSplit) -> SplitRows:
         file = _file(table, split)
         name = table.system.label(file.path)
-        if self.is_incremental() and (now := table.system.stamp(file.path)) != file.stamp:
-            if split.position is None and not split.skip and self.job.distributed:
-                # It may only look so from here, and would then count as read.
-                raise TransientError(
-                    f"{name} is not as it was listed. Its folder must be the same for every worker."
-                )
-            if split.position is None and not split.skip:
-                return  # it went or changed while it waited; a new version is a split of its own
-            if now is None:
-                raise DataError(
-                    f"{name} is partly read, and gone. Put it back with its time of change (mv, or cp -p), "
-                    "or put an empty file there to give it up."
-                )
-            log.warning("%s changed when it was partly read. The new version is read from its start", name)
+        if not self.job.distributed and self.is_obsolete(split):
             return
+        if self.job.distributed and self.is_incremental() and table.system.stamp(file.path) != file.stamp:
+            # It may only look so from here, and would then count as read.
+            raise TransientError(
+                f"{name} is not as it was listed. Its folder must be the same for every worker."
+            )
         yield from table.read(file, Extent(split.position, split.spec.get("stop")))
         if table.system.stamp(file.path) != file.stamp:
             kind = TransientError if self.job.mode is JobMode.STREAMING else DataError

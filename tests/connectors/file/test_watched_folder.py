@@ -78,15 +78,19 @@ def test_columns_come_from_the_first_file_to_arrive(project):
             result.result(60)
 
 
-def test_a_partly_read_file_that_is_gone_stops_the_job_until_it_is_given_up(project):
+@pytest.mark.parametrize("spread", [False, True], ids=["threads", "workers"])
+def test_a_partly_read_file_that_is_gone_stops_the_job_until_it_is_given_up(project, on_workers, spread):
+    env = on_workers if spread else "engine = local"
     project.drop("a.csv", range(10_000))
     with project.streaming(
         watched(), parquet_sink(), env="checkpoint.interval = 50, read_limit.rows_per_second = 100"
     ):
         wait_until(project.parquet)
     (project / "in/a.csv").unlink()
-    assert "a.csv is partly read, and gone" in project.error(INCREMENTAL, parquet_sink())
+    assert "a.csv is partly read, and gone" in project.error(INCREMENTAL, parquet_sink(), env=env)
     project.write("in/a.csv", "")
+    assert not any(project.run(INCREMENTAL, parquet_sink(), env=env).read.values())
+    (project / "in/a.csv").unlink()
     assert load(project) == 0
 
 

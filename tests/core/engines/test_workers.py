@@ -159,17 +159,21 @@ def test_a_folder_that_the_worker_does_not_share(project, on_workers, elsewhere,
     assert not os.listdir(project / "out")
 
 
-def test_a_new_file_that_the_worker_cannot_see_is_not_taken_for_read(project, on_workers, elsewhere):
-    project.drop("a.csv", [0])
-    (project / "copy").mkdir()
-    project.write("copy/older.csv", "7\n")
+@pytest.mark.parametrize("parallelism", [1, 2], ids=["whole", "divided"])
+def test_a_file_that_the_worker_cannot_see_is_not_taken_for_read(
+    project, on_workers, elsewhere, monkeypatch, parallelism
+):
+    monkeypatch.setattr("seatunnel_connectors.file.source.PIECE_BYTES", 1000)
+    project.drop("a.csv", range(2000))
+    project.write("copy/a.csv", "7\n")
     apart = python_that(project, f"mount --bind {project / 'copy'} {project / 'in'}", under=elsewhere)
-    source = watched("incremental = true, settle_seconds = 0")
-    assert "every worker" in project.error(
-        source, parquet_sink(), env=f"{on_workers}, {apart}, job.retry.times = 0"
+    source, env = (
+        watched("incremental = true, settle_seconds = 0"),
+        f"{on_workers}, parallelism = {parallelism}",
     )
-    project.run(source, parquet_sink(), env=on_workers)
-    assert project.parquet() == [(0,)]
+    assert "every worker" in project.error(source, parquet_sink(), env=f"{env}, {apart}, job.retry.times = 0")
+    project.run(source, parquet_sink(), env=env)
+    assert project.parquet() == numbered(2000)
 
 
 def test_sqlite_is_kept_to_one_host(project, on_workers, elsewhere):
