@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "$0")/installers.sh"
 
-[ -x "$SERVERS/minio/bin/minio" ] || from_conda minio minio-server
+[ -x "$SERVERS/minio/bin/minio" ] || from_conda minio minio-server=2025.01

@@ -3,4 +3,4 @@
 set -euo pipefail
 source "$(dirname "$0")/installers.sh"
 
-[ -x "$SERVERS/mysql/bin/mysqld" ] || from_conda mysql mysql-server
+[ -x "$SERVERS/mysql/bin/mysqld" ] || from_conda mysql mysql-server=9.6
