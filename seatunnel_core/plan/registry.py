@@ -38,6 +38,15 @@ def load_plugin(role: Role, name: str, job_folder: Path | None = None) -> tuple[
         hint = suggest(name, [*(point.name for point in installed(role).values()), *local], f"{role}s")
         hint = f" It is a {other}: move it to that section." if other else hint
         raise ConfigError(f"there is no {role} named {name!r}.{hint}")
+    rivals = {
+        other.value
+        for other in _all_entry_points().select(group=point.group)
+        if other.name.lower() == name.lower()
+    }
+    if len(rivals) > 1:
+        raise ConfigError(
+            f"the {role} {point.name} is installed twice, as {' and as '.join(sorted(rivals))}. Uninstall one."
+        )
     try:
         return point.name, point.load()
     except ModuleNotFoundError as error:
