@@ -7,18 +7,14 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import BadValueError, Batch, Column, convert
-
-
-def refuse(rows: pa.BooleanArray, reason: str, column: str | None = None) -> None:
-    if rows.true_count:
-        raise BadValueError(reason, rows.index(True).as_py(), column)
+from seatunnel_core.api import Batch, Column, convert
+from seatunnel_core.api.bad_rows import refuse_rows
 
 
 def required(batch: Batch, name: str, option: str) -> pa.Array:
     batch.refuse_unchanged([name])
     reason = f"the value is NULL, so it cannot be part of `{option}`. Filter such rows out."
-    refuse(batch.data[name].is_null(), reason, name)
+    refuse_rows(batch.data[name].is_null(), reason, name)
     return batch.data[name]
 
 
@@ -36,11 +32,11 @@ def joined(batch: Batch, names: Sequence[str], delimiter: str, option: str) -> p
         reason = (
             "the value holds the key's delimiter, so two keys could become one. Choose another delimiter."
         )
-        refuse(pc.match_substring(parts[name], delimiter), reason, name)
+        refuse_rows(pc.match_substring(parts[name], delimiter), reason, name)
     return pc.binary_join_element_wise(*parts.values(), delimiter)
 
 
 def check_lengths(keys: pa.Array, longest: int, column: str) -> None:
     lengths = pc.binary_length(keys)
     unfit = pc.or_(pc.equal(lengths, 0), pc.greater(lengths, longest))
-    refuse(unfit, f"a key must have from 1 to {longest} bytes. Make it of other columns.", column)
+    refuse_rows(unfit, f"a key must have from 1 to {longest} bytes. Make it of other columns.", column)

@@ -1,4 +1,4 @@
-"""Rows that a source could not read."""
+"""Rows that a step cannot carry: how they are found, and how they are told of."""
 
 from __future__ import annotations
 
@@ -42,6 +42,12 @@ def row_text(data: pa.RecordBatch, index: int) -> str:
         return json.dumps(row.to_pylist()[0], default=str, ensure_ascii=False)
     except (ValueError, OverflowError):  # a value that Python has no type for
         return ", ".join(column.to_string() for column in row.columns)
+
+
+def refuse_rows(faulty: pa.BooleanArray, reason: str, column: str | None = None) -> None:
+    """Raise BadValueError for the first of the `faulty` rows, if there is one."""
+    if faulty.true_count:
+        raise BadValueError(reason, faulty.index(True).as_py(), column)
 
 
 def sift(

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from seatunnel_core.api.errors import BadValueError
 from seatunnel_core.api.table import Column
 from seatunnel_core.api.text import parse_text, render_text
-from seatunnel_core.api.types import type_name
+from seatunnel_core.api.types import is_number, type_name
 
 RowsT = TypeVar("RowsT", bound=Sequence[Any])
 _REFUSALS = (ValueError, ArithmeticError, RecursionError, pa.ArrowNotImplementedError, pa.ArrowTypeError)
@@ -76,7 +76,7 @@ def _convert(array: pa.Array, target: pa.DataType) -> pa.Array:
         return render_text(array)
     if pa.types.is_decimal(source) and pa.types.is_decimal(target) and source.scale == target.scale:
         return array.cast(target)  # with no rescaling nothing can wrap, and Arrow checks the precision
-    if _is_number(source) and _is_number(target) and not all(map(pa.types.is_integer, (source, target))):
+    if is_number(source) and is_number(target) and not all(map(pa.types.is_integer, (source, target))):
         # Through text, 0.1 stays 0.1 between float, double and decimal.
         converted = parse_text(render_text(array), target)
         back = parse_text(render_text(converted), source)
@@ -174,12 +174,6 @@ def _lists(lengths: pa.Array, members: pa.Array, target: pa.DataType) -> pa.Arra
 def regroup(lists: pa.ListArray, members: pa.Array) -> pa.ListArray:
     """Lists shaped like `lists`, with `members` in the place of its flattened items."""
     return _lists(pc.list_value_length(lists), members, pa.list_(members.type))
-
-
-def _is_number(data_type: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(data_type) or pa.types.is_floating(data_type) or pa.types.is_decimal(data_type)
-    )
 
 
 def _has_zone(data_type: pa.DataType) -> bool:

@@ -67,6 +67,10 @@ def type_name(data_type: pa.DataType) -> str:
     return _NAMES.get(data_type, str(data_type))
 
 
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
 def decimal_type(precision: int, scale: int) -> pa.DataType:
     if not 1 <= precision <= 76 or not 0 <= scale <= precision:
         raise ValueError("a decimal needs a precision from 1 to 76, and a scale no larger than that")

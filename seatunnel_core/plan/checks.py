@@ -39,7 +39,7 @@ def check_plan(plan: Plan) -> None:
         with sink.blamed():
             _check_capabilities(sink)
             _check_overlaps(sink, plan, datasets)
-        if plan.full_refresh and sink is not plan.rejects and datasets[sink] and not _replaces(sink):
+        if plan.full_refresh and sink is not plan.rejects and datasets[sink] and not overwrites(sink):
             note = "a full refresh cannot empty its target, which gets the rows again."
             plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
     for step in plan.steps:
@@ -51,10 +51,6 @@ def check_plan(plan: Plan) -> None:
 
 def overwrites(sink: SinkStep) -> bool:
     return any(str(sink.block.options.get(key)).upper() in _OVERWRITING for key in _SAVE_MODES)
-
-
-def _replaces(sink: SinkStep) -> bool:
-    return overwrites(sink) or str(sink.block.options.get("data_save_mode")).upper() == "CUSTOM_PROCESSING"
 
 
 def _check_capabilities(sink: SinkStep) -> None:

@@ -108,7 +108,7 @@ class PostgresDatabase(Database):
         if position.at is not None:
             self._slot.check_position(position)
         present = self._present(position)
-        raise_for([*self._slot.problems(present), *self._key_problems(position, present)])
+        raise_for([*self._slot.problems(present), *self._key_problems(present)])
         for table, oid in present.items():
             names = [
                 a.name for a in catalog.attributes(self.catalog, oid) if a.is_generated and not a.is_dropped
@@ -118,7 +118,7 @@ class PostgresDatabase(Database):
                     "the log has no generated columns, so %s comes without %s", table, ", ".join(names)
                 )
 
-    def _key_problems(self, position: Position, present: dict[TableId, int]) -> Iterable[str]:
+    def _key_problems(self, present: dict[TableId, int]) -> Iterable[str]:
         for entry in self.options.table_options:
             if (oid := present.get(table := self.full_id(entry.table))) and entry.primary_keys:
                 is_full = self.catalog.value(f"SELECT relreplident = 'f' FROM pg_class WHERE oid = {oid}")

@@ -15,6 +15,7 @@ from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_connectors.formats.dates import from_iso
 from seatunnel_core import api
 from seatunnel_core.api import BadValueError, Batch, RowKind, Table
+from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.convert import row_numbers
 from seatunnel_core.api.text import concat
 
@@ -94,7 +95,7 @@ class BulkWriter(api.SinkWriter):
         if (parts := options.index_parts)[1:]:
             names = concat(*(_filled(p, batch, options) if n % 2 else p for n, p in enumerate(parts)))
             reason = "it gives an index name that is not legal. Use lower case, digits, `-`, `_` and `.`."
-            keys.refuse(pc.match_substring_regex(names, ILLEGAL_NAME), reason, parts[1])
+            refuse_rows(pc.match_substring_regex(names, ILLEGAL_NAME), reason, parts[1])
         for name in {names} if isinstance(names, str) else set(names.unique().to_pylist()):
             if name not in self._written:
                 indexes.create_if_missing(self._cluster, options, name, table)

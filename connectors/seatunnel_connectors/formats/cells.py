@@ -18,8 +18,9 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.base import Extent, FormatReader, Input, Rows, Steps
 from seatunnel_connectors.formats.header import looks_like_data
 from seatunnel_connectors.formats.inference import TypeGuess, convert_guessed, log_columns
-from seatunnel_connectors.formats.spellings import Setting, Spellings, doubt_in, is_number
+from seatunnel_connectors.formats.spellings import Setting, Spellings, doubt_in
 from seatunnel_core.api import BadRow, BadValueError, Column, Json, Table, convert, from_json_values, sift
+from seatunnel_core.api.types import is_number
 
 SAMPLE_BYTES = 16 << 20
 _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum)\b", re.IGNORECASE)

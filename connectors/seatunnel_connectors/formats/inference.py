@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import log
-from seatunnel_connectors.formats.spellings import Spellings, is_number
+from seatunnel_connectors.formats.spellings import Spellings
 from seatunnel_core.api import BadValueError, Column, convert, type_name
 from seatunnel_core.api.convert import first_failure
 from seatunnel_core.api.text import parse_text
+from seatunnel_core.api.types import is_number
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SHAPES = {

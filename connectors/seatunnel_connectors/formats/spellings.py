@@ -16,6 +16,7 @@ from seatunnel_connectors.formats.dates import MONTH_NAME, from_iso, pattern_reg
 from seatunnel_core.api import BadValueError, ConfigError
 from seatunnel_core.api.convert import as_lists, regroup
 from seatunnel_core.api.text import concat, holds_any, render_text
+from seatunnel_core.api.types import is_number
 
 Setting: TypeAlias = Literal["plain", "between commas", "between semicolons", "beside numbers"]
 """Where the values stand. Between commas, `1,2` may well be a list. Between semicolons, `1.234` may well be
@@ -191,10 +192,6 @@ def doubt_in(text: pa.StringArray, error: BadValueError) -> BadValueError:
     value = text[error.index].as_py() or ""
     is_doubt = value.startswith(_DOUBT)
     return BadValueError(value.removeprefix(_DOUBT), error.index, error.column) if is_doubt else error
-
-
-def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def pattern_for(options: ReadOptions | WriteOptions, kind: pa.DataType) -> str | None:

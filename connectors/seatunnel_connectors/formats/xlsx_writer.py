@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.base import FormatWriter, OpenFile, WriteOptions
 from seatunnel_connectors.formats.lines import LineFile
-from seatunnel_connectors.formats.spellings import is_number
 from seatunnel_connectors.formats.streams import scratch_file
 from seatunnel_connectors.formats.xml import cell_text, escape
 from seatunnel_core.api import BadValueError, ConfigError, Table
 from seatunnel_core.api.text import concat
+from seatunnel_core.api.types import is_number
 
 _MAX_COLUMNS, _MAX_CELL_LENGTH = 16_384, 32_767
 _SCHEMAS = "http://schemas.openxmlformats.org"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.keys import refuse
 from seatunnel_core.api import Column, convert, from_json_values, type_name
+from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import render_text
 
@@ -29,7 +29,7 @@ def decode(cells: pa.BinaryArray, column: Column) -> pa.Array:
     if pa.types.is_boolean(kind) or _is_packed(kind):
         width = 1 if pa.types.is_boolean(kind) else kind.byte_width
         reason = f"the cell is not the {width} byte(s) of a {type_name(kind)}. Give the column another type."
-        refuse(pc.not_equal(pc.binary_length(cells), width), reason, column.name)
+        refuse_rows(pc.not_equal(pc.binary_length(cells), width), reason, column.name)
         if pa.types.is_boolean(kind):
             return pc.not_equal(cells, b"\x00")
         return pc.binary_reverse(cells).cast(pa.binary(width)).view(kind)

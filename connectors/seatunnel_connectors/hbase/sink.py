@@ -17,6 +17,7 @@ from seatunnel_connectors.hbase import cell_sets, cells
 from seatunnel_connectors.hbase.gateway import Gateway, HbaseOptions
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, RowKind, SchemaSaveMode, Table, option
+from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.convert import row_numbers
 from seatunnel_core.api.text import text_bytes
 
@@ -128,7 +129,7 @@ class _Writer(api.SinkWriter):
             values = {cell: array.fill_null(b"") for cell, array in values.items()}
         stays = pc.invert(batch.removals())
         reason = "every value is NULL, so HBase has no cell to keep. Set keep_rowkey_columns, or null_mode."
-        keys.refuse(pc.and_(stays, pc.coalesce(*values.values()).is_null()), reason)
+        refuse_rows(pc.and_(stays, pc.coalesce(*values.values()).is_null()), reason)
         rows = cell_sets.pack(row_keys, values, _versions(batch, options))
         if batch.kinds is not None:
             last = _last_of_each(row_keys)
@@ -167,7 +168,7 @@ def _versions(batch: Batch, options: HbaseSinkOptions) -> pa.Int64Array | None:
     if not (name := options.version_column):
         return None
     versions = api.convert(keys.required(batch, name, "version_column"), api.Column(name, pa.int64()))
-    keys.refuse(pc.less(versions, 0), "a cell's timestamp cannot be negative. Correct it.", name)
+    refuse_rows(pc.less(versions, 0), "a cell's timestamp cannot be negative. Correct it.", name)
     return versions
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import Column, convert
+from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.types import decimal_type
 
 KIND = "mysql"
@@ -122,7 +123,7 @@ def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
     array = values.conform(array, column.name, wanted)
 
     def refuse(faulty: pa.Array, change: str) -> None:
-        values.refuse(faulty, column.name, f"a {name} column {change}. Give the column another type.")
+        refuse_rows(faulty, f"a {name} column {change}. Give the column another type.", column.name)
 
     if pa.types.is_floating(wanted):
         refuse(pc.invert(pc.is_finite(array)), "holds no NaN or infinity")

@@ -10,6 +10,7 @@ import pyarrow.json
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import BadValueError, Column, convert
+from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.convert import first_failure, regroup
 from seatunnel_core.api.text import concat, render_text, text_bytes
 from seatunnel_core.api.types import decimal_type
@@ -149,7 +150,7 @@ def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
         values.check_length(array, column.name, int(size[1]))
     elif native in ("name", '"char"'):
         too_long = pc.greater(pc.binary_length(array), 63 if native == "name" else 1)
-        values.refuse(too_long, column.name, f"a {native} column would cut this text. Use a text column.")
+        refuse_rows(too_long, f"a {native} column would cut this text. Use a text column.", column.name)
     elif pa.types.is_string(wanted) and (
         scale := re.fullmatch(r"(?:numeric\(\d+,|\D+\()(-?\d+)\).*", native)
     ):
@@ -162,7 +163,7 @@ def _check_digits(text: pa.Array, name: str, native: str, scale: int) -> None:
     if native.startswith(("numeric", "interval", "time")):
         extra = rf"\.\d{{{scale}}}\d*[1-9]" if scale >= 0 else rf"\.\d*[1-9]|[1-9]\d{{0,{-scale - 1}}}(\.|$)"
         rounded = pc.match_substring_regex(text, rf"{extra}|\d[eE]-")
-        values.refuse(rounded, name, f"a {native} column would round this. Give it more digits.")
+        refuse_rows(rounded, f"a {native} column would round this. Give it more digits.", name)
 
 
 def as_text(array: pa.Array) -> pa.StringArray:

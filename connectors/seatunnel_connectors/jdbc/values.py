@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seatunnel_core.api import BadValueError, Column, convert, type_name
+from seatunnel_core.api import Column, convert, type_name
+from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.convert import unchunked
 from seatunnel_core.api.json_text import render_json
 from seatunnel_core.api.text import concat, text_bytes
@@ -18,11 +19,6 @@ BATCH_BYTES = 4 << 20
 CSV_HEADER = b"-\n"
 """Starts a buffer for `parse_csv`. Arrow would take a first value's U+FEFF for a byte-order mark."""
 _UNITS = {"s": " seconds", "ms": " milliseconds", "us": " microseconds", "ns": " nanoseconds"}
-
-
-def refuse(faulty: pa.BooleanArray, column: str, reason: str) -> None:
-    if faulty.true_count:
-        raise BadValueError(reason, faulty.index(True).as_py(), column)
 
 
 def is_bytes(data_type: pa.DataType) -> bool:
@@ -53,7 +49,7 @@ def _check_spelling(text: pa.StringArray, name: str, wanted: pa.DataType) -> Non
     else:
         plain = r"\S"
     reason = f"the text is not plainly a {type_name(wanted)}. Correct it, or write it to a text column."
-    refuse(pc.invert(pc.match_substring_regex(text, plain)), name, reason)
+    refuse_rows(pc.invert(pc.match_substring_regex(text, plain)), reason, name)
 
 
 def check_fraction(array: pa.Array, name: str, digits: int) -> None:
@@ -61,14 +57,14 @@ def check_fraction(array: pa.Array, name: str, digits: int) -> None:
     if digits < 6:
         ticks, step = array.view(pa.int64()), 10 ** (6 - digits)
         reason = f"the column keeps {digits} digits of a second, and would round this. Give it more."
-        refuse(pc.not_equal(pc.multiply(pc.divide(ticks, step), step), ticks), name, reason)
+        refuse_rows(pc.not_equal(pc.multiply(pc.divide(ticks, step), step), ticks), reason, name)
 
 
 def check_length(text: pa.Array, name: str, length: int) -> None:
     """Servers drop the spaces that do not fit without a word."""
     if length and (pc.max(pc.binary_length(text)).as_py() or 0) > length:
         reason = f"the text is longer than the column's {length} characters. Widen the column."
-        refuse(pc.greater(pc.utf8_length(text), length), name, reason)
+        refuse_rows(pc.greater(pc.utf8_length(text), length), reason, name)
 
 
 def to_hex(array: pa.Array) -> pa.StringArray:
