@@ -37,6 +37,8 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class JobResult:
+    """What `run_job` committed. For a stream, the sum of its epochs."""
+
     name: str
     read: dict[str, int]
     """Rows read, by table id."""

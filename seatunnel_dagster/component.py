@@ -62,7 +62,9 @@ class SeaTunnelJobComponent(dg.StateBackedComponent, dg.Model, dg.Resolvable):
     secrets: dict[str, str] = Field(
         {}, description="For each secret variable, the name of the environment variable that holds it."
     )
-    strict: bool = Field(False, description="Fail to load if a job file is broken.")
+    strict: bool = Field(
+        False, description="Fail to load if a job is broken, or if `dg dev` cannot discover its tables."
+    )
     defs_state: ResolvedDefsStateConfig = DefsStateConfigArgs.local_filesystem()
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)

@@ -19,6 +19,8 @@ class SeaTunnelDataset:
 
 
 class SeaTunnelTranslator:
+    """Decides how datasets appear as assets. Subclass it, and pass an instance as `translator`."""
+
     def get_asset_spec(self, dataset: SeaTunnelDataset) -> dg.AssetSpec:
         """Override this, and change what `super()` gives. Dependencies, lineage and checks follow a new key.
 

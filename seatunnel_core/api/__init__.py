@@ -1,4 +1,7 @@
-"""The connector API: all that the author of a source, a transform or a sink imports."""
+"""The connector API: all that the author of a source, a transform or a sink imports.
+
+Only the names in `__all__` are public. See docs/public-api.md.
+"""
 
 from seatunnel_core.api.bad_rows import BadRow, sift
 from seatunnel_core.api.convert import convert, from_json_values

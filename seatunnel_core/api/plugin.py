@@ -20,6 +20,8 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 
 
 class JobMode(enum.Enum):
+    """`env.job.mode`: a run of one epoch, or a series of epochs."""
+
     BATCH = "BATCH"
     STREAMING = "STREAMING"
 

@@ -64,6 +64,8 @@ class ConstraintOptions(Options):
 
 
 class SchemaOptions(Options):
+    """The type of a `schema` option, as job files write it. `to_table` gives the table that it declares."""
+
     fields: dict[str, _Declared] = option({}, doc="Column names and types, in order.")
     columns: list[ColumnOptions] = option([], doc="The long form of `fields`.")
     primary_key: PrimaryKeyOptions | None = option(None, key="primaryKey", doc="The primary key.")

@@ -25,6 +25,7 @@ from seatunnel_core.api.source import (
 from seatunnel_core.api.table import Batch
 
 SplitRows: TypeAlias = Generator[tuple[Batch | Iterable[Batch | BadRow], Json], None, None]
+"""What `SimpleSource.read_split` yields: rows, and the position after them."""
 
 
 class SimpleSource(Source[OptionsT]):
@@ -55,7 +56,7 @@ class SimpleSource(Source[OptionsT]):
         return True
 
     def is_obsolete(self, split: SourceSplit) -> bool:
-        """Whether the rest of a begun split is given up. The coordinator asks, since a worker may see less."""
+        """Whether the rest of a begun split is given up. The coordinator asks: a worker may see less."""
         return False
 
     def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:

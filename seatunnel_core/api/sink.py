@@ -18,12 +18,16 @@ from seatunnel_core.api.window import Window
 
 
 class Guarantee(enum.Enum):
+    """What a failure and the next run may do to a sink's rows. See docs/guarantees.md."""
+
     EXACTLY_ONCE = "exactly once"
     REPEAT_SAFE = "repeat-safe by key"
     AT_LEAST_ONCE = "at least once"
 
 
 class SchemaSaveMode(enum.StrEnum):
+    """What to do about the target itself. The job knows of it only by the option `schema_save_mode`."""
+
     CREATE_SCHEMA_WHEN_NOT_EXIST = "CREATE_SCHEMA_WHEN_NOT_EXIST"
     RECREATE_SCHEMA = "RECREATE_SCHEMA"
     ERROR_WHEN_SCHEMA_NOT_EXIST = "ERROR_WHEN_SCHEMA_NOT_EXIST"
@@ -31,6 +35,13 @@ class SchemaSaveMode(enum.StrEnum):
 
 
 class DataSaveMode(enum.StrEnum):
+    """What to do about the rows in the target. The sink applies it at the commit of a `first_load`.
+
+    Name the option `data_save_mode`, and let its default be APPEND_DATA: the job's guards for an overwrite
+    go by what the job file says under that name. A full refresh or a partition sets it to DROP_DATA,
+    unless it is CUSTOM_PROCESSING or the block has a `query`.
+    """
+
     APPEND_DATA = "APPEND_DATA"
     DROP_DATA = "DROP_DATA"
     ERROR_WHEN_DATA_EXISTS = "ERROR_WHEN_DATA_EXISTS"
@@ -44,7 +55,9 @@ class Capabilities:
     guarantee: Guarantee
     row_kinds: frozenset[RowKind] = frozenset(RowKind)
     save_modes: frozenset[SchemaSaveMode | DataSaveMode] = frozenset()
+    """APPEND_DATA, CREATE_SCHEMA_WHEN_NOT_EXIST and IGNORE need not be named."""
     unchanged_cells: bool = False
+    """Whether it keeps what is there for `Batch.unchanged`. If not, it gets such cells only in removals."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,8 @@ class Transaction:
 
 @dataclass(frozen=True)
 class WriterContext:
+    """Which writer this is. A subtask that is tried again has another `attempt`."""
+
     transaction: Transaction
     subtask: int
     attempt: int
@@ -96,7 +111,8 @@ class SinkWriter(ABC):
     """Writes one subtask's rows for one epoch, from one thread. It is created when the first rows arrive."""
 
     @abstractmethod
-    def write(self, batch: Batch) -> None: ...
+    def write(self, batch: Batch) -> None:
+        """Take rows of any of the sink's tables. They need not be durable until `prepare_commit`."""
 
     def apply_event(self, event: Event) -> None:
         """Apply a schema change or a truncate, in order with the batches."""

@@ -17,6 +17,8 @@ from seatunnel_core.api.table import Batch, Event, RowKind, Table, TableId
 
 
 class Boundedness(enum.Enum):
+    """Whether a source's readers end by themselves. A batch job refuses an unbounded source."""
+
     BOUNDED = "bounded"
     UNBOUNDED = "unbounded"
 
@@ -38,21 +40,29 @@ Element: TypeAlias = Batch | Event | BadRow
 
 
 class Collector(Protocol):
+    """Where a reader puts what it has read. The runtime gives one to `poll_next`."""
+
     def collect(self, element: Element) -> None:
         """Send a batch, an event or a bad row downstream. Blocks while the sinks are behind."""
 
 
 class EnumeratorContext(Protocol):
+    """How an enumerator reaches the readers. The runtime implements it."""
+
     @property
     def parallelism(self) -> int:
         """How many readers there are. They are numbered from 0."""
 
-    def assign_split(self, reader: int, split: SourceSplit) -> None: ...
+    def assign_split(self, reader: int, split: SourceSplit) -> None:
+        """The reader gets it through `add_splits`, between two polls."""
 
-    def signal_no_more_splits(self, reader: int) -> None: ...
+    def signal_no_more_splits(self, reader: int) -> None:
+        """The reader hears of it after the splits that it was assigned."""
 
 
 class ReaderContext(Protocol):
+    """How a reader reaches the enumerator and the job. The runtime implements it."""
+
     @property
     def index(self) -> int:
         """This reader's number."""
@@ -62,7 +72,8 @@ class ReaderContext(Protocol):
     def get_row_limit(self) -> int:
         """The most rows that the next poll should emit, for the job's rate limit and the epoch's bound."""
 
-    def send_split_request(self) -> None: ...
+    def send_split_request(self) -> None:
+        """Have the enumerator's `handle_split_request` called for this reader."""
 
     def signal_no_more_element(self) -> None:
         """Say that this reader has finished. It is not polled again."""
@@ -152,7 +163,10 @@ class Receiver(ABC):
 
 
 class Source(Plugin[OptionsT]):
+    """One block of the job file's `source`. It tells its tables, and makes the enumerator and the readers."""
+
     lag_unit: ClassVar[str] = "rows"
+    """What `get_lag` counts, in the plural."""
     can_leave_out: ClassVar[bool] = False
     """Whether it neither prepares nor reads the tables in `left_out`, and keeps their positions."""
     needed_columns: Mapping[TableId, frozenset[str]] = {}

@@ -17,6 +17,8 @@ from seatunnel_core.api.errors import BadValueError, ConfigError, suggest
 
 @dataclass(frozen=True)
 class TableId:
+    """A table's name within a job. As text it is the parts that it has: `database.schema.name`."""
+
     name: str
     database: str | None = None
     schema: str | None = None
@@ -38,6 +40,8 @@ class TableId:
 
 @dataclass(frozen=True)
 class Column:
+    """A name and an Arrow type, with what a sink needs to create it. A `length` of 0 is no limit."""
+
     name: str
     type: pa.DataType
     nullable: bool = True
@@ -112,6 +116,8 @@ class Table:
 
 
 class RowKind(enum.IntEnum):
+    """What a row does to its table. The numbers are those in `Batch.kinds`."""
+
     INSERT = 0
     UPDATE_BEFORE = 1
     UPDATE_AFTER = 2
@@ -191,3 +197,4 @@ class Truncate:
 
 
 Event: TypeAlias = SchemaChange | Truncate
+"""What happens to a whole table. It travels in order with the batches."""

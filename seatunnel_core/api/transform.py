@@ -71,7 +71,10 @@ class Transform(Plugin[OptionsT]):
         return {old: new for old, new in zip(names, output.names, strict=True) if old != new}
 
     def create_stage(self) -> Stage | None:
-        """A stage, if these options need the whole input. It then takes the place of the methods above."""
+        """A stage, if these options need the whole input. It then takes the place of the methods above.
+
+        This hook and the stage classes are not public: only the Sql transform has a stage.
+        """
         return None
 
 

@@ -39,7 +39,7 @@ class Subject(ABC):
     """
 
     lacks: Collection[str] = ()
-    """The types among SAMPLES that it does not hold."""
+    """The types that it does not hold, spelled as the keys of SAMPLES above: `time`, `array<string>`."""
     secret: str | None = None
     """A credential that is in its blocks."""
 
