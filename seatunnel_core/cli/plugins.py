@@ -20,7 +20,7 @@ def list_plugins() -> None:
                 summary = inspect.cleandoc(load_plugin(role, point.name)[1].__doc__ or "").partition("\n")[0]
             except ConfigError as error:
                 summary = error.message
-            print(f"  {point.name:<14}{summary}")
+            print(f"  {point.name:<16}  {summary}")
     print("\n`seatunnel plugins NAME` shows a plugin's options.")
 
 

@@ -54,9 +54,10 @@ def describe_options(
 def _type_name(annotation: Any) -> str:
     wanted = bare_type(annotation)
     if words := choices(wanted):
-        return ", ".join(word if word.isprintable() else json.dumps(word) for word in words)
+        return ", ".join(word if word[:1].isalnum() else json.dumps(word) for word in words)
     if get_origin(wanted) is list:
-        return f"list of {_type_name(get_args(wanted)[0])}s"
+        member = get_args(wanted)[0]
+        return f"list of {_type_name(member)}{'' if member is Any or choices(member) else 's'}"
     if is_options(wanted) or get_origin(wanted) is dict:
         return "block"
     return _TYPE_NAMES.get(wanted, "regex" if "Pattern" in str(wanted) else "number")

@@ -53,6 +53,7 @@ class FileSinkOptions(WriteOptions):
         "have_partition",
         "custom_filename",
         "tmp_path",
+        "is_enable_transaction",
         "multi_table_sink_replica",
         "max_rows_in_memory",
     )
@@ -73,14 +74,15 @@ class FileSinkOptions(WriteOptions):
         "yyyy.MM.dd", doc="How `${now}` is written, in UTC: y, M, d, H, m and s."
     )
     filename_extension: str | None = option(None, doc="The default follows the format and the codec.")
-    is_enable_transaction: bool = option(True, doc="Accepted. Files are staged and committed either way.")
     batch_size: int = option(1_000_000, ge=1, doc="The most rows in one file.")
     single_file_mode: bool = option(False, doc="One file for each subtask, with no number or `batch_size`.")
     create_empty_file_when_no_data: bool = option(False, doc="Write a file even if there are no rows.")
     schema_save_mode: SchemaSaveMode = option(
         SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, doc="What to do about the folder."
     )
-    data_save_mode: DataSaveMode = option(DataSaveMode.APPEND_DATA, doc="What to do about the files in it.")
+    data_save_mode: DataSaveMode = option(
+        DataSaveMode.APPEND_DATA, doc="What to do about the files in it. There is no CUSTOM_PROCESSING."
+    )
 
     @property
     def overwrites(self) -> bool:

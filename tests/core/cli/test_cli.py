@@ -85,6 +85,7 @@ def test_check_reads_only_with_connect_and_never_writes(project):
 def test_plugins_lists_them_and_their_options(project):
     listing = project.cli("plugins").stdout
     assert "LocalFile" in listing and 'pip install "test-plugins[warehouse]"' in listing
+    assert "  RowKindExtractor  Moves" in listing
     assert "row.num  (integer, default 5)" in project.cli("plugins", "fakesource").stdout
     assert "Did you mean 'Jdbc'?" in project.cli("plugins", "jbdc").stderr
 
