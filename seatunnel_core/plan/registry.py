@@ -44,9 +44,8 @@ def load_plugin(role: Role, name: str, job_folder: Path | None = None) -> tuple[
         if other.name.lower() == name.lower()
     }
     if len(rivals) > 1:
-        raise ConfigError(
-            f"the {role} {point.name} is installed twice, as {' and as '.join(sorted(rivals))}. Uninstall one."
-        )
+        both = " and as ".join(sorted(rivals))
+        raise ConfigError(f"the {role} {point.name} is installed twice, as {both}. Uninstall one.")
     try:
         return point.name, point.load()
     except ModuleNotFoundError as error:
