@@ -1,4 +1,4 @@
-# What the install scripts of the database servers share.
+# What the install scripts share.
 SERVERS="$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)/.servers"
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
@@ -22,3 +22,30 @@ from_conda() {
     command -v micromamba > /dev/null || { echo "micromamba is needed to install $2" >&2; exit 1; }
     micromamba create --quiet --yes --prefix "$SERVERS/$1" --override-channels --channel conda-forge "${@:2}"
 }
+
+# from_maven FOLDER GROUP:ARTIFACT:VERSION...: those jars and all that they need.
+from_maven() (
+    target="$SERVERS/$1"
+    IFS=: read -r _ artifact version <<< "$2"
+    command -v java > /dev/null || from_apt default-jre-headless
+    [ -f "$target/$artifact-$version.jar" ] && exit 0
+    command -v mvn > /dev/null || from_apt maven
+
+    mkdir -p "$SERVERS"
+    work="$(mktemp -d "$target.XXXXXX")"
+    trap 'rm -rf "$work"' EXIT
+    {
+        echo "<project><modelVersion>4.0.0</modelVersion>"
+        echo "<groupId>test</groupId><artifactId>$1</artifactId><version>1</version><dependencies>"
+        for wanted in "${@:2}"; do
+            IFS=: read -r group artifact version <<< "$wanted"
+            echo "<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId>"
+            echo "<version>$version</version></dependency>"
+        done
+        echo "</dependencies></project>"
+    } > "$work/pom.xml"
+    mvn --quiet --batch-mode --file "$work/pom.xml" \
+        org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$work/jars"
+    rm -rf "$target"
+    mv "$work/jars" "$target"
+)
