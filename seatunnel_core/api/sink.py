@@ -37,9 +37,8 @@ class SchemaSaveMode(enum.StrEnum):
 class DataSaveMode(enum.StrEnum):
     """What to do about the rows in the target. The sink applies it at the commit of a `first_load`.
 
-    Name the option `data_save_mode`, and let its default be APPEND_DATA: the job's guards for an overwrite
-    go by what the job file says under that name. A full refresh or a partition sets it to DROP_DATA,
-    unless it is CUSTOM_PROCESSING or the block has a `query`.
+    Name the option `data_save_mode`: the job's guards for an overwrite go by it. A full refresh or a
+    partition sets it to DROP_DATA, unless it is CUSTOM_PROCESSING or the block has a `query`.
     """
 
     APPEND_DATA = "APPEND_DATA"

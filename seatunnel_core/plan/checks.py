@@ -50,13 +50,18 @@ def check_plan(plan: Plan) -> None:
 
 
 def overwrites(sink: SinkStep) -> bool:
-    return any(str(sink.block.options.get(key)).upper() in _OVERWRITING for key in _SAVE_MODES)
+    return any(_save_mode(sink, key) in _OVERWRITING for key in _SAVE_MODES)
+
+
+def _save_mode(sink: SinkStep, key: str) -> str:
+    """The sink's own default counts too."""
+    return str(getattr(sink.plugin.options, key, sink.block.options.get(key))).upper()
 
 
 def _check_capabilities(sink: SinkStep) -> None:
     capabilities = sink.plugin.get_capabilities()
     for key, modes in _SAVE_MODES.items():
-        mode = str(sink.block.options.get(key)).upper()
+        mode = _save_mode(sink, key)
         if mode in modes.__members__ and mode not in (*_ALWAYS_POSSIBLE, *capabilities.save_modes):
             raise ConfigError(f"it has no save mode {mode}. Remove {key}, or choose another.", option=key)
     for producer in sink.inputs:

@@ -33,6 +33,26 @@ def test_an_unset_variable_is_a_warning_and_before_an_overwrite_an_error(project
     assert project.run("Numbers {}", OVERWRITE, UNSET, variables={"day": 7}).written == {"numbers": 1}
 
 
+REPLACING = """
+from seatunnel_core.api import Capabilities, DataSaveMode, Guarantee, Options, SimpleSink
+
+class Modes(Options):
+    data_save_mode: DataSaveMode = DataSaveMode.DROP_DATA
+
+class Replacing(SimpleSink[Modes]):
+    def get_capabilities(self):
+        return Capabilities(Guarantee.AT_LEAST_ONCE, save_modes=frozenset(DataSaveMode))
+
+    def write_batch(self, batch):
+        pass
+"""
+
+
+def test_a_sink_that_overwrites_by_default_is_guarded_too(project):
+    project.write("plugins/replacing.py", REPLACING)
+    assert "Pass `-i day=...`" in project.error("Numbers {}", "Replacing {}", UNSET)
+
+
 def test_a_misspelt_section_is_not_passed_over(project):
     job = project.write("job.conf", "source { Numbers {} }\ntransfrom { Sql {} }\nsink { Console {} }")
     with pytest.raises(
