@@ -10,6 +10,7 @@ import struct
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from http.client import HTTPException
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.request import urlopen
@@ -66,7 +67,9 @@ class Cluster:
         kill_with_children(self.workers.pop(number))
 
     def ask(self, path):
-        with suppress(OSError), urlopen(f"http://127.0.0.1:{self.web_port}/{path}", timeout=10) as reply:
+        """Empty until the master is up. As it starts, Spark's answers every path with its front page."""
+        url = f"http://127.0.0.1:{self.web_port}/{path}"
+        with suppress(OSError, HTTPException, json.JSONDecodeError), urlopen(url, timeout=10) as reply:
             return json.load(reply)
         return {}
 
