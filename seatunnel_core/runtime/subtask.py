@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from seatunnel_core.api import Batch, Boundedness, SourceReader, SourceSplit, TransientError
 from seatunnel_core.api.source import Element
 from seatunnel_core.plan.plan import Plan
+from seatunnel_core.runtime.allocator import reuse_freed_blocks
 from seatunnel_core.runtime.chain import Chain
 from seatunnel_core.runtime.handoff import Handoff
 from seatunnel_core.runtime.pace import EpochBounds, Throttle
@@ -66,6 +67,7 @@ class Subtask:
         self._handoff.put(element)
 
     def run(self, work: Work) -> SubtaskResult:
+        reuse_freed_blocks()
         for attempt in itertools.count(work.first_attempt):
             try:
                 return self._attempt(work, attempt)
