@@ -44,6 +44,7 @@ class Throttle:
 
     def spend(self, batch: Batch) -> None:
         if len(batch):
-            self._row_bytes = max(1, batch.data.nbytes / len(batch))
-            cost = max(len(batch) / self._rows_per_second, batch.data.nbytes / self._bytes_per_second)
+            size = batch.data.nbytes if self._bytes_per_second < math.inf else 0  # slow for small batches
+            self._row_bytes = max(1, size / len(batch))
+            cost = max(len(batch) / self._rows_per_second, size / self._bytes_per_second)
             self._free_at = max(self._free_at, time.monotonic() - 0.1) + cost
