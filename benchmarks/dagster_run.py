@@ -7,11 +7,16 @@ from pathlib import Path
 
 from benchmarks.contenders.ours import Ours
 from benchmarks.ground import Ground, Servers
-from benchmarks.measure import Verdict, compare
+from benchmarks.measure import Usage, Verdict, compare, measure
 from benchmarks.routes import ROUTES, Route
 from benchmarks.scale import ROWS
 
 _DEFINITIONS = 'from seatunnel_dagster import build_definitions\n\ndefs = build_definitions("{job}")\n'
+_EMPTY = """
+import dagster as dg
+
+defs = dg.Definitions([dg.asset(name="empty")(lambda: None)], jobs=[dg.define_asset_job("items")])
+"""
 
 
 def dagster_command(job: Path, home: Path) -> list[object]:
@@ -29,9 +34,17 @@ class _UnderDagster(Ours):
         return dagster_command(ground.work / "job.conf", ground.work.with_name("dagster"))
 
 
+def _empty_asset(folder: Path) -> Usage:
+    """What Dagster takes by itself."""
+    command = dagster_command(folder / "none.conf", folder / "empty")
+    (folder / "definitions.py").write_text(_EMPTY)
+    return measure(command)
+
+
 def run(folder: Path) -> Iterator[Verdict]:
     route, ground = ROUTES["csv-sql-parquet"], Ground(folder, Servers(), ROWS)
     contenders = {"the command": Ours(), "dagster job execute": _UnderDagster()}
     runs = {name: partial(contender.checked, route, ground) for name, contender in contenders.items()}
-    alone, under = compare(runs, rounds=3).values()
+    runs["an empty asset"] = partial(_empty_asset, folder)
+    alone, under, _ = compare(runs, rounds=3).values()
     yield Verdict("seconds that a Dagster run adds", under.seconds - alone.seconds, 5)

@@ -65,6 +65,8 @@ class PostgresDatabase(Database):
     def __init__(self) -> None:
         self.server = Postgres(fsync=True)
         self.server.settings |= {"timezone": "UTC", "datestyle": "ISO", "autovacuum": False}
+        # Or a scan starts where the last one stopped, and two dumps of one table differ.
+        self.server.settings["synchronize_seqscans"] = False
 
     def client(self, database: str, *statements: str) -> list[str]:
         flags = ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", *(f"--command={s}" for s in statements)]

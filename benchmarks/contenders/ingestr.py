@@ -8,7 +8,8 @@ from benchmarks.ground import Ground
 from benchmarks.routes import Route
 from benchmarks.workload import COLUMNS
 
-_TYPES = {"timestamp": "timestamp_ntz", "decimal(15, 2)": "decimal(15,2)"}
+# Its `int` has 64 bits, and it would rewrite the upsert's table to widen each such column.
+_TYPES = {"int": "int32", "timestamp": "timestamp_ntz", "decimal(15, 2)": "decimal(15,2)"}
 _COLUMNS = ",".join(f"{name}:{_TYPES.get(kind, kind)}" for name, (kind, _, _) in COLUMNS.items())
 
 

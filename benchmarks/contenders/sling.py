@@ -14,7 +14,7 @@ _READING = {"csv": '{"empty_as_null": true}', "json": '{"flatten": true}', "parq
 class Sling(Peer):
     title = "Sling 1.4.11"
     requirements = (f"sling-linux-{'arm64' if platform.machine() == 'aarch64' else 'amd64'}==1.4.11",)
-    slow_on = tuple(ROUTES)
+    slow_on = tuple(name for name, route in ROUTES.items() if not route.upserts)
     env = MappingProxyType(
         {
             "SLING_DISABLE_TELEMETRY": "true",

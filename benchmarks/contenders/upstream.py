@@ -30,7 +30,7 @@ _DRIVERS = {
 
 class Upstream(Peer):
     title = f"Apache SeaTunnel {_VERSION}"
-    slow_on = tuple(ROUTES)
+    slow_on = tuple(name for name, route in ROUTES.items() if not route.upserts)
 
     def fetch(self) -> None:
         for artifact, folder in _JARS.items():
