@@ -31,10 +31,17 @@ def test_every_plugin_has_its_option_table():
             assert shown and set(options.model_fields) == {name for c in shown for name in c.model_fields}
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @each_page
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / link if link else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
 
 
 @each_page
