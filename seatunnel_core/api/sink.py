@@ -199,6 +199,9 @@ class Sink(Plugin[OptionsT]):
     def check_target(self, transaction: Transaction) -> None:
         """Raise if the target as it is rules this load out. Called before data moves. Must not write."""
 
+    def meet_source(self, source: Source[Any], transaction: Transaction) -> None:
+        """Not public. Only this sink looks at the rows of `source`, so the two may agree on their form."""
+
     def options_for(self, table: Table) -> OptionsT:
         """The options, with `${table_name}` and the other placeholders filled in for `table`."""
         return self.options.model_copy(update={k: fill_placeholders(v, table) for k, v in self.options})

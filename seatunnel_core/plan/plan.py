@@ -15,6 +15,7 @@ from seatunnel_core.api import (
     Source,
     Table,
     TableId,
+    Transaction,
     Window,
 )
 from seatunnel_core.config.block import Block
@@ -105,6 +106,15 @@ class Plan:
         # A row that is set aside must be whole.
         for source in self.sources if connect and not self.env.bad_rows else ():
             source.plugin.needed_columns = needed_columns(source)
+
+    def introduce(self, sink: SinkStep, transaction: Transaction) -> None:
+        """Let a sink meet its source, if the job does no more than count the rows between them."""
+        if self.streaming or self.env.bad_rows or self.env.dagster.preview_rows or len(sink.inputs) != 1:
+            return
+        [source] = sink.inputs
+        if isinstance(source.plugin, Source) and [s for s in source.consumers if not s.is_idle] == [sink]:
+            with sink.blamed():
+                sink.plugin.meet_source(source.plugin, transaction)
 
     def in_order(self) -> list[Step[Any]]:
         """The steps at work, each after its inputs."""

@@ -97,6 +97,7 @@ class JobRun:
         for sink in self._plan.committing:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
+            self._plan.introduce(sink, self._transaction(sink))
         self._enumerate(self.checkpoint.sources)
         for splits in self._coordinators:
             splits.discover()

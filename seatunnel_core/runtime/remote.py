@@ -86,6 +86,8 @@ def run_assignment(
     plan: Plan, orders: Orders, assignment: Assignment, watch: Callable[[], None]
 ) -> SubtaskResult:
     work = follow_orders(plan, orders)
+    for sink in plan.sinks:
+        plan.introduce(sink, work.transactions[sink.id])
     source = next(source for source in plan.sources if source.id == assignment.source)
     dealt = Dealt(source, assignment)
     with closing(Subtask(assignment.subtask, assignment.index, dealt, plan)) as subtask:

@@ -187,6 +187,14 @@ class Dialect(ABC):
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
         return convert(array, column)
 
+    def relays(self, native: str) -> bool:
+        """Whether this type's bytes from `fetch_whole_rows` mean the same to every server of this kind."""
+        return False
+
+    def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
+        """Each row as one value, which `Staging.load` takes in the place of all the columns."""
+        raise NotImplementedError
+
     # Writing
 
     def respell_type(self, connection: Connection, native: str) -> str:

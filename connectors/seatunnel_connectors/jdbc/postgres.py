@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -234,6 +234,13 @@ class PostgresDialect(ServerDialect):
 
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
         return postgres_types.decode(array, column)
+
+    def relays(self, native: str) -> bool:
+        return postgres_types.has_lasting_bytes(native)
+
+    def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
+        with connection.explained():
+            yield from postgres_copy.copy_rows_out(connection.raw, f"SELECT * FROM {self.subquery(query)}")
 
     def arrow_type(self, native: str) -> pa.DataType:
         return postgres_types.arrow_type(native)

@@ -66,6 +66,11 @@ def binary_type(native: str) -> pa.DataType | None:
     return pa.string() if _base(native) in _TEXTS else _SIMPLE.get(_base(native))
 
 
+def has_lasting_bytes(native: str) -> bool:
+    """Not an interval, whose infinity an older server would take for a number, nor a database's own types."""
+    return _base(native.removesuffix("[]")) in (*_SIMPLE, *_TEXTS, "numeric", "uuid", "json", "jsonb")
+
+
 def native_type(data_type: pa.DataType, length: int = 0) -> str:
     data_type = values.plain_type(data_type)
     if pa.types.is_decimal(data_type):

@@ -6,10 +6,11 @@ import logging
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc import commit, sql_text, windows
+from seatunnel_connectors.jdbc import commit, relay, sql_text, windows
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.load import Part, plan_load
@@ -31,6 +32,7 @@ from seatunnel_core.api import (
     Sink,
     SinkAggregatedCommitter,
     SinkWriter,
+    Source,
     Table,
     TableId,
     Transaction,
@@ -124,6 +126,12 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             log.warning("sink Jdbc: with `query` the save modes do nothing. Use `table`, or remove them.")
         with self.dialect.connect("inspect") as connection:
             self._targets(connection, transaction)
+
+    def meet_source(self, source: Source[Any], transaction: Transaction) -> None:
+        if isinstance(source, JdbcSource) and type(source.dialect) is type(self.dialect):
+            with self.dialect.connect("inspect") as connection:
+                feeds = [feed for target in self._targets(connection, transaction) for feed in target.feeds]
+            source.relayed = {feed.table.id for feed in feeds if relay.can_write(self.dialect, feed)}
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return StagingWriter(self.dialect, context, self.ready_targets(context.transaction))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc import cursor, reads, sql_text
+from seatunnel_connectors.jdbc import cursor, reads, relay, sql_text
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.decoding import decode_rows
 from seatunnel_connectors.jdbc.dialect import Dialect, dialect_for
@@ -31,6 +31,7 @@ from seatunnel_core.api import (
     SourceSplitEnumerator,
     SplitRows,
     Table,
+    TableId,
     about_table,
 )
 
@@ -42,16 +43,18 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     lag_unit = "rows"
     can_leave_out = True
+    relayed: Collection[TableId] = ()
+    """The tables whose sink takes their rows as the server sends them."""
 
     @cached_property
-    def _dialect(self) -> Dialect:
+    def dialect(self) -> Dialect:
         return dialect_for(self.options, self.job)
 
     def check_config(self) -> None:
-        _ = self._dialect.url
+        _ = self.dialect.url
         if self.options.where_condition and not re.match(r"(?i)\s*where\b", self.options.where_condition):
             raise ConfigError("the condition must start with `where`.", option="where_condition")
-        self._declared = self._reads = reads.declared(self._dialect, self.options)
+        self._declared = self._reads = reads.declared(self.dialect, self.options)
         self._snapshot = Snapshot()
         cursors = [bool(read.options.cursor_column or self.options.cursor_column) for read in self._declared]
         if any(cursors) and not all(cursors):
@@ -63,15 +66,15 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         self._has_cursor = any(cursors) and not self.job.window
 
     def get_reach(self) -> Reach:
-        return self._dialect.reach
+        return self.dialect.reach
 
     def get_tables(self) -> Sequence[Table]:
         return [read.table for read in self._reads]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         if query := next((read.options.query for read in self._declared if read.table.id == table.id), None):
-            return [self._dialect.dataset(name) for name in sql_text.tables_in(self._dialect, query)]
-        return [self._dialect.dataset(table.id)]
+            return [self.dialect.dataset(name) for name in sql_text.tables_in(self.dialect, query)]
+        return [self.dialect.dataset(table.id)]
 
     def is_incremental(self) -> bool:
         return self._has_cursor or super().is_incremental()
@@ -84,7 +87,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         self._reads = self._describe()
 
     def _describe(self, *, sample: bool = True) -> list[Read]:
-        dialect = self._dialect
+        dialect = self.dialect
         options = self.options if sample else self.options.model_copy(update={"text_columns": []})
         with dialect.connect("describe") as connection:
             # Where a table is named and also matched, or matched twice, its own entry or the first one holds.
@@ -98,13 +101,13 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     def list_splits(self, state: Json = None) -> Sequence[SourceSplit]:
         """The splits that a run from this state would read."""
-        with self._dialect.connect("read") as connection:
+        with self.dialect.connect("read") as connection:
             described = self._describe()
             connection.begin()
-            return plan_splits(self._dialect, connection, self.options, described, Progress.of(state))
+            return plan_splits(self.dialect, connection, self.options, described, Progress.of(state))
 
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
-        dialect = self._dialect
+        dialect = self.dialect
         described = {str(read.table.id): read for read in self._describe(sample=False)}
         begun = [*splits, *(SourceSplit(**split) for split in (state["begun"] if state else ()))]
         lag = 0
@@ -129,10 +132,10 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         return self.restore_enumerator(context, None)
 
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
-        return JdbcEnumerator(self._dialect, self.options, self._reads, self._snapshot, context, state)
+        return JdbcEnumerator(self.dialect, self.options, self._reads, self._snapshot, context, state)
 
     def read_split(self, split: SourceSplit) -> SplitRows:
-        dialect, spec = self._dialect, split.spec
+        dialect, spec = self.dialect, split.spec
         read = next(read for read in self._reads if str(read.table.id) == spec["table"])
         table, wanted = read.table, cursor.unpack(spec.get("wanted", ""))
         # The key names a bad row, and a result needs one column to have rows at all.
@@ -143,20 +146,24 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             fingerprint = dialect.fingerprint(read.table.select(spec["compared"]).columns)
             selected = f"tmp.*, {fingerprint} AS {dialect.quote(cursor.FINGERPRINT.name)}"
             query, columns = read.select(dialect, selected, *spec["where"]), [*columns, cursor.FINGERPRINT]
-        done = 0
-        with (
-            about_table(read.table.id),
-            self._connect(spec.get("snapshot")) as connection,
-            closing(dialect.fetch(connection, query, columns)) as fetched,
-        ):
-            for arrays in fetched:
-                if is_sifted:
-                    is_new = _take(wanted, arrays.pop())
-                    arrays = [array.filter(is_new) for array in arrays]
-                by_name = dict(zip((column.name for column in columns), arrays, strict=False))
-                origin = partial(_origin, done, spec["part"])
-                yield decode_rows(dialect, table, by_name, origin, " A `query` can CAST it."), None
-                done += len(arrays[0])
+        with about_table(table.id), self._connect(spec.get("snapshot")) as connection:
+            if (
+                table.id in self.relayed
+                and not is_sifted
+                and relay.can_read(dialect, connection, query, table)
+            ):
+                yield from relay.read(dialect, connection, query, table)
+                return
+            done = 0
+            with closing(dialect.fetch(connection, query, columns)) as fetched:
+                for arrays in fetched:
+                    if is_sifted:
+                        is_new = _take(wanted, arrays.pop())
+                        arrays = [array.filter(is_new) for array in arrays]
+                    by_name = dict(zip((column.name for column in columns), arrays, strict=False))
+                    origin = partial(_origin, done, spec["part"])
+                    yield decode_rows(dialect, table, by_name, origin, " A `query` can CAST it."), None
+                    done += len(arrays[0])
 
     @contextmanager
     def _connect(self, exported: str | None) -> Iterator[Connection]:
@@ -168,9 +175,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 snapshot.release()  # it may be in the middle of a result
                 raise
             return
-        with self._dialect.connect("read") as connection:
+        with self.dialect.connect("read") as connection:
             connection.begin()
-            if exported and not snapshot.is_lost and not self._dialect.join_snapshot(connection, exported):
+            if exported and not snapshot.is_lost and not self.dialect.join_snapshot(connection, exported):
                 snapshot.is_lost = True
                 log.warning("the run's snapshot has ended with its connection, so splits read later ones")
             yield connection

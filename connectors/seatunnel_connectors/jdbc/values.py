@@ -18,6 +18,8 @@ from seatunnel_core.api.text import concat, text_bytes
 BATCH_BYTES = 4 << 20
 CSV_HEADER = b"-\n"
 """Starts a buffer for `parse_csv`. Arrow would take a first value's U+FEFF for a byte-order mark."""
+WHOLE_ROWS = pa.large_binary()
+"""The type of rows that are relayed. No single column is staged as this."""
 _UNITS = {"s": " seconds", "ms": " milliseconds", "us": " microseconds", "ns": " nanoseconds"}
 
 

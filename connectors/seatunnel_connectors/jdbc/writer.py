@@ -10,7 +10,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.jdbc import alterations
+from seatunnel_connectors.jdbc import alterations, relay
 from seatunnel_connectors.jdbc.changes import CARRIED, MOVES, STAYS
 from seatunnel_connectors.jdbc.dialect import OURS, Dialect, as_json
 from seatunnel_connectors.jdbc.stage import Stage, staged_name
@@ -23,6 +23,7 @@ from seatunnel_core.api import (
     Json,
     RowKind,
     SinkWriter,
+    TransientError,
     Truncate,
     WriterContext,
 )
@@ -60,6 +61,11 @@ class StagingWriter(SinkWriter):
             window.check_rows(batch.data[window.column], window.column)
         flow = self._flows[batch.table.id]
         feed, zeros = flow.feed, pa.repeat(pa.scalar(0, pa.int16()), len(batch))
+        if relay.is_relayed(batch):
+            if not relay.can_write(self._dialect, feed):
+                raise TransientError(f"the target of table {feed.table.id} changed during the load.")
+            self._load(flow, self._stage_for(flow, ()), [zeros, *batch.data.columns])
+            return
         kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())
         removes = pc.is_in(kinds, _REMOVALS)
         values = {name: self._storable(feed, batch, name, removes) for name in feed.columns}
@@ -70,16 +76,20 @@ class StagingWriter(SinkWriter):
         flags = [
             pc.if_else(gaps[n], gap, CARRIED).cast(pa.int16()) if n in gaps else zeros for n in flow.flagged
         ]
-        numbers = pc.add(row_numbers(len(batch)), staged["count"] + 1)
-        try:
-            self._staging.load(stage, [numbers, kinds, *values.values(), *flags])
-        except BadValueError as error:
-            error.column = {staged_name(n): name for n, name in enumerate(values)}.get(error.column or "")
-            raise
+        self._load(flow, stage, [kinds, *values.values(), *flags])
         flow.last_row = [array[-1:] for array in heads]
-        staged["count"] += len(batch)
         staged["has_changes"] |= bool(pc.max(kinds).as_py() or flags)
         staged["has_removals"] |= bool(removes.true_count)
+
+    def _load(self, flow: _Flow, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        staged, count = flow.stages[-1], len(columns[0])
+        try:
+            self._staging.load(stage, [pc.add(row_numbers(count), staged["count"] + 1), *columns])
+        except BadValueError as error:
+            names = {staged_name(number): name for number, name in enumerate(flow.feed.columns)}
+            error.column = names.get(error.column or "")
+            raise
+        staged["count"] += count
 
     def _storable(self, feed: Feed, batch: Batch, name: str, removes: pa.Array) -> pa.Array:
         array, place, unchanged = batch.data[name], feed.columns[name], batch.unchanged.get(name)

@@ -1,0 +1,51 @@
+"""Rows that go from one database to another as the server's own bytes, and are never parsed.
+
+A server takes any bytes of the right length for a value. So both ends check that the types are still equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import closing
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.dialect import Dialect
+from seatunnel_connectors.jdbc.target import Feed
+from seatunnel_connectors.jdbc.values import WHOLE_ROWS
+from seatunnel_core.api import Batch, Column, Table
+
+_COLUMN = Column("row", WHOLE_ROWS, native_type=("Jdbc", "relayed row"))
+
+
+def can_write(dialect: Dialect, feed: Feed) -> bool:
+    """Whether the writer would find nothing to convert or to refuse in any row."""
+    if feed.options.query or dialect.job.window:
+        return False
+    return all(
+        dialect.relays(place.native)
+        and column.native_type == (dialect.kind, place.native)
+        and not (place.required and column.nullable)
+        and (place.required or column.name not in feed.keys)
+        for column, place in zip(feed.table.columns, feed.columns.values(), strict=True)
+    )
+
+
+def can_read(dialect: Dialect, connection: Connection, query: str, table: Table) -> bool:
+    """Asking takes a lock, so the answer holds until the transaction ends."""
+    found = dialect.describe_query(connection, query, None)
+    return [(c.name, c.native_type) for c in found] == [(c.name, c.native_type) for c in table.columns]
+
+
+def read(
+    dialect: Dialect, connection: Connection, query: str, table: Table
+) -> Generator[tuple[Batch, None], None, None]:
+    carrier = Table(table.id, (_COLUMN,))
+    with closing(dialect.fetch_whole_rows(connection, query)) as fetched:
+        for rows in fetched:
+            yield Batch(carrier, pa.RecordBatch.from_arrays([rows], schema=carrier.arrow_schema)), None
+
+
+def is_relayed(batch: Batch) -> bool:
+    return batch.table.columns == (_COLUMN,)

@@ -1,0 +1,122 @@
+"""Rows that are relayed as bytes end as they would by the general path, and only where that is safe."""
+
+import pytest
+
+from seatunnel_connectors.jdbc import postgres_copy, reads, relay
+from seatunnel_connectors.jdbc.sink import JdbcSink
+from seatunnel_core import SeaTunnelError
+from tests.connectors.jdbc.test_types import POSTGRES, fill
+
+_NOT_RELAYED = ("timetz", "interval", "mood", "mood[]", "money", "inet", "bit varying(5)", "int4range")
+RELAYED = {native: cases for native, cases in POSTGRES.items() if native not in _NOT_RELAYED}
+RELAYED |= {"boolean": ["t", "f"], "smallint": ["-32768"], "bigint": ["9223372036854775807"]}
+
+
+@pytest.fixture
+def relayed(monkeypatch):
+    """The names of the tables that took the short way, once for each split."""
+    names, read = [], relay.read
+
+    def spy(dialect, connection, query, table):
+        names.append(table.id.name)
+        return read(dialect, connection, query, table)
+
+    monkeypatch.setattr(relay, "read", spy)
+    return names
+
+
+def test_every_value_ends_as_by_the_general_path(project, pg, new_database, relayed):
+    fill(pg, RELAYED, lambda text: f"$${text}$$")
+    short, general = new_database("postgres"), new_database("postgres")
+    for _ in ("create", "upsert"):
+        project.run(pg.jdbc("table_path = t"), short.jdbc("table = t"))
+        project.run(pg.jdbc("table_path = t"), f"{general.jdbc('table = t')}, Console {{}}")
+        assert short.columns("t") == general.columns("t") == pg.columns("t")
+        assert short.rows(columns="t::text") == general.rows(columns="t::text") == pg.rows(columns="t::text")
+    assert relayed == ["t", "t"]
+
+
+@pytest.mark.parametrize("count", [0, 1, 5000])
+@pytest.mark.parametrize("batch_bytes", [1, 1 << 20])
+def test_no_row_is_lost_between_batches(project, pg, relayed, monkeypatch, count, batch_bytes):
+    monkeypatch.setattr(postgres_copy, "_RELAYED_BYTES", batch_bytes)
+    pg.sql(f"CREATE TABLE s AS SELECT nullif(repeat('x', n % 99), '') FROM generate_series(1, {count}) n")
+    result = project.run(pg.jdbc("table_path = s"), pg.jdbc("table = t"))
+    assert pg.rows() == pg.rows("s")
+    assert (relayed, sum(result.written.values())) == (["s"], count)
+
+
+def test_the_last_row_of_a_key_wins_in_a_table_with_its_own_order(project, pg, relayed, monkeypatch):
+    monkeypatch.setattr(postgres_copy, "_RELAYED_BYTES", 1)
+    pg.sql(
+        "CREATE TABLE s (k int NOT NULL, n int); INSERT INTO s SELECT n % 3, n FROM generate_series(1, 9000) n"
+    )
+    pg.sql("CREATE TABLE t (other text DEFAULT 'kept', n int, k int PRIMARY KEY)")
+    project.run(pg.jdbc("table_path = s"), pg.jdbc("table = t, primary_keys = [k]"))
+    assert pg.rows(columns="k, n, other") == [(0, 9000, "kept"), (1, 8998, "kept"), (2, 8999, "kept")]
+    assert relayed == ["s"]
+
+
+def test_each_table_takes_its_own_way(project, pg, new_database, relayed):
+    target = new_database("postgres")
+    for name, wanted in (("same", "bigint"), ("other", "numeric(30, 1)")):
+        pg.sql(f"CREATE TABLE {name} (n bigint); INSERT INTO {name} VALUES (1)")
+        target.sql(f"CREATE TABLE {name} (n {wanted})")
+    tables = "table_list = [{ table_path = same }, { table_path = other }]"
+    project.run(pg.jdbc(tables), target.jdbc("generate_sink_sql = true"))
+    assert target.rows("same") == target.rows("other") == [(1,)]
+    assert relayed == ["same"]
+
+
+@pytest.mark.parametrize(("rule", "key"), [("NOT NULL", ""), ("UNIQUE", ", primary_keys = [n]")])
+def test_a_null_is_still_refused_by_its_row(project, pg, rule, key):
+    pg.sql(f"CREATE TABLE s (n int); INSERT INTO s VALUES (1), (NULL); CREATE TABLE t (n int {rule})")
+    with pytest.raises(SeaTunnelError, match=r"column 'n', row 2: the value is NULL"):
+        project.run(pg.jdbc("table_path = s"), pg.jdbc(f"table = t{key}"))
+    assert pg.rows() == []
+
+
+def test_a_row_that_the_server_refuses_is_named(project, pg, new_database, relayed):
+    target = new_database("postgres")
+    pg.server.sql(f"DROP DATABASE {target.name}")
+    pg.server.sql(f"CREATE DATABASE {target.name} TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'")
+    pg.sql("CREATE TABLE s (n int, word text); INSERT INTO s VALUES (1, 'é'), (2, '😀'), (3, 'a')")
+    with pytest.raises(SeaTunnelError, match=r"column 'word', row 2: .*no equivalent"):
+        project.run(pg.jdbc("table_path = s"), target.jdbc("table = t"))
+    assert (relayed, target.tables()) == (["s"], set())
+
+
+def test_a_value_beyond_arrow_needs_no_sample(project, pg, monkeypatch):
+    monkeypatch.setattr(reads, "SAMPLE_ROWS", 1)
+    pg.sql("CREATE TABLE s (day date); INSERT INTO s VALUES ('2024-01-01'), ('infinity')")
+    project.run(pg.jdbc("table_path = s"), pg.jdbc("table = t"))
+    assert pg.rows(columns="day::text") == [("2024-01-01",), ("infinity",)]
+
+
+@pytest.mark.parametrize("altered", ["s", "t"])
+def test_a_type_that_changes_during_the_run_is_not_misread(project, pg, monkeypatch, altered):
+    """Both types take eight bytes, so the server would take one for the other."""
+    pg.sql("CREATE TABLE s (n bigint); INSERT INTO s VALUES (1); CREATE TABLE t (n bigint)")
+    meet = JdbcSink.meet_source
+
+    def meet_then_alter(sink, source, transaction):
+        meet(sink, source, transaction)
+        pg.sql(f"ALTER TABLE {altered} ALTER n TYPE float8")
+
+    monkeypatch.setattr(JdbcSink, "meet_source", meet_then_alter)
+    job = (pg.jdbc("table_path = s"), pg.jdbc("table = t, schema_save_mode = IGNORE"))
+    if altered == "t":
+        with pytest.raises(SeaTunnelError, match="changed during the load"):
+            project.run(*job, env="job.retry.times = 0")
+        assert pg.rows() == []
+    project.run(*job)
+    assert pg.rows() == [(1,)]
+
+
+def test_an_incremental_load_mixes_both_ways(project, pg, relayed):
+    pg.sql("CREATE TABLE s (at int, n int); INSERT INTO s VALUES (1, 1), (2, 2)")
+    for more in ("(2, 3), (3, 4)", "(3, 5)", "(4, 6)"):
+        project.run(pg.jdbc("table_path = s, cursor_column = at"), pg.jdbc("table = t"))
+        assert sorted(pg.rows()) == sorted(pg.rows("s"))
+        pg.sql(f"INSERT INTO s VALUES {more}")
+    assert relayed
