@@ -86,9 +86,9 @@ def run_assignment(
     plan: Plan, orders: Orders, assignment: Assignment, watch: Callable[[], None]
 ) -> SubtaskResult:
     work = follow_orders(plan, orders)
-    for sink in plan.sinks:
-        plan.introduce(sink, work.transactions[sink.id])
     source = next(source for source in plan.sources if source.id == assignment.source)
+    for sink in (sink for sink in plan.sinks if source in sink.inputs):
+        plan.introduce(sink, work.transactions[sink.id])
     dealt = Dealt(source, assignment)
     with closing(Subtask(assignment.subtask, assignment.index, dealt, plan)) as subtask:
         run_on_threads([subtask], work, watch)

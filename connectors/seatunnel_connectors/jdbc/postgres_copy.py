@@ -16,6 +16,7 @@ from seatunnel_connectors.jdbc.server import driver
 from seatunnel_core.api.text import concat, text_bytes
 
 _SLICE_ROWS = 2048  # the server works on one slice while we encode the next
+_BATCH_ROWS = 250_000  # a short row takes more memory for its place and its number than for itself
 _RELAYED_BYTES = 16 << 20  # the target, which sets the pace, is idle between two batches
 _HEADER, _TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
@@ -75,7 +76,7 @@ def _receive(
                 size, row = next_row(1)
             if size < 0:
                 break
-            if len(data) >= batch_bytes:
+            if len(data) >= batch_bytes or len(sizes) >= _BATCH_ROWS:
                 yield data, sizes
                 data, sizes = bytearray(start), []
             receive()

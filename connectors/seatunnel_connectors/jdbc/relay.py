@@ -14,7 +14,7 @@ from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import Dialect
 from seatunnel_connectors.jdbc.target import Feed
 from seatunnel_connectors.jdbc.values import WHOLE_ROWS
-from seatunnel_core.api import Batch, Column, Table
+from seatunnel_core.api import Batch, Column, Table, TransientError
 
 _COLUMN = Column("row", WHOLE_ROWS, native_type=("Jdbc", "relayed row"))
 
@@ -33,7 +33,6 @@ def can_write(dialect: Dialect, feed: Feed) -> bool:
 
 
 def can_read(dialect: Dialect, connection: Connection, query: str, table: Table) -> bool:
-    """Asking takes a lock, so the answer holds until the transaction ends."""
     found = dialect.describe_query(connection, query, None)
     return [(c.name, c.native_type) for c in found] == [(c.name, c.native_type) for c in table.columns]
 
@@ -45,6 +44,9 @@ def read(
     with closing(dialect.fetch_whole_rows(connection, query)) as fetched:
         for rows in fetched:
             yield Batch(carrier, pa.RecordBatch.from_arrays([rows], schema=carrier.arrow_schema)), None
+    # The first check has locked the table, but a renamed schema gives its name to another with no lock.
+    if not can_read(dialect, connection, query, table):
+        raise TransientError(f"the columns of table {table.id} changed while it was read.")
 
 
 def is_relayed(batch: Batch) -> bool:

@@ -128,7 +128,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             self._targets(connection, transaction)
 
     def meet_source(self, source: Source[Any], transaction: Transaction) -> None:
-        if isinstance(source, JdbcSource) and type(source.dialect) is type(self.dialect):
+        if isinstance(source, JdbcSource) and source.dialect.kind == self.dialect.kind == "postgresql":
             with self.dialect.connect("inspect") as connection:
                 feeds = [feed for target in self._targets(connection, transaction) for feed in target.feeds]
             source.relayed = {feed.table.id for feed in feeds if relay.can_write(self.dialect, feed)}

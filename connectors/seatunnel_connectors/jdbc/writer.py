@@ -22,8 +22,8 @@ from seatunnel_core.api import (
     Event,
     Json,
     RowKind,
+    SeaTunnelError,
     SinkWriter,
-    TransientError,
     Truncate,
     WriterContext,
 )
@@ -63,7 +63,9 @@ class StagingWriter(SinkWriter):
         feed, zeros = flow.feed, pa.repeat(pa.scalar(0, pa.int16()), len(batch))
         if relay.is_relayed(batch):
             if not relay.can_write(self._dialect, feed):
-                raise TransientError(f"the target of table {feed.table.id} changed during the load.")
+                raise SeaTunnelError(
+                    f"the target of table {feed.table.id} changed during the load. Run it again."
+                )
             self._load(flow, self._stage_for(flow, ()), [zeros, *batch.data.columns])
             return
         kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())

@@ -1,5 +1,7 @@
 """Rows that are relayed as bytes end as they would by the general path, and only where that is safe."""
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from seatunnel_connectors.jdbc import postgres_copy, reads, relay
@@ -107,7 +109,7 @@ def test_a_type_that_changes_during_the_run_is_not_misread(project, pg, monkeypa
     job = (pg.jdbc("table_path = s"), pg.jdbc("table = t, schema_save_mode = IGNORE"))
     if altered == "t":
         with pytest.raises(SeaTunnelError, match="changed during the load"):
-            project.run(*job, env="job.retry.times = 0")
+            project.run(*job)
         assert pg.rows() == []
     project.run(*job)
     assert pg.rows() == [(1,)]
@@ -120,3 +122,24 @@ def test_an_incremental_load_mixes_both_ways(project, pg, relayed):
         assert sorted(pg.rows()) == sorted(pg.rows("s"))
         pg.sql(f"INSERT INTO s VALUES {more}")
     assert relayed
+
+
+def test_a_table_that_is_swapped_in_as_the_read_starts_is_not_misread(project, pg, monkeypatch):
+    pg.sql("CREATE SCHEMA live; CREATE TABLE live.s (a bigint, b bigint)")
+    pg.sql("CREATE SCHEMA next; CREATE TABLE next.s (b bigint, a float8); INSERT INTO next.s VALUES (2, 1)")
+    read = relay.read
+
+    def swap_then_read(*arguments):
+        pg.sql("ALTER SCHEMA live RENAME TO old; ALTER SCHEMA next RENAME TO live")
+        return read(*arguments)
+
+    monkeypatch.setattr(relay, "read", swap_then_read)
+    retry = "job.retry.times = 1, job.retry.interval.seconds = 0"
+    project.run(pg.jdbc("table_path = live.s"), pg.jdbc("table = t"), env=retry)
+    assert pg.rows(columns="a, b") == [(1, 2)]
+
+
+def test_a_column_of_long_bytes_is_not_taken_for_whole_rows(project, pg):
+    pq.write_table(pa.table({"row": pa.array([b"\0"], pa.large_binary())}), project.folder / "in.parquet")
+    project.run("LocalFile { path = in.parquet, file_format_type = parquet }", pg.jdbc("table = t"))
+    assert pg.rows() == [(b"\0",)]
