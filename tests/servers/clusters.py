@@ -66,6 +66,11 @@ class Cluster:
         [number] = [number for number, worker in self.workers.items() if worker.pid in ancestors]
         kill_with_children(self.workers.pop(number))
 
+    def replace_dead_workers(self):
+        for number, worker in self.workers.items():
+            if worker.poll() is not None:
+                self.workers[number] = self.start_worker(number)
+
     def ask(self, path):
         """Empty until the master is up. As it starts, Spark's answers every path with its front page."""
         url = f"http://127.0.0.1:{self.web_port}/{path}"

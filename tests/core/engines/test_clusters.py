@@ -103,7 +103,9 @@ def test_a_killed_worker(project, jobs, cluster):
     jobs.batch(SMALL)
     jobs.arm("stall", 200)
     run = project.start("run", "-c", "job.conf", *cluster.arguments)
-    cluster.kill_worker_of(jobs.struck("stall"))
+    stalled = jobs.struck("stall")
+    cluster.replace_dead_workers()  # an earlier test's cancel may have ended a TaskManager: see docs/engines.md
+    cluster.kill_worker_of(stalled)
     code, errors = ended(run)
     assert code == 0, errors
     jobs.check_batch()
