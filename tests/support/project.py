@@ -1,5 +1,6 @@
 """A folder with job files, and independent ways to read back what they wrote."""
 
+import os
 import sqlite3
 import subprocess
 import sys
@@ -81,7 +82,7 @@ class Project:
                 process.kill()
 
     def parquet(self, folder="out", columns="*"):
-        if not list((self.folder / folder).rglob("*.parquet")):
+        if not paths_under(self.folder / folder, "*.parquet"):
             return []
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             query = f"SELECT {columns} FROM read_parquet(?, hive_types_autocast = false) ORDER BY ALL"
@@ -96,11 +97,17 @@ class Project:
 
     def tree(self):
         """Every file with its bytes, and every folder, apart from job files and their state."""
-        paths = [p for p in self.folder.rglob("*") if ".seatunnel" not in p.parts and p.suffix != ".conf"]
+        paths = [p for p in paths_under(self.folder) if ".seatunnel" not in p.parts and p.suffix != ".conf"]
         return {str(p.relative_to(self.folder)): p.read_bytes() if p.is_file() else None for p in paths}
 
     def staging(self):
-        return list(self.folder.rglob(".seatunnel-*"))
+        return paths_under(self.folder, ".seatunnel-*")
+
+
+def paths_under(folder, pattern="*"):
+    """As `rglob`, which raises if a running job removes a folder in the middle of the walk."""
+    paths = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
+    return [path for path in paths if path.match(pattern)]
 
 
 def wait_until(condition, seconds=30):

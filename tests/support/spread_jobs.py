@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from tests.support.project import Project, parquet_sink, wait_until, watched
+from tests.support.project import Project, parquet_sink, paths_under, wait_until, watched
 
 _FAULTS = """
 import os, signal, time
@@ -99,4 +99,4 @@ class SpreadJobs:
             r"SELECT relname FROM pg_class WHERE relname ~ '^_seatunnel_.*\d$'", self.target
         )
         folder = self.project.folder
-        return [*staged, *folder.rglob(".seatunnel[-_]*"), *folder.rglob("*.arrows")]
+        return [*staged, *paths_under(folder, ".seatunnel[-_]*"), *paths_under(folder, "*.arrows")]

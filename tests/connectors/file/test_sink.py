@@ -6,14 +6,14 @@ import pytest
 
 from seatunnel_connectors.file import writer
 from seatunnel_connectors.formats.base import FormatWriter
-from tests.support.project import fixed_rows, parquet_sink, wait_until
+from tests.support.project import fixed_rows, parquet_sink, paths_under, wait_until
 
 ONE = "Numbers { rows = 1 }"
 
 
 def file_names(project):
     return sorted(
-        str(path.relative_to(project / "out")) for path in (project / "out").rglob("*") if path.is_file()
+        str(path.relative_to(project / "out")) for path in paths_under(project / "out") if path.is_file()
     )
 
 
