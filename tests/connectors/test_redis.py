@@ -210,6 +210,20 @@ def test_a_stream_made_anew_with_earlier_ids_is_not_skipped(project, redis):
         assert "made anew" in str(stream.exception(timeout=20))
 
 
+def test_a_stream_that_is_deleted_under_a_run_stops_that_run_alone(project, redis, monkeypatch):
+    monkeypatch.setattr("seatunnel_connectors.redis.source._SECONDS_BETWEEN_SCANS", 3600)
+    source = block(redis, f'data_type = stream, keys = "s:*", {NUMBERS}')
+    redis.cli(script="XADD s:a * n 0\nXADD s:b * n 1")
+    with project.streaming(source, parquet_sink()) as stream:
+        wait_until(lambda: len(project.parquet()) == 2)
+        redis.cli("DEL", "s:a")
+        assert "the stream s:a was deleted while it was read" in str(stream.exception(timeout=20))
+    redis.cli("XADD", "s:b", "*", "n", "2")
+    with project.streaming(source, parquet_sink()):
+        wait_until(lambda: len(project.parquet()) > 2)
+    assert project.parquet() == numbered(3)
+
+
 def test_streams_in_a_cluster_with_subtasks_in_other_processes(project, redis_cluster, on_workers):  # noqa: F811
     cluster = "mode = cluster, data_type = stream"
     sink = block(redis_cluster[0], f'{cluster}, key = "s:{{n}}", support_custom_key = true')

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from redis import RedisCluster
+from redis import RedisCluster, ResponseError
 
 from seatunnel_core.api import DataError, Json
 
@@ -18,7 +18,15 @@ def read_after(
     pipeline = client.pipeline(transaction=True)
     pipeline.xinfo_stream(key)
     pipeline.xrange(key, f"({at['id']}" if at else "-", count=count)
-    info, entries = pipeline.execute()
+    try:
+        info, entries = pipeline.execute()
+    except ResponseError as error:
+        if "no such key" not in str(error):
+            raise
+        raise DataError(
+            f"the stream {key.decode(errors='replace')} was deleted while it was read, perhaps with "
+            "entries that were never read. To go on without it, run the job again."
+        ) from None
     added, last = info.get("entries-added"), info["last-generated-id"].decode()
     # Before Redis 7 nothing counts the entries, and a trim cannot be noticed.
     removed = 0 if added is None else added - info["length"]
