@@ -1,7 +1,9 @@
 """What the fixtures of real servers share."""
 
+import atexit
 import os
 import socket
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -20,5 +22,14 @@ def need(present, what, command):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free while a server starts or restarts, with other tests running beside it.
+
+    It lies below the ports that the system deals out. Its UDP twin is held, so no other test takes it.
+    """
+    for port in range(20_000, 32_000):
+        with suppress(OSError), ExitStack() as claim, socket.socket() as trial:
+            claim.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            trial.bind(("127.0.0.1", port))
+            atexit.register(claim.pop_all().close)
+            return port
+    raise OSError("no port is free")
