@@ -105,14 +105,11 @@ def test_a_full_disk_is_a_clear_error_and_moves_no_position(project):
     import resource
 
     project.drop("a.csv", range(200_000))
-    project.job(watched(), "LocalFile { path = out }", env=STREAM)
+    project.job(watched(), "LocalFile { path = out }", env=f"{STREAM}, checkpoint.interval = 50")
     process = project.start(
         "run", "-c", "job.conf", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5))
     )
-    wait_until(lambda: (project / ".seatunnel/state.db").exists())
-    time.sleep(1)
-    process.terminate()
-    errors = process.communicate()[1]
+    errors = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and "File too large" in errors and "Traceback" not in errors
     assert not (project / "out").exists() and project.staging() == []
     assert "positions: none" in project.cli("state", "show", "-c", "job.conf").stdout
