@@ -8,6 +8,7 @@ from seatunnel_connectors.jdbc import postgres_copy, reads, relay
 from seatunnel_connectors.jdbc.sink import JdbcSink
 from seatunnel_core import SeaTunnelError
 from tests.connectors.jdbc.test_types import POSTGRES, fill
+from tests.support.project import parquet_sink
 
 _NOT_RELAYED = ("timetz", "interval", "mood", "mood[]", "money", "inet", "bit varying(5)", "int4range")
 RELAYED = {native: cases for native, cases in POSTGRES.items() if native not in _NOT_RELAYED}
@@ -88,11 +89,14 @@ def test_a_row_that_the_server_refuses_is_named(project, pg, new_database, relay
     assert (relayed, target.tables()) == (["s"], set())
 
 
-def test_a_value_beyond_arrow_needs_no_sample(project, pg, monkeypatch):
-    monkeypatch.setattr(reads, "SAMPLE_ROWS", 1)
-    pg.sql("CREATE TABLE s (day date); INSERT INTO s VALUES ('2024-01-01'), ('infinity')")
-    project.run(pg.jdbc("table_path = s"), pg.jdbc("table = t"))
-    assert pg.rows(columns="day::text") == [("2024-01-01",), ("infinity",)]
+@pytest.mark.parametrize("spread", [False, True], ids=["threads", "workers"])
+def test_a_value_beyond_arrow_needs_no_sample(project, pg, on_workers, spread):
+    env = on_workers if spread else "engine = local"
+    pg.sql(f"CREATE TABLE s AS SELECT date '2024-01-01' AS day FROM generate_series(1, {reads.SAMPLE_ROWS})")
+    pg.sql("INSERT INTO s VALUES ('infinity')")
+    assert "column 'day'" in project.error(pg.jdbc("table_path = s"), parquet_sink(), env=env)
+    project.run(pg.jdbc("table_path = s"), pg.jdbc("table = t"), env=env)
+    assert pg.rows(columns="day::text") == [("2024-01-01",)] * reads.SAMPLE_ROWS + [("infinity",)]
 
 
 @pytest.mark.parametrize("altered", ["s", "t"])
