@@ -48,7 +48,9 @@ def test_backfills_run_side_by_side_and_leave_the_cursor(project, db):
         env=DAILY,
     )
     runs = [project.start("run", "-c", "job.conf", "--partition", f"2026-03-0{day}") for day in (1, 2, 3)]
-    assert [(run.communicate()[1], run.returncode)[1] for run in runs] == [0, 0, 0]
+    for run in runs:
+        _, errors = run.communicate()
+        assert run.returncode == 0, errors
     assert db.rows(columns="id") == [(1,), (2,), (3,), (4,)]
     assert run_job(project / "job.conf").read == {"orders": 4}
     db.sql("INSERT INTO orders VALUES (5, '2026-03-04 01:00:00')")

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from seatunnel_connectors.jdbc import narrowing
+from seatunnel_connectors.jdbc import creation, narrowing
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import OURS, Dialect, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.target import MAY_CHANGE_THE_TABLE, Feed, Target, cased, find_column
@@ -104,11 +104,11 @@ def steps(dialect: Dialect, table: TableId, alteration: Json) -> list[Json]:
     """Each is due only `while` a column is there, or is not: one that commits by itself may be retried."""
     old, new = alteration["old"], alteration["new"] and StoredColumn(**alteration["new"])
     if not old:
-        statements = dialect.add_column(table, new)
-    elif not new:
+        return [creation.new_column(dialect, table, new) | {"while": [new.name, False]}]
+    if not new:
         statements = [dialect.drop_column(table, old)]
     elif new.name != old:
         statements = [dialect.rename_column(table, old, new.name)]
     else:
         statements = dialect.retype_column(table, new)
-    return [{"sql": sql, "while": [old or new.name, bool(old)]} for sql in statements]
+    return [{"sql": sql, "while": [old, True]} for sql in statements]

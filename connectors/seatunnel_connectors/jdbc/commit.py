@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from seatunnel_connectors.jdbc import creation
 from seatunnel_connectors.jdbc.changes import SOME_ROWS
-from seatunnel_connectors.jdbc.connection import Connection, RefusalError
+from seatunnel_connectors.jdbc.connection import Connection, RefusalError, ensure
 from seatunnel_connectors.jdbc.dialect import OURS, Dialect, StoredColumn, StoredTable, as_json
 from seatunnel_connectors.jdbc.load import Load
 from seatunnel_connectors.jdbc.stage import SEQUENCE
@@ -53,10 +54,10 @@ def rehearse(dialect: Dialect, transaction: Transaction, load: Load, info: Json)
     """
     with ExitStack() as stack:
         connection = stack.enter_context(dialect.connect("rehearse"))
-        _run_all(connection, load.ahead)
+        _run_all(dialect, connection, load.ahead)
         if load.hidden:
             connection.begin()
-            _run_all(connection, load.hidden)
+            _run_all(dialect, connection, load.hidden)
             connection.commit()
         if not _claim(dialect, connection, transaction, info):
             raise SeaTunnelError(
@@ -97,8 +98,8 @@ def _alter(dialect: Dialect, connection: Connection, transaction: Transaction, s
         if dialect.find_table(connection, proof) is None:
             found, (name, is_there) = dialect.find_table(connection, table), step["while"]
             if found and any(column.name == name for column in found.columns) == is_there:
-                _run_all(connection, [step])
-            _create(dialect, connection, proof, _MARKER_SHAPE)
+                _run_all(dialect, connection, [step])
+            _create_proof(dialect, connection, proof)
 
 
 def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> bool:
@@ -131,24 +132,22 @@ def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, i
     return True
 
 
+def _create_proof(dialect: Dialect, connection: Connection, table: TableId) -> None:
+    """Any empty table will do."""
+    _create_markers(dialect, connection, table)
+
+
 def _create_markers(dialect: Dialect, connection: Connection, table: TableId) -> None:
-    if dialect.find_table(connection, table) is None:
-        try:
-            _create(dialect, connection, table, _MARKER_SHAPE)
-        except SeaTunnelError:
-            if dialect.find_table(connection, table) is None:  # or another job was quicker
-                raise
-
-
-def _create(dialect: Dialect, connection: Connection, table: TableId, shape: StoredTable) -> None:
-    for statement in dialect.create_table(table, shape):
-        connection.execute(statement)
+    ensure(
+        lambda: dialect.find_table(connection, table),
+        lambda: [connection.execute(statement) for statement in dialect.create_table(table, _MARKER_SHAPE)],
+    )
 
 
 def _apply(dialect: Dialect, connection: Connection, info: Json) -> None:
     if info["stages"]:
         dialect.attach_staging(connection, info["staging"], [TableId(*stage) for stage in info["stages"]])
-    _run_all(connection, info["statements"])
+    _run_all(dialect, connection, info["statements"])
     if dialect.check_deferred:
         connection.execute(dialect.check_deferred)
 
@@ -157,7 +156,7 @@ def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, 
     if info["renames"]:
         with dialect.connect("commit") as other:
             late = _reveal(dialect, other, transaction, info["renames"])
-        _run_all(connection, [step for rename in late for step in rename["otherwise"]])
+        _run_all(dialect, connection, [step for rename in late for step in rename["otherwise"]])
     connection.commit()
 
 
@@ -170,20 +169,34 @@ def _reveal(dialect: Dialect, connection: Connection, transaction: Transaction, 
     pending, done = (replace(home, name=f"{OURS}{transaction.name}_{word}") for word in ("pending", "done"))
     if dialect.find_table(connection, done) is None:
         dialect.attach_staging(connection, None, [TableId(*rename["from"]) for rename in renames])
-        _create(dialect, connection, pending, _MARKER_SHAPE)
-        moves = [(pending, done)]
-        for rename in renames:
-            hidden, table = TableId(*rename["from"]), TableId(*rename["to"])
-            if dialect.find_table(connection, table) is None:
-                moves.append((hidden, table))
-            elif rename["replaces"]:
-                moves += [(table, replace(hidden, name=f"{hidden.name}_old")), (hidden, table)]
-        listed = ", ".join(f"{dialect.quote_table(old)} TO {dialect.quote_table(new)}" for old, new in moves)
-        connection.execute(f"RENAME TABLE {listed}")
+        _create_proof(dialect, connection, pending)
+        moves = _moves(dialect, connection, renames)
+        while True:
+            listed = (" TO ".join(map(dialect.quote_table, move)) for move in [(pending, done), *moves])
+            try:
+                connection.execute(f"RENAME TABLE {', '.join(listed)}")
+                break
+            except TransientError:
+                raise
+            except SeaTunnelError:
+                tried, moves = moves, _moves(dialect, connection, renames)
+                if moves == tried:  # or else a name was taken since we looked
+                    raise
     return [rename for rename in renames if dialect.find_table(connection, TableId(*rename["from"]))]
 
 
-def _run_all(connection: Connection, steps: Sequence[Json]) -> None:
+def _moves(dialect: Dialect, connection: Connection, renames: Json) -> list[tuple[TableId, TableId]]:
+    moves = []
+    for rename in renames:
+        hidden, table = TableId(*rename["from"]), TableId(*rename["to"])
+        if dialect.find_table(connection, table) is None:
+            moves.append((hidden, table))
+        elif rename["replaces"]:
+            moves += [(table, replace(hidden, name=f"{hidden.name}_old")), (hidden, table)]
+    return moves
+
+
+def _run_all(dialect: Dialect, connection: Connection, steps: Sequence[Json]) -> None:
     for step in steps:
         if "shortcut" in step:
             try:
@@ -193,12 +206,14 @@ def _run_all(connection: Connection, steps: Sequence[Json]) -> None:
             except TransientError:
                 raise
             except SeaTunnelError:
-                _run_all(connection, step["otherwise"])
+                _run_all(dialect, connection, step["otherwise"])
         else:
             with about_table(TableId(*step["of"])):
-                if "if" in step:
+                if "create" in step:
+                    creation.run(dialect, connection, step)
+                elif "if" in step:
                     branch = step["then" if connection.rows(step["if"]) else "otherwise"]
-                    _run_all(connection, [inner | {"of": step["of"]} for inner in branch])
+                    _run_all(dialect, connection, [inner | {"of": step["of"]} for inner in branch])
                 elif "count" in step:
                     _run_naming_the_row(connection, step)
                 elif "problem" in step:

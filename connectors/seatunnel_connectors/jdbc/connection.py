@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from seatunnel_core.api import DataError, SeaTunnelError
+from seatunnel_core.api import DataError, SeaTunnelError, TransientError
+
+_T = TypeVar("_T")
 
 
 class RefusalError(DataError):
@@ -88,3 +90,21 @@ class Connection:
     def close(self) -> None:
         with suppress(Exception):  # some drivers refuse to close what is already broken
             self.raw.close()
+
+
+def ensure(find: Callable[[], _T | None], create: Callable[[], object]) -> _T | None:
+    """Create what `find` does not find. Returns it if it was there, or if another session was quicker.
+
+    IF NOT EXISTS will not do: it asks for the right to create, and in PostgreSQL fails when two race.
+    """
+    if found := find():
+        return found
+    try:
+        create()
+    except TransientError:
+        raise
+    except SeaTunnelError:
+        if found := find():
+            return found
+        raise
+    return None

@@ -201,6 +201,10 @@ class Dialect(ABC):
         """A job's type as the catalog would spell it, which is how values are checked against it."""
         return native
 
+    def bare_type(self, native: str) -> str:
+        """A form in which the type that we ask for and the one that the catalog then shows are equal."""
+        return native
+
     @abstractmethod
     def arrow_type(self, native: str) -> pa.DataType: ...
 
@@ -243,7 +247,7 @@ class Dialect(ABC):
     def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
         parts = [*map(self.column_sql, shape.columns)]
         parts += [self.key_sql(key) for key in shape.keys if key.kind != "INDEX_KEY"]
-        return [f"CREATE TABLE IF NOT EXISTS {self.quote_table(table)} ({', '.join(parts)})"]
+        return [f"CREATE TABLE {self.quote_table(table)} ({', '.join(parts)})"]
 
     def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
         return [f"ALTER TABLE {self.quote_table(table)} ADD {self.column_sql(column)}"]

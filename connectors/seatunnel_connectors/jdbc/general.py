@@ -293,8 +293,7 @@ class GeneralDialect(StagingInTables):
     def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
         primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
         columns = tuple(replace(c, required=c.required or c.name in primary) for c in shape.columns)
-        statements = super().create_table(table, replace(shape, columns=columns))
-        return [statement.replace(" IF NOT EXISTS", "", 1) for statement in statements]
+        return super().create_table(table, replace(shape, columns=columns))
 
     def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
         columns, others = placed.all, placed.others

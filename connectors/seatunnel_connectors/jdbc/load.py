@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from seatunnel_connectors.jdbc import alterations, sql_text, windows
+from seatunnel_connectors.jdbc import alterations, creation, sql_text, windows
 from seatunnel_connectors.jdbc.changes import SOME_ROWS, apply
 from seatunnel_connectors.jdbc.dialect import OURS, Dialect, as_json
 from seatunnel_connectors.jdbc.stage import SEQUENCE, staged_name
@@ -25,10 +25,10 @@ class Part:
 
 @dataclass
 class Load:
-    """A step is a `shortcut` and its `otherwise`, a query `if` with its `then` and `otherwise`, or `sql`.
+    """A step is a `create`, a `shortcut` and its `otherwise`, a query `if` and its two branches, or `sql`.
 
-    That runs once, or for each row of the query `rows`, or with `repeat` until it changes no row.
-    With `problem`, it is a query that must find nothing.
+    The branches are `then` and `otherwise`. `sql` runs once, or for each row of the query `rows`, or with
+    `repeat` until it changes no row. With `problem`, it is a query that must find nothing.
     """
 
     ahead: list[Json] = field(default_factory=list)
@@ -55,6 +55,8 @@ def plan_load(
     changes = load.statements if dialect.transactional_ddl else load.ahead
     filling: list[Json] = []
     custom: dict[str, Json] = {}
+    for target in targets:  # first, or two runs that have each deleted would wait for each other
+        changes += _about(target.feeds[0], [creation.new_column(dialect, target.id, c) for c in target.added])
     for target in reversed(targets):
         name = dialect.quote_table(target.id)
         part = parts.get(target.feeds[0].table.id, Part())
@@ -71,7 +73,6 @@ def plan_load(
         if target.options.query or not target.shape.columns:
             filling += rows
         elif not target.is_new:
-            changes += _steps(target, [sql for c in target.added for sql in dialect.add_column(target.id, c)])
             steps = [s for one in part.alterations for s in alterations.steps(dialect, target.id, one)]
             (changes if dialect.transactional_ddl else load.alters).extend(
                 step | {"table": as_json(target.id)} for step in _about(target.feeds[0], steps)
@@ -85,16 +86,17 @@ def plan_load(
             if rename:
                 load.promoted.append(_largest_first(part)[0]["id"])
                 rows = _copy(dialect, target, hidden)
+            check = _about(target.feeds[0], [creation.taken_table(target.id, target.shape)])
             load.renames.append(
                 {
                     "from": as_json(hidden),
                     "to": as_json(target.id),
                     "replaces": target.recreates,
-                    "otherwise": rows,
+                    "otherwise": check + rows,
                 }
             )
         else:
-            create = _steps(target, dialect.create_table(target.id, target.shape))
+            create = _about(target.feeds[0], [creation.new_table(dialect, target.id, target.shape)])
             rename, rest = _promote(dialect, target, target.id, part)
             if rename and not script:
                 filling.append({"shortcut": rename + rest, "otherwise": create + rows})

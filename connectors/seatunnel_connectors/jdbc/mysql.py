@@ -242,6 +242,9 @@ class MySqlDialect(ServerDialect):
     def respell_type(self, connection: Connection, native: str) -> str:
         return mysql_types.respell(native)
 
+    def bare_type(self, native: str) -> str:
+        return mysql_types.bare(native)
+
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         is_mariadb = "MariaDB" in connection.raw.get_server_info()
         exact = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
@@ -302,7 +305,7 @@ class MySqlDialect(ServerDialect):
             indexed = ", ".join(self.quote(name) + (prefix if name in long else "") for name in key.columns)
             parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
         return [
-            f"CREATE TABLE IF NOT EXISTS {self.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
+            f"CREATE TABLE {self.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
             f"CHARACTER SET utf8mb4 {self._comment(shape)}"
         ]
 

@@ -53,6 +53,12 @@ def respell(native: str) -> str:
     return name + ("" if rest.startswith("(") else _DEFAULT_SIZES.get(name, "")) + rest + quote + labels
 
 
+def bare(native: str) -> str:
+    """With no display width and no collation. To MariaDB, `json` is a `longtext`."""
+    native = re.sub(rf"^(\w*int|year)\(\d+\)|{COLLATE}\w+$", r"\1", native)
+    return "longtext" if native == "json" else native
+
+
 def arrow_type(native: str) -> pa.DataType:
     name, sizes = parse(native)
     if name in _BITS:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Generator, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import postgres_copy, postgres_types
-from seatunnel_connectors.jdbc.connection import Connection, RefusalError
+from seatunnel_connectors.jdbc.connection import Connection, RefusalError, ensure
 from seatunnel_connectors.jdbc.dialect import EVERY_TABLE, OURS, Fetched, Purpose, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.postgres_types import ENUM
 from seatunnel_connectors.jdbc.server import ServerDialect, driver
@@ -265,19 +266,24 @@ class PostgresDialect(ServerDialect):
 
     def _beside(self, table: TableId, native: str) -> str:
         """The type's name, in the table's schema."""
-        name = re.sub(r'^("([^"]|"")+"|[^."]+)\.', "", native)
-        return f"{self.quote(table.schema or '')}.{name}"
+        return f"{self.quote(table.schema or '')}.{self.bare_type(native)}"
+
+    def bare_type(self, native: str) -> str:
+        return re.sub(r'^("([^"]|"")+"|[^."]+)\.', "", native)
 
     def create_namespace(self, connection: Connection, table: TableId, columns: Sequence[Column]) -> None:
         schema = self.quote(table.schema or "")
-        # IF NOT EXISTS alone would ask for the right to create it.
-        if connection.value(f"SELECT to_regnamespace({self.literal(schema)}) IS NULL"):
-            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        ensure(
+            partial(connection.value, f"SELECT to_regnamespace({self.literal(schema)}) IS NOT NULL"),
+            partial(connection.execute, f"CREATE SCHEMA {schema}"),
+        )
         for column in columns:
             if column.native_type and (labels := column.native_type[1].partition(ENUM)[2]):
                 name = self.native_type(connection, column, table, 0).removesuffix("[]")
-                if not self._has_type(connection, name):
-                    connection.execute(f"CREATE TYPE {name}{ENUM}{labels}")
+                ensure(
+                    partial(self._has_type, connection, name),
+                    partial(connection.execute, f"CREATE TYPE {name}{ENUM}{labels}"),
+                )
 
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
         return postgres_types.to_storable(array, column, native)
@@ -300,8 +306,7 @@ class PostgresDialect(ServerDialect):
         return [*super().create_table(table, shape), *self._finish(table, shape)]
 
     def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
-        add = f"ALTER TABLE {self.quote_table(table)} ADD IF NOT EXISTS {self.column_sql(column)}"
-        return [add, *self._finish(table, StoredTable((column,)))]
+        return [*super().add_column(table, column), *self._finish(table, StoredTable((column,)))]
 
     def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
         alter = f"ALTER TABLE {self.quote_table(table)}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -43,7 +42,6 @@ from seatunnel_core.api import (
 )
 
 log = logging.getLogger("seatunnel")
-_creating = threading.Lock()  # two writers would race to create one schema or type
 
 
 class JdbcSink(Sink[JdbcSinkOptions]):
@@ -150,7 +148,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
 
     def ready_targets(self, transaction: Transaction) -> list[Target]:
         """Each checked against the database as it is now, and with a schema to stage in."""
-        with _creating, self.dialect.connect("inspect") as connection:
+        with self.dialect.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
             for target in targets:
                 old = target.found.columns if target.found and not target.recreates else ()
@@ -183,10 +181,11 @@ class _Committer(SinkAggregatedCommitter):
             return None
         feeds = {feed.table.id: feed for target in targets for feed in target.feeds}
         parts: dict[TableId, Part] = {}
+        bare = sink.dialect.bare_type
         for written in (table for info in infos for table in info["tables"]):
             table = TableId(*written["of"])
             # The values were checked against these types, and the server would round them to others.
-            if sink.dialect.typed_columns and written["types"] != feeds[table].native_types:
+            if [*map(bare, written["types"])] != [*map(bare, feeds[table].native_types)]:
                 raise TransientError(f"the target of table {table} changed during the load.")
             part = Part(written["stages"], written["truncated"], written["alterations"])
             if table not in parts:
