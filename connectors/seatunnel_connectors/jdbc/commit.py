@@ -99,7 +99,7 @@ def _alter(dialect: Dialect, connection: Connection, transaction: Transaction, s
             found, (name, is_there) = dialect.find_table(connection, table), step["while"]
             if found and any(column.name == name for column in found.columns) == is_there:
                 _run_all(dialect, connection, [step])
-            _create_proof(dialect, connection, proof)
+            _create(dialect, connection, proof)
 
 
 def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> bool:
@@ -107,10 +107,10 @@ def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, i
     table = TableId(*info["markers"])
     if not dialect.hold and dialect.transactional_ddl:
         connection.begin()
-        _create_markers(dialect, connection, table)
+        _create(dialect, connection, table)
     else:
         # Ahead of a transaction that is held open, or other jobs would wait for it.
-        _create_markers(dialect, connection, table)
+        _create(dialect, connection, table)
         connection.begin()
     markers, token, epoch = dialect.quote_table(table), transaction.token, transaction.epoch
     scope_is, token_is, epoch_is, format_is = map(dialect.quote, _MARKER_TYPES)
@@ -132,12 +132,8 @@ def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, i
     return True
 
 
-def _create_proof(dialect: Dialect, connection: Connection, table: TableId) -> None:
-    """Any empty table will do."""
-    _create_markers(dialect, connection, table)
-
-
-def _create_markers(dialect: Dialect, connection: Connection, table: TableId) -> None:
+def _create(dialect: Dialect, connection: Connection, table: TableId) -> None:
+    """A table for markers, or an empty one that serves as proof."""
     ensure(
         lambda: dialect.find_table(connection, table),
         lambda: [connection.execute(statement) for statement in dialect.create_table(table, _MARKER_SHAPE)],
@@ -156,7 +152,11 @@ def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, 
     if info["renames"]:
         with dialect.connect("commit") as other:
             late = _reveal(dialect, other, transaction, info["renames"])
-        _run_all(dialect, connection, [step for rename in late for step in rename["otherwise"]])
+        for rename in late:
+            table, hidden = TableId(*rename["to"]), dialect.find_table(connection, TableId(*rename["from"]))
+            assert hidden
+            creation.check_fit(dialect, table, hidden.columns, dialect.find_table(connection, table))
+            _run_all(dialect, connection, rename["otherwise"])
     connection.commit()
 
 
@@ -169,7 +169,7 @@ def _reveal(dialect: Dialect, connection: Connection, transaction: Transaction, 
     pending, done = (replace(home, name=f"{OURS}{transaction.name}_{word}") for word in ("pending", "done"))
     if dialect.find_table(connection, done) is None:
         dialect.attach_staging(connection, None, [TableId(*rename["from"]) for rename in renames])
-        _create_proof(dialect, connection, pending)
+        _create(dialect, connection, pending)
         moves = _moves(dialect, connection, renames)
         while True:
             listed = (" TO ".join(map(dialect.quote_table, move)) for move in [(pending, done), *moves])

@@ -61,7 +61,7 @@ def plan_load(
         name = dialect.quote_table(target.id)
         part = parts.get(target.feeds[0].table.id, Part())
         if target.empties or (part.truncated and not target.is_new):
-            load.statements += _steps(target, [f"DELETE FROM {name}{_only_the_window(dialect, target)}"])
+            load.statements += _clear(dialect, target)
         elif target.recreates and dialect.transactional_ddl:
             load.statements += _steps(target, [f"DROP TABLE IF EXISTS {name}"])
     for number, target in enumerate(targets):
@@ -70,6 +70,7 @@ def plan_load(
             target = replace(target, shape=reduce(alterations.altered, part.alterations, target.shape))
         script = _custom_sql(dialect, target) if transaction.first_load else []
         custom = {step["sql"]: step for step in _steps(target, script)} | custom
+        clear = _clear_if_taken(dialect, transaction, target)
         if target.options.query or not target.shape.columns:
             filling += rows
         elif not target.is_new:
@@ -86,25 +87,36 @@ def plan_load(
             if rename:
                 load.promoted.append(_largest_first(part)[0]["id"])
                 rows = _copy(dialect, target, hidden)
-            check = _about(target.feeds[0], [creation.taken_table(target.id, target.shape)])
             load.renames.append(
                 {
                     "from": as_json(hidden),
                     "to": as_json(target.id),
                     "replaces": target.recreates,
-                    "otherwise": check + rows,
+                    "otherwise": clear + rows,
                 }
             )
         else:
             create = _about(target.feeds[0], [creation.new_table(dialect, target.id, target.shape)])
             rename, rest = _promote(dialect, target, target.id, part)
             if rename and not script:
-                filling.append({"shortcut": rename + rest, "otherwise": create + rows})
+                filling.append({"shortcut": rename + rest, "otherwise": create + clear + rows})
             else:
                 changes += create
-                filling += rows
+                filling += clear + rows
     load.statements += [*custom.values(), *filling]
     return load
+
+
+def _clear(dialect: Dialect, target: Target) -> list[Json]:
+    return _steps(
+        target, [f"DELETE FROM {dialect.quote_table(target.id)}{_only_the_window(dialect, target)}"]
+    )
+
+
+def _clear_if_taken(dialect: Dialect, transaction: Transaction, target: Target) -> list[Json]:
+    """Another job may create a new table first, and fill it with rows that this load replaces."""
+    overwrites = transaction.first_load and target.options.data_save_mode is DataSaveMode.DROP_DATA
+    return _clear(dialect, target) if overwrites and target.is_new and target.shape.columns else []
 
 
 def _only_the_window(dialect: Dialect, target: Target) -> str:

@@ -54,8 +54,8 @@ def respell(native: str) -> str:
 
 
 def bare(native: str) -> str:
-    """With no display width and no collation. To MariaDB, `json` is a `longtext`."""
-    native = re.sub(rf"^(\w*int|year)\(\d+\)|{COLLATE}\w+$", r"\1", native)
+    """With no display width, default size or collation. To MariaDB, `json` is a `longtext`."""
+    native = re.sub(rf"(?i)^(\w*int|year|\w*time\w*(?=\(0))\(\d+\)|{COLLATE}\w+$", r"\1", native)
     return "longtext" if native == "json" else native
 
 

@@ -56,7 +56,7 @@ def problem(dialect: Dialect, column: Column, native: str) -> str | None:
         is_longer = column.length > limit if column.length else same_kind
         return "wider than" if column.native_type and limit and ours == "text" and is_longer else None
     if ours == theirs:
-        return "wider than" if column.native_type and ours == "number" and _is_wider(source, target) else None
+        return "wider than" if column.native_type and ours == "number" and is_wider(source, target) else None
     fits = (ours == "text" and not column.native_type) or (ours, theirs) == ("date", "timestamp")
     fits |= (ours, theirs) == ("instant", "timestamp") and dialect.keeps_instants_as_utc
     return None if fits else "which does not convert to"
@@ -77,7 +77,7 @@ def _family(data_type: pa.DataType) -> str:
     return "text"
 
 
-def _is_wider(source: pa.DataType, target: pa.DataType) -> bool:
+def is_wider(source: pa.DataType, target: pa.DataType) -> bool:
     if pa.types.is_boolean(target):
         return source not in (pa.bool_(), pa.int8())  # MySQL's BOOLEAN is a tinyint
     if pa.types.is_floating(source):

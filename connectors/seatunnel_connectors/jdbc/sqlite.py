@@ -159,6 +159,9 @@ class SqliteDialect(Dialect):
     def arrow_type(self, native: str) -> pa.DataType:
         return sqlite_types.arrow_type(native) or pa.string()
 
+    def bare_type(self, native: str) -> str:
+        return native.upper()
+
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         if pa.types.is_uint64(column.type):
             return sqlite_types.native_type(pa.decimal128(20, 0))

@@ -116,7 +116,8 @@ def test_a_kill_between_two_statements_that_commit_by_themselves(new_mirror):
     mirror.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT, b TEXT); INSERT INTO t VALUES (1, 'a', 'b')")
     mirror.sync()
     mirror.sql("ALTER TABLE t CHANGE a b TEXT, CHANGE b a TEXT")
-    assert mirror.cli("run", fault=("before:database_proof:3", "kill")).returncode == -signal.SIGKILL
+    assert mirror.cli("run", fault=("before:database_create:5", "kill")).returncode == -signal.SIGKILL
+    assert [column[0] for column in mirror.target.columns("t")] == ["id", "b", "_seatunnel_1"]
     assert (mirror.sync(), mirror.target.rows(columns="a, b")) == (0, [("b", "a")])
 
 

@@ -86,6 +86,43 @@ def test_the_types_that_another_run_created_need_no_second_try(project, db, inte
     assert len(db.rows(columns="k")) == 2
 
 
+@pytest.mark.parametrize("step", [(publish, "combine"), (commit, "commit")], ids=["staged", "decided"])
+def test_the_types_of_a_query_need_no_second_try(project, my, interpose, step):
+    my.sql("CREATE TABLE orders (a DATETIME, b TIME, c DATETIME(3), d INT UNSIGNED, e YEAR, f JSON)")
+    my.sql("INSERT INTO orders (d) VALUES (1)")
+    source, sink = my.jdbc('query = "select * from orders"'), my.jdbc("table = t")
+    interpose(*step, lambda: project.run(source, sink, name="other"))
+    project.run(source, sink, env="job.retry.times = 0")
+    assert my.rows(columns="d") == [(1,), (1,)]
+
+
+@pytest.mark.parametrize("chosen", ["double precision", "integer"])
+def test_a_type_that_the_catalog_spells_otherwise_is_the_same(project, db, at_the_last_moment, chosen):
+    choice = f'DefineSinkType {{ columns = [{{ column = v, type = "{chosen}" }}] }}'
+    job = fixed_rows("v = int", "1"), db.jdbc("table = t"), choice
+    at_the_last_moment(db, lambda: project.run(*job, name="other"))
+    project.run(*job, env="job.retry.times = 0")
+    assert db.rows() == [(1,), (1,)]
+
+
+def test_wider_types_take_the_rows(project, served, at_the_last_moment):
+    served.sql("CREATE TABLE orders (a INT, b BIGINT, c INT, d DECIMAL(5, 1), e VARCHAR(2), f VARCHAR(2))")
+    served.sql("INSERT INTO orders VALUES (1, 2, 3, 4.5, 'e ', 'f ')")
+    theirs = "CREATE TABLE t (a BIGINT, b INT, c DOUBLE PRECISION, d DECIMAL(9, 3), e VARCHAR(9), f TEXT)"
+    at_the_last_moment(served, lambda: served.sql(theirs))
+    project.run(served.jdbc("table_path = orders"), served.jdbc("table = t"), env="job.retry.times = 0")
+    assert served.rows() == [(1, 2, 3, 4.5, "e ", "f ")]
+
+
+def test_a_partition_replaces_its_rows_in_a_table_that_a_full_load_created(project, db, at_the_last_moment):
+    load = backfill(project, db, db.jdbc("table = t"))
+    at_the_last_moment(
+        db, lambda: project.run(db.jdbc("table_path = orders"), db.jdbc("table = t"), name="all")
+    )
+    load(2)
+    assert db.rows(columns="id") == [(1,), (2,)]
+
+
 def test_an_index_is_created_once(project, pg, at_the_last_moment):
     load = backfill(project, pg, pg.jdbc("table = t"))
     at_the_last_moment(pg, lambda: load(1))
@@ -117,9 +154,9 @@ def test_a_table_that_appears_with_other_columns_gets_no_changed_value(
 
 
 def test_a_decided_load_is_finished_once_the_table_is_altered_to_match(project, my, at_the_last_moment):
-    at_the_last_moment(my, lambda: my.sql("CREATE TABLE t (n TINYINT)"))
+    at_the_last_moment(my, lambda: my.sql("CREATE TABLE t (n FLOAT)"))
     source, sink = "Numbers { rows = 2, incremental = true }", my.jdbc("table = t")
-    assert "not bigint. If this recurs, alter" in project.error(source, sink, env="job.retry.times = 0")
+    assert "alter the table so that it takes bigint" in project.error(source, sink, env="job.retry.times = 0")
     my.sql("ALTER TABLE t MODIFY n BIGINT")
     assert project.run(source, sink).read == {"numbers": 0}
     assert (my.rows(), my.tables()) == ([(0,), (1,)], {"t"})
