@@ -76,6 +76,8 @@ def engine_settings(plan: Plan) -> dict[str, str]:
         hosts = ["jobmanager.bind-host", "taskmanager.bind-host", "taskmanager.host", "rest.bind-address"]
         ours |= dict.fromkeys([*hosts, "rest.address"], "127.0.0.1")
         forced |= {"execution.target": "local", "rest.bind-port": "0"}
+    # A batch takes no checkpoints. But without these, the client fails when its collecting task restarts.
+    forced |= {"execution.checkpointing.interval": "1 h", "execution.checkpointing.mode": "AT_LEAST_ONCE"}
     return ours | _given(plan) | forced | {"execution.runtime-mode": "BATCH", "execution.attached": "true"}
 
 

@@ -12,7 +12,7 @@ import pytest
 from tests.servers import clusters
 from tests.servers.postgres import serve_postgres
 from tests.servers.redis import Redis
-from tests.support.project import wait_until
+from tests.support.project import numbered, parquet_sink, wait_until, watched
 from tests.support.spread_jobs import SpreadJobs
 
 pytestmark = [pytest.mark.server, pytest.mark.timeout(420)]
@@ -109,6 +109,16 @@ def test_a_killed_worker(project, jobs, cluster):
     code, errors = ended(run)
     assert code == 0, errors
     jobs.check_batch()
+
+
+def test_flink_restarts_the_task_that_collects_the_replies(project, jobs):
+    """A lone subtask shares its task with the collector, so one crash takes both."""
+    strike = 'Python { function = "faults_of_a_task.py:strike" }'
+    project.job(watched(), parquet_sink(), strike, env="parallelism = 1")
+    jobs.arm("crash", 200)
+    code, errors = ended(project.start("run", "-c", "job.conf", "--engine", "flink"))
+    assert code == 0, errors
+    assert jobs.struck("crash") and (project.parquet(), jobs.leftovers()) == (numbered(600), [])
 
 
 @pytest.fixture(scope="module")
