@@ -16,7 +16,7 @@ from tests.support.project import wait_until
 need(find_spec("confluent_kafka"), "confluent-kafka", "make setup")
 
 import confluent_kafka as ck  # noqa: E402
-from confluent_kafka.admin import AdminClient, NewTopic  # noqa: E402
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # noqa: E402
 
 JARS = INSTALLED / "kafka"
 USER, PASSWORD = "reader", "marker-of-a secret"
@@ -113,6 +113,14 @@ class Broker:
 
     def wait_for_partitions(self, topic, count):
         wait_until(lambda: len(self.admin.list_topics(topic, timeout=30).topics[topic].partitions) == count)
+        # A partition is listed before it has a leader, and a message that it refuses is sent after later ones.
+        wait_until(lambda: self.has_leaders(topic, count))
+
+    def has_leaders(self, topic, count):
+        asked = self.admin.list_offsets(
+            {ck.TopicPartition(topic, n): OffsetSpec.latest() for n in range(count)}
+        )
+        return not any(answer.exception(60) for answer in asked.values())
 
     def send(self, topic, values, partition=0, producer=None, **more):
         producer = producer or self.producer
