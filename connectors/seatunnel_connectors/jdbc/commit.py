@@ -152,11 +152,7 @@ def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, 
     if info["renames"]:
         with dialect.connect("commit") as other:
             late = _reveal(dialect, other, transaction, info["renames"])
-        for rename in late:
-            table, hidden = TableId(*rename["to"]), dialect.find_table(connection, TableId(*rename["from"]))
-            assert hidden
-            creation.check_fit(dialect, table, hidden.columns, dialect.find_table(connection, table))
-            _run_all(dialect, connection, rename["otherwise"])
+        _run_all(dialect, connection, [step for rename in late for step in rename["otherwise"]])
     connection.commit()
 
 
@@ -170,19 +166,29 @@ def _reveal(dialect: Dialect, connection: Connection, transaction: Transaction, 
     if dialect.find_table(connection, done) is None:
         dialect.attach_staging(connection, None, [TableId(*rename["from"]) for rename in renames])
         _create(dialect, connection, pending)
-        moves = _moves(dialect, connection, renames)
-        while True:
-            listed = (" TO ".join(map(dialect.quote_table, move)) for move in [(pending, done), *moves])
-            try:
-                connection.execute(f"RENAME TABLE {', '.join(listed)}")
-                break
-            except TransientError:
+        _rename(dialect, connection, (pending, done), renames)
+    late = []
+    for rename in renames:
+        if hidden := dialect.find_table(connection, TableId(*rename["from"])):
+            table = TableId(*rename["to"])
+            creation.check_fit(dialect, table, hidden.columns, dialect.find_table(connection, table))
+            late.append(rename)
+    return late
+
+
+def _rename(dialect: Dialect, connection: Connection, proof: tuple[TableId, TableId], renames: Json) -> None:
+    moves = _moves(dialect, connection, renames)
+    while True:
+        listed = (" TO ".join(map(dialect.quote_table, move)) for move in [proof, *moves])
+        try:
+            connection.execute(f"RENAME TABLE {', '.join(listed)}")
+            return
+        except TransientError:
+            raise
+        except SeaTunnelError:
+            tried, moves = moves, _moves(dialect, connection, renames)
+            if moves == tried:  # or else a name was taken since we looked
                 raise
-            except SeaTunnelError:
-                tried, moves = moves, _moves(dialect, connection, renames)
-                if moves == tried:  # or else a name was taken since we looked
-                    raise
-    return [rename for rename in renames if dialect.find_table(connection, TableId(*rename["from"]))]
 
 
 def _moves(dialect: Dialect, connection: Connection, renames: Json) -> list[tuple[TableId, TableId]]:

@@ -70,7 +70,6 @@ def plan_load(
             target = replace(target, shape=reduce(alterations.altered, part.alterations, target.shape))
         script = _custom_sql(dialect, target) if transaction.first_load else []
         custom = {step["sql"]: step for step in _steps(target, script)} | custom
-        clear = _clear_if_taken(dialect, transaction, target)
         if target.options.query or not target.shape.columns:
             filling += rows
         elif not target.is_new:
@@ -92,17 +91,18 @@ def plan_load(
                     "from": as_json(hidden),
                     "to": as_json(target.id),
                     "replaces": target.recreates,
-                    "otherwise": clear + rows,
+                    "otherwise": _clear_if_taken(dialect, transaction, target) + rows,
                 }
             )
         else:
             create = _about(target.feeds[0], [creation.new_table(dialect, target.id, target.shape)])
+            rows = _clear_if_taken(dialect, transaction, target) + rows
             rename, rest = _promote(dialect, target, target.id, part)
             if rename and not script:
-                filling.append({"shortcut": rename + rest, "otherwise": create + clear + rows})
+                filling.append({"shortcut": rename + rest, "otherwise": create + rows})
             else:
                 changes += create
-                filling += clear + rows
+                filling += rows
     load.statements += [*custom.values(), *filling]
     return load
 
@@ -116,7 +116,7 @@ def _clear(dialect: Dialect, target: Target) -> list[Json]:
 def _clear_if_taken(dialect: Dialect, transaction: Transaction, target: Target) -> list[Json]:
     """Another job may create a new table first, and fill it with rows that this load replaces."""
     overwrites = transaction.first_load and target.options.data_save_mode is DataSaveMode.DROP_DATA
-    return _clear(dialect, target) if overwrites and target.is_new and target.shape.columns else []
+    return _clear(dialect, target) if overwrites else []
 
 
 def _only_the_window(dialect: Dialect, target: Target) -> str:
