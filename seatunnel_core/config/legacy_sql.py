@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar
 
 
 def _name(text: str) -> str:
@@ -53,7 +52,8 @@ def unnest(
     import sqlglot
     from sqlglot import exp
     from sqlglot.dialects.spark import Spark
-    from sqlglot.parsers.spark import SparkParser
+
+    from seatunnel_core.api.sql_calls import parse_keeping_calls
 
     def expand(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Anonymous) and node.name.lower() in functions and len(node.expressions) == 1:
@@ -62,15 +62,10 @@ def unnest(
             )
         return node
 
-    class Old(Spark):
-        class Parser(SparkParser):
-            FUNCTIONS: ClassVar = {
-                k: v for k, v in SparkParser.FUNCTIONS.items() if k.lower() not in functions
-            }
-
     try:
-        select = sqlglot.parse_one(query, read=Old).transform(expand)
-    except (sqlglot.errors.SqlglotError, RecursionError):
+        [statement] = parse_keeping_calls(query, Spark(), {name.upper() for name in functions})
+        select = statement.transform(expand)
+    except (sqlglot.errors.SqlglotError, RecursionError, ValueError):
         raise ValueError("the query has a syntax error. Correct it.") from None
     for division in reversed(list(select.find_all(exp.Div))) if not spark else ():
         division.replace(exp.IntDiv(this=division.this, expression=division.expression))

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pyarrow as pa
 import sqlglot
 from sqlglot import TokenType, exp
 
 from seatunnel_core.api import ConfigError, parse_type
+from seatunnel_core.api.sql_calls import parse_keeping_calls
 from seatunnel_core.transforms.sql.query import refusal
 
-_SPECIAL_FORMS = ("CAST", "TRY_CAST", "EXTRACT", "TRIM", "CASE")
+_SPECIAL_FORMS = {"CAST", "TRY_CAST", "EXTRACT", "TRIM", "CASE"}
+_PLAIN_CALLS = {
+    *sqlglot.Parser.FUNCTIONS,
+    *sqlglot.Parser.FUNCTION_PARSERS,
+    *sqlglot.Parser.NO_PAREN_FUNCTION_PARSERS,
+} - _SPECIAL_FORMS
+_SPELLED_TYPES = {exp.DType.TEXT: "STRING", exp.DType.VARBINARY: "BYTES"}
 _TYPE_NAMES = {"text": "string", "varchar": "string", "char": "string", "datetime": "timestamp"}
 _TYPE_NAMES |= {"binary": "bytes", "varbinary": "bytes"}
 
@@ -25,24 +32,20 @@ class Zeta(sqlglot.Dialect):
         HEX_STRINGS: ClassVar = [("0x", ""), ("0X", "")]  # or else 0x1F is a zero that is named x1F
         KEYWORDS: ClassVar = {**sqlglot.Tokenizer.KEYWORDS, "BYTES": TokenType.VARBINARY}
 
-    class Parser(sqlglot.Parser):
+    # The default parser reserves more words. This is no subclass, since the compiled build allows none.
+    Parser = sqlglot.Parser
+
+    def parse(self, sql: str, **options: Any) -> list[exp.Expr | None]:
         """Leaves every call as it is written: sqlglot would give it another database's meaning."""
-
-        FUNCTIONS: ClassVar = {}
-        FUNCTION_PARSERS: ClassVar = {
-            name: parse for name, parse in sqlglot.Parser.FUNCTION_PARSERS.items() if name in _SPECIAL_FORMS
-        }
-        NO_PAREN_FUNCTION_PARSERS: ClassVar = {
-            name: parse
-            for name, parse in sqlglot.Parser.NO_PAREN_FUNCTION_PARSERS.items()
-            if name in _SPECIAL_FORMS
-        }
-
-    class Generator(sqlglot.Generator):
-        TYPE_MAPPING: ClassVar = {exp.DType.TEXT: "STRING", exp.DType.VARBINARY: "BYTES"}
+        return [*parse_keeping_calls(sql, self, _PLAIN_CALLS)]
 
 
 def text_of(node: exp.Expr) -> str:
+    """The node as SQL, with Zeta's names for types. It is also the name of a column that has no alias."""
+    node = node.copy()
+    for data_type in list(node.find_all(exp.DataType)):
+        if isinstance(data_type.this, exp.DType):
+            data_type.set("this", _SPELLED_TYPES.get(data_type.this, data_type.this.value))
     return node.sql(dialect=Zeta, comments=False)
 
 
