@@ -227,7 +227,7 @@ def stop_on_signals(stop: threading.Event) -> Iterator[threading.Event]:
 
 
 def warn(plan: Plan) -> None:
-    for warning in plan.warnings:
+    for warning in (*plan.warnings, *plan.run_warnings):
         log.warning("%s", warning)
 
 

@@ -18,7 +18,7 @@ _CELL_WIDTH = 40
 
 
 def check_command(plan: Plan, *, connect: bool) -> None:
-    for warning in plan.warnings:
+    for warning in (*plan.warnings, *plan.run_warnings):
         say(f"warning: {warning}")
     if connect:
         plan.resolve_tables(connect=True)

@@ -41,7 +41,7 @@ def check_plan(plan: Plan) -> None:
             _check_overlaps(sink, plan, datasets)
         if plan.full_refresh and sink is not plan.rejects and datasets[sink] and not overwrites(sink):
             note = "a full refresh cannot empty its target, which gets the rows again."
-            plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
+            plan.run_warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
     for step in plan.steps:
         _check_unset_variables(step, plan)
         if step.stage:
@@ -143,9 +143,12 @@ def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
             )
             error = ConfigError(message, location=step.block.options.locate([key]))
             is_overwriting = any(overwrites(sink) and step in sink.upstream() for sink in plan.sinks)
-            if is_overwriting and not plan.settings.only_described:
+            if plan.settings.only_described:  # a run may yet be given a value
+                plan.run_warnings.append(str(error))
+            elif is_overwriting:
                 raise error
-            plan.warnings.append(str(error))
+            else:
+                plan.warnings.append(str(error))
 
 
 def _unset_variables(value: object) -> Iterator[str]:

@@ -28,6 +28,7 @@ class EnvOptions(Options):
 
     name: str | None = option(None, key="job.name", doc="The job's name. The default is the file's stem.")
     mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
+    strict: bool = option(False, doc="Whether a warning about the job file is an error.")
     shade: str | None = option(None, key="shade.identifier", doc="`base64` if credentials are encoded.")
     parallelism: int = option(1, ge=1, le=MAX_PARALLELISM, doc="Subtasks for each source.")
     engine: Literal["local", "spark", "flink"] = option(

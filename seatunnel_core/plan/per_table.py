@@ -14,10 +14,13 @@ from seatunnel_core.api import (
     Options,
     RowKind,
     Table,
+    TableId,
     Transform,
     option,
 )
+from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.api.patterns import Regex, java_pattern
+from seatunnel_core.api.table_names import NamesTables, endings, find_table, no_table
 from seatunnel_core.config.block import Block
 from seatunnel_core.plan.validation import validate
 
@@ -31,17 +34,20 @@ class PerTableOptions(Options):
     )
 
 
-class PerTable(Transform[PerTableOptions]):
+class PerTable(Transform[PerTableOptions], NamesTables):
     """Stands in the plan for several instances of one transform."""
 
     _own: dict[str, Transform[Any]]
+    """The transform of each block of `table_transform`, by its `table_path`."""
     _outer: Transform[Any] | None
+    _chosen: dict[TableId, Transform[Any] | None]
+    """The transform of each table that has been met. None lets it pass as it is."""
 
     @classmethod
     def of(cls, block: Block, job: JobContext, create: Callable[[Block], Transform[Any]], label: str) -> Self:
         wrapper = cls(validate(PerTableOptions, block, label, []), job)
         entries = block.get("table_transform") or []
-        wrapper._own = {}
+        wrapper._own, wrapper._chosen = {}, {}
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, Block) or str(entry.get("table_path") or "") in ("", *wrapper._own):
                 message = f"{label}: each block of table_transform needs a table_path of its own."
@@ -63,6 +69,21 @@ class PerTable(Transform[PerTableOptions]):
                     f"{stage.reason} cannot be combined with table_match_regex or table_transform. "
                     "Name the table after FROM."
                 )
+
+    def match_tables(self, tables: Collection[TableId], *, complete: bool) -> None:
+        paths, matching = self._paths_by_table(tables, complete), self._matching_regex(tables)
+        if complete and self._outer and not matching:
+            rule = f"table_match_regex '{self.options.table_match_regex}'"
+            warn_about_job(no_table(rule, tables, "table_match_regex"))
+        chosen: dict[TableId, Transform[Any] | None] = dict.fromkeys(tables)
+        chosen |= dict.fromkeys(matching, self._outer)
+        chosen |= {table: self._own[path] for table, path in paths.items()}
+        self._chosen = chosen
+
+        for transform in self._all():
+            own_tables = [table for table in tables if chosen[table] is transform]
+            if isinstance(transform, NamesTables) and own_tables:
+                transform.match_tables(own_tables, complete=complete)
 
     def prepare(self) -> None:
         for transform in self._all():
@@ -93,7 +114,40 @@ class PerTable(Transform[PerTableOptions]):
         return [*self._own.values(), *filter(None, [self._outer])]
 
     def _for(self, table: Table) -> Transform[Any] | None:
-        name = str(table.id)
-        return self._own.get(name) or (
-            self._outer if java_pattern(self.options.table_match_regex).matches(name) else None
-        )
+        # A change stream can bring a new table before the plan has it.
+        while table.id not in (chosen := self._chosen):
+            self.match_tables([*chosen, table.id], complete=False)
+        return chosen[table.id]
+
+    def _paths_by_table(self, tables: Collection[TableId], complete: bool) -> dict[TableId, str]:
+        """The `table_path` of the block for each table that has one."""
+        candidates: dict[TableId, list[str]] = {}
+        for path in self._own:
+            if table := find_table(path, tables, "table_transform"):
+                candidates.setdefault(table, []).append(path)
+            elif complete:
+                warn_about_job(no_table(f"the table_path {path!r}", tables, "table_transform"))
+
+        paths = {}
+        for table, named in candidates.items():
+            paths[table] = str(table) if str(table) in named else named[0]
+            if len(named) > 1:
+                fault = ConfigError(
+                    f"the blocks for {named[0]!r} and {named[1]!r} are both for the table {table}, "
+                    "and only one can apply. Make them one block.",
+                    option="table_transform",
+                )
+                if str(table) not in named:
+                    raise fault
+                warn_about_job(fault)
+        return paths
+
+    def _matching_regex(self, tables: Collection[TableId]) -> list[TableId]:
+        """The tables whose whole ids match. If there are none, those with an ending that does.
+
+        Whole ids come first because `test.*`, written for a database, also fits the table `shop.tests`.
+        """
+        pattern = java_pattern(self.options.table_match_regex)
+        if whole := [table for table in tables if pattern.matches(str(table))]:
+            return whole
+        return [table for table in tables if any(pattern.matches(ending) for ending in endings(table))]

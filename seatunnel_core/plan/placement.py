@@ -28,7 +28,9 @@ def place(plan: Plan) -> None:
     if bound and (plan.engine != "local" or plan.fans_out):
         plan.engine, plan.fans_out = "local", False
         note = "it cannot be spread over processes, so the job runs on local threads."
-        plan.warnings.append(f"{bound.block.options.location}: {bound.label}: {note}")
+        is_asked_by_file = plan.env.engine != "local" or plan.env.dagster.fan_out
+        warnings = plan.warnings if is_asked_by_file else plan.run_warnings
+        warnings.append(f"{bound.block.options.location}: {bound.label}: {note}")
     if plan.engine != "local" and (address := master_of(plan)):
         pattern, example = _MASTERS[plan.engine]
         if not re.fullmatch(pattern, address):

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api import (
+    ConfigError,
     Dataset,
     JobMode,
     SeaTunnelError,
@@ -18,6 +22,7 @@ from seatunnel_core.api import (
     Transaction,
     Window,
 )
+from seatunnel_core.api.job_warnings import collect_warnings
 from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import JobDescription, Role
 from seatunnel_core.config.secrets import Secrets
@@ -34,8 +39,11 @@ class Plan:
     env: EnvOptions
     steps: list[Step[Any]]
     warnings: list[str]
+    """About the job file. With `env.strict` there must be none."""
     secrets: Secrets
     settings: Settings
+    run_warnings: list[str] = field(default_factory=list)
+    """About the way in which this run was asked for, which is no fault of the job file."""
     engine: str = "local"
     fans_out: bool = False
     """Whether Dagster runs each subtask as an op."""
@@ -98,11 +106,38 @@ class Plan:
             groups = [*(group for group in groups if group not in joined), list(merged)]
         return groups
 
+    @contextmanager
+    def consulting(self, step: Step[Any]) -> Iterator[None]:
+        """As `step.blamed`. What the plugin warns of inside the block joins `warnings`, once."""
+        with step.blamed(), collect_warnings() as faults:
+            yield
+        for fault in faults:
+            step.attribute(fault)
+            if str(fault) not in self.warnings:
+                self.warnings.append(str(fault))
+
+    def check_strict(self) -> None:
+        """With `env.strict`, raise one ConfigError that has all the warnings about the job file."""
+        if self.env.strict and self.warnings:
+            advice = "With env.strict, a warning is an error. Correct the job file, or set strict = false."
+            raise ConfigError("\n".join([*self.warnings, advice]))
+
     def resolve_tables(self, *, connect: bool) -> None:
-        """Work out every step's tables. Without `connect`, as far as the options alone tell."""
+        """Work out every step's tables again, and log any new warning.
+
+        Without `connect`, it goes as far as the options alone tell.
+        """
+        already_warned = len(self.warnings)
+        self.resolve_quietly(connect=connect)
+        self.check_strict()
+        for warning in self.warnings[already_warned:]:
+            logging.getLogger("seatunnel").warning("%s", warning)
+
+    def resolve_quietly(self, *, connect: bool) -> None:
+        """Work out every step's tables, and only add to `warnings`."""
         for step in [*self.in_order(), *filter(None, [self.rejects])]:
-            with step.blamed():
-                resolve(step, connect=connect, discovered=self.settings.discovered)
+            with self.consulting(step):
+                resolve(step, self.settings, connect=connect)
         # A row that is set aside must be whole.
         for source in self.sources if connect and not self.env.bad_rows else ():
             source.plugin.needed_columns = needed_columns(source)

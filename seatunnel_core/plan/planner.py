@@ -84,10 +84,11 @@ def _plan(job: JobDescription, name: str | None, settings: Settings, secrets: Se
     if env.bad_rows:
         node = Node(rejects_block(env.bad_rows.path, job.env), WiringOptions())
         plan.rejects = replace(_step(node, plan, uses), id=STEP_ID, input_tables=[REJECTS])
-    plan.resolve_tables(connect=False)
+    plan.resolve_quietly(connect=False)
     check_plan(plan)
     partitions.check(plan)
     place(plan)
+    plan.check_strict()
     plan.position_datasets = {
         s.id: _dataset_names(plan, s) for s in plan.sources if s.plugin.is_incremental()
     }
@@ -149,7 +150,7 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         else create(own_options)
     )
     step = Step(step_id, block, plugin, plan.secrets)
-    with step.blamed():
+    with plan.consulting(step):
         plugin.check_config()
         step.stage = plugin.create_stage() if isinstance(plugin, Transform) else None
     return step

@@ -78,17 +78,21 @@ class Step(Generic[PluginT]):
         """Every step that feeds this one, and this one, each after its inputs."""
         return list(dict.fromkeys([*(step for source in self.inputs for step in source.upstream()), self]))
 
+    def attribute(self, error: SeaTunnelError) -> None:
+        """Give an error of the plugin its place in the job file, and take any secret out of it."""
+        if error.location is None:
+            error.step = self.id
+            error.location = self.block.options.locate([error.option or ""])
+            error.message = self.secrets.mask(f"{self.label}: {error.message}")
+            error.args = (error.message,)
+
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Turn whatever the plugin raises into one message, with its place in the job file and no secret."""
         try:
             yield
         except SeaTunnelError as error:
-            if error.location is None:
-                error.step = self.id
-                error.location = self.block.options.locate([error.option or ""])
-                error.message = self.secrets.mask(f"{self.label}: {error.message}")
-                error.args = (error.message,)
+            self.attribute(error)
             raise
         except Exception as error:
             kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else SeaTunnelError

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transform, about_table, type_name
+from seatunnel_core.api.table_names import NamesTables
+from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 
 
-def resolve(step: Step[Any], *, connect: bool, discovered: Mapping[str, Sequence[Table]]) -> None:
+def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
     """Its inputs must be resolved already. Without `connect`, it goes as far as the options alone tell."""
     if step.inputs:
         step.input_tables = [table for _, table in step.arriving()] if step.stage else _input_tables(step)
+    if isinstance(step.plugin, NamesTables):
+        ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]
+        # A job that is only described may have other variables, and newer tables, when it runs.
+        is_final = connect or not any(table.is_pattern for table in ids)
+        step.plugin.match_tables(list(dict.fromkeys(ids)), complete=is_final and not settings.only_described)
     if isinstance(step.plugin, Sink):
         _resolve_sink(step)
     if connect:
         step.plugin.prepare()
     if isinstance(step.plugin, Source):
-        step.output_tables = _source_tables(step, discovered.get(step.id) or step.plugin.get_tables())
+        tables = settings.discovered.get(step.id) or step.plugin.get_tables()
+        step.output_tables = _source_tables(step, tables)
     elif step.stage:
         arriving, outputs = step.arriving(), step.stage.get_outputs(step.stage_inputs())
         if connect:
@@ -73,6 +81,19 @@ def _input_tables(step: Step[Any]) -> list[Table]:
     if any(len(other.output_tables) != 1 for other in step.inputs):
         raise ConfigError("a list of inputs cannot hold one with many tables. Give that one its own step.")
     return [replace(union_of(tables), keys=())]
+
+
+def _missing_inputs(step: Step[Any]) -> list[TableId]:
+    """The tables that would reach the step too, if this run's sources left none out."""
+    if len(step.inputs) != 1:
+        return []
+    [producer] = step.inputs
+    if isinstance(producer.plugin, Source):
+        return sorted(producer.plugin.left_out, key=str)
+    missing = _missing_inputs(producer)
+    if producer.stage:
+        return missing
+    return [output.id for table in missing for output in producer.plugin.get_output_tables(Table(table))]
 
 
 def union_of(tables: Sequence[Table]) -> Table:

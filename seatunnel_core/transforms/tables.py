@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from seatunnel_core.api import Batch, Lineage, Options, Table, TableId, Transform, option
+from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.api.patterns import Regex, java_pattern
 from seatunnel_core.api.plugin import OptionsT
+from seatunnel_core.api.table_names import NamesTables, no_table
 
 
 class RelabellingTransform(Transform[OptionsT]):
@@ -51,12 +53,20 @@ class TableFilterOptions(Options):
     )
 
 
-class TableFilterTransform(RelabellingTransform[TableFilterOptions]):
+class TableFilterTransform(RelabellingTransform[TableFilterOptions], NamesTables):
     """Keeps or drops whole tables."""
 
+    def match_tables(self, tables: Collection[TableId], *, complete: bool) -> None:
+        if complete and not any(self._matches(table) for table in tables):
+            patterns = self.options.model_dump(exclude={"pattern_mode"}, exclude_none=True)
+            rule = " with ".join(f"{key} '{pattern}'" for key, pattern in patterns.items())
+            warn_about_job(no_table(rule or "it", tables, next(iter(patterns), "")))
+
     def relabel(self, table: TableId) -> TableId | None:
+        return table if self._matches(table) == (self.options.pattern_mode == "INCLUDE") else None
+
+    def _matches(self, table: TableId) -> bool:
         options = self.options
         pairs = [(options.database_pattern, table.database), (options.schema_pattern, table.schema)]
         pairs.append((options.table_pattern, table.name))
-        matches = all(java_pattern(pattern).matches(part or "") for pattern, part in pairs if pattern)
-        return table if matches == (options.pattern_mode == "INCLUDE") else None
+        return all(java_pattern(pattern).matches(part or "") for pattern, part in pairs if pattern)

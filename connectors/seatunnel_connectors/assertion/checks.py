@@ -21,6 +21,7 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.api.java_floats import render_java_floats
 from seatunnel_core.api.json_text import render_json
+from seatunnel_core.api.table_names import fits
 from seatunnel_core.api.text import render_text
 
 
@@ -154,7 +155,8 @@ def _comparisons(table: Table, rule: CatalogRule) -> Iterator[tuple[str, object,
         for column in rule.column_rule:
             yield "column_rule", _column(Column(**dict(column))), _column(table.column(column.name))
     if identifier := rule.table_identifier_rule:
-        yield "table_identifier_rule", identifier.table, str(table.id)
+        if not fits(identifier.table, str(table.id)):
+            yield "table_identifier_rule", identifier.table, str(table.id)
         yield "table_identifier_rule", identifier.catalog_name, table.catalog
 
 

@@ -79,13 +79,11 @@ class TableRules(Options):
 
 
 class NamedTableRules(TableRules):
-    table_path: str = option(doc="The id of the table that these rules are for.")
+    table_path: str = option(doc="The table that these rules are for.")
 
 
 class Rules(TableRules):
-    table_names: list[str] = option(
-        [], key="table-names", doc="The ids of exactly the tables that have rows."
-    )
+    table_names: list[str] = option([], key="table-names", doc="Exactly the tables that have rows.")
     tables_configs: list[NamedTableRules] = option([], doc="Rules for single tables.")
 
     @model_validator(mode="after")

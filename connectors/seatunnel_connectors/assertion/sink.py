@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from seatunnel_connectors.assertion.checks import check_catalog, check_field, expected_value
@@ -23,25 +23,47 @@ from seatunnel_core.api import (
     SinkAggregatedCommitter,
     SinkWriter,
     Table,
+    TableId,
     Transaction,
     WriterContext,
     about_table,
     type_name,
 )
 from seatunnel_core.api.errors import suggest
+from seatunnel_core.api.table_names import NamesTables, find_table, fits
 
 _CATALOG, _TABLES = "catalog", "table_names"
+_CONFIGS = "rules.tables_configs"
 
 
-class AssertSink(Sink[AssertOptions]):
+class AssertSink(Sink[AssertOptions], NamesTables):
     """Checks rows against rules. If one is broken, no sink of the job commits."""
+
+    _known: Collection[TableId] = ()
+    """The tables that reach it, and those that this run leaves out."""
 
     def get_capabilities(self) -> Capabilities:
         return Capabilities(Guarantee.EXACTLY_ONCE)
 
+    def match_tables(self, tables: Collection[TableId], *, complete: bool) -> None:
+        self._known = tables
+
     def rules_for(self, table: Table) -> list[TableRules]:
         rules = self.options.rules
-        return [rules, *(own for own in rules.tables_configs if own.table_path == str(table.id))]
+        known = {*self._known, table.id}  # a change stream can bring a new table before the plan has it
+        own_rules = [
+            own
+            for own in rules.tables_configs
+            if fits(own.table_path, str(table.id)) and find_table(own.table_path, known, _CONFIGS) == table.id
+        ]
+        return [rules, *own_rules]
+
+    def has_rows_as_listed(self, with_rows: Collection[str]) -> bool:
+        """Whether those are the tables of the rule `table-names`, apart from any that are left out."""
+        names = self.options.rules.table_names
+        listed = {str(find_table(name, self._known, "rules.table-names") or name) for name in names}
+        left_out = {str(table) for table in self._known} - {str(table.id) for table in self.tables}
+        return listed - left_out == set(with_rows)
 
     def get_rules(self, table: Table) -> Sequence[Rule]:
         described: dict[str, list[str]] = defaultdict(list)
@@ -68,11 +90,11 @@ class AssertSink(Sink[AssertOptions]):
                         expected_value(value_rule, column)
 
     def prepare(self) -> None:
-        ids = [str(table_id) for table_id in (*(table.id for table in self.tables), *self.left_out)]
+        # An error, not a warning: a check that is never made must not pass.
         for own in self.options.rules.tables_configs:
-            if own.table_path not in ids:
-                message = f"no table {own.table_path!r} reaches it.{suggest(own.table_path, ids, 'tables')}"
-                raise ConfigError(message, option="rules.tables_configs")
+            if not find_table(own.table_path, self._known, _CONFIGS):
+                hint = suggest(own.table_path, map(str, self._known), "tables")
+                raise ConfigError(f"no table {own.table_path!r} reaches it.{hint}", option=_CONFIGS)
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return _RowChecker(self)
@@ -118,9 +140,7 @@ class _CountChecker(SinkAggregatedCommitter):
                     message = f"table {table.id} has {count} rows, which breaks the rule {bound}."
                     with about_table(table.id), _judging(rule.rule_type.lower()):
                         raise DataError(message, option="rules.row_rules")
-        if (names := self._sink.options.rules.table_names) and set(names) - set(
-            map(str, self._sink.left_out)
-        ) != set(counts):
+        if (names := self._sink.options.rules.table_names) and not self._sink.has_rows_as_listed(counts):
             message = f"the tables with rows are {sorted(counts)}, not {sorted(names)}."
             with _judging(_TABLES):
                 raise DataError(message, option="rules.table-names")

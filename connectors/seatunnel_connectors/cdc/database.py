@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -18,6 +18,7 @@ from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import OURS
 from seatunnel_connectors.jdbc.server import ServerDialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
+from seatunnel_core.api.table_names import find_table, fits
 
 
 def lost_history(reason: str) -> SeaTunnelError:
@@ -91,6 +92,21 @@ class Database(ABC):
             return sorted(filter(self.wants, self.list_tables()), key=str)
         return list(dict.fromkeys(map(self.full_id, self.options.table_names)))
 
+    def configured_table(self, name: str, captured: Collection[TableId]) -> TableId | None:
+        """The table that a name in `table-names-config` means. Of several, the url's default is meant."""
+        fitting = [table for table in captured if fits(name, str(table))]
+        if len(fitting) > 1 and self.dialect.address.database and self.full_id(name) in fitting:
+            return self.full_id(name)
+        return find_table(name, fitting, "table-names-config")
+
+    def chosen_key(self, table: TableId) -> list[str]:
+        """The `primaryKeys` that `table-names-config` gives the table, if any."""
+        for entry in reversed(self.options.table_options):
+            may_apply = entry.primary_keys and fits(entry.table, str(table))
+            if may_apply and self.configured_table(entry.table, {*self.wanted(), table}) == table:
+                return entry.primary_keys
+        return []
+
     @abstractmethod
     def describe(self, connection: Connection, table: TableId) -> Tracked | None:
         """The table as the catalog has it, or None if there is none."""
@@ -100,9 +116,8 @@ class Database(ABC):
     ) -> Table:
         """It has no NOT NULL and no index but its key, since the log would not tell when those change."""
         shape = Table(table, tuple(map(self.as_asked, columns)), comment=comment)
-        for entry in self.options.table_options:
-            if entry.primary_keys and self.full_id(entry.table) == table:
-                key = shape.select(entry.primary_keys, "table-names-config").names
+        if chosen := self.chosen_key(table):
+            key = shape.select(chosen, "table-names-config").names
         return replace(shape, keys=primary_key(*key))
 
     def as_asked(self, column: Column) -> Column:

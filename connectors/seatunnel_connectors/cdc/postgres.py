@@ -24,6 +24,7 @@ from seatunnel_connectors.cdc.source import CdcSource
 from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.postgres import PostgresDialect
 from seatunnel_core.api import Column, ConfigError, JobContext, SeaTunnelError, TableId, TransientError
+from seatunnel_core.api.job_warnings import warn_about_job
 
 log = logging.getLogger("seatunnel")
 
@@ -102,9 +103,8 @@ class PostgresDatabase(Database):
         if self.catalog.raw.info.server_version < 130000:
             raise ConfigError("capture needs PostgreSQL 13 or later.", option="url")
         if self.options.decoder != "pgoutput":
-            log.warning(
-                "Postgres-CDC decodes with pgoutput, which every server has, not %s", self.options.decoder
-            )
+            message = f"it decodes with pgoutput, which every server has, not {self.options.decoder}."
+            warn_about_job(ConfigError(message, option="decoding.plugin.name"))
         if position.at is not None:
             self._slot.check_position(position)
         present = self._present(position)
@@ -119,10 +119,10 @@ class PostgresDatabase(Database):
                 )
 
     def _key_problems(self, present: dict[TableId, int]) -> Iterable[str]:
-        for entry in self.options.table_options:
-            if (oid := present.get(table := self.full_id(entry.table))) and entry.primary_keys:
+        for table, oid in present.items():
+            if chosen := self.chosen_key(table):
                 is_full = self.catalog.value(f"SELECT relreplident = 'f' FROM pg_class WHERE oid = {oid}")
-                if not is_full and not set(entry.primary_keys) <= set(catalog.key(self.catalog, oid)):
+                if not is_full and not set(chosen) <= set(catalog.key(self.catalog, oid)):
                     fix = f"ALTER TABLE {self.dialect.quote_table(table)} REPLICA IDENTITY FULL;"
                     yield f"a delete does not carry the primaryKeys of {table}: {fix}"
 

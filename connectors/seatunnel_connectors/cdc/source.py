@@ -34,6 +34,8 @@ from seatunnel_core.api import (
     TransientError,
 )
 from seatunnel_core.api.errors import suggest
+from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.api.table_names import no_table
 
 CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 
@@ -74,7 +76,7 @@ class CdcSource(Source[CdcOptionsT]):
         declared = [self._pattern] if self._pattern else database.wanted()
         self.tables = {table: Tracked(Table(table)) for table in declared}
         for entry in options.table_options:
-            if not database.wants(database.full_id(entry.table)):
+            if not self._pattern and not database.configured_table(entry.table, declared):
                 raise ConfigError(f"{entry.table!r} is not a captured table.", option="table-names-config")
 
     def get_reach(self) -> Reach:
@@ -132,6 +134,10 @@ class CdcSource(Source[CdcOptionsT]):
             if not position.tables:
                 hint = suggest("", [*map(str, database.list_tables())][:20], "tables")
                 raise ConfigError(f"no table matches the pattern.{hint}", option="table-pattern")
+            for entry in self.options.table_options:
+                if not database.configured_table(entry.table, position.tables):
+                    rule = f"{entry.table!r} in table-names-config"
+                    warn_about_job(no_table(rule, position.tables, "table-names-config"))
             database.check(position)
             self.tables = position.tables
 

@@ -25,6 +25,7 @@ from seatunnel_core.api import (
     Table,
     from_json_values,
 )
+from seatunnel_core.api.job_warnings import warn_about_job
 
 log = logging.getLogger("seatunnel.fake")
 
@@ -54,9 +55,8 @@ class FakeSource(SimpleSource[FakeOptions]):
         for table, options in self._tables:
             _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
             if long := [n for n, row in enumerate(options.rows, 1) if len(row.fields) > len(table.columns)]:
-                log.warning(
-                    "row %d of %s has more fields than columns. The rest are left out.", long[0], table.id
-                )
+                message = f"row {long[0]} of {table.id} has more fields than columns. The rest are left out."
+                warn_about_job(ConfigError(message, option="rows"))
 
     def get_tables(self) -> Sequence[Table]:
         return [table for table, _ in self._tables]

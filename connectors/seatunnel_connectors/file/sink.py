@@ -34,6 +34,7 @@ from seatunnel_core.api import (
     WriterContext,
     type_name,
 )
+from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.api.window import above_partitions
 
 log = logging.getLogger("seatunnel.file")
@@ -60,6 +61,10 @@ class FileSink(Sink[OptionsT]):
     def check_config(self) -> None:
         options = self.options
         self._system.resolve(options.path)
+        if (codec := usable_codec(options)) != options.compress_codec:
+            asked, kind = options.compress_codec, options.file_format_type
+            message = f"{kind} files cannot be written with {asked}, so compress_codec is {codec}."
+            warn_about_job(ConfigError(message, option="compress_codec"))
         if options.file_format_type == "binary" and options.partition_by:
             raise ConfigError("binary files keep their own paths. Remove this option.", option="partition_by")
         if options.partition_by and (expression := options.partition_dir_expression):
@@ -105,9 +110,6 @@ class FileSink(Sink[OptionsT]):
         return self.source_class(wanted.model_validate(options), self.job)
 
     def prepare(self) -> None:
-        if (codec := usable_codec(self.options)) != self.options.compress_codec:
-            asked, kind = self.options.compress_codec, self.options.file_format_type
-            log.warning("%s files cannot be written with %s, so compress_codec is %s", kind, asked, codec)
         for table in self.tables:
             options, folder = self.options_for(table), self._folder(table)
             refuse_unset_variables(self.job.fill(options.path))

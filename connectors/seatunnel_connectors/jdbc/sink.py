@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -40,8 +39,7 @@ from seatunnel_core.api import (
     WriterContext,
     about_table,
 )
-
-log = logging.getLogger("seatunnel")
+from seatunnel_core.api.job_warnings import warn_about_job
 
 
 class JdbcSink(Sink[JdbcSinkOptions]):
@@ -85,6 +83,10 @@ class JdbcSink(Sink[JdbcSinkOptions]):
                 "here a failed load could not bring the old table back. Use data_save_mode = DROP_DATA.",
                 option="schema_save_mode",
             )
+        recreates = options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
+        if options.query and (recreates or options.data_save_mode is not DataSaveMode.APPEND_DATA):
+            message = "with `query` the save modes do nothing. Use `table`, or remove them."
+            warn_about_job(ConfigError(message, option="query"))
 
     def check_table(self, table: Table) -> None:
         with about_table(table.id):
@@ -118,10 +120,6 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         self.dialect.connect("inspect").close()
 
     def check_target(self, transaction: Transaction) -> None:
-        options = self.options
-        recreates = options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
-        if options.query and (recreates or options.data_save_mode is not DataSaveMode.APPEND_DATA):
-            log.warning("sink Jdbc: with `query` the save modes do nothing. Use `table`, or remove them.")
         with self.dialect.connect("inspect") as connection:
             self._targets(connection, transaction)
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from seatunnel_core.api import BadValueError, Batch, Column, DataError, Table, TableId
 from seatunnel_core.api.errors import suggest
+from seatunnel_core.api.table_names import best_fits
 from seatunnel_core.api.transform import Stage, StageInput, StageOutput
 from seatunnel_core.transforms.sql.database import Database, SqlError, plain_errors, spilling_database
 from seatunnel_core.transforms.sql.handover import computing_type, hand_back, hand_in
@@ -144,7 +145,9 @@ def _named(name: str, inputs: Sequence[StageInput]) -> list[int]:
     """The positions of the tables that `name` means: a step's only one, or else those with such an id."""
     for fold in (str, str.lower):
         of_step = [n for n, given in enumerate(inputs) if fold(given.name or "") == fold(name)]
-        by_id = [n for n, given in enumerate(inputs) if fold(f".{given.table.id}").endswith(fold(f".{name}"))]
+        ids = [fold(str(given.table.id)) for given in inputs]
+        fitting = best_fits(fold(name), ids)
+        by_id = [n for n, table_id in enumerate(ids) if table_id in fitting]
         if len(of_step) == 1 or by_id:
             return of_step if len(of_step) == 1 else by_id
     return []

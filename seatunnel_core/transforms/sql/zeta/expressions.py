@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -14,6 +13,7 @@ from sqlglot import exp
 from seatunnel_core.api import type_name
 from seatunnel_core.api.errors import suggest
 from seatunnel_core.api.functions import SqlFunction
+from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta import values
 from seatunnel_core.transforms.sql.zeta.aggregates import AGGREGATES
@@ -268,7 +268,7 @@ def compare(operator: str, left: Value, right: Value) -> Value:
     types = f"a {type_name(left.type)} with a {type_name(right.type)}"
     if operator in _ORDERINGS.values():
         raise refusal(f"the query compares {types}. CAST one to the type of the other.")
-    logging.getLogger("seatunnel").warning("a query compares %s, and these are never equal. Use CAST.", types)
+    warn_about_job(refusal(f"a query compares {types}, and these are never equal. Use CAST."))
     neither = "$0 IS NULL AND $1 IS NULL"
     outcome = {"=": f"false AND {neither}", "IS DISTINCT FROM": f"NOT ({neither})"}.get(operator, neither)
     return build(outcome, BOOLEAN, left, right)

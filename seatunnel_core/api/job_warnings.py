@@ -1,0 +1,40 @@
+"""Warnings about the job file: the job can run, but probably not as its author meant.
+
+With `env.strict` they are errors. A warning about the data or a server is not one of these, and goes
+straight to the log.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from seatunnel_core.api.errors import ConfigError
+
+_collected: ContextVar[list[ConfigError] | None] = ContextVar("job_warnings", default=None)
+
+
+def warn_about_job(fault: ConfigError) -> None:
+    """Report a fault that need not stop the job.
+
+    The planner collects those of `check_config`, `prepare` and the methods that work out tables.
+    One that comes once rows are moving is only logged.
+    """
+    collected = _collected.get()
+    if collected is None:
+        logging.getLogger("seatunnel").warning("%s", fault)
+    else:
+        collected.append(fault)
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[ConfigError]]:
+    """Gather what `warn_about_job` is given inside the block."""
+    faults: list[ConfigError] = []
+    token = _collected.set(faults)
+    try:
+        yield faults
+    finally:
+        _collected.reset(token)
