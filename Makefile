@@ -3,7 +3,9 @@ PORT ?= 3000
 WORKERS ?= 3
 BIN := $(CURDIR)/.venv/bin
 # PySpark is published only as source, with nothing in it to compile.
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary :all: --no-binary pyspark --constraint constraints.txt
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --only-binary :all: --no-binary pyspark --constraint constraints.txt
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
+INSTALLERS := $(wildcard tests/servers/install_*.sh)
 
 export PATH := $(BIN):$(PATH)
 export DAGSTER_HOME := $(CURDIR)/.dagster
@@ -11,7 +13,7 @@ export DAGSTER_DISABLE_TELEMETRY := true
 export DAGSTER_DG_UPDATE_CHECK_ENABLED := false
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo ui test test-install lint format docs setup servers bench pin examples
+.PHONY: demo ui test test-install test-all lint format docs setup servers bench pin examples $(INSTALLERS)
 
 demo: examples
 	$(BIN)/python examples/demo.py
@@ -20,10 +22,13 @@ ui: examples
 	$(BIN)/dg dev -f definitions.py --host 127.0.0.1 --port $(PORT)
 
 test: .venv/test
-	$(BIN)/pytest -m "not packaging" --numprocesses $(WORKERS) --dist loadscope
+	$(PYTEST) -m "not packaging and not exhaustive"
 
 test-install: setup
-	$(BIN)/pytest -m packaging
+	$(PYTEST) -m packaging
+
+test-all: servers setup
+	$(PYTEST) --hypothesis-profile soak
 
 lint: setup
 	$(BIN)/ruff check
@@ -35,7 +40,7 @@ format: setup
 	$(BIN)/ruff check --quiet --fix-only
 	$(BIN)/ruff format
 
-docs: .venv/test
+docs: setup
 	$(BIN)/python docs/generate.py
 
 bench: .venv/test
@@ -43,9 +48,12 @@ bench: .venv/test
 
 setup: .venv/dev
 
-# Each script installs one test server, and does nothing if it is there.
+# Each script installs one test server, and does nothing if it is there. They run side by side.
 servers: .venv/test
-	for script in tests/servers/install_*.sh; do bash $$script || exit 1; done
+	$(MAKE) --jobs --output-sync --no-print-directory $(INSTALLERS)
+
+$(INSTALLERS):
+	bash $@
 
 # Writes down the versions that are in .venv now.
 pin:
@@ -58,14 +66,15 @@ examples: .venv/test .dagster/dagster.yaml
 	mkdir -p .dagster
 	cp $< $@
 
-$(BIN)/pip:
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-.venv/test: pyproject.toml constraints.txt | $(BIN)/pip
-	$(PIP) --editable ".[test]"
+.venv/test: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable ".[test]"
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(PIP) --editable ".[all,dev]"
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable ".[all,dev]"
 	touch $@ .venv/test

@@ -5,6 +5,5 @@ source "$(dirname "$0")/installers.sh"
 TARGET="$SERVERS/chdb"
 
 if ! compgen -G "$TARGET/lib/*/site-packages/chdb_core-*" > /dev/null; then
-    "${PYTHON:-python3}" -m venv "$TARGET"
-    "$TARGET/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: chdb-core==26.11.1
+    from_pypi chdb --only-binary :all: chdb-core==26.11.1
 fi

@@ -3,4 +3,5 @@
 set -euo pipefail
 venv="$(dirname "$0")/../../.venv"
 
-"$venv/flink/bin/python" -c "import pyflink" 2> /dev/null || "$venv/bin/seatunnel" install-flink
+# Compiling every module of its dependencies would be a third of the time, and few are ever imported.
+"$venv/flink/bin/python" -c "import pyflink" 2> /dev/null || PIP_COMPILE=0 "$venv/bin/seatunnel" install-flink

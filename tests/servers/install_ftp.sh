@@ -4,6 +4,5 @@ set -euo pipefail
 source "$(dirname "$0")/installers.sh"
 
 if ! "$SERVERS/ftp/bin/python" -c 'import pyftpdlib, OpenSSL' 2> /dev/null; then
-    python3 -m venv --clear "$SERVERS/ftp"
-    "$SERVERS/ftp/bin/pip" install --quiet --disable-pip-version-check 'pyftpdlib[ssl]==2.2.0'
+    from_pypi ftp 'pyftpdlib[ssl]==2.2.0'
 fi

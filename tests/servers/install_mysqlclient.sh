@@ -6,5 +6,5 @@ cd "$(dirname "$SERVERS")"
 
 if [ -x .venv/bin/python ] && ! .venv/bin/python -c 'import MySQLdb' 2> /dev/null; then
     { pkg-config --exists libmariadb && command -v gcc; } &> /dev/null || from_apt gcc libmariadb-dev pkg-config python3-dev
-    .venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt mysqlclient
+    .venv/bin/uv pip install --quiet --python .venv/bin/python --constraint constraints.txt mysqlclient
 fi

@@ -1,11 +1,16 @@
 # What the install scripts share.
 SERVERS="$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)/.servers"
+VENV="$(dirname "$SERVERS")/.venv"
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
 can_use_apt() { command -v apt-get > /dev/null && { [ "$(id -u)" = 0 ] || sudo -n true 2> /dev/null; }; }
 
 from_apt() (
+    # The scripts run side by side, and apt does one thing at a time.
+    mkdir -p "$SERVERS"
+    exec 9> "$SERVERS/apt.lock"
+    flock 9
     # Debian starts a service when it installs one, unless this file says no.
     policy=/usr/sbin/policy-rc.d
     if [ ! -e $policy ]; then
@@ -13,13 +18,23 @@ from_apt() (
         printf '#!/bin/sh\nexit 101\n' | as_root tee $policy > /dev/null
         as_root chmod +x $policy
     fi
-    as_root apt-get update -qq
+    if [ -z "$(find "$SERVERS/apt.updated" -mmin -60 2> /dev/null)" ]; then
+        as_root apt-get update -qq
+        touch "$SERVERS/apt.updated"
+    fi
     as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "$@"
+        apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" > /dev/null
 )
+
+# from_pypi FOLDER REQUIREMENT...: a Python environment of the server's own.
+from_pypi() {
+    "$VENV/bin/uv" venv --quiet --clear --python "$VENV/bin/python" "$SERVERS/$1"
+    "$VENV/bin/uv" pip install --quiet --python "$SERVERS/$1/bin/python" "${@:2}"
+}
 
 from_conda() {
     command -v micromamba > /dev/null || { echo "micromamba is needed to install $2" >&2; exit 1; }
+    mkdir -p "$SERVERS"
     micromamba create --quiet --yes --prefix "$SERVERS/$1" --override-channels --channel conda-forge "${@:2}"
 }
 
@@ -44,7 +59,9 @@ from_maven() (
         done
         echo "</dependencies></project>"
     } > "$work/pom.xml"
-    mvn --quiet --batch-mode --file "$work/pom.xml" \
+    # Two runs of Maven that share a local repository can spoil each other's downloads.
+    MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" \
+        mvn --quiet --batch-mode --file "$work/pom.xml" -Dmaven.repo.local="$work/repository" \
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$work/jars"
     rm -rf "$target"
     mv "$work/jars" "$target"
