@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.project import parquet_sink
+from tests.support.project import BIN, parquet_sink
 
 COUNTDOWN = """
 import pyarrow as pa
@@ -43,7 +43,18 @@ def test_a_scaffolded_connector_installs_and_passes_the_suite_which_catches_a_br
     assert project.cli("new-connector", "Weather").returncode == 0
     package, site = project / "seatunnel_weather", project / "site"
     subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, package],
+        [
+            BIN / "uv",
+            "pip",
+            "install",
+            "--quiet",
+            "--python",
+            sys.executable,
+            "--no-deps",
+            "--target",
+            site,
+            package,
+        ],
         check=True,
     )
     monkeypatch.setenv("PYTHONPATH", f"{site}{os.pathsep}{os.environ['PYTHONPATH']}")
