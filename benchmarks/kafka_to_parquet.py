@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.measure import SEATUNNEL, Verdict, compare, duckdb, measure
 from benchmarks.workload import JOB_SCHEMA, fingerprint, rows_query
-from tests.servers.kafka import running_broker
+from tests.servers.kafka_broker import running_broker
 
 ROWS, PARTITIONS = 2_000_000, 4
 JOB = """

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -7,7 +8,18 @@ import probes
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.project import Project
+from seatunnel_core.runtime.protocol import JobRun
+from seatunnel_core.testing.bench import Bench
+from tests.support.forks import run_module
+from tests.support.project import Project, wait_until
+
+pytest_plugins = [
+    "tests.connectors.jdbc.fixtures",
+    "tests.releases.fixtures",
+    "tests.servers.plugin",
+    "tests.support.passed",
+]
+pytest.register_assert_rewrite("tests.releases.stored")
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -21,10 +33,25 @@ for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL", "SEATUNNEL_DEBUG", "D
 # A shell starts background jobs with SIGINT ignored, which the processes that tests interrupt would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-settings.register_profile(
-    "seeded", derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
+# The profile `soak`, of `make test-all`, tries more examples.
+SEEDED = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("quick", SEEDED, max_examples=20)
+settings.register_profile("soak", SEEDED, max_examples=100)
+settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through Dagster, Arrow and all the tests again
+
+
+@pytest.fixture(autouse=True)
+def forking_bench(monkeypatch):
+    """The conformance suite's processes are forks too. `test_kit.py` runs the suite as it is shipped."""
+
+    def command(bench, *arguments, module="seatunnel_core"):
+        return run_module(module, arguments, bench.folder)
+
+    monkeypatch.setattr(Bench, "command", command)
 
 
 @pytest.fixture
@@ -46,6 +73,23 @@ def received(monkeypatch):
     batches = []
     monkeypatch.setattr(probes.Calling, "on_batch", batches.append)
     return batches
+
+
+@pytest.fixture
+def wait_for_epochs(monkeypatch):
+    """Waits until a stream in this process has closed that many more epochs, idle ones included."""
+    closed, commit = [], JobRun.commit
+
+    def counted(run):
+        closed.append(commit(run))
+        return closed[-1]
+
+    def wait(count):
+        wanted = len(closed) + count
+        wait_until(lambda: len(closed) >= wanted)
+
+    monkeypatch.setattr(JobRun, "commit", counted)
+    return wait
 
 
 @pytest.fixture

@@ -7,9 +7,11 @@ from docs.generate import DOCS, with_fresh_tables
 from seatunnel_core import run_job
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.transforms.sql.zeta import expressions
+from tests.servers.base import need
 from tests.support.project import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PLUGINS = [p for p in distribution("seatunnel-dagster").entry_points if p.group.startswith("seatunnel.")]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -17,18 +19,31 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def need_driver(plugin):
+    try:
+        plugin.load()
+    except ModuleNotFoundError as error:
+        if not plugin.extras:
+            raise
+        need(False, error.name, "make setup")
+
+
 @each_page
 def test_option_tables_are_current(page):
-    assert with_fresh_tables(page.read_text()) == page.read_text(), "run `make docs`"
+    text = page.read_text()
+    for plugin in PLUGINS:
+        if f"<!-- options: {plugin.module.rpartition('.')[0]}." in text and plugin.extras:
+            need_driver(plugin)
+    assert with_fresh_tables(text) == text, "run `make docs`"
 
 
-def test_every_plugin_has_its_option_table():
+@pytest.mark.parametrize("plugin", PLUGINS, ids=lambda plugin: f"{plugin.group}:{plugin.name}")
+def test_every_plugin_has_its_option_table(plugin):
+    need_driver(plugin)
     text = "".join(page.read_text() for page in PAGES)
-    for point in distribution("seatunnel-dagster").entry_points:
-        if point.group.startswith("seatunnel."):
-            options = point.load().options_class
-            shown = [c for c in options.__mro__ if f"<!-- options: {c.__module__}:{c.__name__} -->" in text]
-            assert shown and set(options.model_fields) == {name for c in shown for name in c.model_fields}
+    options = plugin.load().options_class
+    shown = [c for c in options.__mro__ if f"<!-- options: {c.__module__}:{c.__name__} -->" in text]
+    assert shown and set(options.model_fields) == {name for c in shown for name in c.model_fields}
 
 
 def anchors(page):
@@ -48,6 +63,9 @@ def test_links_lead_somewhere(page):
 def test_whole_job_files_are_valid(page, project):
     for text in blocks(page, "hocon"):
         if "source {" in text and "sink {" in text:
+            for plugin in PLUGINS:
+                if f"{plugin.name} {{" in text:
+                    need_driver(plugin)
             assert plan_job(project.write("job.conf", text)).warnings == []
 
 

@@ -2,9 +2,12 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.dagster_dev import copy_examples, environment_in
 
 
+@pytest.mark.packaging
 def test_the_demo_writes_what_the_shop_holds(project):
     copy_examples(project)
     demo = [sys.executable, project / "examples/demo.py"]

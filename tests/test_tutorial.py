@@ -25,6 +25,7 @@ def shell(script, folder, home):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.packaging
 def test_the_tutorial(project):
     (*_, first), *steps, (*_, last) = blocks_of("tutorial.md")
     shop = project / "shop"
@@ -41,6 +42,7 @@ def test_the_tutorial(project):
         wait_until(lambda: project.parquet("shop/data/lake/clicks") == [("/basket",)], 150)
 
 
+@pytest.mark.packaging
 def test_the_check_for_ci(project):
     [(*_, command)] = blocks_of("deploying.md", "sh")
     project.cli("init", ".")

@@ -9,6 +9,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 from tests.servers.clickhouse import Clickhouse
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, fixed_rows
@@ -67,7 +68,7 @@ class Database(Subject):
         return f"Clickhouse {{ {json.dumps(self.login | login)[1:-1]}, {options} }}"
 
 
-class TestClickhouse(ConformanceSuite):
+class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture(scope="class")
     @staticmethod
     def server():

@@ -9,6 +9,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 from tests.servers.opensearch import OpenSearch
 from tests.servers.web import Request
 from tests.support.certificates import write_certificates
@@ -72,7 +73,7 @@ def stages(server):
     return server.rest("GET", "/seatunnel-*?expand_wildcards=all")
 
 
-class TestElasticsearch(ConformanceSuite):
+class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture(scope="class")
     @staticmethod
     def server():

@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.releases.stored import ReleasedPositions
 from tests.servers.hbase import Hbase
 from tests.support.certificates import write_certificates
 from tests.support.project import fixed_rows
@@ -57,7 +58,7 @@ class HbaseTable(Subject):
         return f"Hbase {{ {json.dumps(self.login | login)[1:-1]}, {options} }}"
 
 
-class TestHbase(ConformanceSuite):
+class TestHbase(ConformanceSuite, ReleasedPositions):
     @pytest.fixture(scope="class")
     @staticmethod
     def server():

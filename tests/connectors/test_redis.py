@@ -11,7 +11,8 @@ from seatunnel_core.runner import open_ledger
 from seatunnel_core.runtime.positions import measure_lag
 from seatunnel_core.testing import ConformanceSuite, Subject
 from seatunnel_dagster import build_definitions
-from tests.servers.redis import Redis, redis_cluster, redis_server  # noqa: F401
+from tests.releases.stored import ReleasedPositions
+from tests.servers.redis import Redis
 from tests.support.project import fixed_rows, numbered, parquet_sink, wait_until
 
 pytestmark = pytest.mark.server
@@ -19,7 +20,7 @@ NUMBERS = "schema { fields { n = int } }"
 
 
 @pytest.fixture
-def redis(redis_server):  # noqa: F811
+def redis(redis_server):
     redis_server.cli("FLUSHALL")
     return redis_server
 
@@ -69,7 +70,7 @@ class Keys(Subject):
         return rows if self.kind == "hash" else [row["id"] for row in rows]
 
 
-class TestConformance(ConformanceSuite):
+class TestConformance(ConformanceSuite, ReleasedPositions):
     @pytest.fixture(params=["string", "stream", "hash in a cluster"])
     def subject(self, request):
         is_cluster = "cluster" in request.param
@@ -224,7 +225,7 @@ def test_a_stream_that_is_deleted_under_a_run_stops_that_run_alone(project, redi
     assert project.parquet() == numbered(3)
 
 
-def test_streams_in_a_cluster_with_subtasks_in_other_processes(project, redis_cluster, on_workers):  # noqa: F811
+def test_streams_in_a_cluster_with_subtasks_in_other_processes(project, redis_cluster, on_workers):
     cluster = "mode = cluster, data_type = stream"
     sink = block(redis_cluster[0], f'{cluster}, key = "s:{{n}}", support_custom_key = true')
     source = block(redis_cluster[0], f'{cluster}, keys = "s:*", {NUMBERS}')

@@ -1,8 +1,6 @@
 import dagster as dg
 import pytest
 
-from tests.connectors.jdbc.conftest import db, mariadb, mysql, new_database, postgres  # noqa: F401
-
 
 @pytest.fixture
 def history():

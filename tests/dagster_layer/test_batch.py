@@ -11,7 +11,7 @@ from seatunnel_core import SeaTunnelError
 from seatunnel_dagster import build_definitions
 from tests.dagster_layer.reading import execute, files, graph, metadata
 from tests.support.dagster_dev import environment_in
-from tests.support.project import FAILING_ASSERT, numbered, parquet_sink, sqlite_sink
+from tests.support.project import FAILING_ASSERT, numbered, parquet_sink, sqlite_sink, wait_until
 
 
 def test_json_and_sql_jobs_are_found_among_data_and_scripts(project):
@@ -119,17 +119,17 @@ def test_materializations_carry_row_counts_and_columns(project):
 
 
 def test_progress_reaches_the_runs_log_while_it_runs(project, monkeypatch):
-    project.job("Numbers { rows = 260, pause = 0.1 }", parquet_sink())
-    logged = []
+    project.job("Numbers {}", parquet_sink())
     with dg.instance_for_test() as instance:
 
-        def look(first):
-            if first == 250:
-                logged.extend(entry.user_message for entry in instance.all_logs(instance.get_run_ids()[0]))
+        def has_progress():
+            lines = [entry.user_message for entry in instance.all_logs(instance.get_run_ids()[0])]
+            return any("rows read" in line and "rows/s" in line for line in lines)
 
-        monkeypatch.setattr(probes.Numbers, "before_batch", look)
+        monkeypatch.setattr(
+            probes.Numbers, "before_batch", lambda first: first == 10 and wait_until(has_progress)
+        )
         assert execute(project, instance=instance).success
-    assert any("rows read" in line and "rows/s" in line for line in logged)
 
 
 def test_a_failing_assert_makes_the_run_red_and_keeps_the_output(project):
@@ -186,6 +186,7 @@ defs = build_definitions("job.conf")
 """
 
 
+@pytest.mark.packaging
 def test_a_step_process_that_is_killed_between_two_sinks_is_retried_without_repeating_rows(project):
     project.job("Numbers {}", f"{sqlite_sink()}, {parquet_sink()}", env="dagster.retries.max_retries = 1")
     project.write("definitions.py", KILLED_ONCE)

@@ -49,6 +49,7 @@ def dg_command(project):
     return run
 
 
+@pytest.mark.packaging
 def test_a_scaffolded_component_runs_and_discovered_tables_load_with_no_database(project, dg_command):
     def assets():
         done = dg_command("list", "defs", "--json")

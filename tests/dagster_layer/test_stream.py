@@ -10,6 +10,7 @@ import pytest
 from seatunnel_core import SeaTunnelError
 from seatunnel_dagster import build_definitions
 from tests.support.dagster_dev import running_daemon
+from tests.support.forks import run_module
 from tests.support.line_server import LineServer
 from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
 
@@ -59,7 +60,14 @@ class Stream:
         )
 
     def launch(self, *fault, parent=""):
-        command = [sys.executable, self.project.write("launch.py", LAUNCH), parent, *fault]
+        """Returns the exit code."""
+        self.project.write("launch.py", LAUNCH)
+        return run_module(
+            "launch", [parent, *fault], self.project.folder, warm=("seatunnel_dagster",)
+        ).returncode
+
+    def start(self):
+        command = [sys.executable, self.project.write("launch.py", LAUNCH), ""]
         self.project.processes.append(
             subprocess.Popen(command, cwd=self.project.folder, stderr=subprocess.DEVNULL)
         )
@@ -151,7 +159,7 @@ def test_a_second_run_never_overlaps_and_a_terminated_one_publishes_nothing(proj
         env=f"{STREAM}, read_limit.rows_per_second = 10, lease.wait.seconds = 0",
     )
     project.drop("a.csv", range(5000))
-    first = stream.launch()
+    first = stream.start()
     wait_until(project.staging)
     assert stream.tick().startswith("Already running: Dagster run")
     assert "already running" in stream.run().failure_data_for_node("begin").user_failure_data.description
@@ -167,10 +175,11 @@ def test_a_second_run_never_overlaps_and_a_terminated_one_publishes_nothing(proj
 @pytest.mark.parametrize(
     ("point", "reason"), [("after:prepare", "new data"), ("after:rename", "pending commit")]
 )
+@pytest.mark.xdist_group("launches")
 def test_a_run_left_started_by_a_crash_does_not_block_the_stream(project, stream, point, reason):
     project.job(watched(), SINKS, env=STREAM)
     project.drop("a.csv", range(100))
-    assert stream.launch(point, "kill").wait(120) == -signal.SIGKILL
+    assert stream.launch(point, "kill") == -signal.SIGKILL
     [crashed] = stream.instance.get_runs()
     assert crashed.status is dg.DagsterRunStatus.STARTED
     assert stream.tick() == reason
@@ -180,19 +189,21 @@ def test_a_run_left_started_by_a_crash_does_not_block_the_stream(project, stream
 
 
 @pytest.mark.parametrize(("point", "rows"), [("before:decide", 150), ("after:database_commit", 100)])
+@pytest.mark.xdist_group("launches")
 def test_a_re_execution_from_failure_finishes_a_decided_epoch_and_otherwise_loads_afresh(
     project, stream, point, rows
 ):
     project.job(watched(), SINKS, env=STREAM)
     project.drop("a.csv", range(100))
-    assert stream.launch(point, "lose_reply").wait(120) == 1
+    assert stream.launch(point, "lose_reply") == 1
     assert (project / "fired").read_text() == point
     project.drop("b.csv", range(100, 150))
-    assert stream.launch(parent=stream.instance.get_run_ids()[0]).wait(120) == 0
+    assert stream.launch(parent=stream.instance.get_run_ids()[0]) == 0
     assert stream.latest()["dagster/row_count"] == rows
     assert project.parquet() == project.sql("SELECT n FROM t") == numbered(rows)
 
 
+@pytest.mark.packaging
 def test_the_real_daemon_commits_a_dropped_file_and_starts_a_sockets_receiver(project):
     with LineServer() as server:
         project.job(watched(), parquet_sink(), env=STREAM)

@@ -1,4 +1,4 @@
-"""MariaDB and MySQL servers of the tests' own. Import the fixtures `mariadb` and `mysql` into a conftest.py."""
+"""MariaDB and MySQL servers of the tests' own."""
 
 import os
 import shutil
@@ -88,10 +88,10 @@ class MariaDb(MySql):
         )
 
 
-def serve_mysql(kind, name, **options):
+def serve_mysql(kind, name):
     need(find_spec("pymysql"), "PyMySQL", "make setup")
     need(kind.program, name, "make servers")
-    with kind(**options).running() as server:
+    with kind(capture=True).running() as server:
         yield server
 
 

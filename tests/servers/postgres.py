@@ -1,4 +1,4 @@
-"""A PostgreSQL cluster of the tests' own. Import the fixture `postgres` into a conftest.py."""
+"""A PostgreSQL cluster of the tests' own."""
 
 import signal
 from importlib.util import find_spec
@@ -76,4 +76,4 @@ def serve_postgres(**options):
 
 @pytest.fixture(scope="session")
 def postgres():
-    yield from serve_postgres()
+    yield from serve_postgres(capture=True)

@@ -15,6 +15,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.plan.planner import plan_job
+from tests.support.forks import run_module
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[2]
@@ -57,9 +58,8 @@ class Project:
         return self.processes[-1]
 
     def cli(self, *arguments, fault=()):
-        process = self.start(*arguments, fault=fault)
-        stdout, stderr = process.communicate(timeout=120)
-        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+        """Runs the command to its end, in a fork. `start` is for a new interpreter."""
+        return run_module("faults" if fault else "seatunnel_core", [*fault, *arguments], self.folder)
 
     @contextmanager
     def streaming(self, source, sink, transform="", env="checkpoint.interval = 50"):

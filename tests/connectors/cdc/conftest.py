@@ -2,23 +2,6 @@ import pytest
 
 from tests.connectors.cdc.mirror import Mirror
 from tests.connectors.jdbc.databases import SERVERS, Database
-from tests.servers.mysql import MariaDb, MySql, serve_mysql
-from tests.servers.postgres import serve_postgres
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    yield from serve_postgres(capture=True)
-
-
-@pytest.fixture(scope="session")
-def mariadb():
-    yield from serve_mysql(MariaDb, "MariaDB", capture=True)
-
-
-@pytest.fixture(scope="session")
-def mysql():
-    yield from serve_mysql(MySql, "MySQL", capture=True)
 
 
 @pytest.fixture
@@ -34,9 +17,9 @@ def mirror(request, new_mirror):
     return new_mirror(request.param)
 
 
-@pytest.fixture
-def pg(new_mirror):
-    return new_mirror("postgres")
+@pytest.fixture(params=["postgres"])
+def pg(request, new_mirror):
+    return new_mirror(request.param)
 
 
 @pytest.fixture(params=["mariadb", "mysql"])

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.server
 BODY = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 32768) n)"
 
 
+@pytest.mark.differs_on_mysql
 def test_keys_change_rows_go_and_a_truncate_keeps_its_place(mirror):
     mirror.sql(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, v VARCHAR(9) NOT NULL UNIQUE); INSERT INTO t VALUES (3, 'c'), (2, 'b'), (1, 'a')"
@@ -30,6 +31,7 @@ def test_keys_change_rows_go_and_a_truncate_keeps_its_place(mirror):
 
 
 @pytest.mark.parametrize("readers", [1, 3])
+@pytest.mark.differs_on_mysql
 def test_writes_during_the_snapshot_arrive_once(mirror, monkeypatch, readers):
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES {values((n, 'old') for n in range(90))}")
     mirror.sql("CREATE TABLE u AS SELECT * FROM t")
@@ -87,6 +89,21 @@ def test_a_deferrable_key_may_repeat_within_a_statement(pg):
     assert (pg.sync(), pg.target.rows()) == (6, [(2,), (3,), (4,)])
 
 
+def test_a_key_from_the_job_file_finds_its_table_by_the_ending_of_its_id(pg, caplog):
+    pg.sql(
+        "CREATE SCHEMA audit; CREATE TABLE audit.t (id INTEGER); ALTER TABLE audit.t REPLICA IDENTITY FULL"
+    )
+    pg.sql("INSERT INTO audit.t VALUES (1)")
+    keyed = "table-names-config = [{ table = t, primaryKeys = [id] }, { table = tt, primaryKeys = [id] }]"
+    pg.sync(keyed, tables=ALL)
+    keys = "SELECT column_name FROM information_schema.key_column_usage WHERE table_name = 't'"
+    assert pg.target.sql(keys) == [("id",)]
+    assert (
+        f"'tt' in table-names-config matches no table. The tables are: {pg.origin.name}.audit.t."
+        in caplog.text
+    )
+
+
 def test_a_key_from_the_job_file(mirror):
     mirror.sql("CREATE TABLE t (id INTEGER, v TEXT); INSERT INTO t VALUES (1, 'a')")
     keyed = "table-names-config = [{ table = t, primaryKeys = [id] }]"
@@ -120,6 +137,7 @@ def test_a_large_value_that_an_update_leaves_out_stays(new_mirror, target):
     pg.assert_equal()
 
 
+@pytest.mark.differs_on_mysql
 def test_a_large_transaction_streams_through_and_commits_whole(mirror, received):
     mirror.sql(
         f"CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); CREATE TABLE n (n INTEGER); INSERT INTO n VALUES {values((n,) for n in range(150))}"

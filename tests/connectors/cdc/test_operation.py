@@ -33,6 +33,7 @@ def left_behind(pg):
     )
 
 
+@pytest.mark.differs_on_mysql
 def test_latest_skips_the_rows_that_are_there(mirror):
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
     assert mirror.sync("startup.mode = latest") == 0
@@ -50,6 +51,7 @@ def test_earliest_reads_the_users_own_slot_which_a_reset_leaves(pg):
     assert "and stays" in pg.cli("state", "reset").stderr and len(left_behind(pg)) == 2
 
 
+@pytest.mark.differs_on_mysql
 def test_a_binlog_is_read_between_two_places_and_across_files(my):
     my.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
     start = binlog_end(my)
@@ -100,6 +102,7 @@ def test_a_table_that_left_the_publication_for_a_while_is_copied_again(pg):
     assert pg.target.rows() == [(1, "unseen")]
 
 
+@pytest.mark.differs_on_mysql
 def test_a_purged_binlog_stops_the_job(my):
     my.sql(TABLE)
     my.sync()
@@ -109,6 +112,7 @@ def test_a_purged_binlog_stops_the_job(my):
     assert "has been purged" in (message := my.error()) and LOST in message
 
 
+@pytest.mark.server("mariadb")
 def test_a_binlog_that_was_reset_is_not_taken_for_the_old_one(new_mirror):
     mirror = new_mirror("mariadb")
     mirror.sql(f"{TABLE}; RESET MASTER; INSERT INTO t VALUES (1, 'a')")
@@ -161,6 +165,7 @@ def test_a_table_with_no_key_is_never_published(pg):
     assert pg.sync("decoding.plugin.name = decoderbufs", tables=ALL) == 1
 
 
+@pytest.mark.differs_on_mysql
 def test_a_check_shows_rows_and_creates_nothing(mirror):
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'shown')")
     mirror.job("decoding.plugin.name = decoderbufs" if mirror.is_postgres else "", env=STREAM)
@@ -169,6 +174,7 @@ def test_a_check_shows_rows_and_creates_nothing(mirror):
     assert not mirror.is_postgres or (left_behind(mirror) == [] and "not decoderbufs" in done.stderr)
 
 
+@pytest.mark.differs_on_mysql
 def test_the_statements_that_a_check_gives_are_enough(mirror):
     user = f"weak_{mirror.origin.name}"
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")

@@ -46,6 +46,7 @@ def test_columns_change_in_order_with_no_new_snapshot(new_mirror, kind, target):
     mirror.assert_equal()
 
 
+@pytest.mark.differs_on_mysql
 def test_what_changes_rows_unseen_is_copied_again(mirror, caplog):
     mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, '10'), (2, '20')")
     mirror.sync()
@@ -111,6 +112,7 @@ def test_a_kill_just_after_a_schema_change(new_mirror, kind, point):
     assert mirror.target.tables() == {"t"}
 
 
+@pytest.mark.server("mariadb")
 def test_a_kill_between_two_statements_that_commit_by_themselves(new_mirror):
     mirror = new_mirror("mariadb")
     mirror.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT, b TEXT); INSERT INTO t VALUES (1, 'a', 'b')")
@@ -121,6 +123,7 @@ def test_a_kill_between_two_statements_that_commit_by_themselves(new_mirror):
     assert (mirror.sync(), mirror.target.rows(columns="a, b")) == (0, [("b", "a")])
 
 
+@pytest.mark.differs_on_mysql
 def test_what_a_session_keeps_out_of_the_binlog_is_copied_again(my):
     my.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a'), (2, 'b')")
     my.sync()

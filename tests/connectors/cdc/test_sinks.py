@@ -8,7 +8,6 @@ import pytest
 
 from tests.connectors.cdc.mirror import TABLE
 from tests.connectors.kafka import jobs
-from tests.servers.kafka import kafka  # noqa: F401
 from tests.support.project import parquet_sink
 
 pytestmark = pytest.mark.server
@@ -54,7 +53,7 @@ def test_files_keep_a_log_across_a_schema_change(mirror, project):
     assert "Truncate, which this sink cannot apply" in mirror.error(**job)
 
 
-def test_kafka_carries_changes_as_debezium_json(pg, kafka):  # noqa: F811
+def test_kafka_carries_changes_as_debezium_json(pg, kafka):
     topic = kafka.topic()
     sink = jobs.sink(kafka.servers, topic, "format = debezium_json, partition_key_fields = [id]")
     pg.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
@@ -74,7 +73,7 @@ LONG = """CREATE TABLE t (id int PRIMARY KEY, v text, body text); ALTER TABLE t 
     INSERT INTO t VALUES (1, 'a', 'short'), (2, 'a', repeat('x', 3000))"""
 
 
-def test_a_log_takes_a_removal_with_only_its_key(pg, project, kafka):  # noqa: F811
+def test_a_log_takes_a_removal_with_only_its_key(pg, project, kafka):
     topic = kafka.topic()
     logs = f"{parquet_sink()}, {pg.target.jdbc('table = t, primary_keys = []')}"
     job = {"sink": logs, "transform": LOG}

@@ -105,11 +105,13 @@ def test_postgres(pg, received, cases, options):
     [(MYSQL | MYSQL_ODD, 'text_columns = ["*"]'), (MYSQL_PLAIN, "")],
     ids=["odd", "plain"],
 )
+@pytest.mark.differs_on_mysql
 def test_mysql(my, received, cases, options):
     fill(my.origin, cases)
     both_ways(my, received, options)
 
 
+@pytest.mark.server("mariadb")
 def test_mariadbs_own(new_mirror, received):
     mirror = new_mirror("mariadb")
     fill(mirror.origin, MARIADB)
@@ -118,6 +120,7 @@ def test_mariadbs_own(new_mirror, received):
     assert received[-1].data["unseen"][0].as_py() == 3
 
 
+@pytest.mark.server("mysql")
 def test_mysqls_binary_json(new_mirror, received):
     mirror, chance = new_mirror("mysql"), random.Random(3)
     doubles = [
@@ -143,6 +146,7 @@ def test_mysqls_binary_json(new_mirror, received):
     both_ways(mirror, received)
 
 
+@pytest.mark.differs_on_mysql
 def test_a_value_beyond_arrow_is_named_and_can_be_kept(mirror):
     mirror.sql(f"{TABLE}; ALTER TABLE t ADD day DATE; INSERT INTO t VALUES (1, 'a', '2024-01-01')")
     mirror.sync()

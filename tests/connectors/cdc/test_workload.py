@@ -133,6 +133,7 @@ def test_kills_from_the_command_and_under_dagster(mirror, project):
             [sys.executable, "-c", script, chance.choice(POINTS)], cwd=project.folder, capture_output=True
         )
         assert done.returncode == -signal.SIGKILL, done.stderr
+        wait_until(lambda: workload.steps > 50)
     definitions = build_definitions(job)
     with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
         sensor, runs = definitions.resolve_sensor_def(f"{mirror.name}_sensor"), []

@@ -2,6 +2,7 @@ import duckdb
 import pytest
 
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 
 
 class Folder(Subject):
@@ -26,7 +27,7 @@ class Folder(Subject):
             )
 
 
-class TestConformance(ConformanceSuite):
+class TestConformance(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture(params=["parquet", "json"])
     def subject(self, request, tmp_path):
         return Folder(tmp_path / "files", request.param)

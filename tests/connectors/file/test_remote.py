@@ -1,4 +1,4 @@
-"""S3File, HdfsFile, SftpFile and FtpFile on real servers. One module, so that each server starts once."""
+"""S3File, HdfsFile, SftpFile and FtpFile on real servers."""
 
 import gzip
 import io
@@ -19,10 +19,9 @@ from seatunnel_connectors.file.remote.spool import Spool
 from seatunnel_connectors.file.table import FileTable
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
-from tests.servers.ftp import ftp  # noqa: F401
-from tests.servers.hdfs import hdfs  # noqa: F401
-from tests.servers.minio import Minio, minio  # noqa: F401
-from tests.servers.openssh import OpenSsh, openssh  # noqa: F401
+from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
+from tests.servers.minio import Minio
+from tests.servers.openssh import OpenSsh
 from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, parquet_sink
 from tests.support.relay import relay_to
 
@@ -141,7 +140,7 @@ def recover(project):
 NEW_NUMBERS = f"LocalFile {{ path = in, {NUMBERS}, incremental = true, settle_seconds = 0 }}"
 
 
-class TestConformance(ConformanceSuite):
+class TestConformance(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture
     def subject(self, folder, spools):
         yield folder

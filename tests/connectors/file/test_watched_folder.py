@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from seatunnel_connectors.file import arrival
 from seatunnel_core import SeaTunnelError
 from tests.support.project import numbered, parquet_sink, wait_until, watched
 
@@ -55,22 +56,39 @@ def test_a_file_is_not_read_while_it_is_open_for_writing_or_has_a_temporary_name
     assert project.parquet() == [(0,), (10,)]
 
 
-def test_a_file_that_keeps_growing_waits_until_it_settles(project):
+class StoppedClock:
+    def __init__(self):
+        self.now, self.looks = time.time(), 0
+
+    def time(self):
+        self.looks += 1
+        return self.now
+
+    def wait_for_a_look(self):
+        before = self.looks
+        wait_until(lambda: self.looks > before)
+
+
+def test_a_file_that_keeps_growing_waits_until_it_settles(project, monkeypatch):
+    monkeypatch.setattr(arrival, "time", clock := StoppedClock())
     (project / "in").mkdir()
     with project.streaming(watched("settle_seconds = 2"), parquet_sink()):
         for n in range(10):
             with (project / "in/a.csv").open("a") as file:
                 file.write(f"{n}\n")
-            time.sleep(0.05)
+            clock.now = (project / "in/a.csv").stat().st_ctime + 1
+            clock.wait_for_a_look()
+        assert project.parquet() == []
+        clock.now += 2
         wait_until(project.parquet)
     assert project.parquet() == numbered(10)
 
 
-def test_columns_come_from_the_first_file_to_arrive(project):
+def test_columns_come_from_the_first_file_to_arrive(project, wait_for_epochs):
     (project / "in").mkdir()
     source = "LocalFile { path = in, file_format_type = csv, settle_seconds = 0 }"
     with project.streaming(source, parquet_sink(), 'Sql { query = "select id * 2, day from t" }') as result:
-        time.sleep(0.3)
+        wait_for_epochs(1)
         project.write("in/day=mon/a.csv", "id\n4\n")
         assert wait_until(project.parquet) == [(8, "mon")]
         project.write("in/day=tue/hour=1/a.csv", "id\n5\n")

@@ -1,6 +1,7 @@
 import pytest
 
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 
 NESTED = ("array<string>", "map<string, int>", "{a = int, b = string}")
 
@@ -29,7 +30,8 @@ class TableOf(Subject):
         return [n for (n,) in self.db.rows(columns="id")] if "t" in self.db.all_tables() else []
 
 
-class TestConformance(ConformanceSuite):
+@pytest.mark.differs_on_mysql
+class TestConformance(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture
     def subject(self, db):
         return TableOf(db)

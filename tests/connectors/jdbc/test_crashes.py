@@ -37,6 +37,7 @@ def inject(project, point, action="kill"):
     assert done.returncode == (-signal.SIGKILL if action == "kill" else 1), done.stderr
 
 
+@pytest.mark.server(*SERVERS)
 @pytest.mark.parametrize("point", UNDECIDED + DECIDED)
 def test_a_kill_loses_and_repeats_nothing(project, new_database, point):
     databases = [new_database(kind) for kind in SERVERS]

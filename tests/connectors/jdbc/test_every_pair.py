@@ -13,7 +13,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from seatunnel_core.api import parse_type
-from tests.connectors.jdbc.databases import EVERY
+from tests.connectors.jdbc.databases import EVERY, SERVERS
 from tests.support.project import parquet_sink
 from tests.support.values import FLAT, TEXT, decimals
 
@@ -53,7 +53,7 @@ def meaning(value, kind):
     return value.replace(tzinfo=dt.UTC) if getattr(kind, "tz", None) and not value.tzinfo else value
 
 
-@pytest.mark.server
+@pytest.mark.server(*SERVERS)
 @pytest.mark.parametrize("origin", [*EVERY, "parquet"])
 def test_every_type_survives_every_pair(project, new_database, origin):
     source_db = None if origin == "parquet" else new_database(origin)

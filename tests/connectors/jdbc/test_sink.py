@@ -75,6 +75,7 @@ def test_text_keys_of_a_new_table_differ_by_case_and_the_last_repeat_wins(projec
     assert db.rows() == [(2, "K"), (3, "k "), (4, "k")]
 
 
+@pytest.mark.differs_on_mysql
 def test_a_case_blind_target_never_merges_two_keys_and_follows_a_change_of_case(project, my):
     my.sql("CREATE TABLE t (a INTEGER, b VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY)")
     sink = my.jdbc("table = t, primary_keys = [b]")
@@ -250,6 +251,7 @@ def test_a_query_warns_that_it_ignores_the_save_modes(project, caplog):
     assert "the save modes do nothing" in caplog.text
 
 
+@pytest.mark.differs_on_mysql
 def test_mysql_refuses_what_it_could_not_undo(project, my):
     my.sql(f"{OLD}; CREATE TABLE m (a INTEGER, b TEXT) ENGINE = MyISAM")
     custom = 'table = t, data_save_mode = CUSTOM_PROCESSING, custom_sql = "delete from t; /* x */ truncate t"'
@@ -259,6 +261,7 @@ def test_mysql_refuses_what_it_could_not_undo(project, my):
     assert (my.rows(), my.rows("m")) == ([(0, "old")], [])
 
 
+@pytest.mark.differs_on_mysql
 def test_bad_access_is_one_line_with_no_secret(project, served):
     weak = f"weak_{served.name}"
     served.sql(f"{OLD}; CREATE TABLE s (a INTEGER)")
@@ -345,6 +348,7 @@ def test_a_new_mysql_table_with_no_key_is_its_stage_renamed(project, my):
     assert re.sub(r"/\*!\d+ TABLESPACE .*?\*/ ", "", renamed).replace("renamed", "copied") == copied
 
 
+@pytest.mark.differs_on_mysql
 def test_text_that_looks_like_load_data_syntax_stays_text(project, my, monkeypatch):
     monkeypatch.setattr(mysql_bulk, "_SLICE_ROWS", 2)
     texts = ["\\N", "NULL", None, "a\tb\nc", "ends in \\", "\\\t", "'\"\r\0\x1a", "\n", ""]
@@ -361,6 +365,7 @@ def test_an_upsert_keeps_the_last_row_of_a_key_whether_or_not_one_repeats(projec
     assert db.rows() == [(1, "z"), (2, "x"), (3, "z"), (9, "old")]
 
 
+@pytest.mark.differs_on_mysql
 def test_tls_is_required_when_the_url_says_so(project, served):
     asked = "sslmode=require" if served.kind == "postgres" else "useSSL=true"
     job = "Numbers { rows = 1 }", served.jdbc("table = t", url=f"{served.url}?{asked}")
@@ -373,6 +378,7 @@ def test_tls_is_required_when_the_url_says_so(project, served):
     assert "SSL" in project.error(*job, env=NO_RETRY)
 
 
+@pytest.mark.differs_on_mysql
 def test_a_job_chooses_the_types_of_a_new_table(project, served):
     types = 'DefineSinkType { columns = [{ column = n, type = "SMALLINT" }, { column = s, type = "VARCHAR(3)" }, { column = d, type = "decimal(5,1)" }] }'
     fields = "n = bigint, s = string, d = double"

@@ -10,6 +10,8 @@ import pytest
 from seatunnel_connectors.jdbc import reads
 from tests.support.project import fixed_rows, parquet_sink
 
+pytestmark = pytest.mark.differs_on_mysql
+
 POSTGRES = {
     "numeric": ["123456789012345678901234567890123456789012345.000000000000000000001", "NaN", "-Infinity"],
     "numeric(10,2)": ["1.50", "NaN"],

@@ -1,8 +1,12 @@
+from importlib.util import find_spec
+
 import pytest
 
-from tests.servers.kafka import kafka  # noqa: F401
+from tests.servers.base import need
+
+need(find_spec("confluent_kafka"), "confluent-kafka", "make setup")
 
 
 @pytest.fixture
-def topic(kafka):  # noqa: F811
+def topic(kafka):
     return kafka.topic()

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.releases.stored import ReleasedCommits, ReleasedPositions
 
 pytestmark = pytest.mark.server
 
@@ -24,7 +25,7 @@ class Topic(Subject):
         return [json.loads(message.value())["id"] for message in self.broker.read(self.topic)]
 
 
-class TestConformance(ConformanceSuite):
+class TestConformance(ConformanceSuite, ReleasedCommits, ReleasedPositions):
     @pytest.fixture
     def subject(self, kafka):
         return Topic(kafka)

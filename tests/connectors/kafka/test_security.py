@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka import admin
 
 from tests.connectors.kafka.jobs import NO_RETRY, RUN, numbers_in, sink, source
-from tests.servers.kafka import PASSWORD, USER
+from tests.servers.kafka_broker import PASSWORD, USER
 
 pytestmark = pytest.mark.server
 

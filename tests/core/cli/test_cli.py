@@ -19,20 +19,24 @@ def test_run_prints_data_to_stdout_and_the_summary_to_stderr(project):
 def test_a_run_never_imports_dagster_or_a_plugin_that_it_does_not_name(project, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     project.job("Numbers {}", parquet_sink())
-    imported = set(re.findall(r"\| +(\S+)$", project.cli("run", "-c", "job.conf").stderr, re.MULTILINE))
+    _, errors = project.start("run", "-c", "job.conf").communicate()
+    imported = set(re.findall(r"\| +(\S+)$", errors, re.MULTILINE))
     assert "seatunnel_connectors.file.writer" in imported
     assert not {"dagster", "duckdb", "sqlglot", "rich.live", "seatunnel_connectors.jdbc"} & imported
 
 
 def test_progress_is_plain_lines_in_a_pipe(project):
-    project.job("Numbers { rows = 250, pause = 0.1 }", parquet_sink())
-    stderr = project.cli("run", "-c", "job.conf").stderr
+    project.job("Numbers { held_at = [10] }", parquet_sink())
+    process = project.start("run", "-c", "job.conf")
+    stderr = process.stderr.readline()
+    project.write("go-10", "")
+    stderr += process.stderr.read()
     assert re.match(r"\d+ rows read, \d+ written, \d+ rows/s\n", stderr) and "\x1b" not in stderr
 
 
 def test_progress_is_live_on_a_terminal(project, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
-    project.job("Numbers { pause = 0.1 }", "Console {}")
+    project.job("Numbers { held_at = [10, 20] }", "Console {}")
     screen, terminal = pty.openpty()
     process = project.start("run", "-c", "job.conf", stderr=terminal)
     os.close(terminal)
@@ -40,6 +44,8 @@ def test_progress_is_live_on_a_terminal(project, monkeypatch):
     with suppress(OSError), open(screen, "rb", buffering=0) as reader:
         while data := reader.read(4096):
             shown += data
+            for count in re.findall(rb"job: (\d+) rows read", shown):
+                project.write(f"go-{int(count)}", "")
     assert len(set(re.findall(rb"job: (\d+) rows read, \d+ written, \d+ rows/s", shown))) > 1
     assert len(process.communicate()[0].splitlines()) == 100
 

@@ -15,7 +15,7 @@ from tests.servers.redis import Redis
 from tests.support.project import numbered, parquet_sink, wait_until, watched
 from tests.support.spread_jobs import SpreadJobs
 
-pytestmark = [pytest.mark.server, pytest.mark.timeout(420)]
+pytestmark = [pytest.mark.server, pytest.mark.xdist_group("clusters"), pytest.mark.timeout(420)]
 
 SMALL = "spark.executor.memory = 500m, spark.ui.enabled = false, spark.driver.host = 127.0.0.1"
 SPECULATING = """spark.speculation = true, spark.speculation.multiplier = 1.5, spark.speculation.quantile = 0.7,
@@ -87,6 +87,7 @@ def test_a_retried_task_a_duplicate_and_a_driver_killed_in_mid_commit(project, j
     jobs.check_batch()
 
 
+@pytest.mark.exhaustive
 def test_cancelling_the_run_cancels_the_clusters_job(project, jobs, cluster):
     jobs.batch(SMALL)
     jobs.arm("stall", 200)
@@ -99,6 +100,7 @@ def test_cancelling_the_run_cancels_the_clusters_job(project, jobs, cluster):
     assert not (project / "out").exists() and jobs.leftovers() == []
 
 
+@pytest.mark.exhaustive
 def test_a_killed_worker(project, jobs, cluster):
     jobs.batch(SMALL)
     jobs.arm("stall", 200)
@@ -111,6 +113,7 @@ def test_a_killed_worker(project, jobs, cluster):
     jobs.check_batch()
 
 
+@pytest.mark.exhaustive
 def test_flink_restarts_the_task_that_collects_the_replies(project, jobs):
     """A lone subtask shares its task with the collector, so one crash takes both."""
     strike = 'Python { function = "faults_of_a_task.py:strike" }'
@@ -146,6 +149,7 @@ def on_celery(project, celery, monkeypatch):
     return start
 
 
+@pytest.mark.exhaustive
 def test_a_position_goes_from_engine_to_engine(project, jobs, on_celery):
     jobs.stream("checkpoint.interval = 200, dagster.fan_out = true")
     code, errors = ended(on_celery())
@@ -171,6 +175,7 @@ def test_celery(jobs, on_celery, celery):
     jobs.check_batch()
 
 
+@pytest.mark.exhaustive
 def test_a_killed_celery_worker_and_a_re_execution(project, jobs, on_celery):
     jobs.batch("dagster.fan_out = true")
     jobs.arm("crash", 200)

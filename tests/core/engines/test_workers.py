@@ -14,7 +14,6 @@ from seatunnel_core.engines import worker
 from seatunnel_core.plan.placement import engine_settings
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.plan.settings import Settings
-from tests.connectors.jdbc.conftest import postgres  # noqa: F401
 from tests.servers.base import need
 from tests.support.line_server import LineServer
 from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
@@ -73,7 +72,7 @@ def test_a_transient_fault_is_tried_again_within_the_task(project, on_workers):
     assert project.parquet() == numbered(80) and not project.staging()
 
 
-def test_workers_read_in_the_coordinators_snapshot(project, on_workers, postgres):  # noqa: F811
+def test_workers_read_in_the_coordinators_snapshot(project, on_workers, postgres):
     database = postgres.create_database()
     postgres.sql(
         "CREATE TABLE t AS SELECT generate_series(0, 99) n; ALTER TABLE t ADD PRIMARY KEY (n); ANALYZE t",

@@ -7,6 +7,8 @@ import psutil
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.plan.planner import plan_job
+from seatunnel_core.runner import open_ledger
 from tests.support.project import parquet_sink, sqlite_sink, wait_until
 
 SOURCE = "Numbers { splits = 4, incremental = true }"
@@ -142,10 +144,13 @@ def test_a_live_run_keeps_its_lease_and_is_named(project):
     job = project.job(
         endless,
         parquet_sink(options="batch_size = 5"),
-        env="lease.timeout.seconds = 2, lease.wait.seconds = 2.5",
+        env="lease.timeout.seconds = 8, lease.wait.seconds = 0.1",
     )
     first = project.start(*RUN)
     wait_until(lambda: "held by" in project.cli("state", "show", "-c", "job.conf").stdout)
+    ledger = open_ledger(plan_job(job))
+    expires = ledger.read().lease.expires
+    wait_until(lambda: ledger.read().lease.expires > expires)
     with pytest.raises(SeaTunnelError, match=rf"job is already running: .*process {first.pid} "):
         run_job(job)
     first.terminate()

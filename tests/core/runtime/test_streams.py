@@ -1,4 +1,5 @@
 import signal
+import threading
 import time
 
 import probes
@@ -6,6 +7,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, api
 from seatunnel_core.runner import open_ledger
+from seatunnel_core.runtime.protocol import JobRun
 from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
 
 STREAM = "job.mode = STREAMING"
@@ -46,13 +48,13 @@ def test_readers_stay_open_and_an_overwrite_happens_once(project, monkeypatch):
     assert len(list((project / "out").iterdir())) > 2
 
 
-def test_an_idle_stream_stores_nothing(project):
+def test_an_idle_stream_stores_nothing(project, wait_for_epochs):
     with project.streaming("Numbers { endless = true }", parquet_sink()):
         wait_until(lambda: len(project.parquet()) == 100)
         ledger = open_ledger(project.plan("Numbers {}", "Console {}", name="other", env="job.name = job"))
-        time.sleep(0.3)
+        wait_for_epochs(2)
         epoch = ledger.read().checkpoint.epoch
-        time.sleep(0.5)
+        wait_for_epochs(5)
         assert ledger.read().checkpoint.epoch == epoch
 
 
@@ -94,7 +96,17 @@ def test_a_fault_that_stays_ends_the_stream_after_its_retries(project, monkeypat
 
 
 def test_an_epoch_that_does_not_close_in_time_is_discarded(project, monkeypatch):
-    monkeypatch.setattr(probes.Calling, "on_batch", lambda batch: time.sleep(0.5))
+    given_up, check = threading.Event(), JobRun._check_timeout
+
+    def checking(run, since):
+        try:
+            check(run, since)
+        except api.TransientError:
+            given_up.set()
+            raise
+
+    monkeypatch.setattr(JobRun, "_check_timeout", checking)
+    monkeypatch.setattr(probes.Calling, "on_batch", lambda batch: given_up.wait(60))
     env = f"{STREAM}, checkpoint.interval = 20, checkpoint.timeout = 100, job.retry.times = 0"
     message = project.error("Numbers { endless = true }", f"{parquet_sink()}, Calling {{}}", env=env)
     assert "job.conf:1: epoch 1 took over 100 ms to close" in message

@@ -18,6 +18,7 @@ class NumbersOptions(api.Options):
     splits: int = api.option(1, doc="How many splits.")
     rows: int = api.option(100, doc="Rows in each.")
     pause: float = api.option(0, doc="Seconds before each batch of ten.")
+    held_at: list[int] = api.option([], doc="Before each such row N, wait for a file named go-N.")
     incremental: bool = api.option(False, doc="Keep a position.")
     endless: bool = api.option(False, doc="Be unbounded.")
     dataset: str = api.option("numbers", doc="The name of its dataset.")
@@ -49,6 +50,8 @@ class Numbers(api.SimpleSource[NumbersOptions]):
         for first in range(split.position or split.spec, end, 10):
             Numbers.before_batch(first)
             time.sleep(self.options.pause)
+            while first in self.options.held_at and not self.job.resolve(f"go-{first}").exists():
+                time.sleep(0.02)
             yield numbers(range(first, min(end, first + 10))), first + 10
 
 

@@ -28,6 +28,21 @@ def test_projection_and_filter(rows):
     }
 
 
+def test_a_call_is_named_as_it_was_written_and_a_functions_name_is_free_for_a_column(rows):
+    source = fixed_rows("if = int, abs = int, session_user = int", "1, -2, 3")
+    query = "select if, Abs(abs), session_user, cast(if as text), cast(abs as char(2)), 'if' from t where (if) = 1"
+    assert rows(source, sql(query)) == [
+        {
+            "if": 1,
+            "Abs(abs)": 2,
+            "session_user": 3,
+            "CAST(if AS STRING)": "1",
+            "CAST(abs AS CHAR(2))": "-2",
+            "'if'": "if",
+        }
+    ]
+
+
 @pytest.mark.parametrize(("engine", "expected"), [("zeta", (-3, 1, 3.5)), ("duckdb", (-3.5, 1.25, 3.5))])
 def test_division(rows, engine, expected):
     query = f'Sql {{ query = "select -7 / 2, (5 / 2) / (3 / 3 + 1) * 2 / 2 as b, 7.0 / 2 from t", engine = {engine} }}'

@@ -95,6 +95,7 @@ def test_all_subtasks_feed_one_answer_and_nothing_is_left(project, rows):
     assert not list((project / ".seatunnel").rglob("*.arrows"))
 
 
+@pytest.mark.exhaustive
 def test_a_sort_larger_than_memory_spills(project, monkeypatch):
     monkeypatch.setattr(database, "_LEAST_MEMORY", 0)  # 600,000 rows still fit
     wide = """Sql { query = "select n, lpad(n, 400, '0') as text from t" }, Sql { query = "select * from t order by text desc" }"""

@@ -1,10 +1,10 @@
+"""New databases, for any test. Each fixture runs its test once for each kind that it stands for."""
+
 import itertools
 
 import pytest
 
 from tests.connectors.jdbc.databases import EVERY, SERVERS, Database, SqliteDatabase
-from tests.servers.mysql import mariadb, mysql  # noqa: F401
-from tests.servers.postgres import postgres  # noqa: F401
 
 
 def _marked(kinds):

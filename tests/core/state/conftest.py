@@ -1,1 +1,0 @@
-from tests.servers.postgres import postgres  # noqa: F401

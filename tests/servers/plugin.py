@@ -1,0 +1,66 @@
+"""The pytest plugin that offers the servers as fixtures, and deals the tests out so that each starts once.
+
+Each worker has its own fixtures, so the tests of a server form a group, which goes to one worker.
+"""
+
+import pytest
+
+from tests.servers.ftp import ftp
+from tests.servers.hdfs import hdfs
+from tests.servers.kafka import kafka
+from tests.servers.minio import minio
+from tests.servers.mysql import mariadb, mysql
+from tests.servers.openssh import openssh
+from tests.servers.postgres import postgres
+from tests.servers.redis import redis_cluster, redis_server
+
+__all__ = [
+    "ftp",
+    "hdfs",
+    "kafka",
+    "mariadb",
+    "minio",
+    "mysql",
+    "openssh",
+    "postgres",
+    "redis_cluster",
+    "redis_server",
+]
+
+# A test that needs several goes with the first, which takes longest to start. The others start again there.
+SERVERS = ("kafka", "hdfs", "mysql", "mariadb", "postgres", "minio", "openssh", "ftp")
+
+
+def servers_of(item):
+    """Those that a test names as a fixture, as a parameter, or in its `server` mark."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    words = {value.partition("_")[0] for value in parameters if isinstance(value, str)}
+    marked = {name for mark in item.iter_markers("server") for name in mark.args}
+    return [name for name in SERVERS if name in {*item.fixturenames, *words, *marked}]
+
+
+def group_of(item):
+    """None for a test that any worker may run."""
+    if chosen := item.get_closest_marker("xdist_group"):
+        return chosen.args[0]
+    if not item.get_closest_marker("server"):
+        return "releases" if "release" in item.fixturenames else None  # one takes seconds to unpack
+    return next(iter(servers_of(item)), item.path.stem)  # or else its module starts a server of its own
+
+
+def repeats_mariadb(item):
+    """Whether this is the MySQL case of a test that runs on every database, and would go just as on MariaDB."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    on_mysql = any(parameters.get(fixture) == "mysql" for fixture in ("db", "served", "my", "mirror"))
+    return on_mysql and not item.get_closest_marker("differs_on_mysql")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if repeats_mariadb(item):
+            item.add_marker(pytest.mark.exhaustive)
+        if (group := group_of(item)) and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group))
+    # The groups and the tests that ask for more time go first, so that the workers finish together.
+    items.sort(key=lambda item: (not item.get_closest_marker("timeout"), not group_of(item)))
