@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Self
 
@@ -20,9 +21,12 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.api.patterns import Regex, java_pattern
-from seatunnel_core.api.table_names import NamesTables, endings, find_table, no_table
+from seatunnel_core.api.table_names import KnownTables, NamesTables, find_table, no_table
 from seatunnel_core.config.block import Block
 from seatunnel_core.plan.validation import validate
+
+# A regex with an anchor or a negation was written for whole ids: an ending could fit what it excludes.
+_FOR_WHOLE_IDS = re.compile(r"\^|\(\?<?!")
 
 
 class PerTableOptions(Options):
@@ -40,6 +44,7 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     _own: dict[str, Transform[Any]]
     """The transform of each block of `table_transform`, by its `table_path`."""
     _outer: Transform[Any] | None
+    _known: KnownTables
     _chosen: dict[TableId, Transform[Any] | None]
     """The transform of each table that has been met. None lets it pass as it is."""
 
@@ -47,7 +52,7 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def of(cls, block: Block, job: JobContext, create: Callable[[Block], Transform[Any]], label: str) -> Self:
         wrapper = cls(validate(PerTableOptions, block, label, []), job)
         entries = block.get("table_transform") or []
-        wrapper._own, wrapper._chosen = {}, {}
+        wrapper._own, wrapper._known, wrapper._chosen = {}, {}, {}
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, Block) or str(entry.get("table_path") or "") in ("", *wrapper._own):
                 message = f"{label}: each block of table_transform needs a table_path of its own."
@@ -70,18 +75,19 @@ class PerTable(Transform[PerTableOptions], NamesTables):
                     "Name the table after FROM."
                 )
 
-    def match_tables(self, tables: Collection[TableId], *, complete: bool) -> None:
-        paths, matching = self._paths_by_table(tables, complete), self._matching_regex(tables)
-        if complete and self._outer and not matching:
+    def match_tables(self, tables: KnownTables, *, complete: bool) -> None:
+        paths = self._paths_by_table(tables, complete)
+        matching = [table for table in tables if self._matches_regex(table)]
+        if complete and not matching and self.options.table_match_regex != ".*":
             rule = f"table_match_regex '{self.options.table_match_regex}'"
             warn_about_job(no_table(rule, tables, "table_match_regex"))
         chosen: dict[TableId, Transform[Any] | None] = dict.fromkeys(tables)
         chosen |= dict.fromkeys(matching, self._outer)
         chosen |= {table: self._own[path] for table, path in paths.items()}
-        self._chosen = chosen
+        self._known, self._chosen = tables, chosen
 
         for transform in self._all():
-            own_tables = [table for table in tables if chosen[table] is transform]
+            own_tables = {table: name for table, name in tables.items() if chosen[table] is transform}
             if isinstance(transform, NamesTables) and own_tables:
                 transform.match_tables(own_tables, complete=complete)
 
@@ -116,10 +122,10 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def _for(self, table: Table) -> Transform[Any] | None:
         # A change stream can bring a new table before the plan has it.
         while table.id not in (chosen := self._chosen):
-            self.match_tables([*chosen, table.id], complete=False)
+            self.match_tables({**self._known, table.id: str(table.id)}, complete=False)
         return chosen[table.id]
 
-    def _paths_by_table(self, tables: Collection[TableId], complete: bool) -> dict[TableId, str]:
+    def _paths_by_table(self, tables: KnownTables, complete: bool) -> dict[TableId, str]:
         """The `table_path` of the block for each table that has one."""
         candidates: dict[TableId, list[str]] = {}
         for path in self._own:
@@ -142,12 +148,24 @@ class PerTable(Transform[PerTableOptions], NamesTables):
                 warn_about_job(fault)
         return paths
 
-    def _matching_regex(self, tables: Collection[TableId]) -> list[TableId]:
-        """The tables whose whole ids match. If there are none, those with an ending that does.
-
-        Whole ids come first because `test.*`, written for a database, also fits the table `shop.tests`.
-        """
-        pattern = java_pattern(self.options.table_match_regex)
-        if whole := [table for table in tables if pattern.matches(str(table))]:
-            return whole
-        return [table for table in tables if any(pattern.matches(ending) for ending in endings(table))]
+    def _matches_regex(self, table: TableId) -> bool:
+        """By the table's whole id, or by an ending of it. No other table has a say."""
+        regex = self.options.table_match_regex
+        pattern = java_pattern(regex)
+        if pattern.matches(str(table)):
+            return True
+        if _FOR_WHOLE_IDS.search(regex):
+            return False
+        if table.schema and pattern.matches(f"{table.schema}.{table.name}"):
+            return True
+        if not pattern.matches(table.name):
+            return False
+        # `test.*` fits the table `shop.tests`, but may have been written for the database `test`.
+        may_mean_a_database = pattern.matches(f"{table.name}.table")
+        if may_mean_a_database:
+            message = (
+                f"table_match_regex '{regex}' may be for a database, so it is not applied to the table "
+                f"{table}. Start it with `.*[.]` for the names of tables, or with `^` for whole ids."
+            )
+            warn_about_job(ConfigError(message, option="table_match_regex"))
+        return not may_mean_a_database

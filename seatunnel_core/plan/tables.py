@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transform, about_table, type_name
-from seatunnel_core.api.table_names import NamesTables
+from seatunnel_core.api.table_names import NamesTables, ends_with
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 
@@ -17,10 +17,7 @@ def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
     if step.inputs:
         step.input_tables = [table for _, table in step.arriving()] if step.stage else _input_tables(step)
     if isinstance(step.plugin, NamesTables):
-        ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]
-        # A job that is only described may have other variables, and newer tables, when it runs.
-        is_final = connect or not any(table.is_pattern for table in ids)
-        step.plugin.match_tables(list(dict.fromkeys(ids)), complete=is_final and not settings.only_described)
+        _match_tables(step, settings, connect=connect)
     if isinstance(step.plugin, Sink):
         _resolve_sink(step)
     if connect:
@@ -81,6 +78,26 @@ def _input_tables(step: Step[Any]) -> list[Table]:
     if any(len(other.output_tables) != 1 for other in step.inputs):
         raise ConfigError("a list of inputs cannot hold one with many tables. Give that one its own step.")
     return [replace(union_of(tables), keys=())]
+
+
+def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None:
+    sources = [other for other in step.upstream() if isinstance(other.plugin, Source)]
+    fullest = {table: name for source in sources for table, name in _names_in_the_database(source).items()}
+    ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]
+    has_patterns = any(table.id.is_pattern for source in sources for table in source.output_tables)
+    # A job that is only described may have other variables, and newer tables, when it runs.
+    complete = (connect or not has_patterns) and not settings.only_described
+    step.plugin.match_tables({table: fullest.get(table, str(table)) for table in ids}, complete=complete)
+
+
+def _names_in_the_database(source: SourceStep) -> dict[TableId, str]:
+    """For the tables whose ids are the endings of those names: `shop.public.staff` for `staff`."""
+    names = {}
+    for table in [*source.output_tables, *(Table(left_out) for left_out in source.plugin.left_out)]:
+        for dataset in source.datasets(table):
+            if dataset.table_name and ends_with(dataset.table_name, str(table.id)):
+                names[table.id] = dataset.table_name
+    return names
 
 
 def _missing_inputs(step: Step[Any]) -> list[TableId]:

@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 
 from seatunnel_core.api import Column, ConfigError, Table
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.table_names import find_table
+from seatunnel_core.api.table_names import by_ids_alone, find_table
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.runtime.pace import EpochBounds
@@ -58,7 +58,7 @@ class FrameReader(DataSourceReader):  # type: ignore[misc]
         plan.resolve_tables(connect=True)
         [source], tables = plan.sources, {str(table.id): table for table in plan.sources[0].output_tables}
         name = self._table or (next(iter(tables)) if len(tables) == 1 else "")
-        found = find_table(name, (table.id for table in tables.values()), "table")
+        found = find_table(name, by_ids_alone(table.id for table in tables.values()), "table")
         if found is None:
             raise ConfigError(
                 f"set the option 'table' to one of its tables.{suggest(name, tables, 'tables')}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -11,7 +11,7 @@ from seatunnel_core.api import Batch, Lineage, Options, Table, TableId, Transfor
 from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.api.patterns import Regex, java_pattern
 from seatunnel_core.api.plugin import OptionsT
-from seatunnel_core.api.table_names import NamesTables, no_table
+from seatunnel_core.api.table_names import KnownTables, NamesTables, no_table
 
 
 class RelabellingTransform(Transform[OptionsT]):
@@ -56,13 +56,15 @@ class TableFilterOptions(Options):
 class TableFilterTransform(RelabellingTransform[TableFilterOptions], NamesTables):
     """Keeps or drops whole tables."""
 
-    def match_tables(self, tables: Collection[TableId], *, complete: bool) -> None:
+    def match_tables(self, tables: KnownTables, *, complete: bool) -> None:
         if complete and not any(self._matches(table) for table in tables):
             patterns = self.options.model_dump(exclude={"pattern_mode"}, exclude_none=True)
             rule = " with ".join(f"{key} '{pattern}'" for key, pattern in patterns.items())
             warn_about_job(no_table(rule or "it", tables, next(iter(patterns), "")))
 
     def relabel(self, table: TableId) -> TableId | None:
+        if table.is_pattern:  # some of the tables that it stands for may pass
+            return table
         return table if self._matches(table) == (self.options.pattern_mode == "INCLUDE") else None
 
     def _matches(self, table: TableId) -> bool:

@@ -117,14 +117,14 @@ def _comparable(value: Any) -> Any:
     return [_comparable(item) for item in value] if isinstance(value, list) else value
 
 
-def check_catalog(table: Table, rule: CatalogRule) -> None:
-    for name, expected, actual in _comparisons(table, rule):
+def check_catalog(table: Table, full_name: str, rule: CatalogRule) -> None:
+    for name, expected, actual in _comparisons(table, full_name, rule):
         if expected is not None and expected != actual:
             message = f"table {table.id} breaks {name}: it has {actual}, not {expected}."
             raise ConfigError(message, option=f"rules.catalog_table_rule.{name}")
 
 
-def _comparisons(table: Table, rule: CatalogRule) -> Iterator[tuple[str, object, object]]:
+def _comparisons(table: Table, full_name: str, rule: CatalogRule) -> Iterator[tuple[str, object, object]]:
     primary = next((key for key in table.keys if key.kind == "PRIMARY_KEY"), None)
     if key_rule := rule.primary_key_rule:
         yield "primary_key_rule", key_rule.primary_key_name, primary and primary.name
@@ -155,7 +155,7 @@ def _comparisons(table: Table, rule: CatalogRule) -> Iterator[tuple[str, object,
         for column in rule.column_rule:
             yield "column_rule", _column(Column(**dict(column))), _column(table.column(column.name))
     if identifier := rule.table_identifier_rule:
-        if not fits(identifier.table, str(table.id)):
+        if not fits(identifier.table, full_name):
             yield "table_identifier_rule", identifier.table, str(table.id)
         yield "table_identifier_rule", identifier.catalog_name, table.catalog
 

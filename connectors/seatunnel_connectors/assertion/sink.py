@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from types import MappingProxyType
 
 from seatunnel_connectors.assertion.checks import check_catalog, check_field, expected_value
 from seatunnel_connectors.assertion.options import AssertOptions, FieldRule, TableRules
@@ -23,14 +24,13 @@ from seatunnel_core.api import (
     SinkAggregatedCommitter,
     SinkWriter,
     Table,
-    TableId,
     Transaction,
     WriterContext,
     about_table,
     type_name,
 )
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.table_names import NamesTables, find_table, fits
+from seatunnel_core.api.table_names import KnownTables, NamesTables, find_table, fits
 
 _CATALOG, _TABLES = "catalog", "table_names"
 _CONFIGS = "rules.tables_configs"
@@ -39,18 +39,19 @@ _CONFIGS = "rules.tables_configs"
 class AssertSink(Sink[AssertOptions], NamesTables):
     """Checks rows against rules. If one is broken, no sink of the job commits."""
 
-    _known: Collection[TableId] = ()
+    _known: KnownTables = MappingProxyType({})
     """The tables that reach it, and those that this run leaves out."""
 
     def get_capabilities(self) -> Capabilities:
         return Capabilities(Guarantee.EXACTLY_ONCE)
 
-    def match_tables(self, tables: Collection[TableId], *, complete: bool) -> None:
+    def match_tables(self, tables: KnownTables, *, complete: bool) -> None:
         self._known = tables
 
     def rules_for(self, table: Table) -> list[TableRules]:
         rules = self.options.rules
-        known = {*self._known, table.id}  # a change stream can bring a new table before the plan has it
+        # A change stream can bring a new table before the plan has it.
+        known = {table.id: str(table.id), **self._known}
         own_rules = [
             own
             for own in rules.tables_configs
@@ -63,7 +64,7 @@ class AssertSink(Sink[AssertOptions], NamesTables):
         names = self.options.rules.table_names
         listed = {str(find_table(name, self._known, "rules.table-names") or name) for name in names}
         left_out = {str(table) for table in self._known} - {str(table.id) for table in self.tables}
-        return listed - left_out == set(with_rows)
+        return len(listed) == len(set(names)) and listed - left_out == set(with_rows)
 
     def get_rules(self, table: Table) -> Sequence[Rule]:
         described: dict[str, list[str]] = defaultdict(list)
@@ -82,7 +83,7 @@ class AssertSink(Sink[AssertOptions], NamesTables):
         for rules in self.rules_for(table):
             if rules.catalog_table_rule:
                 with _judging(_CATALOG):
-                    check_catalog(table, rules.catalog_table_rule)
+                    check_catalog(table, self._known.get(table.id, str(table.id)), rules.catalog_table_rule)
             for rule in rules.field_rules:
                 with _judging(_name_of(rule)):
                     column = table.column(rule.field_name, "rules.field_rules")

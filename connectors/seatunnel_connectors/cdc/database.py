@@ -18,7 +18,7 @@ from seatunnel_connectors.jdbc.connection import Connection
 from seatunnel_connectors.jdbc.dialect import OURS
 from seatunnel_connectors.jdbc.server import ServerDialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
-from seatunnel_core.api.table_names import find_table, fits
+from seatunnel_core.api.table_names import by_ids_alone, find_table, fits
 
 
 def lost_history(reason: str) -> SeaTunnelError:
@@ -97,7 +97,7 @@ class Database(ABC):
         fitting = [table for table in captured if fits(name, str(table))]
         if len(fitting) > 1 and self.dialect.address.database and self.full_id(name) in fitting:
             return self.full_id(name)
-        return find_table(name, fitting, "table-names-config")
+        return find_table(name, by_ids_alone(fitting), "table-names-config")
 
     def chosen_key(self, table: TableId) -> list[str]:
         """The `primaryKeys` that `table-names-config` gives the table, if any."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from seatunnel_core.api import BadValueError, Batch, Column, DataError, Table, TableId
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.table_names import best_fits
+from seatunnel_core.api.table_names import ends_with
 from seatunnel_core.api.transform import Stage, StageInput, StageOutput
 from seatunnel_core.transforms.sql.database import Database, SqlError, plain_errors, spilling_database
 from seatunnel_core.transforms.sql.handover import computing_type, hand_back, hand_in
@@ -87,7 +87,8 @@ class SqlStage(Stage):
             return [_Binding(given.table.id, {names[0]: [n]}) for n, given in enumerate(inputs)]
         for name, positions in found.items():
             if len(positions) > 1:
-                raise refusal(f"{name!r} fits several input tables. Name one by its whole id.")
+                ids = ", ".join(str(inputs[position].table.id) for position in positions)
+                raise refusal(f"{name!r} fits several input tables: {ids}. Name one by its whole id.")
             if not positions:
                 known = [name for given in inputs for name in (given.name, str(given.table.id)) if name]
                 hint = suggest(name, known, "inputs")
@@ -146,8 +147,12 @@ def _named(name: str, inputs: Sequence[StageInput]) -> list[int]:
     for fold in (str, str.lower):
         of_step = [n for n, given in enumerate(inputs) if fold(given.name or "") == fold(name)]
         ids = [fold(str(given.table.id)) for given in inputs]
-        fitting = best_fits(fold(name), ids)
-        by_id = [n for n, table_id in enumerate(ids) if table_id in fitting]
+        by_id = (
+            [n for n, table_id in enumerate(ids) if table_id == fold(name)]
+            or [n for n, table_id in enumerate(ids) if ends_with(table_id, fold(name))]
+            # Not a bare id: `hr.staff` must not read the `staff` of another schema.
+            or [n for n, table_id in enumerate(ids) if "." in table_id and ends_with(fold(name), table_id)]
+        )
         if len(of_step) == 1 or by_id:
             return of_step if len(of_step) == 1 else by_id
     return []

@@ -7,6 +7,8 @@ from seatunnel_core.api import TableId
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.runner import run_to_end
+from seatunnel_dagster import build_definitions
+from tests.support.project import parquet_sink
 
 SPELLINGS = ["staff", "public.staff", "shop.public.staff"]
 
@@ -70,20 +72,70 @@ def test_two_blocks_for_one_table(project):
     assert "are both for the table" in warning
 
 
+@pytest.mark.server
+@pytest.mark.parametrize("other", ["hr.staff", "elsewhere.public.staff"])
+def test_a_rule_for_another_schema_or_database_does_not_fit_a_short_id(project, rows, pg, caplog, other):
+    pg.sql("CREATE TABLE staff (id int, password text); INSERT INTO staff VALUES (1, 'x')")
+    source, showing = (
+        pg.jdbc("table_path = staff"),
+        f'{{ table_path = "{other}", include_fields = [password] }}',
+    )
+    assert rows(source, f"Filter {{ exclude_fields = [password], table_transform = [{showing}] }}") == [
+        {"id": 1}
+    ]
+    assert f"'{other}' matches no table" in caplog.text
+    for rule in (f'catalog_table_rule.table_identifier_rule.table = "{other}"', f'table-names = ["{other}"]'):
+        assert other in project.error(source, f"Assert {{ rules {{ {rule} }} }}")
+
+
+def test_one_table_is_not_two_of_an_asserts_tables(project):
+    sink = 'Assert { rules { table-names = ["eu.staff", "us.staff"] } }'
+    assert "the tables with rows are ['staff']" in project.error(tables("staff"), sink)
+
+
+IDS = ["shop.public.staff", "shop.public.tests", "test.public.pay"]
+
+
 @pytest.mark.parametrize(
-    ("regex", "untouched"),
+    ("regex", "matched"),
     [
-        ("public[.]staff", ["shop.public.tests", "test.public.pay"]),
-        ("staff|pay", ["shop.public.tests"]),
-        ("test.*", ["shop.public.staff", "shop.public.tests"]),
+        ("public[.]staff", ["shop.public.staff"]),
+        ("public[.].*", IDS),
+        ("staff|.*[.]pay", ["shop.public.staff", "test.public.pay"]),
+        ("test.*", ["test.public.pay"]),
+        (".*[.]test.*", ["shop.public.tests"]),
+        ("(?!shop[.]).*", ["test.public.pay"]),
+        ("^staff", []),
     ],
 )
-def test_a_regex_matches_whole_ids_or_else_their_endings(project, received, regex, untouched):
-    source = tables("shop.public.staff", "shop.public.tests", "test.public.pay")
-    project.run(
-        source, "Calling {}", f'Filter {{ table_match_regex = "{regex}", exclude_fields = [password] }}'
+def test_a_regex_matches_a_table_by_its_id_or_an_ending_whatever_the_other_tables(
+    project, received, regex, matched
+):
+    transform = f'Filter {{ table_match_regex = "{regex}", exclude_fields = [password] }}'
+    for ids in (IDS, *([table] for table in IDS)):
+        received.clear()
+        project.run(tables(*ids), "Calling {}", transform)
+        assert with_passwords(received) == [table for table in ids if table not in matched]
+
+
+def test_a_regex_that_may_be_for_a_database_or_a_table_is_a_warning(project):
+    def warnings(regex):
+        transform = f'Filter {{ table_match_regex = "{regex}", exclude_fields = [password] }}'
+        return project.plan(tables(*IDS), "Console {}", transform).warnings
+
+    [warning] = warnings("test.*")
+    assert "is not applied to the table shop.public.tests" in warning and warnings("^test.*") == []
+
+
+def test_a_table_filter_after_a_pattern(project, received):
+    project.sql(
+        "CREATE TABLE staff (id int, password text); INSERT INTO staff VALUES (1, 'x'); CREATE TABLE pay (n int)"
     )
-    assert with_passwords(received) == untouched
+    source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = ".*", use_regex = true }'
+    transforms = f"TableFilter {{ table_pattern = staff }}, {hiding('staff')}"
+    job = project.job(source, parquet_sink("out/${table_name}"), transforms, env="strict = true")
+    assert build_definitions(job).resolve_job_def("job").execute_in_process().success
+    assert project.parquet() == [(1,)]
 
 
 @pytest.mark.parametrize(
@@ -143,3 +195,8 @@ def test_the_rules_of_an_assert(project, table, name):
 def test_the_tables_of_a_query(rows, name):
     query = f"select count(*) as n from {name} s cross join pay"
     assert rows(tables("public.staff", "pay"), f'Sql {{ query = "{query}" }}') == [{"n": 1}]
+
+
+def test_a_query_prefers_the_table_whose_id_ends_with_its_name(rows, received):
+    rows(tables("staff", "shop.hr.staff"), 'Sql { query = "select distinct id from hr.staff" }')
+    assert [str(batch.table.id) for batch in received] == ["shop.hr.staff"]
