@@ -16,33 +16,31 @@ SLOWLY = {"read_limit.rows_per_second": 100}
 
 
 def stored_fields(job, name):
-    """The paths of the fields in one of the job's records, and the format versions that it declares."""
+    """The path of each field in one of the job's records, with the versions of the formats around it."""
     with closing(sqlite3.connect(job.parent / ".seatunnel/state.db")) as state:
         query = "SELECT value FROM records WHERE job = ? AND name = ?"
         [(text,)] = state.execute(query, (job.stem, name))
-    versions = set(re.findall(r'"(format|version)":\s*(\d+)', text))
-    return set(_paths(json.loads(text))), versions
+    return dict(_fields(json.loads(text)))
 
 
-def _paths(value, above=""):
+def _fields(value, above="", versions=()):
     if isinstance(value, list):
         for member in value:
-            yield from _paths(member, above)
+            yield from _fields(member, above, versions)
     elif isinstance(value, dict):
+        versions += tuple((above, value[key]) for key in ("format", "version") if key in value)
         for key, member in value.items():
             # Any other key is data, such as the name of a file or a staging table.
             path = f"{above}/{key if re.fullmatch('[A-Za-z_]+', key) else '*'}"
-            yield path
-            yield from _paths(member, path)
+            yield path, set(versions)
+            yield from _fields(member, path, versions)
 
 
 def assert_no_field_is_gone(released, today):
-    """Catches the renaming of a field that only a rare path reads."""
-    (released_fields, released_versions), (fields, versions) = released, today
-    if versions == released_versions:
-        assert released_fields - fields == set(), (
-            "keep these, or raise the version and migrate: see docs/state.md"
-        )
+    """Unless a format around it has a new version. This catches a renamed field that only a rare path reads."""
+    unchanged = set().union(*today.values())
+    gone = [path for path, versions in released.items() if path not in today and versions <= unchanged]
+    assert gone == [], "keep these, or raise the version and migrate: see docs/state.md"
 
 
 def remove_input(bench):

@@ -138,6 +138,8 @@ def _default(value):
     """None means that the code decides, and an object's text may change."""
     if isinstance(value, enum.Enum):
         return [f"default {value.name}"]
+    if isinstance(value, list) and value:
+        return [f"default {json.dumps(value, default=str)}"]
     return [f"default {value}"] if isinstance(value, str | int | float) else []
 
 
@@ -180,17 +182,21 @@ def job_files():
 
 
 def _options(subject, options, above=()):
-    """An option that is only accepted has no facts, so it may gain a meaning later."""
+    """A refused option may come to be accepted, and an accepted one may gain an effect."""
     yield subject, []
-    for key in (*options.aliases, *options.ignored, *options.unsupported):
+    for key in options.unsupported:
         yield f"{subject}{INSIDE}{key}", []
+    for key in options.ignored:
+        yield f"{subject}{INSIDE}{key}", ["accepted"]
+    for key, target in options.aliases.items():
+        yield f"{subject}{INSIDE}{key}", ["accepted", f"means {target}"]
     for key, field in options.fields_by_key().items():
         wanted = bare_type(field.annotation)
         member = next(
             (bare_type(inner) for inner in get_args(wanted) if is_options(inner) or choices(inner)), wanted
         )
         facts = [REQUIRED] if field.is_required() else _default(field.default)
-        facts += ["has an effect", *(f"choice {word}" for word in choices(member))]
+        facts += ["accepted", "has an effect", *(f"choice {word}" for word in choices(member))]
         yield f"{subject}{INSIDE}{key}", facts
         if is_options(member) and member not in (*above, options):
             yield from _options(f"{subject}{INSIDE}{key}", member, (*above, options))

@@ -67,7 +67,8 @@ def test_the_position_of_a_fake_source(project, release):
     assert project.parquet() == numbered(200)
 
 
-def test_the_position_of_a_polled_url(project, release):
+def test_the_position_of_a_polled_url_opens(project, release):
+    """Each poll reads all that the server has, so there is no gap or repeat to look for."""
     with WebServer() as web:
         web.answer = lambda request: b"old"
         source = f'Http {{ url = "{web.url}", poll_interval_millis = 50 }}'

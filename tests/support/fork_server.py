@@ -72,11 +72,13 @@ def run(request):
     try:
         runpy.run_module(request["module"], run_name="__main__", alter_sys=True)
     except SystemExit as ending:
-        leave(ending.code or 0)
+        if not isinstance(ending.code, int):
+            raise
+        leave(ending.code)
 
 
 def leave(code):
-    """Ends as an interpreter does, but does not take its modules apart, which is slow."""
+    """Waits for the threads and exits, without the slow clean-up of an interpreter or its `atexit` calls."""
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             thread.join()
