@@ -111,10 +111,11 @@ def paths_under(folder, pattern="*"):
 
 
 def wait_until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.02
     while not (result := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(0.3, pause * 1.3)  # looking often would take the core from what is awaited
     return result
 
 
