@@ -3,11 +3,9 @@
 What a job stores holds absolute paths and lives partly in servers, so it cannot be kept as files.
 """
 
-import io
 import os
 import subprocess
 import sys
-import tarfile
 import tomllib
 from pathlib import Path
 
@@ -30,8 +28,8 @@ class Release:
     def __init__(self, commit, folder):
         self.commit, self.folder = commit, folder
         archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, filter="data")
+        folder.mkdir(exist_ok=True)
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
         self._write_metadata()
         paths = (folder, folder / "connectors", Path(__file__).with_name("programs"))
         self.variables = {"PYTHONPATH": os.pathsep.join(map(str, paths))}
