@@ -152,6 +152,7 @@ def test_a_queued_run_holds_the_next_one_back(project, stream):
     assert stream.tick() == f"Run {run.run_id} is NOT_STARTED."
 
 
+@pytest.mark.packaging
 def test_a_second_run_never_overlaps_and_a_terminated_one_publishes_nothing(project, stream):
     project.job(
         watched(),
@@ -175,6 +176,7 @@ def test_a_second_run_never_overlaps_and_a_terminated_one_publishes_nothing(proj
 @pytest.mark.parametrize(
     ("point", "reason"), [("after:prepare", "new data"), ("after:rename", "pending commit")]
 )
+@pytest.mark.packaging
 @pytest.mark.xdist_group("launches")
 def test_a_run_left_started_by_a_crash_does_not_block_the_stream(project, stream, point, reason):
     project.job(watched(), SINKS, env=STREAM)
@@ -189,6 +191,7 @@ def test_a_run_left_started_by_a_crash_does_not_block_the_stream(project, stream
 
 
 @pytest.mark.parametrize(("point", "rows"), [("before:decide", 150), ("after:database_commit", 100)])
+@pytest.mark.packaging
 @pytest.mark.xdist_group("launches")
 def test_a_re_execution_from_failure_finishes_a_decided_epoch_and_otherwise_loads_afresh(
     project, stream, point, rows
