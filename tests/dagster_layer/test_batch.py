@@ -6,7 +6,7 @@ import dagster as dg
 import probes
 import pytest
 
-from seatunnel_connectors.jdbc import commit
+from seatunnel_connectors.jdbc.sink import commit
 from seatunnel_core import SeaTunnelError
 from seatunnel_dagster import build_definitions
 from tests.dagster_layer.reading import execute, files, graph, metadata

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.cdc import evolution
 from seatunnel_connectors.cdc.position import Position, Tracked
-from seatunnel_connectors.jdbc.decoding import decode_rows
+from seatunnel_connectors.jdbc.source.decoding import decode_rows
 from seatunnel_core.api import Collector, DataError, TableId, Truncate, about_table
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from typing import Self
 
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.position import Position, Tracked
-from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.decoding import decode_rows
+from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.options import ReadOptions
-from seatunnel_connectors.jdbc.ranges import key_ranges
-from seatunnel_connectors.jdbc.reads import Read
+from seatunnel_connectors.jdbc.source.decoding import decode_rows
+from seatunnel_connectors.jdbc.source.ranges import key_ranges
+from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_core.api import BadRow, Batch, Table, TableId, TransientError
 
 

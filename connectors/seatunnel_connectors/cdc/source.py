@@ -15,7 +15,7 @@ from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked
 from seatunnel_connectors.cdc.reader import LOG, SNAPSHOT, CdcReader
 from seatunnel_connectors.cdc.snapshot import Snapshot
-from seatunnel_connectors.jdbc.reads import placeholder
+from seatunnel_connectors.jdbc.source.reads import placeholder
 from seatunnel_core.api import (
     Boundedness,
     ConfigError,

@@ -10,9 +10,9 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.dialect import Dialect
-from seatunnel_connectors.jdbc.target import Feed
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.sink.target import Feed
 from seatunnel_connectors.jdbc.values import WHOLE_ROWS
 from seatunnel_core.api import Batch, Column, Table, TransientError
 

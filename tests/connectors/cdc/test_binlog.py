@@ -2,7 +2,8 @@
 
 import pytest
 
-from seatunnel_connectors.cdc import binlog, mysql_checks
+from seatunnel_connectors.cdc.mysql import binlog
+from seatunnel_connectors.cdc.mysql import checks as mysql_checks
 from tests.connectors.cdc.mirror import TABLE, Mirror
 from tests.connectors.jdbc.databases import Database
 from tests.servers.mysql import MySql80

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatunnel_connectors.jdbc.postgres import PostgresDialect
+from seatunnel_connectors.jdbc.dialects.postgres.dialect import PostgresDialect
 from tests.connectors.cdc.mirror import ALL, TABLE, Mirror, advice_in
 from tests.connectors.jdbc.databases import Database
 from tests.servers.mysql import MariaDb, MySql, MySql80

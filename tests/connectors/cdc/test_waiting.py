@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatunnel_connectors.cdc import binlog
+from seatunnel_connectors.cdc.mysql import binlog
 from seatunnel_core.plan.planner import plan_job
 from seatunnel_core.runner import open_ledger
 from seatunnel_core.runtime.positions import measure_lag

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from seatunnel_connectors.jdbc import commit
-from seatunnel_connectors.jdbc.connection import Connection
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.sink import commit
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.runtime import publish
 from tests.support.project import fixed_rows

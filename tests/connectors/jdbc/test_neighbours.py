@@ -8,8 +8,8 @@ from contextlib import suppress
 import probes
 import pytest
 
-from seatunnel_connectors.jdbc import commit
-from seatunnel_connectors.jdbc.writer import StagingWriter
+from seatunnel_connectors.jdbc.sink import commit
+from seatunnel_connectors.jdbc.sink.writer import StagingWriter
 from seatunnel_core import run_job
 from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, wait_until, watched
 

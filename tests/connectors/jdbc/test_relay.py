@@ -4,8 +4,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seatunnel_connectors.jdbc import postgres_copy, reads, relay
-from seatunnel_connectors.jdbc.sink import JdbcSink
+from seatunnel_connectors.jdbc import relay
+from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
+from seatunnel_connectors.jdbc.sink.plugin import JdbcSink
+from seatunnel_connectors.jdbc.source import reads
 from seatunnel_core import SeaTunnelError
 from tests.connectors.jdbc.test_types import POSTGRES, fill
 from tests.support.project import parquet_sink

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from seatunnel_connectors.jdbc import mysql_bulk
+from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
 from tests.servers.base import free_port

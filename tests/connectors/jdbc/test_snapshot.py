@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from seatunnel_connectors.jdbc import mysql_locks
-from seatunnel_connectors.jdbc.connection import Connection
-from seatunnel_connectors.jdbc.source import JdbcSource
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.mysql import locks as mysql_locks
+from seatunnel_connectors.jdbc.source.plugin import JdbcSource
 from tests.connectors.jdbc.databases import values
 from tests.support.project import numbered, parquet_sink, wait_until
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from seatunnel_connectors.jdbc import reads
+from seatunnel_connectors.jdbc.source import reads
 from tests.support.project import fixed_rows, parquet_sink
 
 pytestmark = pytest.mark.differs_on_mysql

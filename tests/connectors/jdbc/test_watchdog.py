@@ -6,8 +6,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from seatunnel_connectors.jdbc import commit, watchdog
-from seatunnel_connectors.jdbc.writer import StagingWriter
+from seatunnel_connectors.jdbc import watchdog
+from seatunnel_connectors.jdbc.sink import commit
+from seatunnel_connectors.jdbc.sink.writer import StagingWriter
 from tests.connectors.jdbc.databases import values
 from tests.servers.base import need
 from tests.support.project import fixed_rows, numbered, parquet_sink

@@ -17,8 +17,8 @@ __all__ = ["inject"]
 
 STEPS |= {
     "rename": "os:replace",
-    "database_commit": "seatunnel_connectors.jdbc.commit:commit",
-    "database_create": "seatunnel_connectors.jdbc.markers:create",
+    "database_commit": "seatunnel_connectors.jdbc.sink.commit:commit",
+    "database_create": "seatunnel_connectors.jdbc.sink.markers:create",
     "kafka_send": "seatunnel_connectors.kafka.sender:Sender.send",
     "kafka_commit": "seatunnel_connectors.kafka.sender:Sender.commit",
     "group_commit": "seatunnel_connectors.kafka.cluster:Cluster.set_group_offsets",

@@ -1,0 +1,1 @@
+"""MySQL-CDC: changes from the binlog of MySQL or MariaDB."""

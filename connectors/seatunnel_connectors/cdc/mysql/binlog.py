@@ -1,0 +1,290 @@
+"""Reads the binlog of MySQL or MariaDB, over a connection that PyMySQL has made.
+
+The events are decoded here, since the library that does so turns zero dates into NULL.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from seatunnel_connectors.cdc.capture import Capture
+from seatunnel_connectors.cdc.database import Log, lost_history
+from seatunnel_connectors.cdc.mysql import binlog_tables
+from seatunnel_connectors.cdc.mysql.binlog_statements import Effect, effect_of
+from seatunnel_connectors.cdc.mysql.binlog_values import Reader
+from seatunnel_connectors.cdc.mysql.checks import parse_version
+from seatunnel_connectors.cdc.position import Tracked, native_of, primary_key
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_core.api import ConfigError, DataError, RowKind, TableId, TransientError
+
+if TYPE_CHECKING:
+    from seatunnel_connectors.cdc.mysql.source import MySqlDatabase
+
+FILE_SHIFT = 40
+"""A place is a file's number, and this many bits for an offset in it."""
+
+_DUMP = 0x12
+_MOST_OFFSET = (1 << 32) - 1
+"""That a dump can be asked to start at. A large transaction takes a file past it."""
+_UNKNOWN_COMMAND = 1047
+_HEADER = struct.Struct("<xIBxxxxIIxx")
+_QUERY, _ROTATE, _FORMAT, _XID, _TABLE_MAP, _INCIDENT, _XA_PREPARE, _MARIADB_GTID = (
+    2,
+    4,
+    15,
+    16,
+    19,
+    26,
+    38,
+    162,
+)
+_HEARTBEATS, _GTIDS = (27, 41), (33, 34, 42)
+_UPDATE = (int(RowKind.UPDATE_BEFORE), int(RowKind.UPDATE_AFTER))
+_ROWS = {23: (int(RowKind.INSERT),), 24: _UPDATE, 25: (int(RowKind.DELETE),)}
+_ROWS |= {code + 7: kinds for code, kinds in _ROWS.items()}
+_PARTIAL_ROWS = (39, *range(166, 172))  # a JSON diff, or compressed
+_UNREADABLE = {18: "binlog_format", 40: "binlog_transaction_compression", 165: "log_bin_compress"}
+_HEARTBEAT_NANOSECONDS = 50_000_000
+_STRICT_MODES = 1 << 21 | 1 << 22  # STRICT_TRANS_TABLES and STRICT_ALL_TABLES
+
+
+def _is_strict(status: bytes) -> bool:
+    """From a statement's status variables, which begin with its flags (code 0) and `sql_mode` (code 1)."""
+    mode = status[5:] if status[:1] == b"\0" else status
+    return mode[:1] == b"\1" and bool(int.from_bytes(mode[1:9], "little") & _STRICT_MODES)
+
+
+class Binlog(Log):
+    def __init__(
+        self, database: MySqlDatabase, connection: Connection, capture: Capture, replica: int
+    ) -> None:
+        self._database = database
+        self._connection = connection
+        self._capture = capture
+        self._redefined: dict[TableId, set[str]] = {}
+        """The columns that were redefined since their table's last row."""
+        self._position = capture.position
+        self._here = self._position.at or 0
+        if self._here % (1 << FILE_SHIFT) > _MOST_OFFSET:
+            self._here = self._here >> FILE_SHIFT << FILE_SHIFT | 4
+        self._version: tuple[int, ...] = ()
+        self._has_begun = self._is_xa = False
+        self._maps: dict[bytes, tuple[TableId, Sequence[Reader], int] | None] = {}
+        """By a table's number in this transaction: its readers, and how many are of its own columns."""
+        self._aligned: dict[TableId, tuple[bytes, Tracked, Sequence[Reader]]] = {}
+        self._touched: set[TableId] = set()
+        self._has_checksums = connection.value("SELECT @@global.binlog_checksum") != "NONE"
+        for word in ("master", "source"):
+            connection.execute(
+                f"SET @{word}_binlog_checksum = @@global.binlog_checksum, "
+                f"@{word}_heartbeat_period = {_HEARTBEAT_NANOSECONDS}, @mariadb_slave_capability = 4"
+            )
+        self._is_checked = False
+        file, _, offset = database.spell(self._here).rpartition(":")
+        with connection.explained():
+            connection.raw._execute_command(
+                _DUMP, struct.pack("<IHI", int(offset), 0, replica) + file.encode()
+            )
+        while not self._is_checked:  # now, since a run with nothing to read would not get that far
+            self.advance()
+
+    def advance(self) -> bool:
+        packet = self._receive()
+        created, code, size, offset = _HEADER.unpack_from(packet)
+        if code == _FORMAT:
+            self._has_checksums = bool(packet[-5])
+            self._version = parse_version(packet[_HEADER.size + 2 :][:50].decode(errors="replace"))
+            self._check_file(created)
+            return True
+        if code in _HEARTBEATS:
+            return False
+        body = packet[_HEADER.size : -4 if self._has_checksums else None]
+        if self._has_checksums and zlib.crc32(packet[1:-4]) != int.from_bytes(packet[-4:], "little"):
+            raise DataError(f"the binlog is damaged after {self._database.spell(self._here)}.")
+        start = self._position.at or 0
+        was_read = self._here < start
+        if code == _ROTATE:
+            number = int(body[8:].rpartition(b".")[2])
+            self._here, self.in_transaction = number << FILE_SHIFT | int.from_bytes(body[:8], "little"), False
+        else:
+            if not was_read:
+                self._take(code, body, created)
+            if offset:  # it has 32 bits, which one large transaction can pass
+                self._here += (offset - self._here) % (1 << 32)
+            elif self.in_transaction:  # where later versions of MariaDB give none
+                self._here += size
+        if (
+            was_read
+        ):  # no epoch may end on the way to the start, or a series of short runs would never get there
+            self.in_transaction = self._here < start
+        if not self.in_transaction:
+            self._position.at = self._here
+        return True
+
+    def _receive(self) -> bytes:
+        try:
+            packet: bytes = self._connection.raw._read_packet().get_all_data()
+        except Exception as error:
+            if error.args[:1] == (1236,) and not re.search(r"same server_(uu)?id", error.args[1]):
+                raise lost_history(f"the server cannot send its binlog ({error.args[1]})") from None
+            if error.args[:1] == (_UNKNOWN_COMMAND,):
+                raise ConfigError(
+                    f"{self._database.dialect.address} is a pooler or a proxy that does not pass on the "
+                    "binlog. Give the address of the server itself.",
+                    option="url",
+                ) from None
+            with self._connection.explained():
+                raise
+        if packet[0]:
+            raise TransientError("the server has ended the replication.")
+        return packet
+
+    def _check_file(self, created: int) -> None:
+        """After a reset of the binlog, new files take the names of the old."""
+        origin, number = self._position.origin, self._here >> FILE_SHIFT
+        if origin.get("file") == number and origin["created"] != created:
+            raise lost_history("the binlog was reset")
+        origin.update(file=number, created=created)
+        self._is_checked = True
+
+    def _take(self, code: int, body: bytes, seconds: int) -> None:
+        if code in _ROWS:
+            self._rows(code, body, seconds)
+        elif code == _TABLE_MAP:
+            self._maps[body[:6]] = self._map(body[8:])
+        elif code in (_XID, _XA_PREPARE):
+            self.in_transaction = False
+        elif code in _GTIDS or code == _MARIADB_GTID:
+            flags = (
+                body[12] if code == _MARIADB_GTID else 1
+            )  # MariaDB logs no BEGIN, but says if it means one
+            self.in_transaction, self._has_begun, self._is_xa = True, not flags & 1, bool(flags & 64)
+            self._maps, self._touched = {}, set()
+        elif code == _QUERY:
+            start = 13 + int.from_bytes(body[11:13], "little")
+            database, sql = body[start : start + body[8]].decode(), body[start + body[8] + 1 :]
+            self._statement(sql.decode(errors="replace"), database, _is_strict(body[13:start]))
+        elif code in _PARTIAL_ROWS and (mapped := self._maps.get(body[:6])):
+            self._capture.copy_again(mapped[0])
+        elif code == _INCIDENT or code in _UNREADABLE:
+            cause = f"a session's {_UNREADABLE[code]}" if code in _UNREADABLE else "a fault of the server"
+            raise lost_history(f"{cause} has left a gap in the binlog at {self._database.spell(self._here)}")
+
+    def _statement(self, sql: str, database: str, is_strict: bool) -> None:
+        if sql == "BEGIN" or sql.startswith("XA START"):
+            self.in_transaction, self._has_begun, self._is_xa = True, True, sql != "BEGIN"
+            return
+        if sql.startswith("ROLLBACK"):  # logged only if some other table could not be rolled back
+            self._apply(Effect(doubtful=self._touched))
+        elif sql != "COMMIT":
+            effect = effect_of(sql, database, is_strict=is_strict)
+            if "\ufffd" in sql:  # its client's character set is not UTF-8, so we cannot read such names
+                effect.doubtful |= {table for table in self._capture.tables if not str(table).isascii()}
+            self._apply(effect)
+        self.in_transaction = self._has_begun = self._has_begun and sql not in ("COMMIT", "ROLLBACK")
+
+    def _followed(self, table: TableId | None) -> TableId | None:
+        table = table and self._database.folded(table)
+        return table if self._capture.follows(table, self._position.at or 0) else None
+
+    def _apply(self, effect: Effect) -> None:
+        capture = self._capture
+        if table := self._followed(effect.truncated):
+            capture.truncate(table)
+        if (self._position.at or 0) < self._position.described_at:
+            return  # the tables' description already has this statement's effect
+        if (table := self._followed(effect.altered)) and (effect.dropped or effect.renamed):
+            old = capture.tables[table]
+            kept = [column for column in old.table.columns if column.name.lower() not in effect.dropped]
+            names = {column.name: effect.renamed.get(column.name.lower(), column.name) for column in kept}
+            columns = tuple(replace(column, name=names[column.name]) for column in kept)
+            key = primary_key(*(names[name] for name in old.table.key() if name in names))
+            now = replace(old, table=replace(old.table, columns=columns, keys=key))
+            capture.reshape(now, {new: name for name, new in names.items()})
+        doubtful = set(map(self._database.folded, effect.doubtful))
+        if table:
+            # No table map shows the type in between, which may have rounded the values.
+            if effect.redefined & self._redefined.setdefault(table, set()):
+                doubtful.add(table)
+            self._redefined[table] |= effect.redefined
+        for table in filter(self._followed, capture.tables):
+            if doubtful & {table, replace(table, name="")}:
+                capture.copy_again(table)
+
+    def _map(self, body: bytes) -> tuple[TableId, Sequence[Reader], int] | None:
+        named, rest = binlog_tables.name_of(body)
+        if not (table := self._followed(named)):
+            return None
+        self._redefined.pop(table, None)
+        capture = self._capture
+        compared, tracked, readers = self._aligned.get(table, (b"", None, ()))
+        if compared != rest or tracked is not capture.tables[table]:
+            readers = self._align(table, rest)
+            self._aligned[table] = rest, capture.tables[table], readers
+        return table, readers, len(capture.tables[table].table.columns)
+
+    def _align(self, table: TableId, table_map: bytes) -> Sequence[Reader]:
+        database, old = self._database, self._capture.tables[table]
+        if (fields := database.fields_of(table, table_map, self._version)) is None:
+            self._capture.reshape(old, None)
+            return ()
+        same = {(c.name, binlog_tables.as_logged(native_of(c))): c for c in old.table.columns}
+        columns = tuple(
+            same.get((field.name, field.native))
+            or database.as_asked(database.column(field.name, field.native))
+            for field in fields
+            if not field.name.startswith("DB_ROW_HASH_")  # MariaDB's own, and always the last
+        )
+        if columns != old.table.columns:
+            now = replace(old, table=replace(old.table, columns=columns))
+            self._capture.reshape(now, database.origins(old, now))
+        return [field.read for field in fields]
+
+    def _rows(self, code: int, body: bytes, seconds: int) -> None:
+        if not self.in_transaction:
+            raise ConfigError(
+                "this is inside a transaction. Give the place of its first event.",
+                option="startup.specific-offset.pos",
+            )
+        if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):
+            return
+        (table, readers, width), capture, kinds = mapped, self._capture, _ROWS[code]
+        if self._is_xa:
+            raise lost_history(f"an XA transaction, which may yet be rolled back, has changed table {table}")
+        count, at = binlog_tables.length_at(
+            body, 8 + (int.from_bytes(body[8:10], "little") if code >= 30 else 0)
+        )
+        size, every = (count + 7) // 8, (1 << count) - 1
+        for _ in kinds:
+            if (
+                int.from_bytes(body[at : at + size], "little") & every != every
+            ):  # a session's binlog_row_image
+                capture.copy_again(table)
+                return
+            at += size
+        rows = capture.rows(table)
+        self._touched.add(table)
+        capture.size += len(body)
+        while at < len(body):
+            capture.count += 1
+            for kind in kinds:
+                nulls, at = int.from_bytes(body[at : at + size], "little"), at + size
+                row: list[Any] = [kind]
+                for read in readers:
+                    if nulls & 1:
+                        row.append(None)
+                    else:
+                        value, at = read(body, at)
+                        row.append(value)
+                    nulls >>= 1
+                del row[width + 1 :]
+                rows.append(row)
+        rows.stamp(1000 * seconds)
+
+    def close(self) -> None:
+        self._connection.close()

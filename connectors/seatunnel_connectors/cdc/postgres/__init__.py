@@ -1,0 +1,1 @@
+"""Postgres-CDC: changes from a logical replication slot."""

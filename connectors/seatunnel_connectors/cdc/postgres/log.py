@@ -1,0 +1,271 @@
+"""Reads a slot through libpq, and decodes pgoutput's messages."""
+
+from __future__ import annotations
+
+import json
+import re
+import selectors
+import struct
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.cdc.capture import KEY_ONLY, UNCHANGED, Capture, Rows
+from seatunnel_connectors.cdc.database import Log
+from seatunnel_connectors.cdc.position import native_of
+from seatunnel_connectors.cdc.postgres.catalog import Relation
+from seatunnel_connectors.cdc.postgres.sender import Sender
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_core.api import Column, RowKind, SeaTunnelError, TableId, TransientError
+
+if TYPE_CHECKING:
+    from seatunnel_connectors.cdc.postgres.source import PostgresDatabase
+
+_PATIENCE = 0.05
+_SECONDS_BETWEEN_PINGS = 1
+_BODY = 25  # after the frame's type, two places and a time
+_YEAR_2000 = 946_684_800_000
+_INSERT, _BEFORE, _AFTER, _DELETE = map(int, RowKind)
+_int32, _int64 = struct.Struct(">I").unpack_from, struct.Struct(">Q").unpack_from
+_ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
+
+
+class PostgresLog(Log):
+    def __init__(self, database: PostgresDatabase, connection: Connection, capture: Capture) -> None:
+        self._database = database
+        self._connection = connection
+        self._link = connection.raw.pgconn
+        self._capture = capture
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._link.socket, selectors.EVENT_READ)
+        self._relations: dict[int, Relation] = {}
+        self._aligned: dict[int, tuple[TableId, object]] = {}
+        """By relation, the table and its description as they were when last compared."""
+        self._names: dict[int, list[TableId]] = {}
+        """By relation, the latest copied first: one that was renamed is still known by its old name too."""
+        self._copies = -1
+        self._open: dict[int, Rows | None] = {}
+        """By relation, where this transaction's rows go."""
+        self._commit = self._time = self._xid = 0
+        """Of the transaction in hand."""
+        self._confirmed = 0
+        self._described: int | None = None
+        """The last relation that was described since a change. A partition's comes after its table's."""
+        self._silence = 0.0
+        """How long we have listened in vain. A pause of our own, as for a commit, does not count."""
+
+    def start(self, command: str) -> None:
+        from psycopg import errors, pq
+
+        with self._connection.explained():
+            if (result := self._link.exec_(command.encode())).status != pq.ExecStatus.COPY_BOTH:
+                error = errors.error_from_result(result)
+                if isinstance(error, errors.ObjectInUse):  # the sensor looks into the slot for a moment
+                    raise TransientError(f"{error.diag.message_primary}.")
+                raise error
+
+    def advance(self) -> bool:
+        if not (message := self._receive()):
+            return False
+        kind = message[_BODY : _BODY + 1] if message[0] == ord("w") else b"keepalive"
+        if kind in b"IUD":
+            self._change(kind, message)
+        elif kind == b"B":
+            self._commit, microseconds, self._xid = struct.unpack_from(">QqI", message, _BODY + 1)
+            self._time, self.in_transaction, self._open = microseconds // 1000 + _YEAR_2000, True, {}
+        elif kind == b"C":
+            self.in_transaction = False
+            self._reach(_int64(message, _BODY + 10)[0])
+        elif kind == b"R":
+            oid = _int32(message, _BODY + 1)[0]
+            self._relations[oid] = _relation(message, _BODY + 5)
+            self._aligned.pop(oid, None)
+            self._open.pop(oid, None)
+            self._described = oid
+        elif kind == b"T":
+            self._described = None
+            for oid in struct.unpack_from(f">{_int32(message, _BODY + 1)[0]}I", message, _BODY + 6):
+                if self._rows_of(oid) is not None:
+                    self._capture.truncate(self._aligned[oid][0])
+        elif kind == b"keepalive":
+            self._silence = 0
+            # Every transaction that committed before this place has been sent, so idle tables move on too.
+            if not self.in_transaction:
+                self._reach(_int64(message, 1)[0])
+            self._report(_int64(message, 1)[0])
+        return True
+
+    def _receive(self) -> bytes | None:
+        try:
+            size, data = self._link.get_copy_data(1)
+            if not size:
+                self._wait()
+                self._link.consume_input()
+                size, data = self._link.get_copy_data(1)
+            if size < 0:
+                from psycopg import errors
+
+                # Called too early, `get_result` would wait with no deadline, and hold up all other threads.
+                while self._link.is_busy() and self._selector.select(_SECONDS_BETWEEN_PINGS):
+                    self._link.consume_input()
+                if not self._link.is_busy() and (result := self._link.get_result()) and result.error_message:
+                    raise errors.error_from_result(result)
+                raise TransientError("the server has ended the replication.")
+        except Exception:
+            with self._connection.explained():  # too slow to enter for each message
+                raise
+        return bytes(data)
+
+    def _wait(self) -> None:
+        """For a moment. A quiet server is asked to answer, so that a dead connection shows."""
+        if self._selector.select(_PATIENCE):
+            self._silence = 0
+            return
+        before, self._silence = self._silence, self._silence + _PATIENCE
+        timeout = self._database.options.timeout
+        if before <= min(_SECONDS_BETWEEN_PINGS, timeout / 3) < self._silence:
+            self._report(self._confirmed, wants_reply=True)
+        elif self._silence > timeout:
+            is_busy = Sender(self._database.dialect, self._connection).look().is_busy
+            if not is_busy and not self._selector.select(_SECONDS_BETWEEN_PINGS):
+                raise TransientError(
+                    f"{self._database.dialect.address}: the replication has been silent for {timeout:g} s."
+                )
+            self._silence = 0
+
+    def _reach(self, place: int) -> None:
+        self._capture.position.at = max(self._capture.position.at or 0, place)
+
+    def _rows_of(self, oid: int) -> Rows | None:
+        capture = self._capture
+        if self._copies != capture.copies:
+            self._copies, self._names = capture.copies, {}
+            for table, tracked in sorted(capture.tables.items(), key=lambda pair: -(pair[1].since or 0)):
+                self._names.setdefault(tracked.marks["oid"], []).append(table)
+        for table in self._names.get(oid, ()):
+            if capture.follows(table, self._commit):
+                if self._aligned.get(oid, (None, None))[1] is not capture.tables[table]:
+                    self._database.align(capture, table, self._relations[oid], self._xid)
+                    self._aligned[oid] = table, capture.tables[table]
+                return capture.rows(table) if capture.follows(table, self._commit) else None
+        return None
+
+    def _change(self, kind: bytes, message: bytes) -> None:
+        oid = _int32(message, _BODY + 1)[0]
+        if oid not in self._open:
+            part, self._described = self._described, None
+            if part and part != oid and self._rows_of(oid) is not None:
+                self._database.meet_partition(self._capture, self._aligned[oid][0], part)
+            self._open[oid] = self._rows_of(oid)
+        if (rows := self._open[oid]) is None:
+            return
+        self._capture.count += 1
+        self._capture.size += len(message)
+        has_old = message[_BODY + 5] != ord("N")
+        extent = 0 if message[_BODY + 5] == ord("O") else KEY_ONLY
+        first, end = _row(message, _BODY + 6, _INSERT if kind == b"I" else _DELETE + extent)
+        if kind != b"U":
+            rows.append(first)
+        elif has_old:
+            first[0] = _BEFORE + extent
+            _add_update(rows, first, _row(message, end + 1, _AFTER)[0])
+        else:
+            # The key is as it was, and the log has no more of the old row.
+            relation = self._relations[oid]
+            pairs = zip(relation.names, first[1:], strict=True)
+            key = [cell if name in (relation.identity or ()) else None for name, cell in pairs]
+            _add_update(rows, [_BEFORE + KEY_ONLY, *key], first)
+        if UNCHANGED in rows[-1]:
+            rows.unchanged.update(place for place, cell in enumerate(rows[-1]) if cell is UNCHANGED)
+        rows.stamp(self._time)
+
+    def confirm(self, place: int) -> None:
+        self._confirmed = place
+        self._report(place)
+
+    def _report(self, received: int, *, wants_reply: bool = False) -> None:
+        with self._connection.explained():
+            self._link.put_copy_data(
+                struct.pack(">cQQQQ?", b"r", received, self._confirmed, 0, 0, wants_reply)
+            )
+            while self._link.flush():
+                pass
+
+    def close(self) -> None:
+        # A connection that is closed with data unread may take our last confirmation with it.
+        with suppress(Exception):
+            self._link.put_copy_end()
+            self._link.flush()
+            deadline = time.monotonic() + (0 if self.in_transaction else 1)
+            with suppress(SeaTunnelError):
+                while time.monotonic() < deadline:
+                    self._receive()
+        self._selector.close()
+        self._connection.close()
+
+
+def _add_update(rows: Rows, old: list[Any], new: list[Any]) -> None:
+    new[0] = _AFTER
+    if UNCHANGED in new:  # which REPLICA IDENTITY FULL has in the old row
+        new = [a if b is UNCHANGED and a is not None else b for a, b in zip(old, new, strict=True)]
+    rows.extend((old, new))
+
+
+def _row(message: bytes, at: int, kind: int) -> tuple[list[Any], int]:
+    row: list[Any] = [kind]
+    count, at = message[at] << 8 | message[at + 1], at + 2
+    for _ in range(count):
+        if (form := message[at]) == 116:  # text
+            start = at + 5
+            at = start + _int32(message, at + 1)[0]
+            row.append(message[start:at])
+        else:
+            row.append(None if form == 110 else UNCHANGED)
+            at += 1
+    return row, at
+
+
+def _relation(message: bytes, at: int) -> Relation:
+    at = message.index(0, message.index(0, at) + 1) + 1  # past the schema and the name
+    identity, count = struct.unpack_from(">cH", message, at)
+    at, names, types, keys = at + 3, [], [], set()
+    for _ in range(count):
+        end = message.index(0, at + 1)
+        names.append(message[at + 1 : end].decode())
+        types.append(list(struct.unpack_from(">Ii", message, end + 1)))
+        if message[at] & 1:
+            keys.add(names[-1])
+        at = end + 9
+    return Relation(names, types, None if identity == b"f" else frozenset(keys))
+
+
+def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
+    """The log has each value as its type's own text. A snapshot selects a few types in another form."""
+    if pa.types.is_list(column.type):
+        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.string())
+        for letter, word in (
+            (('"t"', '"true"'), ('"f"', '"false"')) if column.type == pa.list_(pa.bool_()) else ()
+        ):
+            lists = pc.replace_substring(lists, letter, word)
+        return lists
+    text = pa.array(cells, pa.binary()).view(pa.string())
+    if pa.types.is_boolean(column.type):
+        return pc.equal(text, "t")
+    if pa.types.is_binary(column.type):
+        return pc.utf8_slice_codeunits(text, len("\\x"))
+    is_money = native_of(column) == "money" and pa.types.is_decimal(column.type)
+    return pc.replace_substring_regex(text, "[$,]", "") if is_money else text
+
+
+def _as_json(array: bytes) -> str:
+    if not array.startswith(b"{") or array.startswith(b"{{"):
+        return "0"  # not a simple list, which the dialect refuses
+    items = (
+        None if plain == b"NULL" else (plain or re.sub(rb"(?s)\\(.)", rb"\1", quoted)).decode()
+        for quoted, plain in _ITEM.findall(array[1:-1])
+    )
+    return json.dumps(list(items))

@@ -1,0 +1,1 @@
+"""What differs between databases, in a package for each."""

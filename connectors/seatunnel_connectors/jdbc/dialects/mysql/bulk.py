@@ -1,0 +1,128 @@
+"""The bulk paths of MySQL and MariaDB."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.jdbc import values
+from seatunnel_connectors.jdbc.client import Connection, RefusalError
+from seatunnel_connectors.jdbc.dialects.base import Dialect, Fetched
+from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, staged_name
+from seatunnel_core.api import Column
+from seatunnel_core.api.text import concat, holds_any, render_text
+
+_STATEMENT_BYTES = 512 << 10
+_SLICE_ROWS = 8192
+# What needs a backslash before it, starting with the backslash.
+_IN_A_FILE, _IN_A_STATEMENT = "\\\t\n", "\\'"
+
+
+def fetch(dialect: Dialect, cursor: Any, query: str, columns: Sequence[Column]) -> Fetched:
+    """The server joins a row's numbers and dates into one field, since the driver's cost is for each field.
+
+    Text and bytes come as they are: joined, a long value would pass the packet limit and turn to NULL.
+    """
+    apart = [column for column in columns if column.type in (pa.string(), pa.binary())]
+    joined = [column for column in columns if column not in apart]
+    fields = [dialect.quote(column.name) for column in apart]
+    if joined:
+        fields.append(f"CONCAT_WS(_binary',', {', '.join(_joinable(dialect, column) for column in joined)})")
+    types = [pa.float64() if pa.types.is_floating(column.type) else column.type for column in joined]
+    cursor.execute(f"SELECT {', '.join(fields)} FROM {dialect.subquery(query)}")
+    size = 16
+    while rows := cursor.fetchmany(size):
+        cells = pa.array(rows, pa.list_(pa.binary(), len(fields)))
+        arrays = {column.name: pc.list_element(cells, number) for number, column in enumerate(apart)}
+        if joined:
+            lines = values.joined(pc.list_element(cells, len(apart)).view(pa.string()), "\n")
+            parsed = values.parse_csv(b"".join((values.CSV_HEADER, lines, b"\n")), types)
+            arrays.update(zip((column.name for column in joined), parsed, strict=True))
+        yield [arrays[column.name] for column in columns]
+        size = values.next_size(len(rows), cells.nbytes, len(fields))
+
+
+def _joinable(dialect: Dialect, column: Column) -> str:
+    value = dialect.exact(dialect.quote(column.name), column.type)
+    if getattr(column.type, "tz", None):
+        value = f"CONCAT({value}, 'Z')"
+    return f"IFNULL({value}, _binary'')" if column.nullable else value
+
+
+def load(dialect: Dialect, connection: Connection, table: str, columns: Sequence[pa.Array]) -> None:
+    names = [SEQUENCE, KIND, *map(staged_name, range(len(columns) - 2))]
+    from_file, packet = connection.rows("SELECT @@local_infile, @@max_allowed_packet")[0]
+    if from_file:
+        _load_data(dialect, connection, table, dict(zip(names, columns, strict=True)))
+        return
+    # MySQL turns LOAD DATA LOCAL off by default.
+    fields = [_sql_value(array) for array in columns]
+    rows = concat("(", pc.binary_join_element_wise(*fields, ","), ")")
+    longest = pc.max(pc.binary_length(rows)).as_py()
+    if longest + 1024 > packet:
+        raise RefusalError("the row is larger than the server's max_allowed_packet")
+    step = max(1, _STATEMENT_BYTES // longest)
+    for start in range(0, len(rows), step):
+        listed = values.joined(rows.slice(start, step), ",").to_pybytes().decode()
+        _run_strictly(connection, f"INSERT INTO {table} VALUES {listed}")
+
+
+def _load_data(dialect: Dialect, connection: Connection, table: str, columns: dict[str, pa.Array]) -> None:
+    decoded = {name: f"UNHEX(@{name})" for name, array in columns.items() if pa.types.is_binary(array.type)}
+    decoded |= {name: f"@{name} = '1'" for name, array in columns.items() if pa.types.is_boolean(array.type)}
+    names = ", ".join(f"@{name}" if name in decoded else name for name in columns)
+    settings = ", ".join(f"{name} = {value}" for name, value in decoded.items())
+
+    def write(start: int) -> Path:
+        fields = (_escaped(array.slice(start, _SLICE_ROWS), _IN_A_FILE) for array in columns.values())
+        lines = pc.binary_join_element_wise(*fields, "\t", null_handling="replace", null_replacement=r"\N")
+        with (path := Path(folder, str(start))).open("wb") as file:
+            file.writelines((values.joined(lines, "\n"), b"\n"))
+        return path
+
+    # The server loads one slice while the next is written.
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+        for path in pool.map(write, range(0, len(columns[SEQUENCE]), _SLICE_ROWS)):
+            _run_strictly(
+                connection,
+                f"LOAD DATA LOCAL INFILE {dialect.literal(str(path))} INTO TABLE {table} "
+                f"CHARACTER SET utf8mb4 ({names}){f' SET {settings}' if settings else ''}",
+            )
+
+
+def _escaped(array: pa.Array, special: str) -> pa.StringArray:
+    if pa.types.is_binary(array.type):
+        return values.to_hex(array)
+    if not pa.types.is_string(array.type):
+        return render_text(array.cast(pa.int8()) if pa.types.is_boolean(array.type) else array)
+    for character in special if holds_any(array, special.encode()) else ():
+        array = pc.replace_substring(array, character, f"\\{character}")
+    return array
+
+
+def _sql_value(array: pa.Array) -> pa.StringArray:
+    quote = "" if pa.types.is_boolean(array.type) else "'"  # a BIT would take '1' for the character
+    literal = concat(quote, _escaped(array, _IN_A_STATEMENT), quote).fill_null("NULL")
+    return concat("UNHEX(", literal, ")") if pa.types.is_binary(array.type) else literal
+
+
+def _run_strictly(connection: Connection, statement: str) -> None:
+    """LOAD DATA LOCAL turns every error into a warning, and rounding is only ever a note."""
+    connection.execute(statement)
+    if warnings := connection.rows("SHOW WARNINGS LIMIT 1"):
+        raise refusal(warnings[0][2])
+
+
+def refusal(message: str) -> RefusalError:
+    """Without the value, and without the stage's names."""
+    shown = re.sub(
+        r"(?s)(?<=Duplicate entry) '.*'(?= for key)|(: ['\"].*| for column .*| at row \d+)", "", message
+    )
+    return RefusalError(shown.rstrip("."), message)

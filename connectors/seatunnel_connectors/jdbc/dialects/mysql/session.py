@@ -1,0 +1,188 @@
+"""Opens a connection to MySQL or MariaDB, and sets its session up."""
+
+from __future__ import annotations
+
+import math
+import re
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, SnapshotLostError
+from seatunnel_connectors.jdbc.dialects.base import OURS, Purpose
+from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
+from seatunnel_connectors.jdbc.dialects.mysql.drivers import MySqlConnection, error_parts, pymysql_connection
+from seatunnel_connectors.jdbc.dialects.server import Address, driver
+from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
+from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, TransientError
+
+_SETTINGS = (
+    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', "
+    "net_write_timeout = 86400, wait_timeout = 86400, sql_notes = 1, "
+    # A server's own values of these would cut a result short, add a row to it, or stop an overwrite.
+    f"sql_select_limit = {2**64 - 1}, sql_auto_is_null = 0, sql_safe_updates = 0"
+)
+_PASSING = {0, 1040, 1053, 1152, 1158, 1159, 1160, 1161, 1213, 1927, 2002, 2003, 2005, 2006, 2013, 4031}
+_REFUSING = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1406, 1416, 1451, 1452, 1644, 3140, 3819, 4025}
+_DENIED = {1044, 1142, 1143}
+_LOCK_TIMEOUT, _TABLE_CHANGED = 1205, 1412
+_SERVER = "CONCAT(@@hostname, ':', @@port)"
+_WAITS_FOR_CLIENT = re.compile(r"(?i)\b(to|from) (net|client)$")
+_BLOCKERS = (
+    ("session", "SELECT blocking_pid FROM sys.innodb_lock_waits WHERE waiting_pid = {}"),
+    (
+        "session",
+        "SELECT blocking_pid FROM sys.schema_table_lock_waits "
+        "WHERE waiting_pid = {0} AND blocking_pid <> {0}",
+    ),
+    (
+        "an open transaction, perhaps that of session",
+        "SELECT trx_mysql_thread_id FROM information_schema.innodb_trx WHERE trx_mysql_thread_id <> {} "
+        "ORDER BY trx_started",
+    ),
+)
+"""The ways to find who holds a lock, the most exact first. Each needs rights that the user may lack."""
+
+
+def connect(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Connection:
+    raw, wait = _open(address, timeout, purpose, job), math.ceil(timeout)
+    reads = purpose in ("read", "describe")
+    begin = "START TRANSACTION" + (" WITH CONSISTENT SNAPSHOT, READ ONLY" if reads else "")
+    connection = MySqlConnection(raw, partial(_explain, address), begin)
+    connection.as_text = purpose == "read"
+    watchdog = None
+    if purpose != "follow":  # the log has heartbeats
+        descriptor = raw.fileno() if hasattr(raw, "fileno") else raw._sock.fileno()
+        connection.watch(watchdog := Watchdog(descriptor, address, timeout))
+    with ExitStack() as on_failure:
+        on_failure.callback(connection.close)
+        connection.execute(f"{_SETTINGS}, lock_wait_timeout = {wait}, innodb_lock_wait_timeout = {wait}")
+        level = "REPEATABLE READ" if reads else "READ COMMITTED"
+        connection.execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
+        if watchdog and purpose != "probe":
+            number, server = connection.rows(f"SELECT CONNECTION_ID(), {_SERVER}")[0]
+            # A proxy gives its clients numbers of its own, and may move them between sessions.
+            is_direct = int(number) == raw.thread_id()
+            probe = partial(connect, address, timeout, "probe", job)
+            watchdog.session = _Session(probe, server if is_direct else None, int(number))
+        on_failure.pop_all()
+    return connection
+
+
+def _open(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Any:
+    module, extras = driver("pymysql", "mysql"), _tls(address, job)
+    if purpose == "read":
+        # Only PyMySQL promises to refuse a connection without TLS, whichever library is beneath.
+        with suppress(ImportError):
+            module = module if extras else import_module("MySQLdb")
+        extras |= {"conv": {}, "use_unicode": False}
+    is_pymysql = module.__name__ == "pymysql"
+    if is_pymysql:
+        # It would take a password as text for Latin-1, and its connect_timeout leaves out the handshake.
+        extras |= {"password": (address.password or "").encode(), "read_timeout": timeout}
+    else:
+        extras |= {"password": address.password or "", "multi_statements": False}
+    if address.database:
+        extras["database"] = address.database
+    try:
+        raw = (pymysql_connection() if is_pymysql else module.connect)(
+            # To mysqlclient, "localhost" means a socket file, whatever the port.
+            host="127.0.0.1" if address.host == "localhost" else address.host,
+            port=address.port,
+            user=address.user or "",
+            charset="utf8mb4",
+            connect_timeout=math.ceil(timeout),
+            local_infile=purpose == "stage",
+            autocommit=True,
+            **extras,
+        )
+    except module.Error as error:
+        code, reason = error_parts(error)
+        passing = code in _PASSING and "SSL" not in reason
+        fix = "Check the url and the server." if passing else "Check the url, the user and the password."
+        kind = TransientError if passing else ConfigError
+        raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
+    if is_pymysql and purpose != "follow":
+        raw._read_timeout = None  # a query may be slow
+    return raw
+
+
+def _tls(address: Address, job: JobContext) -> dict[str, Any]:
+    mode = address.parameters.get("sslmode", "").lower().replace("-", "_")
+    if not mode and (address.is_on("usessl") or address.is_on("requiressl")):
+        mode = "verify_ca" if address.is_on("verifyservercertificate") else "required"
+    if mode in ("", "preferred", "disabled", "disable"):
+        return {}
+    authority = address.parameters.get("serversslcert")
+    context = ssl.create_default_context(cafile=authority and job.resolve(authority))
+    context.check_hostname = mode not in ("required", "trust", "verify_ca")
+    if mode in ("required", "trust"):
+        context.verify_mode = ssl.CERT_NONE
+    return {"ssl": context}
+
+
+def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
+    if not type(error).__module__.startswith(("pymysql", "MySQLdb")):
+        return None
+    code, message = error_parts(error)
+    if code == _LOCK_TIMEOUT:
+        return LockTimeoutError(f"{address}: {message}.")
+    if code == _TABLE_CHANGED:
+        return SnapshotLostError("a table was truncated or rewritten after the run's snapshot was taken.")
+    if code in _PASSING:
+        return TransientError(f"{address}: {message or 'the connection was lost'}.")
+    if code in _REFUSING:
+        return mysql_bulk.refusal(error.args[1])
+    return SeaTunnelError(f"{address}: {message}.{' Grant it.' if code in _DENIED else ''}")
+
+
+@dataclass(frozen=True)
+class _Session(ServerSession):
+    connect: Callable[[], Connection]
+    server: str | None
+    """None behind a proxy."""
+    number: int
+    began: float = field(default_factory=time.monotonic)
+
+    def look(self) -> Activity:
+        if self.server is None:
+            # With no way to find the session, a server that answers is taken to be at work.
+            self.connect().close()
+            return Activity(is_busy=True)
+        with self.connect() as probe:
+            if probe.value(f"SELECT {_SERVER}") != self.server:
+                return Activity(is_busy=None)
+            command, state, statement = self._find(probe) or ("Sleep", "", "")
+            if command == "Sleep" or _WAITS_FOR_CLIENT.search(state):
+                return Activity(is_busy=False)
+            return Activity(is_busy=True, obstacle=self._obstacle(probe, statement))
+
+    def _find(self, probe: Connection) -> tuple[str, str, str] | None:
+        rows = probe.rows(
+            "SELECT command, IFNULL(state, ''), IFNULL(info, '') FROM information_schema.processlist "
+            f"WHERE id = {self.number}"
+        )
+        return (rows[0][0], rows[0][1], rows[0][2]) if rows else None
+
+    def _obstacle(self, probe: Connection, statement: str) -> str:
+        """Shown only if the statement then ends with a lock timeout."""
+        tables = [name for name in re.findall(r"`[^`]+`\.`[^`]+`", statement) if OURS not in name]
+        lock = f"The lock on {tables[0].replace('`', '')}" if tables else "The lock"
+        for holder, query in _BLOCKERS:
+            with suppress(SeaTunnelError):
+                if number := probe.value(query.format(self.number)):
+                    return f"{lock} is held by {holder} {number}."
+        return f"{lock} is held by another session: see SHOW PROCESSLIST."
+
+    def end(self) -> None:
+        with self.connect() as probe:
+            server = probe.value(f"SELECT {_SERVER}")
+            uptime = int(probe.rows("SHOW GLOBAL STATUS LIKE 'Uptime'")[0][1])
+            # Numbers start again when the server does, and ours may then be someone else's.
+            if server == self.server and uptime + 1 >= time.monotonic() - self.began:
+                probe.execute(f"KILL {self.number}")

@@ -1,0 +1,55 @@
+"""What can make a PostgreSQL snapshot show less than a table holds."""
+
+from __future__ import annotations
+
+import re
+
+from seatunnel_connectors.jdbc.client import Connection, SnapshotLostError
+from seatunnel_core.api import SeaTunnelError, TransientError
+
+# `pg_class` is read as of the snapshot, and the functions answer as of now.
+_REPLACED = """
+    SELECT relation::regclass::text
+    FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation,
+        pg_identify_object('pg_class'::regclass, relation, 0) o
+    WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384
+        AND o.type IN ('table', 'materialized view')
+        AND (nullif(c.relfilenode, 0), quote_ident(c.relname))
+            IS DISTINCT FROM (pg_relation_filenode(relation), o.name)"""
+_REPARTITIONED = """
+    SELECT relation::regclass::text FROM pg_locks JOIN pg_class c ON c.oid = relation
+    WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relkind IN ('r', 'p') AND (
+        NOT relispartition AND pg_partition_root(relation) <> relation
+        OR relkind = 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = relation
+            AND pg_partition_root(inhrelid) IS DISTINCT FROM pg_partition_root(relation)))"""
+_PARTITION_FUNCTIONS_SINCE = 120000
+
+
+def check_not_replaced(connection: Connection) -> None:
+    """Raise if a table that this transaction has read was truncated, rewritten or swapped since its snapshot.
+
+    Such a table looks empty, and so does a partition that has taken the place of another.
+    Locking every table first would prevent that, but would hold up its owner's reload, and all who queue
+    behind it, for as long as the run lasts.
+    """
+    has_functions = connection.raw.info.server_version >= _PARTITION_FUNCTIONS_SINCE
+    if table := connection.value(f"{_REPLACED} UNION ALL {_REPARTITIONED}" if has_functions else _REPLACED):
+        raise SnapshotLostError(
+            f"the table {table} was truncated, rewritten, replaced or repartitioned after the run's snapshot."
+        )
+
+
+def find_row_security(connection: Connection, query: str) -> str | None:
+    """The name of a table of which a policy hides rows from this query, if there is one."""
+    connection.begin()
+    try:
+        connection.execute(f"SET LOCAL row_security = off; {query}")
+    except TransientError:
+        raise
+    except SeaTunnelError as error:
+        # The query has just worked with the policies on, so this is about them, in whatever language.
+        named = re.search(r'["«»„“]\s*([^"«»„“]+?)\s*["«»„“]', error.message)
+        return named[1] if named else "a table"
+    finally:
+        connection.rollback()
+    return None

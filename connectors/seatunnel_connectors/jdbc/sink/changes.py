@@ -1,0 +1,174 @@
+"""The statements that apply one stage to a table: appends, changes by key, and changes with no key."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.sink.target import Feed
+from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Placed, staged_name
+from seatunnel_core.api import Column, Json, RowKind, TableId
+
+SOME_ROWS = "/*last row*/"
+"""Marks where a statement can be kept to a range of a stage's rows."""
+CARRIED, STAYS, MOVES = range(3)
+"""A stage's flag for a cell: it has a value, or keeps its row's, or keeps that of the row's earlier key."""
+
+_REMOVALS = f"({RowKind.UPDATE_BEFORE.value}, {RowKind.DELETE.value})"
+_REMOVES = f"{KIND} IN {_REMOVALS}"
+
+
+def apply(dialect: Dialect, feed: Feed, into: TableId, stage: Json) -> list[Json]:
+    before, deletes, rows = _parts(dialect, feed, into, stage, later=())
+    return before + deletes + rows
+
+
+def apply_apart(
+    dialect: Dialect, feed: Feed, into: TableId, stage: Json, later: Sequence[Json]
+) -> tuple[list[Json], list[Json]]:
+    """All but the deletes by key; and those, to run even after the `later` stages of the same table."""
+    before, deletes, rows = _parts(dialect, feed, into, stage, later)
+    return before + rows, deletes
+
+
+def count_untouched(dialect: Dialect, table: TableId, stages: Sequence[Json]) -> str:
+    """A query that counts the rows whose key is in none of the stages."""
+    absent = []
+    for stage in stages:
+        same_key = dialect.same_key("kept", _placed(dialect, stage))
+        absent.append(f"NOT EXISTS (SELECT 1 FROM {stage['name']} staged WHERE {same_key})")
+    return f"SELECT count(*) FROM {dialect.quote_table(table)} kept WHERE {' AND '.join(absent) or '1 = 1'}"
+
+
+def _parts(
+    dialect: Dialect, feed: Feed, into: TableId, stage: Json, later: Sequence[Json]
+) -> tuple[list[Json], list[Json], list[Json]]:
+    """The steps that get the stage ready, those that delete by key, and those that write the other rows."""
+    table, placed = dialect.quote_table(into), _placed(dialect, stage)
+    own_rows = f"ONLY {table}" if feed.spares_heirs else table
+    rows = f"SELECT * FROM {stage['name']} WHERE {SEQUENCE} > 0 {SOME_ROWS}"
+    if stage["has_removals"] and not placed.keys and not feed.is_log:
+        return [], [], _without_a_key(dialect, table, own_rows, stage, placed)
+    if not placed.keys or not (stage["has_changes"] or feed.options.enable_upsert):
+        return [], [], _naming_rows(stage, [dialect.append(table, rows, placed.all)])
+    is_last = f"IN (SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {dialect.identity(placed)})"
+    last = f"{rows} AND {SEQUENCE} {is_last}"
+    if not stage["has_changes"]:
+        # Keys seldom repeat, and asking costs far less than picking each key's last row.
+        repeats = f"SELECT 1 FROM {stage['name']} GROUP BY {dialect.identity(placed)} HAVING count(*) > 1"
+        then, otherwise = (_naming_rows(stage, dialect.upsert(table, some, placed)) for some in (last, rows))
+        return [], [], [{"if": dialect.limited(repeats, 1), "then": then, "otherwise": otherwise}]
+    # Without statistics a planner takes the removals for a few, and compares every row with every other.
+    steps = [{"sql": f"{dialect.analyze} {stage['name']}"}] if dialect.analyze else []
+    for value, flag in stage["flags"]:
+        if name := stage["columns"][value]:
+            steps += _fill_in(dialect, own_rows, stage, placed, name, staged_name(flag), is_last)
+    removed = " AND ".join([last, _REMOVES, *(_is_not_in(stage, other) for other in later if other["keys"])])
+    deletes = [dialect.delete(own_rows, removed, placed)] if stage["has_removals"] else []
+    upserts = dialect.upsert(table, f"{last} AND NOT {_REMOVES}", placed)
+    return steps, _naming_rows(stage, deletes), _naming_rows(stage, upserts)
+
+
+def _is_not_in(stage: Json, other: Json) -> str:
+    """The condition on a row of `stage` that `other` has no change to its key."""
+    pairs = zip(stage["keys"], other["keys"], strict=True)
+    same = " AND ".join(f"later.{staged_name(b)} = {stage['name']}.{staged_name(a)}" for a, b in pairs)
+    return f"NOT EXISTS (SELECT 1 FROM {other['name']} later WHERE {same})"
+
+
+def _placed(dialect: Dialect, stage: Json) -> Placed:
+    keys, others = dict[str, str](), dict[str, str]()
+    for number, name in enumerate(stage["columns"]):
+        if name:
+            (keys if number in stage["keys"] else others)[dialect.quote(name)] = staged_name(number)
+    text = (n for n, native in enumerate(stage["types"]) if pa.types.is_string(dialect.arrow_type(native)))
+    return Placed(keys, others, frozenset(map(staged_name, text)))
+
+
+def _naming_rows(stage: Json, statements: list[str]) -> list[Json]:
+    return [{"sql": sql, "count": stage["count"]} for sql in statements]
+
+
+def _fill_in(
+    dialect: Dialect, table: str, stage: Json, placed: Placed, name: str, flag: str, is_last: str
+) -> list[Json]:
+    """Gives unchanged cells their values: from the key's last staged row that has one, or from the target.
+
+    A row whose key changed asks on behalf of its UPDATE_BEFORE, and takes a pass for each earlier move.
+    Nothing is kept from before a row left, as it does through a filter: it may have changed unseen. It has
+    left at a DELETE, or where one removal follows another.
+    """
+    source, column = stage["name"], dialect.quote(name)
+    value, keys = placed.others[column], placed.keys.values()
+    by_key = f"PARTITION BY {dialect.identity(placed)} ORDER BY {SEQUENCE}"
+    in_turn = (
+        f"SELECT {SEQUENCE}, {KIND}, {flag}, {', '.join(keys)}, lag({KIND}) OVER ({by_key}) AS last_kind "
+        f"FROM {source}"
+    )
+    has_left = f"{_REMOVES} AND ({KIND} = {RowKind.DELETE.value} OR last_kind IN {_REMOVALS})"
+    earlier = (
+        f"SELECT {SEQUENCE}, {', '.join(keys)}, "
+        f"max(CASE WHEN {has_left} OR NOT {_REMOVES} AND {flag} <> {STAYS} THEN {SEQUENCE} END) OVER "
+        f"({by_key} ROWS UNBOUNDED PRECEDING) AS origin FROM ({in_turn}) in_turn"
+    )
+    needed = f"(gap.{flag} = {MOVES} OR gap.{flag} = {STAYS} AND gap.{SEQUENCE} {is_last})"
+    found = (
+        f"SELECT gap.{SEQUENCE} AS place, "
+        f"CASE WHEN staged.origin IS NULL THEN kept.{column} ELSE giver.{value} END AS cell "
+        f"FROM {source} gap JOIN ({earlier}) staged "
+        f"ON staged.{SEQUENCE} = gap.{SEQUENCE} - gap.{flag} + {STAYS} "
+        f"LEFT JOIN {source} giver ON giver.{SEQUENCE} = staged.origin "
+        f"LEFT JOIN {table} kept ON staged.origin IS NULL AND {dialect.same_key('kept', placed)} "
+        f"WHERE {needed} AND (giver.{flag} = {CARRIED} AND giver.{KIND} NOT IN {_REMOVALS} "
+        f"OR kept.{next(iter(placed.keys))} IS NOT NULL)"
+    )
+    fill = dialect.update_from(source, found, {value: "found.cell", flag: str(CARRIED)})
+    return [
+        {"sql": fill, "repeat": True},
+        {
+            "sql": f"SELECT 1 FROM {source} WHERE {flag} <> {CARRIED} AND {SEQUENCE} {is_last} LIMIT 1",
+            "problem": f"a change does not carry the value of {name!r}, and the target has no such row to "
+            "keep it from. Give the source's table REPLICA IDENTITY FULL, and run with --full-refresh.",
+        },
+    ]
+
+
+def _without_a_key(dialect: Dialect, table: str, own_rows: str, stage: Json, placed: Placed) -> list[Json]:
+    """A removal takes away one row that is equal in every column.
+
+    SQL cannot delete one of two equal rows, so all of them join the stage, and those that are left go back.
+    """
+    source = stage["name"]
+    columns = {
+        staged_name(number): Column(name, dialect.arrow_type(stage["types"][number]))
+        for number, name in enumerate(stage["columns"])
+        if name
+    }
+    kept = dialect.fingerprint(list(columns.values()), table)
+    staged = dialect.fingerprint([Column(name, column.type) for name, column in columns.items()], "tmp")
+    removed = f"(SELECT DISTINCT {staged} AS digest FROM {source} tmp WHERE {_REMOVES}) removed"
+    is_removal = f"CASE WHEN {_REMOVES} THEN 1 ELSE 0 END"
+    counted = (
+        f"SELECT tmp.*, sum({is_removal}) OVER (PARTITION BY {staged}) AS removals, "
+        f"row_number() OVER (PARTITION BY {staged}, {is_removal} ORDER BY {SEQUENCE}) AS place "
+        f"FROM {source} tmp"
+    )
+    values = ", ".join(f"{table}.{name}" for name in placed.others)
+    return [
+        {
+            "sql": f"INSERT INTO {source} ({SEQUENCE}, {KIND}, {', '.join(columns)}) "
+            f"SELECT -row_number() OVER (), 0, {values} FROM {own_rows} "
+            f"JOIN {removed} ON removed.digest = {kept}"
+        },
+        {
+            "sql": f"SELECT 1 FROM {source} tmp GROUP BY {staged} "
+            f"HAVING 2 * sum({is_removal}) > count(*) LIMIT 1",
+            "problem": "it has no key, and the target has no row equal to one that was updated or deleted. "
+            "Set primary_keys, or write every change as a row with primary_keys = []",
+        },
+        {"sql": f"DELETE FROM {own_rows} WHERE {kept} IN (SELECT removed.digest FROM {removed})"},
+        {"sql": dialect.insert(table, counted, placed.others, f"NOT {_REMOVES} AND place > removals")},
+        {"sql": f"DELETE FROM {source} WHERE {SEQUENCE} < 0"},
+    ]

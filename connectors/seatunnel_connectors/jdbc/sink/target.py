@@ -1,0 +1,298 @@
+"""Where each input table goes, checked against the database as it is now."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+
+from seatunnel_connectors.jdbc import narrowing, sql_text
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base import Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.options import JdbcSinkOptions
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    DataSaveMode,
+    Key,
+    SchemaSaveMode,
+    Table,
+    TableId,
+    about_table,
+)
+from seatunnel_core.api.errors import suggest
+
+_NAMELESS = TableId("default", "default", "default")
+MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One input table's way into a target."""
+
+    table: Table
+    options: JdbcSinkOptions
+    keys: tuple[str, ...]
+    columns: Mapping[str, StoredColumn]
+    """By input column, in order, the column that takes it."""
+    spares_heirs: bool = False
+    """As `StoredTable.spares_heirs`, of the target."""
+
+    @property
+    def native_types(self) -> list[str]:
+        return [column.native for column in self.columns.values()]
+
+    @property
+    def is_log(self) -> bool:
+        """Whether every change is to be written as a row."""
+        return self.options.primary_keys == []
+
+
+@dataclass
+class Target:
+    """A table of the database. Several inputs may feed it."""
+
+    id: TableId
+    options: JdbcSinkOptions
+    found: StoredTable | None
+    recreates: bool
+    empties: bool
+    shape: StoredTable = field(default_factory=lambda: StoredTable(()))
+    """The table as it will be."""
+    feeds: list[Feed] = field(default_factory=list)
+    sequences: Mapping[str, str] = field(default_factory=dict)
+    """What `Dialect.advance_sequences` gives. It is asked at the gate."""
+
+    @property
+    def is_new(self) -> bool:
+        return self.found is None or self.recreates
+
+    @property
+    def is_new_heap(self) -> bool:
+        """Whether it is to be created, with no key or index."""
+        return self.is_new and not (self.options.query or self.shape.keys or any(f.keys for f in self.feeds))
+
+    @property
+    def cascades(self) -> bool:
+        """Whether a delete here changes another table."""
+        return bool(self.found and any(self.found.referrers.values()))
+
+    @property
+    def added(self) -> Sequence[StoredColumn]:
+        return self.shape.columns[len(self.found.columns) :] if self.found and not self.recreates else ()
+
+
+def target_id(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> TableId:
+    if options.query:
+        named = next(iter(sql_text.tables_in(dialect, options.query, written=True)), TableId(""))
+        return TableId(named.name, None, named.schema)
+    named = TableId.parse(options.table, schema_first=True) if options.table else TableId(table.id.name)
+    name = options.table_prefix + named.name + options.table_suffix
+    return TableId(
+        name, named.database or options.database or None, named.schema or options.database_schema or None
+    )
+
+
+def keys_of(options: JdbcSinkOptions, table: Table) -> tuple[str, ...]:
+    if options.query or not table.columns:
+        return ()
+    if options.primary_keys not in (None, ["${primary_key}"], ["${unique_key}"]):
+        return tuple(table.select(options.primary_keys or [], "primary_keys").names)
+    unique = table.key("UNIQUE_KEY")
+    # A database's unique key may hold NULL many times, and then tells no rows apart.
+    holds_null = any(column.nullable and column.native_type for column in map(table.column, unique))
+    return table.key() or (() if holds_null else unique)
+
+
+def check_names(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> None:
+    """What can be checked with no connection."""
+    keys_of(options, table)
+    if options.query:
+        sql_text.bind(dialect, options.query, table)
+        return
+    names = [cased(options, name) for name in table.names]
+    for name in (target_id(dialect, options, table).name, *names):
+        if problem := dialect.name_problem(name):
+            raise ConfigError(f"table {table.id} needs the name {name!r}, but {problem}. Rename it.")
+    _check_distinct(table, list(map(dialect.fold, names)))
+
+
+def plan_targets(
+    dialect: Dialect,
+    connection: Connection,
+    inputs: Sequence[tuple[Table, JdbcSinkOptions]],
+    *,
+    first_load: bool,
+    may_share: bool,
+) -> list[Target]:
+    """A table comes before those that refer to it."""
+    targets: dict[TableId, Target] = {}
+    places = [locate_target(dialect, connection, table, options) for table, options in inputs]
+    identities = [TableId(dialect.fold(p.name)) if dialect.kind == "sqlite" else p for p in places]
+    inputs_of = Counter(identities)
+    for (table, options), located, same in zip(inputs, places, identities, strict=True):
+        if inputs_of[same] > 1:
+            table = replace(table, keys=())  # each input's key tells only its own rows apart
+        with about_table(table.id):
+            if same not in targets:
+                targets[same] = _look_at(dialect, connection, located, options, first_load)
+            elif not may_share:
+                raise ConfigError(
+                    f"the tables {targets[same].feeds[0].table.id} and {table.id} would both go to "
+                    f"{located}. Put ${{schema_name}} or ${{database_name}} in the name, or give one fixed "
+                    "name to merge them.",
+                    option="table",
+                )
+            _add_feed(dialect, connection, targets[same], table, options)
+    for target in targets.values():
+        if target.recreates and target.found and not target.shape.columns:
+            # With no columns known there is nothing to create it from.
+            target.recreates, target.empties, target.shape = False, True, target.found
+        with about_table(target.feeds[0].table.id):
+            _check_referrers(dialect, target, targets)
+    order: TopologicalSorter[TableId] = TopologicalSorter(dict.fromkeys(targets, ()))
+    for name, target in targets.items():
+        for referrer in target.found.referrers.keys() & targets.keys() if target.found else ():
+            order.add(referrer, name)
+    try:
+        return [targets[name] for name in order.static_order()]
+    except CycleError:
+        return list(targets.values())
+
+
+def locate_target(
+    dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions
+) -> TableId:
+    with about_table(table.id):
+        if table.columns:
+            check_names(dialect, options, table)
+        if table.id == _NAMELESS and not (options.table or options.query):
+            raise ConfigError("the input has no name to give its target. Set the option 'table'.")
+        return dialect.locate(connection, target_id(dialect, options, table))
+
+
+def _look_at(
+    dialect: Dialect, connection: Connection, table: TableId, options: JdbcSinkOptions, first_load: bool
+) -> Target:
+    found = dialect.find_table(connection, table) if table.name else None
+    recreates = (
+        first_load and options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA and not options.query
+    )
+    if found and found.unwritable and not recreates:
+        raise ConfigError(f"a load into {table.name!r} could not be undone: {found.unwritable}.")
+    if options.query:
+        return Target(table, options, None, False, False)
+    if "${" in str(table):
+        raise ConfigError(
+            f"the name {str(table)!r} has a variable with no value. Pass it with -i.", option="table"
+        )
+    if not found and options.schema_save_mode not in MAY_CHANGE_THE_TABLE:
+        raise ConfigError(f"there is no table {table.name!r}. Create it.", option="schema_save_mode")
+    if not found or recreates:
+        return Target(table, options, found, recreates, False)
+    if first_load and options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS:
+        one_row = dialect.limited(f"SELECT 1 FROM {dialect.quote_table(table)}", 1)
+        if connection.rows(one_row):
+            raise ConfigError(
+                f"the table {table.name!r} already holds rows. Empty it.", option="data_save_mode"
+            )
+    return Target(
+        table, options, found, False, first_load and options.data_save_mode is DataSaveMode.DROP_DATA, found
+    )
+
+
+def _add_feed(
+    dialect: Dialect, connection: Connection, target: Target, table: Table, options: JdbcSinkOptions
+) -> None:
+    keys = keys_of(options, table)
+    creates = target.is_new and not target.shape.columns
+    new_keys = [Key("primary_key", keys)] if keys and creates else []
+    if creates and options.create_index and not options.query:
+        new_keys += [k for k in table.keys if k.kind in ("UNIQUE_KEY", "INDEX_KEY") and k.columns != keys]
+
+    def new_column(column: Column) -> StoredColumn:
+        sizes = [
+            len(key.columns) for key in new_keys if key.kind != "INDEX_KEY" and column.name in key.columns
+        ]
+        if column.sink_type:
+            native = dialect.respell_type(connection, column.sink_type)
+        else:
+            native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
+        return StoredColumn(
+            cased(options, column.name), native, creates and not column.nullable, column.comment
+        )
+
+    if options.query:
+        plain = (Column(column.name, column.type) for column in table.columns)
+        target.feeds.append(Feed(table, options, (), {column.name: new_column(column) for column in plain}))
+        return
+    known, columns = target.shape.columns, {}
+    for column in table.columns:
+        if stored := find_column(known, cased(options, column.name), table.names):
+            columns[column.name] = stored
+        elif options.schema_save_mode in MAY_CHANGE_THE_TABLE:
+            columns[column.name] = new_column(column)
+            target.shape = replace(target.shape, columns=(*target.shape.columns, columns[column.name]))
+        else:
+            hint = suggest(column.name, [other.name for other in known], "columns")
+            raise ConfigError(
+                f"the table {target.id.name!r} has no column {column.name!r}.{hint} "
+                "Add the column, or leave it out with a Sql transform.",
+                option="table",
+            )
+    _check_distinct(table, [dialect.fold(column.name) for column in columns.values()])
+    if creates:
+        renamed = (
+            replace(key, columns=tuple(columns[name].name for name in key.columns)) for key in new_keys
+        )
+        target.shape = replace(target.shape, keys=tuple(renamed), comment=table.comment)
+    if dialect.typed_columns and options.schema_save_mode is not SchemaSaveMode.IGNORE:
+        kept = {name: column for name, column in columns.items() if column in known}
+        narrowing.check(dialect, table, target.id, known, kept)
+    unique = [set(key.columns) for key in target.shape.keys if key.kind != "INDEX_KEY"]
+    upserts = keys and options.enable_upsert and dialect.typed_columns
+    has_index = {columns[name].name for name in keys} in unique
+    if upserts and not has_index and target.empties and options.primary_keys is None:
+        options = options.model_copy(update={"enable_upsert": False})  # there are no old rows to meet
+    elif upserts and not has_index:
+        raise ConfigError(
+            f"the table {target.id.name!r} has no unique index on the key ({', '.join(keys)}). "
+            "Add one, or set primary_keys = []",
+            option="primary_keys",
+        )
+    target.feeds.append(Feed(table, options, keys, columns, target.shape.spares_heirs))
+
+
+def find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:
+    """By its exact name, or else in another case: `ID` beside `id` is hardly a new column."""
+    exact = [column for column in known if column.name == name]
+    loose = [c for c in known if c.name.lower() == name.lower() and c.name not in inputs]
+    return next(iter(exact or loose), None)
+
+
+def _check_referrers(dialect: Dialect, target: Target, targets: Mapping[TableId, Target]) -> None:
+    for referrer, cascades in target.found.referrers.items() if target.found else ():
+        also_emptied = referrer in targets and (targets[referrer].empties or targets[referrer].recreates)
+        if (target.empties and cascades and not also_emptied) or (
+            target.recreates and dialect.renames_tables
+        ):
+            raise ConfigError(
+                f"to overwrite {target.id} would also change {referrer}, which has a foreign key to it. "
+                "Upsert with primary_keys instead, or drop the foreign key.",
+                option="data_save_mode" if target.empties else "schema_save_mode",
+            )
+
+
+def _check_distinct(table: Table, names: list[str]) -> None:
+    first: dict[str, str] = {}
+    for column, name in zip(table.names, names, strict=True):
+        if first.setdefault(name, column) != column:
+            raise ConfigError(
+                f"two columns of table {table.id} would get the same name: {first[name]!r} and {column!r}. "
+                "Rename one."
+            )
+
+
+def cased(options: JdbcSinkOptions, name: str) -> str:
+    return {"UPPERCASE": name.upper(), "LOWERCASE": name.lower()}.get(options.field_ide, name)

@@ -1,0 +1,146 @@
+"""`cursor_column`: works out what is new in a table since its last position.
+
+A position is the greatest cursor value seen, `high`, and a window behind it from `floor` on, in which rows
+may still appear: ties, and late commits. `seen` has a fingerprint of each row in the window, and of each
+whose cursor is NULL. The window is compared row by row; what lies between two windows is simply read.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import re
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import sql_text
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect
+from seatunnel_connectors.jdbc.options import JdbcSourceOptions
+from seatunnel_connectors.jdbc.source.ranges import is_ordered
+from seatunnel_connectors.jdbc.source.reads import Read
+from seatunnel_core.api import Column, ConfigError, DataError, Json
+
+FINGERPRINT = Column(f"{OURS}fingerprint", pa.string())
+_DIGITS = 16
+
+
+@dataclass(frozen=True)
+class News:
+    position: Json
+    between: list[str] | None = None
+    """The conditions for rows that are all new, if there are any."""
+    edges: str = ""
+    """The condition for rows that may be."""
+    wanted: Counter[str] = field(default_factory=Counter)
+    """The fingerprints of those that are."""
+    compared: list[str] = field(default_factory=list)
+    """The columns that the fingerprints cover."""
+    is_behind: bool = False
+    """Whether the table has rows, and all are before the position, as when it was reloaded with new ids."""
+
+
+def pack(fingerprints: Counter[str]) -> str:
+    return "".join(sorted(fingerprints.elements()))
+
+
+def unpack(text: str) -> Counter[str]:
+    return Counter(text[start : start + _DIGITS] for start in range(0, len(text), _DIGITS))
+
+
+def find_news(
+    dialect: Dialect, connection: Connection, options: JdbcSourceOptions, read: Read, last: Json
+) -> News:
+    """The connection must be in one snapshot throughout."""
+    cursor, table = read.cursor, read.table
+    assert cursor
+    if not is_ordered(cursor):
+        raise ConfigError(
+            f"{cursor.name!r} cannot be a cursor. Name a time or a number.", option="cursor_column"
+        )
+    if last and last["column"] != cursor.name:
+        raise ConfigError(
+            f"the position of table {table.id} is by {last['column']!r}. Put that back, or read everything "
+            "again after `seatunnel state reset`.",
+            option="cursor_column",
+        )
+    name = dialect.quote(cursor.name)
+
+    def compare(operator: str, value: Any) -> str:
+        return f"{name} {operator} {dialect.bound_literal(value, cursor)}"
+
+    def any_row(*conditions: str) -> bool:
+        return bool(connection.rows(dialect.limited(read.select(dialect, "1", *conditions), 1)))
+
+    def fingerprints(names: list[str], condition: str) -> Counter[str]:
+        selected = f"{dialect.fingerprint(table.select(names).columns)} AS {dialect.quote(FINGERPRINT.name)}"
+        with closing(
+            dialect.fetch(connection, read.select(dialect, selected, condition), [FINGERPRINT])
+        ) as parts:
+            return Counter(one for (part,) in parts for one in part.cast(pa.string()).to_pylist())
+
+    if options.cursor_nulls == "FAIL" and any_row(f"{name} IS NULL"):
+        raise DataError(
+            f"table {table.id} has rows whose {cursor.name!r} is NULL. Fill it in, or set cursor_nulls."
+        )
+    old_floor, old_high = (last["floor"], last["high"]) if last else (None, None)
+    unread = f"{name} IS NOT NULL" if old_high is None else compare(">=", old_floor)
+    greatest = dialect.limited(f"{read.select(dialect, name, unread)} ORDER BY {name} DESC", 1)
+    high = connection.value(f"SELECT {dialect.bound(name, cursor)} FROM {dialect.subquery(greatest)}")
+    nulls = [f"{name} IS NULL"] if options.cursor_nulls == "READ" and cursor.nullable else []
+    if high is None:
+        floor, high, between, window, edges = old_floor, old_high, None, [], []
+    else:
+        floor = _look_back(high, options.cursor_lookback, read)
+        window = [f"{compare('>=', floor)} AND {compare('<=', high)}"]
+        between = [compare("<", floor), *([] if old_high is None else [compare(">", old_high)])]
+        old_window = [] if old_high is None else [f"{unread} AND {compare('<=', old_high)}"]
+        edges = [f"{unread} AND {window[0]}", *old_window]
+    # Neither a column that is added, nor one that differs in each run, must make the rows look new.
+    made_up = sql_text.made_up_columns(dialect, read.options.query) if read.options.query else set()
+    lasting = [column for column in table.names if column == cursor.name or column.lower() not in made_up]
+    compared = [column for column in last["columns"] if column in table.names] if last else lasting
+    wanted = fingerprints(compared, _either(edges + nulls)) - unpack(last["seen"] if last else "")
+    seen = pack(fingerprints(lasting, _either(window + nulls)))
+    position = {"column": cursor.name, "floor": floor, "high": high, "columns": lasting, "seen": seen}
+    if last and not window and not seen:
+        position = last  # a filter may only be hiding the rows that it has fingerprints of
+    is_behind = not window and old_high is not None and any_row(f"{name} IS NOT NULL")
+    all_new = between if between and any_row(*between) else None
+    return News(position, all_new, _either(edges + nulls), wanted, compared, is_behind)
+
+
+def _either(conditions: list[str]) -> str:
+    return " OR ".join(f"({condition})" for condition in conditions) or "1 = 0"
+
+
+def _look_back(high: Any, distance: float, read: Read) -> Any:
+    cursor = read.cursor
+    assert cursor
+    text = str(high)
+    moment = re.match(r"(?!0000)\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(?::\d\d)?)?", text)
+    is_numeric = cursor.native_type and cursor.native_type[1].startswith("numeric")
+    is_text = isinstance(high, str) and pa.types.is_string(cursor.type) and not is_numeric
+    is_number = not is_text and re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", text)
+    if not (is_text or is_number or moment or pa.types.is_time(cursor.type)):
+        raise DataError(
+            f"table {read.table.id} has a {cursor.name!r} that no later row could pass, such as infinity. "
+            "Leave such rows out with where_condition."
+        )
+    if not distance:
+        return high
+    if is_number:
+        floor = math.floor(Decimal(text)) - math.ceil(distance)
+        return str(floor) if isinstance(high, str) else floor
+    if not moment:
+        raise ConfigError(
+            f"{cursor.name!r} is not a time or a number. Remove this option.", option="cursor_lookback"
+        )
+    # Spelled as the value is, since SQLite compares these as text.
+    earlier = dt.datetime.fromisoformat(moment[0]) - dt.timedelta(seconds=math.ceil(distance))
+    return earlier.isoformat(moment[1] or " ")[: len(moment[0])]

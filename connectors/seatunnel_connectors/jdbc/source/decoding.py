@@ -1,0 +1,60 @@
+"""Turns what a database sent into batches, with a bad row in the place of each that does not fit."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_core.api import BadRow, BadValueError, Batch, Table, sift
+
+
+def decode_rows(
+    dialect: Dialect,
+    table: Table,
+    arrays: Mapping[str, pa.Array],
+    origin: Callable[[int], str],
+    advice: str = "",
+    *,
+    kinds: pa.Int8Array | None = None,
+    unchanged: Mapping[str, pa.BooleanArray] | None = None,
+    times: pa.Int64Array | None = None,
+) -> Iterator[Batch | BadRow]:
+    """`arrays` are as `Dialect.fetch` gives them. A column that is not among them is NULL."""
+
+    def attempt(start: int, stop: int) -> Batch:
+        decoded = [
+            dialect.decode(arrays[column.name][start:stop], column)
+            if column.name in arrays
+            else pa.nulls(stop - start, column.type)
+            for column in table.columns
+        ]
+        return Batch(
+            table,
+            pa.RecordBatch.from_arrays(decoded, schema=table.arrow_schema),
+            None if kinds is None else kinds[start:stop],
+            {name: mask[start:stop] for name, mask in (unchanged or {}).items()},
+            None if times is None else times[start:stop],
+        )
+
+    def refuse(row: int, error: BadValueError) -> BadRow:
+        cells, where = {name: _shown(array[row : row + 1]) for name, array in arrays.items()}, origin(row)
+        # Rows come in no set order, so a key finds one better. Other keys than numbers may be private.
+        if table.key() and all(pa.types.is_integer(table.column(name).type) for name in table.key()):
+            where += f" ({', '.join(f'{name} = {cells[name]}' for name in table.key())})"
+        is_special = error.column and dialect.special_values(table.column(error.column))
+        fix = " To keep it, name the column in `text_columns`." if is_special else advice
+        return BadRow(
+            table.id, where, error.message + fix, error.column, json.dumps(cells, ensure_ascii=False)
+        )
+
+    return sift(len(next(iter(arrays.values()))), attempt, refuse)
+
+
+def _shown(cell: pa.Array) -> str | None:
+    if pa.types.is_binary(cell.type) and (data := cell[0].as_py()) is not None:
+        return str(data.decode(errors="backslashreplace"))
+    text: str | None = cell.cast(pa.string())[0].as_py()
+    return text

@@ -1,0 +1,177 @@
+"""Plans the Jdbc source's splits and keeps its cursors. A split holds all that its reader needs."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.options import JdbcSourceOptions
+from seatunnel_connectors.jdbc.source import cursor
+from seatunnel_connectors.jdbc.source.ranges import key_ranges
+from seatunnel_connectors.jdbc.source.reads import Read
+from seatunnel_connectors.jdbc.source.snapshot import Snapshot
+from seatunnel_core.api import (
+    EnumeratorContext,
+    JobMode,
+    Json,
+    SourceSplit,
+    SourceSplitEnumerator,
+    TransientError,
+    about_table,
+)
+
+log = logging.getLogger("seatunnel")
+
+
+@dataclass
+class Progress:
+    """By table id. A table that is not in the job just now keeps its entry."""
+
+    cursors: dict[str, Json] = field(default_factory=dict)
+    seen: set[str] = field(default_factory=set)
+    """The tables with no cursor that a stream has read."""
+    behind: set[str] = field(default_factory=set)
+    """The tables that planning has found to lie wholly before their cursors. It is not stored."""
+
+    @classmethod
+    def of(cls, state: Json) -> Progress:
+        return cls(dict(state.get("cursors", {})), set(state["seen"])) if state else cls()
+
+
+def plan_splits(
+    dialect: Dialect,
+    connection: Connection,
+    options: JdbcSourceOptions,
+    reads: Sequence[Read],
+    done: Progress,
+) -> list[SourceSplit]:
+    """What is unread, which `done` then counts as read."""
+    splits = []
+    for read in reads:
+        name, specs = str(read.table.id), []
+        conditions: list[str] | None = None if name in done.seen else []
+        with about_table(read.table.id):
+            if read.cursor:
+                news = cursor.find_news(dialect, connection, options, read, done.cursors.get(name))
+                done.cursors[name], conditions = news.position, news.between
+                if news.is_behind:
+                    done.behind.add(name)
+                if news.wanted:
+                    edges: Json = {"wanted": cursor.pack(news.wanted), "compared": news.compared}
+                    specs.append({"where": [news.edges], **edges})
+            elif dialect.job.mode is JobMode.STREAMING:
+                done.seen.add(name)
+            if conditions is not None:
+                ranges = key_ranges(dialect, connection, read, conditions, options.split_size)
+                specs[:0] = [{"where": where} for where in ranges]
+        splits += [
+            SourceSplit(f"{name}#{n}", {"table": name, "part": n if len(specs) > 1 else None, **spec})
+            for n, spec in enumerate(specs, 1)
+        ]
+    return splits
+
+
+class JdbcEnumerator(SourceSplitEnumerator):
+    def __init__(
+        self,
+        dialect: Dialect,
+        options: JdbcSourceOptions,
+        reads: Sequence[Read],
+        snapshot: Snapshot,
+        context: EnumeratorContext,
+        state: Json,
+    ) -> None:
+        self._dialect = dialect
+        self._options = options
+        self._reads = reads
+        self._snapshot = snapshot
+        self._context = context
+        self._done = Progress.of(state)
+        self._is_stream = dialect.job.mode is JobMode.STREAMING
+        self._polls = self._is_stream and any(read.cursor for read in reads)
+        self._queue: deque[SourceSplit] = deque()
+        self._parked: list[SourceSplit] = []  # of tables that are not in the job just now
+        self._waiting: deque[int] = deque()
+        self._ended: set[int] = set()
+        self._next_poll = 0.0
+        self._in_flight = False
+        self.add_splits_back([SourceSplit(**split) for split in state["begun"]] if state else [])
+
+    def run(self) -> None:
+        # One poll to an epoch: two versions of a row could otherwise reach a sink in the wrong order.
+        if not (self._polls and self._in_flight) and time.monotonic() >= self._next_poll:
+            self._plan()
+            self._next_poll = time.monotonic() + self._options.poll_interval
+        self._hand_out()
+
+    def _plan(self) -> None:
+        snapshot, done = self._snapshot, Progress(dict(self._done.cursors), set(self._done.seen))
+        with snapshot.take(1 if self._is_stream else self._context.parallelism, self._reads) as connection:
+            splits = plan_splits(self._dialect, connection, self._options, self._reads, done)
+        if self._is_stream:
+            snapshot.release()
+        elif not snapshot.is_shared and any(split.spec["part"] for split in splits):
+            log.warning(
+                "each split is read in a snapshot of its own, so a row whose key changes meanwhile may be "
+                "missed or read twice. If the tables are in use, set partition_num = 1"
+            )
+        for table in sorted(done.behind - self._done.behind):
+            log.warning(
+                "every row of table %s is before its position, %s. If the table was restored or reloaded, "
+                "its new rows are not read: run with --full-refresh",
+                *(table, done.cursors[table]["high"]),
+            )
+        self._done = done
+        exported = {"snapshot": snapshot.name} if snapshot.name else {}
+        self._queue += (replace(split, spec=split.spec | exported) for split in splits)
+        self._in_flight |= bool(splits)
+
+    def register_reader(self, reader: int) -> None:
+        self._waiting = deque(other for other in self._waiting if other != reader)
+        self._ended.discard(reader)
+
+    def handle_split_request(self, reader: int) -> None:
+        self._waiting.append(reader)
+        self._hand_out()
+
+    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
+        if splits and not self._is_stream and self._snapshot.is_lost:
+            raise TransientError("the run's snapshot is lost, so the run starts again with a new one.")
+        names = {str(read.table.id) for read in self._reads}
+        for split in reversed(splits):
+            if split.spec["table"] in names:
+                self._queue.appendleft(SourceSplit(split.split_id, split.spec))
+                self._in_flight = True
+            else:
+                self._parked.append(split)
+
+    def snapshot_state(self) -> Json:
+        self._release_at_the_end()
+        if not self._queue and len(self._waiting) == self._context.parallelism:
+            self._in_flight = False
+        begun = [asdict(split) for split in (*self._queue, *self._parked)]
+        return {"cursors": dict(self._done.cursors), "seen": sorted(self._done.seen), "begun": begun}
+
+    def close(self) -> None:
+        self._snapshot.release()
+
+    def _hand_out(self) -> None:
+        # A reader for which the snapshot has no connection gets nothing.
+        for reader in [reader for reader in self._waiting if reader < self._snapshot.most_readers]:
+            if self._queue:
+                self._waiting.remove(reader)
+                self._context.assign_split(reader, self._queue.popleft())
+        while self._waiting and self._next_poll and not self._polls:
+            self._ended.add(self._waiting[0])
+            self._context.signal_no_more_splits(self._waiting.popleft())
+        if not self._dialect.job.distributed:  # workers elsewhere get their splits before they start
+            self._release_at_the_end()
+
+    def _release_at_the_end(self) -> None:
+        if len(self._ended) == self._context.parallelism:
+            self._snapshot.finish()  # its locks could be in the way of the job's own sink

@@ -1,0 +1,192 @@
+"""What the source reads: its options turned into tables and queries."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc import windows
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base import EVERY_TABLE, OURS, Dialect, StoredTable
+from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
+from seatunnel_core.api import (
+    Column,
+    ConfigError,
+    Key,
+    SeaTunnelError,
+    Table,
+    TableId,
+    TransientError,
+    about_table,
+)
+from seatunnel_core.api.errors import suggest
+
+SAMPLE_ROWS = 50_000
+_PLAIN_START = re.compile(r"(?:[\w-]+(?:\\\.|\[\.\]|\.(?![+?{])))*")
+
+
+@dataclass(frozen=True)
+class Read:
+    """One table of the source. Until it is described it has no columns and no query."""
+
+    table: Table
+    options: ReadOptions
+    query: str = ""
+    cursor: Column | None = None
+    has_heirs: bool = False
+
+    def select(self, dialect: Dialect, what: str, *conditions: str) -> str:
+        where = f" WHERE {' AND '.join(f'({condition})' for condition in conditions)}" if conditions else ""
+        return f"SELECT {what} FROM {dialect.subquery(self.query)}{where}"
+
+
+def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
+    """By the options alone. A pattern gives one placeholder, in the schema or database it starts with."""
+    reads: list[Read] = []
+    for entry in options.table_list or [options]:
+        entry = entry.model_copy(
+            update={"use_regex": (entry.use_regex or options.use_regex) and not entry.query}
+        )
+        if not entry.table_path and not entry.query:
+            raise ConfigError("one of 'query', 'table_path' and 'table_list' is required. Add it.")
+        if not entry.table_path:
+            table_id = dialect.job.default_table_id
+        elif entry.use_regex:
+            table_id = placeholder(dialect, entry.table_path, [read.table.id for read in reads])
+        else:
+            table_id = dialect.parse_path(entry.table_path)
+        reads.append(Read(Table(table_id), entry))
+    return reads
+
+
+def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: str = "table_path") -> TableId:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ConfigError(f"this is not a regular expression: {error}.", option=option) from None
+    start = next(_PLAIN_START.finditer(pattern))[0]
+    names = re.findall(r"[\w-]+", start)[:2]
+    if pattern[len(start) :].startswith("*"):
+        names = names[:-1]  # in `shop.*` that may be the start of a table's name
+    table_id = dialect.parse_path(".".join([*names, EVERY_TABLE]))
+    while table_id in taken:
+        table_id = replace(table_id, name=table_id.name + EVERY_TABLE)
+    return table_id
+
+
+def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Read]:
+    """A read for each table that a pattern matches now."""
+    if not read.options.use_regex:
+        yield read
+        return
+    pattern = read.options.table_path or ""
+    near = dialect.locate(connection, read.table.id)
+    tables = [table for table in dialect.list_tables(connection, near) if not table.name.startswith(OURS)]
+    # SQLite has no schemas, but jobs call its one `main`.
+    spellings = {t: (t.name, str(t), f"{t.schema or t.database or 'main'}.{t.name}") for t in tables}
+    matched = [table for table, names in spellings.items() if any(re.fullmatch(pattern, n) for n in names)]
+    if not matched:
+        hint = suggest("", map(str, tables[:20]), "tables")
+        raise ConfigError(f"no table matches the pattern.{hint}", option="table_path")
+    for table_id in sorted(matched, key=str):
+        yield Read(Table(table_id), read.options)
+
+
+def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read) -> Read:
+    options, table_id = read.options, read.table.id
+    with about_table(table_id):
+        query, stored = options.query, None
+        if not query:
+            located = dialect.locate(connection, table_id)
+            if not (stored := dialect.find_table(connection, located)):
+                names = (table.name for table in dialect.list_tables(connection, located))
+                hint = suggest(table_id.name, [name for name in names if not name.startswith(OURS)], "tables")
+                hint = hint or " Check the name and the user's privileges."
+                raise ConfigError(f"the database has no table {table_id.name!r}.{hint}", option="table_path")
+            selected = dialect.quote_all([c.name for c in stored.columns]) if stored.hides_columns else "*"
+            query = f"SELECT {selected} FROM {dialect.quote_table(located)}"
+        read = replace(read, query=windows.bind(dialect, query.strip().rstrip(";")))
+        if source.where_condition:
+            read = replace(
+                read, query=f"{read.select(dialect, '*')} {windows.bind(dialect, source.where_condition)}"
+            )
+        table = _table(table_id, _columns(dialect, connection, read, stored), stored)
+        if stored and stored.has_heirs:
+            table = _without_repeated_keys(dialect, connection, read, table)
+        if options.partition_column:
+            key = dialect.quote(_column(table, options.partition_column, "partition_column").name)
+            limits = ((">=", options.partition_lower_bound), ("<=", options.partition_upper_bound))
+            if bounds := [f"{key} {operator} {bound:f}" for operator, bound in limits if bound is not None]:
+                read = replace(read, query=read.select(dialect, "*", *bounds))
+        named = options.cursor_column or source.cursor_column
+        cursor = _column(table, named, "cursor_column") if named else None
+        if cursor and (window := dialect.job.window):
+            windows.check_column(cursor, window, "cursor_column")
+            read = replace(read, query=read.select(dialect, "*", windows.condition(dialect, cursor, window)))
+            cursor = None
+        as_text = _text_columns(dialect, connection, source, read, table)
+        columns = tuple(replace(c, type=pa.string()) if c.name in as_text else c for c in table.columns)
+        return replace(
+            read,
+            table=replace(table, columns=columns),
+            cursor=cursor,
+            has_heirs=bool(stored and stored.has_heirs),
+        )
+
+
+def _columns(
+    dialect: Dialect, connection: Connection, read: Read, stored: StoredTable | None
+) -> list[Column]:
+    try:
+        return dialect.describe_query(connection, read.query, stored)
+    except SeaTunnelError as error:
+        if read.options.query and not isinstance(error, TransientError | ConfigError):
+            error.option = "query"
+            error.message += "" if "Grant it" in error.message else " Correct the query."
+        raise
+
+
+def _table(table_id: TableId, columns: list[Column], stored: StoredTable | None) -> Table:
+    if not stored:
+        return Table(table_id, tuple(columns))
+    known = {column.name: column for column in stored.columns}
+    described = (
+        replace(c, nullable=not known[c.name].required, comment=known[c.name].comment) for c in columns
+    )
+    keys = (key for key in stored.keys if set(key.columns) <= {column.name for column in columns})
+    return Table(table_id, tuple(described), tuple(keys), stored.comment)
+
+
+def _without_repeated_keys(dialect: Dialect, connection: Connection, read: Read, table: Table) -> Table:
+    """A parent's keys do not bind its children, and a sink that trusted one would merge different rows."""
+
+    def repeats(key: Key) -> bool:
+        present = (f"{dialect.quote(name)} IS NOT NULL" for name in key.columns)
+        groups = f"{read.select(dialect, '1', *present)} GROUP BY {dialect.quote_all(key.columns)}"
+        return bool(connection.rows(dialect.limited(f"{groups} HAVING count(*) > 1", 1)))
+
+    keys = tuple(key for key in table.keys if key.kind == "INDEX_KEY" or not repeats(key))
+    return replace(table, keys=keys)
+
+
+def _column(table: Table, name: str, option: str) -> Column:
+    spelled = [other for other in table.names if other.lower() == name.lower()]
+    return table.column(spelled[0] if len(spelled) == 1 else name, option)
+
+
+def _text_columns(
+    dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read, table: Table
+) -> set[str]:
+    """The columns that hold values beyond Arrow's types, such as `infinity` or a zero date."""
+    tests = {c.name: test for c in table.columns if (test := dialect.special_values(c))}
+    if source.text_columns is not None:
+        return {name for name in tests if name in source.text_columns or "*" in source.text_columns}
+    if not tests:
+        return set()
+    sample = dialect.limited(read.select(dialect, dialect.quote_all(list(tests))), SAMPLE_ROWS)
+    flags = ", ".join(f"max(CASE WHEN {test} THEN 1 ELSE 0 END)" for test in tests.values())
+    found = connection.rows(f"SELECT {flags} FROM {dialect.subquery(sample)}")[0]
+    return {name for name, flag in zip(tests, found, strict=True) if flag}
