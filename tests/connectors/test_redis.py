@@ -300,7 +300,7 @@ def test_a_queue_or_keys_that_expire_may_go(redis, project, caplog, options):
 
 
 def test_a_silent_connection_is_tried_again(redis, project, monkeypatch):
-    monkeypatch.setattr("seatunnel_connectors.redis.connection._TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr("seatunnel_connectors.redis.client._TIMEOUT_SECONDS", 0.3)
     with relay_to(redis) as relay:
         relay.silence_after = 2000
         sink = block(redis, f"data_type = set, key = all, port = {relay.port}")

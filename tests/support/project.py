@@ -148,6 +148,6 @@ def numbered(count):
 
 
 def file_input(path):
-    from seatunnel_connectors.formats.base import Input
+    from seatunnel_connectors.formats.files.base import Input
 
     return Input(str(path), path.name, lambda: path.open("rb"))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import time
 
-from seatunnel_connectors.clickhouse.server import Server, literal, quoted
+from seatunnel_connectors.clickhouse.client import Server, literal, quoted
 from seatunnel_connectors.clickhouse.target import STAGING, find
 from seatunnel_core.api import TransientError
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from seatunnel_connectors.clickhouse.server import STALE, DeniedError, Server, literal, quoted
+from seatunnel_connectors.clickhouse.client import STALE, DeniedError, Server, literal, quoted
 from seatunnel_connectors.clickhouse.target import BEGUN, CHUNK, ROW, Found, setting_of, window_of
 from seatunnel_connectors.clickhouse.writer import insert_settings
 from seatunnel_core.api import DataError

@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 from seatunnel_connectors.clickhouse import claims
+from seatunnel_connectors.clickhouse.client import Server, literal, quoted
 from seatunnel_connectors.clickhouse.copies import Copier, Gauge
-from seatunnel_connectors.clickhouse.server import Server, literal, quoted
 from seatunnel_connectors.clickhouse.target import (
     BEGUN,
     CHUNK,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from seatunnel_connectors.clickhouse.server import DeniedError, Server, literal, quoted
+from seatunnel_connectors.clickhouse.client import DeniedError, Server, literal, quoted
 from seatunnel_connectors.clickhouse.target import Found, find
 from seatunnel_connectors.clickhouse.writer import insert_settings
 from seatunnel_core.api import DataError, Json, SeaTunnelError, Transaction, TransientError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from seatunnel_connectors.clickhouse.server import ClickhouseOptions
+from seatunnel_connectors.clickhouse.client import ClickhouseOptions
 from seatunnel_core.api import DataSaveMode, SchemaSaveMode, option
 
 

@@ -10,8 +10,8 @@ from dataclasses import asdict
 from functools import cached_property
 
 from seatunnel_connectors.clickhouse import claims, load, markers
+from seatunnel_connectors.clickhouse.client import DeniedError, Server, literal, quoted
 from seatunnel_connectors.clickhouse.options import ClickhouseSinkOptions
-from seatunnel_connectors.clickhouse.server import DeniedError, Server, literal, quoted
 from seatunnel_connectors.clickhouse.target import STAGING, Found, Target, find, plan_target, written
 from seatunnel_connectors.clickhouse.writer import StagingWriter
 from seatunnel_core import api

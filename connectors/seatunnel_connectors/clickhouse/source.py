@@ -11,7 +11,7 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.clickhouse.server import ClickhouseOptions, Server, quoted
+from seatunnel_connectors.clickhouse.client import ClickhouseOptions, Server, quoted
 from seatunnel_connectors.clickhouse.types import Type, read_as
 from seatunnel_connectors.clickhouse.zones import to_wall_times
 from seatunnel_core import api

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from seatunnel_connectors.clickhouse.client import Server, literal, quoted
 from seatunnel_connectors.clickhouse.options import ClickhouseSinkOptions
-from seatunnel_connectors.clickhouse.server import Server, literal, quoted
 from seatunnel_connectors.clickhouse.types import Type, created_as
 from seatunnel_connectors.clickhouse.values import is_writable
 from seatunnel_core.api import Column, ConfigError, DataSaveMode, SchemaSaveMode, Table

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from seatunnel_connectors.clickhouse.server import quoted
+from seatunnel_connectors.clickhouse.client import quoted
 from seatunnel_core.api.types import decimal_type
 
 PLAIN = {

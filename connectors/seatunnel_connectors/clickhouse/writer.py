@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors import keys
-from seatunnel_connectors.clickhouse.server import Server
+from seatunnel_connectors.clickhouse.client import Server
 from seatunnel_connectors.clickhouse.target import CHUNK, CHUNK_ROWS, KIND, ROW, STAGING, Target
 from seatunnel_connectors.clickhouse.values import fit
 from seatunnel_core.api import BadValueError, Batch, Json, RowKind, SinkWriter, TableId, WriterContext

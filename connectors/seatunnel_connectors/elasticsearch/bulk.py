@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.elasticsearch import time_series
-from seatunnel_connectors.elasticsearch.cluster import Cluster, parsed
+from seatunnel_connectors.elasticsearch.client import Cluster, parsed
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_core.api import BadValueError, SeaTunnelError, TransientError
 from seatunnel_core.api.convert import row_numbers

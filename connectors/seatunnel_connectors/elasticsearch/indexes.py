@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatunnel_connectors.elasticsearch import markers
-from seatunnel_connectors.elasticsearch.cluster import Cluster, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
 from seatunnel_connectors.elasticsearch.mappings import mapping_for
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_connectors.http.client import RefusedError

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from seatunnel_connectors.elasticsearch.cluster import Cluster, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
 from seatunnel_core.api import DataError, Json, Transaction
 from seatunnel_core.api.continuity import Marker
 

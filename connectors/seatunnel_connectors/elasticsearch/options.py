@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import field_validator
 
-from seatunnel_connectors.elasticsearch.cluster import ClusterOptions
+from seatunnel_connectors.elasticsearch.client import ClusterOptions
 from seatunnel_connectors.formats.dates import check_pattern
 from seatunnel_core.api import DataSaveMode, SchemaSaveMode, option
 

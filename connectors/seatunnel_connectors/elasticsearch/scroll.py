@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from seatunnel_connectors.elasticsearch.cluster import Cluster, parsed, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Cluster, parsed, path, tolerating
 from seatunnel_connectors.elasticsearch.hits import Layout
 from seatunnel_core.api import BadRow, Batch, DataError, SeaTunnelError, TransientError
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from seatunnel_connectors.elasticsearch import indexes, markers
-from seatunnel_connectors.elasticsearch.cluster import Cluster, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_connectors.elasticsearch.writer import ILLEGAL_NAME, BulkWriter
 from seatunnel_connectors.inspection import inspect_each

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from seatunnel_connectors.elasticsearch.cluster import Cluster, ClusterOptions, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Cluster, ClusterOptions, path, tolerating
 from seatunnel_connectors.elasticsearch.hits import WITH_VECTORS, Layout
 from seatunnel_connectors.elasticsearch.mappings import (
     column_for,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from seatunnel_connectors.elasticsearch.cluster import Cluster, tolerating
+from seatunnel_connectors.elasticsearch.client import Cluster, tolerating
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _FLOAT_PRECISION = 1e-6

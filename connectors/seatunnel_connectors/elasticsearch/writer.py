@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors import keys
 from seatunnel_connectors.elasticsearch import actions, bulk, indexes
-from seatunnel_connectors.elasticsearch.cluster import Cluster
+from seatunnel_connectors.elasticsearch.client import Cluster
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_connectors.formats.dates import from_iso
 from seatunnel_core import api

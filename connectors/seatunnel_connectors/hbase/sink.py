@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors import keys
 from seatunnel_connectors.hbase import cell_sets, cells
-from seatunnel_connectors.hbase.gateway import Gateway, HbaseOptions
+from seatunnel_connectors.hbase.client import Gateway, HbaseOptions
 from seatunnel_connectors.inspection import inspect_each
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, RowKind, SchemaSaveMode, Table, option

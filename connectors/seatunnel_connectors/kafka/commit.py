@@ -19,7 +19,7 @@ from pathlib import Path
 import pyarrow as pa
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from seatunnel_connectors.kafka.cluster import Cluster
+from seatunnel_connectors.kafka.client import Cluster
 from seatunnel_connectors.kafka.sender import Sender
 from seatunnel_core.api import ConfigError, Json, SeaTunnelError, SinkAggregatedCommitter, Transaction
 from seatunnel_core.api.continuity import Marker

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from seatunnel_connectors.kafka.cluster import Cluster, Partition
+from seatunnel_connectors.kafka.client import Cluster, Partition
 from seatunnel_connectors.kafka.group import acknowledgement
 from seatunnel_connectors.kafka.offsets import (
     check_offsets,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from seatunnel_connectors.kafka.cluster import Cluster, Partition, log
+from seatunnel_connectors.kafka.client import Cluster, Partition, log
 from seatunnel_connectors.kafka.offsets import reads_committed
 from seatunnel_core.api import ConfigError, Json
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 
-from seatunnel_connectors.kafka.cluster import Cluster, Partition, log
+from seatunnel_connectors.kafka.client import Cluster, Partition, log
 from seatunnel_connectors.kafka.options import DEFAULT_GROUP, TopicOptions
 from seatunnel_core.api import ConfigError, SeaTunnelError, SourceSplit
 from seatunnel_core.api.errors import suggest

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from pydantic import field_validator, model_validator
 
-from seatunnel_connectors.formats.messages import MessageOptions
-from seatunnel_connectors.formats.origins import OriginOptions
+from seatunnel_connectors.formats.messages.base import MessageOptions
+from seatunnel_connectors.formats.messages.origins import OriginOptions
 from seatunnel_core.api import Dataset, Options, SchemaOptions, option
 
 DEFAULT_GROUP = "SeaTunnel-Consumer-Group"

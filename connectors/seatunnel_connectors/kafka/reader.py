@@ -12,8 +12,8 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
-from seatunnel_connectors.formats.origins import Origin, OriginFilter
-from seatunnel_connectors.kafka.cluster import Cluster, Partition
+from seatunnel_connectors.formats.messages.origins import Origin, OriginFilter
+from seatunnel_connectors.kafka.client import Cluster, Partition
 from seatunnel_connectors.kafka.offsets import check_offsets, partition_of
 from seatunnel_connectors.kafka.options import KafkaSourceOptions
 from seatunnel_core.api import (

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.messages import MessageOptions, message_format
+from seatunnel_connectors.formats.messages.base import MessageOptions, message_format
 from seatunnel_connectors.kafka.options import TOPIC_NAME, TOPIC_RULE, KafkaSinkOptions
 from seatunnel_connectors.kafka.topics import Topic
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert

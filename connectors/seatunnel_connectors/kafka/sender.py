@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from confluent_kafka import KafkaError, Message, Producer
 
-from seatunnel_connectors.kafka.cluster import Cluster
+from seatunnel_connectors.kafka.client import Cluster
 
 _BATCH_BYTES = 1_000_000
 _DEFAULTS = {

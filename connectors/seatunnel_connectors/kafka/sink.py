@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.kafka.cluster import Cluster
+from seatunnel_connectors.kafka.client import Cluster
 from seatunnel_connectors.kafka.commit import KafkaCommitter, find_markers
 from seatunnel_connectors.kafka.options import KafkaSinkOptions
 from seatunnel_connectors.kafka.properties import refusal, translate

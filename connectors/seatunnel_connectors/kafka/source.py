@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from seatunnel_connectors.formats.changes import ChangeFormat
-from seatunnel_connectors.formats.messages import message_format
-from seatunnel_connectors.formats.origins import OriginFilter
-from seatunnel_connectors.formats.text import as_text
+from seatunnel_connectors.formats.messages.base import message_format
+from seatunnel_connectors.formats.messages.change_logs import ChangeFormat
+from seatunnel_connectors.formats.messages.origins import OriginFilter
+from seatunnel_connectors.formats.messages.text import as_text
 from seatunnel_connectors.kafka import group
-from seatunnel_connectors.kafka.cluster import Cluster, Partition
+from seatunnel_connectors.kafka.client import Cluster, Partition
 from seatunnel_connectors.kafka.enumerator import KafkaEnumerator, topic_ids, unassigned_splits
 from seatunnel_connectors.kafka.offsets import (
     find_partitions,

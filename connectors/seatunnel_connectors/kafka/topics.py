@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaError, TopicCollection
 from confluent_kafka.admin import AclOperation, AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 
-from seatunnel_connectors.kafka.cluster import Cluster, failed_with, is_missing
+from seatunnel_connectors.kafka.client import Cluster, failed_with, is_missing
 from seatunnel_core.api import ConfigError
 
 _DEFAULT_MAX_BYTES = 1_048_576

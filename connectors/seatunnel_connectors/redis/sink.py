@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.inspection import inspect_each
-from seatunnel_connectors.redis.connection import RedisOptions, explained, open_client
+from seatunnel_connectors.redis.client import RedisOptions, explained, open_client
 from seatunnel_connectors.redis.keys import has_none
 from seatunnel_core import api
 from seatunnel_core.api import Batch, RowKind, Table, option

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from seatunnel_connectors.formats.json_messages import JsonFormat
-from seatunnel_connectors.formats.messages import MessageOptions
+from seatunnel_connectors.formats.messages.base import MessageOptions
+from seatunnel_connectors.formats.messages.json import JsonFormat
 from seatunnel_connectors.redis import keys, streams
-from seatunnel_connectors.redis.connection import RedisOptions, explained, open_client
+from seatunnel_connectors.redis.client import RedisOptions, explained, open_client
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table, option
 

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatunnel_connectors.file import source
-from seatunnel_connectors.file.table import FileTable
-from seatunnel_connectors.formats import csv_dialect
+from seatunnel_connectors.file.source import plugin as source
+from seatunnel_connectors.file.source.table import FileTable
+from seatunnel_connectors.formats.files.csv import dialect as csv_dialect
 from tests.support.project import numbered, parquet_sink, wait_until, watched
 
 PARALLEL = "parallelism = 3"

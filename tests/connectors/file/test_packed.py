@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from lzallright import LZOCompressor
 
-from seatunnel_connectors.formats import streams
+from seatunnel_connectors.formats.files import streams
 from tests.support.project import numbered, parquet_sink, wait_until, watched
 
 TEXT = "".join(f"{n % 7}\n" for n in range(500)).encode()
@@ -65,7 +65,7 @@ def test_a_compressed_file_is_recognised_and_must_be_whole(project, rows, codec)
     [("gzip", "csv.gz"), ("bzip2", "csv.bz2"), ("xz", "csv.xz"), ("zstd", "csv.zst"), ("lz4", "csv.lz4"), ("lzo", "lzo.csv")],
 )  # fmt: skip
 def test_the_sink_compresses(project, rows, monkeypatch, codec, ending):
-    monkeypatch.setattr("seatunnel_connectors.file.compression._CHUNK_BYTES", 100)
+    monkeypatch.setattr("seatunnel_connectors.file.compression.codecs._CHUNK_BYTES", 100)
     project.write("in/a", TEXT)
     project.run(watched(""), f"LocalFile {{ path = out, compress_codec = {codec} }}")
     [file] = (project / "out").glob(f"*_0.{ending}")

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
-from seatunnel_connectors.file import source
-from seatunnel_connectors.file.remote import blocks
-from seatunnel_connectors.file.remote.spool import Spool
-from seatunnel_connectors.file.table import FileTable
+from seatunnel_connectors.file.filesystems import blocks
+from seatunnel_connectors.file.filesystems.uploads import Spool
+from seatunnel_connectors.file.source import plugin as source
+from seatunnel_connectors.file.source.table import FileTable
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
@@ -108,7 +108,7 @@ def on(*servers):
 def spools(tmp_path_factory, monkeypatch):
     """The temporary folder of this test's jobs."""
     monkeypatch.setenv("TMPDIR", str(path := tmp_path_factory.mktemp("spools")))
-    monkeypatch.setattr("seatunnel_connectors.file.remote.spool.gettempdir", lambda: str(path))
+    monkeypatch.setattr("seatunnel_connectors.file.filesystems.uploads.gettempdir", lambda: str(path))
     return path
 
 
@@ -469,7 +469,7 @@ def test_an_sftp_server_that_stops_reading(project, folder):
 
 @on("minio")
 def test_an_s3_server_whose_head_and_listing_give_other_times(project, folder, monkeypatch):
-    from seatunnel_connectors.file.remote import s3_client
+    from seatunnel_connectors.file.filesystems.s3 import client as s3_client
 
     def later(parsed, **_):
         if "LastModified" in parsed:
@@ -490,7 +490,7 @@ def test_an_s3_server_whose_head_and_listing_give_other_times(project, folder, m
 
 @on("minio")
 def test_each_s3_upload_has_the_checksum_that_object_lock_demands(project, folder, monkeypatch):
-    monkeypatch.setattr("seatunnel_connectors.file.remote.s3.PART_BYTES", 5 << 20)
+    monkeypatch.setattr("seatunnel_connectors.file.filesystems.s3.filesystem.PART_BYTES", 5 << 20)
     project.write("in/small", "a")
     project.write("in/large", bytes(6 << 20))
     sent = []
@@ -521,7 +521,7 @@ def test_s3_throttling_is_waited_out_and_then_named(project, folder):
 
 @on("minio")
 def test_s3_uploads_and_copies_in_parts_leave_nothing_behind(project, folder, monkeypatch):
-    from seatunnel_connectors.file.remote import s3
+    from seatunnel_connectors.file.filesystems.s3 import filesystem as s3
 
     monkeypatch.setattr(s3, "PART_BYTES", 5 << 20)
     monkeypatch.setattr(s3, "MAX_COPY_BYTES", 5 << 20)

@@ -2,7 +2,7 @@
 
 import probes
 
-from seatunnel_connectors.file import flags
+from seatunnel_connectors.file.sink import markers as flags
 from tests.support.project import fixed_rows, numbered, parquet_sink, paths_under
 
 OVERWRITE = parquet_sink(options="data_save_mode = DROP_DATA")

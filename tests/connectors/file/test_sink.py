@@ -4,8 +4,8 @@ import re
 import probes
 import pytest
 
-from seatunnel_connectors.file import writer
-from seatunnel_connectors.formats.base import FormatWriter
+from seatunnel_connectors.file.sink import writer
+from seatunnel_connectors.formats.files.base import FormatWriter
 from tests.support.project import fixed_rows, parquet_sink, paths_under, wait_until
 
 ONE = "Numbers { rows = 1 }"

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from seatunnel_connectors.formats.messages import MessageOptions, message_format
+from seatunnel_connectors.formats.messages.base import MessageOptions, message_format
 from seatunnel_core.api import BadValueError, Batch, Column, Table, TableId, parse_type
 
 

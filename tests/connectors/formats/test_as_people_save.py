@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from seatunnel_connectors.formats import csv_blocks
+from seatunnel_connectors.formats.files.csv import blocks as csv_blocks
 
 CLEAN = 'id,name,zip,price,day\n1,Zoë Müller,01067,1234.5,2024-01-25\n2,"Ann, Jr",75001,-3.25,2024-02-03\n'
 TABLE = [

@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from seatunnel_connectors.formats import cells, csv_blocks
+from seatunnel_connectors.formats.files import cells
+from seatunnel_connectors.formats.files.csv import blocks as csv_blocks
 from tests.support.project import fixed_rows
 
 AB = "schema { fields { a = int, b = string } }"

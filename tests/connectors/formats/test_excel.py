@@ -9,8 +9,8 @@ import pytest
 import xlwt
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
-from seatunnel_connectors.formats import excel
-from seatunnel_connectors.formats.xlsx_writer import ExcelWriter
+from seatunnel_connectors.formats.files.excel import reader as excel
+from seatunnel_connectors.formats.files.excel.writer import ExcelWriter
 from tests.support.project import fixed_rows
 
 HEADER = ["id", "zip", "price", "day", "at", "ok"]

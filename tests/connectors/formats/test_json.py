@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from seatunnel_connectors.formats import json as json_format
-from seatunnel_connectors.formats import json_documents
+from seatunnel_connectors.formats.files import json as json_format
+from seatunnel_connectors.formats.files import json_documents
 from seatunnel_connectors.formats.json_parsing import parse_objects
 from seatunnel_core.api import Column, Table, TableId
 from seatunnel_core.api.types import parse_type

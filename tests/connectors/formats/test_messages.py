@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 
-from seatunnel_connectors.formats import json_messages
+from seatunnel_connectors.formats.messages import json as json_messages
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, RowKind, Table, TableId
 from tests.connectors.formats.messages import decode, encode, form, refused
 from tests.support.values import FLAT, NESTED, tables

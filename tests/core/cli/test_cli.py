@@ -21,7 +21,7 @@ def test_a_run_never_imports_dagster_or_a_plugin_that_it_does_not_name(project, 
     project.job("Numbers {}", parquet_sink())
     _, errors = project.start("run", "-c", "job.conf").communicate()
     imported = set(re.findall(r"\| +(\S+)$", errors, re.MULTILINE))
-    assert "seatunnel_connectors.file.writer" in imported
+    assert "seatunnel_connectors.file.sink.writer" in imported
     assert not {"dagster", "duckdb", "sqlglot", "rich.live", "seatunnel_connectors.jdbc"} & imported
 
 

@@ -162,7 +162,7 @@ def test_a_folder_that_the_worker_does_not_share(project, on_workers, elsewhere,
 def test_a_file_that_the_worker_cannot_see_is_not_taken_for_read(
     project, on_workers, elsewhere, monkeypatch, parallelism
 ):
-    monkeypatch.setattr("seatunnel_connectors.file.source.PIECE_BYTES", 1000)
+    monkeypatch.setattr("seatunnel_connectors.file.source.plugin.PIECE_BYTES", 1000)
     project.drop("a.csv", range(2000))
     project.write("copy/a.csv", "7\n")
     apart = python_that(project, f"mount --bind {project / 'copy'} {project / 'in'}", under=elsewhere)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatunnel_connectors.formats import csv_blocks
-from seatunnel_connectors.formats.base import Extent, ReadOptions
-from seatunnel_connectors.formats.registry import reader_class
+from seatunnel_connectors.formats.files.base import Extent, ReadOptions
+from seatunnel_connectors.formats.files.csv import blocks as csv_blocks
+from seatunnel_connectors.formats.files.registry import reader_class
 from seatunnel_core import run_job
 from seatunnel_core.api import BadRow, BadValueError, Column, Table, TableId, sift
 from tests.support.project import file_input, fixed_rows, numbered, parquet_sink, sqlite_sink, watched

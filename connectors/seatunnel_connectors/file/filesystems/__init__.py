@@ -1,0 +1,1 @@
+"""The places that keep files: the local disk, and servers."""

@@ -1,0 +1,135 @@
+"""What the file source and sink need of the place that keeps the files."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePath
+from typing import Any, BinaryIO, ClassVar, NamedTuple, TypeAlias
+
+from seatunnel_connectors.file.filesystems.staging import Staging
+from seatunnel_core.api import Dataset, JobContext, Json, Options, Transaction
+
+Stamp: TypeAlias = list[Json]
+"""A file's size, and a value that changes when the file does."""
+
+
+class File(NamedTuple):
+    path: PurePath
+    stamp: Stamp
+    """Empty for a link that leads nowhere."""
+
+
+class FileSystem(ABC):
+    """Several threads use one at a time. The constructor opens no connection."""
+
+    options_class: ClassVar[type[Options]] = Options
+    """The options that say where it is and how to get in."""
+    has_folders: ClassVar[bool] = True
+    """If not, a folder is only the start of some names, and a file is published as a copy."""
+    clock_step: ClassVar[float] = 0
+    """The seconds by which a file's time of change may be rounded down."""
+
+    address = ""
+    """What comes before a path in a message. It holds no secret."""
+
+    def __init__(self, options: Any, job: JobContext) -> None:
+        self.job = job
+
+    @abstractmethod
+    def path(self, text: str) -> PurePath:
+        """A path that was stored as text."""
+
+    @abstractmethod
+    def resolve(self, spelled: str) -> PurePath:
+        """A path from the job file."""
+
+    @abstractmethod
+    def dataset(self, spelled: str, kind: str) -> Dataset: ...
+
+    def label(self, path: PurePath) -> str:
+        return str(path)
+
+    @abstractmethod
+    def exists(self, path: PurePath) -> bool: ...
+
+    @abstractmethod
+    def is_folder(self, path: PurePath) -> bool: ...
+
+    @abstractmethod
+    def stamp(self, path: PurePath) -> Stamp | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def files(
+        self, root: PurePath, *, follow_links: bool, wanted: Callable[[PurePath], bool] = bool
+    ) -> Iterator[File]:
+        """Those at or under `root`, in order, without the hidden ones. An unreadable folder raises."""
+
+    @abstractmethod
+    def opener(self, file: File, on_fault: Callable[[Exception], None]) -> Callable[[], BinaryIO]:
+        """Gives streams that can seek. A server's fault is told to `on_fault` before it is raised."""
+
+    @abstractmethod
+    def seconds_until_settled(self, file: File, settle_seconds: float) -> float: ...
+
+    def is_open_for_writing(self, path: PurePath) -> bool:
+        """False where there is no telling."""
+        return False
+
+    @abstractmethod
+    def check_folder(self, folder: PurePath, *, overwrite: bool) -> None:
+        """Raise ConfigError if a sink cannot have this as its path."""
+
+    @abstractmethod
+    def check_commit(self, moves: Iterable[tuple[PurePath, PurePath]], removed: Iterable[PurePath]) -> None:
+        """Raise if a staged file cannot go to its target, or an old one cannot be removed."""
+
+    def leads_out(self, path: PurePath, folder: PurePath) -> bool:
+        """Whether a link takes `path` out of `folder`. False where there is no telling."""
+        return False
+
+    @abstractmethod
+    def staging(self, name: str) -> Staging: ...
+
+    @abstractmethod
+    def discard_staging(self, folder: PurePath, transaction: Transaction) -> None: ...
+
+    def is_taken(self, path: PurePath) -> bool:
+        return self.stamp(path) is not None
+
+    def is_published(self, staged: PurePath, stamp: Stamp, target: PurePath) -> bool:
+        """Whether `target` is what was staged with this stamp."""
+        return self.stamp(target) == stamp
+
+    @abstractmethod
+    def publish(self, staged: PurePath, stamp: Stamp, target: PurePath, *, replace: bool) -> None:
+        """The target appears whole, and the staged file goes. If this is cut short, the staged one stays."""
+
+    @abstractmethod
+    def make_folders(self, folder: PurePath) -> None: ...
+
+    @abstractmethod
+    def remove(self, path: PurePath) -> None:
+        """It may be gone already."""
+
+    @abstractmethod
+    def remove_if_empty(self, folder: PurePath) -> bool: ...
+
+    @abstractmethod
+    def nearest_folder(self, folder: PurePath) -> PurePath:
+        """Where a flag about `folder` can go without creating it: itself, or one above it."""
+
+    @abstractmethod
+    def flags(self, folder: PurePath, prefix: str) -> list[str]:
+        """The names in a folder that start with `prefix`. None if the folder is missing or closed to us."""
+
+    def set_flag(self, path: PurePath) -> None:
+        """A flag is an empty folder whose name says it all, so that no reader of files can trip over it."""
+        self.make_folders(path)
+
+    def remove_flag(self, path: PurePath) -> None:
+        self.remove_if_empty(path)
+
+    def sync(self, folders: Iterable[PurePath]) -> None:
+        """Make the changes to these folders' entries durable."""

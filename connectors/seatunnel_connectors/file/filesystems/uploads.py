@@ -1,0 +1,57 @@
+"""Staging on a server: a file is written in the temporary folder, and uploaded when it is complete.
+
+So a writer with many open files needs one connection, and none waits on a slow source.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from tempfile import gettempdir
+from typing import BinaryIO
+
+from seatunnel_connectors.file.filesystems.base import Stamp
+from seatunnel_connectors.file.filesystems.staging import Staging, hidden_name
+from seatunnel_connectors.staging import discard_staging, staging_folder
+from seatunnel_core.api import Json, Transaction
+
+
+class Spool(Staging):
+    room = 256 << 20
+
+    def __init__(
+        self,
+        name: str,
+        make_staging: Callable[[PurePath, str], PurePath],
+        upload: Callable[[Path, PurePath], Stamp],
+    ) -> None:
+        super().__init__(name)
+        self._make_staging, self._upload = make_staging, upload
+        self._on_server: dict[PurePath, PurePath] = {}
+        """By target folder."""
+        self._destinations: dict[Path, PurePath] = {}
+
+    def new_file(self, target_folder: PurePath) -> Path:
+        if target_folder not in self._on_server:
+            self._on_server[target_folder] = self._make_staging(target_folder, self._name)
+        folder = staging_folder(Path(gettempdir()), self._name)
+        if folder not in self._folders:
+            folder.mkdir(mode=0o700)
+            self._folders.add(folder)
+        path = folder / hidden_name()
+        self._destinations[path] = self._on_server[target_folder] / path.name
+        return path
+
+    def seal(self, stream: BinaryIO, path: Path) -> dict[str, Json]:
+        stream.close()
+        stamp = self._upload(path, staged := self._destinations.pop(path))
+        path.unlink()
+        return {"staged": str(staged), "stamp": stamp}
+
+    def finish(self) -> None:
+        self.remove()
+
+
+def discard_spools(transaction: Transaction) -> None:
+    """Those that killed runs left on this host."""
+    discard_staging(Path(gettempdir()), transaction)

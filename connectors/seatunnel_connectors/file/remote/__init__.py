@@ -1,1 +1,0 @@
-"""Filesystems on servers, each with its source and its sink."""

@@ -1,0 +1,1 @@
+"""The file sink: it stages files out of sight, and renames them into place at the commit."""

@@ -1,0 +1,196 @@
+"""Publishes staged files, in a way that is safe to repeat or to resume."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import PurePath
+
+from seatunnel_connectors.file.filesystems.base import File, FileSystem
+from seatunnel_connectors.file.sink import markers as flags
+from seatunnel_core.api import (
+    ConfigError,
+    Json,
+    SeaTunnelError,
+    SinkAggregatedCommitter,
+    TableId,
+    Transaction,
+    TransientError,
+)
+
+log = logging.getLogger("seatunnel.file")
+
+
+def files_in(system: FileSystem, folder: PurePath) -> list[File]:
+    return list(system.files(folder, follow_links=False)) if system.exists(folder) else []
+
+
+def baseline_of(files: Sequence[File]) -> str:
+    """A digest that changes when a file comes, goes or changes."""
+    return hashlib.sha256(ascii([(str(path), stamp) for path, stamp in files]).encode()).hexdigest()
+
+
+class FileCommitter(SinkAggregatedCommitter):
+    def __init__(
+        self,
+        system: FileSystem,
+        transaction: Transaction,
+        folders: Mapping[TableId, PurePath],
+        *,
+        overwrite: bool,
+        empty_files: Callable[[set[str]], Json],
+    ) -> None:
+        """`empty_files` stages what is due for the tables that are not among the written ones."""
+        self._system = system
+        self._empty_files = empty_files
+        self._transaction = transaction
+        self._folder_of = folders
+        self._folders = list(dict.fromkeys(folders.values()))
+        self._overwrite = overwrite
+
+    def combine(self, infos: Sequence[Json]) -> Json:
+        """Name every file to publish and to remove, so that a stale run can touch no newer one."""
+        system = self._system
+        old = self._files_to_replace() if self._overwrite else []
+        remove = {str(file.path): file.stamp or None for file in old}
+        numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
+        publish = []
+        files = list(itertools.chain.from_iterable(infos))
+        self._check_distinct([self._target(file, 0) for file in files if "target" in file])
+        for file in files + self._empty_files({file.get("table") for file in files}):
+            number = 0
+            if "target" not in file:
+                free = (n for n in numbers[file["stem"]] if self._is_free(self._target(file, n), remove))
+                number = next(free)
+            publish.append(file | {"number": number})
+        moves = [(system.path(file["staged"]), self._target(file, file["number"])) for file in publish]
+        system.check_commit(moves, [file.path for file in old])
+        info: Json = {
+            "folders": [str(folder) for folder in self._folders],
+            "publish": publish,
+            "remove": remove,
+        }
+        info |= {"overwrites": self._overwrite, "lineage": self._transaction.lineage}
+        return info | {"address": system.address} if system.address else info
+
+    def _files_to_replace(self) -> list[File]:
+        for folder in sorted(self._folders):
+            flags.claim(self._system, folder, self._transaction)
+        old = {folder: files_in(self._system, folder) for folder in self._folders}
+        for table, folder in self._folder_of.items():
+            baseline = self._transaction.baselines.get(str(table))
+            if baseline and baseline != baseline_of(old[folder]):
+                raise TransientError(
+                    f"the job reads and overwrites {self._system.label(folder)}, where another writer has "
+                    "changed the files since the run began. The overwrite would lose those changes."
+                )
+        return [file for files in old.values() for file in files]
+
+    def commit(self, info: Json) -> None:
+        system, remove = self._system, dict(info["remove"])
+        if info.get("address", "") != system.address:
+            raise ConfigError(
+                f"files wait to be published at {info['address']}, and the sink now names {system.address}. "
+                "Name the first again until they are."
+            )
+        for file in info["publish"]:
+            if not system.is_taken(system.path(file["staged"])):
+                self._place(file, remove)  # if one has vanished, publish none
+        roots = set(map(system.path, info["folders"]))
+        folders = {self._target(file, 0).parent for file in info["publish"]}
+        for folder in roots | folders if system.has_folders else ():
+            system.make_folders(folder)
+        published = set()
+        for file in info["publish"]:
+            target, is_due = self._place(file, remove)
+            if is_due:
+                replace = "target" in file or str(target) in remove
+                system.publish(system.path(file["staged"]), file["stamp"], target, replace=replace)
+            remove.pop(str(target), None)
+            published.add(target)
+        # The new files are durable before an old one goes.
+        system.sync(folders)
+        self._remove(remove, keep=roots)
+        for folder in {system.path(file["staged"]).parent for file in info["publish"]}:
+            system.remove_if_empty(folder)
+        for folder in () if system.has_folders else roots:
+            system.make_folders(folder)  # so that a load with no rows is not a missing path
+        if info.get("lineage"):
+            self._advance_markers(info, roots, published)
+        if info.get("overwrites"):
+            self._warn_of_others(roots, published)
+
+    def _advance_markers(self, info: Json, roots: set[PurePath], published: set[PurePath]) -> None:
+        """A folder that this commit has not changed keeps its marker, which names an earlier file."""
+        # The last by name, which a consumer or a retention rule is likely to take away last.
+        last_files = {folder: file for file in sorted(published) for folder in file.parents}
+        for root in roots:
+            if root in last_files or info["overwrites"]:
+                flags.advance_marker(
+                    self._system, root, info["lineage"], self._transaction, last_files.get(root)
+                )
+
+    def _warn_of_others(self, folders: set[PurePath], published: set[PurePath]) -> None:
+        """They are not removed: another job has committed them, and this run may be an old one."""
+        for folder in folders:
+            if others := [file.path for file in files_in(self._system, folder) if file.path not in published]:
+                log.warning(
+                    "the overwrite of %s has left %d file(s) that were added or changed while it was "
+                    "committed, such as %s. Run the job again if the folder should hold only its load",
+                    *(self._system.label(folder), len(others), others[0].name),
+                )
+
+    def _remove(self, files: dict[str, Json], keep: set[PurePath]) -> None:
+        """With them go the partition folders that they leave empty."""
+        system, emptied = self._system, set()
+        for name, old in files.items():
+            if system.stamp(path := system.path(name)) == old:
+                system.remove(path)
+                emptied.add(path.parent)
+        system.sync(emptied)
+        for folder in emptied:
+            while folder not in keep and system.remove_if_empty(folder):
+                folder = folder.parent
+
+    def _check_distinct(self, targets: list[PurePath]) -> None:
+        folders = {folder for target in targets for folder in target.parents}
+        for target, count in Counter(targets).items():
+            if count > 1 or target in folders or self._system.is_folder(target):
+                name = self._system.label(target)
+                raise SeaTunnelError(f"two files, or a file and a folder, would both be {name}. Rename one.")
+
+    def _target(self, file: Json, number: int) -> PurePath:
+        if "target" in file:
+            return self._system.path(file["target"])
+        suffix = "" if file.get("single") and not number else f"_{number}"
+        return self._system.path(f"{file['stem']}{suffix}.{file['extension']}")
+
+    def _is_free(self, target: PurePath, remove: dict[str, Json]) -> bool:
+        if not self._system.is_taken(target):
+            return True
+        return str(target) in remove and self._system.stamp(target) == remove[str(target)]
+
+    def _place(self, file: Json, remove: dict[str, Json]) -> tuple[PurePath, bool]:
+        """Where a file goes or has gone, and whether it has yet to.
+
+        That is under its number, or a later one if another sink has taken that.
+        """
+        system = self._system
+        waiting = system.is_taken(staged := system.path(file["staged"]))
+        # Where publishing is a copy and then a removal, a crash between the two leaves both.
+        may_be_published = not (waiting and system.has_folders)
+        for number in [0] if "target" in file else itertools.count(file["number"]):
+            target = self._target(file, number)
+            if may_be_published and system.is_published(staged, file["stamp"], target):
+                return target, False
+            # A binary file keeps its name, and replaces an earlier one.
+            if waiting and ("target" in file or self._is_free(target, remove)):
+                return target, True
+            if not waiting and not system.is_taken(target):
+                break
+        raise SeaTunnelError(
+            f"the staged file {system.label(staged)} has vanished, and was not published either."
+        )

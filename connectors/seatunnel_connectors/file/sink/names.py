@@ -1,0 +1,57 @@
+"""What the sink's files are called."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from datetime import UTC, datetime
+
+from seatunnel_connectors.file.compression.codecs import SUFFIXES
+from seatunnel_connectors.file.options import FileSinkOptions
+from seatunnel_connectors.formats.files.registry import FORMATS
+
+_TIME_CODES = {
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MM": "%m",
+    "dd": "%d",
+    "HH": "%H",
+    "mm": "%M",
+    "ss": "%S",
+    "%": "%%",
+}
+_INFIXES = {"gzip": "gz", "brotli": "br"}
+
+
+def file_stem(options: FileSinkOptions, transaction_id: str) -> str:
+    now = datetime.now(UTC)
+    codes = _TIME_CODES | {"SSS": f"{now.microsecond // 1000:03}"}
+    time_format = re.sub(
+        "'([^'%]*)'|" + "|".join(codes),
+        lambda match: codes.get(match[0], match[1]),
+        options.filename_time_format,
+    )
+    values = {"transactionId": transaction_id, "now": now.strftime(time_format), "uuid": uuid.uuid4()}
+    return re.sub(
+        r"\$\{(\w+)\}", lambda match: str(values.get(match[1], match[0])), options.file_name_expression
+    )
+
+
+def file_extension(options: FileSinkOptions) -> str:
+    """The codec comes first, as in SeaTunnel, except where other tools know a file by it: `csv.gz`."""
+    kind, codec = FORMATS[options.file_format_type], options.compress_codec
+    if options.filename_extension:
+        return options.filename_extension.lstrip(".")
+    if codec == "none":
+        return kind.extensions[0]
+    if kind.own_codecs is None and codec != "lzo":
+        return f"{kind.extensions[0]}.{SUFFIXES[codec]}"
+    return f"{_INFIXES.get(codec, codec)}.{kind.extensions[0]}"
+
+
+def usable_codec(options: FileSinkOptions) -> str:
+    """SeaTunnel, too, goes on with a warning when a format lacks the codec."""
+    own, codec = FORMATS[options.file_format_type].own_codecs, options.compress_codec
+    if codec in (SUFFIXES if own is None else own):
+        return codec
+    return "snappy" if own and codec == "lzo" else "none"

@@ -1,0 +1,211 @@
+"""The file sink."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any, ClassVar, TypeVar
+
+from seatunnel_connectors.file.filesystems.base import FileSystem
+from seatunnel_connectors.file.options import FileSinkOptions
+from seatunnel_connectors.file.paths import refuse_unset_variables
+from seatunnel_connectors.file.sink import markers as flags
+from seatunnel_connectors.file.sink.commit import FileCommitter, baseline_of, files_in
+from seatunnel_connectors.file.sink.copies import CopyWriter, check_pieces
+from seatunnel_connectors.file.sink.names import file_stem, usable_codec
+from seatunnel_connectors.file.sink.writer import FileWriter, Layout
+from seatunnel_connectors.file.source.plugin import FileSource, LocalFileSource
+from seatunnel_core.api import (
+    Capabilities,
+    ConfigError,
+    DataSaveMode,
+    Dataset,
+    Guarantee,
+    Json,
+    SchemaSaveMode,
+    Sink,
+    SinkAggregatedCommitter,
+    SinkWriter,
+    Table,
+    TableId,
+    Transaction,
+    Window,
+    WriterContext,
+    type_name,
+)
+from seatunnel_core.api.continuity import Contents, TargetStatus
+from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.api.window import above_partitions
+
+log = logging.getLogger("seatunnel.file")
+
+OptionsT = TypeVar("OptionsT", bound=FileSinkOptions)
+
+
+class FileSink(Sink[OptionsT]):
+    """A subclass names the source of the same filesystem, and adds its options."""
+
+    source_class: ClassVar[type[FileSource[Any]]]
+
+    @cached_property
+    def _system(self) -> FileSystem:
+        return self.source_class.system_class(self.options, self.job)
+
+    def get_capabilities(self) -> Capabilities:
+        modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
+        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes))
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        return [self._system.dataset(self.options_for(table).path, self.options.file_format_type)]
+
+    def check_config(self) -> None:
+        options = self.options
+        self._system.resolve(options.path)
+        if (codec := usable_codec(options)) != options.compress_codec:
+            asked, kind = options.compress_codec, options.file_format_type
+            message = f"{kind} files cannot be written with {asked}, so compress_codec is {codec}."
+            warn_about_job(ConfigError(message, option="compress_codec"))
+        if options.file_format_type == "binary" and options.partition_by:
+            raise ConfigError("binary files keep their own paths. Remove this option.", option="partition_by")
+        if options.partition_by and (expression := options.partition_dir_expression):
+            numbers = [int(number) for number in re.findall(r"\$\{[kv](\d+)\}", expression)]
+            missing = [name for n, name in enumerate(options.partition_by) if f"${{v{n}}}" not in expression]
+            if max(numbers, default=0) >= len(options.partition_by):
+                raise ConfigError(
+                    "it counts past the end of partition_by.", option="partition_dir_expression"
+                )
+            if missing and not options.is_partition_field_write_in_file:
+                raise ConfigError(
+                    f"the values of {missing[0]!r} would be in neither the folders nor the files. "
+                    "Add its ${vN}, or set is_partition_field_write_in_file = true.",
+                    option="partition_dir_expression",
+                )
+
+    def check_table(self, table: Table) -> None:
+        if self.options.file_format_type == "binary":
+            check_pieces(table)
+        else:
+            self._layout(table)
+
+    def check_window(self, window: Window) -> None:
+        if not window.is_named_by(self.options.path):
+            message = "each partition needs a folder of its own. End the path with /${partition_key}."
+            raise ConfigError(message, option="path")
+
+    def create_source(self, table: Table) -> FileSource[Any]:
+        written, wanted = self.options_for(table), self.source_class.options_class
+        shared = wanted.model_fields.keys() & written.model_fields_set
+        options = {wanted.model_fields[name].alias or name: getattr(written, name) for name in shared}
+        options |= {"encoding": written.encoding, "file_format_type": written.file_format_type}
+        options.pop("compress_codec", None)  # it is detected
+        if not self.job.window:
+            options["path"] = above_partitions(written.path).as_posix()
+        if written.file_format_type not in ("parquet", "orc", "binary") and table.columns:
+            columns = table.select(self._layout(table).names).columns
+            options["schema"] = {"fields": {column.name: type_name(column.type) for column in columns}}
+        if written.file_format_type in ("csv", "text", "excel"):
+            has_header = written.enable_header_write or written.file_format_type == "excel"
+            options |= {"csv_use_header_line": False, "skip_header_row_number": int(has_header)}
+            options["field_delimiter"] = written.field_delimiter or {"csv": ","}.get(written.file_format_type)
+        return self.source_class(wanted.model_validate(options), self.job)
+
+    def prepare(self) -> None:
+        for table in self.tables:
+            options, folder = self.options_for(table), self._folder(table)
+            refuse_unset_variables(self.job.fill(options.path))
+            if re.search(r"^\.|^$|[/\0]|\$\{", file_stem(options, "T") + (options.filename_extension or "")):
+                message = "a file's name cannot start with a dot, or hold a slash or an unknown ${...}."
+                raise ConfigError(message, option="file_name_expression")
+            self._system.check_folder(folder, overwrite=options.overwrites)
+
+    def check_target(self, transaction: Transaction) -> None:
+        for folder in map(self._folder, self.tables if transaction.first_load else ()):
+            name = self._system.label(folder)
+            if not self._system.exists(folder):
+                if self.options.schema_save_mode is SchemaSaveMode.ERROR_WHEN_SCHEMA_NOT_EXIST:
+                    raise ConfigError(f"{name} does not exist. Create it.", option="schema_save_mode")
+            elif (
+                self.options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS
+                and not self.options.overwrites
+                and any(self._system.files(folder, follow_links=False))
+            ):
+                raise ConfigError(f"{name} already holds files. Move them away.", option="data_save_mode")
+
+    def inspect_targets(self, transaction: Transaction) -> Mapping[TableId, TargetStatus]:
+        if not transaction.lineage:
+            return {}
+        folders = {table.id: self._folder(table) for table in self.tables}
+        statuses = {folder: self._inspect(folder, transaction) for folder in set(folders.values())}
+        return {table: statuses[folder] for table, folder in folders.items()}
+
+    def _inspect(self, folder: PurePath, transaction: Transaction) -> TargetStatus:
+        system = self._system
+        if not system.exists(folder):
+            return TargetStatus(system.label(folder), Contents.MISSING, [])
+        contents = Contents.ROWS if any(system.files(folder, follow_links=False)) else Contents.EMPTY
+        return TargetStatus(
+            system.label(folder),
+            contents,
+            flags.read_markers(system, folder, transaction),
+            lacks_last_commit=contents is Contents.ROWS
+            and flags.lacks_last_file(system, folder, transaction),
+        )
+
+    def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
+        wanted = (table for table in self.tables if table.id in tables)
+        return {table.id: baseline_of(files_in(self._system, self._folder(table))) for table in wanted}
+
+    def create_writer(self, context: WriterContext) -> SinkWriter:
+        if self.options.file_format_type == "binary":
+            return CopyWriter(context, self._system, self._folder)
+        return FileWriter(context, self._system.staging(context.name), self._layout)
+
+    def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
+        folders = {table.id: self._folder(table) for table in self.tables}
+        overwrite = transaction.first_load and self.options.overwrites
+        return FileCommitter(
+            self._system,
+            transaction,
+            folders,
+            overwrite=overwrite,
+            empty_files=partial(self._stage_empty, transaction),
+        )
+
+    def _stage_empty(self, transaction: Transaction, written: set[str]) -> Json:
+        options = self.options
+        if (
+            not (options.create_empty_file_when_no_data and transaction.first_load)
+            or options.file_format_type == "binary"
+        ):
+            return []
+        # Under the number of an attempt that no subtask has.
+        context = WriterContext(transaction, subtask=0, attempt=-1)
+        writer = FileWriter(context, self._system.staging(context.name), self._layout)
+        for table in self.tables:
+            if table.columns and str(table.id) not in written and table.id not in self.left_out:
+                writer.start_empty_file(table)
+        return writer.prepare_commit()
+
+    def discard_staged(self, transaction: Transaction) -> None:
+        for folder in set(map(self._folder, self.tables)):
+            self._system.discard_staging(folder, transaction)
+            if self.options.overwrites:
+                flags.release(self._system, folder, transaction)
+
+    def _layout(self, table: Table) -> Layout:
+        return Layout(self.options_for(table), table, self._folder(table))
+
+    def _folder(self, table: Table) -> PurePath:
+        names = (table.id.database, table.id.schema, table.id.name)
+        if "${" in self.options.path and any(name and re.search(r"^\.|[/\\\0]", name) for name in names):
+            raise ConfigError(f"the table name {str(table.id)!r} cannot be part of a path.", option="path")
+        return self._system.resolve(self.options_for(table).path)
+
+
+class LocalFileSink(FileSink[FileSinkOptions]):
+    """Writes files of any of the formats, staged out of sight and renamed into place at the commit."""
+
+    source_class = LocalFileSource

@@ -1,0 +1,213 @@
+"""The file source."""
+
+from __future__ import annotations
+
+import logging
+import re
+import time
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+from seatunnel_connectors.file.filesystems.base import File, FileSystem
+from seatunnel_connectors.file.filesystems.local import LocalFileSystem
+from seatunnel_connectors.file.options import FileSourceOptions, FileTableOptions
+from seatunnel_connectors.file.source.arrival import PARTIAL_SUFFIXES
+from seatunnel_connectors.file.source.table import FileTable
+from seatunnel_connectors.formats.files.base import Extent
+from seatunnel_core.api import (
+    Boundedness,
+    ConfigError,
+    DataError,
+    Dataset,
+    JobMode,
+    Json,
+    SeaTunnelError,
+    SimpleSource,
+    SourceSplit,
+    SplitRows,
+    Table,
+    TransientError,
+    about_table,
+)
+
+PIECE_BYTES = 16 << 20
+
+log = logging.getLogger("seatunnel.file")
+
+OptionsT = TypeVar("OptionsT", bound=FileSourceOptions)
+
+
+class FileSource(SimpleSource[OptionsT]):
+    """A subclass names the filesystem, and adds its options."""
+
+    system_class: ClassVar[type[FileSystem]]
+    lag_unit = "files"
+    can_leave_out = True
+
+    @cached_property
+    def _tables(self) -> dict[str, FileTable]:
+        """By the name that their splits go by, which holds if they are put in another order."""
+        blocks: Sequence[FileTableOptions] = self.options.tables_configs or [self.options]
+        places = [self._place(block) for block in blocks]
+        # Tables on one server share its connections.
+        systems = {n: self.system_class(places[n], self.job) for n in map(places.index, places)}
+        tables = [
+            FileTable(block, systems[places.index(place)], self.job)
+            for block, place in zip(blocks, places, strict=True)
+        ]
+        if len({table.output.id for table in tables}) < len(tables):
+            raise ConfigError(
+                "each of several tables needs its own id. Set schema.table.", option="tables_configs"
+            )
+        return {str(table.output.id) if self.options.tables_configs else "": table for table in tables}
+
+    def _place(self, block: FileTableOptions) -> Any:
+        """A table's options for its filesystem. Those that it lacks are the source's."""
+        kind = self.system_class.options_class
+        return kind.model_construct(
+            **{
+                name: getattr(block if name in block.model_fields_set else self.options, name)
+                for name in kind.model_fields
+            }
+        )
+
+    def get_boundedness(self) -> Boundedness:
+        return Boundedness.UNBOUNDED if self.job.mode is JobMode.STREAMING else Boundedness.BOUNDED
+
+    def is_incremental(self) -> bool:
+        return (self.options.incremental and not self.job.window) or super().is_incremental()
+
+    def get_tables(self) -> Sequence[Table]:
+        return [table.output for table in self._tables.values()]
+
+    def get_datasets(self, table: Table) -> Sequence[Dataset]:
+        return [t.system.dataset(t.path, t.format) for t in self._tables.values() if t.output.id == table.id]
+
+    def prepare(self) -> None:
+        streaming = self.job.mode is JobMode.STREAMING
+        for table in self._tables.values():
+            if table.output.id not in self.left_out and not (streaming and table.is_discovered):
+                with about_table(table.output.id):
+                    files = list(self._files(table))
+                    if not streaming:
+                        self._before_a_batch(table, files)
+                    table.discover(
+                        [file for file in files if self._has_arrived(table, file)], wait_for_files=streaming
+                    )
+
+    def _before_a_batch(self, table: FileTable, files: list[File]) -> None:
+        system, where = table.system, table.system.label(table.root)
+        if not files and not system.exists(table.root):
+            log.warning("there is nothing at %s, so there are no rows", where)
+        elif not files and any(system.files(table.root, follow_links=True)):
+            log.warning("every file at %s is empty or filtered out, so there are no rows", where)
+        if files and self.is_incremental():
+            # No later listing follows in this run, so a file that has just arrived is waited for.
+            settle = self.options.settle_seconds
+            longest = max(system.seconds_until_settled(file, settle) for file in files)
+            time.sleep(min(settle + system.clock_step, longest))
+
+    def list_splits(self) -> Iterator[SourceSplit]:
+        for key, table in self._tables.items():
+            for path, (size, changed) in self._files(table) if table.output.id not in self.left_out else ():
+                name = str(path.relative_to(table.root))
+                yield SourceSplit(
+                    f"{key}:{name}:{size}:{changed}", {"table": key, "file": name, "stamp": [size, changed]}
+                )
+
+    def is_ready(self, split: SourceSplit) -> bool:
+        table = self._tables[split.spec["table"]]
+        return not table.awaits_columns and self._has_arrived(table, _file(table, split))
+
+    def is_filtered_out(self, split_id: str) -> bool:
+        name = split_id.rsplit(":", 2)[0]
+        return any(
+            name.startswith(f"{key}:") and not table.is_wanted(table.root / name.removeprefix(f"{key}:"))
+            for key, table in self._tables.items()
+        )
+
+    def is_obsolete(self, split: SourceSplit) -> bool:
+        table = self._tables[split.spec["table"]]
+        file = _file(table, split)
+        if not self.is_incremental() or (now := table.system.stamp(file.path)) == file.stamp:
+            return False
+        if split.position is None and not split.skip:
+            return True  # it went or changed while it waited; a new version is a split of its own
+        name = table.system.label(file.path)
+        if now is None:
+            with about_table(table.output.id):
+                raise DataError(
+                    f"{name} is partly read, and gone. Put it back with its time of change (mv, or cp -p), "
+                    "or put an empty file there to give it up."
+                )
+        log.warning("%s changed when it was partly read. The new version is read from its start", name)
+        return True
+
+    def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
+        table, size = self._tables[split.spec["table"]], split.spec["stamp"][0]
+        count, file = min(size // PIECE_BYTES, 4 * self.job.parallelism), _file(table, split)
+        if self.job.parallelism == 1 or count < 2 or table.awaits_columns:
+            return []
+        try:
+            cuts = table.cuts(file, count)
+        except (SeaTunnelError, OSError):
+            return []  # its reader will meet the same fault, and report it as this table's
+        if not cuts or table.system.stamp(file.path) != file.stamp:
+            return []
+        return [
+            SourceSplit(f"{split.split_id}@{start}", split.spec | {"stop": stop}, position=start)
+            for start, stop in zip([0, *cuts], [*cuts, None], strict=True)
+        ]
+
+    def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
+        def file(split_id: str) -> str:
+            return re.sub(r"@\d+$", "", split_id)
+
+        ids = [*(split.split_id for split in splits), *(split["split_id"] for split in state["begun"])]
+        begun = set(map(file, ids))
+        return f"{len(set(map(file, state['seen'])) - begun)} files read, {len(begun)} begun"
+
+    def read_split(self, split: SourceSplit) -> SplitRows:
+        table = self._tables[split.spec["table"]]
+        with about_table(table.output.id):
+            yield from self._read(table, split)
+
+    def _read(self, table: FileTable, split: SourceSplit) -> SplitRows:
+        file = _file(table, split)
+        name = table.system.label(file.path)
+        if not self.job.distributed and self.is_obsolete(split):
+            return
+        if self.job.distributed and self.is_incremental() and table.system.stamp(file.path) != file.stamp:
+            # It may only look so from here, and would then count as read.
+            raise TransientError(
+                f"{name} is not as it was listed. Its folder must be the same for every worker."
+            )
+        yield from table.read(file, Extent(split.position, split.spec.get("stop")))
+        if table.system.stamp(file.path) != file.stamp:
+            kind = TransientError if self.job.mode is JobMode.STREAMING else DataError
+            raise kind(f"{name} changed while it was being read. It must be complete first.")
+
+    def _files(self, table: FileTable) -> Iterator[File]:
+        is_incremental, system = self.is_incremental(), table.system
+        # Such a folder goes with its last file, and is there again with the next.
+        may_be_absent = is_incremental and not system.has_folders and not self.job.full_refresh
+        for file in table.files(may_be_absent=may_be_absent):
+            if not (is_incremental and file.path.name.endswith(PARTIAL_SUFFIXES)):
+                yield file
+
+    def _has_arrived(self, table: FileTable, file: File) -> bool:
+        if not self.is_incremental():
+            return True
+        is_settled = not table.system.seconds_until_settled(file, self.options.settle_seconds)
+        return is_settled and not table.system.is_open_for_writing(file.path)
+
+
+def _file(table: FileTable, split: SourceSplit) -> File:
+    return File(table.root / split.spec["file"], split.spec["stamp"])
+
+
+class LocalFileSource(FileSource[FileSourceOptions]):
+    """Reads files of any of the formats. In a stream it watches the folder for new ones."""
+
+    system_class = LocalFileSystem

@@ -1,0 +1,181 @@
+"""One table of a file source: its files, its columns and its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import PurePath
+
+import pyarrow as pa
+
+from seatunnel_connectors.file.compression.codecs import SUFFIXES
+from seatunnel_connectors.file.compression.contents import archive_kind, contents
+from seatunnel_connectors.file.filesystems.base import File, FileSystem
+from seatunnel_connectors.file.options import FileTableOptions
+from seatunnel_connectors.file.partitions import values_in
+from seatunnel_connectors.file.paths import refuse_unset_variables
+from seatunnel_connectors.formats.files.base import Extent, Input
+from seatunnel_connectors.formats.files.lines import LINE_ENDS
+from seatunnel_connectors.formats.files.registry import FORMATS, reader_class
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Batch,
+    Column,
+    ConfigError,
+    DataError,
+    JobContext,
+    SchemaOptions,
+    SplitRows,
+    Table,
+    convert,
+)
+
+
+class FileTable:
+    def __init__(self, options: FileTableOptions, system: FileSystem, job: JobContext) -> None:
+        if options.path is None or options.file_format_type is None:
+            missing = "'path'" if options.path is None else "'file_format_type' (such as csv)"
+            raise ConfigError(f"the option {missing} is required. Add it.")
+        self.path, self.format = options.path, options.file_format_type
+        self.system = system
+        self.root, self._spelled = system.resolve(options.path), job.fill(options.path)
+        self._options = options
+        self._stored = (options.table_schema or SchemaOptions()).to_table(job.default_table_id)
+        if self.format == "binary":
+            self._stored = replace(self._stored, columns=())
+        if self.format in ("csv", "json") and options.row_delimiter not in LINE_ENDS:
+            raise ConfigError("row_delimiter is for text files only. Remove it.", option="row_delimiter")
+        if FORMATS[self.format].own_codecs is None and options.compress_codec not in (
+            None,
+            "none",
+            *SUFFIXES,
+        ):
+            raise ConfigError(f"{self.format} files may use {', '.join(SUFFIXES)}.", option="compress_codec")
+        self.is_discovered = self.awaits_columns = False
+        self._declared = bool(self._stored.columns)
+        # Only the files can tell whether there are partition columns too.
+        self.output = (
+            self._output([]) if not options.parse_partition_from_path else replace(self._stored, columns=())
+        )
+
+    def files(self, *, may_be_absent: bool) -> Iterator[File]:
+        refuse_unset_variables(self._spelled)
+        if not may_be_absent and not self.system.exists(self.root):
+            fix = "Name its folder, and use file_filter_pattern." if "*" in self.path else "Correct the path."
+            raise ConfigError(
+                f"there is no file or folder {self.system.label(self.root)}. {fix}", option="path"
+            )
+        for file in self.system.files(self.root, follow_links=True, wanted=self.is_wanted):
+            if not file.stamp:
+                name = self.system.label(file.path)
+                raise ConfigError(f"{name} is a link to nothing. Mend or remove it.", option="path")
+            if file.stamp[0]:
+                yield file
+
+    def is_wanted(self, path: PurePath) -> bool:
+        pattern, partitions = self._options.file_filter_pattern, self._options.read_partitions
+        if path.name == "_SUCCESS" or (pattern and not pattern.fullmatch(path.name)):
+            return False
+        # Spark and Hadoop stage their output in the one, and Excel locks a workbook with the other.
+        if "_temporary" in path.parts[len(self.root.parts) :] or path.name.startswith("~$"):
+            return False
+        if not path.name.endswith(self._options.filename_extension or ""):
+            return False
+        return not partitions or any(part in str(path) for part in partitions)
+
+    def discover(self, files: list[File], *, wait_for_files: bool) -> None:
+        self.is_discovered = bool(files)
+        if wait_for_files and not files:
+            self.output, self.awaits_columns = replace(self._stored, columns=()), True
+            return
+        self._reader = reader_class(self.format)(self._options, declared=self._declared)
+        if files and not self._declared:
+            with self._opened(*files) as inputs:
+                self._stored = replace(self._stored, columns=tuple(self._reader.discover(inputs)))
+            self.is_discovered = bool(self._stored.columns)
+        self.output = self._output(
+            list(dict.fromkeys(name for file in files for name in self._partitions(file)))
+        )
+        self.awaits_columns = not self.output.columns
+
+    def cuts(self, file: File, count: int) -> list[int]:
+        """Where a file can be divided among readers."""
+        if archive_kind(file.path.name, self._options):
+            return []
+        with self._opened(file) as inputs, (content := next(inputs)).open() as stream:
+            return self._reader.cuts(content, self._stored, file.stamp[0], count) if stream.seekable() else []
+
+    def read(self, file: File, extent: Extent) -> SplitRows:
+        partitions = self._partitions(file)
+        if added := [name for name in partitions if name not in self.output.names + self._stored.names]:
+            raise DataError(
+                f"{self.system.label(file.path)} brings a new partition column, {added[0]!r}. "
+                "Start the job again to take it in."
+            )
+        if not self._stored.columns:
+            return
+        # In an archive, a position is a member's number and the position in that member.
+        in_archive = archive_kind(file.path.name, self._options) is not None
+        first, start = (extent.start or (0, None)) if in_archive else (0, extent.start)
+        with self._opened(file) as inputs:
+            for number, content in islice(enumerate(inputs), first, None):
+                part = Extent(start if number == first else None, extent.stop)
+                for rows, after in self._reader.read(content, self._stored, part, frozenset(partitions)):
+                    yield (
+                        (r if isinstance(r, BadRow) else self._batch(file, r, partitions) for r in rows),
+                        [number, after] if in_archive and after is not None else after,
+                    )
+
+    @contextmanager
+    def _opened(self, *files: File) -> Iterator[Iterator[Input]]:
+        faults: list[Exception] = []
+        try:
+            with closing(self._contents(files, faults.append)) as inputs:
+                yield inputs
+        except Exception:
+            if not faults:
+                raise
+        if faults:  # a format's library may have taken a lost connection for a damaged file
+            raise faults[0]
+
+    def _contents(
+        self, files: tuple[File, ...], on_fault: Callable[[Exception], None]
+    ) -> Generator[Input, None, None]:
+        for file in files:
+            path = file.path
+            relative = path.name if path == self.root else path.relative_to(self.root).as_posix()
+            stored = Input(self.system.label(path), relative, self.system.opener(file, on_fault))
+            yield from contents(stored, file.stamp[0], self._options, self.format)
+
+    def _batch(self, file: File, data: pa.RecordBatch, partitions: dict[str, str | None]) -> Batch:
+        arrays = []
+        for column in self.output.columns:
+            array = data[column.name] if column.name in self._stored.names else None
+            # A declared column that the file lacks is all NULL, and may be a partition's.
+            if array is None or (self._declared and array.null_count == len(array)):
+                array = self._constant(file, column, partitions.get(column.name), data.num_rows)
+            arrays.append(array)
+        return Batch(self.output, pa.RecordBatch.from_arrays(arrays, schema=self.output.arrow_schema))
+
+    def _constant(self, file: File, column: Column, value: str | None, count: int) -> pa.Array:
+        try:
+            return pa.repeat(convert(pa.array([value], pa.string()), column)[0], count)
+        except BadValueError as error:
+            raise error.at(self.output.id, f"the path of {self.system.label(file.path)}") from None
+
+    def _partitions(self, file: File) -> dict[str, str | None]:
+        """From the path as the job spells it: where the project happens to live adds no columns."""
+        if not self._options.parse_partition_from_path or self.format == "binary":
+            return {}
+        return values_in((PurePath(self._spelled) / file.path.relative_to(self.root)).parent.parts)
+
+    def _output(self, partition_names: list[str]) -> Table:
+        stored, chosen = self._stored, self._options.read_columns
+        if not stored.columns:
+            return stored
+        added = [name for name in partition_names if name not in stored.names]
+        table = replace(stored, columns=(*stored.columns, *(Column(name, pa.string()) for name in added)))
+        return table.select(list(dict.fromkeys(chosen + added)), "read_columns") if chosen else table

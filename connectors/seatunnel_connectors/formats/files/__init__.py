@@ -1,0 +1,1 @@
+"""The formats of files, each with a reader and a writer."""

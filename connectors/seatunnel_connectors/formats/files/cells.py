@@ -1,0 +1,217 @@
+"""What CSV, text, Excel and XML have in common: cells of text, which are guessed at and converted."""
+
+from __future__ import annotations
+
+import base64
+import bisect
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.files.base import Extent, FormatReader, Input, Rows, Steps
+from seatunnel_connectors.formats.inference.header import looks_like_data
+from seatunnel_connectors.formats.inference.spellings import Setting, Spellings, doubt_in
+from seatunnel_connectors.formats.inference.types import TypeGuess, convert_guessed, log_columns
+from seatunnel_core.api import BadRow, BadValueError, Column, Json, Table, convert, from_json_values, sift
+from seatunnel_core.api.types import is_number
+
+SAMPLE_BYTES = 16 << 20
+_TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum)\b", re.IGNORECASE)
+
+
+@dataclass
+class Cells:
+    """Some rows of a file."""
+
+    names: Sequence[str | None]
+    """A column with no name must have no values."""
+    texts: Sequence[pa.StringArray]
+    position: Json = None
+    size: int = 0
+    locate: Callable[[int], tuple[str, str]] = lambda place: ("", "")
+    """Where the row at a place is, and its text. Places count the faulty rows too."""
+    faults: dict[int, tuple[str, str | None] | None] = field(default_factory=dict)
+    """By rising place, the rows that are not in `texts`: the reason and column, or None for an empty row."""
+    setting: Setting = "plain"
+
+    @classmethod
+    def empty(cls, names: Sequence[str | None]) -> Cells:
+        return cls(names, [pa.array([], pa.string())] * len(names))
+
+    def by_name(self) -> dict[str, pa.StringArray]:
+        return {name: text for name, text in zip(self.names, self.texts, strict=True) if name}
+
+
+class CellReader(FormatReader):
+    has_header_row = True
+    """Whether the names come from a row, which might really be data."""
+
+    @abstractmethod
+    def cells(
+        self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
+    ) -> Generator[Cells, None, None]:
+        """`table` is None while it is being discovered. A file that has only names gives empty cells."""
+
+    def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
+        return convert(text, column) if self.declared else convert_guessed(text, column)
+
+    def discover(self, files: Iterable[Input]) -> Sequence[Column]:
+        guesses: dict[str, TypeGuess] = {}
+        sampled, first = 0, None
+        for file in files:
+            first, spellings = first or file, None
+            with closing(self.cells(file, None, Extent(), frozenset())) as blocks:
+                for cells in (cells for cells in blocks if cells.size or not guesses):
+                    spellings = spellings or (self._spellings(file, None, cells) if cells.size else None)
+                    self._guess(file, cells, guesses, spellings, is_first=not sampled)
+                    # A small file costs as much as a few pages of a large one.
+                    if cells.size and (sampled := sampled + max(cells.size, 1 << 16)) >= SAMPLE_BYTES:
+                        break
+            if sampled >= SAMPLE_BYTES:
+                break
+        columns = [Column(name, guess.type) for name, guess in guesses.items()]
+        if columns:
+            log_columns(first, columns)
+        for name in (name for name, guess in guesses.items() if guess.is_spoilt):
+            self.warn(
+                f"{first}: the column {name!r} is kept as text, since it has more than plain numbers or "
+                "dates, such as units, signs or notes. Give it a type in `schema` to find those rows"
+            )
+        return columns
+
+    def _guess(
+        self,
+        file: Input,
+        cells: Cells,
+        guesses: dict[str, TypeGuess],
+        spellings: Spellings | None,
+        is_first: bool,
+    ) -> None:
+        texts = cells.by_name()
+        if not guesses or not self.has_header_row:
+            guesses |= {name: TypeGuess(name) for name in texts if name not in guesses}
+        if spellings is None or not texts:
+            return
+        # A row of totals must not turn a column of numbers into text. It then shows up as a bad row.
+        label = next(iter(texts.values())).drop_null()[-1:].to_pylist()
+        total = label[0] if label and _TOTAL.match(label[0]) else None
+        folded = {name.casefold(): guess for name, guess in guesses.items()}
+        unsure = is_first and self.has_header_row and self.options.csv_use_header_line is None
+        for number, (name, text) in enumerate(texts.items()):
+            if unsure and text.index(name).as_py() >= 0:
+                raise looks_like_data(file)
+            if guess := guesses.get(name) or folded.get(name.casefold()):
+                guess.see(text.drop_null()[:-1] if total and not number else text, spellings)
+
+    def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
+        wanted, spellings = self.wanted(table), None
+        with closing(self.cells(file, table, extent, optional)) as blocks:
+            for cells in blocks:
+                texts = cells.by_name()
+                found = self.match_columns(file, list(texts), table, optional) if texts else {}
+                if cells.size:
+                    spellings = spellings or self._spellings(file, table, cells, optional)
+                    absent = pa.nulls(len(cells.texts[0]), pa.string())
+                    columns = [texts[found[name]] if name in found else absent for name in wanted.names]
+                    yield self._convert(file, cells, columns, wanted, spellings), cells.position
+
+    def _spellings(
+        self, file: Input, table: Table | None, sample: Cells, optional: frozenset[str] = frozenset()
+    ) -> Spellings:
+        def scan() -> Iterator[list[pa.StringArray]]:
+            for cells in self.cells(file, table, Extent(), optional):
+                texts = cells.by_name()
+                if cells.size and table and self.declared:
+                    found = self.match_columns(file, list(texts), table, optional)
+                    typed = [c for c in table.columns if is_number(c.type) or pa.types.is_temporal(c.type)]
+                    yield [texts[found[column.name]] for column in typed if column.name in found]
+                elif cells.size:
+                    yield list(texts.values())
+
+        return Spellings(self, file, scan, sample.setting)
+
+    def _convert(
+        self, file: Input, cells: Cells, texts: list[pa.StringArray], table: Table, spellings: Spellings
+    ) -> Rows:
+        # Clean columns are parsed once. The others are respelled, and then sifted for their bad rows.
+        done: dict[int, pa.Array] = {}
+        for number, (column, text) in enumerate(zip(table.columns, texts, strict=True)):
+            try:
+                if not spellings.may_mislead(text, column.type):
+                    done[number] = self.parse(text, column)
+                    continue
+            except BadValueError:
+                pass
+            texts[number] = spellings.respell(text, column.name, column.type, whole=False)
+        faulty, filled = list(cells.faults), self._filled_rows(file, cells)
+        unnamed = [text for name, text in zip(cells.names, cells.texts, strict=True) if not name]
+
+        def attempt(start: int, stop: int) -> pa.RecordBatch:
+            before = bisect.bisect_left(faulty, start)
+            if before < len(faulty) and (place := faulty[before]) < stop:
+                reason, column = cells.faults[place] or ("", None)
+                raise BadValueError(reason, place - start, column)
+            rows = slice(start - before, stop - before)
+            for text in unnamed:
+                if (index := pc.not_equal(pc.utf8_trim_whitespace(text[rows]), "").index(True).as_py()) >= 0:
+                    raise BadValueError("the row has a value in a column with no name. Name it.", index)
+            arrays = [
+                done[number][rows] if number in done else self._parse_respelled(texts[number][rows], column)
+                for number, column in enumerate(table.columns)
+            ]
+            data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+            return data if filled is None else data.filter(filled[rows])
+
+        def bad_row(place: int, error: BadValueError) -> BadRow | None:
+            if not error.message:
+                return None
+            origin, raw = cells.locate(place)
+            is_total = _TOTAL.match(raw.lstrip('["'))
+            hint = " If it is a row of totals, remove it or set `bad_rows`." if is_total else ""
+            return BadRow(table.id, origin, error.message + hint, error.column, raw)
+
+        return (row for row in sift(len(texts[0]) + len(faulty), attempt, bad_row) if row is not None)
+
+    def _parse_respelled(self, text: pa.StringArray, column: Column) -> pa.Array:
+        try:
+            return self.parse(text, column)
+        except BadValueError as error:
+            raise doubt_in(text, error) from None
+
+    def skips_empty_rows(self) -> bool:
+        """Whether a row with no values is mere layout, and not a row of NULLs."""
+        return False
+
+    def _filled_rows(self, file: Input, cells: Cells) -> pa.BooleanArray | None:
+        if not self.skips_empty_rows() or not all(text.null_count for text in cells.texts):
+            return None
+        if (filled := reduce(pc.or_, (text.is_valid() for text in cells.texts))).false_count:
+            self.warn(f"{file} has rows with no values, which are skipped. With a `schema` they are kept")
+        return filled
+
+
+def parse_json_cells(text: pa.StringArray, column: Column, delimiter: str | None) -> pa.Array:
+    """Nested values as Excel and XML have them: JSON, or for a row, its fields between delimiters."""
+
+    def value(cell: str | None) -> object:
+        if cell and pa.types.is_struct(column.type):
+            try:
+                json.loads(cell)
+            except (ValueError, RecursionError):
+                return [part or None for part in cell.split((delimiter or "\1").removeprefix("\\"))]
+        return cell or None
+
+    if not pa.types.is_struct(column.type):
+        return from_json_values([cell or None for cell in text.to_pylist()], column)
+    rows = list(map(value, text.to_pylist()))
+    raw = [n for n, member in enumerate(column.type) if pa.types.is_binary(member.type)]
+    for row in (row for row in rows if isinstance(row, list)):
+        row[:] = [base64.b64encode(v.encode()).decode() if v and n in raw else v for n, v in enumerate(row)]
+    return from_json_values(rows, column)

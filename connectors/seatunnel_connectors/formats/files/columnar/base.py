@@ -1,0 +1,206 @@
+"""What Parquet and ORC have in common: typed columns, matched by name. A position is a row's number."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, BinaryIO, ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.files.base import Extent, FormatReader, Input, Rows, Steps
+from seatunnel_connectors.formats.files.streams import open_seekable
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Column,
+    ConfigError,
+    DataError,
+    Table,
+    convert,
+    sift,
+    type_name,
+)
+from seatunnel_core.api.bad_rows import row_text
+from seatunnel_core.api.json_text import render_json
+from seatunnel_core.api.types import scalars_of
+
+BATCH_BYTES = 8 << 20
+BATCH_ROWS = 65_536
+MOST_BATCH_BYTES = 32 << 20
+"""What is decoded at once if every row is as large as a row may be."""
+MOST_UNDIVIDED_BYTES = 128 << 20
+_LEAST_BATCH_BYTES = 1 << 20
+_FEW_ROWS = 4096
+
+
+class TooLargeError(Exception):
+    """Names a part of a file that has to be decoded whole, and is over MOST_UNDIVIDED_BYTES."""
+
+
+class ColumnarReader(FormatReader):
+    title: ClassVar[str]
+
+    @abstractmethod
+    def load(self, stream: BinaryIO) -> tuple[Any, pa.Schema]:
+        """The library's handle on the file, and its schema."""
+
+    @abstractmethod
+    def batches(self, handle: Any, names: list[str], extent: Extent) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """Each with the number of its first row. They may begin before the extent does."""
+
+    def usual_type(self, scalar: pa.DataType) -> pa.DataType:
+        """The usual one of Arrow's several layouts for the same values."""
+        if pa.types.is_large_string(scalar) or pa.types.is_string_view(scalar):
+            return pa.string()
+        if pa.types.is_large_binary(scalar) or pa.types.is_binary_view(scalar):
+            return pa.binary()
+        return scalar
+
+    def column(self, handle: Any, field: pa.Field) -> Column:
+        return Column(field.name, map_scalars(field.type, self.usual_type), field.nullable)
+
+    def decoders(
+        self, file: Input, handle: Any, table: Table
+    ) -> Mapping[str, Callable[[pa.Array], pa.Array]]:
+        """By the file's name for it, what a column goes through before it is cast."""
+        return {}
+
+    def cast(self, array: pa.Array, column: Column) -> pa.Array:
+        if pa.types.is_nested(array.type) and pa.types.is_string(column.type):
+            return pc.if_else(array.is_valid(), render_json(array), None)
+        return convert(array, column)
+
+    def discover(self, files: Iterable[Input]) -> Sequence[Column]:
+        for file in files:
+            with self.open(file) as (handle, schema):
+                return [self.column(handle, field) for field in schema]
+        return []
+
+    def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
+        wanted, start = self.wanted(table), extent.start or 0
+        with self.open(file) as (handle, schema):
+            found = self.match_columns(file, schema.names, table, optional)
+            found = {name: found[name] for name in wanted.names if name in found}
+            for name in () if self.declared else found:
+                first, own = (
+                    table.column(name).type,
+                    map_scalars(schema.field(found[name]).type, self.usual_type),
+                )
+                if pa.types.is_string(first) != pa.types.is_string(own) and not pa.types.is_null(own):
+                    problem = f"is {type_name(own)} in {file}, but {type_name(first)} in the first file"
+                    raise ConfigError(f"the column {name!r} {problem}. Declare a `schema`.")
+            decoders = self.decoders(file, handle, wanted)
+            batches = _without_dictionaries(self.batches(handle, list(found.values()), extent))
+            for row, data in _evened(batches):
+                if (after := row + data.num_rows) > start:
+                    data = data.slice(max(0, start - row))
+                    yield self._convert(file, max(row, start), data, wanted, found, decoders), after
+
+    @contextmanager
+    def open(self, file: Input) -> Iterator[tuple[Any, pa.Schema]]:
+        with open_seekable(file) as stream:
+            try:
+                yield self.load(stream)
+            except TooLargeError as part:
+                reason = f"expands to over {MOST_UNDIVIDED_BYTES >> 20} MB, which is the limit"
+                raise DataError(f"in {file}, {part} {reason}. Write it in smaller pieces.") from None
+            except (pa.ArrowException, OSError) as error:
+                if "out of range" in str(error) or "not supported" in str(error):
+                    raise DataError(f"{file} cannot be read ({error}). Write it in another way.") from None
+                reason = f"is not a whole {self.title} file ({error})"
+                raise DataError(f"{file} {reason}. Remove or replace it.") from None
+
+    def _convert(
+        self,
+        file: Input,
+        first_row: int,
+        data: pa.RecordBatch,
+        table: Table,
+        found: dict[str, str],
+        decoders: Mapping[str, Callable[[pa.Array], pa.Array]],
+    ) -> Rows:
+        def values(part: pa.RecordBatch, column: Column) -> pa.Array:
+            if (name := found.get(column.name)) is None:
+                return pa.nulls(len(part))
+            is_raw = name not in decoders or pa.types.is_binary(column.type)
+            return part[name] if is_raw else decoders[name](part[name])
+
+        def attempt(start: int, stop: int) -> pa.RecordBatch:
+            part = data[start:stop]
+            arrays = [self.cast(values(part, column), column) for column in table.columns]
+            return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+
+        def bad_row(row: int, error: BadValueError) -> BadRow:
+            origin = f"{file} row {first_row + row + 1}"
+            return BadRow(table.id, origin, error.message, error.column, row_text(data, row))
+
+        return sift(data.num_rows, attempt, bad_row)
+
+
+def _evened(batches: Iterable[tuple[int, pa.RecordBatch]]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """The same rows, with very large batches cut up and very small ones joined."""
+    waiting: list[pa.RecordBatch] = []
+    first = size = 0
+    for row, data in batches:
+        own = data.get_total_buffer_size()
+        is_small = own < _LEAST_BATCH_BYTES and len(data) < _FEW_ROWS
+        if waiting and (size >= _LEAST_BATCH_BYTES or not is_small):
+            yield from _joined(first, waiting)
+            waiting = []
+        if not is_small:
+            step = len(data) if own <= 2 * BATCH_BYTES else len(data) * BATCH_BYTES // own
+            yield from ((row + n, data.slice(n, max(1, step))) for n in range(0, len(data), max(1, step)))
+            continue
+        first, size = (first, size + own) if waiting else (row, own)
+        waiting.append(data)
+    yield from _joined(first, waiting)
+
+
+def _without_dictionaries(
+    batches: Iterable[tuple[int, pa.RecordBatch]],
+) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Or the buffers would not tell the size of the rows."""
+    plain: dict[int, Column] | None = None
+    for row, data in batches:
+        if plain is None:
+            plain = {
+                place: Column(field.name, map_scalars(field.type, lambda scalar: scalar))
+                for place, field in enumerate(data.schema)
+                if any(map(pa.types.is_dictionary, scalars_of(field.type)))
+            }
+        for place, column in plain.items():
+            data = data.set_column(place, column.name, convert(data.column(place), column))
+        yield row, data
+
+
+def _joined(row: int, batches: list[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    for data in pa.Table.from_batches(batches).combine_chunks().to_batches() if batches[1:] else batches:
+        yield row, data
+        row += len(data)
+
+
+def read_varint(stream: BinaryIO) -> int:
+    """An unsigned number of Thrift's or protobuf's. Raises ValueError if it has no end."""
+    number = 0
+    for shift in range(0, 70, 7):
+        [byte] = stream.read(1)
+        number |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return number
+    raise ValueError("too long")
+
+
+def map_scalars(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The same shape in its plainest layout, with each scalar type changed."""
+    if pa.types.is_dictionary(kind):
+        return map_scalars(kind.value_type, change)
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, map_scalars(field.type, change)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(map_scalars(kind.key_type, change), map_scalars(kind.item_type, change))
+    if pa.types.is_union(kind):
+        raise ConfigError("a column is a union of types, which cannot be read. Write it as a struct.")
+    return pa.list_(map_scalars(kind.value_type, change)) if pa.types.is_nested(kind) else change(kind)

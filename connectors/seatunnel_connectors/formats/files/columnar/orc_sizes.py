@@ -1,0 +1,50 @@
+"""How large an ORC file's columns are once decoded, by its footer's statistics, which Arrow hides."""
+
+from __future__ import annotations
+
+import io
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import orc
+
+from seatunnel_connectors.formats.files.columnar.base import read_varint
+
+# The numbers of fields in orc_proto.proto.
+_FOOTER, _STATISTICS, _VALUES = 2, 7, 1
+_LENGTH_SUMS = {4: 3, 8: 1}  # in the statistics of strings, and of bytes
+_VALUE_BYTES = 16  # ORC's own copy, and Arrow's
+
+
+def decoded_bytes(file: orc.ORCFile, columns: Collection[int]) -> int:
+    """Of these top-level columns, over the whole file."""
+    [footer] = _fields(file.reader.serialized_file_tail())[_FOOTER]
+    statistics = _fields(footer)[_STATISTICS]
+    total, first = 0, 1  # types are numbered depth first, from the row's own
+    for number, field in enumerate(file.schema):
+        count = _count_types(field.type)
+        for column in map(_fields, statistics[first : first + count] if number in columns else ()):
+            total += _VALUE_BYTES * max([file.nrows, *column[_VALUES]])
+            for kind, place in _LENGTH_SUMS.items():
+                total += sum(zigzag >> 1 for own in column[kind] for zigzag in _fields(own)[place])
+        first += count
+    return total
+
+
+def _count_types(kind: pa.DataType) -> int:
+    members = kind.field(0).type if pa.types.is_map(kind) else kind
+    return 1 + sum(_count_types(members.field(n).type) for n in range(members.num_fields))
+
+
+def _fields(message: bytes) -> dict[int, list[Any]]:
+    """A protobuf message's values, by the number of their field."""
+    stream, fields = io.BytesIO(message), defaultdict(list)
+    while stream.tell() < len(message):
+        number, kind = divmod(read_varint(stream), 8)
+        value: int | bytes = (
+            stream.read({1: 8, 5: 4}.get(kind) or read_varint(stream)) if kind else read_varint(stream)
+        )
+        fields[number].append(value)
+    return fields

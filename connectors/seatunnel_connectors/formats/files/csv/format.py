@@ -1,0 +1,132 @@
+"""CSV as RFC 4180 has it. An empty field is NULL, and a quoted empty field is empty text."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from functools import partial
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.files.cells import CellReader, Cells
+from seatunnel_connectors.formats.files.csv.blocks import CsvBlock, read_blocks
+from seatunnel_connectors.formats.files.csv.dialect import Head, one_character, read_head, row_cuts
+from seatunnel_connectors.formats.files.lines import (
+    LineFile,
+    LineReader,
+    check_encodable,
+    line_cuts,
+    open_lines,
+)
+from seatunnel_connectors.formats.inference.header import has_header, names_by_position, read_header
+from seatunnel_connectors.formats.inference.spellings import Setting, spell_dates
+from seatunnel_connectors.formats.messages.text import check_text, parse_field, render_field
+from seatunnel_core.api import Column, ConfigError, Table, convert
+from seatunnel_core.api.text import concat, holds_any
+
+_SETTINGS: dict[str, Setting] = {",": "between commas", ";": "between semicolons"}
+
+
+class CsvReader(CellReader):
+    def cells(
+        self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
+    ) -> Generator[Cells, None, None]:
+        with open_lines(file, self.options.encoding) as lines:
+            head, names, padded = self._start(lines, table, optional)
+            yield Cells.empty(names)
+            lines.resume(extent)
+            for block in read_blocks(lines, head.delimiter, len(names), padded) if names else ():
+                problem = "the row has {} fields, not {}. Correct it, or check field_delimiter and `schema`."
+                yield Cells(
+                    names,
+                    block.texts,
+                    lines.offset + block.size,
+                    block.size,
+                    partial(_locate, lines, block),
+                    {
+                        n: (problem.format(k, len(names)), None) if k else None
+                        for n, k in block.ragged.items()
+                    },
+                    _SETTINGS.get(head.delimiter, "plain"),
+                )
+
+    def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
+        if not pa.types.is_nested(column.type):
+            return super().parse(text, column)
+        values = parse_field(text, column)
+        if pa.types.is_struct(column.type) or not (is_empty := pc.equal(text, "")).true_count:
+            return values
+        return pc.if_else(is_empty, pa.scalar([], column.type), values)
+
+    def skips_empty_rows(self) -> bool:
+        return not self.declared
+
+    def cuts(self, file: Input, table: Table, size: int, count: int) -> list[int]:
+        with open_lines(file, self.options.encoding) as lines, file.open() as stream:
+            head, _, padded = self._start(lines, table, frozenset())
+            first = lines.offset
+            return [] if padded else row_cuts(stream, first, line_cuts(lines, size, count), head.delimiter)
+
+    def _start(
+        self, lines: LineReader, table: Table | None, optional: frozenset[str]
+    ) -> tuple[Head, list[str | None], bool]:
+        """Move to the first row. Also gives the names, and whether a space follows each delimiter."""
+        chosen = self.options.field_delimiter and one_character(self.options.field_delimiter)
+        lines.skip_lines(self.options.skip_header_row_number)
+        if not has_header(self) and table:
+            head = read_head(lines, chosen, len(table.columns))
+            first = next(filter(None, head.records), [])
+            return head, names_by_position(self, lines.file, first, table, optional), False
+        head = read_head(lines, chosen, None)
+        count, names = read_header(self, lines.file, head.records)
+        lines.skip_lines(head.lines[count])
+        if not names and lines.peek().strip():
+            raise lines.error("the header is missing, or has a misplaced quote. Correct it.")
+        rest = [name for name in head.records[count - 1][1:] if name] if names else []
+        padded = bool(rest) and all(name.startswith(" ") for name in rest)
+        if padded:
+            names = [name and name.strip('"') for name in names]
+        return head, names, padded
+
+
+def _locate(lines: LineReader, block: CsvBlock, place: int) -> tuple[str, str]:
+    line, text = block.rows[place]
+    return lines.where(line), text
+
+
+class CsvWriter(FormatWriter):
+    def __init__(self, options: WriteOptions, table: Table) -> None:
+        super().__init__(options, table)
+        self._delimiter = one_character(options.field_delimiter or ",")
+        if '"' in options.row_delimiter or self._delimiter in options.row_delimiter:
+            raise ConfigError("it cannot hold a quote or the field delimiter.", option="row_delimiter")
+        check_text(table, ",")
+
+    def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        fields = []
+        for name, array in zip(self.table.names, data.columns, strict=True):
+            array = spell_dates(array, self.options)
+            as_in_text = pa.types.is_nested(array.type) or pa.types.is_floating(array.type)
+            text = render_field(array, name) if as_in_text else convert(array, Column(name, pa.string()))
+            check_encodable(text, self.options.encoding, name)
+            fields.append(self._quote(text).fill_null(""))
+        lines = pc.binary_join_element_wise(*fields, self._delimiter)
+        return pa.record_batch({"line": concat(lines, self.options.row_delimiter)})
+
+    def open(self, stream: BinaryIO) -> OpenFile:
+        names = self._quote(pa.array(self.table.names)).to_pylist()
+        header = self._delimiter.join(names) + self.options.row_delimiter
+        return LineFile(stream, self.options.encoding, header if self.options.enable_header_write else "")
+
+    def _quote(self, text: pa.StringArray) -> pa.StringArray:
+        special = '"\r\n' + self._delimiter + self.options.row_delimiter[0]
+        needed = pc.equal(text, "")
+        # 0xEF starts a byte-order mark, which a reader would drop from the start of a file.
+        if holds_any(text, b"\xef" + special.encode()):
+            characters = "".join(rf"\x{{{ord(character):x}}}" for character in special)
+            needed = pc.match_substring_regex(text, rf"^$|^\x{{FEFF}}|[{characters}]")
+        if not needed.true_count:
+            return text
+        return pc.if_else(needed, concat('"', pc.replace_substring(text, '"', '""'), '"'), text)

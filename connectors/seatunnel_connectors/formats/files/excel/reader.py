@@ -1,0 +1,152 @@
+"""Reads one sheet of a workbook. A position is a row's number."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import partial
+from typing import BinaryIO, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.files.base import Extent, Input
+from seatunnel_connectors.formats.files.cells import CellReader, Cells, parse_json_cells
+from seatunnel_connectors.formats.files.excel.numbers import NO_RESULT, SheetRow
+from seatunnel_connectors.formats.files.excel.xlsx import Xlsx
+from seatunnel_connectors.formats.files.streams import open_seekable
+from seatunnel_connectors.formats.inference.header import (
+    HEAD_ROWS,
+    has_header,
+    names_by_position,
+    read_header,
+)
+from seatunnel_core.api import Column, ConfigError, DataError, Table
+from seatunnel_core.api.errors import suggest
+
+_BLOCK_BYTES = 4 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, OverflowError, RuntimeError)
+
+
+class _Workbook(Protocol):
+    sheet_names: list[str]
+
+    def rows(self, name: str) -> Iterator[SheetRow]: ...
+
+
+class ExcelReader(CellReader):
+    def cells(
+        self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
+    ) -> Generator[Cells, None, None]:
+        skip = self.options.skip_header_row_number
+        with closing(self._rows(file)) as every:
+            rows: Iterator[SheetRow] = (row for row in every if row[0] > skip)
+            head = list(itertools.islice(rows, HEAD_ROWS))
+            if not has_header(self) and table:
+                names = names_by_position(self, file, head[0][1] if head else [], table, optional)
+            else:
+                # Empty rows are not stored, but they set a title apart.
+                first = max(skip + 1, head[0][0] - HEAD_ROWS) if head else 1
+                width, stored = max((len(cells) for _, cells in head), default=0), dict(head)
+                numbers = range(first, min(head[-1][0], first + 3 * HEAD_ROWS) + 1) if head else ()
+                records = [[*stored.get(n, []), *[None] * width][:width] for n in numbers]
+                count, names = read_header(self, file, records)
+                skip = first + count - 1
+            yield Cells.empty(names)
+            block: list[SheetRow] = []
+            size, start = 0, max(skip, extent.start or 0)
+            for row in (row for row in itertools.chain(head, rows) if row[0] > start and names):
+                block.append(row)
+                if (
+                    size := size + 32 * max(len(names), len(row[1])) + sum(map(len, filter(None, row[1])))
+                ) >= _BLOCK_BYTES:
+                    yield _cells(file, names, block, size)
+                    block, size = [], 0
+            if block:
+                yield _cells(file, names, block, size)
+
+    def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
+        if pa.types.is_nested(column.type):
+            return parse_json_cells(text, column, self.options.field_delimiter)
+        if pa.types.is_decimal(column.type) and pc.greater(pc.binary_length(text), 16).true_count:
+            text = pa.array([_as_shown(v, column.type.scale) for v in text.to_pylist()], pa.string())
+        return super().parse(text, column)
+
+    def _rows(self, file: Input) -> Generator[SheetRow, None, None]:
+        with open_seekable(file) as stream:
+            try:
+                book = _open(file, stream)
+                yield from (row for row in book.rows(self._sheet(file, book)) if self._has_values(row[1]))
+            except _DAMAGE:
+                raise DataError(
+                    f"{file} is not a whole .xlsx or .xls workbook, or has a password. Save it again."
+                ) from None
+
+    def _has_values(self, cells: list[str | None]) -> bool:
+        """Without a `schema`, blank text is layout. A row stored with no text at all is a row of NULLs."""
+        if self.declared or cells == [None]:
+            return bool(cells)
+        return any(cell and not cell.isspace() for cell in cells)
+
+    def _sheet(self, file: Input, book: _Workbook) -> str:
+        names, chosen = book.sheet_names, self.options.sheet_name
+        if chosen is not None and chosen not in names:
+            hint = suggest(chosen, names, "sheets")
+            raise ConfigError(f"{file} has no sheet {chosen!r}.{hint}", option="sheet_name")
+        if chosen is None and len(names) > 1 and not self.declared:
+
+            def is_table(name: str) -> bool:
+                return any(len(cells) > 1 for _, cells in itertools.islice(book.rows(name), HEAD_ROWS))
+
+            if not is_table(names[0]) and any(map(is_table, names[1:])):
+                reason = f"the first sheet of {file} looks like notes. Set sheet_name to one of: "
+                raise ConfigError(f"{reason}{', '.join(names)}.", option="sheet_name")
+            self.warn(
+                f"{file} has {len(names)} sheets, and only {names[0]!r} is read. sheet_name chooses one"
+            )
+        return names[0] if chosen is None else chosen
+
+
+def _open(file: Input, stream: BinaryIO) -> _Workbook:
+    is_zip = stream.read(2) == b"PK"
+    stream.seek(0)
+    if is_zip:
+        return Xlsx(file, stream)
+    from seatunnel_connectors.formats.files.excel.xls import Xls
+
+    return Xls(stream)
+
+
+def _cells(file: Input, names: list[str | None], rows: list[SheetRow], size: int) -> Cells:
+    width = len(names)
+    faults: dict[int, tuple[str, str | None] | None] = {}
+    for place, (_, cells) in enumerate(rows):
+        if any(cells[width:]):
+            faults[place] = f"the row has {len(cells)} cells, not {width}. Correct it, or `schema`.", None
+        elif NO_RESULT in cells:
+            reason = (
+                "the formula has no stored result. Open the workbook in a spreadsheet program and save it."
+            )
+            faults[place] = reason, names[cells.index(NO_RESULT)]
+    good = [cells for place, (_, cells) in enumerate(rows) if place not in faults]
+    columns = itertools.islice(itertools.zip_longest([None] * width, *good), width)
+    texts = [pa.array(column[1:], pa.string()) for column in columns]
+    return Cells(names, texts, rows[-1][0], size, partial(_locate, file, rows), faults, "beside numbers")
+
+
+def _locate(file: Input, rows: list[SheetRow], place: int) -> tuple[str, str]:
+    number, cells = rows[place]
+    return f"{file} row {number}", json.dumps(cells, ensure_ascii=False)
+
+
+def _as_shown(value: str | None, scale: int) -> str | None:
+    """Excel keeps 15 digits. The rest, as in 0.30000000000000004, is the noise of a calculation."""
+    try:
+        is_noisy = value and len(value.partition(".")[2]) > scale and repr(float(value)) == value
+    except ValueError:
+        return value
+    return f"{float(value):.15g}" if value and is_noisy and "e+" not in value else value

@@ -1,0 +1,230 @@
+"""Text files, read and written in blocks of whole lines."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from seatunnel_connectors.formats.files.base import Extent, Input, log
+from seatunnel_connectors.formats.files.encodings import marked_encoding, western_text
+from seatunnel_core.api import BadValueError, ConfigError, DataError, Json
+from seatunnel_core.api.convert import first_failure
+from seatunnel_core.api.text import text_bytes
+
+BLOCK_BYTES = 4 << 20
+MAX_ROW_BYTES = 128 << 20
+LINE_ENDS = ("\n", "\r\n", "\r")
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class LineReader:
+    """A file as UTF-8 bytes, with a position that can be stored and resumed."""
+
+    def __init__(
+        self, stream: BinaryIO, file: Input, encoding: str | None, row_end: str = "\n", errors: str = "strict"
+    ) -> None:
+        self.file = file
+        self.offset = 0
+        self._stream = stream
+        self._head = stream.read(4096)
+        self._encoding = encoding or marked_encoding(self._head)
+        self._decoder = (
+            None
+            if self._encoding in (None, "utf-8")
+            else codecs.getincrementaldecoder(str(self._encoding))(errors)
+        )
+        self._row_end = None if row_end in LINE_ENDS else row_end.encode()
+        self._buffer = b""
+        self._stop: int | None = None
+        self._line: int | None = None
+        self._exhausted = False
+        self._fill(4096)
+        if self._buffer.startswith(codecs.BOM_UTF8):
+            self.consume(codecs.BOM_UTF8)
+
+    @property
+    def can_seek(self) -> bool:
+        """Whether positions are the file's own."""
+        return self._decoder is None and self._stream.seekable()
+
+    def position_after(self, block: bytes) -> Json:
+        return self.offset + len(block)
+
+    def resume(self, extent: Extent) -> None:
+        """Go on to the extent's start, unless that is behind, and end at its stop."""
+        start, self._stop = max(extent.start or 0, self.offset), extent.stop
+        if self.can_seek and (start > self.offset or self._stop is not None):
+            self.offset, self._buffer, self._exhausted = self._stream.seek(start), b"", False
+            self._line = None
+        while self.offset < start and self._fill(BLOCK_BYTES):
+            self.consume(self._buffer[: start - self.offset])
+
+    def skip_lines(self, count: int) -> None:
+        ends = re.compile(re.escape(self._row_end)) if self._row_end else _LINE_END
+        while count and (block := self.peek(1 << 16)):
+            stops = [end.end() for end in itertools.islice(ends.finditer(block), count)] or [len(block)]
+            self.consume(block[: stops[-1]])
+            count -= len(stops)
+
+    def peek(self, size: int = BLOCK_BYTES) -> bytes:
+        """The next whole lines, about `size` bytes of them and at least one. Empty at the end."""
+        while size <= MAX_ROW_BYTES:
+            self._fill(size + 1)
+            if len(self._buffer) <= size:
+                return self._buffer
+            if self._row_end:
+                cut = size - len(self._buffer[:size].split(self._row_end)[-1])
+            else:
+                cut = self._buffer.rfind(b"\n", 0, size + 1) + 1 or self._buffer.rfind(b"\r", 0, size) + 1
+            if cut:
+                return self._buffer[:cut]
+            size *= 2
+        raise self.error(
+            f"the row is longer than {MAX_ROW_BYTES >> 20} MB, or has a quote that is never closed."
+        )
+
+    def peek_bytes(self, size: int) -> bytes:
+        """About `size` bytes, for text whose lines do not matter. No character or line end is cut."""
+        self._fill(size + 8)
+        if len(self._buffer) < size + 8:
+            return self._buffer
+        ends = (n for n in range(size, size + 4) if self._buffer[n] & 0xC0 != 0x80 and self._buffer[n] != 10)
+        return self._buffer[: next(ends, size)]
+
+    def is_last(self, block: bytes) -> bool:
+        return self._exhausted and len(block) == len(self._buffer)
+
+    def consume(self, block: bytes) -> None:
+        self._buffer = self._buffer[len(block) :]
+        self.offset += len(block)
+        if self._line is not None:
+            self._line += self.count_lines(block)
+
+    def utf8(self, block: bytes) -> bytes:
+        """The block, checked. One in Windows' Western encoding, which no mark announces, is recoded."""
+        try:
+            block.decode()
+        except UnicodeDecodeError as error:
+            if self._encoding is None and (text := western_text(block)):
+                _note_western(self.file.name)
+                return text.encode()
+            raise self._not_decodable(self.count_lines(block[: error.start])) from None
+        return block
+
+    def count_lines(self, block: bytes) -> int:
+        if self._row_end or b"\r" not in block:
+            return block.count(self._row_end or b"\n")
+        return block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
+
+    def where(self, lines_ahead: int = 0) -> str:
+        """The current line. Lines are counted only once one is asked for, so that clean files do not pay."""
+        if self._line is None:
+            self._line = 1 + (self._lines_before() if self.offset else 0)
+        return f"{self.file} line {self._line + lines_ahead}"
+
+    def error(self, message: str, lines_ahead: int = 0) -> DataError:
+        return DataError(f"{self.where(lines_ahead)}: {message}")
+
+    def _lines_before(self) -> int:
+        with self.file.open() as stream:
+            row_end = (self._row_end or b"\n").decode()
+            again, count = LineReader(stream, self.file, self._encoding, row_end, "replace"), 0
+            peek = again.peek if self._row_end else again.peek_bytes
+            while (left := self.offset - again.offset) > 0 and (block := peek(BLOCK_BYTES)[:left]):
+                count += self.count_lines(block)
+                again.consume(block)
+        return count
+
+    def _fill(self, size: int) -> bool:
+        while len(self._buffer) < size and not self._exhausted:
+            wanted = max(size - len(self._buffer), 4096)
+            if self._stop is not None:
+                wanted = max(0, min(wanted, self._stop - self.offset - len(self._buffer)))
+            data, self._head = self._head or self._stream.read(wanted), b""
+            self._exhausted = not data
+            try:
+                self._buffer += self._decoder.decode(data, not data).encode() if self._decoder else data
+            except UnicodeError as error:
+                before = data[: getattr(error, "start", 0)]
+                raise self._not_decodable(self._buffer.count(b"\n") + before.count(b"\n")) from None
+        return bool(self._buffer)
+
+    def _not_decodable(self, lines_ahead: int) -> DataError:
+        return self.error(
+            'the text is in another encoding. Set `encoding`, as in "windows-1251" or "GBK".', lines_ahead
+        )
+
+
+@lru_cache(256)
+def _note_western(name: str) -> None:
+    log.warning("%s is not UTF-8, and is read as Windows-1252. If that is wrong, set `encoding`", name)
+
+
+@contextmanager
+def open_lines(file: Input, encoding: str | None, row_end: str = "\n") -> Iterator[LineReader]:
+    with file.open() as stream:
+        yield LineReader(stream, file, encoding, row_end)
+
+
+def as_one_value(block: bytes) -> pa.BinaryArray:
+    """For Arrow's searches, without a copy."""
+    bounds = pa.array([0, len(block)], pa.int32()).buffers()[1]
+    return pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
+
+
+def line_cuts(lines: LineReader, size: int, count: int) -> list[int]:
+    """The starts of lines that divide the rest of a file evenly."""
+    if not lines.can_seek:
+        return []
+    first, cuts = lines.offset, []
+    for number in range(1, count):
+        if (place := first + (size - first) * number // count) > lines.offset:
+            lines.resume(Extent(place))
+            lines.skip_lines(1)
+            cuts += [lines.offset] if lines.offset < size else []
+    return cuts
+
+
+class LineFile:
+    """Writes a column of finished lines."""
+
+    def __init__(self, stream: BinaryIO, encoding: str, header: str = "", footer: str = "") -> None:
+        self._stream = stream
+        self._encoder = None if encoding == "utf-8" else codecs.getincrementalencoder(encoding)()
+        self._footer = footer
+        try:
+            self._write(header.encode())
+        except UnicodeError:
+            reason = f"a column's name has a character that {encoding} lacks. Choose another."
+            raise ConfigError(reason, option="encoding") from None
+
+    def write(self, encoded: pa.Table) -> None:
+        for lines in encoded.column(0).chunks:
+            self._write(text_bytes(lines))
+
+    def close(self) -> None:
+        self._write(self._footer.encode())
+        if self._encoder:
+            self._stream.write(self._encoder.encode("", final=True))
+
+    def _write(self, data: bytes) -> None:
+        self._stream.write(self._encoder.encode(bytes(data).decode()) if self._encoder else data)
+
+
+def check_encodable(text: pa.StringArray, encoding: str, column: str) -> None:
+    def encode(values: pa.StringArray) -> None:
+        text_bytes(values).to_pybytes().decode().encode(encoding)
+
+    try:
+        if encoding != "utf-8":
+            encode(text)
+    except UnicodeError:
+        reason = f"the value has a character that {encoding} lacks. Choose another `encoding`."
+        raise BadValueError(reason, first_failure(text, encode, (UnicodeError,)), column) from None

@@ -1,0 +1,50 @@
+"""A streaming XML parser that expands no entity and fetches nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sized
+from pyexpat import ErrorString, ExpatError, ParserCreate, XMLParserType
+
+from seatunnel_connectors.formats.files.lines import MAX_ROW_BYTES
+from seatunnel_core.api import DataError
+
+MAX_DEPTH = 256
+
+
+def new_parser(name: object, encoding: str | None = None) -> XMLParserType:
+    parser = ParserCreate(encoding)
+    parser.buffer_text = True
+
+    def refuse(*_: object) -> None:
+        raise DataError(
+            f"{name} line {parser.CurrentLineNumber}: XML entities and outside definitions are refused. "
+            "Remove the DOCTYPE, and write out what it stands for."
+        )
+
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse
+    # With an outside definition, the parser would silently drop the entities in attributes.
+    parser.NotStandaloneHandler = refuse  # type: ignore[assignment]
+    return parser
+
+
+def feed(parser: XMLParserType, name: object, chunks: Iterable[bytes], done: Sized) -> Iterator[None]:
+    """Pauses whenever the handlers have added to `done`, which the caller is to empty."""
+    pending = 0
+    try:
+        for chunk in chunks:
+            parser.Parse(chunk, False)
+            if (pending := 0 if done else pending + len(chunk)) > MAX_ROW_BYTES:
+                raise DataError(
+                    f"{name} line {parser.CurrentLineNumber}: no row ends within {MAX_ROW_BYTES >> 20} MB. "
+                    "Check the file, and xml_row_tag."
+                )
+            if done:
+                yield
+        parser.Parse(b"", True)
+    except ExpatError as error:
+        reason = ErrorString(error.code)
+        raise DataError(
+            f"{name} line {error.lineno}: this is not well-formed XML ({reason}). Correct it."
+        ) from None
+    if done:
+        yield

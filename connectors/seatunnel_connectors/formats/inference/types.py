@@ -1,0 +1,106 @@
+"""Guesses the type of a text column. A guess holds only for values that it leaves as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.formats.files.base import log
+from seatunnel_connectors.formats.inference.spellings import Spellings
+from seatunnel_core.api import BadValueError, Column, convert, type_name
+from seatunnel_core.api.convert import first_failure
+from seatunnel_core.api.text import parse_text
+from seatunnel_core.api.types import is_number
+
+_TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
+_SHAPES = {
+    pa.bool_(): r"(?i:true|false)",
+    pa.int64(): r"0|-?[1-9]\d*",
+    pa.float64(): r"-?(0|[1-9]\d*)(\.\d+([eE][+-]?\d+)?|[eE][+-]\d+)?",
+    pa.date32(): r"\d{4}-\d\d-\d\d",
+    pa.timestamp("us"): _TIMESTAMP + r"|\d{4}-\d\d-\d\d",
+    pa.timestamp("us", "UTC"): _TIMESTAMP + "Z",
+}
+_NEARLY_TYPED = (
+    r"^\s*(\(?[-+]?\p{Sc}? ?\p{Nd}[\p{Nd},]*([.\x{ff0e}]\p{Nd}+)?\)?-?"
+    r"( ?[%\p{Sc}]| \pL{1,3})?|\d{4}-\d\d-\d\d)\s*$"
+)
+
+
+class TypeGuess:
+    """Narrows down as it sees more of a column."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._candidates = list(_SHAPES)
+        self._has_values = False
+        self._looks_typed = False
+
+    def see(self, text: pa.StringArray, spellings: Spellings) -> None:
+        if len(text := text.filter(pc.not_equal(text, "")) if self._candidates else text[:0]):
+            if not self._has_values:
+                near = pc.match_substring_regex(sample := text[:100], _NEARLY_TYPED)
+                is_code = pc.match_substring_regex(sample, r"^0\d+$|^\d{16,}$").true_count
+                self._looks_typed = near.true_count > near.false_count and not is_code
+            self._has_values = True
+            plain = [c for c in self._candidates if _fits(text, c)]
+            if not plain or any(spellings.may_mislead(text, c) for c in self._candidates):
+                respell = partial(spellings.respell, text, self._name, whole=True)
+                plain = [c for c in self._candidates if _fits(respell(c), c)]
+            self._candidates = plain
+            # Digits that fit a date pattern of the job's are a date.
+            if any(not is_number(c) and spellings.may_mislead(text, c) for c in self._candidates):
+                self._candidates = [c for c in self._candidates if not is_number(c)]
+
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether the column stays text, though a person would mostly see numbers or dates in it."""
+        return self._looks_typed and not self._candidates
+
+    @property
+    def type(self) -> pa.DataType:
+        return self._candidates[0] if self._candidates and self._has_values else pa.string()
+
+
+def convert_guessed(text: pa.StringArray, column: Column) -> pa.Array:
+    """As `convert`, but `007` does not pass for a number: nobody asked for one."""
+    if column.type not in _SHAPES:
+        return convert(text, column)
+    try:
+        return _parse_exactly(text, column.type)
+    except ValueError:
+        index = first_failure(text, lambda part: _parse_exactly(part, column.type), (ValueError,))
+    reason = f"earlier rows made this column a {type_name(column.type)}, which would change this value."
+    raise BadValueError(f"{reason} Declare the columns in `schema`.", index, column.name)
+
+
+def log_columns(source: object, columns: Sequence[Column]) -> None:
+    log.info("%s has the columns %s", source, ", ".join(f"{c.name} ({type_name(c.type)})" for c in columns))
+
+
+def _fits(text: pa.StringArray, candidate: pa.DataType) -> bool:
+    try:
+        _parse_exactly(text[:16], candidate)
+        _parse_exactly(text, candidate)
+    except ValueError:
+        return False
+    return True
+
+
+def _parse_exactly(text: pa.StringArray, target: pa.DataType) -> pa.Array:
+    if pc.match_substring_regex(text, f"^({_SHAPES[target]})?$").false_count:
+        raise ValueError("another shape")
+    values = parse_text(text, target)
+    if pa.types.is_floating(target):
+        # Only a value of over 15 digits can be more than a double holds.
+        long = text.filter(pc.greater(pc.binary_length(text), 15))
+        differs = pc.not_equal(long, long.cast(target).cast(pa.string()))
+        if any(Decimal(value) != Decimal(repr(float(value))) for value in long.filter(differs).to_pylist()):
+            raise ValueError("too many digits")
+        if pc.match_substring_regex(long, r"^-?\d+$").true_count:
+            raise ValueError("an id, not a measure")
+    return values

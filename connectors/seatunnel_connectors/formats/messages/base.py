@@ -1,0 +1,65 @@
+"""What a queue connector needs of a format, and the message formats by name."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import ClassVar
+
+import pyarrow as pa
+
+from seatunnel_core.api import Batch, Options, RowKind, Table, option
+
+# Each is imported only when a job uses it.
+_FORMATS = {
+    "json": "json:JsonFormat",
+    "text": "text:TextFormat",
+    "avro": "avro:AvroFormat",
+    "protobuf": "protobuf:ProtobufFormat",
+    "debezium_json": "change_logs:DebeziumFormat",
+    "canal_json": "change_logs:CanalFormat",
+    "maxwell_json": "change_logs:MaxwellFormat",
+    "ogg_json": "change_logs:OggFormat",
+    "compatible_kafka_connect_json": "kafka_connect:ConnectFormat",
+}
+
+
+class MessageOptions(Options):
+    field_delimiter: str = option(",", min_length=1, doc="text: what is between fields.")
+    avro_schema: str | None = option(
+        None, doc="avro: the record's schema, as JSON. The default is made from the columns."
+    )
+    protobuf_schema: str | None = option(None, doc="protobuf: the text of a `.proto` file.")
+    protobuf_message_name: str | None = option(None, doc="protobuf: which of its messages is a row.")
+
+
+class MessageFormat(ABC):
+    """Turns one table's rows into messages and back. Subtasks may share one."""
+
+    row_kinds: ClassVar = frozenset({RowKind.INSERT})
+    """The kinds that `decode` may give."""
+
+    def __init__(self, options: MessageOptions, table: Table) -> None:
+        """Raises ConfigError if the format cannot hold the table."""
+        self.options = options
+        self.table = table
+
+    @abstractmethod
+    def decode(self, messages: Sequence[bytes]) -> Batch:
+        """Raises BadValueError with the index of a message that is malformed."""
+
+    @abstractmethod
+    def encode(self, batch: Batch) -> pa.BinaryArray:
+        """One message for each row. Raises BadValueError for a row that would change."""
+
+    def check_writable(self) -> None:
+        """Raise ConfigError if `encode` would leave a column out."""
+
+    def _batch(self, arrays: Sequence[pa.Array]) -> Batch:
+        return Batch(self.table, pa.RecordBatch.from_arrays(arrays, schema=self.table.arrow_schema))
+
+
+def message_format(name: str, options: MessageOptions, table: Table) -> MessageFormat:
+    found: MessageFormat = resolve_name(f"{__package__}.{_FORMATS[name]}")(options, table)
+    return found
