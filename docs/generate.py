@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
-from seatunnel_core.plan.option_docs import describe_options
+from seatunnel_core.plan.options.docs import describe_options
 
 DOCS = Path(__file__).parent
 _TABLE = re.compile(r"(<!-- options: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seatunnel_core.api import SeaTunnelError
-    from seatunnel_core.runner import JobResult, run_job
+    from seatunnel_core.service import JobResult, run_job
 
 __all__ = ["JobResult", "SeaTunnelError", "run_job"]
 
@@ -17,5 +17,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
     return getattr(
-        import_module("seatunnel_core.api" if name == "SeaTunnelError" else "seatunnel_core.runner"), name
+        import_module("seatunnel_core.api" if name == "SeaTunnelError" else "seatunnel_core.service"), name
     )

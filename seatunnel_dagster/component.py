@@ -12,14 +12,14 @@ from dagster.components.utils.defs_state import DefsStateConfig, DefsStateConfig
 from pydantic import Field, PrivateAttr
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.planner import legal_name
+from seatunnel_core.plan.build.planner import legal_name
 from seatunnel_core.plan.settings import FIRST_PARTITION
-from seatunnel_dagster import discovery
-from seatunnel_dagster.catalog import Catalog
+from seatunnel_dagster.assets import discovery
+from seatunnel_dagster.assets.catalog import Catalog
+from seatunnel_dagster.assets.job import LoadedJob
+from seatunnel_dagster.assets.specs import UNDISCOVERED
 from seatunnel_dagster.definitions import define_jobs, job_files
-from seatunnel_dagster.job import LoadedJob
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
-from seatunnel_dagster.specs import UNDISCOVERED
 from seatunnel_dagster.translator import SeaTunnelDataset, SeaTunnelTranslator
 
 log = logging.getLogger("seatunnel")

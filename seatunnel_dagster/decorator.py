@@ -10,15 +10,15 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import ConfigError
-from seatunnel_core.plan.planner import legal_name
-from seatunnel_dagster.assets import assets_definition, retry_policy
-from seatunnel_dagster.catalog import Catalog, dagster_name
-from seatunnel_dagster.execution import reporting_to, run_identity
-from seatunnel_dagster.job import JobSource, LoadedJob
-from seatunnel_dagster.launchpad import config_schema
+from seatunnel_core.plan.build.planner import legal_name
+from seatunnel_dagster.assets.catalog import Catalog, dagster_name
+from seatunnel_dagster.assets.job import JobSource, LoadedJob
+from seatunnel_dagster.assets.launchpad import config_schema
+from seatunnel_dagster.assets.specs import blaming_the_file, draft_specs, final_specs
+from seatunnel_dagster.execution.context import reporting_to, run_identity
+from seatunnel_dagster.execution.materialize import Event, Sync
+from seatunnel_dagster.ops.multi_asset import assets_definition, retry_policy
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
-from seatunnel_dagster.specs import blaming_the_file, draft_specs, final_specs
-from seatunnel_dagster.sync import Event, Sync
 from seatunnel_dagster.translator import SeaTunnelTranslator
 
 

@@ -12,18 +12,18 @@ import dagster as dg
 from seatunnel_core.api import ConfigError, SeaTunnelError
 from seatunnel_core.api.errors import Location
 from seatunnel_core.config.job import is_job_file
-from seatunnel_dagster.assets import assets_definition
-from seatunnel_dagster.broken import broken_definitions
-from seatunnel_dagster.catalog import Catalog
-from seatunnel_dagster.execution import reporting_to
-from seatunnel_dagster.fan_out import fanned_out
-from seatunnel_dagster.garbage import collection_paused
-from seatunnel_dagster.job import LoadedJob
+from seatunnel_dagster.assets.broken import broken_definitions
+from seatunnel_dagster.assets.catalog import Catalog
+from seatunnel_dagster.assets.gc_pause import collection_paused
+from seatunnel_dagster.assets.job import LoadedJob
+from seatunnel_dagster.assets.schedules import schedule_of
+from seatunnel_dagster.assets.specs import blaming_the_file, draft_specs, final_specs
+from seatunnel_dagster.execution.context import reporting_to
+from seatunnel_dagster.execution.materialize import Event, Result, materialize
+from seatunnel_dagster.ops.fan_out import fanned_out
+from seatunnel_dagster.ops.multi_asset import assets_definition
+from seatunnel_dagster.ops.stream import epoch_job, stream_definitions
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
-from seatunnel_dagster.specs import blaming_the_file, draft_specs, final_specs
-from seatunnel_dagster.stream import epoch_job, stream_definitions
-from seatunnel_dagster.sync import Event, Result, materialize
-from seatunnel_dagster.timing import schedule_of
 from seatunnel_dagster.translator import SeaTunnelTranslator
 
 

@@ -7,8 +7,8 @@ import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.plan.settings import Settings
-from seatunnel_dagster.job import Environment
-from seatunnel_dagster.sync import Event, Result, materialize
+from seatunnel_dagster.assets.job import Environment
+from seatunnel_dagster.execution.materialize import Event, Result, materialize
 
 
 class SeaTunnelResource(dg.ConfigurableResource):  # type: ignore[type-arg]

@@ -8,8 +8,8 @@ import probes
 import pytest
 from hypothesis import HealthCheck, settings
 
-from seatunnel_core.runtime.protocol import JobRun
-from seatunnel_core.testing.bench import Bench
+from seatunnel_core.runtime.coordinator.epoch import JobRun
+from seatunnel_core.testing.workspace import Bench
 from tests.support.forks import run_module
 from tests.support.project import Project, wait_until
 

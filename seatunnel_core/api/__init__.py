@@ -4,7 +4,6 @@ Only the names in `__all__` are public. See docs/public-api.md.
 """
 
 from seatunnel_core.api.bad_rows import BadRow, sift
-from seatunnel_core.api.convert import convert, from_json_values
 from seatunnel_core.api.errors import (
     BadValueError,
     ConfigError,
@@ -55,7 +54,8 @@ from seatunnel_core.api.table import (
     Truncate,
 )
 from seatunnel_core.api.transform import Lineage, SimpleTransform, Transform
-from seatunnel_core.api.types import parse_type, type_name
+from seatunnel_core.api.values.convert import convert, from_json_values
+from seatunnel_core.api.values.types import parse_type, type_name
 from seatunnel_core.api.window import Window
 
 __all__ = [

@@ -11,9 +11,9 @@ from typing import TypeVar
 import pyarrow as pa
 
 from seatunnel_core.api.errors import BadValueError, DataError
-from seatunnel_core.api.json_text import render_rows
 from seatunnel_core.api.table import TableId
-from seatunnel_core.api.types import scalars_of
+from seatunnel_core.api.values.types import scalars_of
+from seatunnel_core.kit.json_text import render_rows
 
 _GoodT = TypeVar("_GoodT")
 _BadT = TypeVar("_BadT")

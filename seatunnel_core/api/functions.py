@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from seatunnel_core.api.types import parse_type
+from seatunnel_core.api.values.types import parse_type
 
 
 @dataclass(frozen=True)

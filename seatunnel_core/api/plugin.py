@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, get_args
 
 from seatunnel_core.api.options import Options
-from seatunnel_core.api.row_filters import RowFilter
 from seatunnel_core.api.table import TableId
 from seatunnel_core.api.window import Window, above_partitions
+from seatunnel_core.kit.row_filters import RowFilter
 
 Json: TypeAlias = Any
 """Plain data that is stored: dicts with text keys, lists, text, numbers, booleans, None. Never a secret."""

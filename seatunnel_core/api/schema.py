@@ -10,7 +10,7 @@ from pydantic import PlainValidator, model_validator
 
 from seatunnel_core.api.options import Options, option
 from seatunnel_core.api.table import Column, Key, Table, TableId
-from seatunnel_core.api.types import VECTORS, parse_type
+from seatunnel_core.api.values.types import VECTORS, parse_type
 
 TypeOption = Annotated[pa.DataType, PlainValidator(parse_type)]
 

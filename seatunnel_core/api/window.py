@@ -12,9 +12,9 @@ from pathlib import PurePath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api.convert import convert
 from seatunnel_core.api.errors import BadValueError
 from seatunnel_core.api.table import Column
+from seatunnel_core.api.values.convert import convert
 
 WINDOW_VARIABLE = re.compile(r"\$\{partition_(key|start|end|year|month|day|hour)\}")
 

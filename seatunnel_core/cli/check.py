@@ -7,11 +7,11 @@ from typing import Any
 from seatunnel_core.api import Batch, Sink, Source, Transform
 from seatunnel_core.cli.terminal import say
 from seatunnel_core.plan.lineage import feeding_columns
-from seatunnel_core.plan.placement import master_of
 from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_core.plan.rules.engines import master_of
 from seatunnel_core.plan.step import Step
 from seatunnel_core.plan.tables import describe_columns
-from seatunnel_core.runtime.sample import sample_rows
+from seatunnel_core.runs.direct_read import sample_rows
 
 _SAMPLE_ROWS = 5
 _CELL_WIDTH = 40

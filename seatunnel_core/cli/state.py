@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runner import open_ledger, open_session
-from seatunnel_core.runtime.lease import RunIdentity, describe, is_live
-from seatunnel_core.runtime.positions import describe_positions, obstacle_to_rereading, select_positions
+from seatunnel_core.runtime.coordinator.lease import RunIdentity, describe, is_live
+from seatunnel_core.runtime.coordinator.positions import (
+    describe_positions,
+    obstacle_to_rereading,
+    select_positions,
+)
+from seatunnel_core.service import open_ledger, open_session
 from seatunnel_core.state.records import Checkpoint
 
 

@@ -10,15 +10,15 @@ from typing import TypeAlias
 
 from seatunnel_core.api.errors import ConfigError, Location, suggest
 from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
-from seatunnel_core.config import legacy
 from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import ROLES, JobDescription, PluginBlock, Role
-from seatunnel_core.config.hocon import Files
+from seatunnel_core.config.hocon.files import Files
+from seatunnel_core.config.hocon.resolve import resolve
+from seatunnel_core.config.hocon.syntax import Array, Field, Object, Text
 from seatunnel_core.config.json_job import from_mapping, parse_json
-from seatunnel_core.config.resolve import resolve
+from seatunnel_core.config.legacy import translate as legacy
 from seatunnel_core.config.shade import unshade
-from seatunnel_core.config.sql_job import parse_sql
-from seatunnel_core.config.syntax import Array, Field, Object, Text
+from seatunnel_core.config.sql_jobs.parser import parse_sql
 from seatunnel_core.config.text import unicode_encoding
 from seatunnel_core.config.variables import UnfilledVariables, Variables
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 from decimal import Decimal
 
 from seatunnel_core.api.errors import ConfigError, Location
-from seatunnel_core.config.hocon import Files
-from seatunnel_core.config.syntax import MAX_NESTING, MAX_TOKENS, Array, Field, Object, Text, Value
+from seatunnel_core.config.hocon.files import Files
+from seatunnel_core.config.hocon.syntax import MAX_NESTING, MAX_TOKENS, Array, Field, Object, Text, Value
 
 
 def parse_json(text: str, file: str, files: Files) -> Object:

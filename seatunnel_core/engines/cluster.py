@@ -18,12 +18,12 @@ from typing import IO, Any
 from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.engines import worker
 from seatunnel_core.engines.installation import launcher_python
-from seatunnel_core.plan.placement import engine_settings, master_of
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.remote import assign, give_orders, release
-from seatunnel_core.runtime.subtask import Subtask
+from seatunnel_core.plan.rules.engines import engine_settings, master_of
+from seatunnel_core.runtime.context import Work, log
+from seatunnel_core.runtime.distributed.worker_spec import assign, give_orders, release
+from seatunnel_core.runtime.subtask.loop import Subtask
 from seatunnel_core.runtime.threads import WATCH_INTERVAL
-from seatunnel_core.runtime.work import Work, log
 
 _SECONDS_TO_CANCEL = 30
 

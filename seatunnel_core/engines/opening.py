@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, closing, nullcontext
 
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.protocol import Engine
+from seatunnel_core.runtime.coordinator.epoch import Engine
 from seatunnel_core.runtime.threads import run_on_threads
 
 

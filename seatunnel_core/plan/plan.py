@@ -23,12 +23,12 @@ from seatunnel_core.api import (
     Transaction,
     Window,
 )
-from seatunnel_core.api.job_warnings import collect_warnings
 from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import JobDescription, Role
 from seatunnel_core.config.secret_variables import holds_secret, secret_variables
 from seatunnel_core.config.secrets import Secrets, is_secret_name
-from seatunnel_core.plan.env import EnvOptions
+from seatunnel_core.kit.messages import collect_warnings
+from seatunnel_core.plan.options.env import EnvOptions
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.plan.tables import needed_columns, resolve

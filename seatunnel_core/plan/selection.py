@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from seatunnel_core.api import TableId
-from seatunnel_core.plan.checks import overwrites
 from seatunnel_core.plan.lineage import source_tables
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
+from seatunnel_core.plan.rules.checks import overwrites
 
 Place: TypeAlias = tuple[str, TableId]
 """A step's id, and one of its tables."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 
 from seatunnel_core.api import SeaTunnelError, TransientError
-from seatunnel_core.plan.env import EnvOptions
-from seatunnel_core.runtime.work import log
+from seatunnel_core.plan.options.env import EnvOptions
+from seatunnel_core.runtime.context import log
 
 _FORGIVEN_AFTER = 600
 _LONGEST_BACK_OFF = 60

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from seatunnel_core.runtime.work import SubtaskResult, Work
+from seatunnel_core.runtime.context import SubtaskResult, Work
 
 WATCH_INTERVAL = 0.1
 _GRACE_SECONDS = 10

@@ -12,14 +12,14 @@ from pyspark.sql.types import StructType
 
 from seatunnel_core.api import Column, ConfigError, Table
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.table_names import by_ids_alone, find_table
+from seatunnel_core.kit.table_names import by_ids_alone, find_table
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.settings import Settings
-from seatunnel_core.runtime.pace import EpochBounds
-from seatunnel_core.runtime.remote import Dealt, assign
-from seatunnel_core.runtime.sample import batches_of
+from seatunnel_core.runs.direct_read import batches_of
+from seatunnel_core.runtime.distributed.worker_spec import Dealt, assign
+from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.runtime.splits import SplitCoordinator
-from seatunnel_core.runtime.subtask import Subtask
+from seatunnel_core.runtime.subtask.loop import Subtask
 from seatunnel_core.spark.frames import FRAME, converted, in_common_types, plan_with_frame
 
 

@@ -14,17 +14,17 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from seatunnel_core.api import Column, ConfigError, Json, Table, TableId
-from seatunnel_core.plan.checks import overwrites
 from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.settings import Settings
-from seatunnel_core.runner import open_ledger, open_session
-from seatunnel_core.runtime.handover import give_up
-from seatunnel_core.runtime.lease import RunIdentity
-from seatunnel_core.runtime.pace import EpochBounds
-from seatunnel_core.runtime.protocol import JobRun
-from seatunnel_core.runtime.remote import run_assignment
+from seatunnel_core.runs.shared_epoch import give_up
+from seatunnel_core.runtime.context import SubtaskResult
+from seatunnel_core.runtime.coordinator.epoch import JobRun
+from seatunnel_core.runtime.coordinator.lease import RunIdentity
+from seatunnel_core.runtime.distributed.worker_spec import run_assignment
+from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.runtime.threads import run_on_threads
-from seatunnel_core.runtime.work import SubtaskResult
+from seatunnel_core.service import open_ledger, open_session
 from seatunnel_core.spark.frames import FRAME, in_common_types, plan_with_frame
 
 

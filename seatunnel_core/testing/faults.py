@@ -18,10 +18,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 STEPS = {
-    "begin": "seatunnel_core.runtime.protocol:JobRun.begin",
-    "write": "seatunnel_core.runtime.chain:Chain.push",
-    "prepare": "seatunnel_core.runtime.chain:Chain.prepare",
-    "gate": "seatunnel_core.runtime.publish:combine",
+    "begin": "seatunnel_core.runtime.coordinator.epoch:JobRun.begin",
+    "write": "seatunnel_core.runtime.subtask.chain:Chain.push",
+    "prepare": "seatunnel_core.runtime.subtask.chain:Chain.prepare",
+    "gate": "seatunnel_core.runtime.coordinator.publish:combine",
     "decide": "seatunnel_core.state.ledger:Ledger.decide",
     "complete": "seatunnel_core.state.ledger:Ledger.complete",
 }

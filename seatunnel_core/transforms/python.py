@@ -22,7 +22,7 @@ from seatunnel_core.api import (
     convert,
     option,
 )
-from seatunnel_core.api.user_code import load_function
+from seatunnel_core.kit.user_code import load_function
 from seatunnel_core.transforms.projection import ByTable, any_unchanged
 
 

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from seatunnel_core.api import Options, Table, TableId, option
-from seatunnel_core.api.patterns import java_pattern
+from seatunnel_core.kit.java.patterns import java_pattern
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, copy_of
 from seatunnel_core.transforms.tables import RelabellingTransform
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import Batch, Column, ConfigError, Options, Table, convert, option, type_name
-from seatunnel_core.api.java_floats import render_java_floats
-from seatunnel_core.api.patterns import Regex, java_pattern
+from seatunnel_core.kit.java.floats import render_java_floats
+from seatunnel_core.kit.java.patterns import Regex, java_pattern
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 
 

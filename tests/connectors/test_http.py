@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from seatunnel_connectors.http import client
-from seatunnel_connectors.http.headers import next_link
 from seatunnel_connectors.http.source import HttpSource
+from seatunnel_core.kit.http import client
+from seatunnel_core.kit.http.headers import next_link
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.support.certificates import write_certificates
 from tests.support.project import parquet_sink, wait_until

@@ -8,13 +8,13 @@ import probes
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import hand_over_epoch, open_ledger, run_batch
-from seatunnel_core.runtime.handover import run_subtask
-from seatunnel_core.runtime.lease import RunIdentity
-from seatunnel_core.runtime.pace import EpochBounds
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.runs.shared_epoch import run_subtask
+from seatunnel_core.runtime.coordinator.lease import RunIdentity
+from seatunnel_core.runtime.limits import EpochBounds
+from seatunnel_core.service import hand_over_epoch, open_ledger, run_batch
 from seatunnel_dagster import build_definitions, seatunnel_op
-from seatunnel_dagster.micro_batch import MicroBatch
+from seatunnel_dagster.execution.micro_batch import MicroBatch
 from tests.dagster_layer.reading import checks, counts, execute, graph, keys, metadata
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 from tests.support.spread_jobs import SpreadJobs

@@ -9,7 +9,8 @@ import probes
 import pytest
 
 from seatunnel_core import SeaTunnelError
-from seatunnel_dagster import build_definitions, sensor
+from seatunnel_dagster import build_definitions
+from seatunnel_dagster.ops import sensor
 from tests.support.dagster_dev import running_daemon
 from tests.support.forks import run_module
 from tests.support.line_server import LineServer

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import option
 from seatunnel_dagster import SeaTunnelResource, build_definitions
-from seatunnel_dagster.execution import check_state_is_shared
+from seatunnel_dagster.execution.context import check_state_is_shared
 from tests.dagster_layer.reading import checks, counts, execute, keys, metadata
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 

@@ -7,10 +7,10 @@ import pytest
 
 from seatunnel_connectors.socket.spool import Spool
 from seatunnel_core import run_job
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import open_ledger, run_batch
-from seatunnel_core.runtime.handover import run_subtask
-from seatunnel_core.runtime.lease import RunIdentity
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.runs.shared_epoch import run_subtask
+from seatunnel_core.runtime.coordinator.lease import RunIdentity
+from seatunnel_core.service import open_ledger, run_batch
 from seatunnel_dagster import SeaTunnelJobComponent
 from tests.releases.stored import assert_no_field_is_gone, stored_fields
 from tests.support.line_server import LineServer

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from seatunnel_core.runtime.continuity import Targets
+from seatunnel_core.runtime.coordinator.continuity import Targets
 from tests.servers.base import need
 from tests.servers.postgres import find_programs
 from tests.soak.story import WrongGreenRun, tell_story

@@ -36,7 +36,9 @@ def warm_up():
             with suppress(ImportError):
                 plugin.load()
     build_models(pydantic.BaseModel)
-    import_module("seatunnel_core.plan.registry").installed("sink")  # it reads every package's metadata, once
+    import_module("seatunnel_core.plan.build.registry").installed(
+        "sink"
+    )  # it reads every package's metadata, once
     gc.freeze()
 
 

@@ -30,7 +30,7 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.table_names import KnownTables, NamesTables, find_table, fits
+from seatunnel_core.kit.table_names import KnownTables, NamesTables, find_table, fits
 
 _CATALOG, _TABLES = "catalog", "table_names"
 _CONFIGS = "rules.tables_configs"

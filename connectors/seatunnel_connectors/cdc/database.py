@@ -20,7 +20,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base import OURS
 from seatunnel_connectors.jdbc.dialects.server import ServerDialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
-from seatunnel_core.api.table_names import by_ids_alone, find_table, fits
+from seatunnel_core.kit.table_names import by_ids_alone, find_table, fits
 
 log = logging.getLogger("seatunnel")
 

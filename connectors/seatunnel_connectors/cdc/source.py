@@ -34,8 +34,8 @@ from seatunnel_core.api import (
     TransientError,
 )
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.job_warnings import warn_about_job
-from seatunnel_core.api.table_names import no_table
+from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.table_names import no_table
 
 CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from pydantic import SecretStr, field_validator
 
-from seatunnel_connectors.http.client import Address, Client, ClientOptions, RefusedError, shown
 from seatunnel_core.api import DataError, Dataset, JobContext, TransientError, option
+from seatunnel_core.kit.http.client import Address, Client, ClientOptions, RefusedError, shown
 
 
 class ClusterOptions(ClientOptions):

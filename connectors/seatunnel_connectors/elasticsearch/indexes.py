@@ -10,7 +10,6 @@ from seatunnel_connectors.elasticsearch import markers
 from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
 from seatunnel_connectors.elasticsearch.mappings import mapping_for
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
-from seatunnel_connectors.http.client import RefusedError
 from seatunnel_core.api import (
     ConfigError,
     DataError,
@@ -20,6 +19,7 @@ from seatunnel_core.api import (
     Transaction,
     TransientError,
 )
+from seatunnel_core.kit.http.client import RefusedError
 
 _STAGING = "seatunnel-staging-"
 _MARK = "seatunnel_load"

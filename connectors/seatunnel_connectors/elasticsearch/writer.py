@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors import keys
 from seatunnel_connectors.elasticsearch import actions, bulk, indexes
 from seatunnel_connectors.elasticsearch.client import Cluster
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
@@ -16,8 +15,9 @@ from seatunnel_connectors.formats.dates import from_iso
 from seatunnel_core import api
 from seatunnel_core.api import BadValueError, Batch, RowKind, Table
 from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.convert import row_numbers
-from seatunnel_core.api.text import concat
+from seatunnel_core.api.values.convert import row_numbers
+from seatunnel_core.api.values.text import concat
+from seatunnel_core.kit import keys
 
 # With a comma or a star a name would stand for several indexes.
 ILLEGAL_NAME = r'^$|^[-_+]|^\.\.?$|[A-Z\\/*?"<>| ,#:]'

@@ -25,7 +25,7 @@ from seatunnel_core.api import (
     Table,
     from_json_values,
 )
-from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.kit.messages import warn_about_job
 
 log = logging.getLogger("seatunnel.fake")
 

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from seatunnel_core.api import Column, convert, from_json_values, type_name
 from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.json_text import render_json
-from seatunnel_core.api.text import render_text
+from seatunnel_core.api.values.text import render_text
+from seatunnel_core.kit.json_text import render_json
 
 
 def encode(array: pa.Array) -> pa.BinaryArray:

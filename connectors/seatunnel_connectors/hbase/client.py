@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from seatunnel_connectors.hbase import cell_sets
-from seatunnel_connectors.http.client import Address, Client, ClientOptions, RefusedError, shown
 from seatunnel_core.api import (
     ConfigError,
     DataError,
@@ -22,6 +21,7 @@ from seatunnel_core.api import (
     TransientError,
     option,
 )
+from seatunnel_core.kit.http.client import Address, Client, ClientOptions, RefusedError, shown
 
 # An older gateway takes a key in base64 for the key itself, and so would delete another row.
 _TAKES_BASE64 = (2, 6)

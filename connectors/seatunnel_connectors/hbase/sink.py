@@ -12,7 +12,6 @@ from typing import ClassVar, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors import keys
 from seatunnel_connectors.hbase import cell_sets, cells
 from seatunnel_connectors.hbase.client import Gateway, HbaseOptions
 from seatunnel_connectors.inspection import inspect_each
@@ -20,8 +19,9 @@ from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, RowKind, SchemaSaveMode, Table, option
 from seatunnel_core.api.bad_rows import refuse_rows
 from seatunnel_core.api.continuity import Contents, TargetStatus
-from seatunnel_core.api.convert import row_numbers
-from seatunnel_core.api.text import text_bytes
+from seatunnel_core.api.values.convert import row_numbers
+from seatunnel_core.api.values.text import text_bytes
+from seatunnel_core.kit import keys
 
 _ALL = "all_columns"
 _LONGEST_KEY = 32_767

@@ -10,9 +10,9 @@ from urllib.parse import urljoin
 
 from pydantic import model_validator
 
-from seatunnel_connectors.http.client import RefusedError, Reply
 from seatunnel_core.api import DataError, Options, SeaTunnelError, option
-from seatunnel_core.api.json_paths import MISSING, PathOption, json_path
+from seatunnel_core.kit.http.client import RefusedError, Reply
+from seatunnel_core.kit.java.json_paths import MISSING, PathOption, json_path
 
 _NO_SUCH_PAGE = (404, 416)
 _END_OR_LIMIT = (400, 410, 422)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from seatunnel_connectors.http.client import Client, HttpOptions, RefusedError
 from seatunnel_core import api
 from seatunnel_core.api import option
-from seatunnel_core.api.json_text import render_rows
+from seatunnel_core.kit.http.client import Client, HttpOptions, RefusedError
+from seatunnel_core.kit.json_text import render_rows
 
 
 class HttpSinkOptions(HttpOptions):

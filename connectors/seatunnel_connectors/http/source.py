@@ -12,12 +12,12 @@ from typing import Any, ClassVar, Literal
 import pyarrow as pa
 
 from seatunnel_connectors.formats.json_parsing import parse_value
-from seatunnel_connectors.http.client import Client, HttpOptions, Reply, shown
 from seatunnel_connectors.http.envelope import error_member, message_member
 from seatunnel_connectors.http.paging import Pager, PagingOptions
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError, DataError, Table, option
-from seatunnel_core.api.json_paths import MISSING, PathOption, json_path
+from seatunnel_core.kit.http.client import Client, HttpOptions, Reply, shown
+from seatunnel_core.kit.java.json_paths import MISSING, PathOption, json_path
 
 _CONTENT = Column("content", pa.string())
 _LEADING_NAMES = re.compile(r"[$\w-]+(?:\.[\w-]+)*(?=\.[*.]|\.?\[)")

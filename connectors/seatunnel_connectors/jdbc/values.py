@@ -11,9 +11,9 @@ import pyarrow.csv
 
 from seatunnel_core.api import Column, convert, type_name
 from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.convert import unchunked
-from seatunnel_core.api.json_text import render_json
-from seatunnel_core.api.text import concat, text_bytes
+from seatunnel_core.api.values.convert import unchunked
+from seatunnel_core.api.values.text import concat, text_bytes
+from seatunnel_core.kit.json_text import render_json
 
 BATCH_BYTES = 4 << 20
 CSV_HEADER = b"-\n"

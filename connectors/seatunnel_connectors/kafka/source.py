@@ -26,8 +26,8 @@ from seatunnel_connectors.kafka.properties import translate
 from seatunnel_connectors.kafka.reader import Decoder, KafkaReader
 from seatunnel_core import api
 from seatunnel_core.api import Batch, Boundedness, Column, ConfigError, Json, RowKind, SourceSplit, Table
-from seatunnel_core.api.job_warnings import warn_about_job
-from seatunnel_core.api.row_filters import RowFilter
+from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.row_filters import RowFilter
 
 _MOST_DESCRIBED = 12
 

@@ -16,8 +16,8 @@ from seatunnel_connectors.redis.keys import has_none
 from seatunnel_core import api
 from seatunnel_core.api import Batch, RowKind, Table, option
 from seatunnel_core.api.continuity import Contents, TargetStatus
-from seatunnel_core.api.json_text import render_json, render_rows
-from seatunnel_core.api.text import concat, render_text
+from seatunnel_core.api.values.text import concat, render_text
+from seatunnel_core.kit.json_text import render_json, render_rows
 
 _REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
 _LOGS = ("list", "stream")

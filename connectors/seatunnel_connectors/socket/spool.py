@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from seatunnel_connectors.staging import make_folders, sync
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.kit.local_files import make_folders, sync
 
 FORMAT_VERSION = 1
 _SCHEMA = f"""

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import BadValueError, Batch, DataError, RowKind, Table
-from seatunnel_core.api.convert import first_failure, row_numbers, unchunked
+from seatunnel_core.api.values.convert import first_failure, row_numbers, unchunked
 from seatunnel_core.transforms.projection import Field, Projection, any_unchanged
 from seatunnel_core.transforms.sql.database import SqlError, plain_errors, shared_cursor
-from seatunnel_core.transforms.sql.handover import hand_back, hand_in
+from seatunnel_core.transforms.sql.duckdb_types import hand_back, hand_in
 from seatunnel_core.transforms.sql.query import ROW, Item, RowQuery, column_alias, refusal
 from seatunnel_core.transforms.sql.repeats import pieces
 from seatunnel_core.transforms.sql.results import check_type, check_values

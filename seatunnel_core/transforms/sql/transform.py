@@ -20,13 +20,13 @@ from seatunnel_core.api import (
     option,
 )
 from seatunnel_core.api.functions import SqlFunction
-from seatunnel_core.api.row_filters import RowFilter
 from seatunnel_core.api.transform import Stage
-from seatunnel_core.api.user_code import load_function
+from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.user_code import load_function
 from seatunnel_core.transforms.projection import ByTable
+from seatunnel_core.transforms.sql.blocking import SqlStage
 from seatunnel_core.transforms.sql.query import Query, shallow_enough
 from seatunnel_core.transforms.sql.rows import RowEvaluator
-from seatunnel_core.transforms.sql.stage import SqlStage
 
 
 class SqlOptions(Options):

@@ -3,8 +3,9 @@
 import dagster as dg
 import pytest
 
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_dagster import build_definitions, discovery
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_dagster import build_definitions
+from seatunnel_dagster.assets import discovery
 from tests.connectors.cdc.mirror import ALL, STREAM, TABLE
 from tests.connectors.cdc.test_operation import confirmed, left_behind
 from tests.dagster_layer.reading import checks, counts, execute, metadata

@@ -3,9 +3,9 @@
 import pytest
 
 from seatunnel_connectors.cdc.mysql import binlog
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import open_ledger
-from seatunnel_core.runtime.positions import measure_lag
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.runtime.coordinator.positions import measure_lag
+from seatunnel_core.service import open_ledger
 from tests.connectors.cdc.mirror import ALL, TABLE, advice_in
 from tests.connectors.cdc.test_unseen import reader_of
 from tests.support.project import wait_until

@@ -8,7 +8,7 @@ from seatunnel_connectors.formats.files import json as json_format
 from seatunnel_connectors.formats.files import json_documents
 from seatunnel_connectors.formats.json_parsing import parse_objects
 from seatunnel_core.api import Column, Table, TableId
-from seatunnel_core.api.types import parse_type
+from seatunnel_core.api.values.types import parse_type
 from tests.support.project import fixed_rows
 
 TYPED = 'schema { fields { a = int, d = "decimal(30, 2)", s = string } }'

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from seatunnel_core.api.bad_rows import row_text
-from seatunnel_core.api.text import render_text
+from seatunnel_core.api.values.text import render_text
 from tests.support.project import parquet_sink, sqlite_sink
 
 SOURCE = "LocalFile { path = in.parquet, file_format_type = parquet }"

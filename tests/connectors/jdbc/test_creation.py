@@ -7,7 +7,7 @@ import pytest
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.sink import commit
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.runtime import publish
+from seatunnel_core.runtime.coordinator import publish
 from tests.support.project import fixed_rows
 
 DAILY = 'dagster.partitions { every = day, start = "2026-03-01", column = placed }'

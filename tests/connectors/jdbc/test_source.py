@@ -9,7 +9,7 @@ import pytest
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
 from seatunnel_core.plan.plan import datasets_of
-from seatunnel_core.runtime.subtask import Subtask
+from seatunnel_core.runtime.subtask.loop import Subtask
 from tests.connectors.jdbc.databases import values
 from tests.support.project import parquet_sink
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from seatunnel_core import run_job
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import open_ledger
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.service import open_ledger
 
 SCHEMA = "schema { fields { n = bigint } }"
 STREAM = 'job.mode = "STREAMING", checkpoint.interval = 100'

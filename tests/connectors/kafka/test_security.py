@@ -4,7 +4,7 @@ import logging
 import pytest
 from confluent_kafka import admin
 
-from seatunnel_core.runtime.publish import lineage_of
+from seatunnel_core.runtime.coordinator.publish import lineage_of
 from tests.connectors.kafka.jobs import NO_RETRY, RUN, numbers_in, sink, source
 from tests.servers.kafka_broker import PASSWORD, USER
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatunnel_core.api.java_floats import render_java_floats
+from seatunnel_core.kit.java.floats import render_java_floats
 from tests.support.project import fixed_rows
 
 SPELLED = ["1.0E10", "-1.23456785E7", "9999999.0", "0.001", "1.0E-4", "-2.5E-300", "0.0", "NaN"]

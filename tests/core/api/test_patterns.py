@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatunnel_core.api import BadValueError, patterns
-from seatunnel_core.api.patterns import JavaPattern
+from seatunnel_core.api import BadValueError
+from seatunnel_core.kit.java import patterns
+from seatunnel_core.kit.java.patterns import JavaPattern
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.planner import plan_job
-from seatunnel_core.runner import open_ledger
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.service import open_ledger
 from tests.support.project import parquet_sink, sqlite_sink, wait_until
 
 SOURCE = "Numbers { splits = 4, incremental = true }"

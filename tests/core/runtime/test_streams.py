@@ -6,8 +6,8 @@ import probes
 import pytest
 
 from seatunnel_core import SeaTunnelError, api
-from seatunnel_core.runner import open_ledger
-from seatunnel_core.runtime.protocol import JobRun
+from seatunnel_core.runtime.coordinator.epoch import JobRun
+from seatunnel_core.service import open_ledger
 from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
 
 STREAM = "job.mode = STREAMING"

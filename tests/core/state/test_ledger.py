@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from seatunnel_core.runner import open_ledger
+from seatunnel_core.service import open_ledger
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.postgres import PostgresStore
 from seatunnel_core.state.records import Checkpoint, Decision, Holder, Report

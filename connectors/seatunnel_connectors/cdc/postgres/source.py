@@ -25,7 +25,7 @@ from seatunnel_connectors.cdc.source import CdcSource
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.postgres.dialect import PostgresDialect
 from seatunnel_core.api import Column, ConfigError, JobContext, SeaTunnelError, TableId, TransientError
-from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.kit.messages import warn_about_job
 
 log = logging.getLogger("seatunnel")
 

@@ -21,8 +21,8 @@ from seatunnel_connectors.file.options import (
 )
 from seatunnel_connectors.file.sink.plugin import FileSink
 from seatunnel_connectors.formats.files.base import Encoding
-from seatunnel_connectors.tls import TlsOptions
 from seatunnel_core.api import ConfigError, JobContext, option
+from seatunnel_core.kit.tls import TlsOptions
 
 _CHUNK_BYTES = 1 << 20
 

@@ -10,8 +10,8 @@ from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from seatunnel_connectors.file.paths import stamp
-from seatunnel_connectors.staging import staging_folder, sync
 from seatunnel_core.api import Json
+from seatunnel_core.kit.local_files import staging_folder, sync
 
 
 class Staging:

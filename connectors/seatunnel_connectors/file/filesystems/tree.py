@@ -11,8 +11,8 @@ from pathlib import PurePath
 from seatunnel_connectors.file.filesystems.base import File
 from seatunnel_connectors.file.filesystems.pool import ConnectionT
 from seatunnel_connectors.file.filesystems.remote import RefusedError, RemoteFileSystem, Status
-from seatunnel_connectors.staging import PREFIX
 from seatunnel_core.api import ConfigError, Transaction
+from seatunnel_core.kit.local_files import PREFIX
 
 # Linux gives up on a loop of links after 40, and a server reports that as a missing file.
 _MAX_DEPTH = 32

@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from seatunnel_connectors.file.filesystems.base import Stamp
 from seatunnel_connectors.file.filesystems.staging import Staging, hidden_name
-from seatunnel_connectors.staging import discard_staging, staging_folder
 from seatunnel_core.api import Json, Transaction
+from seatunnel_core.kit.local_files import discard_staging, staging_folder
 
 
 class Spool(Staging):

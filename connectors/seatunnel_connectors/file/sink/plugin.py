@@ -37,8 +37,8 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.api.continuity import Contents, TargetStatus
-from seatunnel_core.api.job_warnings import warn_about_job
 from seatunnel_core.api.window import above_partitions
+from seatunnel_core.kit.messages import warn_about_job
 
 log = logging.getLogger("seatunnel.file")
 

@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from seatunnel_connectors.formats.messages.base import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
-from seatunnel_core.api.convert import first_failure
 from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.types import decimal_type
+from seatunnel_core.api.values.convert import first_failure
+from seatunnel_core.api.values.types import decimal_type
 
 _PRIMITIVES = {
     "null": pa.null(),

@@ -11,7 +11,7 @@ import pyarrow as pa
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_connectors.formats.messages.base import MessageFormat
 from seatunnel_core.api import BadValueError, Batch, from_json_values
-from seatunnel_core.api.json_text import render_json, render_objects
+from seatunnel_core.kit.json_text import render_json, render_objects
 
 
 class JsonFormat(MessageFormat):

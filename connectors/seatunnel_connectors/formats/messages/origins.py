@@ -7,7 +7,7 @@ import threading
 from typing import ClassVar, NamedTuple
 
 from seatunnel_core.api import Options, TableId, option
-from seatunnel_core.api.patterns import Regex, java_pattern
+from seatunnel_core.kit.java.patterns import Regex, java_pattern
 
 log = logging.getLogger("seatunnel.formats")
 

@@ -27,8 +27,8 @@ from seatunnel_core.api import (
     TableId,
     Transaction,
 )
-from seatunnel_core.api.convert import first_failure
-from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.api.values.convert import first_failure
+from seatunnel_core.kit.messages import warn_about_job
 
 
 @dataclass(frozen=True)

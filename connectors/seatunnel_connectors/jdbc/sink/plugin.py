@@ -42,7 +42,7 @@ from seatunnel_core.api import (
     about_table,
 )
 from seatunnel_core.api.continuity import TargetStatus
-from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.kit.messages import warn_about_job
 
 
 class JdbcSink(Sink[JdbcSinkOptions]):

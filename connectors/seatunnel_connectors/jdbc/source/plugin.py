@@ -35,8 +35,8 @@ from seatunnel_core.api import (
     TableId,
     about_table,
 )
-from seatunnel_core.api.job_warnings import warn_about_job
-from seatunnel_core.api.row_filters import RowFilter, sql_filter
+from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.row_filters import RowFilter, sql_filter
 
 
 class JdbcSource(SimpleSource[JdbcSourceOptions]):

@@ -13,21 +13,21 @@ from sqlglot import exp
 from seatunnel_core.api import type_name
 from seatunnel_core.api.errors import suggest
 from seatunnel_core.api.functions import SqlFunction
-from seatunnel_core.api.job_warnings import warn_about_job
+from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta import values
 from seatunnel_core.transforms.sql.zeta.aggregates import AGGREGATES
 from seatunnel_core.transforms.sql.zeta.arithmetic import calculate
 from seatunnel_core.transforms.sql.zeta.casts import cast, cast_exactly, comparable, to_text
-from seatunnel_core.transforms.sql.zeta.date_functions import extract
-from seatunnel_core.transforms.sql.zeta.functions import FUNCTIONS, Function
-from seatunnel_core.transforms.sql.zeta.general_functions import as_condition, choose
+from seatunnel_core.transforms.sql.zeta.functions.dates import extract
+from seatunnel_core.transforms.sql.zeta.functions.general import as_condition, choose
+from seatunnel_core.transforms.sql.zeta.functions.registry import FUNCTIONS, Function
 from seatunnel_core.transforms.sql.zeta.scope import Scope, member
 from seatunnel_core.transforms.sql.zeta.syntax import cast_target, text_of, unsupported
 from seatunnel_core.transforms.sql.zeta.values import BOOLEAN, Value, build, condition, definite, literal
 
-for _module in ("number_functions", "pattern_functions", "text_functions", "vector_functions"):
-    import_module(f"{__package__}.{_module}")  # each adds to FUNCTIONS
+for _module in ("numbers", "patterns", "text", "vectors"):
+    import_module(f"{__package__}.functions.{_module}")  # each adds to FUNCTIONS
 
 _ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _ORDERINGS: dict[type, str] = {exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}

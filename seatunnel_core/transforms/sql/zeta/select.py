@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from seatunnel_core.api import Table
 from seatunnel_core.api.functions import SqlFunction
-from seatunnel_core.transforms.sql.handover import computing_type
+from seatunnel_core.transforms.sql.duckdb_types import computing_type
 from seatunnel_core.transforms.sql.query import (
     Item,
     Origin,
@@ -25,7 +25,7 @@ from seatunnel_core.transforms.sql.query import (
 from seatunnel_core.transforms.sql.zeta.aggregates import AGGREGATES
 from seatunnel_core.transforms.sql.zeta.casts import unify
 from seatunnel_core.transforms.sql.zeta.expressions import Translator, compare
-from seatunnel_core.transforms.sql.zeta.general_functions import item_type
+from seatunnel_core.transforms.sql.zeta.functions.general import item_type
 from seatunnel_core.transforms.sql.zeta.scope import Relation, Scope
 from seatunnel_core.transforms.sql.zeta.syntax import Zeta, text_of, unsupported
 from seatunnel_core.transforms.sql.zeta.values import NULL, Value, as_key, build, settled

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seatunnel_core.transforms.sql import repeats, stage
+from seatunnel_core.transforms.sql import blocking as stage
+from seatunnel_core.transforms.sql import repeats
 
 SOURCE = "LocalFile { path = in.parquet, file_format_type = parquet }"
 MOST = 20_000

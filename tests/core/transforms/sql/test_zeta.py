@@ -27,7 +27,7 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.transforms.sql.transform import SqlOptions, SqlTransform
-from seatunnel_core.transforms.sql.zeta.functions import FUNCTIONS
+from seatunnel_core.transforms.sql.zeta.functions.registry import FUNCTIONS
 from seatunnel_core.transforms.sql.zeta.select import ZetaQuery  # noqa: F401, it loads every function
 
 ROW = {

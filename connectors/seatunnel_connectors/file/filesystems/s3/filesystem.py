@@ -34,8 +34,8 @@ from seatunnel_connectors.file.options import (
     several_tables,
 )
 from seatunnel_connectors.file.sink.plugin import FileSink
-from seatunnel_connectors.staging import PREFIX
 from seatunnel_core.api import ConfigError, JobContext, Transaction, TransientError
+from seatunnel_core.kit.local_files import PREFIX
 
 PART_BYTES = 16 << 20
 MAX_COPY_BYTES = 5 << 30

@@ -24,8 +24,8 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.api.bad_rows import row_text
-from seatunnel_core.api.json_text import render_json
-from seatunnel_core.api.types import scalars_of
+from seatunnel_core.api.values.types import scalars_of
+from seatunnel_core.kit.json_text import render_json
 
 BATCH_BYTES = 8 << 20
 BATCH_ROWS = 65_536

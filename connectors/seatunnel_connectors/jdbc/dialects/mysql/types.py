@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import Column, convert
 from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.types import decimal_type
+from seatunnel_core.api.values.types import decimal_type
 
 KIND = "mysql"
 COLLATE = " COLLATE "

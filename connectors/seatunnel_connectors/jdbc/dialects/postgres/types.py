@@ -11,9 +11,9 @@ import pyarrow.json
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import BadValueError, Column, convert
 from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.convert import first_failure, regroup
-from seatunnel_core.api.text import concat, render_text, text_bytes
-from seatunnel_core.api.types import decimal_type
+from seatunnel_core.api.values.convert import first_failure, regroup
+from seatunnel_core.api.values.text import concat, render_text, text_bytes
+from seatunnel_core.api.values.types import decimal_type
 
 KIND = "postgresql"
 ENUM = " AS ENUM "

@@ -32,7 +32,6 @@ from seatunnel_connectors.jdbc.dialects.base import (
 )
 from seatunnel_connectors.jdbc.dialects.sqlite import types as sqlite_types
 from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Stage, Staging, staged_name
-from seatunnel_connectors.staging import discard_staging, make_folders, staging_folder, sync
 from seatunnel_core.api import (
     Column,
     ConfigError,
@@ -45,6 +44,7 @@ from seatunnel_core.api import (
     Transaction,
     TransientError,
 )
+from seatunnel_core.kit.local_files import discard_staging, make_folders, staging_folder, sync
 
 _STAGING = "seatunnel_staging"
 _staging_lock = threading.Lock()  # SQLite's own lock is polled, so a writer could starve on it

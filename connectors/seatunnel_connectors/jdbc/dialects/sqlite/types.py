@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc.values import conform
 from seatunnel_core.api import BadValueError, Column, convert
-from seatunnel_core.api.json_text import render_json
-from seatunnel_core.api.types import decimal_type
+from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.json_text import render_json
 
 _DIGITS_IN_A_REAL = 15
 _DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)(?:_TEXT)?\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")

@@ -1,0 +1,1 @@
+"""Types, and the conversions between them that lose nothing."""

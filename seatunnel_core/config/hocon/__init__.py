@@ -1,0 +1,1 @@
+"""HOCON, the syntax of job files."""

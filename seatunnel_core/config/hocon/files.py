@@ -1,0 +1,97 @@
+"""Parses a HOCON file and its includes with pyhocon, keeping every key, in order, with its line."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from seatunnel_core.api.errors import ConfigError, Location
+from seatunnel_core.config.hocon.parser import Include, Masked, mask
+from seatunnel_core.config.hocon.syntax import MAX_BYTES, Array, Field, Object, Value
+from seatunnel_core.config.text import decode
+
+MAX_INCLUDES = 100
+_pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while it parses
+
+
+@lru_cache(maxsize=1024)
+def _nest(masked_text: str) -> Any:
+    """pyhocon builds its grammar anew for each text, which would be most of the time to load many jobs."""
+    with _pyhocon_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
+        from pyhocon import ConfigParser
+
+        return ConfigParser.parse(masked_text, resolve=False)
+
+
+class Files:
+    """One job file and all that it includes, which share the limits."""
+
+    def __init__(self) -> None:
+        self._bytes_left = MAX_BYTES
+        self._includes_left = MAX_INCLUDES
+        self.warnings: list[str] = []
+
+    def parse_text(self, text: str, start: Location, including: tuple[str, ...] = ()) -> Object:
+        masked = mask(text, start)
+        tree = _nest("".join(masked.text))
+        return self._unmask_object(tree, masked, (*including, os.path.realpath(start.file)))
+
+    def read(self, path: Path) -> str:
+        location = Location(str(path))
+        try:
+            with path.open("rb") as file:
+                data = file.read(self._bytes_left + 1)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot read it ({error.strerror}). Check the path.", location=location
+            ) from None
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0:
+            message = f"a job file and its includes may hold {MAX_BYTES:,} bytes at most. Split the job."
+            raise ConfigError(message, location=location)
+        return decode(data, str(path), self.warnings)
+
+    def _unmask_object(self, tree: dict[str, Any], masked: Masked, files: tuple[str, ...]) -> Object:
+        fields: list[Field] = []
+        for word, member in dict.items(tree):
+            key = masked.keys[word]
+            if isinstance(key, Include):
+                fields += self._include(key, files)
+                continue
+            field = Field(key.path[-1], self._unmask(member, masked, files), key.location, key.appends)
+            for outer in reversed(key.path[:-1]):
+                field = Field(outer, (Object((field,)),), key.location)
+            fields.append(field)
+        return Object(tuple(fields))
+
+    def _unmask(self, node: Any, masked: Masked, files: tuple[str, ...]) -> Value:
+        if isinstance(node, dict):
+            return (self._unmask_object(node, masked, files),)
+        if isinstance(node, list):
+            return (Array(tuple(self._unmask(item, masked, files) for item in node)),)
+        if hasattr(node, "tokens"):
+            return tuple(piece for token in node.tokens for piece in self._unmask(token, masked, files))
+        if isinstance(value := masked.values[node.variable], Masked):
+            return self._unmask(dict.get(_nest("".join(value.text)), "value"), value, files)
+        return value
+
+    def _include(self, include: Include, files: tuple[str, ...]) -> tuple[Field, ...]:
+        named = Path(include.location.file).parent / include.path
+        path = next((p for p in (named, Path(f"{named}.conf")) if os.path.isfile(p)), None)
+        if path is None and not include.required:
+            return ()
+        self._includes_left -= 1
+        if path is None:
+            problem = f"there is no file {named} to include. Correct the path."
+        elif os.path.realpath(path) in files:
+            problem = f"{path} ends up including itself. Remove this include."
+        elif self._includes_left < 0:
+            problem = f"a job may include {MAX_INCLUDES} files at most. Merge some."
+        else:
+            return self.parse_text(self.read(path), Location(str(path)), files).fields
+        raise ConfigError(problem, location=include.location)

@@ -1,0 +1,1 @@
+"""What connectors share beyond the API. It is provisional: see docs/kit.md."""

@@ -1,0 +1,67 @@
+"""Any column as compact JSON text, with no digit lost."""
+
+from __future__ import annotations
+
+import base64
+import json
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api.values.convert import as_lists, regroup
+from seatunnel_core.api.values.text import concat, render_text, text_bytes
+
+_ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (ord("\\"), ord('"'), *range(32))}
+
+
+def render_json(array: pa.Array) -> pa.StringArray:
+    """One JSON value for each row; NULL gives `null`. Bytes are base64, and NaN is the string "NaN"."""
+    return _render(array).fill_null("null")
+
+
+def render_rows(data: pa.RecordBatch) -> pa.StringArray:
+    return render_objects(data.schema.names, [render_json(column) for column in data.columns])
+
+
+def render_objects(names: list[str], values: list[pa.StringArray]) -> pa.StringArray:
+    """An object for each row, from columns that are already JSON."""
+    parts: list[pa.Array | str] = []
+    for name, value in zip(names, values, strict=True):
+        parts += [("," if parts else "{") + json.dumps(name, ensure_ascii=False) + ":", value]
+    return concat(*parts, "}")
+
+
+def _render(array: pa.Array) -> pa.StringArray:
+    kind = array.type
+    if pa.types.is_struct(kind):
+        objects = render_objects([field.name for field in kind], [render_json(f) for f in array.flatten()])
+        return pc.if_else(array.is_valid(), objects, None)
+    if pa.types.is_map(kind):
+        entries = as_lists(array)
+        keys, values = entries.flatten().flatten()
+        pairs = concat(_quote(_bare(keys)), ":", render_json(values))
+        return concat("{", pc.binary_join(regroup(entries, pairs), ","), "}")
+    if pa.types.is_nested(kind):
+        lists = as_lists(array)
+        return concat("[", pc.binary_join(regroup(lists, render_json(lists.flatten())), ","), "]")
+    text = _bare(array)
+    if pa.types.is_floating(kind):
+        return pc.if_else(pc.is_finite(array), text, _quote(text))
+    is_literal = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
+    return text if is_literal else _quote(text)
+
+
+def _bare(array: pa.Array) -> pa.StringArray:
+    if pa.types.is_binary(array.type) or pa.types.is_fixed_size_binary(array.type):
+        # Arrow has no base64 kernel.
+        return pa.array([value and base64.b64encode(value) for value in array.to_pylist()], pa.string())
+    text = render_text(array)
+    return pc.replace_substring(text, " ", "T") if pa.types.is_timestamp(array.type) else text
+
+
+def _quote(text: pa.StringArray) -> pa.StringArray:
+    data = text_bytes(text).to_pybytes()
+    for character, escape in _ESCAPES.items():
+        if ord(character) in data:
+            text = pc.replace_substring(text, character, escape)
+    return concat('"', text, '"')

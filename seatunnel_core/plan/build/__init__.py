@@ -1,0 +1,1 @@
+"""Turns a job description into a plan."""

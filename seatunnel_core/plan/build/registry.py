@@ -1,0 +1,65 @@
+"""Finds plugins through entry points. Each is imported only when a job names it."""
+
+from __future__ import annotations
+
+import inspect
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from seatunnel_core.api import Sink, Source, Transform
+from seatunnel_core.api.errors import ConfigError, suggest
+from seatunnel_core.api.plugin import Plugin
+from seatunnel_core.config.description import ROLES, Role
+from seatunnel_core.kit.user_code import load_module
+
+
+@cache
+def installed(role: Role) -> dict[str, EntryPoint]:
+    """The plugins of one role, by their name in lower case."""
+    points = sorted(_all_entry_points().select(group=f"seatunnel.{role}s"), key=lambda point: point.name)
+    return {point.name.lower(): point for point in points}
+
+
+@cache
+def _all_entry_points() -> Any:
+    return entry_points()
+
+
+def load_plugin(role: Role, name: str, job_folder: Path | None = None) -> tuple[str, type[Plugin[Any]]]:
+    """A plugin's proper name, and its class. It is installed, or else in the job's `plugins` folder."""
+    point = installed(role).get(name.lower())
+    if point is None:
+        local = _in_folder(role, job_folder / "plugins") if job_folder else {}
+        if found := next((own for own in local if own.lower() == name.lower()), None):
+            return found, local[found]
+        other = next((other for other in ROLES if name.lower() in installed(other)), None)
+        hint = suggest(name, [*(point.name for point in installed(role).values()), *local], f"{role}s")
+        hint = f" It is a {other}: move it to that section." if other else hint
+        raise ConfigError(f"there is no {role} named {name!r}.{hint}")
+    rivals = {
+        other.value
+        for other in _all_entry_points().select(group=point.group)
+        if other.name.lower() == name.lower()
+    }
+    if len(rivals) > 1:
+        both = " and as ".join(sorted(rivals))
+        raise ConfigError(f"the {role} {point.name} is installed twice, as {both}. Uninstall one.")
+    try:
+        return point.name, point.load()
+    except ModuleNotFoundError as error:
+        package = point.dist.name if point.dist else point.module
+        extras = f"[{','.join(point.extras)}]" if point.extras else ""
+        message = f'{point.name} needs the module {error.name}. Install it: pip install "{package}{extras}"'
+        raise ConfigError(message) from None
+
+
+def _in_folder(role: Role, folder: Path) -> dict[str, type[Plugin[Any]]]:
+    """The class `WeatherSource`, or `Weather`, is the source Weather."""
+    base, found = {"source": Source, "transform": Transform, "sink": Sink}[role], {}
+    for module in map(load_module, sorted(folder.glob("[!_.]*.py"))):
+        for name, value in inspect.getmembers(module, inspect.isclass):
+            if issubclass(value, base) and value.__module__ == module.__name__:
+                found[name.removesuffix(role.title()) or name] = value
+    return found

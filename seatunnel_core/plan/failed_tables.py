@@ -1,0 +1,43 @@
+"""`env.on_table_error = continue`: takes a failed table out of the plan, so that the others can commit."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.plan.lineage import descendants
+from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental
+from seatunnel_core.plan.rules.checks import overwrites
+from seatunnel_core.plan.step import Step
+
+
+def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Collection[str]) -> bool:
+    """Whether the job may run again without the table that `error` is about."""
+    if plan.env.on_table_error != "continue" or error.table is None:
+        return False
+    offspring = {(s, table.id): descendants(s, table.id) for s in plan.sources for table in s.output_tables}
+    roots = [root for root, ids in offspring.items() if error.table in ids]
+    # A table that a pattern matches may fail before the source has told of it.
+    owners, failed = [source for source, _ in roots] or plan.sources, roots[0][1] if roots else error.table
+    gone = offspring[roots[0]] if roots else {failed}
+    is_mixed = any(gone & ids for root, ids in offspring.items() if root not in roots[:1])
+    if failed in plan.left_out or is_mixed or not all(source.plugin.can_leave_out for source in owners):
+        return False
+    if not roots and any(_mixes_tables(step) for step in plan.steps):
+        return False
+    for sink in filter(overwrites, plan.sinks):
+        # The others' overwrite must not take this table's old rows, or use up an incremental load's only one.
+        own, others = set[str](), set[str]()
+        for table in sink.input_tables:
+            (own if table.id in gone else others).update(d.uri for d in datasets_of(sink, table))
+        if own & others or (is_incremental(sink) and sink.id not in loaded_sinks):
+            return False
+    for step in plan.steps:
+        step.plugin.left_out |= {failed} if step in plan.sources else gone
+    plan.left_out[failed] = error
+    return True
+
+
+def _mixes_tables(step: Step[Any]) -> bool:
+    return len(step.inputs) > 1 or bool(step.stage) or getattr(step.plugin, "merges_tables", False)

@@ -1,0 +1,1 @@
+"""What a plan must satisfy as a whole."""

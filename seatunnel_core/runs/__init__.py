@@ -1,0 +1,1 @@
+"""Drives a planned job through its epochs."""

@@ -1,0 +1,70 @@
+"""Reads a source with no lease, no position and no acknowledgement."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+
+import pyarrow as pa
+
+from seatunnel_core.api import BadRow, Batch, SeaTunnelError, Table, TableId, convert
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.step import SinkStep, SourceStep, Step
+from seatunnel_core.runtime.limits import EpochBounds
+from seatunnel_core.runtime.splits import SplitCoordinator
+from seatunnel_core.runtime.subtask.loop import Subtask
+from seatunnel_core.runtime.subtask.reader_queue import Handoff
+
+_PATIENCE_SECONDS = 3
+
+
+def sample_rows(plan: Plan, source: SourceStep, count: int) -> list[Batch]:
+    """Up to `count` rows of each table that shows itself within a few seconds."""
+    samples: dict[TableId, Batch] = {}
+    with closing(read_batches(plan, source, EpochBounds(_PATIENCE_SECONDS, until_caught_up=True))) as batches:
+        for batch in batches:
+            samples.setdefault(batch.table.id, batch.slice(0, count))
+            if len(samples) == len(source.output_tables):
+                break
+    return list(samples.values())
+
+
+def read_back(plan: Plan, sink: SinkStep, table: Table) -> pa.Table:
+    """All that a sink has written of `table`, with the types that it had if those are known."""
+    with sink.blamed():
+        if (plugin := sink.plugin.create_source(table)) is None:
+            raise SeaTunnelError("what it writes cannot be loaded. Depend on its asset with `deps` instead.")
+        source = Step(sink.id, sink.block, plugin, plan.secrets)
+        plugin.check_config()
+        plugin.prepare()
+        [found] = plugin.get_tables()
+        strict = replace(plan, env=plan.env.model_copy(update={"bad_rows": None}))
+        batches = [batch.data for batch in read_batches(strict, source, EpochBounds())]
+        data = pa.Table.from_batches(batches, (found if found.columns else table).arrow_schema)
+        known = {column.name: column for column in table.columns if column.name in data.column_names}
+        columns = {
+            name: pa.chunked_array([convert(chunk, column) for chunk in data[name].chunks], column.type)
+            for name, column in known.items()
+        }
+        return pa.table(columns | {name: data[name] for name in data.column_names if name not in known})
+
+
+def read_batches(plan: Plan, source: SourceStep, bounds: EpochBounds) -> Generator[Batch, None, None]:
+    with closing(SplitCoordinator(source, None, parallelism=1)) as splits:
+        splits.discover()
+        yield from batches_of(Subtask(0, 0, splits, plan), bounds)
+
+
+def batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None, None]:
+    with (
+        closing(subtask),
+        Handoff(lambda handoff: subtask.read(handoff, bounds), threading.Event()) as elements,
+    ):
+        for element in elements:
+            if isinstance(element, BadRow) and not (element.skip or subtask.plan.env.bad_rows):
+                with subtask.splits.step.blamed():
+                    raise element.as_error()
+            if isinstance(element, Batch) and len(element):
+                yield element

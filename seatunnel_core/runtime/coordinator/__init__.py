@@ -1,0 +1,1 @@
+"""The commit protocol, which runs in one process for the whole job."""

@@ -1,0 +1,160 @@
+"""A source's stored position: making it, choosing it, and guarding it against a job that has changed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from seatunnel_core.api import ConfigError, SourceSplit
+from seatunnel_core.plan.plan import Plan, sources_of
+from seatunnel_core.plan.step import SourceStep, Step
+from seatunnel_core.runtime.context import log
+from seatunnel_core.runtime.splits import SplitCoordinator
+from seatunnel_core.state.records import Checkpoint, FilterDigest, Position
+from seatunnel_core.state.store import StateError
+
+
+def position_of(
+    plan: Plan,
+    splits: SplitCoordinator,
+    unfinished: Mapping[int, Sequence[SourceSplit]],
+    earlier: Position | None,
+    *,
+    ended: bool,
+) -> Position:
+    """Where an incremental source stands that went on from `earlier`, given what its readers have left."""
+    source, now = splits.step, filter_of(plan, splits.step)
+    if earlier:
+        # It is one value's own only if every run that it was reached by demanded that value.
+        held = earlier.filter.equalities if earlier.filter else {}
+        now.equalities = dict(now.equalities.items() & held.items())
+    state, open_splits = splits.snapshot(unfinished, ended=ended)
+    with source.blamed():
+        return Position(
+            version=source.plugin.state_version,
+            datasets=plan.position_datasets[source.id],
+            enumerator=state,
+            splits=open_splits,
+            filter=now,
+        )
+
+
+def check_positions(plan: Plan, checkpoint: Checkpoint) -> None:
+    incremental = {source.id: source for source in plan.sources if source.plugin.is_incremental()}
+    for source_id, position in checkpoint.sources.items():
+        if source_id in plan.idle_ids("source"):
+            continue
+        source = incremental.get(source_id)
+        now = plan.position_datasets.get(source_id)
+        if source and now == position.datasets:
+            check_version(source, position.version)
+            continue
+        change = f"now names {', '.join(now)}" if now is not None else "no longer keeps a position for it"
+        before = ", ".join(position.datasets) or "no dataset"
+        raise StateError(
+            f"the position of source {source_id} was saved for {before}, "
+            f"but the job {change}. To go on from it, run `seatunnel state recover --keep-position "
+            f"{plan.command_arguments}`. To read everything again, run "
+            f"`seatunnel state reset {plan.command_arguments}`.{obstacle_to_rereading(plan)}"
+        )
+
+
+def obstacle_to_rereading(plan: Plan) -> str:
+    """Sentences to append to advice, if a run with no position would not read everything. Else nothing."""
+    for source in plan.sources:
+        try:
+            source.plugin.check_full_refresh()
+        except ConfigError as error:
+            return f" But mind {source.label}: {error.message}"
+    return ""
+
+
+def adopt_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
+    """The checkpoint, declared to be for the job as it is now. If it was already, for its targets too.
+
+    So whoever moves a target is still told if what arrived there is out of date.
+    """
+    sources = {
+        source.id: position.model_copy(update={"datasets": plan.position_datasets[source.id]})
+        for source in plan.sources
+        if source.plugin.is_incremental() and (position := checkpoint.sources.get(source.id))
+    }
+    return checkpoint.model_copy(update={"sources": sources, "trusts_targets": sources == checkpoint.sources})
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def filter_of(plan: Plan, source: SourceStep) -> FilterDigest:
+    """The source's own filter, and those of the transforms after it."""
+    own = source.plugin.get_row_filter()
+    filters = [step.plugin.get_row_filter() for step in plan.steps if source in sources_of(step)]
+    return FilterDigest(
+        text=digest("\n".join(one.text for one in filters if one)),
+        # Only its own: behind a transform's filter, another sink may have had the rows.
+        equalities={column: digest(value) for column, value in (own.equalities if own else {}).items()},
+    )
+
+
+def select_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
+    """The checkpoint with each source at the position for its filter as it is now, and the others parked.
+
+    A filter that shares no row with any earlier one, as `region = 'us'` after `region = 'eu'`, has none yet.
+    """
+    sources, parked = dict(checkpoint.sources), dict(checkpoint.parked)
+    for source in () if plan.env.shared_position else filter(_keeps_position, plan.sources):
+        known = [*filter(None, [sources.pop(source.id, None)]), *parked.pop(source.id, [])]
+        now = filter_of(plan, source)
+        if fitting := next((position for position in known if _may_share_rows(position, now)), None):
+            sources[source.id] = fitting
+        if others := [position for position in known if position is not fitting]:
+            parked[source.id] = others
+    return checkpoint.model_copy(update={"sources": sources, "parked": parked})
+
+
+def _keeps_position(source: SourceStep) -> bool:
+    return source.plugin.is_incremental()
+
+
+def _may_share_rows(position: Position, now: FilterDigest) -> bool:
+    earlier = position.filter.equalities if position.filter else {}
+    return all(now.equalities.get(column, value) == value for column, value in earlier.items())
+
+
+def warn_of_changed_filters(plan: Plan, checkpoint: Checkpoint) -> None:
+    for source in () if plan.env.shared_position else plan.sources:
+        position = checkpoint.sources.get(source.id)
+        if position and position.filter and position.filter.text != filter_of(plan, source).text:
+            log.warning(
+                "%s goes on from a position that was reached with another filter, so rows that the earlier "
+                "filter left out are not read. For a position of its own, give this run another name with "
+                "-n. If the position is meant to be shared, set env.job.shared_position = true.",
+                source.label,
+            )
+
+
+def check_version(step: Step[Any], stored: int) -> None:
+    if stored > step.plugin.state_version:
+        raise StateError(f"the state of {step.label} is from a later release of that plugin. Upgrade it.")
+
+
+def measure_lag(plan: Plan, checkpoint: Checkpoint) -> dict[SourceStep, int | None]:
+    lags, checkpoint = {}, select_positions(plan, checkpoint)
+    for source in plan.sources:
+        position = checkpoint.sources.get(source.id)
+        with source.blamed():
+            lags[source] = source.plugin.get_lag(
+                *((position.enumerator, position.splits) if position else (None, []))
+            )
+    return lags
+
+
+def describe_positions(plan: Plan, checkpoint: Checkpoint) -> dict[str, str]:
+    words = dict.fromkeys(checkpoint.sources, "no longer in the job")
+    for source in plan.sources:
+        if position := checkpoint.sources.get(source.id):
+            with source.blamed():
+                words[source.id] = source.plugin.describe_position(position.enumerator, position.splits)
+    return words

@@ -1,0 +1,96 @@
+"""Sums up what the subtasks of an epoch brought back."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+
+from seatunnel_core.api import DataError, Json, type_name
+from seatunnel_core.plan.plan import Plan, is_incremental
+from seatunnel_core.plan.rules.checks import overwrites
+from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.runtime.context import Work
+from seatunnel_core.state.records import Output, Report, SinkState
+
+
+def infos_of(work: Work, sink: SinkStep) -> list[Json]:
+    return [info for result in work.results if (info := result.infos.get(sink.id)) is not None]
+
+
+def has_work(plan: Plan, work: Work, sink: SinkStep) -> bool:
+    """Nothing new is not an empty table: an incremental target, and its save modes, wait for rows."""
+    if any(sink.id in result.infos for result in work.results):
+        return True
+    return sink is not plan.rejects and (plan.full_refresh or not is_incremental(sink))
+
+
+def report_of(plan: Plan, work: Work, run_id: str) -> Report:
+    read = Counter({str(table.id): 0 for source in plan.sources for table in source.output_tables})
+    written, sizes, rejected = Counter[tuple[str, str]](), Counter[tuple[str, str]](), Counter[str]()
+    previews = {place: rows for result in reversed(work.results) for place, rows in result.previews.items()}
+    for result in work.results:
+        read.update(result.read)
+        written.update(result.written)
+        sizes.update(result.written_bytes)
+        rejected.update(result.rejected)
+    outputs = [
+        Output(
+            sink=sink.id,
+            table=str(table.id),
+            rows=written[sink.id, str(table.id)],
+            bytes=sizes[sink.id, str(table.id)],
+            preview=previews.get((sink.id, str(table.id)), []),
+            columns=[(column.name, type_name(column.type)) for column in table.columns],
+        )
+        for sink in plan.sinks
+        for table in sink.input_tables
+    ]
+    failed = {str(table): str(error) for table, error in plan.left_out.items()}
+    return Report(
+        run_id=run_id,
+        epoch=work.epoch,
+        read=read,
+        outputs=outputs,
+        rejected=rejected,
+        failed=failed,
+        skipped=plan.skipped,
+        seconds=time.monotonic() - work.started,
+    )
+
+
+def judge_bad_rows(plan: Plan, work: Work) -> None:
+    if (policy := plan.env.bad_rows) is None:
+        return
+    for sink in filter(overwrites, plan.sinks):
+        for table in (str(table.id) for table in sink.input_tables if work.transactions[sink.id].first_load):
+            if any(r.rejected[table] for r in work.results) and not any(
+                r.written[sink.id, table] for r in work.results
+            ):
+                with sink.blamed():
+                    raise DataError(
+                        f"table {table} has bad rows and no good one, so its target is not overwritten."
+                    )
+    bad = sum(result.set_aside for result in work.results)
+    total = sum(result.read.total() + result.unreadable for result in work.results)
+    for key, limit, value in (
+        ("max_count", policy.max_count, bad),
+        ("max_ratio", policy.max_ratio, bad / (total or 1)),
+    ):
+        if limit is not None and value > limit:
+            raise DataError(
+                f"{bad:,} of {total:,} rows are bad: more than {key}, {limit:g}. Nothing is published.",
+                location=plan.env_block.locate([f"bad_rows.{key}"]),
+            )
+
+
+def sink_states_of(plan: Plan, work: Work) -> dict[str, SinkState]:
+    states = {sink: state for sink, state in work.sink_states.items() if sink in plan.idle_ids("sink")}
+    for sink in filter(is_incremental, plan.sinks):
+        earlier = work.sink_states.get(sink.id) or SinkState()
+        writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}
+        with sink.blamed():
+            loaded = earlier.loaded or has_work(plan, work, sink)
+            states[sink.id] = earlier.model_copy(
+                update={"loaded": loaded, "writers": earlier.writers | writers}
+            )
+    return states

@@ -1,0 +1,1 @@
+"""What a subtask needs to run in another process."""

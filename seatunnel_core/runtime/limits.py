@@ -1,0 +1,50 @@
+"""When a reader may go on, and how much it may emit."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from seatunnel_core.api import Batch
+from seatunnel_core.plan.options.env import EnvOptions
+
+_NO_LIMIT = 1 << 31
+
+
+@dataclass(frozen=True)
+class EpochBounds:
+    """What ends an epoch before its input does. The defaults end nothing, as in a batch job."""
+
+    seconds: float = math.inf
+    rows: float = math.inf
+    until_caught_up: bool = False
+    stopping: Callable[[], bool] = lambda: False
+
+
+class Throttle:
+    """`read_limit.*`, for one reader."""
+
+    def __init__(self, env: EnvOptions) -> None:
+        self._rows_per_second = env.rows_per_second or math.inf
+        self._bytes_per_second = env.bytes_per_second or math.inf
+        self._row_bytes = self._bytes_per_second if env.bytes_per_second else 1
+        self._free_at = time.monotonic()
+
+    @property
+    def row_limit(self) -> int:
+        """A tenth of a second's worth, so that the flow is even."""
+        rate = min(self._rows_per_second, self._bytes_per_second / self._row_bytes)
+        return max(1, int(min(_NO_LIMIT, rate / 10)))
+
+    @property
+    def is_open(self) -> bool:
+        return time.monotonic() >= self._free_at
+
+    def spend(self, batch: Batch) -> None:
+        if len(batch):
+            size = batch.data.nbytes if self._bytes_per_second < math.inf else 0  # slow for small batches
+            self._row_bytes = max(1, size / len(batch))
+            cost = max(len(batch) / self._rows_per_second, size / self._bytes_per_second)
+            self._free_at = max(self._free_at, time.monotonic() - 0.1) + cost

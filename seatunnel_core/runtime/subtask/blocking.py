@@ -1,0 +1,42 @@
+"""The subtask that runs a stage, once every step before it has finished."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.step import Step
+from seatunnel_core.runtime.context import SubtaskResult, Work
+from seatunnel_core.runtime.subtask.chain import Chain
+from seatunnel_core.runtime.subtask.reader_queue import Handoff
+from seatunnel_core.runtime.subtask.spills import read_spools, spool_folder
+
+
+class StageTask:
+    """There is one for each stage, so that sorted rows stay in order."""
+
+    def __init__(self, number: int, step: Step[Any], plan: Plan) -> None:
+        self._number = number
+        self._step = step
+        self._plan = plan
+
+    def run(self, work: Work) -> SubtaskResult:
+        with closing(Chain(self._plan, work, self._step, self._number, attempt=0)) as chain:
+            try:
+                with Handoff(partial(self._produce, work), work.cancelled) as batches:
+                    for batch in batches:
+                        chain.push(batch)
+                return chain.prepare(())
+            except BaseException:
+                chain.abort()
+                raise
+
+    def _produce(self, work: Work, handoff: Handoff) -> None:
+        step = self._step
+        assert step.stage
+        with step.blamed():
+            read, scratch = partial(read_spools, step, work), spool_folder(step, work) / "scratch"
+            for batch in step.stage.run(step.stage_inputs(), read, scratch, work.cancelled):
+                handoff.put(batch)

@@ -1,0 +1,217 @@
+"""Pushes one subtask's rows through the transforms and into the writers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Batch,
+    ConfigError,
+    DataError,
+    Event,
+    SinkWriter,
+    SourceSplit,
+    TableId,
+    Transform,
+    WriterContext,
+    about_table,
+    sift,
+)
+from seatunnel_core.api.bad_rows import row_text
+from seatunnel_core.api.source import Element
+from seatunnel_core.config.secrets import Secrets
+from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.rejects import REJECTS
+from seatunnel_core.plan.step import SinkStep, Step
+from seatunnel_core.runtime.context import SubtaskResult, Work, best_effort, log
+from seatunnel_core.runtime.subtask.spills import Spools
+
+_REJECTS_IN_A_BATCH = 1000
+
+
+class Chain:
+    """Lives for one attempt at one epoch, on one thread."""
+
+    def __init__(self, plan: Plan, work: Work, source: Step[Any], subtask: int, attempt: int) -> None:
+        self._plan = plan
+        self._work = work
+        self._source = source
+        self._attempt = attempt
+        self._writers: dict[SinkStep, SinkWriter] = {}
+        self._arrived: Counter[tuple[Step[Any], str]] = Counter()
+        self._rejects: list[dict[str, str | None]] = []
+        self._spools = Spools(work, subtask, attempt)
+        self.result = SubtaskResult(subtask)
+
+    def push(self, element: Element) -> None:
+        if isinstance(element, BadRow):
+            self.result.unreadable += 1
+            self._reject(self._source, element)
+            return
+        self._pass_on(self._source, element)
+        if isinstance(element, Batch) and not self._source.stage:
+            self.result.read[str(element.table.id)] += len(element)
+
+    def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
+        for step in producer.consumers:
+            if step.is_idle or (step.block.role == "sink" and element.table.id in step.plugin.left_out):
+                continue
+            if isinstance(element, Batch):
+                self._push_batch(step, producer, element)
+                continue
+            with about_table(element.table.id), step.blamed():
+                outputs = {link.output for link in step.links if link.table.id == element.table.id}
+                if step.stage or len(step.inputs) > 1 or outputs & _merged(step):
+                    raise DataError(
+                        f"table {element.table.id} had a {type(element).__name__}, which cannot pass a step "
+                        "that combines tables."
+                    )
+                if isinstance(step.plugin, Transform):
+                    for event in _transformed(step.plugin, element):
+                        self._pass_on(step, event)
+                else:
+                    self._writer(step).apply_event(element)
+
+    def _push_batch(self, step: Step[Any], producer: Step[Any], batch: Batch) -> None:
+        if step.stage:
+            with step.blamed():
+                self._spools.write(step, producer, batch)
+            return
+        if len(step.inputs) > 1:
+            batch = replace(batch, table=step.input_tables[0])
+        counter = (step, str(batch.table.id))
+
+        def refuse(index: int, error: BadValueError) -> BadRow:
+            subtask = f" of subtask {self.result.subtask}" if self.result.subtask else ""
+            origin = f"row {self._arrived[counter] + index + 1}{subtask}"
+            if error.fatal:
+                raise error.at(batch.table.id, origin) from None
+            return BadRow(batch.table.id, origin, error.message, error.column, row_text(batch.data, index))
+
+        with about_table(batch.table.id), step.blamed():
+            for outcome in sift(len(batch), lambda a, b: self._apply(step, batch.slice(a, b - a)), refuse):
+                if isinstance(outcome, BadRow):
+                    self._reject(step, outcome)
+                    continue
+                for output in filter(len, outcome):
+                    self._pass_on(step, _as_planned(step, output))
+        self._arrived[counter] += len(batch)
+
+    def _apply(self, step: Step[Any], batch: Batch) -> Iterable[Batch]:
+        if isinstance(step.plugin, Transform):
+            return step.plugin.apply(batch)
+        if batch.unchanged and not step.plugin.get_capabilities().unchanged_cells:
+            batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
+        self._writer(step).write(batch)
+        place = (step.id, str(batch.table.id))
+        self.result.written[place] += len(batch)
+        self.result.written_bytes[place] += batch.data.nbytes
+        if (count := self._plan.env.dagster.preview_rows) and place not in self.result.previews:
+            self.result.previews[place] = _cells(batch.data.slice(0, count), self._plan.secrets)
+        return ()
+
+    def _reject(self, step: Step[Any], row: BadRow) -> None:
+        policy = self._plan.env.bad_rows
+        with step.blamed():
+            if not (row.skip or policy):
+                with about_table(row.table):
+                    raise row.as_error()
+            self.result.set_aside += not row.skip
+            if policy and policy.max_count is not None and self.result.set_aside > policy.max_count:
+                with about_table(None):  # the limit is the whole job's
+                    raise DataError(
+                        f"{row.as_error()} That is more bad rows than max_count, {policy.max_count}."
+                    )
+        if not self.result.rejected:
+            log.warning(
+                "%s %s",
+                "setting aside" if policy else "skipping",
+                self._plan.secrets.mask(str(row.as_error())),
+            )
+        self.result.rejected[str(row.table)] += 1
+        if policy:
+            values = (
+                str(row.table),
+                step.label,
+                row.origin,
+                row.column,
+                self._plan.secrets.mask(row.reason),
+                row.raw,
+            )
+            self._rejects.append(dict(zip(REJECTS.names, values, strict=True)))
+            if len(self._rejects) >= _REJECTS_IN_A_BATCH:
+                self._write_rejects()
+
+    def _write_rejects(self) -> None:
+        if self._rejects and (sink := self._plan.rejects):
+            data, self._rejects = pa.RecordBatch.from_pylist(self._rejects, REJECTS.arrow_schema), []
+            with sink.blamed():
+                self._writer(sink).write(Batch(REJECTS, data))
+
+    def _writer(self, sink: SinkStep) -> SinkWriter:
+        if sink not in self._writers:
+            state, transaction = self._work.sink_states.get(sink.id), self._work.transactions[sink.id]
+            context = WriterContext(
+                transaction, self.result.subtask, self._attempt, state.writers if state else {}
+            )
+            self._writers[sink] = sink.plugin.create_writer(context)
+        return self._writers[sink]
+
+    def prepare(self, unfinished: Sequence[SourceSplit]) -> SubtaskResult:
+        self._write_rejects()
+        for sink, writer in self._writers.items():
+            with sink.blamed():
+                self.result.infos[sink.id] = writer.prepare_commit()
+                self.result.writer_states[sink.id] = writer.snapshot_state()
+        self.result.spools = self._spools.finish()
+        self.result.splits = unfinished
+        return self.result
+
+    def abort(self) -> None:
+        for sink, writer in self._writers.items():
+            with best_effort("abort a writer"), sink.blamed():
+                writer.abort_prepare()
+
+    def close(self) -> None:
+        self._spools.close()
+        for sink, writer in self._writers.items():
+            with best_effort("close a writer"), sink.blamed():
+                writer.close()
+
+
+def _transformed(transform: Transform[Any], event: Event) -> Sequence[Event]:
+    try:
+        return transform.apply_event(event)
+    except ConfigError as error:
+        # No one set of options fits both the rows before the event and those after it.
+        error.message += (
+            " The source's columns have changed. Fit the job to them, and run with --full-refresh."
+        )
+        raise
+
+
+def _merged(step: Step[Any]) -> set[TableId]:
+    """The output tables that several tables go into."""
+    return {output for output, count in Counter(link.output for link in step.links).items() if count > 1}
+
+
+def _as_planned(step: Step[Any], batch: Batch) -> Batch:
+    """Merged tables may differ in their keys and comments, and a sink must see one table."""
+    if not step.plugin.merges_tables or batch.table.id not in _merged(step):
+        return batch
+    return replace(batch, table=next(table for table in step.output_tables if table.id == batch.table.id))
+
+
+def _cells(data: pa.RecordBatch, secrets: Secrets) -> list[list[str]]:
+    """Each value as JSON, a row at a time. Masked here, since a fan-out stores them until it commits."""
+    columns = (map(secrets.mask, render_json(column).to_pylist()) for column in data.columns)
+    return [list(row) for row in zip(*columns, strict=True)]

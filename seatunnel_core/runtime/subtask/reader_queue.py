@@ -1,0 +1,65 @@
+"""A short queue between a reader's thread and its chain, so that reading and writing overlap."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from types import TracebackType
+
+from seatunnel_core.api.source import Element
+from seatunnel_core.runtime.context import CancelledError
+
+_DEPTH = 4
+_PATIENCE = 0.05
+
+
+class Handoff:
+    """Runs `produce` on a thread of its own. A full queue is the back-pressure."""
+
+    def __init__(self, produce: Callable[[Handoff], None], cancelled: threading.Event) -> None:
+        self._queue: queue.Queue[Element | BaseException | None] = queue.Queue(_DEPTH)
+        self._cancelled = cancelled
+        self._abandoned = False
+        self._thread = threading.Thread(target=self._run, args=(produce,), daemon=True)
+
+    def __enter__(self) -> Iterator[Element]:
+        self._thread.start()
+        return self._elements()
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._abandoned = True
+        self._thread.join()
+
+    def raise_if_stopped(self) -> None:
+        if self._abandoned or self._cancelled.is_set():
+            raise CancelledError
+
+    def _run(self, produce: Callable[[Handoff], None]) -> None:
+        outcome = None
+        try:
+            produce(self)
+        except BaseException as error:
+            outcome = error
+        with suppress(CancelledError):
+            self.put(outcome)
+
+    def put(self, item: Element | BaseException | None) -> None:
+        while True:
+            self.raise_if_stopped()
+            with suppress(queue.Full):
+                return self._queue.put(item, timeout=_PATIENCE)
+
+    def _elements(self) -> Iterator[Element]:
+        while True:
+            self.raise_if_stopped()
+            try:
+                item = self._queue.get(timeout=_PATIENCE)
+            except queue.Empty:
+                continue
+            if item is None:
+                return
+            if isinstance(item, BaseException):
+                raise item
+            yield item

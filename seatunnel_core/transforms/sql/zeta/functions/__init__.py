@@ -1,0 +1,1 @@
+"""Zeta's functions. Importing a module adds its own to the registry."""

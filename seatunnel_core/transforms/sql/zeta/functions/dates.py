@@ -1,0 +1,176 @@
+"""Functions of dates and times."""
+
+from __future__ import annotations
+
+import re
+import zoneinfo
+from collections.abc import Collection
+
+from seatunnel_core.api import type_name
+from seatunnel_core.api.errors import suggest
+from seatunnel_core.transforms.sql.query import refusal
+from seatunnel_core.transforms.sql.zeta.casts import in_microseconds, in_utc, local_time, to_text
+from seatunnel_core.transforms.sql.zeta.functions.registry import define, function
+from seatunnel_core.transforms.sql.zeta.java_time import format_moment, parse_moment, type_of_pattern
+from seatunnel_core.transforms.sql.zeta.values import (
+    BIGINT,
+    BOOLEAN,
+    DATE,
+    INT,
+    STRING,
+    TIME,
+    TIMESTAMP,
+    Value,
+    build,
+    failure,
+    is_moment,
+    literal,
+    typed,
+)
+
+_MILLISECONDS = {"WEEK": 604_800_000, "DAYTIME": 86_400_000, "HOUR": 3_600_000, "MINUTE": 60_000}
+_MILLISECONDS |= {"SECOND": 1000, "MILLISECOND": 1}
+_OF_THE_CALENDAR = {
+    "YEAR": "year($0)",
+    "MONTH": "month($0)",
+    "DAY": "day($0)",
+    "QUARTER": "quarter($0)",
+    "DAYOFWEEK": "isodow($0)",
+    "ISODOW": "isodow($0)",
+    "DOW": "dayofweek($0)",
+    "WEEK": "week($0)",
+    "DAYOFYEAR": "dayofyear($0)",
+    "DOY": "dayofyear($0)",
+    "ISOYEAR": "isoyear($0)",
+    "CENTURY": "century($0)",
+    "DECADE": "decade($0)",
+    "MILLENNIUM": "millennium($0)",
+    "EPOCH": "floor(epoch($0))",
+}
+_OF_THE_CLOCK = {
+    "HOUR": "hour($0)",
+    "MINUTE": "minute($0)",
+    "SECOND": "second($0)",
+    "MILLISECOND": "millisecond($0) % 1000",
+    "MILLISECONDS": "millisecond($0)",
+    "MICROSECONDS": "microsecond($0)",
+}
+_NOW = "timezone(host_zone(), now())"
+
+define("CURRENT_DATE", "", DATE, _NOW)
+define("CURRENT_TIME", "", TIME, _NOW)
+define("CURRENT_TIMESTAMP NOW", "", TIMESTAMP, _NOW)
+
+
+def _unit(given: Value | str | None, known: Collection[str]) -> str:
+    unit = (given if isinstance(given, str) else (given and given.constant) or "DAY").upper()
+    if unit not in known:
+        raise refusal(f"{unit!r} is not a unit here.{suggest(unit, known, 'units')}")
+    return unit
+
+
+def _dated(moment: Value) -> Value:
+    if moment.type == TIME:
+        raise refusal("the query asks a time for a part of a date. Give it a date or a timestamp.")
+    return in_microseconds(moment)
+
+
+def extract(field: str, moment: Value) -> Value:
+    field = _unit(field, _OF_THE_CALENDAR | _OF_THE_CLOCK)
+    if not is_moment(moment):
+        raise refusal(f"EXTRACT needs a date or a time, and has a {type_name(moment.type)} value.")
+    if field in _OF_THE_CLOCK:
+        return typed(_OF_THE_CLOCK[field], INT, in_microseconds(moment))
+    return typed(_OF_THE_CALENDAR[field], INT, _dated(moment))
+
+
+def _define_part(name: str, field: str) -> None:
+    function(name, "m")(lambda moment: extract(field, moment))
+
+
+for _name in ("YEAR", "QUARTER", "MONTH", "HOUR", "MINUTE", "SECOND"):
+    _define_part(_name, _name)
+for _name, _field in {"DAY_OF_MONTH": "DAY", "DAY_OF_WEEK": "DAYOFWEEK", "DAY_OF_YEAR": "DOY"}.items():
+    _define_part(_name, _field)
+function("DAYNAME", "m")(lambda moment: build("dayname($0)", STRING, _dated(moment)))
+function("MONTHNAME", "m")(lambda moment: build("monthname($0)", STRING, _dated(moment)))
+# The ISO week within the calendar year, which starts at 0, plus one.
+function("WEEK", "m")(lambda moment: typed("(dayofyear($0) - isodow($0) + 10) // 7 + 1", INT, _dated(moment)))
+
+
+@function("DATEADD TIMESTAMPADD", "mi?c")
+def _add(moment: Value, count: Value, unit: Value | None = None) -> Value:
+    name = _unit(unit, ("YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND"))
+    if moment.type == (DATE if name in _OF_THE_CLOCK else TIME):
+        return build("$0", moment.type, moment)
+    amount = "$1" if name in _OF_THE_CLOCK else "CAST($1 AS INTEGER)"
+    return typed(f"$0 + to_{name.lower()}s({amount})", moment.type, moment, count)
+
+
+@function("DATEDIFF", "mm?c")
+def _difference(start: Value, end: Value, unit: Value | None = None) -> Value:
+    name = _unit(unit, ("YEAR", "MONTH", "DAY", *_MILLISECONDS))
+    if name in _MILLISECONDS and (start.type == TIME) == (end.type == TIME):
+        elapsed = f"(epoch_us($1) - epoch_us($0)) // {_MILLISECONDS[name] * 1000}"
+        return build(elapsed, BIGINT, in_microseconds(start), in_microseconds(end))
+    start, end = _dated(start), _dated(end)
+    if name == "DAY":
+        return typed("CAST($1 AS DATE) - CAST($0 AS DATE)", BIGINT, start, end)
+    # A month is whole once its day has come round again.
+    days = "((year($1) - year($0)) * 12 + month($1) - month($0)) * 32 + day($1) - day($0)"
+    return build(f"({days}) // {32 * 12 if name == 'YEAR' else 32}", BIGINT, start, end)
+
+
+@function("DATE_TRUNC", "m?c")
+def _truncate(moment: Value, unit: Value | None = None) -> Value:
+    name = _unit(unit, ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"))
+    return typed(f"date_trunc('{name}', $0)", TIMESTAMP, _dated(moment))
+
+
+@function("FORMATDATETIME", "mc")
+def _format(moment: Value, pattern: Value) -> Value:
+    return format_moment(moment, pattern.constant or "")
+
+
+@function("TO_CHAR", "a?c")
+def _to_char(value: Value, pattern: Value | None = None) -> Value:
+    if pattern and pattern.constant and is_moment(value):
+        return format_moment(in_utc(value), pattern.constant)
+    return build("$0", STRING, to_text(value))
+
+
+def _parsed(text: Value, pattern: Value) -> Value:
+    if (result := type_of_pattern(pattern.constant or "")) is None:
+        raise refusal(
+            f"the date pattern {pattern.constant!r} has neither yy nor mm, so its type is not known."
+        )
+    return parse_moment(text, pattern.constant, result)
+
+
+@function("PARSEDATETIME TO_DATE", "tc")
+def _parse(text: Value, pattern: Value) -> Value:
+    parsed, fails = (
+        _parsed(text, pattern),
+        failure("the value does not fit the date pattern. Test with IS_DATE"),
+    )
+    return build(f"CASE WHEN $0 IS NOT NULL THEN coalesce($1, {fails}) END", parsed.type, text, parsed)
+
+
+@function("IS_DATE", "tc")
+def _is_date(text: Value, pattern: Value) -> Value:
+    # True for NULL: it tells whether TO_DATE would succeed.
+    return build("$0 IS NULL OR $1 IS NOT NULL", BOOLEAN, text, _parsed(text, pattern))
+
+
+@function("FROM_UNIXTIME", "ic?c")
+def _from_unix_time(seconds: Value, pattern: Value, zone: Value | None = None) -> Value:
+    utc, name = "epoch_ms(CAST($0 AS BIGINT) * 1000)", zone and zone.constant
+    if not name:
+        template = local_time(utc)
+    elif offset := re.fullmatch(r"(?:UTC|GMT|UT)?([-+])(\d\d?)(?::?(\d\d))?|UTC|GMT|UT|Z", name):
+        template = f"{utc} {offset[1] or '+'} to_minutes({int(offset[2] or 0) * 60 + int(offset[3] or 0)})"
+    elif name in zoneinfo.available_timezones():
+        template = local_time(utc, literal(name).sql)
+    else:
+        raise refusal(f"there is no time zone {name!r}. Use a name such as Europe/Paris, or UTC+8.")
+    return format_moment(build(template, TIMESTAMP, seconds), pattern.constant or "")

@@ -1,0 +1,98 @@
+"""Functions of any type: choices, arrays and maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from seatunnel_core.api import type_name
+from seatunnel_core.transforms.sql.query import refusal
+from seatunnel_core.transforms.sql.zeta.casts import cast_exactly, comparable, to_text, unify
+from seatunnel_core.transforms.sql.zeta.functions.registry import function
+from seatunnel_core.transforms.sql.zeta.values import (
+    BOOLEAN,
+    NULL,
+    STRING,
+    Value,
+    build,
+    is_number,
+    literal,
+    settled,
+)
+
+
+def as_condition(value: Value) -> Value:
+    if value.type not in (BOOLEAN, NULL):
+        raise refusal(f"a condition must be true or false, but this one is a {type_name(value.type)} value.")
+    return value
+
+
+def choose(conditions: Sequence[Value], results: Sequence[Value], what: str = "CASE") -> Value:
+    """The result after the first condition that holds, or else the last."""
+    results, count = unify(results, what), len(conditions)
+    branches = " ".join(f"WHEN ${number} THEN ${count + number}" for number in range(count))
+    chosen = build(
+        f"CASE {branches} ELSE ${2 * count} END", results[0].type, *map(as_condition, conditions), *results
+    )
+    return replace(chosen, held=results[0].held)
+
+
+@function("MULTI_IF", "aaa*")
+def _multi_if(*arguments: Value) -> Value:
+    if len(arguments) % 2 == 0:
+        raise refusal("MULTI_IF takes pairs of a condition and a result, and then a last result.")
+    return choose(arguments[:-1:2], [*arguments[1::2], arguments[-1]], "MULTI_IF")
+
+
+@function("COALESCE IFNULL", "a*")
+def _coalesce(*arguments: Value) -> Value:
+    result = next((value.type for value in arguments if value.type != NULL), NULL)
+    alike = [cast_exactly(settled(value), result, "COALESCE") for value in arguments]
+    return build(f"coalesce({', '.join(f'${number}' for number in range(len(alike)))})", result, *alike)
+
+
+@function("NULLIF", "aa")
+def _null_if(value: Value, other: Value) -> Value:
+    pair = comparable(value, other) or (literal(0), literal(1))
+    return replace(
+        build("CASE WHEN $1 = $2 THEN NULL ELSE $0 END", value.type, value, *pair), held=value.held
+    )
+
+
+def _items(values: Sequence[Value], what: str) -> Value:
+    """Numbers are widened. Any other mix becomes text."""
+    known = [value for value in values if value.type != NULL]
+    if not known or (len({value.type for value in known}) > 1 and not all(map(is_number, known))):
+        values = [to_text(value) for value in values]
+    items = [settled(value) for value in unify(values, what)]
+    listed = ", ".join(f"${number}" for number in range(len(items)))
+    return build(
+        f"[{listed}]" if items else "[]::VARCHAR[]", pa.list_(items[0].type if items else STRING), *items
+    )
+
+
+@function("ARRAY", "?a*")
+def _array(*items: Value) -> Value:
+    return _items(items, "ARRAY")
+
+
+@function("MAP", "aa*")
+def _map(*arguments: Value) -> Value:
+    if len(arguments) % 2:
+        raise refusal("MAP takes pairs of a key and a value.")
+    keys, values = _items(arguments[::2], "MAP"), _items(arguments[1::2], "MAP")
+    return build("map($0, $1)", pa.map_(keys.type.value_type, values.type.value_type), keys, values)
+
+
+def item_type(array: Value, what: str) -> pa.DataType:
+    if not pa.types.is_list(array.type):
+        raise refusal(
+            f"{what} needs an array, and has a {type_name(array.type)} value. SPLIT makes one of text."
+        )
+    return array.type.value_type
+
+
+function("ARRAY_MAX", "a")(lambda array: build("list_max($0)", item_type(array, "ARRAY_MAX"), array))
+function("ARRAY_MIN", "a")(lambda array: build("list_min($0)", item_type(array, "ARRAY_MIN"), array))

@@ -1,0 +1,1 @@
+"""What a job looks like in the asset graph. Nothing here connects or runs."""

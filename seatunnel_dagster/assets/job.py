@@ -1,0 +1,108 @@
+"""A job as Dagster's definitions know it: its plan, described with no connection, and its assets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import dagster as dg
+
+from seatunnel_core.api import Dataset, Rule, Table
+from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.selection import Place
+from seatunnel_core.plan.settings import FIRST_PARTITION, Settings
+from seatunnel_core.plan.step import SinkStep
+from seatunnel_dagster.assets.catalog import Catalog, dagster_name
+
+JobSource: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
+
+JOB_METADATA = "seatunnel/job"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What a SeaTunnelResource gives a job."""
+
+    variables: Mapping[str, object] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+
+
+class LoadedJob:
+    catalog: Catalog
+    assets: list[SeaTunnelAsset]
+    used_by = ""
+    """The user's definition, since several may run one job file in one run."""
+
+    def __init__(
+        self,
+        source: JobSource,
+        environment: Callable[..., Environment],
+        *,
+        name: str | None = None,
+        variables: Mapping[str, object] | None = None,
+        discovered: Mapping[str, Sequence[Table]] | None = None,
+    ) -> None:
+        self._source = source if isinstance(source, Mapping) else os.path.abspath(source)
+        self._name = name
+        self._variables = variables or {}
+        self.environment = environment
+        """Call it where the job runs, since environment variables may differ there."""
+        at_load = environment(at_load=True)
+        self.given = {**at_load.variables, **self._variables}
+        """The variables that have a value from outside the file."""
+        settings = replace(at_load.settings, only_described=True, discovered=discovered or {})
+        self.plan = self.plan_afresh(replace(at_load, settings=settings), partition=FIRST_PARTITION)
+        self.name = dagster_name(self.plan.name)
+
+    def plan_afresh(
+        self,
+        environment: Environment,
+        chosen: Mapping[str, object] | None = None,
+        *,
+        partition: str | None = None,
+        full_refresh: bool = False,
+    ) -> Plan:
+        """For each run, so that no plugin carries anything over, and an edit of the file is seen."""
+        settings = replace(environment.settings, partition=partition, full_refresh=full_refresh)
+        variables = {**environment.variables, **self._variables, **(chosen or {})}
+        return plan_job(self._source, variables, self._name, settings)
+
+
+@dataclass(eq=False)
+class SeaTunnelAsset:
+    job: LoadedJob
+    key: dg.AssetKey
+    dataset: Dataset | None
+    feeds: list[tuple[SinkStep, Table]] = field(default_factory=list)
+    guards: dict[str, list[tuple[Place, Rule]]] = field(default_factory=dict)
+    """By check name, the rules behind it, each with the table of its Assert sink."""
+
+    @cached_property
+    def places(self) -> set[Place]:
+        return {(sink.id, table.id) for sink, table in self.feeds}
+
+    @property
+    def is_pattern(self) -> bool:
+        return any(table.id.is_pattern for _, table in self.feeds)
+
+
+class JobName(str):
+    """An asset's metadata must be plain, so the name carries what a run needs to find its job."""
+
+    asset: SeaTunnelAsset
+
+    @classmethod
+    def of(cls, asset: SeaTunnelAsset) -> JobName:
+        name = cls(asset.job.name)
+        name.asset = asset
+        return name
+
+
+def assets_in(definition: dg.AssetsDefinition) -> list[SeaTunnelAsset]:
+    """Under the keys that they have now, which `map_asset_specs` may have changed."""
+    names = {key: spec.metadata.get(JOB_METADATA) for key, spec in definition.specs_by_key.items()}
+    return [replace(name.asset, key=key) for key, name in names.items() if isinstance(name, JobName)]

@@ -1,0 +1,61 @@
+"""What the Launchpad offers for a job: its variables, and a full refresh."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import dagster as dg
+
+from seatunnel_core.api.window import WINDOW_VARIABLE
+from seatunnel_dagster.assets.job import LoadedJob
+
+
+def config_schema(job: LoadedJob) -> dict[str, dg.Field]:
+    """Dagster stores and shows a run's config, so secrets are not offered."""
+    plan, given, fields = job.plan, job.given, {}
+    hidden = plan.secret_variables()
+    for name, default in plan.variables.items():
+        if name not in hidden and not (plan.env.dagster.partitions and WINDOW_VARIABLE.match(f"${{{name}}}")):
+            # What is given may differ where the run happens, so it cannot be the field's default.
+            fields[name] = _field(default, is_given=name in given)
+    about = "The job's variables."
+    if plan.position_datasets and plan.env.shared_position:
+        about += " It has one position for all their values: rows that a run filters out are not read again."
+    elif plan.position_datasets:
+        about += (
+            " Each value that a source's filter requires of a column, as in `region = 'eu'`, has a position "
+            "of its own. After any other change of a filter, the rows that it left out are not read again."
+        )
+    refresh = "Read from the beginning, and replace what the sinks hold."
+    return {
+        **({"variables": dg.Field(fields, description=about)} if fields else {}),
+        **({} if plan.window else {"full_refresh": dg.Field(bool, default_value=False, description=refresh)}),
+    }
+
+
+def chosen_variables(job: LoadedJob, config: Mapping[str, Any]) -> dict[str, str]:
+    """A value that is the file's own default is left to the file, which may have been edited since."""
+    texts = {name: _text(value) for name, value in config.get("variables", {}).items()}
+    return {
+        name: text
+        for name, text in texts.items()
+        if name in job.given or text != job.plan.variables.get(name)
+    }
+
+
+def _field(default: str | None, *, is_given: bool) -> dg.Field:
+    value: object = default
+    if default in ("true", "false"):
+        value = default == "true"
+    elif default and re.fullmatch(r"-?\d{1,9}(\.\d+)?", default):
+        number = float(default) if "." in default else int(default)
+        value = number if str(number) == default else default  # 007 is text
+    if default is None or is_given:
+        return dg.Field(str if value is None else type(value), is_required=False)
+    return dg.Field(type(value), default_value=value)
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,134 @@
+"""The assets of jobs: one for each dataset that their sinks write."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dagster as dg
+
+from seatunnel_core.api import ConfigError
+from seatunnel_core.api.errors import Location
+from seatunnel_core.plan.build.planner import legal_name
+from seatunnel_core.plan.lineage import origins
+from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_dagster.assets.catalog import Catalog, dagster_name, dataset_metadata
+from seatunnel_dagster.assets.checks import find_guards
+from seatunnel_dagster.assets.columns import column_metadata
+from seatunnel_dagster.assets.job import JOB_METADATA, JobName, LoadedJob, SeaTunnelAsset
+from seatunnel_dagster.assets.schedules import freshness_of, partitions_of
+from seatunnel_dagster.translator import SeaTunnelDataset
+
+UNDISCOVERED = "seatunnel/undiscovered"
+IO_MANAGER = "seatunnel_io_manager"
+_TAG_VALUE = re.compile(r"[\w.-]{0,63}", re.ASCII)
+
+
+def draft_specs(job: LoadedJob, catalog: Catalog) -> list[dg.AssetSpec]:
+    """Translated, but depending on default keys. Every job must have claimed its datasets."""
+    plan, job.catalog = job.plan, catalog
+    feeds = [(sink, table) for sink in plan.sinks for table in sink.input_tables]
+    assets: dict[dg.AssetKey, SeaTunnelAsset] = {}
+    for sink, table in feeds:
+        for dataset in datasets_of(sink, table):
+            key = catalog.key(plan, dataset)
+            assets.setdefault(key, SeaTunnelAsset(job, key, dataset)).feeds.append((sink, table))
+    # A job that writes no dataset, only the console say, is one asset under its own name.
+    job.assets = list(assets.values()) or [SeaTunnelAsset(job, dg.AssetKey(job.name), None, feeds)]
+    specs = []
+    for asset in job.assets:
+        asset.guards = find_guards(asset)
+        uri = asset.dataset.uri if asset.dataset else None
+        specs.append(catalog.translator.get_asset_spec(SeaTunnelDataset(uri, job.name, _default_spec(asset))))
+        catalog.new_keys[asset.key] = asset.key = specs[-1].key
+    return specs
+
+
+def final_specs(job: LoadedJob, drafts: list[dg.AssetSpec]) -> list[dg.AssetSpec]:
+    """Every job must have its drafts."""
+    specs = []
+    for asset, draft in zip(job.assets, drafts, strict=True):
+        deps = {
+            (key := job.catalog.renamed(dep.asset_key)): dg.AssetDep(
+                key, partition_mapping=dep.partition_mapping
+            )
+            for dep in draft.deps
+        }
+        deps.pop(draft.key, None)
+        columns = column_metadata(job.plan, job.catalog, asset.feeds)
+        metadata = {"dagster/io_manager_key": IO_MANAGER, **columns, **draft.metadata}
+        metadata[JOB_METADATA] = JobName.of(asset)
+        specs.append(draft.replace_attributes(deps=list(deps.values()), metadata=metadata))
+    return specs
+
+
+def _default_spec(asset: SeaTunnelAsset) -> dg.AssetSpec:
+    plan, catalog, options = asset.job.plan, asset.job.catalog, asset.job.plan.env.dagster
+    deps = [dg.AssetKey.from_user_string(key) for key in options.deps]
+    for sink, table in asset.feeds:
+        with sink.blamed():
+            deps += [key for dataset in origins(sink, table.id) for key in catalog.upstream(plan, dataset)]
+    sink, table = asset.feeds[0]
+    metadata = {
+        "guarantee": sink.plugin.get_capabilities().guarantee.value,
+        **(dataset_metadata(asset.dataset) if asset.dataset else {}),
+        **(code_reference(sink.block.options.location) if plan.path.is_file() else {}),
+    }
+    tags = {key: value for key, value in options.tags.items() if _TAG_VALUE.fullmatch(value)}
+    return dg.AssetSpec(
+        asset.key,
+        deps=dict.fromkeys(deps),
+        description=_description(asset),
+        group_name=group_of(plan),
+        owners=options.owners,
+        kinds={"seatunnel", *(asset.dataset.kinds if asset.dataset else ())},
+        tags=tags | ({UNDISCOVERED: ""} if asset.is_pattern else {}),
+        metadata=metadata,
+        partitions_def=partitions_of(plan),
+        freshness_policy=freshness_of(plan),
+    )
+
+
+def code_reference(location: Location) -> dict[str, Any]:
+    with using_beta_features():
+        reference = dg.LocalFileCodeReference(file_path=location.file, line_number=location.line or 1)
+        return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[reference])}
+
+
+def _description(asset: SeaTunnelAsset) -> str:
+    plan = asset.job.plan
+    driver = f", whenever `{asset.job.name}_sensor` sees new data" if plan.streaming else ""
+    own = asset.feeds[0][1].comment or plan.env.dagster.description
+    text = own or f"Written by the SeaTunnel job `{plan.path.name}`{driver}."
+    if asset.is_pattern:
+        text += (
+            "\n\n**Its tables are not discovered**, so this asset stands for all that the pattern matches. "
+            "For an asset each, use SeaTunnelJobComponent, and run `dg utils refresh-defs-state`."
+        )
+    return text
+
+
+def group_of(plan: Plan) -> str | None:
+    return plan.env.dagster.group and dagster_name(legal_name(plan.env.dagster.group))
+
+
+@contextmanager
+def using_beta_features() -> Iterator[None]:
+    """Code references, and resources on an asset. Users could do nothing about the warning."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        yield
+
+
+@contextmanager
+def blaming_the_file(plan: Plan) -> Iterator[None]:
+    """Turn Dagster's refusal of an owner, a tag or a pool into an error with a place in the job file."""
+    try:
+        yield
+    except (dg.DagsterInvalidDefinitionError, dg.DagsterInvariantViolationError) as error:
+        raise ConfigError(
+            f"Dagster refuses it: {error}", location=plan.env_block.locate(["dagster"])
+        ) from None

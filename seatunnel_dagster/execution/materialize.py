@@ -1,0 +1,173 @@
+"""One run of a job inside a Dagster op, from its plan to the events that report it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
+
+import dagster as dg
+
+from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.selection import select
+from seatunnel_core.runtime.context import log
+from seatunnel_core.runtime.coordinator.lease import RunIdentity
+from seatunnel_core.runtime.progress import log_progress
+from seatunnel_core.service import loaded_sinks, open_ledger, raise_for_failed_tables, run_batch
+from seatunnel_core.state.records import Report
+from seatunnel_dagster.assets import checks
+from seatunnel_dagster.assets.job import Environment, SeaTunnelAsset, assets_in
+from seatunnel_dagster.assets.launchpad import chosen_variables
+from seatunnel_dagster.execution.context import check_state_is_shared, reporting_to, run_identity
+from seatunnel_dagster.execution.micro_batch import MicroBatch
+from seatunnel_dagster.execution.results import materialization_metadata, owns, was_written
+
+Result: TypeAlias = dg.MaterializeResult[Any] | dg.AssetCheckResult
+Event: TypeAlias = dg.AssetMaterialization | dg.AssetCheckEvaluation
+_T = TypeVar("_T")
+
+
+class Sync:
+    """An asset yields its results as they are, and any other op as events."""
+
+    def __init__(
+        self, context: dg.OpExecutionContext, assets: Sequence[SeaTunnelAsset], environment: Environment
+    ) -> None:
+        self.context = context
+        self._assets = assets
+        self._job = assets[0].job
+        self._environment = environment
+
+    def plan(self, config: Mapping[str, Any], variables: Mapping[str, object] | None = None) -> Plan:
+        context, has_partitions = self.context, bool(self._job.plan.window)
+        if has_partitions and context.has_partition_key_range and not context.has_partition_key:
+            raise SeaTunnelError("each partition needs a run of its own. Backfill with one run for each.")
+        plan = self._job.plan_afresh(
+            self._environment,
+            {**(variables or {}), **chosen_variables(self._job, config)},
+            partition=context.partition_key if has_partitions and context.has_partition_key else None,
+            full_refresh=bool(config.get("full_refresh")),
+        )
+        check_state_is_shared(context.instance, plan)
+        return plan
+
+    def narrow(self, plan: Plan, wanted: Sequence[SeaTunnelAsset]) -> None:
+        if len(wanted) == len(self._assets):
+            return
+        if plan.full_refresh and plan.position_datasets:
+            log.warning("a full refresh starts the job's position again, so it loads all the job's assets")
+            return
+        places = {place for asset in wanted for place in asset.places}
+        selection = select(self._job.plan, places, loaded_sinks(plan))
+        selection.apply(plan)
+        for asset in self._assets:
+            if asset not in wanted and asset.places & selection.written:
+                log.warning(
+                    "%s shares its position or its first load, so it is loaded too",
+                    asset.key.to_user_string(),
+                )
+
+    def run(self, plan: Plan, identity: RunIdentity) -> Iterator[Result]:
+        if plan.streaming:
+            with closing(MicroBatch(lambda: plan, identity)) as batch:
+                yield from self.commit(batch)
+            return
+        report = yield from self.guarded(lambda: run_batch(plan, identity, log_progress()))
+        log.info("committed epoch %d: %s rows read", report.epoch, f"{sum(report.read.values()):,}")
+        yield from self._results(plan, [report], {})
+        self._warn_of_vanished_tables(report)
+        for error in plan.left_out.values():
+            yield from checks.after_failure(self._assets, error)
+        raise_for_failed_tables(report)
+
+    def commit(self, batch: MicroBatch) -> Iterator[Result]:
+        reports = yield from self.guarded(batch.commit)
+        yield from self._results(batch.plan, reports, batch.lag())
+
+    def recheck(self, asset: SeaTunnelAsset) -> Iterator[Result]:
+        if latest := checks.latest_metadata(self.context.instance, asset.key, 2):
+            yield from checks.after_commit(asset, latest[0], latest[-1])
+        else:
+            log.info("%s has not been materialized, so there is nothing to check", asset.key.to_user_string())
+
+    def as_events(self, results: Iterable[Result]) -> Iterator[Event]:
+        """Yield these, since Dagster drops what an op has only logged if it then fails."""
+        context = self.context
+        partition = context.partition_key if self._job.plan.window and context.has_partition_key else None
+        for result in results:
+            assert result.asset_key
+            if isinstance(result, dg.MaterializeResult):
+                yield dg.AssetMaterialization(result.asset_key, metadata=result.metadata, partition=partition)
+            else:
+                yield dg.AssetCheckEvaluation(
+                    asset_key=result.asset_key,
+                    check_name=result.check_name or "",
+                    passed=result.passed,
+                    severity=result.severity,
+                    description=result.description,
+                )
+
+    def guarded(self, work: Callable[[], _T]) -> Generator[Result, None, _T]:
+        """If a rule fails the work, its check comes out before the error."""
+        try:
+            return work()
+        except SeaTunnelError as error:
+            yield from checks.after_failure(self._assets, error)
+            raise
+
+    def _warn_of_vanished_tables(self, report: Report) -> None:
+        skipped = set(report.skipped)
+        for asset in self._assets if self._job.plan.settings.discovered and not report.failed else ():
+            if not (was_written(asset, report) or {(s, str(t)) for s, t in asset.places} <= skipped):
+                log.warning(
+                    "the table of %s is gone, so it was not loaded. Refresh the definitions",
+                    asset.key.to_user_string(),
+                )
+
+    def _results(self, plan: Plan, reports: Sequence[Report], more: Mapping[str, Any]) -> Iterator[Result]:
+        checkpoint = open_ledger(plan).read().checkpoint
+        for asset in self._assets:
+            if any(was_written(asset, report) for report in reports):
+                metadata = {**materialization_metadata(asset, plan, reports, checkpoint), **more}
+                before = checks.latest_metadata(self.context.instance, asset.key, 1)
+                yield dg.MaterializeResult(asset_key=asset.key, metadata=metadata)
+                yield from checks.after_commit(asset, metadata, before[0] if before else {})
+        writing = {sink for asset in self._assets for sink, _ in asset.places}
+        for output in reports[-1].outputs:
+            if output.sink in writing and not any(owns(a, output.sink, output.table) for a in self._assets):
+                log.warning("table %s was loaded, but has no asset. Refresh the definitions", output.table)
+
+
+def materialize(
+    context: dg.AssetExecutionContext, environment: Environment, variables: Mapping[str, object] | None = None
+) -> Iterator[Result | Event]:
+    """The body of a job's assets."""
+    op_context, assets = context.op_execution_context, assets_in(context.assets_def)
+    sync = Sync(op_context, assets, environment)
+    selected, selected_checks = context.selected_asset_keys, context.selected_asset_check_keys
+    due: set[object] = {*selected, *selected_checks}
+    with reporting_to(context.log):
+        results: Iterable[Result] = ()
+        if wanted := [asset for asset in assets if asset.key in selected]:
+            plan = sync.plan(op_context.op_config or {}, variables)
+            sync.narrow(plan, wanted)
+            identity = run_identity(context.instance, context.run, assets[0].job.used_by)
+            results = sync.run(plan, replace(identity, takes_over=assets[0].job.plan.fans_out))
+        # A check that is selected without its asset judges the last load, and moves no data.
+        unloaded = {check.asset_key for check in selected_checks} - selected
+        for result in itertools.chain(results, *(sync.recheck(a) for a in assets if a.key in unloaded)):
+            assert result.asset_key
+            is_check = isinstance(result, dg.AssetCheckResult)
+            key = (
+                dg.AssetCheckKey(result.asset_key, getattr(result, "check_name", ""))
+                if is_check
+                else result.asset_key
+            )
+            if key in due:
+                due.remove(key)
+                yield result
+            elif not is_check:
+                yield from sync.as_events([result])

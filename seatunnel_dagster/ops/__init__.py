@@ -1,0 +1,1 @@
+"""The ops, jobs and sensors that run a job."""

@@ -1,0 +1,92 @@
+"""A streaming job as a job of three ops, and the sensor that launches it."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+import dagster as dg
+
+from seatunnel_core.plan.plan import Plan
+from seatunnel_dagster.assets.job import LoadedJob
+from seatunnel_dagster.assets.launchpad import config_schema
+from seatunnel_dagster.execution.context import reporting_to, run_identity
+from seatunnel_dagster.execution.materialize import Event, Sync
+from seatunnel_dagster.execution.micro_batch import MicroBatch
+from seatunnel_dagster.ops.receiver import receiver_definitions
+from seatunnel_dagster.ops.sensor import AnyJob, stream_sensor
+
+_AFTER = {"after": dg.In(dg.Nothing)}
+
+
+def stream_definitions(job: LoadedJob, epoch: AnyJob) -> dg.Definitions:
+    def plan_afresh() -> Plan:
+        return job.plan_afresh(job.environment())
+
+    own = dg.Definitions(jobs=[epoch], sensors=[stream_sensor(plan_afresh, epoch)])
+    return dg.Definitions.merge(own, receiver_definitions(job.plan, job.name, plan_afresh))
+
+
+class _Epoch:
+    """What the ops share. They pass each other nothing that a re-execution could replay."""
+
+    def __init__(self, job: LoadedJob, config: dict[str, object]) -> None:
+        self._job = job
+        self._config = config
+        self._batch: MicroBatch | None = None
+
+    def join(self, context: dg.OpExecutionContext) -> tuple[Sync, MicroBatch]:
+        sync = Sync(context, self._job.assets, self._job.environment())
+        identity = run_identity(context.instance, context.run)
+        self._batch = self._batch or MicroBatch(lambda: sync.plan(self._config), identity)
+        return sync, self._batch
+
+    def close(self) -> None:
+        if self._batch:
+            self._batch.close()
+
+
+def epoch_job(job: LoadedJob) -> dg.JobDefinition:
+    @dg.resource(config_schema=config_schema(job))
+    def micro_batch(context: dg.InitResourceContext) -> Iterator[_Epoch]:
+        with closing(_Epoch(job, context.resource_config or {})) as epoch:
+            yield epoch
+
+    name, options, needs = job.name, job.plan.env.dagster, {"micro_batch"}
+
+    @dg.op(name=f"{name}__begin", out=dg.Out(dg.Nothing), required_resource_keys=needs)
+    def begin(context: dg.OpExecutionContext) -> Iterator[Event]:
+        """Takes the lease, finishes any pending commit and restores the position."""
+        with reporting_to(context.log):
+            sync, batch = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.guarded(batch.begin))
+
+    @dg.op(
+        name=f"{name}__write",
+        ins=_AFTER,
+        out=dg.Out(dg.Nothing),
+        required_resource_keys=needs,
+        pool=options.pool,
+    )
+    def write(context: dg.OpExecutionContext) -> Iterator[Event]:
+        """Reads what is new and stages it."""
+        with reporting_to(context.log):
+            sync, batch = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.guarded(batch.write))
+
+    @dg.op(name=f"{name}__commit", ins=_AFTER, out=dg.Out(dg.Nothing), required_resource_keys=needs)
+    def commit(context: dg.OpExecutionContext) -> Iterator[Event]:
+        """Judges, decides and publishes the epoch."""
+        with reporting_to(context.log):
+            sync, batch = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.commit(batch))
+
+    @dg.job(
+        name=name,
+        description=f"One micro-batch of `{job.plan.path.name}`.",
+        resource_defs={"micro_batch": micro_batch},
+        executor_def=dg.in_process_executor,
+        tags=options.tags,
+    )
+    def epoch() -> None:
+        commit.alias("commit")(write.alias("write")(begin.alias("begin")()))
+
+    return epoch
