@@ -26,10 +26,10 @@ from seatunnel_core.api import (
     option,
     type_name,
 )
-from seatunnel_core.api.values.convert import as_lists, regroup, row_numbers
-from seatunnel_core.api.values.text import concat, render_text, text_bytes
+from seatunnel_core.kit.arrays import as_lists, regroup, row_numbers
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json, render_rows
+from seatunnel_core.kit.text import concat, render_text, text_bytes
 
 log = logging.getLogger("seatunnel.console")
 _stdout_lock = threading.Lock()

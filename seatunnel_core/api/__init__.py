@@ -42,17 +42,8 @@ from seatunnel_core.api.source import (
     SourceSplit,
     SourceSplitEnumerator,
 )
-from seatunnel_core.api.table import (
-    Batch,
-    Column,
-    Event,
-    Key,
-    RowKind,
-    SchemaChange,
-    Table,
-    TableId,
-    Truncate,
-)
+from seatunnel_core.api.table import Batch, Column, Event, Key, RowKind, SchemaChange, Table, Truncate
+from seatunnel_core.api.table_id import TableId
 from seatunnel_core.api.transform import Lineage, SimpleTransform, Transform
 from seatunnel_core.api.values.convert import convert, from_json_values
 from seatunnel_core.api.values.types import parse_type, type_name

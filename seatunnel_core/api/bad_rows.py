@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-import pyarrow as pa
-
 from seatunnel_core.api.errors import BadValueError, DataError
-from seatunnel_core.api.table import TableId
-from seatunnel_core.api.values.types import scalars_of
-from seatunnel_core.kit.json_text import render_rows
+from seatunnel_core.api.table_id import TableId
 
 _GoodT = TypeVar("_GoodT")
 _BadT = TypeVar("_BadT")
@@ -36,24 +30,6 @@ class BadRow:
 
     def as_error(self) -> DataError:
         return BadValueError(self.reason, 0, self.column).at(self.table, self.origin)
-
-
-def row_text(data: pa.RecordBatch, index: int) -> str:
-    """A row that did not come as text, for `BadRow.raw`."""
-    row = data.slice(index, 1)
-    scalars = scalars_of(pa.struct(row.schema))
-    # Python has its own spelling for lengths of time.
-    if not any(pa.types.is_duration(kind) or pa.types.is_interval(kind) for kind in scalars):
-        with suppress(ValueError, OverflowError):  # a value that Python has no type for, or text not in UTF-8
-            return json.dumps(row.to_pylist()[0], default=str, ensure_ascii=False)
-    rendered: bytes = render_rows(row)[0].as_buffer().to_pybytes()
-    return rendered.decode(errors="backslashreplace")
-
-
-def refuse_rows(faulty: pa.BooleanArray, reason: str, column: str | None = None) -> None:
-    """Raise BadValueError for the first of the `faulty` rows, if there is one."""
-    if faulty.true_count:
-        raise BadValueError(reason, faulty.index(True).as_py(), column)
 
 
 def sift(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,12 @@ class Marker:
     scope: str
     token: int
     epoch: int
+    lineage: str = field(default="", compare=False)
+    """The transaction's own. By it, a job whose state is lost finds the markers that it has left."""
+
+    def includes(self, scope: str, token: int, epoch: int) -> bool:
+        """Whether a target with this marker holds that commit: it is this one, or an earlier one."""
+        return self.scope == scope and (self.token, self.epoch) >= (token, epoch)
 
 
 class Contents(enum.Enum):

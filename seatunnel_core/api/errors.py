@@ -6,10 +6,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from seatunnel_core.api.table import TableId
+from seatunnel_core.api.table_id import TableId
 
 
 @dataclass(frozen=True)

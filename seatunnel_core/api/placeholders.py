@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from seatunnel_core.api.table import Table, TableId
+from seatunnel_core.api.table import Table
+from seatunnel_core.api.table_id import TableId
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)(?::([^}]*))?\}")
 

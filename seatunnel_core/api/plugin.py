@@ -5,14 +5,14 @@ from __future__ import annotations
 import enum
 import os
 from abc import ABC
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, get_args
 
 from seatunnel_core.api.options import Options
-from seatunnel_core.api.table import TableId
+from seatunnel_core.api.table_id import TableId
 from seatunnel_core.api.window import Window, above_partitions
-from seatunnel_core.kit.row_filters import RowFilter
 
 Json: TypeAlias = Any
 """Plain data that is stored: dicts with text keys, lists, text, numbers, booleans, None. Never a secret."""
@@ -93,6 +93,16 @@ class JobContext:
     def default_table_id(self) -> TableId:
         """The id that SeaTunnel gives a table that has no name of its own."""
         return TableId.parse(self.output_name or "default.default.default")
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """What decides which rows a plugin lets through."""
+
+    text: str
+    """Any text that changes when the filter does."""
+    equalities: Mapping[str, str] = field(default_factory=dict)
+    """By column, the value that every row must have. Two filters that disagree on one share no row."""
 
 
 class Plugin(ABC, Generic[OptionsT]):

@@ -9,7 +9,8 @@ import pyarrow as pa
 from pydantic import PlainValidator, model_validator
 
 from seatunnel_core.api.options import Options, option
-from seatunnel_core.api.table import Column, Key, Table, TableId
+from seatunnel_core.api.table import Column, Key, Table
+from seatunnel_core.api.table_id import TableId
 from seatunnel_core.api.values.types import VECTORS, parse_type
 
 TypeOption = Annotated[pa.DataType, PlainValidator(parse_type)]

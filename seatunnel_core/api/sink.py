@@ -14,7 +14,8 @@ from seatunnel_core.api.errors import ConfigError, DataError
 from seatunnel_core.api.placeholders import fill_placeholders
 from seatunnel_core.api.plugin import Dataset, Json, OptionsT, Plugin
 from seatunnel_core.api.source import Source
-from seatunnel_core.api.table import Batch, Event, RowKind, Table, TableId
+from seatunnel_core.api.table import Batch, Event, RowKind, Table
+from seatunnel_core.api.table_id import TableId
 from seatunnel_core.api.window import Window
 
 

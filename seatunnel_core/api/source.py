@@ -13,7 +13,8 @@ from typing import ClassVar, Protocol, TypeAlias
 from seatunnel_core.api.bad_rows import BadRow
 from seatunnel_core.api.errors import ConfigError
 from seatunnel_core.api.plugin import Dataset, JobMode, Json, OptionsT, Plugin
-from seatunnel_core.api.table import Batch, Event, RowKind, Table, TableId
+from seatunnel_core.api.table import Batch, Event, RowKind, Table
+from seatunnel_core.api.table_id import TableId
 
 
 class Boundedness(enum.Enum):

@@ -8,8 +8,8 @@ import json
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api.values.convert import as_lists, regroup
-from seatunnel_core.api.values.text import concat, render_text, text_bytes
+from seatunnel_core.kit.arrays import as_lists, regroup
+from seatunnel_core.kit.text import concat, render_text, text_bytes
 
 _ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (ord("\\"), ord('"'), *range(32))}
 

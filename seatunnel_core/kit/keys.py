@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import Batch, Column, convert
-from seatunnel_core.api.bad_rows import refuse_rows
+from seatunnel_core.kit.bad_rows import refuse_rows
 
 
 def required(batch: Batch, name: str, option: str) -> pa.Array:

@@ -1,7 +1,8 @@
-"""Warnings about the job file: the job can run, but probably not as its author meant.
+"""Helpers for what a plugin tells a job's author: suggestions in errors, and warnings.
 
-With `env.strict` they are errors. A warning about the data or a server is not one of these, and goes
-straight to the log.
+A warning about the job file says that the job can run, but probably not as its author meant. With
+`env.strict` it is an error. A warning about the data or a server is not one of these, and goes straight to
+the log.
 """
 
 from __future__ import annotations
@@ -11,7 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from seatunnel_core.api.errors import ConfigError
+from seatunnel_core.api.errors import ConfigError, suggest
+
+__all__ = ["collect_warnings", "suggest", "warn_about_job"]
 
 _collected: ContextVar[list[ConfigError] | None] = ContextVar("job_warnings", default=None)
 

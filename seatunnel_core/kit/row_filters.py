@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import accumulate
+
+from seatunnel_core.api.plugin import RowFilter
+
+__all__ = ["RowFilter", "sql_filter"]
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"[^"]*"|`[^`]*`|[\w.]+|[<>=!|]+|\S""", re.DOTALL)
 _LITERAL = re.compile(r"'.*'|\d[\d.]*", re.DOTALL)
@@ -13,16 +15,6 @@ _COLUMN = re.compile(r'[^\W\d][\w.]*|".*"|`.*`')
 _CLAUSES_AFTER_WHERE = frozenset({"group", "order", "limit"})
 # With any of these, a row may pass though it fails one of the conditions that AND joins.
 _LOOSENING = frozenset({"or", "xor", "||", "case", "union", "select"})
-
-
-@dataclass(frozen=True)
-class RowFilter:
-    """What decides which rows a plugin lets through."""
-
-    text: str
-    """Any text that changes when the filter does."""
-    equalities: Mapping[str, str] = field(default_factory=dict)
-    """By column, the value that every row must have. Two filters that disagree on one share no row."""
 
 
 def sql_filter(sql: str) -> RowFilter | None:

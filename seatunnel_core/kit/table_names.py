@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from seatunnel_core.api.errors import ConfigError
-from seatunnel_core.api.table import TableId
+from seatunnel_core.api.table_id import TableId
 
 _MOST_LISTED = 50
 

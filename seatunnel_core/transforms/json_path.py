@@ -23,11 +23,11 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
-from seatunnel_core.api.schema import TypeOption
-from seatunnel_core.api.values.text import concat
 from seatunnel_core.kit.java.json_paths import MISSING, JsonPath, json_path, parse_document
 from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.kit.options import TypeOption
 from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.text import concat
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 from seatunnel_core.transforms.sql.database import shared_cursor
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 from seatunnel_core.kit.row_filters import RowFilter
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 

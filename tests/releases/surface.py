@@ -181,7 +181,7 @@ def job_files():
     yield from _options("every plugin", WiringOptions)
     yield from _options("every transform", PerTableOptions)
     for point in distribution("seatunnel-dagster").entry_points:
-        if point.group.startswith("seatunnel."):
+        if point.group in ("seatunnel.sources", "seatunnel.transforms", "seatunnel.sinks"):
             subject = f"{point.group.removeprefix('seatunnel.').removesuffix('s')} {point.name}"
             try:
                 yield from _options(subject, point.load().options_class)

@@ -19,10 +19,10 @@ from seatunnel_core.api import (
     from_json_values,
     type_name,
 )
-from seatunnel_core.api.values.text import render_text
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.kit.table_names import fits
+from seatunnel_core.kit.text import render_text
 
 
 def check_field(array: pa.Array, rule: FieldRule) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from seatunnel_core.api import Options, option
-from seatunnel_core.api.schema import TypeOption
+from seatunnel_core.kit.options import TypeOption
 
 
 class RowRule(Options):

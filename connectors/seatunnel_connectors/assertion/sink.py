@@ -29,7 +29,7 @@ from seatunnel_core.api import (
     about_table,
     type_name,
 )
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 from seatunnel_core.kit.table_names import KnownTables, NamesTables, find_table, fits
 
 _CATALOG, _TABLES = "catalog", "table_names"

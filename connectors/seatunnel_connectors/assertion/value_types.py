@@ -7,7 +7,7 @@ import functools
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api.values.convert import as_lists, regroup, row_numbers
+from seatunnel_core.kit.arrays import as_lists, regroup, row_numbers
 
 # Arrow has several types for one of SeaTunnel's.
 _FAMILIES = (

@@ -33,8 +33,7 @@ from seatunnel_core.api import (
     TableId,
     TransientError,
 )
-from seatunnel_core.api.errors import suggest
-from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.messages import suggest, warn_about_job
 from seatunnel_core.kit.table_names import no_table
 
 CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)

@@ -24,7 +24,7 @@ from pydantic import SecretStr, field_validator
 
 from seatunnel_connectors.clickhouse.waiting import make_patient
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TransientError, option
-from seatunnel_core.kit.tls import TlsOptions
+from seatunnel_core.kit.options import TlsOptions
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _BAD_LOGIN = {192, 193, 194, 516}

@@ -8,7 +8,7 @@ from seatunnel_connectors.clickhouse.client import DeniedError, Server, literal,
 from seatunnel_connectors.clickhouse.target import Found, find
 from seatunnel_connectors.clickhouse.writer import insert_settings
 from seatunnel_core.api import DataError, Json, SeaTunnelError, Transaction, TransientError
-from seatunnel_core.api.continuity import Marker
+from seatunnel_core.kit.continuity import Marker
 
 TABLE = "_seatunnel_commits"
 _FORMAT = 1

@@ -16,7 +16,7 @@ from seatunnel_connectors.clickhouse.target import STAGING, Found, Target, find,
 from seatunnel_connectors.clickhouse.writer import StagingWriter
 from seatunnel_core import api
 from seatunnel_core.api import ConfigError, DataSaveMode, Guarantee, Json, SchemaSaveMode, Table, Transaction
-from seatunnel_core.api.continuity import Contents, TargetStatus
+from seatunnel_core.kit.continuity import Contents, TargetStatus
 
 
 class ClickhouseSink(api.Sink[ClickhouseSinkOptions]):

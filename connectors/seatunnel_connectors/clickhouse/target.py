@@ -11,7 +11,7 @@ from seatunnel_connectors.clickhouse.options import ClickhouseSinkOptions
 from seatunnel_connectors.clickhouse.types import Type, created_as
 from seatunnel_connectors.clickhouse.values import is_writable
 from seatunnel_core.api import Column, ConfigError, DataSaveMode, SchemaSaveMode, Table
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 
 STAGING = "_seatunnel_"
 CHUNK, ROW, KIND = "_seatunnel_chunk", "_seatunnel_row", "_seatunnel_kind"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from seatunnel_connectors.clickhouse.client import quoted
-from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.arrays import decimal_type
 
 PLAIN = {
     "Bool": pa.bool_(),

@@ -12,8 +12,8 @@ from seatunnel_connectors.clickhouse.client import Server
 from seatunnel_connectors.clickhouse.target import CHUNK, CHUNK_ROWS, KIND, ROW, STAGING, Target
 from seatunnel_connectors.clickhouse.values import fit
 from seatunnel_core.api import BadValueError, Batch, Json, RowKind, SinkWriter, TableId, WriterContext
-from seatunnel_core.api.values.convert import row_numbers
 from seatunnel_core.kit import keys
+from seatunnel_core.kit.arrays import row_numbers
 
 _INSERT_BYTES = 32 << 20
 _HELD_BYTES = 64 << 20

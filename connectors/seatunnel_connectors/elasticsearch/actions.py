@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from seatunnel_connectors.elasticsearch.mappings import holds_json
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_core.api import Batch, Column, convert
-from seatunnel_core.api.values.text import concat
 from seatunnel_core.kit import keys
 from seatunnel_core.kit.json_text import render_json, render_objects
+from seatunnel_core.kit.text import concat
 
 _DOUBLE_DIGITS = 15
 _LONGEST_ID = 512

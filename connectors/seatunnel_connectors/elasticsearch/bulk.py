@@ -16,8 +16,8 @@ from seatunnel_connectors.elasticsearch import time_series
 from seatunnel_connectors.elasticsearch.client import Cluster, parsed
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_core.api import BadValueError, SeaTunnelError, TransientError
-from seatunnel_core.api.values.convert import row_numbers
-from seatunnel_core.api.values.text import text_bytes
+from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.text import text_bytes
 
 _REQUEST_BYTES = 5 << 20
 _MAY_PASS = {409, 429, 502, 503, 504}

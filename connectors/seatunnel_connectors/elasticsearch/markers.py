@@ -10,7 +10,7 @@ from typing import Any
 
 from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
 from seatunnel_core.api import DataError, Json, Transaction
-from seatunnel_core.api.continuity import Marker
+from seatunnel_core.kit.continuity import Marker
 
 KEY = "seatunnel_commit"
 _FORMAT = 1

@@ -23,7 +23,7 @@ from seatunnel_connectors.elasticsearch.mappings import (
 from seatunnel_connectors.elasticsearch.scroll import scroll
 from seatunnel_core import api
 from seatunnel_core.api import Column, ConfigError, Table, TableId, option
-from seatunnel_core.api.schema import TypeOption
+from seatunnel_core.kit.options import TypeOption
 
 log = logging.getLogger("seatunnel")
 

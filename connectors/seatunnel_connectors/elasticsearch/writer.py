@@ -14,10 +14,10 @@ from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_connectors.formats.dates import from_iso
 from seatunnel_core import api
 from seatunnel_core.api import BadValueError, Batch, RowKind, Table
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.values.convert import row_numbers
-from seatunnel_core.api.values.text import concat
 from seatunnel_core.kit import keys
+from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.bad_rows import refuse_rows
+from seatunnel_core.kit.text import concat
 
 # With a comma or a star a name would stand for several indexes.
 ILLEGAL_NAME = r'^$|^[-_+]|^\.\.?$|[A-Z\\/*?"<>| ,#:]'

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.fake.options import FakeTableOptions, NumberOptions
 from seatunnel_core.api import BadValueError, Column, ConfigError, from_json_values, type_name
-from seatunnel_core.api.values.convert import row_numbers
-from seatunnel_core.api.values.text import concat, parse_text
+from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.text import concat, parse_text
 
 _LARGEST_FLOATS = {16: 65504.0, 32: 3.4028234663852886e38, 64: 1.7976931348623157e308}
 _MOST_DIMENSIONS = 1 << 20

@@ -7,7 +7,7 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api.values.text import concat
+from seatunnel_core.kit.text import concat
 
 _TOKEN = re.compile(r"'[^']*'|([A-Za-z])\1*|.", re.DOTALL)
 _KNOWN = re.compile(r"yyyy|yy|M{1,4}|dd?|HH?|hh?|mm|ss|S{1,9}|a")

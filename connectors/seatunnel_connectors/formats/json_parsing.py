@@ -13,7 +13,7 @@ import pyarrow.json
 
 from seatunnel_connectors.formats.files.lines import as_one_value
 from seatunnel_core.api import BadValueError, Table, convert
-from seatunnel_core.api.values.convert import unchunked
+from seatunnel_core.kit.arrays import unchunked
 
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
 # An exponent of -30 or less, but not a part of a UUID. Starting at the dash, which is rare, makes it quick.

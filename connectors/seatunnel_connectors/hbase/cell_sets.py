@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.json_parsing import parse_objects
 from seatunnel_core.api import Column, Table, TableId, TransientError
-from seatunnel_core.api.values.convert import row_numbers
-from seatunnel_core.api.values.text import text_bytes
+from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.text import text_bytes
 
 _CELL = pa.struct([("column", pa.string()), ("$", pa.string())])
 _ROWS = Column("Row", pa.list_(pa.struct([("key", pa.string()), ("Cell", pa.list_(_CELL))])))

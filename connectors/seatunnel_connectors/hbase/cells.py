@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import Column, convert, from_json_values, type_name
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.values.text import render_text
+from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.kit.text import render_text
 
 
 def encode(array: pa.Array) -> pa.BinaryArray:

@@ -14,14 +14,13 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.hbase import cell_sets, cells
 from seatunnel_connectors.hbase.client import Gateway, HbaseOptions
-from seatunnel_connectors.inspection import inspect_each
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, RowKind, SchemaSaveMode, Table, option
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.continuity import Contents, TargetStatus
-from seatunnel_core.api.values.convert import row_numbers
-from seatunnel_core.api.values.text import text_bytes
 from seatunnel_core.kit import keys
+from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.bad_rows import refuse_rows
+from seatunnel_core.kit.continuity import Contents, TargetStatus, inspect_each
+from seatunnel_core.kit.text import text_bytes
 
 _ALL = "all_columns"
 _LONGEST_KEY = 32_767

@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from seatunnel_connectors.http.options import HttpOptions
 from seatunnel_core import api
 from seatunnel_core.api import option
-from seatunnel_core.kit.http.client import Client, HttpOptions, RefusedError
+from seatunnel_core.kit.http.client import Client, RefusedError
 from seatunnel_core.kit.json_text import render_rows
 
 

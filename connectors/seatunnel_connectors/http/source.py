@@ -13,10 +13,11 @@ import pyarrow as pa
 
 from seatunnel_connectors.formats.json_parsing import parse_value
 from seatunnel_connectors.http.envelope import error_member, message_member
+from seatunnel_connectors.http.options import HttpOptions
 from seatunnel_connectors.http.paging import Pager, PagingOptions
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError, DataError, Table, option
-from seatunnel_core.kit.http.client import Client, HttpOptions, Reply, shown
+from seatunnel_core.kit.http.client import Client, Reply, shown
 from seatunnel_core.kit.java.json_paths import MISSING, PathOption, json_path
 
 _CONTENT = Column("content", pa.string())

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from seatunnel_core.api import Column, convert, type_name
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.values.convert import unchunked
-from seatunnel_core.api.values.text import concat, text_bytes
+from seatunnel_core.kit.arrays import unchunked
+from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.kit.text import concat, text_bytes
 
 BATCH_BYTES = 4 << 20
 CSV_HEADER = b"-\n"

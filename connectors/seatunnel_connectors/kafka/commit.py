@@ -22,7 +22,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 from seatunnel_connectors.kafka.client import Cluster
 from seatunnel_connectors.kafka.sender import Sender
 from seatunnel_core.api import ConfigError, Json, SeaTunnelError, SinkAggregatedCommitter, Transaction
-from seatunnel_core.api.continuity import Marker
+from seatunnel_core.kit.continuity import Marker
 
 MARKER_FORMAT = 1
 _NOTHING_YET = (0, 0)

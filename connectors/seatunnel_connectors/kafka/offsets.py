@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from seatunnel_connectors.kafka.client import Cluster, Partition, log
 from seatunnel_connectors.kafka.options import DEFAULT_GROUP, TopicOptions
 from seatunnel_core.api import ConfigError, SeaTunnelError, SourceSplit
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 
 _START_AGAIN = "To start again from `start_mode`, run `seatunnel state reset`."
 

@@ -18,7 +18,7 @@ from seatunnel_connectors.kafka.sender import Sender
 from seatunnel_connectors.kafka.topics import Topic, describe_topic
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, Guarantee, Json, Table, Transaction
-from seatunnel_core.api.continuity import Contents, TargetStatus
+from seatunnel_core.kit.continuity import Contents, TargetStatus
 from seatunnel_core.kit.local_files import make_folders, sync
 
 _NOT_IDEMPOTENT = {"retries": "0", "enable.idempotence": "false"}

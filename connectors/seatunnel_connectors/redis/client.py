@@ -14,7 +14,7 @@ from redis.cluster import ClusterNode
 from redis.retry import Retry
 
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TransientError, option
-from seatunnel_core.kit.tls import TlsOptions
+from seatunnel_core.kit.options import TlsOptions
 
 _TIMEOUT_SECONDS = 60
 _MAY_PASS = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.exceptions.ClusterError)

@@ -10,14 +10,13 @@ from typing import Any, ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.inspection import inspect_each
 from seatunnel_connectors.redis.client import RedisOptions, explained, open_client
 from seatunnel_connectors.redis.keys import has_none
 from seatunnel_core import api
 from seatunnel_core.api import Batch, RowKind, Table, option
-from seatunnel_core.api.continuity import Contents, TargetStatus
-from seatunnel_core.api.values.text import concat, render_text
+from seatunnel_core.kit.continuity import Contents, TargetStatus, inspect_each
 from seatunnel_core.kit.json_text import render_json, render_rows
+from seatunnel_core.kit.text import concat, render_text
 
 _REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
 _LOGS = ("list", "stream")

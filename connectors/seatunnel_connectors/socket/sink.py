@@ -22,8 +22,8 @@ from seatunnel_core.api import (
     TransientError,
     WriterContext,
 )
-from seatunnel_core.api.values.text import concat, text_bytes
 from seatunnel_core.kit.json_text import render_rows
+from seatunnel_core.kit.text import concat, text_bytes
 
 _SEND_SECONDS = 60
 _CLOSE_SECONDS = 0.5

@@ -202,13 +202,3 @@ def regroup(lists: pa.ListArray, members: pa.Array) -> pa.ListArray:
 
 def _has_zone(data_type: pa.DataType) -> bool:
     return bool(getattr(data_type, "tz", None))
-
-
-def unchunked(column: pa.ChunkedArray) -> pa.Array:
-    """`combine_chunks` would copy even a single chunk."""
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def row_numbers(count: int) -> pa.Int64Array:
-    """0, 1, 2 and so on."""
-    return pc.indices_nonzero(pa.repeat(True, count)).cast(pa.int64())

@@ -15,9 +15,9 @@ import requests
 from pydantic import AfterValidator, SecretStr, field_validator
 from requests.adapters import HTTPAdapter
 
-from seatunnel_core.api import Dataset, JobContext, JobMode, SeaTunnelError, TransientError, option
+from seatunnel_core.api import JobContext, JobMode, SeaTunnelError, TransientError, option
 from seatunnel_core.kit.http.headers import next_link, seconds_asked
-from seatunnel_core.kit.tls import TlsOptions
+from seatunnel_core.kit.options import TlsOptions
 
 MAX_BODY_BYTES = 256 << 20
 _LONGEST_RETRY_AFTER = 600
@@ -61,17 +61,6 @@ def _checked_address(url: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_checked_address)]
-
-
-class HttpOptions(ClientOptions):
-    url: Address = option(doc="The address.")
-    params: dict[str, str] = option({}, doc="Parameters for each request.")
-
-    def dataset(self) -> Dataset:
-        parts = urlsplit(self.url)
-        return Dataset(
-            shown(self.url), (parts.hostname or "", *filter(None, parts.path.split("/"))), ("http",)
-        )
 
 
 class RefusedError(SeaTunnelError):

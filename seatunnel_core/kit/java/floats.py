@@ -5,7 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api.values.text import concat, render_text
+from seatunnel_core.kit.text import concat, render_text
 
 
 def render_java_floats(array: pa.Array) -> pa.StringArray:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,13 @@ from seatunnel_core.api import Sink, Source, Transform
 from seatunnel_core.api.errors import ConfigError, suggest
 from seatunnel_core.api.plugin import Plugin
 from seatunnel_core.config.description import ROLES, Role
+from seatunnel_core.kit import entry_points
 from seatunnel_core.kit.user_code import load_module
 
 
-@cache
 def installed(role: Role) -> dict[str, EntryPoint]:
     """The plugins of one role, by their name in lower case."""
-    points = sorted(_all_entry_points().select(group=f"seatunnel.{role}s"), key=lambda point: point.name)
-    return {point.name.lower(): point for point in points}
-
-
-@cache
-def _all_entry_points() -> Any:
-    return entry_points()
+    return entry_points.registered(f"seatunnel.{role}s")
 
 
 def load_plugin(role: Role, name: str, job_folder: Path | None = None) -> tuple[str, type[Plugin[Any]]]:
@@ -38,21 +31,7 @@ def load_plugin(role: Role, name: str, job_folder: Path | None = None) -> tuple[
         hint = suggest(name, [*(point.name for point in installed(role).values()), *local], f"{role}s")
         hint = f" It is a {other}: move it to that section." if other else hint
         raise ConfigError(f"there is no {role} named {name!r}.{hint}")
-    rivals = {
-        other.value
-        for other in _all_entry_points().select(group=point.group)
-        if other.name.lower() == name.lower()
-    }
-    if len(rivals) > 1:
-        both = " and as ".join(sorted(rivals))
-        raise ConfigError(f"the {role} {point.name} is installed twice, as {both}. Uninstall one.")
-    try:
-        return point.name, point.load()
-    except ModuleNotFoundError as error:
-        package = point.dist.name if point.dist else point.module
-        extras = f"[{','.join(point.extras)}]" if point.extras else ""
-        message = f'{point.name} needs the module {error.name}. Install it: pip install "{package}{extras}"'
-        raise ConfigError(message) from None
+    return point.name, entry_points.load(point, role)
 
 
 def _in_folder(role: Role, folder: Path) -> dict[str, type[Plugin[Any]]]:

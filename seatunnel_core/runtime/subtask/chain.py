@@ -25,9 +25,9 @@ from seatunnel_core.api import (
     about_table,
     sift,
 )
-from seatunnel_core.api.bad_rows import row_text
 from seatunnel_core.api.source import Element
 from seatunnel_core.config.secrets import Secrets
+from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rejects import REJECTS

@@ -13,8 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_core.api import BadValueError, Batch, Column, DataError, Table, TableId
-from seatunnel_core.api.errors import suggest
 from seatunnel_core.api.transform import Stage, StageInput, StageOutput
+from seatunnel_core.kit.messages import suggest
 from seatunnel_core.kit.table_names import ends_with
 from seatunnel_core.transforms.sql.database import Database, SqlError, plain_errors, spilling_database
 from seatunnel_core.transforms.sql.duckdb_types import computing_type, hand_back, hand_in

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import BadValueError
-from seatunnel_core.api.values.convert import as_lists, first_failure
+from seatunnel_core.kit.arrays import as_lists, first_failure
 from seatunnel_core.transforms.sql.query import refusal
 
 _NEVER_KEPT = frozenset({"bignum", "bit", "time with time zone", "type", "union", "variant"})

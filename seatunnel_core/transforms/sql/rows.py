@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import BadValueError, Batch, DataError, RowKind, Table
-from seatunnel_core.api.values.convert import first_failure, row_numbers, unchunked
+from seatunnel_core.kit.arrays import first_failure, row_numbers, unchunked
 from seatunnel_core.transforms.projection import Field, Projection, any_unchanged
 from seatunnel_core.transforms.sql.database import SqlError, plain_errors, shared_cursor
 from seatunnel_core.transforms.sql.duckdb_types import hand_back, hand_in

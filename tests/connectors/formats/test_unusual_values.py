@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seatunnel_core.api.bad_rows import row_text
 from seatunnel_core.api.values.text import render_text
+from seatunnel_core.kit.bad_rows import row_text
 from tests.support.project import parquet_sink, sqlite_sink
 
 SOURCE = "LocalFile { path = in.parquet, file_format_type = parquet }"

@@ -27,7 +27,7 @@ from seatunnel_connectors.jdbc.dialects.mysql.dialect import MySqlDialect
 from seatunnel_connectors.jdbc.dialects.mysql.locks import ReadLocks, read_locks
 from seatunnel_connectors.jdbc.dialects.mysql.types import COLLATE
 from seatunnel_core.api import Column, ConfigError, JobContext, TableId, TransientError
-from seatunnel_core.api.values.text import concat
+from seatunnel_core.kit.text import concat
 
 _SYSTEM_DATABASES = "('mysql', 'sys', 'information_schema', 'performance_schema')"
 _SHOWS_KEYS = "show_gipk_in_create_table_and_information_schema"

@@ -22,7 +22,7 @@ from seatunnel_connectors.file.options import (
 from seatunnel_connectors.file.sink.plugin import FileSink
 from seatunnel_connectors.formats.files.base import Encoding
 from seatunnel_core.api import ConfigError, JobContext, option
-from seatunnel_core.kit.tls import TlsOptions
+from seatunnel_core.kit.options import TlsOptions
 
 _CHUNK_BYTES = 1 << 20
 

@@ -17,7 +17,7 @@ from seatunnel_connectors.file.filesystems.uploads import Spool, discard_spools
 from seatunnel_connectors.file.paths import check_name_length
 from seatunnel_connectors.file.source.plugin import FileSource, OptionsT
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, Transaction, TransientError
-from seatunnel_core.api.window import above_partitions
+from seatunnel_core.kit.options import above_partitions
 
 _ValueT = TypeVar("_ValueT")
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from seatunnel_connectors.file.filesystems.base import FileSystem
 from seatunnel_connectors.formats.files.binary import COLUMNS
 from seatunnel_core.api import BadValueError, Batch, ConfigError, Json, SinkWriter, Table, WriterContext
-from seatunnel_core.api.values.convert import row_numbers
-from seatunnel_core.api.values.text import text_bytes
+from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.text import text_bytes
 
 
 def check_pieces(table: Table) -> None:

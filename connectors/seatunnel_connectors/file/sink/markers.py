@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from seatunnel_connectors.file.filesystems.base import FileSystem
 from seatunnel_core.api import SeaTunnelError, Transaction
-from seatunnel_core.api.continuity import Marker
+from seatunnel_core.kit.continuity import Marker
 
 MARKER_FORMAT = 1
 _MARKER = ".seatunnel_commit_"

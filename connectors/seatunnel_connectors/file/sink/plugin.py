@@ -36,9 +36,9 @@ from seatunnel_core.api import (
     WriterContext,
     type_name,
 )
-from seatunnel_core.api.continuity import Contents, TargetStatus
-from seatunnel_core.api.window import above_partitions
+from seatunnel_core.kit.continuity import Contents, TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.options import above_partitions
 
 log = logging.getLogger("seatunnel.file")
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.files.base import Extent, FormatReader, Input, Steps
 from seatunnel_core.api import Column, Table
-from seatunnel_core.api.values.convert import row_numbers
+from seatunnel_core.kit.arrays import row_numbers
 
 COLUMNS = (Column("data", pa.binary()), Column("relativePath", pa.string()), Column("partIndex", pa.int64()))
 _PIECE_BYTES = 1024

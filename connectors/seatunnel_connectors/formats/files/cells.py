@@ -20,7 +20,7 @@ from seatunnel_connectors.formats.inference.header import looks_like_data
 from seatunnel_connectors.formats.inference.spellings import Setting, Spellings, doubt_in
 from seatunnel_connectors.formats.inference.types import TypeGuess, convert_guessed, log_columns
 from seatunnel_core.api import BadRow, BadValueError, Column, Json, Table, convert, from_json_values, sift
-from seatunnel_core.api.values.types import is_number
+from seatunnel_core.kit.arrays import is_number
 
 SAMPLE_BYTES = 16 << 20
 _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum)\b", re.IGNORECASE)

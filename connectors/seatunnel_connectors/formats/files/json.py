@@ -43,9 +43,9 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
-from seatunnel_core.api.values.text import concat
-from seatunnel_core.api.values.types import scalars_of
+from seatunnel_core.kit.arrays import scalars_of
 from seatunnel_core.kit.json_text import render_json, render_objects
+from seatunnel_core.kit.text import concat
 
 _SAMPLE_BYTES = 1 << 20
 _MAX_NESTING = 32

@@ -15,8 +15,8 @@ import pyarrow as pa
 from seatunnel_connectors.formats.files.base import Extent, Input, log
 from seatunnel_connectors.formats.files.encodings import marked_encoding, western_text
 from seatunnel_core.api import BadValueError, ConfigError, DataError, Json
-from seatunnel_core.api.values.convert import first_failure
-from seatunnel_core.api.values.text import text_bytes
+from seatunnel_core.kit.arrays import first_failure
+from seatunnel_core.kit.text import text_bytes
 
 BLOCK_BYTES = 4 << 20
 MAX_ROW_BYTES = 128 << 20

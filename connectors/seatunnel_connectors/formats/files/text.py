@@ -30,7 +30,7 @@ from seatunnel_connectors.formats.messages.text import (
     render_lines,
 )
 from seatunnel_core.api import BadValueError, Column, Table, sift
-from seatunnel_core.api.values.text import concat, holds_any
+from seatunnel_core.kit.text import concat, holds_any
 
 _DELIMITER = "\1"
 _MAX_FIELDS = 100_000

@@ -19,9 +19,9 @@ from seatunnel_connectors.formats.files.lines import LineFile, LineReader, check
 from seatunnel_connectors.formats.files.xml_parser import MAX_DEPTH, feed, new_parser
 from seatunnel_connectors.formats.inference.spellings import spell_dates
 from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Table, convert
-from seatunnel_core.api.values.text import concat, holds_any
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.kit.text import concat, holds_any
 
 _CHUNK_BYTES = 1 << 20
 _MAX_COLUMNS = 16_384

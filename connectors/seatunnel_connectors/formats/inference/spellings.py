@@ -14,9 +14,8 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.dates import MONTH_NAME, from_iso, pattern_regex, to_iso
 from seatunnel_connectors.formats.files.base import FormatReader, Input, ReadOptions, WriteOptions
 from seatunnel_core.api import BadValueError, ConfigError
-from seatunnel_core.api.values.convert import as_lists, regroup
-from seatunnel_core.api.values.text import concat, holds_any, render_text
-from seatunnel_core.api.values.types import is_number
+from seatunnel_core.kit.arrays import as_lists, is_number, regroup
+from seatunnel_core.kit.text import concat, holds_any, render_text
 
 Setting: TypeAlias = Literal["plain", "between commas", "between semicolons", "beside numbers"]
 """Where the values stand. Between commas, `1,2` may well be a list. Between semicolons, `1.234` may well be

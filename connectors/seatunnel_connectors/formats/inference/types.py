@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.files.base import log
 from seatunnel_connectors.formats.inference.spellings import Spellings
 from seatunnel_core.api import BadValueError, Column, convert, type_name
-from seatunnel_core.api.values.convert import first_failure
-from seatunnel_core.api.values.text import parse_text
-from seatunnel_core.api.values.types import is_number
+from seatunnel_core.kit.arrays import first_failure, is_number
+from seatunnel_core.kit.text import parse_text
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SHAPES = {

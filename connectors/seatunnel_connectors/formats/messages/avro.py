@@ -16,9 +16,8 @@ import pyarrow as pa
 
 from seatunnel_connectors.formats.messages.base import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
-from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.values.convert import first_failure
-from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.arrays import decimal_type, first_failure
+from seatunnel_core.kit.messages import suggest
 
 _PRIMITIVES = {
     "null": pa.null(),

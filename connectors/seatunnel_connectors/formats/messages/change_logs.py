@@ -20,7 +20,7 @@ from seatunnel_connectors.formats.messages.kafka_connect import (
 )
 from seatunnel_connectors.formats.messages.origins import Origin, OriginFilter
 from seatunnel_core.api import BadValueError, Batch, RowKind
-from seatunnel_core.api.values.text import concat
+from seatunnel_core.kit.text import concat
 
 _Changes: TypeAlias = Iterator[tuple[RowKind, dict[str, Any]]]
 _Names: TypeAlias = tuple[object, object, object]

@@ -17,8 +17,8 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from seatunnel_connectors.formats.messages.base import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
-from seatunnel_core.api.errors import suggest
-from seatunnel_core.api.values.convert import first_failure
+from seatunnel_core.kit.arrays import first_failure
+from seatunnel_core.kit.messages import suggest
 
 _FILE = "protobuf_schema"
 _SCALARS = {

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.messages.base import MessageFormat, MessageOptions
 from seatunnel_core.api import BadValueError, Batch, Column, ConfigError, Table, convert, type_name
-from seatunnel_core.api.values.convert import as_lists, first_failure, regroup
-from seatunnel_core.api.values.text import concat, holds_any, parse_text, render_text
+from seatunnel_core.kit.arrays import as_lists, first_failure, regroup
 from seatunnel_core.kit.java.floats import render_java_floats
+from seatunnel_core.kit.text import concat, holds_any, parse_text, render_text
 
 # By level. The delimiter stands in for the first.
 _SEPARATORS = "\1\2\3\4\5\6\7\10"

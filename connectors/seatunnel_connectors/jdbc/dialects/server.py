@@ -27,7 +27,7 @@ from seatunnel_core.api import (
     TableId,
     Transaction,
 )
-from seatunnel_core.api.values.convert import first_failure
+from seatunnel_core.kit.arrays import first_failure
 from seatunnel_core.kit.messages import warn_about_job
 
 

@@ -13,7 +13,7 @@ from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.sink import markers
 from seatunnel_connectors.jdbc.sink.target import keys_of, locate_target
 from seatunnel_core.api import Table, TableId, Transaction, about_table
-from seatunnel_core.api.continuity import Contents, Marker, TargetStatus
+from seatunnel_core.kit.continuity import Contents, Marker, TargetStatus
 
 _MERGES = re.compile(r"(?i)\bon\s+(conflict|duplicate)\b|^\s*(replace|merge|update|insert\s+(or|ignore))\b")
 

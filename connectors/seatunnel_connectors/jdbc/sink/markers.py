@@ -11,7 +11,7 @@ from dataclasses import replace
 from seatunnel_connectors.jdbc.client import Connection, RefusalError, ensure
 from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect, StoredColumn, StoredTable
 from seatunnel_core.api import Key, SeaTunnelError, TableId, Transaction, TransientError
-from seatunnel_core.api.continuity import Marker
+from seatunnel_core.kit.continuity import Marker
 
 MARKER_FORMAT = 1
 _TYPES = {"scope": "VARCHAR(200)", "token": "BIGINT", "epoch": "BIGINT", "format": "INTEGER"}

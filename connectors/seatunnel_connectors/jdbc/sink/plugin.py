@@ -41,7 +41,7 @@ from seatunnel_core.api import (
     WriterContext,
     about_table,
 )
-from seatunnel_core.api.continuity import TargetStatus
+from seatunnel_core.kit.continuity import TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
 
 

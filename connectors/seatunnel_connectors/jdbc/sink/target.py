@@ -21,7 +21,7 @@ from seatunnel_core.api import (
     TableId,
     about_table,
 )
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 
 _NAMELESS = TableId("default", "default", "default")
 MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)

@@ -28,7 +28,7 @@ from seatunnel_core.api import (
     Truncate,
     WriterContext,
 )
-from seatunnel_core.api.values.convert import row_numbers
+from seatunnel_core.kit.arrays import row_numbers
 
 _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
 

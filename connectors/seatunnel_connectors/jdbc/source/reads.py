@@ -22,7 +22,7 @@ from seatunnel_core.api import (
     TransientError,
     about_table,
 )
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 
 SAMPLE_ROWS = 50_000
 _PLAIN_START = re.compile(r"(?:[\w-]+(?:\\\.|\[\.\]|\.(?![+?{])))*")

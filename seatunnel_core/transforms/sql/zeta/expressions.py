@@ -11,9 +11,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from seatunnel_core.api import type_name
-from seatunnel_core.api.errors import suggest
 from seatunnel_core.api.functions import SqlFunction
-from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.messages import suggest, warn_about_job
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta import values
 from seatunnel_core.transforms.sql.zeta.aggregates import AGGREGATES

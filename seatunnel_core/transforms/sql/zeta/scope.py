@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from seatunnel_core.api import type_name
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta.casts import cast
 from seatunnel_core.transforms.sql.zeta.values import Value, build, literal

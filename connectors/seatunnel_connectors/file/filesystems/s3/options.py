@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import SecretStr, model_validator
 
 from seatunnel_core.api import ConfigError, Options, option
-from seatunnel_core.kit.tls import TlsOptions
+from seatunnel_core.kit.options import TlsOptions
 
 _TUNING = (
     "buffer.dir",

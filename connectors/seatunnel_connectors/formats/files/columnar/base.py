@@ -23,8 +23,8 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
-from seatunnel_core.api.bad_rows import row_text
-from seatunnel_core.api.values.types import scalars_of
+from seatunnel_core.kit.arrays import scalars_of
+from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 
 BATCH_BYTES = 8 << 20

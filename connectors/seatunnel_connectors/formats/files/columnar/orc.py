@@ -20,7 +20,7 @@ from seatunnel_connectors.formats.files.columnar.base import (
 from seatunnel_connectors.formats.files.columnar.orc_sizes import decoded_bytes
 from seatunnel_connectors.formats.files.streams import MAX_RATIO
 from seatunnel_core.api import Column, convert
-from seatunnel_core.api.values.text import concat, render_text
+from seatunnel_core.kit.text import concat, render_text
 
 _BATCH_ROWS = 8192
 _CAUTIOUS_ROWS = 64

@@ -20,7 +20,7 @@ from seatunnel_connectors.formats.files.columnar.base import (
     TooLargeError,
 )
 from seatunnel_connectors.formats.files.columnar.thrift import DAMAGE, read_struct
-from seatunnel_core.api.values.types import scalars_of
+from seatunnel_core.kit.arrays import scalars_of
 
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "BYTE_ARRAY": 4}
 _LEVEL_BYTES = 4

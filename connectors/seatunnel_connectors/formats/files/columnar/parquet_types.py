@@ -11,11 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from seatunnel_core.api import BadValueError
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.values.convert import as_lists, first_failure, regroup
-from seatunnel_core.api.values.text import render_uuids, text_bytes
-from seatunnel_core.api.values.time_text import render_periods
-from seatunnel_core.api.values.types import scalars_of
+from seatunnel_core.kit.arrays import as_lists, first_failure, regroup, scalars_of
+from seatunnel_core.kit.bad_rows import refuse_rows
+from seatunnel_core.kit.text import render_periods, render_uuids, text_bytes
 
 UUID = ("parquet", "uuid")
 """The `native_type` of a column of UUIDs, which are carried as their text."""

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from seatunnel_connectors.formats.files.lines import BLOCK_BYTES, LineReader, as_one_value
-from seatunnel_core.api.values.convert import unchunked
+from seatunnel_core.kit.arrays import unchunked
 
 # A row added after each block. If it does not come out as a row, the block ended inside quotes.
 _END = "end-of-block-7c1f9a52"

@@ -24,7 +24,7 @@ from seatunnel_connectors.formats.inference.header import has_header, names_by_p
 from seatunnel_connectors.formats.inference.spellings import Setting, spell_dates
 from seatunnel_connectors.formats.messages.text import check_text, parse_field, render_field
 from seatunnel_core.api import Column, ConfigError, Table, convert
-from seatunnel_core.api.values.text import concat, holds_any
+from seatunnel_core.kit.text import concat, holds_any
 
 _SETTINGS: dict[str, Setting] = {",": "between commas", ";": "between semicolons"}
 

@@ -26,7 +26,7 @@ from seatunnel_connectors.formats.inference.header import (
     read_header,
 )
 from seatunnel_core.api import Column, ConfigError, DataError, Table
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 
 _BLOCK_BYTES = 4 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, OverflowError, RuntimeError)

@@ -16,8 +16,8 @@ from seatunnel_connectors.formats.files.lines import LineFile
 from seatunnel_connectors.formats.files.streams import scratch_file
 from seatunnel_connectors.formats.files.xml import cell_text, escape
 from seatunnel_core.api import BadValueError, ConfigError, Table
-from seatunnel_core.api.values.text import concat
-from seatunnel_core.api.values.types import is_number
+from seatunnel_core.kit.arrays import is_number
+from seatunnel_core.kit.text import concat
 
 _MAX_COLUMNS, _MAX_CELL_LENGTH = 16_384, 32_767
 _SCHEMAS = "http://schemas.openxmlformats.org"

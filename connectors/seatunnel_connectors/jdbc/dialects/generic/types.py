@@ -13,7 +13,7 @@ from sqlalchemy.dialects import mssql, mysql, oracle
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import Column, ConfigError
-from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.arrays import decimal_type
 
 _BY_PYTHON_TYPE = {
     bool: pa.bool_(),

@@ -17,7 +17,7 @@ from seatunnel_connectors.jdbc.client import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialects.base import Dialect, Fetched
 from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, staged_name
 from seatunnel_core.api import Column
-from seatunnel_core.api.values.text import concat, holds_any, render_text
+from seatunnel_core.kit.text import concat, holds_any, render_text
 
 _STATEMENT_BYTES = 512 << 10
 _SLICE_ROWS = 8192

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import Column, convert
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.arrays import decimal_type
+from seatunnel_core.kit.bad_rows import refuse_rows
 
 KIND = "mysql"
 COLLATE = " COLLATE "

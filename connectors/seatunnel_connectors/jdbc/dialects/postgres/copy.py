@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_connectors.jdbc.dialects.server import driver
-from seatunnel_core.api.values.text import concat, text_bytes
+from seatunnel_core.kit.text import concat, text_bytes
 
 _SLICE_ROWS = 2048  # the server works on one slice while we encode the next
 _BATCH_ROWS = 250_000  # a short row takes more memory for its place and its number than for itself

@@ -10,10 +10,9 @@ import pyarrow.json
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_core.api import BadValueError, Column, convert
-from seatunnel_core.api.bad_rows import refuse_rows
-from seatunnel_core.api.values.convert import first_failure, regroup
-from seatunnel_core.api.values.text import concat, render_text, text_bytes
-from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.arrays import decimal_type, first_failure, regroup
+from seatunnel_core.kit.bad_rows import refuse_rows
+from seatunnel_core.kit.text import concat, render_text, text_bytes
 
 KIND = "postgresql"
 ENUM = " AS ENUM "

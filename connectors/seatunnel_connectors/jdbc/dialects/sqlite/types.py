@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc.values import conform
 from seatunnel_core.api import BadValueError, Column, convert
-from seatunnel_core.api.values.types import decimal_type
+from seatunnel_core.kit.arrays import decimal_type
 from seatunnel_core.kit.json_text import render_json
 
 _DIGITS_IN_A_REAL = 15

@@ -7,7 +7,7 @@ import zoneinfo
 from collections.abc import Collection
 
 from seatunnel_core.api import type_name
-from seatunnel_core.api.errors import suggest
+from seatunnel_core.kit.messages import suggest
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta.casts import in_microseconds, in_utc, local_time, to_text
 from seatunnel_core.transforms.sql.zeta.functions.registry import define, function

@@ -1,4 +1,4 @@
-"""The TLS options that connectors share."""
+"""Options that connectors share, and helpers for their values."""
 
 from __future__ import annotations
 
@@ -7,9 +7,15 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from seatunnel_core.api import ConfigError, JobContext, Options, option
+from seatunnel_core.api.schema import TypeOption
+from seatunnel_core.api.window import above_partitions
+
+__all__ = ["TlsOptions", "TypeOption", "above_partitions"]
 
 
 class TlsOptions(Options):
+    """The options of a TLS connection. Subclass it in a connector's own options."""
+
     unsupported: ClassVar[Mapping[str, object]] = {"tls_keystore_path": None, "tls_truststore_path": None}
 
     tls_verify_certificate: bool = option(True, doc="Refuse a server whose certificate is not trusted.")
@@ -20,6 +26,7 @@ class TlsOptions(Options):
     tls_certificate_path: str | None = option(None, doc="A PEM file with our own certificate and its key.")
 
     def tls_context(self, job: JobContext) -> ssl.SSLContext:
+        """The context that these options describe. Raises ConfigError for a file that cannot be read."""
         key = "tls_ca_path"
         try:
             context = ssl.create_default_context(cafile=self.tls_ca_path and job.resolve(self.tls_ca_path))

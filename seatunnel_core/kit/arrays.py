@@ -1,0 +1,40 @@
+"""Helpers for Arrow arrays and their types, so that a connector needs no loop over rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api.values.convert import as_lists, first_failure, regroup
+from seatunnel_core.api.values.types import decimal_type, is_number, scalars_of
+
+__all__ = [
+    "as_lists",
+    "cut_by_bytes",
+    "decimal_type",
+    "first_failure",
+    "is_number",
+    "regroup",
+    "row_numbers",
+    "scalars_of",
+    "unchunked",
+]
+
+
+def unchunked(column: pa.ChunkedArray) -> pa.Array:
+    """A column as one array. Unlike `combine_chunks`, it does not copy a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def row_numbers(count: int) -> pa.Int64Array:
+    """An array of 0, 1, 2 and so on."""
+    return pc.indices_nonzero(pa.repeat(True, count)).cast(pa.int64())
+
+
+def cut_by_bytes(values: pa.Array, size: int) -> Iterator[tuple[int, int]]:
+    """Cut text or bytes into runs of about `size` bytes, and give the start and the stop of each."""
+    pieces = pc.divide(pc.cumulative_sum(pc.binary_length(values)), size)
+    return pairwise([0, *pc.run_end_encode(pieces).run_ends.to_pylist()])
