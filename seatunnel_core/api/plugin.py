@@ -5,10 +5,11 @@ from __future__ import annotations
 import enum
 import os
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, get_args
+from urllib.parse import urlsplit
 
 from seatunnel_core.api.options import Options
 from seatunnel_core.api.table_id import TableId
@@ -53,13 +54,27 @@ class Dataset:
     """Whether `key` starts at the job file's folder, so that the two can move together."""
     table_name: str | None = None
     """For a table of a database, its name there."""
+    is_folder: bool = field(default=False, compare=False, kw_only=True)
+    """Provisional. Whether a source of it reads whatever is put inside it, by any sink."""
+
+    @property
+    def local_path(self) -> Path | None:
+        """Provisional. Its path, if it is a file or a folder that this host opens directly."""
+        parts = urlsplit(self.uri)
+        if parts.scheme != "file":
+            return None
+        from urllib.request import url2pathname  # slow to import
+
+        return Path(url2pathname(parts.path))
 
     @classmethod
     def at_path(cls, job: JobContext, path: str, *kinds: str) -> Self:
         """The dataset at a local path, as the job file spells it. That of a partition is part of it."""
         spelled = above_partitions(path)
         key = spelled.parts[1:] if spelled.anchor else spelled.parts
-        return cls(job.resolve(str(spelled)).as_uri(), key, kinds, relative=not spelled.anchor)
+        return cls(
+            job.resolve(str(spelled)).as_uri(), key, kinds, relative=not spelled.anchor, is_folder=True
+        )
 
 
 @dataclass(frozen=True)
@@ -116,6 +131,11 @@ class Plugin(ABC, Generic[OptionsT]):
     state_version: ClassVar[int] = 1
     """The format of what this plugin stores. State of a later format is refused, never misread."""
 
+    path_options: ClassVar[Collection[str]] = ("path",)
+    """Provisional. The options that name a dataset, and so come with `${partition_key}` unfilled."""
+    template_options: ClassVar[Collection[str]] = ("replacement",)
+    """Provisional. The options in which `${name}` is the plugin's own syntax, and not a missing variable."""
+
     left_out: frozenset[TableId] = frozenset()
     """Tables that this run goes without: they have failed, or were not asked for."""
 
@@ -137,8 +157,12 @@ class Plugin(ABC, Generic[OptionsT]):
         """By the options alone."""
         return Reach.ANY_HOST
 
+    def needs_window(self) -> bool:
+        """Provisional. Whether its options refer to the run's partition in a syntax of its own."""
+        return False
+
     def get_row_filter(self) -> RowFilter | None:
-        """Not public. How a source or a transform drops rows, by the options alone."""
+        """Provisional. How a source or a transform drops rows, by the options alone."""
         return None
 
     def prepare(self) -> None:

@@ -23,10 +23,11 @@ from seatunnel_core.api.source import (
     SourceSplit,
     SourceSplitEnumerator,
 )
-from seatunnel_core.api.table import Batch
+from seatunnel_core.api.table import Batch, RawBatch
 
-SplitRows: TypeAlias = Generator[tuple[Batch | Iterable[Batch | BadRow], Json], None, None]
+SplitRows: TypeAlias = Generator[tuple[Batch | Iterable[Batch | RawBatch | BadRow], Json], None, None]
 """What `SimpleSource.read_split` yields: rows, and the position after them."""
+_Rows: TypeAlias = Batch | RawBatch | BadRow
 
 
 class SimpleSource(Source[OptionsT]):
@@ -57,7 +58,7 @@ class SimpleSource(Source[OptionsT]):
         return True
 
     def is_filtered_out(self, split_id: str) -> bool:
-        """Not public. Whether this run's filter hides a split that was read. It then stays known as read."""
+        """Provisional. Whether this run's filter hides a split that was read. It then stays known as read."""
         return False
 
     def is_obsolete(self, split: SourceSplit) -> bool:
@@ -164,8 +165,8 @@ class _SplitBySplitReader(SourceReader):
         self._source = source
         self._context = context
         self._splits: deque[SourceSplit] = deque()
-        self._feed: Generator[Batch | BadRow | _Reached, None, None] | None = None
-        self._in_hand: Batch | BadRow | None = None
+        self._feed: Generator[_Rows | _Reached, None, None] | None = None
+        self._in_hand: _Rows | None = None
         self._to_skip = 0
         self._resumable = True
         self._caught_up = False
@@ -199,7 +200,7 @@ class _SplitBySplitReader(SourceReader):
             self._to_skip -= skipped
             self._take(item, skipped)
 
-    def _read(self, split: SourceSplit) -> Generator[Batch | BadRow | _Reached, None, None]:
+    def _read(self, split: SourceSplit) -> Generator[_Rows | _Reached, None, None]:
         with closing(self._source.read_split(split)) as steps:
             for rows, position in steps:
                 self._resumable = position is not None
@@ -207,7 +208,7 @@ class _SplitBySplitReader(SourceReader):
                 yield from [rows] if isinstance(rows, Batch) else rows
                 yield _Reached(position)
 
-    def _take(self, element: Batch | BadRow, count: int) -> Batch | BadRow:
+    def _take(self, element: _Rows, count: int) -> _Rows:
         """The first `count` rows. The rest stay in hand."""
         left = _size(element) - count
         if isinstance(element, BadRow):
@@ -242,5 +243,5 @@ class _SplitBySplitReader(SourceReader):
             self._feed.close()
 
 
-def _size(element: Batch | BadRow) -> int:
-    return len(element) if isinstance(element, Batch) else 1
+def _size(element: _Rows) -> int:
+    return 1 if isinstance(element, BadRow) else len(element)

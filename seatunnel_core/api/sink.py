@@ -14,7 +14,7 @@ from seatunnel_core.api.errors import ConfigError, DataError
 from seatunnel_core.api.placeholders import fill_placeholders
 from seatunnel_core.api.plugin import Dataset, Json, OptionsT, Plugin
 from seatunnel_core.api.source import Source
-from seatunnel_core.api.table import Batch, Event, RowKind, Table
+from seatunnel_core.api.table import Batch, ColumnChange, Event, RawBatch, RowKind, Table
 from seatunnel_core.api.table_id import TableId
 from seatunnel_core.api.window import Window
 
@@ -59,6 +59,8 @@ class Capabilities:
     """APPEND_DATA, CREATE_SCHEMA_WHEN_NOT_EXIST and IGNORE need not be named."""
     unchanged_cells: bool = False
     """Whether it keeps what is there for `Batch.unchanged`. If not, it gets such cells only in removals."""
+    column_changes: frozenset[ColumnChange] = frozenset()
+    """Provisional. The kinds of schema change that it applies. The conformance suite holds it to them."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +84,12 @@ class Transaction:
     first_load: bool
     """Whether save modes apply. False when the epoch continues a stream or an incremental load."""
     lineage: str = field(default="", compare=False)
-    """Not public. Hex digits that are the same in every life of the state, if the load is incremental.
+    """Provisional. Hex digits that are the same in every life of the state, if the load is incremental.
 
     A committer has it, and `baselines`, only in `combine`.
     """
     baselines: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """Not public. By table id, what `Sink.take_baselines` gave."""
+    """Provisional. By table id, what `Sink.take_baselines` gave."""
 
     @property
     def name(self) -> str:
@@ -121,6 +123,10 @@ class SinkWriter(ABC):
     @abstractmethod
     def write(self, batch: Batch) -> None:
         """Take rows of any of the sink's tables. They need not be durable until `prepare_commit`."""
+
+    def write_raw(self, batch: RawBatch) -> None:
+        """Provisional. As `write`, for a table that `Sink.accept_raw` has named. Batches may come too."""
+        raise NotImplementedError
 
     def apply_event(self, event: Event) -> None:
         """Apply a schema change or a truncate, in order with the batches."""
@@ -194,6 +200,21 @@ class Sink(Plugin[OptionsT]):
         """By the options alone."""
         return ()
 
+    @classmethod
+    def options_to_overwrite(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Provisional. The options to set over the `given` ones, for a full refresh or for a partition.
+
+        The default is what `DataSaveMode` describes. Return none if the sink cannot overwrite.
+        """
+        runs_own_sql = str(given.get("data_save_mode")).upper() == "CUSTOM_PROCESSING" or "query" in given
+        if runs_own_sql or "data_save_mode" not in cls.options_class.fields_by_key():
+            return {}
+        return {"data_save_mode": DataSaveMode.DROP_DATA.name}
+
+    def replaces_by_key(self) -> bool:
+        """Provisional. Whether, by the options alone, a row replaces the one that has its key."""
+        return bool(getattr(self.options, "primary_keys", None))
+
     def check_window(self, window: Window) -> None:
         """The job has partitions. Raise ConfigError unless DROP_DATA will replace only `job.window`."""
         if any(map(self.get_datasets, self.tables)):
@@ -209,7 +230,7 @@ class Sink(Plugin[OptionsT]):
         """Raise if the target as it is rules this load out. Called before data moves. Must not write."""
 
     def inspect_targets(self, transaction: Transaction) -> Mapping[TableId, TargetStatus]:
-        """Not public. The target of each table as it is now, for the check of continuity. Must not write.
+        """Provisional. The target of each table as it is now, for the check of continuity. Must not write.
 
         A sink that reports markers stores one, with the scope and the lineage, in every commit that has rows.
         It is called as a run begins and, if the load is incremental, around each commit.
@@ -217,14 +238,18 @@ class Sink(Plugin[OptionsT]):
         return {}
 
     def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
-        """Not public. A digest of each of these targets, which the job is about to read and then overwrite.
+        """Provisional. A digest of each of these targets, which the job is about to read and then overwrite.
 
         The sink raises TransientError at the gate if one has changed since: the change would be lost.
         """
         return {}
 
-    def meet_source(self, source: Source[Any], transaction: Transaction) -> None:
-        """Not public. Only this sink looks at the rows of `source`, so the two may agree on their form."""
+    def accept_raw(self, encoding: str, transaction: Transaction) -> Collection[TableId]:
+        """Provisional. The tables whose rows its writers can take in this encoding, by `write_raw`.
+
+        It is asked before data moves, and only if nothing else in the job looks at the source's rows.
+        """
+        return ()
 
     def options_for(self, table: Table) -> OptionsT:
         """The options, with `${table_name}` and the other placeholders filled in for `table`."""

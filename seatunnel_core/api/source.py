@@ -13,7 +13,7 @@ from typing import ClassVar, Protocol, TypeAlias
 from seatunnel_core.api.bad_rows import BadRow
 from seatunnel_core.api.errors import ConfigError
 from seatunnel_core.api.plugin import Dataset, JobMode, Json, OptionsT, Plugin
-from seatunnel_core.api.table import Batch, Event, RowKind, Table
+from seatunnel_core.api.table import Batch, Event, RawBatch, RowKind, Table
 from seatunnel_core.api.table_id import TableId
 
 
@@ -37,7 +37,7 @@ class SourceSplit:
     """Rows after `position` that are already read. SimpleSource keeps this up, and drops them itself."""
 
 
-Element: TypeAlias = Batch | Event | BadRow
+Element: TypeAlias = Batch | RawBatch | Event | BadRow
 
 
 class Collector(Protocol):
@@ -109,7 +109,7 @@ class SourceSplitEnumerator(ABC):
         """What `restore_enumerator` needs, apart from the splits that are already assigned."""
 
     def prepare_acknowledgement(self) -> Json:
-        """Not public. If `Source.is_acknowledged`, what its `acknowledge` needs. None if nothing."""
+        """Provisional. If `Source.is_acknowledged`, what its `acknowledge` needs. None if nothing."""
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
         """The last snapshot is committed. A crash can lose this notice; a later one covers it."""
@@ -178,6 +178,8 @@ class Source(Plugin[OptionsT]):
 
     The source may leave the others NULL. Its tables keep all their columns.
     """
+    raw_tables: frozenset[TableId] = frozenset()
+    """Provisional. Set before reading: the tables that it may emit as RawBatch, in its raw encoding."""
 
     @abstractmethod
     def get_tables(self) -> Sequence[Table]:
@@ -204,6 +206,10 @@ class Source(Plugin[OptionsT]):
     def get_boundedness(self) -> Boundedness:
         return Boundedness.BOUNDED
 
+    def get_raw_encoding(self) -> str | None:
+        """Provisional. The name of the encoding in which it can emit rows unparsed, if it has one."""
+        return None
+
     def get_row_kinds(self) -> frozenset[RowKind]:
         """The kinds of row that this source may emit."""
         return frozenset({RowKind.INSERT})
@@ -213,7 +219,7 @@ class Source(Plugin[OptionsT]):
         return self.job.mode is JobMode.STREAMING
 
     def starts_from_now(self) -> bool:
-        """Not public. Whether, with no position, the place where it starts depends on when it is asked.
+        """Provisional. Whether, with no position, the place where it starts depends on when it is asked.
 
         If so, the enumerator's first `run` must fix that place in its state or in the splits that it
         assigns. They are stored before a row is read, so that a failure cannot move the start.
@@ -221,11 +227,11 @@ class Source(Plugin[OptionsT]):
         return False
 
     def is_acknowledged(self) -> bool:
-        """Not public. Whether its own server keeps its position, which each commit moves by `acknowledge`."""
+        """Provisional. Whether its own server keeps its position, which each commit moves by `acknowledge`."""
         return False
 
     def acknowledge(self, info: Json) -> None:
-        """Not public. Move a position that the source's own server keeps, as the last part of the commit.
+        """Provisional. Move a position that the source's own server keeps, as the last part of the commit.
 
         Unlike a notice it cannot be lost: the next run calls it again, without `prepare`. Be idempotent.
         """

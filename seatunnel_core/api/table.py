@@ -159,6 +159,33 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class RawBatch:
+    """Inserted rows that go from a source to a sink as the server's own bytes, and are never parsed.
+
+    A source emits one only for its `raw_tables`, which nothing but one sink's `write_raw` looks at.
+    """
+
+    table: Table
+    rows: pa.LargeBinaryArray
+    """One value for each row, in the encoding that the two have agreed on."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def slice(self, offset: int, length: int) -> RawBatch:
+        return RawBatch(self.table, self.rows.slice(offset, length))
+
+
+class ColumnChange(enum.Enum):
+    """One of the things that a SchemaChange can do to a table's columns."""
+
+    ADD = enum.auto()
+    DROP = enum.auto()
+    RENAME = enum.auto()
+    RETYPE = enum.auto()
+
+
+@dataclass(frozen=True)
 class SchemaChange:
     """From here on, the batches of this table have the schema of `table`."""
 

@@ -73,7 +73,7 @@ class Transform(Plugin[OptionsT]):
             raise ConfigError(f"a name that it uses now means another column of table {event.table.id}.")
         return {old: new for old, new in zip(names, output.names, strict=True) if old != new}
 
-    def create_stage(self) -> Stage | None:
+    def create_blocking_operator(self) -> BlockingOperator | None:
         """A stage, if these options need the whole input. It then takes the place of the methods above.
 
         This hook and the stage classes are not public: only the Sql transform has a stage.
@@ -100,40 +100,40 @@ class SimpleTransform(Transform[OptionsT]):
 
 
 @dataclass(frozen=True)
-class StageInput:
+class BlockingInput:
     name: str | None
     """The `plugin_output` of the step that it comes from."""
     table: Table
 
 
 @dataclass(frozen=True)
-class StageOutput:
+class BlockingOutput:
     table: Table
     lineage: Mapping[int, Lineage]
     """By position, the inputs that it is made from."""
 
 
-class Stage(ABC):
+class BlockingOperator(ABC):
     """Work that starts once all its input is read: a join, an aggregate, a sort. Only batch jobs have any."""
 
     reason: str
     """What needs the whole input, in a word or two."""
 
     @abstractmethod
-    def get_outputs(self, inputs: Sequence[StageInput]) -> Sequence[StageOutput]:
+    def get_outputs(self, inputs: Sequence[BlockingInput]) -> Sequence[BlockingOutput]:
         """What the inputs become. An output has no columns while those of one of its inputs are not known."""
 
-    def get_needed_columns(self, inputs: Sequence[StageInput], position: int) -> Collection[str]:
+    def get_needed_columns(self, inputs: Sequence[BlockingInput], position: int) -> Collection[str]:
         """The columns of one input whose values matter here."""
         return inputs[position].table.names
 
-    def prepare(self, inputs: Sequence[StageInput]) -> None:
+    def prepare(self, inputs: Sequence[BlockingInput]) -> None:
         """Make the checks that are too slow for every load of the job file. Called before data moves."""
 
     @abstractmethod
     def run(
         self,
-        inputs: Sequence[StageInput],
+        inputs: Sequence[BlockingInput],
         read: Callable[[int], Iterable[pa.RecordBatch]],
         scratch: Path,
         stop: StopSignal,

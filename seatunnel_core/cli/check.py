@@ -48,8 +48,8 @@ def _describe(step: Step[Any]) -> list[str]:
         heading += f": {plugin.get_boundedness().value}, {reads}, parallelism {plugin.job.parallelism}"
     elif isinstance(plugin, Sink):
         heading += f": {plugin.get_capabilities().guarantee.value}"
-    elif step.stage:
-        heading += f": waits for its whole input, for {step.stage.reason}"
+    elif step.blocking:
+        heading += f": waits for its whole input, for {step.blocking.reason}"
     lines = [heading]
     for table in step.input_tables if isinstance(plugin, Sink) else step.output_tables:
         shows_columns = table.columns and not isinstance(plugin, Sink)

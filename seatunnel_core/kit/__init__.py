@@ -1,1 +1,9 @@
-"""What connectors share beyond the API. It is provisional: see docs/kit.md."""
+"""What connectors share beyond the API. It is provisional: see docs/kit.md.
+
+Import from its modules, so that a job loads only those that it needs. The two types here belong to
+provisional parts of the API itself.
+"""
+
+from seatunnel_core.api.table import ColumnChange, RawBatch
+
+__all__ = ["ColumnChange", "RawBatch"]

@@ -40,4 +40,4 @@ def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Coll
 
 
 def _mixes_tables(step: Step[Any]) -> bool:
-    return len(step.inputs) > 1 or bool(step.stage) or getattr(step.plugin, "merges_tables", False)
+    return len(step.inputs) > 1 or bool(step.blocking) or getattr(step.plugin, "merges_tables", False)

@@ -117,8 +117,8 @@ class Plan:
         return [step for step in self.steps if isinstance(step.plugin, Sink) and not step.is_idle]
 
     @property
-    def stages(self) -> list[Step[Any]]:
-        return [step for step in self.in_order() if step.stage]
+    def blocking_steps(self) -> list[Step[Any]]:
+        return [step for step in self.in_order() if step.blocking]
 
     @property
     def committing(self) -> list[SinkStep]:
@@ -170,14 +170,15 @@ class Plan:
         for source in self.sources if connect and not self.env.bad_rows else ():
             source.plugin.needed_columns = needed_columns(source)
 
-    def introduce(self, sink: SinkStep, transaction: Transaction) -> None:
-        """Let a sink meet its source, if the job does no more than count the rows between them."""
+    def negotiate_relay(self, sink: SinkStep, transaction: Transaction) -> None:
+        """Let a source hand this sink its rows unparsed, if the job does no more than count them."""
         if self.streaming or self.env.bad_rows or self.env.dagster.preview_rows or len(sink.inputs) != 1:
             return
         [source] = sink.inputs
         if isinstance(source.plugin, Source) and [s for s in source.consumers if not s.is_idle] == [sink]:
             with sink.blamed():
-                sink.plugin.meet_source(source.plugin, transaction)
+                if encoding := source.plugin.get_raw_encoding():
+                    source.plugin.raw_tables = frozenset(sink.plugin.accept_raw(encoding, transaction))
 
     def in_order(self) -> list[Step[Any]]:
         """The steps at work, each after its inputs."""

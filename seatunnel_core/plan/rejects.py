@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pyarrow as pa
 
-from seatunnel_core.api import Column, Table, TableId
+from seatunnel_core.api import Column, Sink, Table, TableId
 from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import PluginBlock
+from seatunnel_core.kit import entry_points
 
 STEP_ID = "bad_rows"
 REJECTS = Table(
@@ -16,7 +19,13 @@ REJECTS = Table(
 
 
 def rejects_block(path: str, env: Block) -> PluginBlock:
+    """The block of that sink, as if the job file had it."""
     options = Block(env.locate(["bad_rows.path"]))
-    for key, value in (("path", path), ("file_format_type", "json")):
-        options.put(key, value, options.location)
-    return PluginBlock("sink", "LocalFile", options)
+    options.put("path", path, options.location)
+    return PluginBlock("sink", STEP_ID, options)
+
+
+def rejects_class() -> type[Sink[Any]]:
+    """The sink that a connector has registered for bad rows. Its one option is `env.bad_rows.path`."""
+    sink: type[Sink[Any]] = entry_points.load(entry_points.registered("seatunnel.defaults")[STEP_ID], "sink")
+    return sink

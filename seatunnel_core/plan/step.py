@@ -20,7 +20,7 @@ from seatunnel_core.api import (
     TransientError,
 )
 from seatunnel_core.api.plugin import Plugin
-from seatunnel_core.api.transform import Stage, StageInput
+from seatunnel_core.api.transform import BlockingInput, BlockingOperator
 from seatunnel_core.config.description import PluginBlock
 from seatunnel_core.config.secrets import Secrets
 
@@ -49,7 +49,7 @@ class Step(Generic[PluginT]):
     input_tables: list[Table] = field(default_factory=list)
     output_tables: list[Table] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    stage: Stage | None = None
+    blocking: BlockingOperator | None = None
     """Set for a transform that needs its whole input."""
     is_idle: bool = False
     """Whether this run goes without it, since only some of the job's outputs are asked for."""
@@ -71,8 +71,8 @@ class Step(Generic[PluginT]):
         """Every table of every input."""
         return [(producer, table) for producer in self.inputs for table in producer.output_tables]
 
-    def stage_inputs(self) -> list[StageInput]:
-        return [StageInput(producer.plugin.job.output_name, table) for producer, table in self.arriving()]
+    def blocking_inputs(self) -> list[BlockingInput]:
+        return [BlockingInput(producer.plugin.job.output_name, table) for producer, table in self.arriving()]
 
     def upstream(self) -> list[Step[Any]]:
         """Every step that feeds this one, and this one, each after its inputs."""

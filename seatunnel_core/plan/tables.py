@@ -15,7 +15,7 @@ from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
     """Its inputs must be resolved already. Without `connect`, it goes as far as the options alone tell."""
     if step.inputs:
-        step.input_tables = [table for _, table in step.arriving()] if step.stage else _input_tables(step)
+        step.input_tables = [table for _, table in step.arriving()] if step.blocking else _input_tables(step)
     if isinstance(step.plugin, NamesTables):
         _match_tables(step, settings, connect=connect)
     if isinstance(step.plugin, Sink):
@@ -25,10 +25,10 @@ def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
     if isinstance(step.plugin, Source):
         tables = settings.discovered.get(step.id) or step.plugin.get_tables()
         step.output_tables = _source_tables(step, tables)
-    elif step.stage:
-        arriving, outputs = step.arriving(), step.stage.get_outputs(step.stage_inputs())
+    elif step.blocking:
+        arriving, outputs = step.arriving(), step.blocking.get_outputs(step.blocking_inputs())
         if connect:
-            step.stage.prepare(step.stage_inputs())
+            step.blocking.prepare(step.blocking_inputs())
         step.output_tables = [output.table for output in outputs]
         step.links = [
             Link(*arriving[position], output.table.id, columns)
@@ -52,8 +52,10 @@ def needed_columns(source: SourceStep) -> dict[TableId, frozenset[str]]:
 
 def _read_by(step: Step[Any], source: SourceStep, table: Table) -> Collection[str]:
     with step.blamed():
-        if step.stage:
-            return step.stage.get_needed_columns(step.stage_inputs(), step.arriving().index((source, table)))
+        if step.blocking:
+            return step.blocking.get_needed_columns(
+                step.blocking_inputs(), step.arriving().index((source, table))
+            )
         if isinstance(step.plugin, Transform):
             return step.plugin.get_needed_columns(step.input_tables[0] if len(step.inputs) > 1 else table)
     return table.names
@@ -108,7 +110,7 @@ def _missing_inputs(step: Step[Any]) -> list[TableId]:
     if isinstance(producer.plugin, Source):
         return sorted(producer.plugin.left_out, key=str)
     missing = _missing_inputs(producer)
-    if producer.stage:
+    if producer.blocking:
         return missing
     return [output.id for table in missing for output in producer.plugin.get_output_tables(Table(table))]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from seatunnel_core.api import Batch
+from seatunnel_core.kit import RawBatch
 from seatunnel_core.plan.options.env import EnvOptions
 
 _NO_LIMIT = 1 << 31
@@ -42,9 +43,10 @@ class Throttle:
     def is_open(self) -> bool:
         return time.monotonic() >= self._free_at
 
-    def spend(self, batch: Batch) -> None:
+    def spend(self, batch: Batch | RawBatch) -> None:
         if len(batch):
-            size = batch.data.nbytes if self._bytes_per_second < math.inf else 0  # slow for small batches
+            data = batch.data if isinstance(batch, Batch) else batch.rows
+            size = data.nbytes if self._bytes_per_second < math.inf else 0  # slow for small batches
             self._row_bytes = max(1, size / len(batch))
             cost = max(len(batch) / self._rows_per_second, size / self._bytes_per_second)
             self._free_at = max(self._free_at, time.monotonic() - 0.1) + cost

@@ -38,7 +38,16 @@ MODULES = (
     "seatunnel_dagster",
 )
 NOT_PUBLIC = (
-    *("create_stage", "meet_source", "inspect_targets", "lineage", "get_row_filter", "starts_from_now"),
+    *("create_blocking_operator", "inspect_targets", "lineage", "get_row_filter", "starts_from_now"),
+    *("accept_raw", "write_raw", "get_raw_encoding", "raw_tables", "needs_window", "replaces_by_key"),
+    *(
+        "path_options",
+        "template_options",
+        "options_to_overwrite",
+        "is_folder",
+        "local_path",
+        "column_changes",
+    ),
     *(
         "is_acknowledged",
         "is_filtered_out",

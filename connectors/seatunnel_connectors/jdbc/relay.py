@@ -5,18 +5,13 @@ A server takes any bytes of the right length for a value. So both ends check tha
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from contextlib import closing
-
-import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base import Dialect
 from seatunnel_connectors.jdbc.sink.target import Feed
-from seatunnel_connectors.jdbc.values import WHOLE_ROWS
-from seatunnel_core.api import Batch, Column, Table, TransientError
-
-_COLUMN = Column("row", WHOLE_ROWS, native_type=("Jdbc", "relayed row"))
+from seatunnel_core.api import SplitRows, Table, TransientError
+from seatunnel_core.kit import RawBatch
 
 
 def can_write(dialect: Dialect, feed: Feed) -> bool:
@@ -37,17 +32,10 @@ def can_read(dialect: Dialect, connection: Connection, query: str, table: Table)
     return [(c.name, c.native_type) for c in found] == [(c.name, c.native_type) for c in table.columns]
 
 
-def read(
-    dialect: Dialect, connection: Connection, query: str, table: Table
-) -> Generator[tuple[Batch, None], None, None]:
-    carrier = Table(table.id, (_COLUMN,))
+def read(dialect: Dialect, connection: Connection, query: str, table: Table) -> SplitRows:
     with closing(dialect.fetch_whole_rows(connection, query)) as fetched:
         for rows in fetched:
-            yield Batch(carrier, pa.RecordBatch.from_arrays([rows], schema=carrier.arrow_schema)), None
+            yield [RawBatch(table, rows)], None
     # The first check has locked the table, but a renamed schema gives its name to another with no lock.
     if not can_read(dialect, connection, query, table):
         raise TransientError(f"the columns of table {table.id} changed while it was read.")
-
-
-def is_relayed(batch: Batch) -> bool:
-    return batch.table.columns == (_COLUMN,)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, datetime
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.dialects.base import Dialect
-from seatunnel_core.api import Column, ConfigError, Window, type_name
+from seatunnel_core.api import Column, ConfigError, Options, Window, type_name
 
 
 def check_column(column: Column, window: Window, option: str | None = None) -> None:
@@ -52,3 +53,8 @@ def _text(dialect: Dialect, moment: datetime) -> str:
     if dialect.kind == "postgresql":
         return moment.isoformat(" ")  # it applies the offset only to a column with a time zone
     return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+
+
+def is_named_in(options: Options) -> bool:
+    """Whether any SQL in these options has `:partition_start` or `:partition_end`."""
+    return bool(re.search(r":partition_(start|end)\b", repr(options)))

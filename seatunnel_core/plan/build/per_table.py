@@ -70,7 +70,7 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def check_config(self) -> None:
         for transform in self._all():
             transform.check_config()
-            if stage := transform.create_stage():
+            if stage := transform.create_blocking_operator():
                 raise ConfigError(
                     f"{stage.reason} cannot be combined with table_match_regex or table_transform. "
                     "Name the table after FROM."

@@ -11,7 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, Transform
+from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, Sink, Transform
+from seatunnel_core.api.plugin import Plugin
 from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import JobDescription
 from seatunnel_core.config.job import read_job
@@ -22,7 +23,7 @@ from seatunnel_core.plan.build.validation import validate
 from seatunnel_core.plan.build.wiring import WIRING_KEYS, Node, WiringOptions, wire
 from seatunnel_core.plan.options.env import EnvOptions
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
-from seatunnel_core.plan.rejects import REJECTS, STEP_ID, rejects_block
+from seatunnel_core.plan.rejects import REJECTS, rejects_block, rejects_class
 from seatunnel_core.plan.rules import partitions
 from seatunnel_core.plan.rules.checks import check_plan
 from seatunnel_core.plan.rules.engines import place
@@ -84,7 +85,7 @@ def _plan(job: JobDescription, name: str | None, settings: Settings, secrets: Se
             steps[other].consumers.append(step)
     if env.bad_rows:
         node = Node(rejects_block(env.bad_rows.path, job.env), WiringOptions())
-        plan.rejects = replace(_step(node, plan, uses), id=STEP_ID, input_tables=[REJECTS])
+        plan.rejects = replace(_step(node, plan, uses, rejects_class()), input_tables=[REJECTS])
     plan.resolve_quietly(connect=False)
     check_plan(plan)
     partitions.check(plan)
@@ -109,10 +110,12 @@ def legal_name(text: str) -> str:
     return re.sub(r"\W", "_", spelled)
 
 
-def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
+def _step(
+    node: Node, plan: Plan, uses: Counter[tuple[str, str]], own: type[Plugin[Any]] | None = None
+) -> Step[Any]:
     block, folder = node.block, Path(os.path.abspath(plan.path)).parent
     try:
-        own = plan.settings.plugins.get(block.name)
+        own = own or plan.settings.plugins.get(block.name)
         name, plugin_class = (block.name, own) if own else load_plugin(block.role, block.name, folder)
     except ConfigError as error:
         raise ConfigError(error.message, location=block.options.location) from None
@@ -121,10 +124,10 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
         raise ConfigError(message, location=block.options.location)
     uses[block.role, name] += 1
     step_id = name if uses[block.role, name] == 1 else f"{name}#{uses[block.role, name]}"
-    is_replaced = block.role == "sink" and node.inputs and (plan.full_refresh or plan.window)
-    if is_replaced and "data_save_mode" in plugin_class.options_class.fields_by_key():
-        _replace_what_is_there(block.options)
-    own_options = partitions.filled(block.options.without(*WIRING_KEYS), plan)
+    if issubclass(plugin_class, Sink) and node.inputs and (plan.full_refresh or plan.window):
+        for key, value in plugin_class.options_to_overwrite(block.options).items():
+            block.options.put(key, value, block.options.locate([key]))
+    own_options = partitions.filled(block.options.without(*WIRING_KEYS), plan, plugin_class.path_options)
     context = JobContext(
         name=plan.name,
         mode=plan.env.mode,
@@ -153,10 +156,5 @@ def _step(node: Node, plan: Plan, uses: Counter[tuple[str, str]]) -> Step[Any]:
     step = Step(step_id, block, plugin, plan.secrets)
     with plan.consulting(step):
         plugin.check_config()
-        step.stage = plugin.create_stage() if isinstance(plugin, Transform) else None
+        step.blocking = plugin.create_blocking_operator() if isinstance(plugin, Transform) else None
     return step
-
-
-def _replace_what_is_there(options: Block) -> None:
-    if str(options.get("data_save_mode")).upper() != "CUSTOM_PROCESSING" and "query" not in options:
-        options.put("data_save_mode", "DROP_DATA", options.locate(["data_save_mode"]))

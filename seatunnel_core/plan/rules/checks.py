@@ -20,7 +20,6 @@ from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
 
-_FOLDERS = ("file:", "s3:", "hdfs:", "sftp:", "ftp:")
 _SAVE_MODES = {"schema_save_mode": SchemaSaveMode, "data_save_mode": DataSaveMode}
 _ALWAYS_POSSIBLE = ("APPEND_DATA", "CREATE_SCHEMA_WHEN_NOT_EXIST", "IGNORE")
 _OVERWRITING = {"RECREATE_SCHEMA", "DROP_DATA", "CUSTOM_PROCESSING"}
@@ -45,9 +44,9 @@ def check_plan(plan: Plan) -> None:
             plan.run_warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
     for step in plan.steps:
         _check_unset_variables(step, plan)
-        if step.stage:
+        if step.blocking:
             with step.blamed():
-                _check_stage(step, step.stage.reason, plan)
+                _check_stage(step, step.blocking.reason, plan)
 
 
 def overwrites(sink: SinkStep) -> bool:
@@ -128,7 +127,7 @@ def _check_overlaps(sink: SinkStep, plan: Plan, datasets: dict[Step[Any], list[D
             ):
                 note = f"it writes where {other.label} reads, so its own output may come back as input."
                 # A filter on file names, or on tables, can make this sound in a job that runs once.
-                if sink is plan.rejects or (plan.streaming and dataset.uri.startswith(_FOLDERS)):
+                if sink is plan.rejects or (plan.streaming and dataset.is_folder):
                     raise ConfigError(f"{note} Choose a path outside that.")
                 plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
 
@@ -142,7 +141,7 @@ def _is_inside(part: Dataset, whole: Dataset) -> bool:
 def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
     """SeaTunnel leaves them as text. A filter then matches no row, and an overwrite empties its target."""
     for key, value in () if step in plan.sinks else step.block.options.items():
-        if key == "replacement":  # there it names a group of the pattern
+        if key in step.plugin.template_options:
             continue
         unset = (
             n

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Collection
 from typing import Any
 
 from seatunnel_core.api import ConfigError, Window
@@ -24,7 +24,7 @@ def window_of(plan: Plan, key: str | None) -> Window | None:
     return window
 
 
-def filled(options: Block, plan: Plan) -> Block:
+def filled(options: Block, plan: Plan, unfilled: Collection[str]) -> Block:
     """With the window's variables put in. Without a window the first stands in, so that the options parse."""
     window = plan.window or window_of(plan, FIRST_PARTITION)
 
@@ -32,7 +32,7 @@ def filled(options: Block, plan: Plan) -> Block:
         if isinstance(value, Block):
             block = Block(value.location)
             for key, member in value.items():
-                block.put(key, member if key == "path" else fill(member), value.locations[key])
+                block.put(key, member if key in unfilled else fill(member), value.locations[key])
             return block
         if isinstance(value, list):
             return [fill(item) for item in value]
@@ -65,13 +65,13 @@ def check_runnable(plan: Plan) -> None:
     """With no partition named, a partitioned job can only go on from its cursor."""
     if (options := plan.env.dagster.partitions) and not plan.window:
         text = str([step.block.options for step in plan.steps])
-        needs_one = WINDOW_VARIABLE.search(text) or re.search(r":partition_(start|end)\b", text)
+        needs_one = WINDOW_VARIABLE.search(text) or any(step.plugin.needs_window() for step in plan.steps)
         if needs_one or not all(source.plugin.is_incremental() for source in plan.sources):
             raise _error(
                 plan, f"the job loads one partition at a time. Name one: --partition {options.first_key}"
             )
         for sink in plan.sinks:
-            if datasets_of(sink) and not sink.block.options.get("primary_keys"):
+            if datasets_of(sink) and not sink.plugin.replaces_by_key():
                 with sink.blamed():
                     raise ConfigError(
                         "going on from the cursor would repeat the rows that partitions have loaded. "

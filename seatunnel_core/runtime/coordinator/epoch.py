@@ -30,7 +30,7 @@ from seatunnel_core.runtime.distributed import worker_spec as remote
 from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.runtime.progress import Progress
 from seatunnel_core.runtime.splits import SplitCoordinator
-from seatunnel_core.runtime.subtask.blocking import StageTask
+from seatunnel_core.runtime.subtask.blocking import BlockingTask
 from seatunnel_core.runtime.subtask.loop import Subtask
 from seatunnel_core.runtime.threads import run_on_threads
 from seatunnel_core.state.records import (
@@ -125,7 +125,7 @@ class JobRun:
             with sink.blamed():
                 sink.plugin.check_target(self._transaction(sink))
                 self._take_baselines(sink)
-            self._plan.introduce(sink, self._transaction(sink))
+            self._plan.negotiate_relay(sink, self._transaction(sink))
         self._enumerate(self.checkpoint.sources)
         for splits in self._coordinators:
             splits.discover()
@@ -185,8 +185,8 @@ class JobRun:
         if not work.results:  # or else it was taken over
             self._engine(self._subtasks, work, watch)
         work.results.sort(key=lambda result: result.subtask)
-        for step in self._plan.stages:  # here, whatever the engine
-            run_on_threads([StageTask(len(work.results), step, self._plan)], work, watch)
+        for step in self._plan.blocking_steps:  # here, whatever the engine
+            run_on_threads([BlockingTask(len(work.results), step, self._plan)], work, watch)
         on_progress(self._progress(started))
 
     def hand_over(self, bounds: EpochBounds) -> Handover:
@@ -240,7 +240,9 @@ class JobRun:
                 bounds = replace(bounds, seconds=min(bounds.seconds, _SECONDS_BETWEEN_LOOKS))
         elif self._plan.streaming:
             self._follow_tables()
-        transactions = {s.id: self._transaction(s) for s in [*self._plan.committing, *self._plan.stages]}
+        transactions = {
+            s.id: self._transaction(s) for s in [*self._plan.committing, *self._plan.blocking_steps]
+        }
         share = replace(
             bounds, rows=max(1, bounds.rows // len(self._subtasks)) if bounds.rows < math.inf else math.inf
         )

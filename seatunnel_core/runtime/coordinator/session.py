@@ -68,7 +68,7 @@ class Session(ExitStack):
             transaction = transaction_for(sink, self.lease.state_id, self.lease.token, 0, first_load=False)
             with best_effort("discard staged data"), sink.blamed():
                 sink.plugin.discard_staged(transaction)
-        for step in self.plan.stages:
+        for step in self.plan.blocking_steps:
             discard_spools(
                 step, transaction_for(step, self.lease.state_id, self.lease.token, 0, first_load=False)
             )

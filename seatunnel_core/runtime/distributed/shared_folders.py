@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from seatunnel_core.api import ConfigError, Reach, Transaction
 from seatunnel_core.plan.plan import Plan, datasets_of
@@ -56,13 +54,13 @@ def remove_witnesses(plan: Plan, transaction: Transaction) -> None:
 
 
 def _steps(plan: Plan) -> list[Step[Any]]:
-    return [*plan.sources, *plan.stages, *plan.committing]
+    return [*plan.sources, *plan.blocking_steps, *plan.committing]
 
 
 def _places(plan: Plan) -> Iterator[tuple[Step[Any], Path, bool]]:
     for step in _steps(plan):
-        if step.stage or step.plugin.get_reach() is Reach.SHARED_STORAGE:
+        if step.blocking or step.plugin.get_reach() is Reach.SHARED_STORAGE:
             yield step, step.plugin.job.storage, True
-        for dataset in () if step.stage else datasets_of(step):
-            if dataset.uri.startswith("file:"):
-                yield step, Path(url2pathname(urlsplit(dataset.uri).path)), step.block.role == "sink"
+        for dataset in () if step.blocking else datasets_of(step):
+            if dataset.local_path:
+                yield step, dataset.local_path, step.block.role == "sink"

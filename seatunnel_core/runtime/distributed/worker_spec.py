@@ -88,7 +88,7 @@ def run_assignment(
     work = follow_orders(plan, orders)
     source = next(source for source in plan.sources if source.id == assignment.source)
     for sink in (sink for sink in plan.sinks if source in sink.inputs):
-        plan.introduce(sink, work.transactions[sink.id])
+        plan.negotiate_relay(sink, work.transactions[sink.id])
     dealt = Dealt(source, assignment)
     with closing(Subtask(assignment.subtask, assignment.index, dealt, plan)) as subtask:
         run_on_threads([subtask], work, watch)

@@ -14,7 +14,7 @@ from seatunnel_core.runtime.subtask.reader_queue import Handoff
 from seatunnel_core.runtime.subtask.spills import read_spools, spool_folder
 
 
-class StageTask:
+class BlockingTask:
     """There is one for each stage, so that sorted rows stay in order."""
 
     def __init__(self, number: int, step: Step[Any], plan: Plan) -> None:
@@ -35,8 +35,8 @@ class StageTask:
 
     def _produce(self, work: Work, handoff: Handoff) -> None:
         step = self._step
-        assert step.stage
+        assert step.blocking
         with step.blamed():
             read, scratch = partial(read_spools, step, work), spool_folder(step, work) / "scratch"
-            for batch in step.stage.run(step.stage_inputs(), read, scratch, work.cancelled):
+            for batch in step.blocking.run(step.blocking_inputs(), read, scratch, work.cancelled):
                 handoff.put(batch)

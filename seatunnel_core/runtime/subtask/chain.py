@@ -27,6 +27,7 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.api.source import Element
 from seatunnel_core.config.secrets import Secrets
+from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.plan.plan import Plan
@@ -57,9 +58,32 @@ class Chain:
             self.result.unreadable += 1
             self._reject(self._source, element)
             return
-        self._pass_on(self._source, element)
-        if isinstance(element, Batch) and not self._source.stage:
+        if isinstance(element, RawBatch):
+            self._relay(element)
+        else:
+            self._pass_on(self._source, element)
+        if isinstance(element, Batch | RawBatch) and not self._source.blocking:
             self.result.read[str(element.table.id)] += len(element)
+
+    def _relay(self, batch: RawBatch) -> None:
+        """Give unparsed rows to the one sink that has accepted them."""
+        [sink] = (step for step in self._source.consumers if not step.is_idle)
+        table = batch.table.id
+        if table in sink.plugin.left_out:
+            return
+        with about_table(table), sink.blamed():
+            try:
+                self._writer(sink).write_raw(batch)
+            except BadValueError as error:
+                raise error.at(table, self._origin(sink, table, error.index)) from None
+        self._arrived[sink, str(table)] += len(batch)
+        self.result.written[sink.id, str(table)] += len(batch)
+        self.result.written_bytes[sink.id, str(table)] += batch.rows.nbytes
+
+    def _origin(self, step: Step[Any], table: TableId, index: int) -> str:
+        """Words for a row of the batch that has just reached a step."""
+        subtask = f" of subtask {self.result.subtask}" if self.result.subtask else ""
+        return f"row {self._arrived[step, str(table)] + index + 1}{subtask}"
 
     def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
         for step in producer.consumers:
@@ -70,7 +94,7 @@ class Chain:
                 continue
             with about_table(element.table.id), step.blamed():
                 outputs = {link.output for link in step.links if link.table.id == element.table.id}
-                if step.stage or len(step.inputs) > 1 or outputs & _merged(step):
+                if step.blocking or len(step.inputs) > 1 or outputs & _merged(step):
                     raise DataError(
                         f"table {element.table.id} had a {type(element).__name__}, which cannot pass a step "
                         "that combines tables."
@@ -82,17 +106,15 @@ class Chain:
                     self._writer(step).apply_event(element)
 
     def _push_batch(self, step: Step[Any], producer: Step[Any], batch: Batch) -> None:
-        if step.stage:
+        if step.blocking:
             with step.blamed():
                 self._spools.write(step, producer, batch)
             return
         if len(step.inputs) > 1:
             batch = replace(batch, table=step.input_tables[0])
-        counter = (step, str(batch.table.id))
 
         def refuse(index: int, error: BadValueError) -> BadRow:
-            subtask = f" of subtask {self.result.subtask}" if self.result.subtask else ""
-            origin = f"row {self._arrived[counter] + index + 1}{subtask}"
+            origin = self._origin(step, batch.table.id, index)
             if error.fatal:
                 raise error.at(batch.table.id, origin) from None
             return BadRow(batch.table.id, origin, error.message, error.column, row_text(batch.data, index))
@@ -104,7 +126,7 @@ class Chain:
                     continue
                 for output in filter(len, outcome):
                     self._pass_on(step, _as_planned(step, output))
-        self._arrived[counter] += len(batch)
+        self._arrived[step, str(batch.table.id)] += len(batch)
 
     def _apply(self, step: Step[Any], batch: Batch) -> Iterable[Batch]:
         if isinstance(step.plugin, Transform):

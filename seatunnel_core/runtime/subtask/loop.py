@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from seatunnel_core.api import Batch, Boundedness, SourceReader, SourceSplit, TransientError
 from seatunnel_core.api.source import Element
+from seatunnel_core.kit import RawBatch
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.context import CancelledError, SubtaskResult, Work, best_effort
 from seatunnel_core.runtime.limits import EpochBounds, Throttle
@@ -61,7 +62,7 @@ class Subtask:
 
     def collect(self, element: Element) -> None:
         self._idle_polls = 0
-        if isinstance(element, Batch):
+        if isinstance(element, Batch | RawBatch):
             self._rows_left -= len(element)
             self._throttle.spend(element)
         self._handoff.put(element)

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_core.api import BadValueError, Batch, Column, DataError, Table, TableId
-from seatunnel_core.api.transform import Stage, StageInput, StageOutput
+from seatunnel_core.api.transform import BlockingInput, BlockingOperator, BlockingOutput
 from seatunnel_core.kit.messages import suggest
 from seatunnel_core.kit.table_names import ends_with
 from seatunnel_core.transforms.sql.database import Database, SqlError, plain_errors, spilling_database
@@ -34,16 +34,16 @@ class _Binding:
     """For each table that the query names, the inputs whose rows it has."""
 
 
-class SqlStage(Stage):
+class BlockingQuery(BlockingOperator):
     def __init__(self, query: Query, reason: str, output_name: str | None) -> None:
         self.reason = reason
         self._query = query
         self._output_name = output_name
 
-    def get_outputs(self, inputs: Sequence[StageInput]) -> Sequence[StageOutput]:
+    def get_outputs(self, inputs: Sequence[BlockingInput]) -> Sequence[BlockingOutput]:
         return [self._plan(binding, inputs)[1] for binding in self._bindings(inputs)]
 
-    def get_needed_columns(self, inputs: Sequence[StageInput], position: int) -> Collection[str]:
+    def get_needed_columns(self, inputs: Sequence[BlockingInput], position: int) -> Collection[str]:
         needed: set[str] = set()
         for binding in self._bindings(inputs):
             for name in (name for name, positions in binding.positions.items() if position in positions):
@@ -53,7 +53,7 @@ class SqlStage(Stage):
 
     def run(
         self,
-        inputs: Sequence[StageInput],
+        inputs: Sequence[BlockingInput],
         read: Callable[[int], Iterable[pa.RecordBatch]],
         scratch: Path,
         stop: threading.Event,
@@ -80,7 +80,7 @@ class SqlStage(Stage):
                     column = f", column {error.column!r}" if isinstance(error, BadValueError) else ""
                     raise DataError(f"table {output.table.id}{column}: {error}") from None
 
-    def _bindings(self, inputs: Sequence[StageInput]) -> list[_Binding]:
+    def _bindings(self, inputs: Sequence[BlockingInput]) -> list[_Binding]:
         names = self._query.table_names
         found = {name: _named(name, inputs) for name in names}
         if len(names) == 1 and not found[names[0]]:
@@ -106,10 +106,12 @@ class SqlStage(Stage):
             _Binding(TableId.parse(self._output_name) if self._output_name and names[1:] else first, found)
         ]
 
-    def _plan(self, binding: _Binding, inputs: Sequence[StageInput]) -> tuple[WholeQuery | None, StageOutput]:
+    def _plan(
+        self, binding: _Binding, inputs: Sequence[BlockingInput]
+    ) -> tuple[WholeQuery | None, BlockingOutput]:
         tables = _tables(binding, inputs)
         if not all(table.columns for table in tables.values()):
-            return None, StageOutput(
+            return None, BlockingOutput(
                 Table(binding.output), {n: {} for ns in binding.positions.values() for n in ns}
             )
         with shallow_enough():
@@ -141,15 +143,15 @@ class SqlStage(Stage):
                     feeding = lineage.setdefault(position, {}).setdefault(item.name, [])
                     feeding += sorted(column for table, column in item.origins if table == name)
         catalog = next(iter(tables.values())).catalog
-        return query, StageOutput(Table(binding.output, columns, catalog=catalog), lineage)
+        return query, BlockingOutput(Table(binding.output, columns, catalog=catalog), lineage)
 
-    def prepare(self, inputs: Sequence[StageInput]) -> None:
+    def prepare(self, inputs: Sequence[BlockingInput]) -> None:
         for binding in self._bindings(inputs):
             if query := self._plan(binding, inputs)[0]:
                 _try_out(query, _tables(binding, inputs))
 
 
-def _named(name: str, inputs: Sequence[StageInput]) -> list[int]:
+def _named(name: str, inputs: Sequence[BlockingInput]) -> list[int]:
     """The positions of the tables that `name` means: a step's only one, or else those with such an id."""
     for fold in (str, str.lower):
         of_step = [n for n, given in enumerate(inputs) if fold(given.name or "") == fold(name)]
@@ -165,7 +167,7 @@ def _named(name: str, inputs: Sequence[StageInput]) -> list[int]:
     return []
 
 
-def _tables(binding: _Binding, inputs: Sequence[StageInput]) -> dict[str, Table]:
+def _tables(binding: _Binding, inputs: Sequence[BlockingInput]) -> dict[str, Table]:
     tables = {}
     for name, positions in binding.positions.items():
         known = [inputs[n].table for n in positions if inputs[n].table.columns] or [

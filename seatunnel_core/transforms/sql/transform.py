@@ -20,11 +20,11 @@ from seatunnel_core.api import (
     option,
 )
 from seatunnel_core.api.functions import SqlFunction
-from seatunnel_core.api.transform import Stage
+from seatunnel_core.api.transform import BlockingOperator
 from seatunnel_core.kit.row_filters import RowFilter
 from seatunnel_core.kit.user_code import load_function
 from seatunnel_core.transforms.projection import ByTable
-from seatunnel_core.transforms.sql.blocking import SqlStage
+from seatunnel_core.transforms.sql.blocking import BlockingQuery
 from seatunnel_core.transforms.sql.query import Query, shallow_enough
 from seatunnel_core.transforms.sql.rows import RowEvaluator
 
@@ -44,9 +44,9 @@ class SqlTransform(SimpleTransform[SqlOptions]):
         self._query = self._parse()
         self._evaluator = ByTable(self._compile)
 
-    def create_stage(self) -> Stage | None:
+    def create_blocking_operator(self) -> BlockingOperator | None:
         reason = self._query.whole_input_reason
-        return SqlStage(self._query, reason, self.job.output_name) if reason else None
+        return BlockingQuery(self._query, reason, self.job.output_name) if reason else None
 
     def get_output_table(self, table: Table) -> Table:
         return self._evaluator(table).projection.table

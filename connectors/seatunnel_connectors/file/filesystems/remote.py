@@ -126,7 +126,7 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
         path = self._normal(above_partitions(spelled).as_posix())
         parts = path.parts[1:] if path.is_absolute() else path.parts
         uri = self.address + quote(self.label(path).removeprefix(self.address)).rstrip("/")
-        return Dataset(uri, (*self.key, *parts), (self.technology, kind))
+        return Dataset(uri, (*self.key, *parts), (self.technology, kind), is_folder=True)
 
     def label(self, path: PurePath) -> str:
         return f"{self.address}{path if path.is_absolute() else '/~' / path}"

@@ -18,6 +18,7 @@ from seatunnel_connectors.file.sink.copies import CopyWriter, check_pieces
 from seatunnel_connectors.file.sink.names import file_stem, usable_codec
 from seatunnel_connectors.file.sink.writer import FileWriter, Layout
 from seatunnel_connectors.file.source.plugin import FileSource, LocalFileSource
+from seatunnel_connectors.formats.files.registry import FileFormat
 from seatunnel_core.api import (
     Capabilities,
     ConfigError,
@@ -34,6 +35,7 @@ from seatunnel_core.api import (
     Transaction,
     Window,
     WriterContext,
+    option,
     type_name,
 )
 from seatunnel_core.kit.continuity import Contents, TargetStatus
@@ -207,5 +209,17 @@ class FileSink(Sink[OptionsT]):
 
 class LocalFileSink(FileSink[FileSinkOptions]):
     """Writes files of any of the formats, staged out of sight and renamed into place at the commit."""
+
+    source_class = LocalFileSource
+
+
+class BadRowsOptions(FileSinkOptions):
+    """The options of the sink behind `env.bad_rows`, of which a job gives only the path."""
+
+    file_format_type: FileFormat = option("json", doc="The files' format.")
+
+
+class BadRowsSink(FileSink[BadRowsOptions]):
+    """Keeps the rows that a job sets aside, as JSON lines in a local folder."""
 
     source_class = LocalFileSource

@@ -215,6 +215,9 @@ class Dialect(ABC):
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
         return convert(array, column)
 
+    raw_encoding: ClassVar[str | None] = None
+    """The name of the encoding in which it relays whole rows, if it can."""
+
     def relays(self, native: str) -> bool:
         """Whether this type's bytes from `fetch_whole_rows` mean the same to every server of this kind."""
         return False

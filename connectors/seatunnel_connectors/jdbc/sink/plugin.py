@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import pyarrow as pa
 
@@ -32,7 +31,6 @@ from seatunnel_core.api import (
     Sink,
     SinkAggregatedCommitter,
     SinkWriter,
-    Source,
     Table,
     TableId,
     Transaction,
@@ -146,11 +144,15 @@ class JdbcSink(Sink[JdbcSinkOptions]):
                 and any(feed.table.id in tables for feed in target.feeds)
             }
 
-    def meet_source(self, source: Source[Any], transaction: Transaction) -> None:
-        if isinstance(source, JdbcSource) and source.dialect.kind == self.dialect.kind == "postgresql":
-            with self.dialect.connect("inspect") as connection:
-                feeds = [feed for target in self._targets(connection, transaction) for feed in target.feeds]
-            source.relayed = {feed.table.id for feed in feeds if relay.can_write(self.dialect, feed)}
+    def needs_window(self) -> bool:
+        return windows.is_named_in(self.options)
+
+    def accept_raw(self, encoding: str, transaction: Transaction) -> Collection[TableId]:
+        if encoding != self.dialect.raw_encoding:
+            return ()
+        with self.dialect.connect("inspect") as connection:
+            feeds = [feed for target in self._targets(connection, transaction) for feed in target.feeds]
+        return [feed.table.id for feed in feeds if relay.can_write(self.dialect, feed)]
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return StagingWriter(self.dialect, context, self.ready_targets(context.transaction))

@@ -28,6 +28,7 @@ from seatunnel_core.api import (
     Truncate,
     WriterContext,
 )
+from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.arrays import row_numbers
 
 _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
@@ -62,13 +63,6 @@ class StagingWriter(SinkWriter):
             window.check_rows(batch.data[window.column], window.column)
         flow = self._flows[batch.table.id]
         feed, zeros = flow.feed, pa.repeat(pa.scalar(0, pa.int16()), len(batch))
-        if relay.is_relayed(batch):
-            if not relay.can_write(self._dialect, feed):
-                raise SeaTunnelError(
-                    f"the target of table {feed.table.id} changed during the load. Run it again."
-                )
-            self._load(flow, self._stage_for(flow, ()), [zeros, *batch.data.columns])
-            return
         kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())
         removes = pc.is_in(kinds, _REMOVALS)
         values = {name: self._storable(feed, batch, name, removes) for name in feed.columns}
@@ -83,6 +77,15 @@ class StagingWriter(SinkWriter):
         flow.last_row = [array[-1:] for array in heads]
         staged["has_changes"] |= bool(pc.max(kinds).as_py() or flags)
         staged["has_removals"] |= bool(removes.true_count)
+
+    def write_raw(self, batch: RawBatch) -> None:
+        flow = self._flows[batch.table.id]
+        if not relay.can_write(self._dialect, flow.feed):
+            raise SeaTunnelError(
+                f"the target of table {batch.table.id} changed during the load. Run it again."
+            )
+        inserts = pa.repeat(pa.scalar(RowKind.INSERT, pa.int16()), len(batch))
+        self._load(flow, self._stage_for(flow, ()), [inserts, batch.rows])
 
     def _load(self, flow: _Flow, stage: Stage, columns: Sequence[pa.Array]) -> None:
         staged, count = flow.stages[-1], len(columns[0])

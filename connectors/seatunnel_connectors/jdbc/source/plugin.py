@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property, partial
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc import relay, sql_text
+from seatunnel_connectors.jdbc import relay, sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base import Dialect, dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
@@ -32,7 +32,6 @@ from seatunnel_core.api import (
     SourceSplitEnumerator,
     SplitRows,
     Table,
-    TableId,
     about_table,
 )
 from seatunnel_core.kit.messages import warn_about_job
@@ -44,8 +43,6 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     lag_unit = "rows"
     can_leave_out = True
-    relayed: Collection[TableId] = ()
-    """The tables whose sink takes their rows as the server sends them."""
 
     @cached_property
     def dialect(self) -> Dialect:
@@ -68,6 +65,12 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     def get_reach(self) -> Reach:
         return self.dialect.reach
+
+    def needs_window(self) -> bool:
+        return windows.is_named_in(self.options)
+
+    def get_raw_encoding(self) -> str | None:
+        return self.dialect.raw_encoding
 
     def get_tables(self) -> Sequence[Table]:
         return [read.table for read in self._reads]
@@ -180,7 +183,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             query, columns = read.select(dialect, selected, *spec["where"]), [*columns, cursor.FINGERPRINT]
         with about_table(table.id), self._snapshot.lend(spec.get("snapshot")) as connection:
             if (
-                table.id in self.relayed
+                table.id in self.raw_tables
                 and not is_sifted
                 and relay.can_read(dialect, connection, query, table)
             ):

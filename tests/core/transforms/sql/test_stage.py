@@ -125,7 +125,7 @@ def test_a_cancelled_stage_stops_its_query(project):
     stop.set()
     rows = [pa.RecordBatch.from_pylist([{"n": 1}], table.arrow_schema)]
     with pytest.raises(Exception, match=r"(?i)interrupt"):
-        list(step.stage.run(step.stage_inputs(), lambda _: rows, project / "scratch", stop))
+        list(step.blocking.run(step.blocking_inputs(), lambda _: rows, project / "scratch", stop))
 
 
 def test_the_tables_of_one_input_are_joined_or_each_answered(rows, received):

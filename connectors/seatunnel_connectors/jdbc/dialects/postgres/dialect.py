@@ -208,6 +208,8 @@ class PostgresDialect(ServerDialect):
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
         return postgres_types.decode(array, column)
 
+    raw_encoding = "postgresql binary copy"
+
     def relays(self, native: str) -> bool:
         return postgres_types.has_lasting_bytes(native)
 
