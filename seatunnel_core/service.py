@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from seatunnel_core.api import Boundedness, SeaTunnelError, TransientError
 from seatunnel_core.engines.opening import open_engine
-from seatunnel_core.plan.build.planner import plan_described, plan_job
+from seatunnel_core.plan.building.planner import plan_described, plan_job
 from seatunnel_core.plan.failed_tables import leave_out_failed_table
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.partitions import check_runnable

@@ -5,7 +5,7 @@ import pytest
 
 from docs.generate import DOCS, with_fresh_tables
 from seatunnel_core import run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.transforms.sql.zeta import expressions
 from tests.servers.base import need
 from tests.support.project import ROOT

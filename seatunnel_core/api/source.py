@@ -227,7 +227,7 @@ class Source(Plugin[OptionsT]):
         return False
 
     def is_acknowledged(self) -> bool:
-        """Provisional. Whether its own server keeps its position, which each commit moves by `acknowledge`."""
+        """Provisional. Whether its server keeps its position, which each commit moves by `acknowledge`."""
         return False
 
     def acknowledge(self, info: Json) -> None:

@@ -211,7 +211,7 @@ def _plan(
     engine: EngineName | None = None,
     master: str | None = None,
 ) -> Plan:
-    from seatunnel_core.plan.build.planner import plan_job
+    from seatunnel_core.plan.building.planner import plan_job
     from seatunnel_core.plan.settings import Settings
 
     settings = Settings(partition, full_refresh, engine and engine.value, master)

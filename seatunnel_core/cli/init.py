@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.build.registry import installed
+from seatunnel_core.plan.building.registry import installed
 
 
 def _copy_template(name: str, folder: Path, words: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ import textwrap
 from seatunnel_core.api import ConfigError
 from seatunnel_core.api.errors import suggest
 from seatunnel_core.config.description import ROLES
-from seatunnel_core.plan.build.registry import installed, load_plugin
+from seatunnel_core.plan.building.registry import installed, load_plugin
 from seatunnel_core.plan.options.docs import describe_options
 
 

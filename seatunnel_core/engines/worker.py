@@ -17,7 +17,7 @@ from typing import Any
 from seatunnel_core import api
 from seatunnel_core.api import SeaTunnelError, TableId
 from seatunnel_core.api.errors import Location
-from seatunnel_core.plan.build.planner import plan_described
+from seatunnel_core.plan.building.planner import plan_described
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.context import CancelledError, SubtaskResult, log
 from seatunnel_core.runtime.distributed.worker_spec import check_release, release, run_assignment

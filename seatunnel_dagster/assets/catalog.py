@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 import dagster as dg
 
 from seatunnel_core.api import ConfigError, Dataset
-from seatunnel_core.plan.build.planner import legal_name
+from seatunnel_core.plan.building.planner import legal_name
 from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_dagster.translator import SeaTunnelDataset, SeaTunnelTranslator
 

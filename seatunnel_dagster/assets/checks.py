@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import Rule, SeaTunnelError
-from seatunnel_core.plan.build.planner import legal_name
+from seatunnel_core.plan.building.planner import legal_name
 from seatunnel_core.plan.lineage import source_tables
 from seatunnel_core.plan.selection import Place
 from seatunnel_dagster.assets.columns import columns_in

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import dagster as dg
 
 from seatunnel_core.api import Dataset, Rule, Table
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.selection import Place
 from seatunnel_core.plan.settings import FIRST_PARTITION, Settings

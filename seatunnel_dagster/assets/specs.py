@@ -12,7 +12,7 @@ import dagster as dg
 
 from seatunnel_core.api import ConfigError
 from seatunnel_core.api.errors import Location
-from seatunnel_core.plan.build.planner import legal_name
+from seatunnel_core.plan.building.planner import legal_name
 from seatunnel_core.plan.lineage import origins
 from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_dagster.assets.catalog import Catalog, dagster_name, dataset_metadata

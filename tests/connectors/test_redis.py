@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from seatunnel_core import api
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.runtime.coordinator.positions import measure_lag
 from seatunnel_core.service import open_ledger
 from seatunnel_core.testing import ConformanceSuite, Subject

@@ -8,7 +8,7 @@ import probes
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.runs.shared_epoch import run_subtask
 from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.runtime.limits import EpochBounds

@@ -24,8 +24,8 @@ import typer
 
 from seatunnel_core.api.options import bare_type, choices, is_options
 from seatunnel_core.cli.app import app
-from seatunnel_core.plan.build.per_table import PerTableOptions
-from seatunnel_core.plan.build.wiring import WiringOptions
+from seatunnel_core.plan.building.per_table import PerTableOptions
+from seatunnel_core.plan.building.wiring import WiringOptions
 from seatunnel_core.plan.options.env import EnvOptions
 from seatunnel_core.transforms.sql.zeta import expressions
 from seatunnel_dagster import build_definitions

@@ -7,7 +7,7 @@ import pytest
 
 from seatunnel_connectors.socket.spool import Spool
 from seatunnel_core import run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.runs.shared_epoch import run_subtask
 from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.service import open_ledger, run_batch

@@ -36,10 +36,16 @@ def warm_up():
             with suppress(ImportError):
                 plugin.load()
     build_models(pydantic.BaseModel)
-    import_module("seatunnel_core.plan.build.registry").installed(
-        "sink"
-    )  # it reads every package's metadata, once
+    read_entry_points()
     gc.freeze()
+
+
+def read_entry_points():
+    """Planning any job reads every package's metadata, once. This works for an earlier release too."""
+    import seatunnel_core
+
+    with suppress(seatunnel_core.SeaTunnelError):
+        seatunnel_core.run_job({"source": [{"plugin_name": "none"}], "sink": [{"plugin_name": "none"}]})
 
 
 def build_models(base):

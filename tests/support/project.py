@@ -14,7 +14,7 @@ import duckdb
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from tests.support.forks import run_module
 
 BIN = Path(sys.executable).parent

@@ -3,7 +3,7 @@
 import dagster as dg
 import pytest
 
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_dagster import build_definitions
 from seatunnel_dagster.assets import discovery
 from tests.connectors.cdc.mirror import ALL, STREAM, TABLE

@@ -3,7 +3,7 @@
 import pytest
 
 from seatunnel_connectors.cdc.mysql import binlog
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.runtime.coordinator.positions import measure_lag
 from seatunnel_core.service import open_ledger
 from tests.connectors.cdc.mirror import ALL, TABLE, advice_in

@@ -8,7 +8,7 @@ from confluent_kafka.admin import NewPartitions
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import RowKind
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from tests.connectors.kafka.jobs import (
     NO_RETRY,
     STREAM,

@@ -4,7 +4,7 @@ import pytest
 
 from seatunnel_core.cli.script_flags import translate
 from seatunnel_core.config.job import read_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 
 SHADED = "shade.identifier = base64"
 

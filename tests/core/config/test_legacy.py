@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from tests.support.line_server import LineServer
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.engines import worker
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.plan.rules.engines import engine_settings
 from seatunnel_core.plan.settings import Settings
 from tests.servers.base import need

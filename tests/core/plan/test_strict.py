@@ -3,7 +3,7 @@
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.plan.settings import Settings
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink
 

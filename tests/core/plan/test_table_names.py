@@ -4,7 +4,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.api import TableId
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.service import run_to_end
 from seatunnel_dagster import build_definitions

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.service import open_ledger
 from tests.support.project import parquet_sink, sqlite_sink, wait_until
 

@@ -4,7 +4,7 @@ import pytest
 
 from seatunnel_core import run_job
 from seatunnel_core.cli.state import show_state
-from seatunnel_core.plan.build.planner import plan_job
+from seatunnel_core.plan.building.planner import plan_job
 from tests.support.project import numbered, parquet_sink, watched
 
 ORDERS = "CREATE TABLE o (n INTEGER PRIMARY KEY, region TEXT)"

@@ -17,10 +17,10 @@ from seatunnel_core.config.block import Block
 from seatunnel_core.config.description import JobDescription
 from seatunnel_core.config.job import read_job
 from seatunnel_core.config.secrets import Secrets, SecretText
-from seatunnel_core.plan.build.per_table import PerTable, PerTableOptions
-from seatunnel_core.plan.build.registry import load_plugin
-from seatunnel_core.plan.build.validation import validate
-from seatunnel_core.plan.build.wiring import WIRING_KEYS, Node, WiringOptions, wire
+from seatunnel_core.plan.building.per_table import PerTable, PerTableOptions
+from seatunnel_core.plan.building.registry import load_plugin
+from seatunnel_core.plan.building.validation import validate
+from seatunnel_core.plan.building.wiring import WIRING_KEYS, Node, WiringOptions, wire
 from seatunnel_core.plan.options.env import EnvOptions
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.rejects import REJECTS, rejects_block, rejects_class

@@ -10,7 +10,7 @@ from typing import ClassVar
 from seatunnel_core.api import ConfigError, Options, option
 from seatunnel_core.api.errors import suggest
 from seatunnel_core.config.description import PluginBlock
-from seatunnel_core.plan.build.validation import validate
+from seatunnel_core.plan.building.validation import validate
 from seatunnel_core.plan.options.env import MAX_PARALLELISM
 
 
