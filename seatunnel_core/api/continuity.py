@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 
@@ -20,6 +20,10 @@ class Marker:
     def includes(self, scope: str, token: int, epoch: int) -> bool:
         """Whether a target with this marker holds that commit: it is this one, or an earlier one."""
         return self.scope == scope and (self.token, self.epoch) >= (token, epoch)
+
+    def is_among(self, held: Iterable[Marker]) -> bool:
+        """Whether a target with the markers `held` has this commit already."""
+        return any(marker.includes(self.scope, self.token, self.epoch) for marker in held)
 
 
 class Contents(enum.Enum):

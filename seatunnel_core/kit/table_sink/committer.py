@@ -1,0 +1,86 @@
+"""The committer of every table sink: it proves each target's load at the gate, and publishes it once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+from seatunnel_core.api import Json, SinkAggregatedCommitter, Transaction, TransientError, about_table
+from seatunnel_core.kit.continuity import Marker
+from seatunnel_core.kit.staging import StagingLostError
+from seatunnel_core.kit.table_sink.destination import Destination
+from seatunnel_core.kit.table_sink.loads import Load
+from seatunnel_core.kit.table_sink.planner import TableRules, TargetPlanner
+from seatunnel_core.kit.table_sink.targets import Target
+
+
+class TableCommitter(SinkAggregatedCommitter):
+    """Commits one epoch of one sink. Its targets are published one after another, and not all at once."""
+
+    def __init__(self, sink: TableRules[Any], transaction: Transaction) -> None:
+        self._sink = sink
+        self._transaction = transaction
+
+    def combine(self, infos: Sequence[Json]) -> Json:
+        marker, loads = self._marker(self._transaction.lineage), []
+        with closing(self._sink.connect()) as destination:
+            for target in TargetPlanner(self._sink, destination, self._transaction).all_targets():
+                load = self._load_for(target, infos)
+                if not (load.stages or load.creates or load.overwrites):
+                    continue
+                if self._is_published(destination, load, marker):  # or the commit would be passed over
+                    raise TransientError(
+                        f"{target.id} holds a later commit of this job than this run knows of."
+                    )
+                with about_table(target.table.id):
+                    prepared = destination.prepare(target, load)
+                if prepared:
+                    loads.append(prepared)
+            self._check_baselines(destination)
+        return self._sink.info_format.pack_loads(loads, marker) if loads else None
+
+    def commit(self, info: Json) -> None:
+        if info is None:
+            return
+        loads, lineage = self._sink.info_format.unpack_loads(info)
+        marker = self._marker(lineage)
+        with closing(self._sink.connect()) as destination:
+            for load in loads:
+                if not self._is_published(destination, load, marker):
+                    self._check_staged(destination, load)
+                    destination.publish(load, marker)
+
+    def _marker(self, lineage: str) -> Marker:
+        return Marker(self._transaction.scope, self._transaction.token, self._transaction.epoch, lineage)
+
+    def _load_for(self, target: Target[Any], infos: Sequence[Json]) -> Load:
+        found = (self._sink.info_format.unpack_stage(info, target.id) for info in infos)
+        stages = [stage for stage in found if stage]
+        # The values were fitted to these types, and the system might round them to others.
+        if any(stage.types != target.types for stage in stages):
+            raise TransientError(f"the columns of {target.id} changed during the load.")
+        return Load(target.id, target.types, target.key, target.creates, target.modes.overwrites, stages)
+
+    def _is_published(self, destination: Destination[Any], load: Load, marker: Marker) -> bool:
+        """The fence: whether the target's marker shows this commit, or a later one."""
+        if not self._sink.marks_every_commit:
+            return False
+        return marker.is_among(destination.read_markers(load.target, self._transaction) or ())
+
+    def _check_staged(self, destination: Destination[Any], load: Load) -> None:
+        if not self._sink.marks_every_commit:
+            return
+        present = set(destination.list_stages(f"{self._sink.stage_prefix}{self._transaction.name}"))
+        for stage in load.stages:
+            if stage.name not in present:
+                raise StagingLostError(load.target, stage.name)
+
+    def _check_baselines(self, destination: Destination[Any]) -> None:
+        for table in self._sink.tables:
+            baseline, target = self._transaction.baselines.get(str(table.id)), self._sink.locate(table)
+            if baseline and baseline != destination.fingerprint(target):
+                raise TransientError(
+                    f"the job reads and overwrites {target}, which another writer has changed since the run "
+                    "began. The overwrite would lose those changes."
+                )

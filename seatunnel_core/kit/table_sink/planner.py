@@ -1,0 +1,104 @@
+"""Works out each input table's target, from the sink's options and from what the system holds now."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Generic
+
+from seatunnel_core.api import ConfigError, Sink, Table, TableId, Transaction, about_table
+from seatunnel_core.api.plugin import OptionsT
+from seatunnel_core.kit.table_sink.destination import Destination
+from seatunnel_core.kit.table_sink.loads import InfoFormat
+from seatunnel_core.kit.table_sink.save_modes import SaveModes
+from seatunnel_core.kit.table_sink.targets import Target, types_to_create, types_to_write
+
+
+class TableRules(Sink[OptionsT]):
+    """The part of a TableSink that its author fills in. All of it but `connect` goes by the options alone."""
+
+    noun: ClassVar[str] = "table"
+    """What the system calls a target, for messages."""
+    key_option: ClassVar[str] = "primary_keys"
+    """The option that lists the key's columns."""
+    stage_prefix: ClassVar[str] = "_seatunnel_"
+    """Starts the name of every stage."""
+    targets_appear_by_writing: ClassVar[bool] = False
+    """Whether the system creates a missing target at the first write, so that IGNORE need not refuse it."""
+    marks_every_commit: ClassVar[bool] = True
+    """Whether `publish` always stores the marker in one atomic step with the rows.
+
+    If not, the kit cannot tell how far a commit got. `publish` is then called again after every crash, and
+    must by itself be safe to repeat, and raise StagingLostError.
+    """
+    info_format: ClassVar[InfoFormat] = InfoFormat()
+
+    @abstractmethod
+    def locate(self, table: Table) -> TableId:
+        """The id in the system of this table's target. Several tables may share one."""
+
+    @abstractmethod
+    def connect(self) -> Destination[OptionsT]:
+        """Open a connection. It must not create anything, since `seatunnel check --connect` calls it."""
+
+    def written_part(self, table: Table) -> Table:
+        """The table with only the columns that are written. By default that is all."""
+        return table
+
+    def key_of(self, table: Table) -> tuple[str, ...]:
+        """The columns by which this table's rows are replaced and deleted. There may be none."""
+        return tuple(getattr(self.options_for(table), self.key_option, ()))
+
+    def tables_to_load(self) -> list[Table]:
+        """The input tables that this run loads, and whose columns are known."""
+        return [table for table in self.tables if table.columns and table.id not in self.left_out]
+
+
+class TargetPlanner(Generic[OptionsT]):
+    """Finds the targets of one sink through one connection, and looks at each table's only once."""
+
+    def __init__(
+        self, sink: TableRules[OptionsT], destination: Destination[OptionsT], transaction: Transaction
+    ) -> None:
+        self._sink = sink
+        self._destination = destination
+        self._transaction = transaction
+        self._by_table: dict[TableId, Target[OptionsT]] = {}
+        self._by_id: dict[TableId, Target[OptionsT]] = {}
+
+    def target_of(self, table: Table) -> Target[OptionsT]:
+        """This table's target. Raises ConfigError if the save modes or its columns rule the load out."""
+        if table.id not in self._by_table:
+            with about_table(table.id):
+                target = self._plan(table)
+                self._check_shared(target, self._by_id.setdefault(target.id, target))
+            self._by_table[table.id] = target
+        return self._by_table[table.id]
+
+    def all_targets(self) -> list[Target[OptionsT]]:
+        """The targets of all the tables to load. Where tables share one, it comes once, as the first has it."""
+        for table in self._sink.tables_to_load():
+            self.target_of(table)
+        return list(self._by_id.values())
+
+    def _plan(self, table: Table) -> Target[OptionsT]:
+        sink, type_map = self._sink, self._destination.types
+        target_id, options = sink.locate(table), sink.options_for(table)
+        written, key = sink.written_part(table), sink.key_of(table)
+        modes = SaveModes.of(options, first_load=self._transaction.first_load)
+        found = self._destination.describe(target_id)
+        if found is None:
+            modes.check_missing(f"{sink.noun} {target_id}", appears_by_itself=sink.targets_appear_by_writing)
+        if type_map is None:
+            types = {}
+        elif found is None or modes.recreates:
+            types = types_to_create(type_map, written, key)
+        else:
+            types = types_to_write(type_map, written, target_id, found)
+        return Target(target_id, written, options, key, types, found is not None, self._transaction)
+
+    def _check_shared(self, target: Target[Any], first: Target[Any]) -> None:
+        if self._destination.types and (target.types, target.key) != (first.types, first.key):
+            raise ConfigError(
+                f"table {target.table.id} shares {target.id} with table {first.table.id}, but has other "
+                f"columns. Put ${{table_name}} in the {self._sink.noun}'s name."
+            )
