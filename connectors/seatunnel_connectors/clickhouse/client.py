@@ -22,8 +22,8 @@ from clickhouse_connect.driver import httputil
 from clickhouse_connect.driver.exceptions import Error, OperationalError
 from pydantic import SecretStr, field_validator
 
-from seatunnel_connectors.clickhouse.waiting import make_patient
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TransientError, option
+from seatunnel_core.kit.http.patience import make_patient
 from seatunnel_core.kit.options import TlsOptions
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"

@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from seatunnel_connectors.clickhouse.client import STALE, DeniedError, Server, literal, quoted
+from seatunnel_connectors.clickhouse.stage import insert_settings
 from seatunnel_connectors.clickhouse.target import BEGUN, CHUNK, ROW, Found, setting_of, window_of
-from seatunnel_connectors.clickhouse.writer import insert_settings
 from seatunnel_core.api import DataError
 
 # A repeated insert is recognised block by block, so a chunk has to make the same one block each time.

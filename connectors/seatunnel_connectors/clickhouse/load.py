@@ -13,6 +13,7 @@ from dataclasses import astuple, dataclass
 from seatunnel_connectors.clickhouse import claims
 from seatunnel_connectors.clickhouse.client import Server, literal, quoted
 from seatunnel_connectors.clickhouse.copies import Copier, Gauge
+from seatunnel_connectors.clickhouse.stage import insert_settings
 from seatunnel_connectors.clickhouse.target import (
     BEGUN,
     CHUNK,
@@ -24,7 +25,6 @@ from seatunnel_connectors.clickhouse.target import (
     find,
     setting_of,
 )
-from seatunnel_connectors.clickhouse.writer import insert_settings
 from seatunnel_core.api import ConfigError, DataError, RowKind, TransientError
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from seatunnel_connectors.clickhouse.client import DeniedError, Server, literal, quoted
+from seatunnel_connectors.clickhouse.stage import insert_settings
 from seatunnel_connectors.clickhouse.target import Found, find
-from seatunnel_connectors.clickhouse.writer import insert_settings
 from seatunnel_core.api import DataError, Json, SeaTunnelError, Transaction, TransientError
 from seatunnel_core.kit.continuity import Marker
 

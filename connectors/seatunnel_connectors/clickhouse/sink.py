@@ -12,8 +12,8 @@ from functools import cached_property
 from seatunnel_connectors.clickhouse import claims, load, markers
 from seatunnel_connectors.clickhouse.client import DeniedError, Server, literal, quoted
 from seatunnel_connectors.clickhouse.options import ClickhouseSinkOptions
+from seatunnel_connectors.clickhouse.stage import StagingWriter
 from seatunnel_connectors.clickhouse.target import STAGING, Found, Target, find, plan_target, written
-from seatunnel_connectors.clickhouse.writer import StagingWriter
 from seatunnel_core import api
 from seatunnel_core.api import ConfigError, DataSaveMode, Guarantee, Json, SchemaSaveMode, Table, Transaction
 from seatunnel_core.kit.continuity import Contents, TargetStatus

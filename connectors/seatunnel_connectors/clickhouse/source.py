@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.clickhouse.client import ClickhouseOptions, Server, quoted
 from seatunnel_connectors.clickhouse.types import Type, read_as
-from seatunnel_connectors.clickhouse.zones import to_wall_times
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Table, TableId, option
 from seatunnel_core.kit.arrays import as_lists, first_failure, regroup
 from seatunnel_core.kit.bad_rows import row_text
+from seatunnel_core.kit.time_zones import to_wall_times
 
 _OUT_OF_RANGE = (OverflowError, ValueError)
 # What the server makes of a time that has too many nanoseconds to count.

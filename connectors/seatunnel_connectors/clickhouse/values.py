@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.clickhouse.types import PLAIN, Type, unquoted
-from seatunnel_connectors.clickhouse.zones import to_instants
 from seatunnel_core.api import BadValueError, Column, convert
 from seatunnel_core.kit.arrays import as_lists, first_failure, regroup
+from seatunnel_core.kit.time_zones import to_instants
 
 _REFUSALS = (BadValueError, ValueError, OverflowError, pa.ArrowNotImplementedError)
 _UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"

@@ -7,8 +7,8 @@ import json
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.elasticsearch.mappings import holds_json
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
+from seatunnel_connectors.elasticsearch.types import holds_json
 from seatunnel_core.api import Batch, Column, convert
 from seatunnel_core.kit import keys
 from seatunnel_core.kit.json_text import render_json, render_objects

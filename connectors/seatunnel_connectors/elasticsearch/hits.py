@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.elasticsearch.mappings import holds_json
+from seatunnel_connectors.elasticsearch.types import holds_json
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, DataError, Table

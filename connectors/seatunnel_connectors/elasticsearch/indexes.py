@@ -8,8 +8,8 @@ from typing import Any
 
 from seatunnel_connectors.elasticsearch import markers
 from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
-from seatunnel_connectors.elasticsearch.mappings import mapping_for
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
+from seatunnel_connectors.elasticsearch.types import mapping_for
 from seatunnel_core.api import (
     ConfigError,
     DataError,

@@ -9,7 +9,7 @@ from functools import cached_property
 from seatunnel_connectors.elasticsearch import indexes, markers
 from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
-from seatunnel_connectors.elasticsearch.writer import ILLEGAL_NAME, BulkWriter
+from seatunnel_connectors.elasticsearch.stage import ILLEGAL_NAME, BulkWriter
 from seatunnel_core import api
 from seatunnel_core.api import ConfigError, DataSaveMode, Guarantee, Json, RowKind, SchemaSaveMode, Table
 from seatunnel_core.kit.continuity import Contents, TargetStatus, inspect_each

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from seatunnel_connectors.elasticsearch.client import Cluster, ClusterOptions, path, tolerating
 from seatunnel_connectors.elasticsearch.hits import WITH_VECTORS, Layout
-from seatunnel_connectors.elasticsearch.mappings import (
+from seatunnel_connectors.elasticsearch.scroll import scroll
+from seatunnel_connectors.elasticsearch.types import (
     column_for,
     date_formats,
     fields_in,
@@ -20,7 +21,6 @@ from seatunnel_connectors.elasticsearch.mappings import (
     not_kept,
     written_types,
 )
-from seatunnel_connectors.elasticsearch.scroll import scroll
 from seatunnel_core import api
 from seatunnel_core.api import Column, ConfigError, Table, TableId, option
 from seatunnel_core.kit.options import TypeOption

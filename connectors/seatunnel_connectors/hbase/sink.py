@@ -12,7 +12,8 @@ from typing import ClassVar, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.hbase import cell_sets, cells
+from seatunnel_connectors.hbase import cell_sets
+from seatunnel_connectors.hbase import types as cells
 from seatunnel_connectors.hbase.client import Gateway, HbaseOptions
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, RowKind, SchemaSaveMode, Table, option

@@ -10,7 +10,8 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from seatunnel_connectors.hbase import cell_sets, cells
+from seatunnel_connectors.hbase import cell_sets
+from seatunnel_connectors.hbase import types as cells
 from seatunnel_connectors.hbase.client import Gateway, HbaseOptions
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, Batch, ConfigError, Table, TableId, option
