@@ -1,4 +1,4 @@
-"""Between wall times and instants. Arrow knows no summer time after 2037, and ClickHouse does."""
+"""Converts between wall times and instants, also after 2037, where Arrow knows no summer time."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ _LATE = dt.datetime(2037, 12, 1)
 
 
 def to_wall_times(instants: pa.Array, zone: str) -> pa.Array:
+    """What the clocks of a zone show at these instants."""
     unit, rules = instants.type.unit, ZoneInfo(zone)
     in_utc = instants.cast(pa.timestamp(unit))
     if zone in _UTC:
@@ -23,7 +24,10 @@ def to_wall_times(instants: pa.Array, zone: str) -> pa.Array:
 
 
 def to_instants(walls: pa.Array, zone: str) -> pa.Array:
-    """The earlier, if there are two. Raises ValueError if a change of the clocks skips one."""
+    """The instants at which the clocks of a zone show these times: the earlier, if there are two.
+
+    Raises ValueError for a time that a change of the clocks skips.
+    """
     kind, rules = pa.timestamp(walls.type.unit, "UTC"), ZoneInfo(zone)
     if zone in _UTC:
         return walls.cast(kind)

@@ -1,4 +1,4 @@
-"""One class, so that one worker runs it all and the engine starts once."""
+"""The Clickhouse source and sink, on the embedded engine chDB."""
 
 import datetime as dt
 import itertools
@@ -314,7 +314,7 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
         """The embedded engine has no Keeper, so a plain table stands in for one that is replicated."""
         with copy_cut_short(db, project, is_copied=True) as job:
             db.sql("INSERT INTO $.t VALUES (2, 'other')")
-            monkeypatch.setattr("seatunnel_connectors.clickhouse.target.Found.is_local_tree", False)
+            monkeypatch.setattr("seatunnel_connectors.clickhouse.target.TableInfo.is_local_tree", False)
             [(stage, comment)] = db.sql(
                 "SELECT name, comment FROM system.tables WHERE database = '$' AND comment != ''"
             )
@@ -482,7 +482,7 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
             with pytest.raises(SeaTunnelError, match="cannot reach"):
                 run_job(job)
             db.sql(*(f"DROP TABLE $.{name}" for name in db.tables()))
-            with pytest.raises(SeaTunnelError, match="are gone"):
+            with pytest.raises(SeaTunnelError, match="have vanished"):
                 run_job(job)
 
     @pytest.mark.parametrize(
@@ -543,7 +543,11 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
             (f"(id Int64, nam String) {TREE}", "", "Did you mean 'nam'?"),
             ("(id Int64, name String) ENGINE = Memory", "", "Set is_exactly_once = false"),
             ("(id Int64, name String) ENGINE = Memory", "primary_key = id", "cannot be changed by key"),
-            (f"{TREE} AS SELECT 1 AS id, 'a' AS name", "data_save_mode = ERROR_WHEN_DATA_EXISTS", "has rows"),
+            (
+                f"{TREE} AS SELECT 1 AS id, 'a' AS name",
+                "data_save_mode = ERROR_WHEN_DATA_EXISTS",
+                "already holds data",
+            ),
             (None, "sharding_key = id", "not supported"),
         ],
     )

@@ -1,4 +1,4 @@
-"""A class for each server, so that it starts once. Elasticsearch has only the tests that need it."""
+"""The Elasticsearch source and sink, on OpenSearch. Elasticsearch itself has only the tests that need it."""
 
 import datetime as dt
 import itertools
@@ -479,7 +479,7 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
             with pytest.raises(SeaTunnelError, match="cannot reach"):
                 run_job(job)
             server.rest("DELETE", f"/{next(iter(stages(server)))}")
-            with pytest.raises(SeaTunnelError, match="are gone"):
+            with pytest.raises(SeaTunnelError, match="have vanished"):
                 run_job(job)
 
     @pytest.mark.parametrize(
@@ -530,7 +530,7 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
             named("1, a"), index.block("schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST")
         )
         index.create({}, {"id": 1})
-        assert "has documents" in project.error(
+        assert "already holds data" in project.error(
             named("1, a"), index.block("data_save_mode = ERROR_WHEN_DATA_EXISTS")
         )
         authority, certificate = write_certificates(project.folder)

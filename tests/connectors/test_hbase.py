@@ -1,4 +1,4 @@
-"""One class, so that one worker runs it all and HBase starts once."""
+"""The Hbase source and sink, on HBase and its REST gateway."""
 
 import itertools
 import json

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import time
 
-from seatunnel_connectors.clickhouse.client import Server, literal, quoted
+from seatunnel_connectors.clickhouse.client import Client, literal, quoted
 from seatunnel_connectors.clickhouse.target import STAGING, find
 from seatunnel_core.api import TransientError
 
@@ -16,9 +16,10 @@ PREFIX = f"{STAGING}replacing_"
 _WAIT_SECONDS = 30
 
 
-def take(server: Server, database: str, table: str, stage: str) -> None:
-    name, deadline = _name(table), time.monotonic() + min(_WAIT_SECONDS, server.timeout_seconds)
-    while not (claim := find(server, database, name)) or claim.comment != stage:
+def take(client: Client, database: str, table: str, stage: str) -> None:
+    """Claim a table for the load in this stage. Waits a while if another load has it."""
+    name, deadline = _name(table), time.monotonic() + min(_WAIT_SECONDS, client.timeout_seconds)
+    while not (claim := find(client, database, name)) or claim.comment != stage:
         if time.monotonic() > deadline and claim:
             raise TransientError(
                 f"another job is replacing the rows of {database}.{table}, from {claim.comment}. If it has "
@@ -29,12 +30,13 @@ def take(server: Server, database: str, table: str, stage: str) -> None:
             time.sleep(0.2)
         else:
             shape = f"(n UInt8) ENGINE = Null COMMENT {literal(stage)}"
-            server.run(f"CREATE TABLE IF NOT EXISTS {quoted(database, name)} {shape}")
+            client.run(f"CREATE TABLE IF NOT EXISTS {quoted(database, name)} {shape}")
 
 
-def release(server: Server, database: str, table: str, stage: str) -> None:
-    if (claim := find(server, database, _name(table))) and claim.comment == stage:
-        server.run(f"DROP TABLE IF EXISTS {quoted(database, _name(table))}")
+def release(client: Client, database: str, table: str, stage: str) -> None:
+    """Give up the claim, if the load in this stage has it."""
+    if (claim := find(client, database, _name(table))) and claim.comment == stage:
+        client.run(f"DROP TABLE IF EXISTS {quoted(database, _name(table))}")
 
 
 def _name(table: str) -> str:

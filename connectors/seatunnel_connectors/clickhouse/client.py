@@ -1,4 +1,4 @@
-"""The options that the Clickhouse source and sink share, and their connection."""
+"""The connection to ClickHouse, the quoting of its SQL, and the words for its errors."""
 
 from __future__ import annotations
 
@@ -11,20 +11,19 @@ import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, BinaryIO, ClassVar
-from urllib.parse import quote, urlsplit
-from zoneinfo import ZoneInfo
+from typing import Any, BinaryIO
+from urllib.parse import urlsplit
+from uuid import uuid4
 
 import clickhouse_connect
 import pyarrow as pa
 import urllib3
 from clickhouse_connect.driver import httputil
 from clickhouse_connect.driver.exceptions import Error, OperationalError
-from pydantic import SecretStr, field_validator
 
-from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TransientError, option
+from seatunnel_connectors.clickhouse.options import ClickhouseOptions
+from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, TransientError
 from seatunnel_core.kit.http.patience import make_patient
-from seatunnel_core.kit.options import TlsOptions
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _BAD_LOGIN = {192, 193, 194, 516}
@@ -41,68 +40,13 @@ STALE = "this replica lacks some of the staged rows"
 logging.getLogger("clickhouse_connect").addHandler(logging.NullHandler())
 
 
-class ClickhouseOptions(TlsOptions):
-    aliases: ClassVar = {
-        "clickhouse.config.ssl": "tls",
-        "clickhouse.ssl": "tls",
-        "clickhouse.socket_timeout": "socket_timeout_ms",
-    }
-
-    host: str = option(
-        doc="`host:port` of the HTTP interface. Of several, with commas, the first that answers."
-    )
-    database: str = option("default", min_length=1, doc="The database.")
-    username: str = option("default", doc="The user.")
-    password: SecretStr | None = option(None, doc="The password.")
-    tls: bool = option(False, doc="Connect with TLS. So does a host that starts with `https://`.")
-    server_time_zone: str | None = option(
-        None, doc="The zone of a DateTime column that names none. The default is the server's."
-    )
-    config: dict[str, str] = option(
-        {},
-        key="clickhouse.config",
-        doc="Settings for each query. `ssl` and `socket_timeout` are understood too.",
-    )
-    socket_timeout_ms: int = option(
-        300_000, ge=1, doc="How long the server may stay silent, unless it says that the query is running."
-    )
-
-    @field_validator("host")
-    @classmethod
-    def _are_addresses(cls, hosts: str) -> str:
-        form = r"\s*(https?://)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?/?\s*"
-        if "${" not in hosts and not all(re.fullmatch(form, host) for host in hosts.split(",")):
-            raise ValueError("write it as host:port, with commas between several")
-        return hosts
-
-    @field_validator("server_time_zone")
-    @classmethod
-    def _is_a_zone(cls, zone: str) -> str:
-        try:
-            return ZoneInfo(zone).key
-        except (KeyError, OSError):
-            raise ValueError("it must name a time zone, such as Europe/Paris") from None
-
-    @property
-    def urls(self) -> list[str]:
-        scheme = "https" if self.tls or self.config.get("ssl") == "true" else "http"
-        hosts = (host.strip().rstrip("/") for host in self.host.split(","))
-        urls = (host if "://" in host else f"{scheme}://{host}" for host in hosts)
-        return [
-            u if re.search(r":\d+$", u) else f"{u}:{8443 if u.startswith('https') else 8123}" for u in urls
-        ]
-
-    def dataset(self, database: str, table: str) -> Dataset:
-        server = min(self.urls).partition("://")[2].lower()
-        uri = f"clickhouse://{server}/{quote(database, safe='')}/{quote(table, safe='')}"
-        return Dataset(uri, (database, table), ("clickhouse",), table_name=f"{database}.{table}")
-
-
 def quoted(*names: str) -> str:
+    """A name, or a database's and a table's, as an identifier in SQL."""
     return ".".join(f"`{_escaped(name)}`" for name in names)
 
 
 def literal(text: str) -> str:
+    """Text as a string in SQL."""
     return f"'{_escaped(text)}'"
 
 
@@ -110,12 +54,18 @@ def _escaped(text: str) -> str:
     return re.sub(r"[`'\\\x00-\x1f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+def insert_settings(token: str | None = None) -> dict[str, object]:
+    """The settings of an insert. It needs a token, or the server drops a block that resembles another."""
+    token = token or uuid4().hex
+    return {"insert_deduplication_token": token, "async_insert": 0, "max_partitions_per_insert_block": 0}
+
+
 class DeniedError(SeaTunnelError):
     """The user lacks a right."""
 
 
 class _Body:
-    """Arrow takes the end of its input for the end of a stream, even with no mark that says so."""
+    """A reply that notes if it runs dry, which Arrow would take for the proper end of a stream."""
 
     closed = ran_dry = False
 
@@ -128,35 +78,37 @@ class _Body:
         return data
 
 
-class Server:
-    """Connects when it is first used, and again after a lost connection. Threads may share it."""
+class Client:
+    """Sends SQL to a server.
+
+    It connects when first used and after a lost connection. Threads may share it.
+    """
 
     def __init__(
-        self,
-        options: ClickhouseOptions,
-        job: JobContext,
-        url: str | None = None,
-        *,
-        reads_own_writes: bool = False,
+        self, options: ClickhouseOptions, job: JobContext, *, reads_own_writes: bool = False
     ) -> None:
         self._reads_own_writes = reads_own_writes
         self._options = options
         self._job = job
-        self._urls = [url] if url else options.urls
-        self._client: Any = None
-        self.url = self._urls[0]
+        self.urls = options.urls
+        self._driver: Any = None
+        self.url = self.urls[0]
 
     def run(self, statement: str, **settings: object) -> None:
+        """Run a statement with these settings."""
         with self._explained():
             self._connected().raw_query(statement, settings=settings, use_database=False)
 
     def remove(self, statement: str, **settings: object) -> None:
-        """Lifts the limit on what may be dropped, if that is allowed: a replaced table can be of any size."""
+        """Run a statement that drops data, with the limit on a dropped table's size lifted if that is
+        allowed.
+        """
         with self._explained():
             limit = self._connected().server_settings.get("max_table_size_to_drop")
         self.run(statement, **settings, **({limit.name: 0} if limit and not limit.readonly else {}))
 
     def rows(self, query: str) -> list[list[Any]]:
+        """The rows of a small query, as JSON has them."""
         with self._explained():
             reply = self._connected().raw_query(query, fmt="JSONCompactEachRow", use_database=False)
         return [json.loads(line) for line in reply.splitlines()]
@@ -170,6 +122,7 @@ class Server:
         return [(column["name"], column["type"]) for column in map(json.loads, reply.splitlines())]
 
     def stream(self, query: str) -> Iterator[pa.RecordBatch]:
+        """The rows of a query of any size. Raises TransientError if the answer breaks off."""
         settings = {"database": self._options.database}
         with (
             self._explained(),
@@ -186,6 +139,7 @@ class Server:
             )
 
     def insert(self, table: str, data: pa.Table, **settings: object) -> None:
+        """Add rows to a table whose name is already quoted. They are sent once, whatever happens."""
         statement = f"INSERT INTO {table} ({', '.join(map(quoted, data.column_names))}) FORMAT ArrowStream\n"
         messages = (memoryview(part.serialize()) for part in (data.schema, *data.to_batches()))
         # As an iterator, also because the driver would send bytes again after a lost reply.
@@ -194,24 +148,26 @@ class Server:
             self._connected().raw_insert(insert_block=body, settings=settings)
 
     def time_zone(self) -> str:
+        """The zone of a DateTime column that names none."""
         return self._options.server_time_zone or self.rows("SELECT timezone()")[0][0]
 
     def _connected(self) -> Any:
-        if client := self._client:
+        if client := self._driver:
             return client
-        for url in self._urls[:-1]:
+        for url in self.urls[:-1]:
             with suppress(OperationalError):
                 return self._connect(url)
-        return self._connect(self._urls[-1])
+        return self._connect(self.urls[-1])
 
     @property
     def timeout_seconds(self) -> float:
+        """How long the server may stay silent."""
         given = self._options.config.get("socket_timeout", "")
         return (int(given) if given.isdecimal() else self._options.socket_timeout_ms) / 1000
 
     def _connect(self, url: str) -> Any:
         self.url, pools = url, self._pools(url)
-        make_patient(pools, partial(self._is_running, url))
+        make_patient(pools, "query_id", partial(self._is_running, url))
         client = self._open(url, pools)
         # Behind a load balancer, as in ClickHouse Cloud, each request may reach another replica.
         setting = (
@@ -219,7 +175,7 @@ class Server:
         )
         if setting and not setting.readonly and setting.name not in self._options.config:
             client.set_client_setting(setting.name, 1)
-        self._client = client
+        self._driver = client
         return client
 
     def _is_running(self, url: str, query_id: str) -> bool:
@@ -284,7 +240,7 @@ class Server:
         if code in _MAY_PASS or re.search("HTTP status (429|50[234])", text):
             return TransientError(f"{message} Check the server.")
         if code is None and isinstance(error, OperationalError):
-            self._client = None
+            self._driver = None
             cause: BaseException = error
             while inner := cause.__cause__ or cause.__context__:
                 cause = inner

@@ -10,9 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from seatunnel_connectors.clickhouse.client import STALE, DeniedError, Server, literal, quoted
-from seatunnel_connectors.clickhouse.stage import insert_settings
-from seatunnel_connectors.clickhouse.target import BEGUN, CHUNK, ROW, Found, setting_of, window_of
+from seatunnel_connectors.clickhouse.client import (
+    STALE,
+    Client,
+    DeniedError,
+    insert_settings,
+    literal,
+    quoted,
+)
+from seatunnel_connectors.clickhouse.target import BEGUN, CHUNK, ROW, TableInfo
 from seatunnel_core.api import DataError
 
 # A repeated insert is recognised block by block, so a chunk has to make the same one block each time.
@@ -30,18 +36,21 @@ class Gauge:
 
 @dataclass(frozen=True)
 class Copier:
-    server: Server
+    """Copies the chunks of one stage into one table."""
+
+    client: Client
     database: str
     table: str
-    found: Found
+    found: TableInfo
     stage: str
     columns: Sequence[str]
 
     def copy(self, chunk: str, rows: int, *, deduplicates: bool) -> None:
+        """Insert one chunk, which has that many rows, as one block."""
         columns = ", ".join(map(quoted, self.columns))
         # In the same statement, since the next one may reach another replica.
         is_whole = f"(SELECT throwIf(count() != {rows}, {literal(STALE)}) {self._from(chunk)}) = 0"
-        self.server.run(
+        self.client.run(
             f"INSERT INTO {quoted(self.database, self.table)} ({columns}) "
             f"SELECT {columns} {self._from(chunk)} AND {is_whole} ORDER BY {ROW}",
             # Behind another engine, a second try may spread its rows in another way. It gets a new token.
@@ -53,6 +62,7 @@ class Copier:
         )
 
     def gauge(self) -> Gauge:
+        """Measure the table now, so that a later run can tell what has happened to it since."""
         rows = inserts = 0
         with suppress(DeniedError):
             rows = self._number(f"SELECT count() FROM {quoted(self.database, self.table)}")
@@ -67,9 +77,9 @@ class Copier:
     def check_repeat(self, chunk: str, rows: int, before: Gauge) -> None:
         """Raise unless the chunk is certain to be there once after another copy. `before` is of the first."""
         now = self.gauge()
-        is_remembered = now.inserts - before.inserts <= window_of(self.server, self.found)
+        is_remembered = now.inserts - before.inserts <= self.found.window(self.client)
         if not self.found.is_local_tree:
-            seconds = setting_of(self.server, self.found, "replicated_deduplication_window_seconds")
+            seconds = self.found.setting(self.client, "replicated_deduplication_window_seconds")
             is_remembered &= now.seconds - before.seconds < int(seconds)
         has_no_other_writer = now.rows and now.rows - before.rows in (0, rows)
         if is_remembered or (
@@ -88,11 +98,11 @@ class Copier:
         row = f"cityHash64(toString(tuple({', '.join(map(quoted, self.columns))})))"
         alike = f"{row} IN (SELECT {row} {self._from(chunk)})"
         return bool(
-            self.server.rows(f"SELECT 1 FROM {quoted(self.database, self.table)} WHERE {alike} LIMIT 1")
+            self.client.rows(f"SELECT 1 FROM {quoted(self.database, self.table)} WHERE {alike} LIMIT 1")
         )
 
     def _from(self, chunk: str) -> str:
         return f"FROM {quoted(self.database, self.stage)} WHERE {CHUNK} = {int(chunk)}"
 
     def _number(self, query: str) -> int:
-        return int(self.server.rows(query)[0][0])
+        return int(self.client.rows(query)[0][0])

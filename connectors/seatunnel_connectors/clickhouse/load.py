@@ -11,26 +11,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 from seatunnel_connectors.clickhouse import claims
-from seatunnel_connectors.clickhouse.client import Server, literal, quoted
+from seatunnel_connectors.clickhouse.client import Client, insert_settings, literal, quoted
 from seatunnel_connectors.clickhouse.copies import Copier, Gauge
-from seatunnel_connectors.clickhouse.stage import insert_settings
 from seatunnel_connectors.clickhouse.target import (
     BEGUN,
     CHUNK,
     CHUNK_ROWS,
     KIND,
     ROW,
-    Found,
-    Target,
+    Route,
+    TableInfo,
     find,
-    setting_of,
 )
 from seatunnel_core.api import ConfigError, DataError, RowKind, TransientError
+from seatunnel_core.kit.staging import StagingLostError
+from seatunnel_core.kit.table_sink import Staged
 
 
 @dataclass
-class Load:
-    """Plain data, for the commit info."""
+class Publication:
+    """How one stage gets into its table, as plain data for the commit info."""
 
     database: str
     table: str
@@ -48,43 +48,44 @@ class Load:
     may_repeat: bool = False
 
 
-def prepare(server: Server, target: Target, name: str, stages: Mapping[str, int | None]) -> Load:
-    """Gathers the writers' stages in one table, called `name`. Each comes with the rows sent to it."""
-    options, columns = target.options, ", ".join(map(quoted, target.types))
-    load = Load(options.database, options.table, name, deduplicates=target.window > 0)
+def prepare(route: Route, name: str, stages: Sequence[Staged]) -> Publication:
+    """Gather the writers' stages in one table, called `name`, and work out how it is published."""
+    client, options, target = route.client, route.options, route.target
+    load = Publication(options.database, options.table, name, deduplicates=route.window > 0)
     load.may_repeat = not options.is_exactly_once
-    target.create_stage(server, name, as_log=not target.takes_parts)
-    gathered = next(iter(stages), name) if options.primary_key else name
-    for stage in (stage for stage in stages if stage != gathered):
-        _move(server, target.beside(stage), target.beside(gathered))
-    load.partitions = _partitions(server, target.beside(gathered))
-    if None not in stages.values():
-        sent = sum(rows or 0 for rows in stages.values())
-        _check_count(load, _find(server, load, gathered), sum(load.partitions.values()), sent)
+    route.create_stage(name, as_log=not route.moves_parts)
+    gathered = stages[0].name if stages and target.key else name
+    for stage in stages:
+        if stage.name != gathered:
+            _move(client, route.beside(stage.name), route.beside(gathered))
+    load.partitions = _partitions(client, route.beside(gathered))
+    if all(stage.details is not None for stage in stages):  # version 1 has no counts
+        sent = sum(stage.details for stage in stages)
+        _check_count(load, _find(client, load, gathered), sum(load.partitions.values()), sent)
     if gathered != name:
-        load.clear = _reduce(server, target, target.beside(gathered), target.beside(name))
-        load.partitions = _partitions(server, target.beside(name))
-    if not target.takes_parts:
+        load.clear = _reduce(route, route.beside(gathered), route.beside(name))
+        load.partitions = _partitions(client, route.beside(name))
+    if route.found and not route.moves_parts:
         load.copied = list(target.types)
         if options.is_exactly_once:
-            _check_window(server, target, target.beside(name))
-        if target.found and " CONSTRAINT " in target.found.statement:
-            trial = target.beside(f"{name}_trial")
-            server.run(f"CREATE TABLE {trial} {target.shape} ENGINE = Null")
-            server.run(f"INSERT INTO {trial} ({columns}) SELECT {columns} FROM {target.beside(name)}")
-    staged = find(server, options.database, name)
-    if target.overwrites and target.takes_parts and staged and staged.uuid.strip("0-"):
+            _check_window(route, route.found, route.beside(name))
+        if " CONSTRAINT " in route.found.statement:
+            trial, columns = route.beside(f"{name}_trial"), ", ".join(map(quoted, target.types))
+            client.run(f"CREATE TABLE {trial} {route.shape} ENGINE = Null")
+            client.run(f"INSERT INTO {trial} ({columns}) SELECT {columns} FROM {route.beside(name)}")
+    staged = find(client, options.database, name)
+    if target.modes.overwrites and route.moves_parts and staged and staged.uuid.strip("0-"):
         load.swap = staged.uuid
         return load
-    if target.found is None:
-        load.create = f"CREATE TABLE IF NOT EXISTS {target.name} {target.shape}"
-    if target.overwrites:
-        load.clear = f"TRUNCATE TABLE {target.name}"
+    if route.found is None:
+        load.create = f"CREATE TABLE IF NOT EXISTS {route.name} {route.shape}"
+    if target.modes.overwrites:
+        load.clear = f"TRUNCATE TABLE {route.name}"
     return load
 
 
-def _check_count(load: Load, stage: Found, held: int, sent: int) -> None:
-    """An engine that folds rows together leaves fewer. Only some of them can leave none."""
+def _check_count(load: Publication, stage: TableInfo, held: int, sent: int) -> None:
+    """Raise unless a stage holds the rows that were sent, as far as an engine that folds rows can show."""
     keeps_some = "Replacing" in stage.engine and " TTL " not in stage.statement
     if held > sent or (held < sent and (stage.keeps_every_row or (keeps_some and not held))):
         raise TransientError(
@@ -93,136 +94,128 @@ def _check_count(load: Load, stage: Found, held: int, sent: int) -> None:
         )
 
 
-def _check_window(server: Server, target: Target, stage: str) -> None:
-    """A chunk counts as one insert for each partition that it reaches, and all must be remembered."""
-    options = target.options
-    where = f"database = {literal(options.database)} AND table = {literal(options.table)}"
-    used = {
-        name
-        for (name,) in server.rows(f"SELECT name FROM system.columns WHERE {where} AND is_in_partition_key")
-    }
-    if not (target.found and used and used <= target.types.keys()):
+def _check_window(route: Route, found: TableInfo, stage: str) -> None:
+    """Raise unless the table remembers a whole chunk, which is one insert for each of its partitions."""
+    where = f"database = {literal(route.options.database)} AND table = {literal(route.options.table)}"
+    used = route.client.rows(f"SELECT name FROM system.columns WHERE {where} AND is_in_partition_key")
+    if not (used and all(name in route.target.types for (name,) in used)):
         return
-    counts = f"SELECT uniqExact({target.found.partition_key}) AS n FROM {stage} GROUP BY {CHUNK}"
-    if (reached := int(server.rows(f"SELECT max(n) FROM ({counts})")[0][0])) > target.window:
+    counts = f"SELECT uniqExact({found.partition_key}) AS n FROM {stage} GROUP BY {CHUNK}"
+    if (reached := int(route.client.rows(f"SELECT max(n) FROM ({counts})")[0][0])) > route.window:
         raise ConfigError(
-            f"one insert would reach {reached} partitions of {options.database}.{options.table}, which "
-            f"remembers {target.window}, so a crash could repeat rows. "
-            f"Raise its {target.found.window_setting}.",
+            f"one insert would reach {reached} partitions of {route.target.id}, which remembers "
+            f"{route.window}, so a crash could repeat rows. Raise its {found.window_setting}.",
             option="table",
         )
 
 
-def _reduce(server: Server, target: Target, changes: str, ready: str) -> str | None:
-    """Keeps the last row of each key. Returns the statement that deletes the old ones, if there are any."""
-    options = target.options
-    key, columns = ", ".join(map(quoted, options.primary_key)), ", ".join(map(quoted, target.types))
+def _reduce(route: Route, changes: str, ready: str) -> str | None:
+    """Keep the last row of each key. Returns the statement that deletes the old ones, if there are any."""
+    key, columns = ", ".join(map(quoted, route.target.key)), ", ".join(map(quoted, route.target.types))
     last = f"SELECT {columns}, {KIND} FROM {changes} ORDER BY {CHUNK} DESC, {ROW} DESC LIMIT 1 BY {key}"
     rows = f"SELECT {columns} FROM ({last}) WHERE {KIND} IN ({RowKind.INSERT:d}, {RowKind.UPDATE_AFTER:d})"
-    if not target.takes_parts:
+    if not route.moves_parts:
         rows = f"SELECT *, intDiv(rowNumberInAllBlocks() AS {ROW}, {CHUNK_ROWS}), {ROW} FROM ({rows})"
         columns += f", {CHUNK}, {ROW}"
-    server.run(f"INSERT INTO {ready} ({columns}) {rows}", **insert_settings())
-    replacing = "" if options.support_upsert else f" WHERE {KIND} != {RowKind.INSERT:d}"
+    route.client.run(f"INSERT INTO {ready} ({columns}) {rows}", **insert_settings())
+    replacing = "" if route.options.support_upsert else f" WHERE {KIND} != {RowKind.INSERT:d}"
     replaced = f"WHERE ({key}) IN (SELECT {key} FROM {changes}{replacing})"
-    if target.overwrites or not (
-        target.found and server.rows(f"SELECT 1 FROM {target.name} {replaced} LIMIT 1")
-    ):
+    keeps_old_rows = route.found and not route.target.modes.overwrites
+    if not (keeps_old_rows and route.client.rows(f"SELECT 1 FROM {route.name} {replaced} LIMIT 1")):
         return None
-    if options.allow_experimental_lightweight_delete:
-        return f"DELETE FROM {target.name} {replaced}"
-    return f"ALTER TABLE {target.name} DELETE {replaced}"
+    if route.options.allow_experimental_lightweight_delete:
+        return f"DELETE FROM {route.name} {replaced}"
+    return f"ALTER TABLE {route.name} DELETE {replaced}"
 
 
-def publish(server: Server, load: Load) -> None:
-    found = find(server, load.database, load.table)
+def publish(client: Client, load: Publication) -> None:
+    """Take the stage's rows into the table, going on from wherever an earlier try has stopped."""
+    found = find(client, load.database, load.table)
     if found and found.uuid == load.swap:
         return
-    staged, stage = _find(server, load, load.stage), quoted(load.database, load.stage)
+    staged, stage = _find(client, load, load.stage), quoted(load.database, load.stage)
     if load.swap and staged.uuid != load.swap:
         return  # it was exchanged, and another load has replaced it since
     replaces = (load.clear or "").startswith("TRUNCATE")
-    held = _partitions(server, stage)
+    held = _partitions(client, stage)
     if load.swap or not staged.comment.startswith(BEGUN):
         if load.partitions is not None:
             _check_count(load, staged, sum(held.values()), sum(load.partitions.values()))
         if load.swap:
-            _exchange(server, load, exists=found is not None)
+            _exchange(client, load, exists=found is not None)
             return
         if replaces:
-            claims.take(server, load.database, load.table, load.stage)
+            claims.take(client, load.database, load.table, load.stage)
         if load.create:
-            server.run(load.create)
+            client.run(load.create)
         if load.clear:
-            clear = _allowed(server, load, load.clear, found)
-            server.remove(clear, mutations_sync=2, alter_sync=2, allow_nondeterministic_mutations=1)
-        _note(server, load)
+            clear = _allowed(client, load, load.clear, found)
+            client.remove(clear, mutations_sync=2, alter_sync=2, allow_nondeterministic_mutations=1)
+        _note(client, load)
     if load.copied is None:
-        _move(server, stage, quoted(load.database, load.table), [*(load.partitions or held)])
+        _move(client, stage, quoted(load.database, load.table), [*(load.partitions or held)])
     elif held:
-        _copy(server, load, held, staged.comment)
-    if left := sum(_partitions(server, stage).values()):
+        _copy(client, load, held, staged.comment)
+    if left := sum(_partitions(client, stage).values()):
         raise TransientError(
             f"{left} rows for {load.database}.{load.table} are still in {load.stage} after the commit. "
             "Check that `host` is one server."
         )
     if replaces:
-        claims.release(server, load.database, load.table, load.stage)
+        claims.release(client, load.database, load.table, load.stage)
 
 
-def _find(server: Server, load: Load, stage: str) -> Found:
-    if not (found := find(server, load.database, stage)):
-        raise DataError(
-            f"the rows for {load.database}.{load.table} were staged in {stage}, and are gone. "
-            "Run `seatunnel state recover --abandon` to load them again."
-        )
+def _find(client: Client, load: Publication, stage: str) -> TableInfo:
+    if not (found := find(client, load.database, stage)):
+        raise StagingLostError(f"{load.database}.{load.table}", stage)
     return found
 
 
-def _exchange(server: Server, load: Load, *, exists: bool) -> None:
-    """Never a rename: that fails if a rival was quicker, and leaves no stage to say that it was done."""
+def _exchange(client: Client, load: Publication, *, exists: bool) -> None:
+    """Swap the stage and the table. A rename would fail after a rival, and leave no sign that it was done."""
     table, stage = quoted(load.database, load.table), quoted(load.database, load.stage)
     if not exists:
-        server.run(f"CREATE TABLE IF NOT EXISTS {table} AS {stage}")
-    server.run(f"EXCHANGE TABLES {stage} AND {table}")
+        client.run(f"CREATE TABLE IF NOT EXISTS {table} AS {stage}")
+    client.run(f"EXCHANGE TABLES {stage} AND {table}")
 
 
-def _allowed(server: Server, load: Load, clear: str, found: Found | None) -> str:
-    """By default a table with a projection refuses a lightweight delete. It takes a mutation."""
+def _allowed(client: Client, load: Publication, clear: str, found: TableInfo | None) -> str:
+    """The statement that clears old rows, as a mutation if a projection forbids a lightweight delete."""
     table = quoted(load.database, load.table)
     if not (found and " PROJECTION " in found.statement and clear.startswith(f"DELETE FROM {table} ")):
         return clear
-    if setting_of(server, found, "lightweight_mutation_projection_mode") in ("drop", "rebuild"):
+    if found.setting(client, "lightweight_mutation_projection_mode") in ("drop", "rebuild"):
         return clear
     return f"ALTER TABLE {table} DELETE{clear.removeprefix(f'DELETE FROM {table}')}"
 
 
-def _copy(server: Server, load: Load, held: Mapping[str, int], comment: str) -> None:
-    if not (found := find(server, load.database, load.table)):
+def _copy(client: Client, load: Publication, held: Mapping[str, int], comment: str) -> None:
+    if not (found := find(client, load.database, load.table)):
         raise DataError(f"{load.database}.{load.table} is gone. Create it again.")
-    copier = Copier(server, load.database, load.table, found, load.stage, load.copied or ())
+    copier = Copier(client, load.database, load.table, found, load.stage, load.copied or ())
     progress = comment.removeprefix(BEGUN).split() if comment.startswith(BEGUN) else []
     for chunk in sorted(held, key=int):
         rows = (load.partitions or held)[chunk]
         if progress[:1] == [chunk]:
             copier.check_repeat(chunk, rows, Gauge(*map(int, progress[1:])))
         elif load.deduplicates and not load.may_repeat:
-            _note(server, load, chunk, *astuple(copier.gauge()))
+            _note(client, load, chunk, *astuple(copier.gauge()))
         copier.copy(chunk, rows, deduplicates=load.deduplicates)
-        server.run(f"ALTER TABLE {quoted(load.database, load.stage)} DROP PARTITION ID {literal(chunk)}")
+        client.run(f"ALTER TABLE {quoted(load.database, load.stage)} DROP PARTITION ID {literal(chunk)}")
 
 
-def _note(server: Server, load: Load, *progress: object) -> None:
+def _note(client: Client, load: Publication, *progress: object) -> None:
+    """Record in the stage's comment how far publishing has got."""
     comment = " ".join(map(str, (BEGUN, *progress)))
-    server.run(f"ALTER TABLE {quoted(load.database, load.stage)} MODIFY COMMENT {literal(comment)}")
+    client.run(f"ALTER TABLE {quoted(load.database, load.stage)} MODIFY COMMENT {literal(comment)}")
 
 
-def _move(server: Server, stage: str, table: str, partitions: Sequence[str] = ()) -> None:
-    for partition in partitions or _partitions(server, stage):
-        server.run(f"ALTER TABLE {stage} MOVE PARTITION ID {literal(partition)} TO TABLE {table}")
+def _move(client: Client, stage: str, table: str, partitions: Sequence[str] = ()) -> None:
+    for partition in partitions or _partitions(client, stage):
+        client.run(f"ALTER TABLE {stage} MOVE PARTITION ID {literal(partition)} TO TABLE {table}")
 
 
-def _partitions(server: Server, table: str) -> dict[str, int]:
-    """The rows in each."""
+def _partitions(client: Client, table: str) -> dict[str, int]:
+    """The number of rows in each partition."""
     query = f"SELECT _partition_id, count() FROM {table} GROUP BY _partition_id"
-    return {partition: int(rows) for partition, rows in server.rows(query)}
+    return {partition: int(rows) for partition, rows in client.rows(query)}

@@ -1,14 +1,94 @@
-"""The Clickhouse sink's options."""
+"""The options of the Clickhouse source and sink."""
 
 from __future__ import annotations
 
+import re
 from typing import ClassVar
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
-from seatunnel_connectors.clickhouse.client import ClickhouseOptions
-from seatunnel_core.api import DataSaveMode, SchemaSaveMode, option
+from pydantic import SecretStr, field_validator
+
+from seatunnel_core.api import DataSaveMode, Dataset, SchemaSaveMode, option
+from seatunnel_core.kit.options import TlsOptions
+
+
+class ClickhouseOptions(TlsOptions):
+    """Where the server is, and how to log in."""
+
+    aliases: ClassVar = {
+        "clickhouse.config.ssl": "tls",
+        "clickhouse.ssl": "tls",
+        "clickhouse.socket_timeout": "socket_timeout_ms",
+    }
+
+    host: str = option(
+        doc="`host:port` of the HTTP interface. Of several, with commas, the first that answers."
+    )
+    database: str = option("default", min_length=1, doc="The database.")
+    username: str = option("default", doc="The user.")
+    password: SecretStr | None = option(None, doc="The password.")
+    tls: bool = option(False, doc="Connect with TLS. So does a host that starts with `https://`.")
+    server_time_zone: str | None = option(
+        None, doc="The zone of a DateTime column that names none. The default is the server's."
+    )
+    config: dict[str, str] = option(
+        {},
+        key="clickhouse.config",
+        doc="Settings for each query. `ssl` and `socket_timeout` are understood too.",
+    )
+    socket_timeout_ms: int = option(
+        300_000, ge=1, doc="How long the server may stay silent, unless it says that the query is running."
+    )
+
+    @field_validator("host")
+    @classmethod
+    def _are_addresses(cls, hosts: str) -> str:
+        form = r"\s*(https?://)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?/?\s*"
+        if "${" not in hosts and not all(re.fullmatch(form, host) for host in hosts.split(",")):
+            raise ValueError("write it as host:port, with commas between several")
+        return hosts
+
+    @field_validator("server_time_zone")
+    @classmethod
+    def _is_a_zone(cls, zone: str) -> str:
+        try:
+            return ZoneInfo(zone).key
+        except (KeyError, OSError):
+            raise ValueError("it must name a time zone, such as Europe/Paris") from None
+
+    @property
+    def urls(self) -> list[str]:
+        """The address of each host, with its scheme and its port."""
+        scheme = "https" if self.tls or self.config.get("ssl") == "true" else "http"
+        hosts = (host.strip().rstrip("/") for host in self.host.split(","))
+        urls = (host if "://" in host else f"{scheme}://{host}" for host in hosts)
+        return [
+            u if re.search(r":\d+$", u) else f"{u}:{8443 if u.startswith('https') else 8123}" for u in urls
+        ]
+
+    def dataset(self, database: str, table: str) -> Dataset:
+        """The dataset of a table on this server."""
+        server = min(self.urls).partition("://")[2].lower()
+        uri = f"clickhouse://{server}/{quote(database, safe='')}/{quote(table, safe='')}"
+        return Dataset(uri, (database, table), ("clickhouse",), table_name=f"{database}.{table}")
+
+
+class ClickhouseSourceOptions(ClickhouseOptions):
+    """What the source reads."""
+
+    ignored: ClassVar = ("batch_size", "split_size", "split.size")
+    unsupported: ClassVar = {**ClickhouseOptions.unsupported, "table_list": None, "partition_list": None}
+
+    sql: str | None = option(None, doc="The query.")
+    table_path: str | None = option(None, doc="Or a whole table, as `table` or `database.table`.")
+    filter_query: str | None = option(None, doc="A condition that rows must meet.")
+    binary_columns: list[str] = option([], doc="String columns that hold bytes, not UTF-8 text.")
 
 
 class ClickhouseSinkOptions(ClickhouseOptions):
+    """What the sink writes, and how."""
+
     ignored: ClassVar = ("split_mode", "retry", "retry_codes", "multi_table_sink_replica")
     unsupported: ClassVar = {
         **ClickhouseOptions.unsupported,

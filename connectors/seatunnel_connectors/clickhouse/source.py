@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.clickhouse.client import ClickhouseOptions, Server, quoted
+from seatunnel_connectors.clickhouse.client import Client, quoted
+from seatunnel_connectors.clickhouse.options import ClickhouseSourceOptions
 from seatunnel_connectors.clickhouse.types import Type, read_as
 from seatunnel_core import api
-from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Table, TableId, option
+from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Table, TableId
 from seatunnel_core.kit.arrays import as_lists, first_failure, regroup
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.time_zones import to_wall_times
@@ -22,16 +22,6 @@ from seatunnel_core.kit.time_zones import to_wall_times
 _OUT_OF_RANGE = (OverflowError, ValueError)
 # What the server makes of a time that has too many nanoseconds to count.
 _CLAMPED = (-(2**63), 2**63 - 1)
-
-
-class ClickhouseSourceOptions(ClickhouseOptions):
-    ignored: ClassVar = ("batch_size", "split_size", "split.size")
-    unsupported: ClassVar = {**ClickhouseOptions.unsupported, "table_list": None, "partition_list": None}
-
-    sql: str | None = option(None, doc="The query.")
-    table_path: str | None = option(None, doc="Or a whole table, as `table` or `database.table`.")
-    filter_query: str | None = option(None, doc="A condition that rows must meet.")
-    binary_columns: list[str] = option([], doc="String columns that hold bytes, not UTF-8 text.")
 
 
 class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
@@ -44,7 +34,7 @@ class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
         named = TableId.parse(options.table_path or "")
         self._id = TableId(named.name, named.database or options.database)
         self._table = Table(self._id if options.table_path else self.job.default_table_id)
-        self._server = Server(options, self.job)
+        self._client = Client(options, self.job)
 
     def get_tables(self) -> Sequence[Table]:
         return [self._table]
@@ -61,7 +51,7 @@ class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
             r"[;\s]+$", "", options.sql or f"SELECT * FROM {quoted(self._id.database or '', self._id.name)}"
         )
         columns, casts = [], []
-        for name, spelling in self._server.describe(query):
+        for name, spelling in self._client.describe(query):
             sent, kind = read_as(Type.parse(spelling))
             kind = pa.binary() if name in options.binary_columns else kind
             columns.append(Column(name, kind, native_type=("clickhouse", " ".join(spelling.split()))))
@@ -70,15 +60,15 @@ class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
         self._table.select(options.binary_columns, "binary_columns")
         condition = f"WHERE {options.filter_query}\n" if options.filter_query else ""
         self._query = f"SELECT {', '.join(casts)} FROM (\n{query}\n) {condition}"
-        self._zone = self._server.time_zone()
+        self._zone = self._client.time_zone()
 
     def list_splits(self) -> Sequence[api.SourceSplit]:
         return [api.SourceSplit("query")]
 
     def read_split(self, split: api.SourceSplit) -> api.SplitRows:
-        """With no positions: the query may give its rows in another order the next time."""
+        """Yield the rows with no positions, since the query may give them in another order the next time."""
         count = 0
-        for data in self._server.stream(self._query):
+        for data in self._client.stream(self._query):
             yield self._batches(data, count), None
             count += len(data)
 
@@ -113,7 +103,7 @@ def _converted(array: pa.Array, column: Column, zone: str) -> pa.Array:
 
 
 def _received(array: pa.Array, wanted: pa.DataType, zone: str) -> pa.Array:
-    """With wall times where no zone is wanted, and strings as bytes: they may not be UTF-8."""
+    """The values with wall times where no zone is wanted, and strings as bytes, which may not be UTF-8."""
     if pa.types.is_struct(wanted):
         fields = [_received(a, field.type, zone) for a, field in zip(array.flatten(), wanted, strict=True)]
         return pa.StructArray.from_arrays(fields, [field.name for field in wanted])

@@ -45,6 +45,7 @@ class Type:
 
     @classmethod
     def parse(cls, text: str) -> Type:
+        """Read a type such as `Nullable(Decimal(5, 2))`."""
         name, _, rest = text.strip().partition("(")
         arguments = tuple(_split(rest[:-1])) if rest else ()
         if name in ("LowCardinality", "SimpleAggregateFunction"):
@@ -55,21 +56,23 @@ class Type:
 
     @property
     def members(self) -> dict[str, Type]:
-        """Those of an Array, a Map or a Tuple. Without names they are numbered from 1."""
+        """The members of an Array, a Map or a Tuple. Without names they are numbered from 1."""
         fields = (_FIELD.findall(argument)[0] for argument in self.arguments)
         return {unquoted(name) or str(n): Type.parse(kind) for n, (name, kind) in enumerate(fields, 1)}
 
     @property
     def zone(self) -> str | None:
+        """The time zone that a DateTime names, if it names one."""
         return next((unquoted(argument) for argument in self.arguments if argument.startswith("'")), None)
 
     @property
     def digits(self) -> int:
-        """Of a second."""
+        """The digits of a second that it keeps."""
         return int(self.arguments[0]) if self.name == "DateTime64" else 0
 
     @property
     def decimal(self) -> pa.DataType:
+        """The Arrow type of a Decimal."""
         return decimal_type(*map(int, self.arguments))
 
 
@@ -84,6 +87,7 @@ def _split(text: str) -> Iterator[str]:
 
 
 def unquoted(text: str) -> str:
+    """A name or a string without its quotes and escapes."""
     if not text.startswith(("'", "`")):
         return text
     return re.sub(r"\\(.)", lambda match: _CONTROLS.get(match[1], match[1]), text[1:-1])
@@ -116,6 +120,7 @@ def read_as(kind: Type) -> tuple[str, pa.DataType]:
 
 
 def created_as(kind: pa.DataType, *, nullable: bool = True) -> str:
+    """The type that a new column gets for values of this Arrow type."""
     if pa.types.is_map(kind):
         return f"Map({created_as(kind.key_type, nullable=False)}, {created_as(kind.item_type)})"
     if pa.types.is_struct(kind):

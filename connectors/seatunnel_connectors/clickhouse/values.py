@@ -6,17 +6,17 @@ import datetime as dt
 import ipaddress
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.clickhouse.types import PLAIN, Type, unquoted
-from seatunnel_core.api import BadValueError, Column, convert
-from seatunnel_core.kit.arrays import as_lists, first_failure, regroup
+from seatunnel_connectors.clickhouse.types import PLAIN, Type, created_as, read_as, unquoted
+from seatunnel_core.api import Column
+from seatunnel_core.kit.arrays import as_lists, regroup
+from seatunnel_core.kit.table_sink import TypeMap, convert_exactly
 from seatunnel_core.kit.time_zones import to_instants
 
-_REFUSALS = (BadValueError, ValueError, OverflowError, pa.ArrowNotImplementedError)
 _UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 _DAYS = {
     "Date": (dt.date(1970, 1, 1), dt.date(2149, 6, 6)),
@@ -42,27 +42,33 @@ _PACKED: dict[str, tuple[Callable[[str], object], pa.DataType]] = {
 _WRITABLE = {*PLAIN, *_DAYS, *_SECONDS, *_PACKED, "Decimal", "FixedString", "UUID", "Enum8", "Enum16"}
 
 
-def is_writable(kind: Type) -> bool:
+class ClickhouseTypes(TypeMap):
+    """Maps types for the sink. `zone` gives the time zone of a DateTime column that names none."""
+
+    system = "ClickHouse"
+
+    def __init__(self, zone: Callable[[], str]) -> None:
+        self._zone = cache(zone)
+
+    def to_native(self, column: Column) -> str:
+        system, native = column.native_type or ("", "")
+        kind = Type.parse(native)
+        if system == "clickhouse" and _is_writable(kind) and (column.nullable or not kind.nullable):
+            return native
+        return created_as(column.type, nullable=column.nullable)
+
+    def to_arrow(self, native: str) -> pa.DataType | None:
+        kind = Type.parse(native)
+        return read_as(kind)[1] if _is_writable(kind) else None
+
+    def convert(self, array: pa.Array, native: str) -> pa.Array:
+        return _fit(array, Type.parse(native), self._zone())
+
+
+def _is_writable(kind: Type) -> bool:
     if kind.name in ("Array", "Map", "Tuple"):
-        return all(map(is_writable, kind.members.values()))
+        return all(map(_is_writable, kind.members.values()))
     return kind.name in _WRITABLE
-
-
-def fit(array: pa.Array, column: str, spelling: str, zone: str) -> pa.Array:
-    """`array` as this type holds it. Raises BadValueError for the first value that would change."""
-    attempt = partial(_fit, kind=Type.parse(spelling), zone=zone)
-    try:
-        return attempt(array)
-    except _REFUSALS:
-        index = first_failure(array, attempt, _REFUSALS)
-    shown = " ".join(spelling.split())
-    if array[index].is_valid:
-        reason = (
-            f"the value does not fit ClickHouse's {shown} unchanged. Correct it, or change the column's type."
-        )
-    else:
-        reason = f"the value is NULL, which ClickHouse's {shown} cannot hold. Replace it with COALESCE."
-    raise BadValueError(reason, index, column)
 
 
 def _fit(array: pa.Array, kind: Type, zone: str) -> pa.Array:
@@ -71,17 +77,17 @@ def _fit(array: pa.Array, kind: Type, zone: str) -> pa.Array:
         case "Array" | "Map" | "Tuple":
             return _fit_members(array, kind, zone)
         case "String" | "FixedString":
-            data = array if pa.types.is_binary(array.type) else _as(array, pa.string())
+            data = array if pa.types.is_binary(array.type) else convert_exactly(array, pa.string())
             return data.cast(pa.binary(int(kind.arguments[0]))) if kind.arguments else data
         case "Decimal":
-            return _as(array, kind.decimal)
+            return convert_exactly(array, kind.decimal)
         case "Date" | "Date32":
-            return _within(_as(array, pa.date32()), *_DAYS[kind.name])
+            return _within(convert_exactly(array, pa.date32()), *_DAYS[kind.name])
         case "DateTime" | "DateTime64":
             return _fit_instants(array, kind, kind.zone or zone)
         case name if name in PLAIN:
-            return _as(array, PLAIN[name])
-    text = _as(array, pa.string())
+            return convert_exactly(array, PLAIN[name])
+    text = convert_exactly(array, pa.string())
     if kind.name in _PACKED:
         (pack, packed), distinct = _PACKED[kind.name], text.dictionary_encode()
         return pa.array(map(pack, distinct.dictionary.to_pylist()), packed).take(distinct.indices)
@@ -116,22 +122,16 @@ def _fit_instants(array: pa.Array, kind: Type, zone: str) -> pa.Array:
     scale = -(-kind.digits // 3)
     unit = ("s", "ms", "us", "ns")[scale]
     if pa.types.is_string(array.type) and pc.match_substring_regex(array, r":\d.*[Z+-]").true_count:
-        array = _as(array, pa.timestamp(unit, "UTC"))
+        array = convert_exactly(array, pa.timestamp(unit, "UTC"))
     if getattr(array.type, "tz", None):
         instants = array.cast(pa.timestamp(unit, "UTC"))
     else:
-        instants = to_instants(_as(array, pa.timestamp(unit)), zone)
+        instants = to_instants(convert_exactly(array, pa.timestamp(unit)), zone)
     ticks, (first, last) = instants.cast(pa.int64()), _SECONDS[kind.name]
     _within(ticks, first * 1000**scale, (last + 1) * 1000**scale - 1)
     if (step := 10 ** (3 * scale - kind.digits)) > 1:
         _require(pc.multiply(pc.divide(ticks, step), step).equals(ticks))
     return instants
-
-
-def _as(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    converted = convert(array, Column("", kind))
-    _require(converted.null_count == array.null_count)  # empty text would become NULL
-    return converted
 
 
 def _within(array: pa.Array, low: dt.date | int, high: dt.date | int) -> pa.Array:

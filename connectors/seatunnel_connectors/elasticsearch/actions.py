@@ -23,33 +23,38 @@ _REPLACING = (
 
 
 def keyed_ids(batch: Batch, options: ElasticsearchSinkOptions) -> pa.StringArray:
+    """Each row's `_id`, made of its key."""
     ids = keys.joined(batch, options.primary_keys, options.key_delimiter, "primary_keys")
     keys.check_lengths(ids, _LONGEST_ID, options.primary_keys[-1])
     return ids
 
 
-def addresses(indexes: pa.StringArray | str, ids: pa.StringArray) -> pa.StringArray:
+def address_documents(indexes: pa.StringArray | str, ids: pa.StringArray) -> pa.StringArray:
+    """For each row, the JSON that names its index and its id."""
     index = json.dumps(indexes) if isinstance(indexes, str) else render_json(indexes)
     return concat('{"_index":', index, ',"_id":', render_json(ids), "}")
 
 
-def without_ids(places: pa.StringArray) -> pa.StringArray:
-    """An index's name holds neither a comma nor a quote, so the first match is the id."""
-    return pc.replace_substring_regex(places, r',"_id":.*', "}")
+def without_ids(addresses: pa.StringArray) -> pa.StringArray:
+    """Addresses that name only an index. Its name has no comma or quote, so the first match is the id."""
+    return pc.replace_substring_regex(addresses, r',"_id":.*', "}")
 
 
-def deletes(places: pa.StringArray) -> pa.StringArray:
-    return concat('{"delete":', places, "}\n")
+def deletes(addresses: pa.StringArray) -> pa.StringArray:
+    """Lines that delete these documents."""
+    return concat('{"delete":', addresses, "}\n")
 
 
-def creates(places: pa.StringArray, batch: Batch) -> pa.StringArray:
-    return concat('{"create":', places, "}\n", _documents(batch), "\n")
+def creates(addresses: pa.StringArray, batch: Batch) -> pa.StringArray:
+    """Lines that add the rows, unless their documents are there."""
+    return concat('{"create":', addresses, "}\n", _documents(batch), "\n")
 
 
-def upserts(places: pa.StringArray, batch: Batch) -> pa.StringArray:
+def upserts(addresses: pa.StringArray, batch: Batch) -> pa.StringArray:
+    """Lines that write the rows over their documents, or add them."""
     has_maps = any(holds_json(column) or "map<" in str(column.type) for column in batch.table.columns)
     start, end = (_REPLACING, "}}}\n") if has_maps else ('{"doc_as_upsert":true,"doc":', "}\n")
-    return concat('{"update":', places, "}\n" + start, _documents(batch), end)
+    return concat('{"update":', addresses, "}\n" + start, _documents(batch), end)
 
 
 def _documents(batch: Batch) -> pa.StringArray:

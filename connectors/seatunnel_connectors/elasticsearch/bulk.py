@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 import re
 import time
@@ -13,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.elasticsearch import time_series
-from seatunnel_connectors.elasticsearch.client import Cluster, parsed
+from seatunnel_connectors.elasticsearch.client import Client, parsed
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_core.api import BadValueError, SeaTunnelError, TransientError
-from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.arrays import cut_by_bytes, row_numbers
 from seatunnel_core.kit.text import text_bytes
 
 _REQUEST_BYTES = 5 << 20
@@ -27,32 +26,32 @@ _OUTCOMES = "errors,items.*.status,items.*.error,items.*.failure_store"
 _DIVERTED = {"type": "failure_store"}
 _DISPLACED = {"type": "same_series_and_time"}
 _OWN_REASONS = {
-    _DIVERTED["type"]: "the data stream refuses it, and has put it in its failure store. See there for why.",
-    _DISPLACED[
-        "type"
-    ]: "the time series has another row with these dimensions and this time. Add a dimension.",
+    "failure_store": "the data stream refuses it, and has put it in its failure store. See there for why.",
+    "same_series_and_time": (
+        "the time series has another row with these dimensions and this time. Add a dimension."
+    ),
 }
 
 log = logging.getLogger("seatunnel")
 
 
 def send(
-    cluster: Cluster,
+    client: Client,
     options: ElasticsearchSinkOptions,
     lines: pa.StringArray,
-    places: pa.StringArray,
+    addresses: pa.StringArray,
     *,
     has_ids: bool = True,
 ) -> int:
-    """Returns how many documents the lines are known to have added.
+    """Send the lines of bulk requests, and return how many documents they are known to have added.
 
-    `places` says which document each line is about. Raises BadValueError for the first that is refused.
+    `addresses` says which document each line is about. Raises BadValueError for the first that is refused.
     """
     added = 0
     for rows in _requests(lines, options.max_batch_size):
         attempt = 1
         while True:
-            count, failures = _outcomes(cluster, lines.take(rows), has_ids=has_ids)
+            count, failures = _outcomes(client, lines.take(rows), has_ids=has_ids)
             added += count
             if not failures:
                 break
@@ -60,7 +59,7 @@ def send(
                 if status not in _MAY_PASS:
                     raise _refusal(status, error, rows[position].as_py())
             # Later changes to the same documents go again too, so that the last one still wins.
-            about = places.take(rows)
+            about = addresses.take(rows)
             again = pc.is_in(about, about.take(list(failures)))
             again = pc.and_(again, pc.greater_equal(row_numbers(len(rows)), min(failures)))
             attempt = 1 if again.true_count < len(rows) else attempt  # only tries with no progress count
@@ -76,19 +75,18 @@ def send(
 
 
 def _requests(lines: pa.StringArray, most_rows: int) -> Iterator[pa.Array]:
-    pieces = pc.divide(pc.cumulative_sum(pc.binary_length(lines)), _REQUEST_BYTES)
-    ends, rows = pc.run_end_encode(pieces).run_ends.to_pylist(), row_numbers(len(lines))
-    for first, last in itertools.pairwise([0, *ends]):
+    rows = row_numbers(len(lines))
+    for first, last in cut_by_bytes(lines, _REQUEST_BYTES):
         for start in range(first, last, most_rows):
             yield rows[start : min(start + most_rows, last)]
 
 
 def _outcomes(
-    cluster: Cluster, lines: pa.StringArray, *, has_ids: bool
+    client: Client, lines: pa.StringArray, *, has_ids: bool
 ) -> tuple[int, dict[int, tuple[int, dict[str, Any]]]]:
     """The number of added documents, and by position the status and the error of each line that failed."""
     wanted = _OUTCOMES if has_ids else f"{_OUTCOMES},items.*._index,items.*._id"
-    reply = cluster.send("POST", "/_bulk", text_bytes(lines).to_pybytes(), {"filter_path": wanted})
+    reply = client.send("POST", "/_bulk", text_bytes(lines).to_pybytes(), {"filter_path": wanted})
     is_plain = reply.startswith(b'{"errors":false') and b'"failure_store"' not in reply
     if is_plain and reply.count(b'"status":2') + reply.count(b'"status":404') == len(lines):
         return reply.count(b'"status":201'), {}
@@ -108,12 +106,12 @@ def _outcomes(
         elif "error" in outcome and (action, status) != ("delete", 404):
             failures[position] = status, outcome["error"]
     if conflicts:
-        failures |= dict.fromkeys(time_series.displaced(cluster, conflicts), (400, _DISPLACED))
+        failures |= dict.fromkeys(time_series.displaced(client, conflicts), (400, _DISPLACED))
     return added, dict(sorted(failures.items()))
 
 
 def _refusal(status: int, error: dict[str, Any], row: int) -> SeaTunnelError:
-    """The server's reason quotes the value, so only the field is taken from it."""
+    """The error for a refused line. The server's reason quotes the value, so only the field is taken."""
     kind, reason = error["type"], error.get("reason", "")
     if kind in _OWN_REASONS:
         return BadValueError(_OWN_REASONS[kind], row)

@@ -1,69 +1,32 @@
-"""The options that the Elasticsearch source and sink share, and their requests."""
+"""Requests to an Elasticsearch or OpenSearch cluster."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 from urllib.parse import quote
 
-from pydantic import SecretStr, field_validator
-
-from seatunnel_core.api import DataError, Dataset, JobContext, TransientError, option
-from seatunnel_core.kit.http.client import Address, Client, ClientOptions, RefusedError, shown
-
-
-class ClusterOptions(ClientOptions):
-    aliases: ClassVar = {
-        "es.net.http.auth.user": "username",
-        "es.net.http.auth.pass": "password",
-        "es.net.ssl": "tls",
-        "auth.api_key_encoded": "api_key",
-    }
-    ignored: ClassVar[tuple[str, ...]] = (
-        "auth_type",
-        "index_type",
-        "tls_keystore_password",
-        "tls_truststore_password",
-    )
-    unsupported: ClassVar = {**ClientOptions.unsupported, "auth.api_key_id": None}
-
-    tls: bool = option(False, doc="Use TLS for hosts that name no scheme.")
-    hosts: list[Address] = option(min_length=1, doc="Some nodes. If one does not answer, the next is asked.")
-    api_key: SecretStr | None = option(None, doc="An encoded API key, in place of a password.")
-
-    @field_validator("hosts", mode="before")
-    @classmethod
-    def _with_schemes(cls, hosts: list[str], known: Any) -> list[str]:
-        scheme = "https" if known.data.get("tls") else "http"
-        return [(host if "://" in host else f"{scheme}://{host}").rstrip("/") for host in hosts]
-
-    @field_validator("api_key")
-    @classmethod
-    def _is_one_word(cls, key: SecretStr) -> SecretStr:
-        if not all("!" <= character <= "~" for character in key.get_secret_value()):
-            raise ValueError("it must be the key's encoded form, with no space around it")
-        return key
-
-    def dataset(self, index: str) -> Dataset:
-        server = min(shown(host).partition("://")[2].lower() for host in self.hosts)
-        uri = f"elasticsearch://{server}/{quote(index, safe='')}"
-        return Dataset(uri, ("elasticsearch", index.replace("*", "_")), ("elasticsearch",))
+from seatunnel_connectors.elasticsearch.options import ElasticsearchOptions
+from seatunnel_core.api import DataError, JobContext, TransientError
+from seatunnel_core.kit.http.client import Client as HttpClient
+from seatunnel_core.kit.http.client import RefusedError, shown
 
 
 def path(index: str, *rest: str) -> str:
+    """The path of a request about an index."""
     return "/".join(["", quote(index, safe="*,"), *rest])
 
 
-class Cluster:
-    """For one thread."""
+class Client:
+    """Sends requests to the first node that answers. It is for one thread."""
 
-    def __init__(self, options: ClusterOptions, job: JobContext) -> None:
+    def __init__(self, options: ElasticsearchOptions, job: JobContext) -> None:
         if options.api_key:
             login = {"Authorization": f"ApiKey {options.api_key.get_secret_value()}"}
             options = options.model_copy(update={"headers": options.headers | login})
-        self._nodes = [(host, Client(options, job, host, restarts=True)) for host in options.hosts]
+        self._nodes = [(host, HttpClient(options, job, host, restarts=True)) for host in options.hosts]
 
     def __enter__(self) -> Self:
         return self
@@ -72,16 +35,20 @@ class Cluster:
         self.close()
 
     def close(self) -> None:
+        """Close the connections."""
         for _, client in self._nodes:
             client.close()
 
     def call(self, method: str, path: str, body: object = None, **params: str) -> Any:
+        """Send a JSON body, and parse the reply."""
         return parsed(self.send(method, path, None if body is None else json.dumps(body).encode(), params))
 
     def send(
         self, method: str, path: str, body: bytes | None, params: Mapping[str, str], *, once: bool = False
     ) -> bytes:
-        for _ in () if once else self._nodes[1:]:
+        """Send a body as it is, and return the reply's. Send `once` what must not be repeated."""
+        spare_nodes = 0 if once else len(self._nodes) - 1
+        for _ in range(spare_nodes):
             with suppress(TransientError):
                 return self._ask(method, path, body, params, once)
             self._nodes.append(self._nodes.pop(0))
@@ -105,6 +72,7 @@ class Cluster:
 
 
 def parsed(reply: bytes) -> Any:
+    """A reply's JSON."""
     try:
         return json.loads(reply)
     except ValueError:
@@ -113,7 +81,7 @@ def parsed(reply: bytes) -> Any:
 
 @contextmanager
 def tolerating(*faults: int | bytes) -> Iterator[None]:
-    """Ends quietly on a refusal with one of these statuses, or of these types of error."""
+    """End the block quietly on a refusal with one of these statuses, or of these types of error."""
     try:
         yield
     except RefusedError as error:

@@ -6,49 +6,51 @@ one marker, which belongs to the first job that left one.
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
-from seatunnel_connectors.elasticsearch.client import Cluster, path, tolerating
-from seatunnel_core.api import DataError, Json, Transaction
-from seatunnel_core.kit.continuity import Marker
+from seatunnel_connectors.elasticsearch.client import Client, path, tolerating
+from seatunnel_core.api import Json
+from seatunnel_core.kit.continuity import Marker, check_marker_format
 
 KEY = "seatunnel_commit"
 _FORMAT = 1
 _NOT_ALLOWED = (400, 403, 404, 405, 410)
 
 
-def note_of(transaction: Transaction) -> Json:
-    names = ("scope", "lineage", "token", "epoch")
-    return {"format": _FORMAT, **{name: getattr(transaction, name) for name in names}}
+def note_of(marker: Marker) -> Json:
+    """A marker as it is stored."""
+    return {"format": _FORMAT, **asdict(marker)}
 
 
-def may_write(cluster: Cluster, index: str) -> bool:
-    """It asks for a change of nothing, which needs the same right as any other."""
+def may_write(client: Client, index: str) -> bool:
+    """Whether the user may store a marker. It asks for a change of nothing, which needs the same right."""
     with tolerating(*_NOT_ALLOWED):
-        cluster.call("PUT", path(index, "_mapping"), {"properties": {}})
+        client.call("PUT", path(index, "_mapping"), {"properties": {}})
         return True
     return False
 
 
-def read(mappings: dict[str, Any], ours: Json) -> list[Marker] | None:
-    """None if the place is another job's."""
+def read(mappings: dict[str, Any], scope: str, lineage: str) -> list[Marker] | None:
+    """The marker in an index's mapping, if it has one. None if that belongs to another job."""
     if not (note := mappings.get("_meta", {}).get(KEY)):
         return []
-    if note["format"] > _FORMAT:
-        raise DataError(f"the index's `_meta.{KEY}` was written by a later release. Upgrade.")
-    if note["scope"] != ours["scope"] and note["lineage"] != ours["lineage"]:
+    check_marker_format(note["format"], _FORMAT, f"the index's `_meta.{KEY}`")
+    if note["scope"] != scope and note["lineage"] != lineage:
         return None
-    return [Marker(note["scope"], note["token"], note["epoch"])]
+    return [Marker(note["scope"], note["token"], note["epoch"], note["lineage"])]
 
 
-def write(cluster: Cluster, index: str, note: Json) -> None:
-    """Nothing, where the name has come to mean something else, or where a later commit is recorded."""
+def write(client: Client, index: str, marker: Marker) -> None:
+    """Store a marker, unless the name has come to mean something else, or a later commit is recorded."""
     with tolerating(*_NOT_ALLOWED):
-        if not (found := cluster.call("GET", path(index, "_mapping")).get(index)):
+        if not (found := client.call("GET", path(index, "_mapping")).get(index)):
             return
-        held = read(found["mappings"], note)
-        if held is None or any(m.scope == note["scope"] and m.epoch >= note["epoch"] for m in held):
+        held = read(found["mappings"], marker.scope, marker.lineage)
+        if held is None or any(m.scope == marker.scope and m.epoch >= marker.epoch for m in held):
             return
-        cluster.call(
-            "PUT", path(index, "_mapping"), {"_meta": found["mappings"].get("_meta", {}) | {KEY: note}}
+        client.call(
+            "PUT",
+            path(index, "_mapping"),
+            {"_meta": found["mappings"].get("_meta", {}) | {KEY: note_of(marker)}},
         )

@@ -1,27 +1,110 @@
-"""The Elasticsearch sink's options."""
+"""The options of the Elasticsearch source and sink."""
 
 from __future__ import annotations
 
 import re
-from typing import ClassVar
+from typing import Any, ClassVar
+from urllib.parse import quote
 
-from pydantic import field_validator
+from pydantic import SecretStr, field_validator
 
-from seatunnel_connectors.elasticsearch.client import ClusterOptions
 from seatunnel_connectors.formats.dates import check_pattern
-from seatunnel_core.api import DataSaveMode, SchemaSaveMode, option
+from seatunnel_core.api import DataSaveMode, Dataset, Options, SchemaOptions, SchemaSaveMode, option
+from seatunnel_core.kit.http.client import Address, ClientOptions, shown
+from seatunnel_core.kit.options import TypeOption
+
+PLACEHOLDER = re.compile(r"\$\{([^{}]+)\}")
 
 
-class ElasticsearchSinkOptions(ClusterOptions):
+class ElasticsearchOptions(ClientOptions):
+    """Where the cluster is, and how to log in."""
+
     aliases: ClassVar = {
-        **ClusterOptions.aliases,
+        "es.net.http.auth.user": "username",
+        "es.net.http.auth.pass": "password",
+        "es.net.ssl": "tls",
+        "auth.api_key_encoded": "api_key",
+    }
+    ignored: ClassVar[tuple[str, ...]] = (
+        "auth_type",
+        "index_type",
+        "tls_keystore_password",
+        "tls_truststore_password",
+    )
+    unsupported: ClassVar = {**ClientOptions.unsupported, "auth.api_key_id": None}
+
+    tls: bool = option(False, doc="Use TLS for hosts that name no scheme.")
+    hosts: list[Address] = option(min_length=1, doc="Some nodes. If one does not answer, the next is asked.")
+    api_key: SecretStr | None = option(None, doc="An encoded API key, in place of a password.")
+
+    @field_validator("hosts", mode="before")
+    @classmethod
+    def _with_schemes(cls, hosts: list[str], known: Any) -> list[str]:
+        scheme = "https" if known.data.get("tls") else "http"
+        return [(host if "://" in host else f"{scheme}://{host}").rstrip("/") for host in hosts]
+
+    @field_validator("api_key")
+    @classmethod
+    def _is_one_word(cls, key: SecretStr) -> SecretStr:
+        if not all("!" <= character <= "~" for character in key.get_secret_value()):
+            raise ValueError("it must be the key's encoded form, with no space around it")
+        return key
+
+    def dataset(self, index: str) -> Dataset:
+        """The dataset of an index, or of a pattern of them."""
+        server = min(shown(host).partition("://")[2].lower() for host in self.hosts)
+        uri = f"elasticsearch://{server}/{quote(index, safe='')}"
+        return Dataset(uri, ("elasticsearch", index.replace("*", "_")), ("elasticsearch",))
+
+
+class IndexOptions(Options):
+    """What the source reads of one index."""
+
+    index: str | None = option(None, doc="An index, an alias or a pattern such as `logs-*`.")
+    source: list[str] = option(
+        [], doc="The fields to read, such as `user.name` or `_id`. The default is all."
+    )
+    array_column: dict[str, TypeOption] = option({}, doc="The types of fields that hold arrays.")
+    declared: SchemaOptions | None = option(None, key="schema", doc="The columns, in place of the mapping's.")
+    query: dict[str, Any] = option({}, doc="A query in the query DSL. The default matches all.")
+    scroll_time: str = option(
+        "1m", pattern=r"^\d+(d|h|m|s|ms)$", doc="How long the cluster waits between pages."
+    )
+    scroll_size: int = option(1000, ge=1, doc="The documents in a page.")
+
+
+class ElasticsearchSourceOptions(IndexOptions, ElasticsearchOptions):
+    """What the source reads."""
+
+    aliases: ClassVar = {
+        **ElasticsearchOptions.aliases,
+        "es.read.field.include": "source",
+        "es.scroll.size": "scroll_size",
+    }
+    ignored: ClassVar = (*ElasticsearchOptions.ignored, "search_api_type", "pit_keep_alive", "pit_batch_size")
+    unsupported: ClassVar = {
+        **ElasticsearchOptions.unsupported,
+        **dict.fromkeys(("sql_query", "runtime_fields", "es.query")),
+        "search_type": "DSL",
+    }
+
+    index_list: list[IndexOptions] = option(
+        [], doc="Several tables, each with `index` and the options that follow it."
+    )
+
+
+class ElasticsearchSinkOptions(ElasticsearchOptions):
+    """What the sink writes, and how."""
+
+    aliases: ClassVar = {
+        **ElasticsearchOptions.aliases,
         "max_retry_count": "retry",
         "es.mapping.id": "primary_keys",
         "es.batch.size.entries": "max_batch_size",
     }
-    ignored: ClassVar = (*ClusterOptions.ignored, "multi_table_sink_replica")
+    ignored: ClassVar = (*ElasticsearchOptions.ignored, "multi_table_sink_replica")
     unsupported: ClassVar = {
-        **ClusterOptions.unsupported,
+        **ElasticsearchOptions.unsupported,
         **dict.fromkeys(
             ("vectorization_fields", "es.mapping.routing", "es.mapping.exclude", "es.ingest.pipeline")
         ),
@@ -49,13 +132,10 @@ class ElasticsearchSinkOptions(ClusterOptions):
 
     @property
     def index_parts(self) -> list[str]:
-        """Text and the names of placeholders, in turn."""
-        return re.split(r"\$\{([^{}]+)\}", self.index)
+        """The index's name cut into text and the names of placeholders, in turn."""
+        return PLACEHOLDER.split(self.index)
 
     @property
-    def recreates(self) -> bool:
-        return self.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
-
-    @property
-    def overwrites(self) -> bool:
-        return self.recreates or self.data_save_mode is DataSaveMode.DROP_DATA
+    def placeholders(self) -> list[str]:
+        """The placeholders in the index's name. With any, each row chooses its own index."""
+        return self.index_parts[1::2]

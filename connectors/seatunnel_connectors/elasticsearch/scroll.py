@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from seatunnel_connectors.elasticsearch.client import Cluster, parsed, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Client, parsed, path, tolerating
 from seatunnel_connectors.elasticsearch.hits import Layout
 from seatunnel_core.api import BadRow, Batch, DataError, SeaTunnelError, TransientError
 
@@ -15,10 +15,11 @@ _HITS = b'"hits":['
 
 
 def scroll(
-    cluster: Cluster, index: str, search: Mapping[str, Any], keep: str, layout: Layout
+    client: Client, index: str, search: Mapping[str, Any], keep: str, layout: Layout
 ) -> Iterator[Iterable[Batch | BadRow]]:
+    """Yield the rows of each page. Raises unless they are exactly as many as the search has hits."""
     params = {"scroll": keep}  # with a filter_path the server would pass each number through a double
-    head, page = _split(cluster.send("POST", path(index, "_search"), json.dumps(search).encode(), params))
+    head, page = _split(client.send("POST", path(index, "_search"), json.dumps(search).encode(), params))
     total, read = head.get("hits", {}).get("total", 0), 0
     total = total["value"] if isinstance(total, dict) else total
     try:
@@ -39,14 +40,14 @@ def scroll(
                 return
             reply, body = None, json.dumps({"scroll_id": head["_scroll_id"]}).encode()
             with tolerating(404):
-                reply = cluster.send("POST", "/_search/scroll", body, params, once=True)
+                reply = client.send("POST", "/_search/scroll", body, params, once=True)
             if reply is None:
                 raise TransientError(f"the cluster has forgotten the search of {index}. Raise scroll_time.")
             head, page = _split(reply)
     finally:
         if scroll_id := head.get("_scroll_id"):
             with suppress(SeaTunnelError):  # it runs out by itself
-                cluster.send(
+                client.send(
                     "DELETE", "/_search/scroll", json.dumps({"scroll_id": scroll_id}).encode(), {}, once=True
                 )
 

@@ -6,12 +6,13 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 
-from seatunnel_connectors.elasticsearch.client import Cluster, ClusterOptions, path, tolerating
+from seatunnel_connectors.elasticsearch.client import Client, path, tolerating
 from seatunnel_connectors.elasticsearch.hits import WITH_VECTORS, Layout
+from seatunnel_connectors.elasticsearch.options import ElasticsearchSourceOptions, IndexOptions
 from seatunnel_connectors.elasticsearch.scroll import scroll
 from seatunnel_connectors.elasticsearch.types import (
     column_for,
@@ -22,44 +23,9 @@ from seatunnel_connectors.elasticsearch.types import (
     written_types,
 )
 from seatunnel_core import api
-from seatunnel_core.api import Column, ConfigError, Table, TableId, option
-from seatunnel_core.kit.options import TypeOption
+from seatunnel_core.api import Column, ConfigError, Table, TableId
 
 log = logging.getLogger("seatunnel")
-
-
-class IndexOptions(api.Options):
-    index: str | None = option(None, doc="An index, an alias or a pattern such as `logs-*`.")
-    source: list[str] = option(
-        [], doc="The fields to read, such as `user.name` or `_id`. The default is all."
-    )
-    array_column: dict[str, TypeOption] = option({}, doc="The types of fields that hold arrays.")
-    declared: api.SchemaOptions | None = option(
-        None, key="schema", doc="The columns, in place of the mapping's."
-    )
-    query: dict[str, Any] = option({}, doc="A query in the query DSL. The default matches all.")
-    scroll_time: str = option(
-        "1m", pattern=r"^\d+(d|h|m|s|ms)$", doc="How long the cluster waits between pages."
-    )
-    scroll_size: int = option(1000, ge=1, doc="The documents in a page.")
-
-
-class ElasticsearchSourceOptions(IndexOptions, ClusterOptions):
-    aliases: ClassVar = {
-        **ClusterOptions.aliases,
-        "es.read.field.include": "source",
-        "es.scroll.size": "scroll_size",
-    }
-    ignored: ClassVar = (*ClusterOptions.ignored, "search_api_type", "pit_keep_alive", "pit_batch_size")
-    unsupported: ClassVar = {
-        **ClusterOptions.unsupported,
-        **dict.fromkeys(("sql_query", "runtime_fields", "es.query")),
-        "search_type": "DSL",
-    }
-
-    index_list: list[IndexOptions] = option(
-        [], doc="Several tables, each with `index` and the options that follow it."
-    )
 
 
 class ElasticsearchSource(api.SimpleSource[ElasticsearchSourceOptions]):
@@ -88,14 +54,12 @@ class ElasticsearchSource(api.SimpleSource[ElasticsearchSourceOptions]):
         return [self.options.dataset(index) for index in str(self._indexes[table.id].index).split(",")]
 
     def prepare(self) -> None:
-        with Cluster(self.options, self.job) as cluster:
+        with Client(self.options, self.job) as client:
             for table_id, options in self._indexes.items():
                 with api.about_table(table_id):
-                    found = cluster.call(
-                        "GET", path(str(options.index), "_mapping"), allow_no_indices="false"
-                    )
+                    found = client.call("GET", path(str(options.index), "_mapping"), allow_no_indices="false")
                     mappings = [one["mappings"] for one in found.values()]
-                    vectors = has_vectors(mappings) and _takes_vector_option(cluster, str(options.index))
+                    vectors = has_vectors(mappings) and _takes_vector_option(client, str(options.index))
                     self._layouts[table_id] = _layout(options, table_id, mappings, vectors=vectors)
                     self._tables[table_id] = self._layouts[table_id].table
 
@@ -107,7 +71,7 @@ class ElasticsearchSource(api.SimpleSource[ElasticsearchSourceOptions]):
         ]
 
     def read_split(self, split: api.SourceSplit) -> api.SplitRows:
-        """With no positions: a scroll cannot go back."""
+        """Yield the rows with no positions, since a scroll cannot go back."""
         name, number, slices = split.split_id.rsplit("/", 2)
         layout = next(layout for table, layout in self._layouts.items() if str(table) == name)
         options = self._indexes[layout.table.id]
@@ -119,15 +83,15 @@ class ElasticsearchSource(api.SimpleSource[ElasticsearchSourceOptions]):
         }
         if slices != "1":
             search["slice"] = {"id": int(number), "max": int(slices)}
-        with Cluster(self.options, self.job) as cluster:
-            for rows in scroll(cluster, str(options.index), search, options.scroll_time, layout):
+        with Client(self.options, self.job) as client:
+            for rows in scroll(client, str(options.index), search, options.scroll_time, layout):
                 yield rows, None
 
 
-def _takes_vector_option(cluster: Cluster, index: str) -> bool:
-    """A server that does not know it gives the vectors anyway."""
+def _takes_vector_option(client: Client, index: str) -> bool:
+    """Whether the server knows `exclude_vectors`. One that does not gives the vectors anyway."""
     with tolerating(400):
-        cluster.call("POST", path(index, "_search"), {"size": 0, "_source": WITH_VECTORS})
+        client.call("POST", path(index, "_search"), {"size": 0, "_source": WITH_VECTORS})
         return True
     return False
 

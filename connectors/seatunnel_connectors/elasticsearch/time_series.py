@@ -8,17 +8,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from seatunnel_connectors.elasticsearch.client import Cluster, tolerating
+from seatunnel_connectors.elasticsearch.client import Client, tolerating
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _FLOAT_PRECISION = 1e-6
 
 
-def displaced(cluster: Cluster, conflicts: Mapping[int, tuple[str, Mapping[str, Any]]]) -> list[int]:
-    """Of the bulk lines that met a document, each with its outcome, those whose values it does not hold."""
+def displaced(client: Client, conflicts: Mapping[int, tuple[str, Mapping[str, Any]]]) -> list[int]:
+    """The positions of the bulk lines that met a document which does not hold their values."""
     with tolerating(403):
         wanted = [{key: outcome[key] for key in ("_index", "_id")} for _, outcome in conflicts.values()]
-        documents = cluster.call("POST", "/_mget", {"docs": wanted})["docs"]
+        documents = client.call("POST", "/_mget", {"docs": wanted})["docs"]
         return [
             position
             for (position, (line, _)), stored in zip(conflicts.items(), documents, strict=True)

@@ -58,7 +58,7 @@ def holds_json(column: Column) -> bool:
 
 
 def mapping_for(table: Table) -> dict[str, Any]:
-    """A mapping knows neither arrays nor decimals, so the types also go in `_meta`."""
+    """The mapping of a new index. It knows neither arrays nor decimals, so the types also go in `_meta`."""
     columns = [column for column in table.columns if column.name != "_id"]
     fields = {column.name: _own_field(column) or _field(column.type) for column in columns}
     types = [[column.name, type_name(column.type)] for column in columns if not field_of(column)]
@@ -79,7 +79,7 @@ def _own_field(column: Column) -> dict[str, Any]:
 
 
 def _portable(field: Mapping[str, Any]) -> dict[str, Any]:
-    """Without what refers to the settings or the other fields of its own index."""
+    """A field's mapping, without what refers to the settings or the other fields of its own index."""
     kept = {
         k: v for k, v in field.items() if not k.endswith(("analyzer", "normalizer", "similarity", "copy_to"))
     }
@@ -101,7 +101,7 @@ def _field(kind: pa.DataType) -> dict[str, Any]:
 
 
 def fields_in(mappings: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """By dotted name. Where the indexes of a pattern disagree, a field is text."""
+    """The fields of some indexes, by dotted name. Where the indexes disagree, a field is text."""
     found: dict[str, dict[str, Any]] = {}
     for mapping in mappings:
         for name, field in _stored(mapping):
@@ -125,6 +125,7 @@ def _is_computed(field: Mapping[str, Any]) -> bool:
 
 
 def has_vectors(mappings: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether any of the indexes has a field of vectors."""
     return any("vector" in field.get("type", "") for mapping in mappings for _, field in _walk(mapping))
 
 
@@ -168,6 +169,7 @@ def written_types(mappings: Sequence[Mapping[str, Any]]) -> dict[str, pa.DataTyp
 
 
 def column_for(name: str, field: Mapping[str, Any]) -> Column:
+    """The column that a mapped field is read as."""
     if not field:
         return Column(name, pa.string())
     return Column(

@@ -21,7 +21,7 @@ _ROWS = Column("Row", pa.list_(pa.struct([("key", pa.string()), ("Cell", pa.list
 def pack(
     keys: pa.BinaryArray, cells: Mapping[str, pa.BinaryArray], versions: pa.Int64Array | None
 ) -> pa.BinaryArray:
-    """For each row a CellSet. End to end they are one CellSet of all the rows. NULL gives no cell."""
+    """Encode each row as a CellSet. End to end they are one CellSet of all the rows. NULL gives no cell."""
     version = b"" if versions is None else _join(b"\x18", _varints(versions, 9))
     packed = (
         _field(2, _join(_field(2, pa.array([name.encode()]))[0], version, _field(4, values))).fill_null(b"")
@@ -48,7 +48,7 @@ def _join(*parts: object) -> pa.BinaryArray:
 
 
 def unpack(page: bytes, columns: Sequence[str]) -> tuple[pa.BinaryArray, list[pa.BinaryArray]]:
-    """The keys, and for each `family:qualifier` its cell in each row."""
+    """Decode a page into its keys and, for each `family:qualifier`, its cell in each row."""
     data = parse_objects(page, Table(TableId("page"), (_ROWS,)), declared=True)
     if data is None or len(data) != 1 or data["Row"].null_count:
         raise TransientError("the gateway broke off a page of rows. Check its log.")

@@ -1,4 +1,4 @@
-"""The options that the Hbase source and sink share, and their requests."""
+"""Requests to HBase's REST gateway."""
 
 from __future__ import annotations
 
@@ -8,20 +8,20 @@ import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import quote
 
 from seatunnel_connectors.hbase import cell_sets
+from seatunnel_connectors.hbase.options import HbaseOptions
 from seatunnel_core.api import (
     ConfigError,
     DataError,
-    Dataset,
     JobContext,
     SeaTunnelError,
     TransientError,
-    option,
 )
-from seatunnel_core.kit.http.client import Address, Client, ClientOptions, RefusedError, shown
+from seatunnel_core.kit.http.client import Client as HttpClient
+from seatunnel_core.kit.http.client import RefusedError, shown
 
 # An older gateway takes a key in base64 for the key itself, and so would delete another row.
 _TAKES_BASE64 = (2, 6)
@@ -29,24 +29,11 @@ _BEING_CREATED = 304  # by a subtask in another process
 _AS_JSON = {"Accept": "application/json"}
 
 
-class HbaseOptions(ClientOptions):
-    ignored: ClassVar[tuple[str, ...]] = ("zookeeper_quorum", "hbase_extra_config")
-
-    url: Address = option(doc="The REST gateway, such as `http://hbase:8080`.")
-    table: str = option(min_length=1, doc="The table, as `name` or `namespace:name`.")
-
-    def dataset(self) -> Dataset:
-        namespace, _, name = self.table.rpartition(":")
-        key = (namespace or "default", name)
-        server = shown(self.url).partition("://")[2].lower()
-        return Dataset(f"hbase://{server}/{quote('/'.join(key))}", key, ("hbase",))
-
-
-class Gateway:
-    """To one table, for one thread."""
+class Client:
+    """Sends the requests about one table. It is for one thread."""
 
     def __init__(self, options: HbaseOptions, job: JobContext) -> None:
-        self._client = Client(options, job, options.url, restarts=True)
+        self._http = HttpClient(options, job, options.url, restarts=True)
         self._root = options.url.rstrip("/")
         self._url = f"{self._root}/{quote(options.table, safe=':')}"
         self._table = options.table
@@ -54,11 +41,13 @@ class Gateway:
         self._may_delete = False
 
     def close(self) -> None:
-        self._client.close()
+        """Close the connection."""
+        self._http.close()
 
     def exists(self) -> bool:
+        """Whether the table is there."""
         try:
-            self._client.request("GET", f"{self._url}/exists")
+            self._http.request("GET", f"{self._url}/exists")
         except RefusedError as error:
             if error.status == 404:
                 return False
@@ -66,13 +55,14 @@ class Gateway:
         return True
 
     def is_empty(self) -> bool:
-        """False if the user may not read it."""
+        """Whether the table is seen to have no rows. False if the user may not read it."""
         with suppress(RefusedError):
             page = self._get(f"{self._url}/*", {"limit": 1, "filter": "KeyOnlyFilter()"})
             return not len(cell_sets.unpack(page, [])[0])
         return False
 
     def check_families(self, needed: Iterable[str], option: str) -> None:
+        """Raise a ConfigError that blames `option` unless the table has these column families."""
         if not self.exists():
             raise ConfigError(
                 f"there is no table {self._table}. Create it, or correct the name.", option="table"
@@ -85,10 +75,11 @@ class Gateway:
             )
 
     def create(self, families: Iterable[str]) -> None:
+        """Create the table with these column families, or wait for whoever is creating it."""
         schema = {"ColumnSchema": [{"name": family} for family in sorted(set(families))]}
         # POST adds to a table that has appeared in the meantime, where PUT would replace its families.
         try:
-            self._client.request("POST", f"{self._url}/schema", json=json.dumps(schema).encode())
+            self._http.request("POST", f"{self._url}/schema", json=json.dumps(schema).encode())
         except RefusedError as error:
             if error.status != _BEING_CREATED:
                 raise
@@ -101,14 +92,16 @@ class Gateway:
                 time.sleep(0.1)
 
     def region_starts(self) -> list[str]:
-        """Those that are text, which is all that `scan` can stop at."""
+        """The first keys of the regions, as far as they are text, which is all that `scan` can stop at."""
         regions = self._json(f"{self._url}/regions")["Region"]
         starts = sorted({base64.b64decode(region.get("startKey", "")) for region in regions})
         return [text for start in starts if (text := _text_below(start)).encode() == start]
 
     def scan(self, start: bytes, end: str, columns: Sequence[str], limit: int, cache: bool) -> bytes:
-        """One page. A plain request can start only at text. A scanner can start anywhere, but it ends as if
-        complete when a region fails. So a plain request always has the last word.
+        """Read one page of rows.
+
+        A plain request can start only at text. A scanner can start anywhere, but it ends as if complete when
+        a region fails. So a plain request always has the last word.
         """
         floor = _text_below(start)
         params = {"startrow": floor, "endrow": end, "column": columns, "limit": limit, "cacheblocks": cache}
@@ -121,22 +114,23 @@ class Gateway:
         return self._get(f"{self._url}/*", params)
 
     def _from_scanner(self, scanner: Mapping[str, Any], limit: int) -> bytes:
-        made = self._client.request("POST", f"{self._url}/scanner", json=json.dumps(scanner).encode())
+        made = self._http.request("POST", f"{self._url}/scanner", json=json.dumps(scanner).encode())
         url = f"{self._url}/scanner/{quote(made.location.rpartition('/')[2], safe='')}"
         try:
-            return self._client.request("GET", url, {"n": str(limit)}, headers=_AS_JSON, once=True).body
+            return self._http.request("GET", url, {"n": str(limit)}, headers=_AS_JSON, once=True).body
         finally:
             with suppress(SeaTunnelError):  # one that has ended is gone already
-                self._client.request("DELETE", url, once=True)
+                self._http.request("DELETE", url, once=True)
 
     def put(self, cell_set: bytes) -> None:
+        """Write the rows of a CellSet."""
         kind = {"Content-Type": "application/x-protobuf"}
-        self._client.request("PUT", f"{self._url}/rows", json=cell_set, headers=kind)
+        self._http.request("PUT", f"{self._url}/rows", json=cell_set, headers=kind)
 
     def delete(self, key: bytes, columns: Iterable[str]) -> None:
-        """With no columns, the whole row."""
+        """Delete these cells of a row or, with no columns, the whole row."""
         if not self._may_delete:
-            version = self._client.request(
+            version = self._http.request(
                 "GET", f"{self._root}/version/cluster", headers={"Accept": "text/plain"}
             )
             if tuple(map(int, re.findall(rb"\d+", version.body)[:2])) < _TAKES_BASE64:
@@ -145,10 +139,10 @@ class Gateway:
                 )
             self._may_delete = True
         listed = ",".join(_in_path(column.encode()) for column in columns)
-        self._client.request("DELETE", f"{self._url}/{_in_path(key)}/{listed}".rstrip("/"), {"e": "b64"})
+        self._http.request("DELETE", f"{self._url}/{_in_path(key)}/{listed}".rstrip("/"), {"e": "b64"})
 
     def _get(self, url: str, params: Mapping[str, Any] | None = None) -> bytes:
-        return self._client.request("GET", url, params, headers=_AS_JSON).body
+        return self._http.request("GET", url, params, headers=_AS_JSON).body
 
     def _json(self, url: str) -> Any:
         try:

@@ -6,37 +6,16 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
-from typing import ClassVar
 
 import pyarrow as pa
 
-from seatunnel_connectors.hbase import cell_sets
-from seatunnel_connectors.hbase import types as cells
-from seatunnel_connectors.hbase.client import Gateway, HbaseOptions
+from seatunnel_connectors.hbase import cell_sets, types
+from seatunnel_connectors.hbase.client import Client
+from seatunnel_connectors.hbase.options import HbaseSourceOptions
 from seatunnel_core import api
-from seatunnel_core.api import BadRow, Batch, ConfigError, Table, TableId, option
+from seatunnel_core.api import BadRow, Batch, ConfigError, Table, TableId
 
 _KEY = "rowkey"
-
-
-class HbaseSourceOptions(HbaseOptions):
-    ignored: ClassVar = (*HbaseOptions.ignored, "batch")
-    unsupported: ClassVar = {
-        **HbaseOptions.unsupported,
-        **dict.fromkeys(("start_timestamp", "end_timestamp")),
-        "is_binary_rowkey": False,
-    }
-
-    declared: api.SchemaOptions = option(
-        key="schema", doc="The columns: `rowkey`, and each `family:qualifier`."
-    )
-    family_name: str | None = option(None, doc="The family of the columns that name none.")
-    caching: int = option(-1, doc="The rows in a page, if above 0. The default is 1,000.")
-    cache_blocks: bool = option(False, doc="Let the scan fill the servers' block cache.")
-    start_rowkey: str = option("", doc="The first key.")
-    end_rowkey: str = option("", doc="The key at which to stop.")
-    start_row_inclusive: bool = option(True, doc="Read the row with the first key.")
-    end_row_inclusive: bool = option(False, doc="Read the row with the last key.")
 
 
 class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
@@ -62,18 +41,22 @@ class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
         return [self.options.dataset()]
 
     def prepare(self) -> None:
-        with closing(Gateway(self.options, self.job)) as gateway:
-            gateway.check_families((column.partition(":")[0] for column in self._columns.values()), "schema")
+        with closing(Client(self.options, self.job)) as client:
+            client.check_families((column.partition(":")[0] for column in self._columns.values()), "schema")
 
     def list_splits(self) -> Sequence[api.SourceSplit]:
         options = self.options
-        start = options.start_rowkey + "\0" * bool(options.start_rowkey and not options.start_row_inclusive)
-        end = options.end_rowkey + "\0" * bool(options.end_rowkey and options.end_row_inclusive)
+        start, end = options.start_rowkey, options.end_rowkey
+        # A zero byte makes the very next key.
+        if start and not options.start_row_inclusive:
+            start += "\0"
+        if end and options.end_row_inclusive:
+            end += "\0"
         if end and start >= end:
             return []
         # A stream remembers what it has read by these names, which a region that splits would change.
-        with closing(Gateway(options, self.job)) as gateway:
-            regions = [] if self.is_incremental() else gateway.region_starts()
+        with closing(Client(options, self.job)) as client:
+            regions = [] if self.is_incremental() else client.region_starts()
         inner = [key for key in regions if start < key and (not end or key < end)]
         return [api.SourceSplit(json.dumps(bounds)) for bounds in pairwise([start, *inner, end])]
 
@@ -82,9 +65,9 @@ class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
         low, end = json.loads(split.split_id)
         start = bytes.fromhex(split.position) if split.position else low.encode()
         size = options.caching if options.caching > 0 else 1000
-        with closing(Gateway(options, self.job)) as gateway:
+        with closing(Client(options, self.job)) as client:
             while not end or start < end.encode():
-                page = gateway.scan(start, end, columns, size, options.cache_blocks)
+                page = client.scan(start, end, columns, size, options.cache_blocks)
                 keys, found = cell_sets.unpack(page, columns)
                 if not len(keys):
                     return
@@ -100,9 +83,9 @@ class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
 
         def attempt(start: int, stop: int) -> Batch:
             arrays = [
-                cells.from_text(keys[start:stop], c)
+                types.from_text(keys[start:stop], c)
                 if c.name == _KEY
-                else cells.decode(found[c.name][start:stop], c)
+                else types.decode(found[c.name][start:stop], c)
                 for c in table.columns
             ]
             return Batch(table, pa.record_batch(arrays, table.arrow_schema))

@@ -12,6 +12,7 @@ from seatunnel_core.kit.text import render_text
 
 
 def encode(array: pa.Array) -> pa.BinaryArray:
+    """The bytes of each value's cell. NULL stays NULL."""
     if pa.types.is_boolean(array.type):
         return pc.if_else(array, b"\xff", b"\x00")
     if _is_packed(array.type):
@@ -22,6 +23,7 @@ def encode(array: pa.Array) -> pa.BinaryArray:
 
 
 def decode(cells: pa.BinaryArray, column: Column) -> pa.Array:
+    """The values of a column, from their cells."""
     kind = column.type
     if kind in (pa.binary(), pa.string()):
         return convert(cells, column)
@@ -37,6 +39,7 @@ def decode(cells: pa.BinaryArray, column: Column) -> pa.Array:
 
 
 def from_text(cells: pa.BinaryArray, column: Column) -> pa.Array:
+    """The values of a column, from cells or row keys that hold their text."""
     if pa.types.is_binary(column.type):
         return cells
     text = convert(cells, Column(column.name, pa.string()))

@@ -14,6 +14,8 @@ from urllib3.util import wait_for_read
 
 
 class _PatientReader(io.RawIOBase):
+    """Reads a socket, and goes on waiting after a timeout while the server is at work."""
+
     def __init__(self, link: socket.socket, is_running: Callable[[], bool]) -> None:
         self._link = link
         self._is_running = is_running
@@ -39,14 +41,18 @@ class _PatientReader(io.RawIOBase):
         super().close()
 
 
-def make_patient(pools: urllib3.PoolManager, is_running: Callable[[str], bool]) -> None:
-    """After each timeout, `is_running` is asked with the query's id. It must use other connections."""
+def make_patient(pools: urllib3.PoolManager, id_parameter: str, is_running: Callable[[str], bool]) -> None:
+    """Make a pool's connections ask whether a query is still running before they time out.
+
+    After each timeout, `is_running` gets the value of the request's URL parameter `id_parameter`. It must use
+    other connections.
+    """
 
     class Patient(http.client.HTTPConnection):
         _query_id = ""
 
         def putrequest(self, method: str, url: str, *arguments: Any, **named: Any) -> None:
-            self._query_id = parse_qs(urlsplit(url).query).get("query_id", [""])[0]
+            self._query_id = parse_qs(urlsplit(url).query).get(id_parameter, [""])[0]
             super().putrequest(method, url, *arguments, **named)
 
         def response_class(self, link: socket.socket, *arguments: Any, **named: Any) -> Any:  # type: ignore[override]

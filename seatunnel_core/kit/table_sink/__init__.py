@@ -13,7 +13,7 @@ from seatunnel_core.kit.table_sink.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.sink import TableSink, TableSinkOptions
 from seatunnel_core.kit.table_sink.stages import Stage
 from seatunnel_core.kit.table_sink.targets import Target
-from seatunnel_core.kit.table_sink.types import TypeMap
+from seatunnel_core.kit.table_sink.types import TypeMap, convert_exactly
 
 __all__ = [
     "Changes",
@@ -28,5 +28,6 @@ __all__ = [
     "TableSinkOptions",
     "Target",
     "TypeMap",
+    "convert_exactly",
     "last_row_of_each_key",
 ]

@@ -75,7 +75,7 @@ class TargetPlanner(Generic[OptionsT]):
         return self._by_table[table.id]
 
     def all_targets(self) -> list[Target[OptionsT]]:
-        """The targets of all the tables to load. Where tables share one, it comes once, as the first has it."""
+        """The targets of all the tables to load. A shared one comes once, as its first table has it."""
         for table in self._sink.tables_to_load():
             self.target_of(table)
         return list(self._by_id.values())
