@@ -1,5 +1,6 @@
 import gzip
 import json
+import logging
 import socket
 from decimal import Decimal
 
@@ -332,6 +333,34 @@ def test_a_rate_limit_is_waited_out(web, rows, pauses, refusal):
     replies = iter([refusal, [{"n": 1}]])
     web.answer = lambda _: next(replies)
     assert (numbers(rows(http(web))), pauses) == ([1], [2])
+
+
+@pytest.mark.parametrize(
+    ("options", "attempts", "expected"),
+    [
+        ("retry = 0", 1, []),
+        ("retry = 1", 1, []),
+        ("retry = 5, retry_backoff_max_ms = 500", 5, [0.1, 0.2, 0.4, 0.5]),
+        ("retry = 3, retry_backoff_multiplier_ms = 900, retry_backoff_max_ms = 300", 3, [0.3, 0.3]),
+    ],
+)
+def test_the_pauses_double_up_to_their_limit(project, web, pauses, options, attempts, expected):
+    web.answer = lambda _: (503, {"Retry-After": "soon"}, b"")
+    assert f"{attempts} time(s)" in project.error(http(web, f"{options}, method = post"), "Console {}")
+    assert (len(web.requests), pauses) == (attempts, expected)
+
+
+def test_a_caller_that_retries_by_itself_gets_the_same_pauses():
+    options = client.ClientOptions(retry_backoff_max_ms=500)
+    assert [options.pause_after(attempt) for attempt in (1, 2, 3, 4, 2000)] == [0.1, 0.2, 0.4, 0.5, 0.5]
+
+
+def test_each_retry_is_warned_of_and_none_logs_the_query(web, rows, pauses, caplog):
+    caplog.set_level(logging.DEBUG, "urllib3.util.retry")
+    serve(web, (503, {}, b""), (200, {"Content-Length": 99}, b"[{"), [{"n": 1}])
+    assert numbers(rows(http(web, NUMBERS, "/items?key=private"))) == [1]
+    assert caplog.text.count("Trying again") == 2
+    assert "private" not in caplog.text
 
 
 def test_netrc_serves_only_a_job_that_has_no_credentials(project, web, rows, monkeypatch):
