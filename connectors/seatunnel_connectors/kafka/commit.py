@@ -19,42 +19,47 @@ from pathlib import Path
 import pyarrow as pa
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from seatunnel_connectors.kafka.client import Cluster
+from seatunnel_connectors.kafka.client import KafkaClient
 from seatunnel_connectors.kafka.sender import Sender
 from seatunnel_core.api import ConfigError, Json, SeaTunnelError, SinkAggregatedCommitter, Transaction
-from seatunnel_core.kit.continuity import Marker
+from seatunnel_core.kit.continuity import Marker, check_marker_format
+from seatunnel_core.kit.staging import StagingLostError, read_arrow_file
 
 MARKER_FORMAT = 1
+# A marker is a (token, epoch). This one is written before the first commit.
 _NOTHING_YET = (0, 0)
 # The most that a broker allows by default. A whole batch load has to be sent within it.
 _DEFAULTS = {"transaction.timeout.ms": 900_000}
 
 
 class KafkaCommitter(SinkAggregatedCommitter):
-    def __init__(self, cluster: Cluster, folder: Path, prefix: str, transaction: Transaction) -> None:
-        self._cluster = cluster
+    """Sends the files that the writers staged in `folder`, unless the marker shows that they were sent."""
+
+    def __init__(self, client: KafkaClient, folder: Path, prefix: str, transaction: Transaction) -> None:
+        self._client = client
         self._folder = folder
         self._name = f"{prefix}-{transaction.scope}"
         self._prefix = prefix
         self._transaction = transaction
-        self._mine = (transaction.token, transaction.epoch)
+        self._own_marker = (transaction.token, transaction.epoch)
 
     def combine(self, infos: Sequence[Json]) -> Json:
         if not infos:
             return None
         info = {
-            "servers": self._cluster.servers,
+            "servers": self._client.servers,
             "name": self._name,
             "topic": min(info["topic"] for info in infos),
             "max_bytes": min(info["max_bytes"] for info in infos),
             "files": {info["file"]: info["bytes"] for info in infos},
         }
         # A first, empty marker proves that transactions work, and lets `commit` tell "never" from "expired".
-        if (marker := read_marker(self._cluster, self._name)) is None:
-            with _transaction(self._cluster, info) as sender:
-                marker = read_marker(self._cluster, self._name, stable=True) or _NOTHING_YET
-                _finish(self._cluster, sender, info, marker)
-        if marker >= self._mine:
+        marker = read_marker(self._client, self._name)
+        if marker is None:
+            with _transaction(self._client, info) as sender:
+                marker = read_marker(self._client, self._name, stable=True) or _NOTHING_YET
+                _commit_with_marker(self._client, sender, info, marker)
+        if marker >= self._own_marker:
             raise SeaTunnelError(
                 "Kafka holds a later commit than the job's state knows of, as after a restore from a backup. "
                 "Put the current state back, or run `seatunnel state reset`."
@@ -62,7 +67,7 @@ class KafkaCommitter(SinkAggregatedCommitter):
         if lineage := self._transaction.lineage:
             note = json.dumps({"format": MARKER_FORMAT, "scope": self._transaction.scope})
             with suppress(ConfigError):
-                self._cluster.alter_group(
+                self._client.alter_group(
                     f"{self._prefix}-{lineage}", [TopicPartition(info["topic"], 0, 0, note)]
                 )
         return info
@@ -70,57 +75,58 @@ class KafkaCommitter(SinkAggregatedCommitter):
     def commit(self, info: Json) -> None:
         if info is None:
             return
-        cluster = self._cluster.at(info["servers"])
+        client = self._client.for_servers(info["servers"])
         # Asked first without a transaction, so that a stale run does not break into that of a live one.
-        if (read_marker(cluster, info["name"]) or _NOTHING_YET) >= self._mine:
+        if (read_marker(client, info["name"]) or _NOTHING_YET) >= self._own_marker:
             return
-        with _transaction(cluster, info) as sender:
-            if (marker := read_marker(cluster, info["name"], stable=True)) is None:
+        with _transaction(client, info) as sender:
+            marker = read_marker(client, info["name"], stable=True)
+            if marker is None:
                 raise SeaTunnelError(
                     f"the commit marker in the group {info['name']!r} has expired or was deleted, so there "
                     "is no telling whether this epoch was sent. Look in the topic before sending it again."
                 )
-            if marker < self._mine:
-                for records in self._staged(info["files"]):
+            if marker < self._own_marker:
+                for records in self._staged_records(info):
                     sender.send(records)
-            _finish(cluster, sender, info, max(marker, self._mine))
+            _commit_with_marker(client, sender, info, max(marker, self._own_marker))
 
-    def _staged(self, files: dict[str, int]) -> Iterator[pa.RecordBatch]:
-        for name, size in files.items():
+    def _staged_records(self, info: Json) -> Iterator[pa.RecordBatch]:
+        for name, size in info["files"].items():
             path = self._folder / name
             if not path.exists() or path.stat().st_size != size:
-                raise SeaTunnelError(f"the staged file {path} has vanished or changed, and was not sent.")
-            with pa.OSFile(str(path)) as file:
-                yield from pa.ipc.open_stream(file)
+                raise StagingLostError(f"Kafka at {info['servers']}", path)
+            yield from read_arrow_file(path)
 
 
-def find_markers(cluster: Cluster, prefix: str, transaction: Transaction) -> list[Marker]:
-    """The marker of the transaction's own scope or, if it has none, those of other states of the job."""
+def find_markers(client: KafkaClient, prefix: str, transaction: Transaction) -> list[Marker]:
+    """Find the marker of the transaction's own scope or, if it has none, those of other states of the job."""
 
     def markers_of(scope: str) -> list[Marker]:
-        marker = read_marker(cluster, f"{prefix}-{scope}") or _NOTHING_YET
+        marker = read_marker(client, f"{prefix}-{scope}") or _NOTHING_YET
         return [] if marker == _NOTHING_YET else [Marker(scope, *marker)]
 
-    if (own := markers_of(transaction.scope)) or not transaction.lineage:
+    own = markers_of(transaction.scope)
+    if own or not transaction.lineage:
         return own
     try:
-        notes = cluster.group_offsets(f"{prefix}-{transaction.lineage}")
+        notes = client.group_offsets(f"{prefix}-{transaction.lineage}")
         scopes = {json.loads(note.metadata or "")["scope"] for note in notes} - {transaction.scope}
         return [marker for scope in sorted(scopes) for marker in markers_of(scope)]
     except (ConfigError, ValueError, LookupError, TypeError):
         return []
 
 
-def read_marker(cluster: Cluster, name: str, *, stable: bool = False) -> tuple[int, int] | None:
-    """The token and the epoch of the last commit."""
+def read_marker(client: KafkaClient, name: str, *, stable: bool = False) -> tuple[int, int] | None:
+    """The token and the epoch of the last commit in the group `name`, or None if the group has no marker.
+
+    With `stable`, it first waits for any open transaction that would change the marker.
+    """
     markers = []
-    for offset in cluster.group_offsets(name, stable=stable):
+    for offset in client.group_offsets(name, stable=stable):
         try:
             marker = json.loads(offset.metadata or "")
-            if marker["format"] > MARKER_FORMAT:
-                raise SeaTunnelError(
-                    f"the commit marker in the group {name!r} is from a later release. Upgrade."
-                )
+            check_marker_format(marker["format"], MARKER_FORMAT, f"the group {name!r}")
             markers.append((marker["token"], marker["epoch"]))
         except (ValueError, LookupError, TypeError):
             raise SeaTunnelError(
@@ -131,26 +137,29 @@ def read_marker(cluster: Cluster, name: str, *, stable: bool = False) -> tuple[i
 
 
 @contextmanager
-def _transaction(cluster: Cluster, info: Json) -> Iterator[Sender]:
-    sender = Sender(cluster, info["max_bytes"], _DEFAULTS, transactional_id=info["name"])
-    with cluster.errors("run a transaction"):
-        sender.producer.init_transactions(cluster.timeout)
+def _transaction(client: KafkaClient, info: Json) -> Iterator[Sender]:
+    """Begin the sink's Kafka transaction, which ends that of any earlier run. An error aborts it."""
+    sender = Sender(client, info["max_bytes"], _DEFAULTS, transactional_id=info["name"])
+    with client.errors("run a transaction"):
+        sender.producer.init_transactions(client.timeout)
         sender.producer.begin_transaction()
         try:
             yield sender
         except BaseException:
             # Left open, it would hold up every read_committed consumer until the next run.
             with suppress(KafkaException):
-                sender.producer.abort_transaction(min(5, cluster.timeout))
+                sender.producer.abort_transaction(min(5, client.timeout))
             raise
 
 
-def _finish(cluster: Cluster, sender: Sender, info: Json, marker: tuple[int, int]) -> None:
+def _commit_with_marker(client: KafkaClient, sender: Sender, info: Json, marker: tuple[int, int]) -> None:
+    """Add the marker to the open transaction, and commit both."""
     sender.flush()
-    text = json.dumps({"format": MARKER_FORMAT, "token": marker[0], "epoch": marker[1]})
+    token, epoch = marker
+    text = json.dumps({"format": MARKER_FORMAT, "token": token, "epoch": epoch})
     # The group's description comes only from a consumer. This one is given no broker.
     with closing(Consumer({"group.id": info["name"], "log_level": 0})) as consumer:
         group = consumer.consumer_group_metadata()
     offsets = [TopicPartition(info["topic"], 0, 0, text)]
-    sender.producer.send_offsets_to_transaction(offsets, group, cluster.timeout)
+    sender.producer.send_offsets_to_transaction(offsets, group, client.timeout)
     sender.commit()

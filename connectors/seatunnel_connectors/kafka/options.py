@@ -23,6 +23,8 @@ _Format: TypeAlias = Literal[
 
 
 class ClusterOptions(Options):
+    """The options that say how to reach the cluster."""
+
     servers: str = option(key="bootstrap.servers", doc="Brokers to ask first: `host:port`, with commas.")
     config: dict[str, str] = option(
         {}, key="kafka.config", doc="Client properties, by Java's names or by librdkafka's."
@@ -31,16 +33,16 @@ class ClusterOptions(Options):
     @model_validator(mode="before")
     @classmethod
     def _gather_prefixed_properties(cls, block: Any) -> Any:
-        """SeaTunnel 2.3.0 spelled a client property `kafka.acks`."""
-        keys = (
-            [key for key in block if re.match(r"kafka\.(?!config$)", key)]
-            if isinstance(block, Mapping)
-            else []
-        )
-        if not keys or not isinstance(config := block.get("kafka.config", {}), Mapping):
+        """Move keys such as `kafka.acks`, which is SeaTunnel 2.3.0's spelling, into `kafka.config`."""
+        if not isinstance(block, Mapping):
+            return block
+        keys = [key for key in block if re.match(r"kafka\.(?!config$)", key)]
+        config = block.get("kafka.config", {})
+        if not keys or not isinstance(config, Mapping):
             return block
         prefixed = {key.removeprefix("kafka.").removeprefix("config."): block[key] for key in keys}
-        return {**{k: v for k, v in block.items() if k not in keys}, "kafka.config": {**prefixed, **config}}
+        others = {key: value for key, value in block.items() if key not in keys}
+        return {**others, "kafka.config": {**prefixed, **config}}
 
     @field_validator("servers")
     @classmethod
@@ -51,10 +53,13 @@ class ClusterOptions(Options):
         return ",".join(addresses)
 
     def dataset(self, topic: str) -> Dataset:
+        """The dataset of one of the cluster's topics."""
         return Dataset(f"kafka://{self.servers}/{quote(topic, safe='')}", ("kafka", topic), ("kafka",))
 
 
 class TopicOptions(OriginOptions, MessageOptions):
+    """The options of one table of the source: its topics, their format, and where to start."""
+
     # An envelope with a schema is recognised by itself, and a poll never waits for long.
     ignored: ClassVar = ("debezium_record_include_schema", "poll.timeout")
     unsupported: ClassVar[Mapping[str, object]] = {"strip_schema_registry_header": False}
@@ -80,15 +85,19 @@ class TopicOptions(OriginOptions, MessageOptions):
 
     @property
     def names(self) -> list[str]:
-        """The topics, or the one pattern."""
-        names = [self.topic or ""] if self.pattern else (self.topic or "").split(",")
-        return list(dict.fromkeys(filter(None, map(str.strip, names))))
+        """The names of the topics, each once, or with `pattern` the one regular expression."""
+        topic = self.topic or ""
+        written = [topic] if self.pattern else topic.split(",")
+        return list(dict.fromkeys(name.strip() for name in written if name.strip()))
 
     def matches(self, topic: str) -> bool:
+        """Whether this table reads the topic."""
         return bool(re.fullmatch(self.names[0], topic)) if self.pattern else topic in self.names
 
 
 class KafkaSourceOptions(TopicOptions, ClusterOptions):
+    """The options of the Kafka source. Without `table_list`, they are also those of its one table."""
+
     aliases: ClassVar = {**TopicOptions.aliases, "tables_configs": "table_list"}
     unsupported: ClassVar = {**TopicOptions.unsupported, "start_mode.end_timestamp": None}
 
@@ -106,6 +115,8 @@ class KafkaSourceOptions(TopicOptions, ClusterOptions):
 
 
 class KafkaSinkOptions(MessageOptions, ClusterOptions):
+    """The options of the Kafka sink."""
+
     unsupported: ClassVar = {"kafka_headers_fields": None}
 
     topic: str | None = option(
@@ -123,6 +134,13 @@ class KafkaSinkOptions(MessageOptions, ClusterOptions):
     assign_partitions: list[str] = option(
         [], doc="A message that holds the nth text goes to partition n. The rest share the other partitions."
     )
+
+    @property
+    def has_fixed_fields(self) -> bool:
+        """Whether the job file fixes the fields of a message, so that they cannot follow the columns."""
+        if self.format == "avro":
+            return bool(self.avro_schema)
+        return self.format in ("protobuf", "compatible_debezium_json")
 
     @model_validator(mode="after")
     def _one_way_to_partition(self) -> Self:

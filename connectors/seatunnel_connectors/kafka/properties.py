@@ -1,4 +1,4 @@
-"""`kafka.config`: the Java client's properties, as librdkafka's. No error here quotes a value."""
+"""Translates `kafka.config` from the Java client's properties to librdkafka's. No error quotes a value."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _RENAMED = {
     "ssl.truststore.certificates": "ssl.ca.pem",
 }
 # These tune the Java client's insides, and change neither the data nor the security.
-_IDLE = re.compile(
+_IGNORED = re.compile(
     r"max\.poll\.records|max\.block\.ms|auto\.commit\.interval\.ms|metadata\.max\.idle\.ms|metrics?\..*"
     r"|exclude\.internal\.topics|client\.dns\.lookup|partition\.assignment\.strategy|ssl\.truststore\.password"
     r"|socket\.connection\.setup\.timeout\.max\.ms|enable\.auto\.commit"
@@ -45,7 +45,11 @@ _SECRET = re.compile(r"password|secret|passphrase|key\.pem|oauthbearer\.config")
 
 
 def translate(config: Mapping[str, str], job: JobContext) -> dict[str, str]:
-    """What is not Java's alone is passed on, and librdkafka judges it when it connects."""
+    """Turn `kafka.config` into librdkafka's properties.
+
+    Raises ConfigError for one that cannot work here. A property that is not known as Java's is passed on, and
+    librdkafka judges it when it connects.
+    """
     properties = {}
     for key, value in config.items():
         if key in _REFUSED:
@@ -53,7 +57,7 @@ def translate(config: Mapping[str, str], job: JobContext) -> dict[str, str]:
         if key.endswith("serializer"):
             if not re.search(r"\.(ByteArray|String)(Des|S)erializer$", value):
                 raise refusal(key, "names a Java class, which cannot run here. Use `format`, and remove it.")
-        elif not _IDLE.fullmatch(key) and not (key.endswith(".buffer.bytes") and value == "-1"):
+        elif not _IGNORED.fullmatch(key) and not (key.endswith(".buffer.bytes") and value == "-1"):
             properties[_RENAMED.get(key, key)] = value
     for key in (TIMEOUT, "buffer.memory", "message.max.bytes", "batch.size", "message.timeout.ms"):
         if not re.fullmatch(r"[1-9][0-9]{0,9}", properties.get(key, "1")):
@@ -62,21 +66,24 @@ def translate(config: Mapping[str, str], job: JobContext) -> dict[str, str]:
         properties["auto.offset.reset"] = "error"
     if memory := properties.pop("buffer.memory", None):
         properties["queue.buffering.max.kbytes"] = str(max(1, int(memory) // 1024))
-    if (jaas := properties.pop("sasl.jaas.config", None)) is not None:
-        properties |= _credentials(jaas)
+    if "sasl.jaas.config" in properties:
+        properties |= _credentials(properties.pop("sasl.jaas.config"))
     _translate_tls(properties, job)
     return properties
 
 
 def secrets(properties: Mapping[str, str]) -> list[str]:
+    """The values that must be masked in logs and errors."""
     return [value for key, value in properties.items() if value and _SECRET.search(key)]
 
 
 def refusal(key: str, reason: str) -> ConfigError:
+    """The error for a property that cannot be used. `reason` goes on from the property's name."""
     return ConfigError(f"the property {key!r} in `kafka.config` {reason}", option="kafka.config")
 
 
 def _credentials(jaas: str) -> dict[str, str]:
+    """The user and the password in a JAAS configuration, as librdkafka's properties."""
     module = re.match(r"\s*[\w.]*\b(Plain|Scram)LoginModule\s", jaas)
     found = {name: re.sub(r"\\(.)", r"\1", "".join(forms)) for name, *forms in _JAAS_OPTION.findall(jaas)}
     if not module or found.keys() != {"username", "password"}:
@@ -89,6 +96,7 @@ def _credentials(jaas: str) -> dict[str, str]:
 
 
 def _translate_tls(properties: dict[str, str], job: JobContext) -> None:
+    """Replace Java's trust store and key store by librdkafka's files, with absolute paths."""
     if properties.get("ssl.endpoint.identification.algorithm") == "":
         properties["ssl.endpoint.identification.algorithm"] = "none"
     trust, kind = _pop_store(properties, "truststore")
@@ -107,16 +115,18 @@ def _translate_tls(properties: dict[str, str], job: JobContext) -> None:
             "must be a PKCS12 or PEM file. Convert it with `keytool -importkeystore -srckeystore FILE "
             "-destkeystore client.p12 -deststoretype PKCS12`, and set ssl.keystore.type = PKCS12.",
         )
-    if keys:
-        places = ("certificate", "key") if kind == "PEM" else ("keystore",)
-        properties |= {f"ssl.{place}.location": keys for place in places}
+    if keys and kind == "PEM":
+        properties["ssl.certificate.location"] = keys
+        properties["ssl.key.location"] = keys
+    elif keys:
+        properties["ssl.keystore.location"] = keys
     for key, path in properties.items():
         if key.endswith(".location") and path != "probe":
             properties[key] = str(job.resolve(path))
 
 
 def _pop_store(properties: dict[str, str], store: str) -> tuple[str, str]:
-    """A store's path, and its type, which is told by its name if it is not given."""
+    """Remove a store's properties, and return its path and its type. The default type goes by its suffix."""
     path = properties.pop(f"ssl.{store}.location", "")
     by_name = {"pem": "PEM", "crt": "PEM", "p12": "PKCS12", "pfx": "PKCS12"}.get(path[-3:].lower(), "JKS")
     return path, properties.pop(f"ssl.{store}.type", by_name).upper()

@@ -1,4 +1,4 @@
-"""Reads its partitions with one consumer, which joins no group and commits nothing."""
+"""Reads the messages of Kafka partitions, and decodes them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from seatunnel_connectors.formats.messages.origins import Origin, OriginFilter
-from seatunnel_connectors.kafka.client import Cluster, Partition
+from seatunnel_connectors.kafka.client import KafkaClient, Partition
 from seatunnel_connectors.kafka.offsets import check_offsets, partition_of
 from seatunnel_connectors.kafka.options import KafkaSourceOptions
 from seatunnel_core.api import (
@@ -45,36 +45,49 @@ _offset: Callable[[Message], Any] = Message.offset
 
 @dataclass(frozen=True)
 class Decoder:
+    """How the messages of one table become its rows."""
+
     table: Table
     decode: Callable[[Sequence[bytes]], Batch]
     skip: bool
+    """Whether a malformed message is passed over."""
     origins: OriginFilter | None = None
+    """For a format of changes, which upstream tables' changes are read."""
 
 
 class KafkaReader(SourceReader):
+    """Reads a subtask's partitions with one consumer, which joins no group and commits nothing.
+
+    With `sends_offsets`, the reader stores its offsets in the consumer group after each commit.
+    """
+
     def __init__(
         self,
-        cluster: Cluster,
+        client: KafkaClient,
         options: KafkaSourceOptions,
         decoders: Sequence[Decoder],
         context: ReaderContext,
         *,
-        tells_group: bool,
+        sends_offsets: bool,
     ) -> None:
-        self._tells_group = tells_group
-        self._cluster = cluster
+        self._sends_offsets = sends_offsets
+        self._client = client
         self._options = options
         self._decoders = decoders
         self._context = context
         self._consumer: Consumer | None = None
         self._splits: dict[Partition, SourceSplit] = {}
         self._open: set[Partition] = set()
+        """The partitions that have not reached the end of their split."""
         self._behind: set[Partition] = set()
+        """Those of them that may have messages waiting."""
         self._snapshot: dict[Partition, int] = {}
+        """The offsets of the epoch that is being committed."""
         self._no_more_splits = False
         self._batch_rows = 16  # until the size of the messages is known
-        self._heard = time.monotonic()
+        self._last_heard = time.monotonic()
         self._stalled: dict[Partition, tuple[int, float]] = {}
+        """For a partition that is behind and silent, its offset and since when it has stood there."""
 
     def add_splits(self, splits: Sequence[SourceSplit]) -> None:
         self._splits |= {partition_of(split): split for split in splits}
@@ -82,10 +95,11 @@ class KafkaReader(SourceReader):
             if origins := self._decoders[split.spec["table"]].origins:
                 for names in split.spec.get("origins", ()):
                     origins.note(Origin(*names))
-        if not (unread := {partition_of(split): split.position for split in splits if not _is_read(split)}):
+        unread = {partition_of(split): split.position for split in splits if not _is_read(split)}
+        if not unread:
             return
         if self._consumer is None:
-            self._consumer = self._cluster.client(
+            self._consumer = self._client.create(
                 Consumer,
                 _DEFAULTS,
                 group_id=self._options.group,
@@ -106,10 +120,9 @@ class KafkaReader(SourceReader):
             if self._no_more_splits:
                 self._context.signal_no_more_element()
             return
-        with self._cluster.errors("read"):
-            messages = self._consumer.consume(
-                min(self._batch_rows, self._context.get_row_limit()), _POLL_SECONDS
-            )
+        limit = min(self._batch_rows, self._context.get_row_limit())
+        with self._client.errors("read"):
+            messages = self._consumer.consume(limit, _POLL_SECONDS)
         by_table: dict[int, list[Message]] = defaultdict(list)
         for partition, run in _runs(messages):
             if partition in self._open:
@@ -120,21 +133,28 @@ class KafkaReader(SourceReader):
             for element in self._decode(self._decoders[number], wanted):
                 collector.collect(element)
         if messages:
-            self._heard = time.monotonic()
-        elif time.monotonic() > self._heard + min(_QUIET_SECONDS, self._cluster.timeout):
+            self._last_heard = time.monotonic()
+        elif time.monotonic() > self._last_heard + min(_QUIET_SECONDS, self._client.timeout):
             self._check_silence()
 
     def _advance(self, partition: Partition, run: list[Message]) -> list[Message]:
         """Move the partition past `run`, and return those of its messages that are to be read."""
-        split, last = self._splits[partition], run[-1]
+        split = self._splits[partition]
+        last = run[-1]
         if any(map(Message.error, run)):
             self._raise_errors(run)
             run = [message for message in run if not message.error()]
-        # The notice of the end carries the next offset, which is past any transaction markers.
-        position = _offset(last) + (0 if last.error() else 1)
-        (self._behind.discard if last.error() else self._behind.add)(partition)
-        if (end := split.spec["end"]) is not None and position >= end:
-            position, run = end, run[: bisect.bisect_left(run, end, key=_offset)]
+        if last.error():
+            # The notice of the partition's end carries the next offset, past any transaction's own records.
+            position = _offset(last)
+            self._behind.discard(partition)
+        else:
+            position = _offset(last) + 1
+            self._behind.add(partition)
+        end = split.spec["end"]
+        if end is not None and position >= end:
+            position = end
+            run = run[: bisect.bisect_left(run, end, key=_offset)]
             assert self._consumer is not None
             self._consumer.pause([TopicPartition(*partition)])
             self._open.remove(partition)
@@ -143,14 +163,16 @@ class KafkaReader(SourceReader):
         return run
 
     def _raise_errors(self, run: list[Message]) -> None:
+        """Raise the first error among these messages. The notice of a partition's end is none."""
         for message in run:
-            if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+            error = message.error()
+            if error and error.code() != KafkaError._PARTITION_EOF:
                 if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
-                    check_offsets(self._cluster, {p: self._splits[p].position for p in self._open})
+                    check_offsets(self._client, {p: self._splits[p].position for p in self._open})
                     raise TransientError(
                         f"the log of topic {message.topic()} moved under the reader: {error.str()}."
                     )
-                raise self._cluster.explain(error, f"read the topic {message.topic()}")
+                raise self._client.explain(error, f"read the topic {message.topic()}")
 
     def _decode(self, decoder: Decoder, messages: list[Message]) -> Iterator[Batch | BadRow]:
         values = list(map(_value, messages))
@@ -158,34 +180,39 @@ class KafkaReader(SourceReader):
             messages = [message for message in messages if _value(message) is not None]
             values = list(map(_value, messages))
         if values:
-            self._batch_rows = max(
-                1, min(_BATCH_ROWS, _BATCH_BYTES * len(values) // (1 + sum(map(len, values))))
-            )
+            rows_that_fit = _BATCH_BYTES * len(values) // (1 + sum(map(len, values)))
+            self._batch_rows = max(1, min(_BATCH_ROWS, rows_that_fit))
 
         def refuse(index: int, error: BadValueError) -> BadRow:
             bad = messages[index]
             origin = f"topic {bad.topic()} partition {bad.partition()} offset {bad.offset()}"
-            advice = (
-                "" if decoder.skip else " To pass over such messages, set format_error_handle_way = skip."
-            )
+            reason = error.message
+            if not decoder.skip:
+                reason += " To pass over such messages, set format_error_handle_way = skip."
             raw = values[index].decode(errors="backslashreplace")
-            return BadRow(decoder.table.id, origin, error.message + advice, error.column, raw, decoder.skip)
+            return BadRow(decoder.table.id, origin, reason, error.column, raw, decoder.skip)
 
         return sift(len(values), lambda start, stop: decoder.decode(values[start:stop]), refuse)
 
     def _check_silence(self) -> None:
-        """librdkafka waits for a dead broker for ever, and that looks just like an idle topic."""
-        self._cluster.end_offsets(self._open, committed=False)
-        self._heard = now = time.monotonic()
+        """Raise if a broker is down, or a partition with a backlog has stopped.
+
+        librdkafka waits for a dead broker for ever, and that looks just like an idle topic.
+        """
+        self._client.end_offsets(self._open, committed=False)
+        now = time.monotonic()
+        self._last_heard = now
         stalled = {}
         for partition in self._behind:
             position = self._splits[partition].position
             before, since = self._stalled.get(partition, (None, now))
-            stalled[partition] = (position, since if before == position else now)
-            if now - stalled[partition][1] > self._cluster.timeout:
+            if before != position:
+                since = now
+            stalled[partition] = (position, since)
+            if now - since > self._client.timeout:
                 raise TransientError(
                     f"topic {partition[0]} partition {partition[1]} has sent nothing for "
-                    f"{self._cluster.timeout:g} s at offset {position}. Check its broker."
+                    f"{self._client.timeout:g} s at offset {position}. Check its broker."
                 )
         self._stalled = stalled
 
@@ -197,15 +224,15 @@ class KafkaReader(SourceReader):
         return list(map(self._with_origins, self._splits.values()))
 
     def _with_origins(self, split: SourceSplit) -> SourceSplit:
-        """Each run may see the changes of just one table, so those that were seen are stored."""
+        """The split with the upstream tables seen so far, since each run may see the changes of just one."""
         origins = self._decoders[split.spec["table"]].origins
         if not origins or not origins.witnesses:
             return split
         return replace(split, spec={**split.spec, "origins": [list(origin) for origin in origins.witnesses]})
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
-        if self._tells_group and self._snapshot:
-            self._cluster.set_group_offsets(self._options.group, self._snapshot)
+        if self._sends_offsets and self._snapshot:
+            self._client.set_group_offsets(self._options.group, self._snapshot)
 
     def close(self) -> None:
         if self._consumer is not None:
@@ -217,7 +244,7 @@ def _is_read(split: SourceSplit) -> bool:
 
 
 def _runs(messages: list[Message]) -> Iterator[tuple[Any, list[Message]]]:
-    """Stretches of one partition's messages, found with no Python code for each message."""
+    """Cut messages into runs that are each of one partition, with no Python code for each message."""
     for number, alike in groupby(messages, Message.partition):
         for topic, run in groupby(alike, Message.topic):
             yield (topic, number), list(run)

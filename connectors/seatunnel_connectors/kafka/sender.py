@@ -1,4 +1,4 @@
-"""A producer that lets no failed delivery pass."""
+"""Sends records to Kafka."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from confluent_kafka import KafkaError, Message, Producer
 
-from seatunnel_connectors.kafka.client import Cluster
+from seatunnel_connectors.kafka.client import KafkaClient
 
 _BATCH_BYTES = 1_000_000
 _DEFAULTS = {
@@ -19,9 +19,15 @@ _DEFAULTS = {
 
 
 class Sender:
-    def __init__(self, cluster: Cluster, max_bytes: int, defaults: dict[str, Any], **fixed: Any) -> None:
-        """`max_bytes` is the smallest limit of the topics. The broker applies it to a whole batch."""
-        self._cluster = cluster
+    """A producer that raises as soon as it learns of a failed delivery."""
+
+    def __init__(self, client: KafkaClient, max_bytes: int, defaults: dict[str, Any], **fixed: Any) -> None:
+        """Make the producer, with `defaults` and `fixed` as `KafkaClient.create` takes them.
+
+        `max_bytes` is the smallest size limit of the topics. The broker applies it to a whole batch.
+        """
+        self._client = client
+        # The callback holds this list and not `self`, so that dropping the sender closes the producer.
         failures: list[tuple[KafkaError, str | None]] = []
 
         def on_delivery(error: KafkaError | None, message: Message) -> None:
@@ -29,41 +35,46 @@ class Sender:
                 failures.append((error, message.topic()))
 
         self._failures = failures
-        self.producer = cluster.client(
+        self.producer = client.create(
             lambda settings: Producer({**settings, "on_delivery": on_delivery}),
-            {**_DEFAULTS, "message.timeout.ms": int(cluster.timeout * 1000), **defaults},
-            batch_size=min(max_bytes, int(cluster.properties.get("batch.size", _BATCH_BYTES))),
+            {**_DEFAULTS, "message.timeout.ms": int(client.timeout * 1000), **defaults},
+            batch_size=min(max_bytes, int(client.properties.get("batch.size", _BATCH_BYTES))),
             delivery_report_only_error=True,
             **fixed,
         )
 
     def send(self, records: pa.RecordBatch) -> None:
+        """Queue a batch of RECORDS for sending, and wait whenever the queue is full."""
         produce = self.producer.produce
-        with self._cluster.errors("send a message"):
+        with self._client.errors("send a message"):
             for topic, partition, key, value in zip(*(c.to_pylist() for c in records.columns), strict=True):
                 while True:
                     try:
                         produce(topic, value, key, partition)
                         break
                     except BufferError:
-                        self._serve(0.01)
-            self._serve(0)
+                        self._poll(0.01)
+            self._poll(0)
 
     def flush(self) -> None:
-        """Ends within `message.timeout.ms`, by when each message is delivered or has failed."""
-        with self._cluster.errors("send a message"):
+        """Wait until each message is delivered or one has failed, for `message.timeout.ms` at most."""
+        with self._client.errors("send a message"):
             while self.producer.flush(0.01):
-                self._serve(0)
-            self._serve(0)
+                self._poll(0)
+            self._poll(0)
 
     def commit(self) -> None:
-        self.producer.commit_transaction(self._cluster.timeout)
+        """Commit the open transaction."""
+        self.producer.commit_transaction(self._client.timeout)
 
-    def _serve(self, seconds: float) -> None:
+    def _poll(self, seconds: float) -> None:
+        """Take in delivery reports for this long, and raise the first failure."""
         self.producer.poll(seconds)
-        for error, topic in self._failures:
-            raise self._cluster.explain(error, f"write to the topic {topic!r}")
+        if self._failures:
+            error, topic = self._failures[0]
+            raise self._client.explain(error, f"write to the topic {topic!r}")
 
     def drop_unsent(self) -> None:
+        """Forget the messages that are still queued or on their way."""
         self.producer.purge(blocking=False)
         self.producer.poll(0)

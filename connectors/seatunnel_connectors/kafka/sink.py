@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.kafka.client import Cluster
+from seatunnel_connectors.kafka.client import KafkaClient
 from seatunnel_connectors.kafka.commit import KafkaCommitter, find_markers
 from seatunnel_connectors.kafka.options import KafkaSinkOptions
 from seatunnel_connectors.kafka.properties import refusal, translate
@@ -18,8 +17,10 @@ from seatunnel_connectors.kafka.sender import Sender
 from seatunnel_connectors.kafka.topics import Topic, describe_topic
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, Guarantee, Json, Table, Transaction
+from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.continuity import Contents, TargetStatus
 from seatunnel_core.kit.local_files import make_folders, sync
+from seatunnel_core.kit.staging import ArrowFile, leftovers
 
 _NOT_IDEMPOTENT = {"retries": "0", "enable.idempotence": "false"}
 _MOST_IN_FLIGHT = 5
@@ -36,17 +37,20 @@ class KafkaSink(api.Sink[KafkaSinkOptions]):
         acks = properties.get("acks", "all")
         if acks == "0" or (self.transactional and acks not in ("all", "-1")):
             raise refusal("acks", "would let messages be lost unseen. Remove it, or set it to all.")
-        against = [key for key, off in _NOT_IDEMPOTENT.items() if properties.get(key, "").lower() == off]
-        if against and self.transactional:
-            raise refusal(against[0], "rules out the transactions of EXACTLY_ONCE. Remove it.")
-        self.idempotent = acks in ("all", "-1") and not against
+        conflicting = [key for key, off in _NOT_IDEMPOTENT.items() if properties.get(key, "").lower() == off]
+        if conflicting and self.transactional:
+            raise refusal(conflicting[0], "rules out the transactions of EXACTLY_ONCE. Remove it.")
+        self.idempotent = acks in ("all", "-1") and not conflicting
         in_flight = properties.get("max.in.flight", "")
         if self.idempotent and in_flight.isdecimal():  # with more, a retry could change the order
             properties["max.in.flight"] = str(min(int(in_flight), _MOST_IN_FLIGHT))
-        self.cluster = Cluster(self.options.servers, properties)
+        self.client = KafkaClient(self.options.servers, properties)
 
     def get_capabilities(self) -> api.Capabilities:
-        return api.Capabilities(Guarantee.EXACTLY_ONCE if self.transactional else Guarantee.AT_LEAST_ONCE)
+        guarantee = Guarantee.EXACTLY_ONCE if self.transactional else Guarantee.AT_LEAST_ONCE
+        if self.options.has_fixed_fields:
+            return api.Capabilities(guarantee)
+        return api.Capabilities(guarantee, column_changes=frozenset(ColumnChange))
 
     def get_datasets(self, table: Table) -> list[api.Dataset]:
         options = self.options_for(table)
@@ -60,14 +64,14 @@ class KafkaSink(api.Sink[KafkaSinkOptions]):
         RecordMaker(self.options_for(table), table)
 
     def prepare(self) -> None:
-        self.cluster.admin()
+        self.client.admin()
 
     def inspect_targets(self, transaction: Transaction) -> dict[api.TableId, TargetStatus]:
         if not self.transactional:
             return {}
         # A marker expires when the job is quiet for long, so that having none proves nothing.
-        markers = find_markers(self.cluster, self.options.transaction_prefix, transaction) or None
-        existing = None if markers else self.cluster.partitions()
+        markers = find_markers(self.client, self.options.transaction_prefix, transaction) or None
+        existing = None if markers else self.client.partitions()
         statuses = {}
         for table in self.tables:
             options = self.options_for(table)
@@ -83,22 +87,25 @@ class KafkaSink(api.Sink[KafkaSinkOptions]):
 
     def create_aggregated_committer(self, transaction: Transaction) -> KafkaCommitter:
         # Whatever `semantics` says now: a decided commit must be finished even if that has been changed.
-        return KafkaCommitter(self.cluster, self.job.storage, self.options.transaction_prefix, transaction)
+        return KafkaCommitter(self.client, self.job.storage, self.options.transaction_prefix, transaction)
 
     def discard_staged(self, transaction: Transaction) -> None:
-        for path in self.job.storage.glob("*.arrows"):
-            if transaction.covers(path.name):
-                path.unlink(missing_ok=True)
+        names = (path.name for path in self.job.storage.glob("*.arrows"))
+        for name in leftovers(transaction, names):
+            (self.job.storage / name).unlink(missing_ok=True)
 
 
 class _Writer(api.SinkWriter):
+    """Turns rows into records, and leaves it to a subclass where they go."""
+
     def __init__(self, sink: KafkaSink) -> None:
         self._sink = sink
         self._makers: dict[api.TableId, RecordMaker] = {}
         self._topics: dict[str, Topic] = {}
 
     def write(self, batch: Batch) -> None:
-        if (table := batch.table).id not in self._makers:
+        table = batch.table
+        if table.id not in self._makers:
             self._makers[table.id] = RecordMaker(self._sink.options_for(table), table)
         self._put(self._makers[table.id].make(batch, self._describe))
 
@@ -110,25 +117,29 @@ class _Writer(api.SinkWriter):
     def _describe(self, name: str) -> Topic:
         if name not in self._topics:
             self._topics[name] = describe_topic(
-                self._sink.cluster, name, transactional=self._sink.transactional
+                self._sink.client, name, transactional=self._sink.transactional
             )
         return self._topics[name]
 
     @abstractmethod
-    def _put(self, records: pa.RecordBatch) -> None: ...
+    def _put(self, records: pa.RecordBatch) -> None:
+        """Send or stage a batch of RECORDS."""
 
 
 class _DirectWriter(_Writer):
+    """Sends records at once, and so at least once."""
+
     def __init__(self, sink: KafkaSink) -> None:
         super().__init__(sink)
         self._senders: dict[int, Sender] = {}
-        """By the topics' size limit, which a producer is made with."""
+        """One for each size limit among the topics, since a producer is made with its limit."""
 
     def _put(self, records: pa.RecordBatch) -> None:
         for name in records["topic"].unique().to_pylist():
-            if (limit := self._topics[name].max_bytes) not in self._senders:
+            limit = self._topics[name].max_bytes
+            if limit not in self._senders:
                 defaults = {"enable.idempotence": self._sink.idempotent}
-                self._senders[limit] = Sender(self._sink.cluster, limit, defaults)
+                self._senders[limit] = Sender(self._sink.client, limit, defaults)
             self._senders[limit].send(records.filter(pc.equal(records["topic"], name)))
 
     def prepare_commit(self) -> None:
@@ -137,35 +148,33 @@ class _DirectWriter(_Writer):
 
     def close(self) -> None:
         while self._senders:
-            self._senders.popitem()[1].drop_unsent()
+            _, sender = self._senders.popitem()
+            sender.drop_unsent()
 
 
 class _StagingWriter(_Writer):
-    """A Kafka transaction dies with its process, so the records wait on disk for the decision."""
+    """Stages records in a file until the commit, since a Kafka transaction dies with its process."""
 
     def __init__(self, sink: KafkaSink, path: Path) -> None:
         super().__init__(sink)
-        self._path = path
-        self._open = ExitStack()
         make_folders(path.parent)
-        file = self._open.enter_context(pa.OSFile(str(path), "wb"))
-        self._stream = self._open.enter_context(pa.ipc.new_stream(file, RECORDS))
+        self._file = ArrowFile(path, RECORDS)
 
     def _put(self, records: pa.RecordBatch) -> None:
-        self._stream.write_batch(records)
+        self._file.write(records)
 
     def prepare_commit(self) -> Json:
-        self._open.close()
+        size = self._file.finish()
         if not self._topics:
             return None
-        sync(self._path, self._path.parent)
+        path = self._file.path
+        sync(path, path.parent)
         return {
-            "file": self._path.name,
-            "bytes": self._path.stat().st_size,
+            "file": path.name,
+            "bytes": size,
             "topic": min(self._topics),
             "max_bytes": min(topic.max_bytes for topic in self._topics.values()),
         }
 
     def close(self) -> None:
-        with suppress(OSError):  # only after a failure, whose own error says more
-            self._open.close()
+        self._file.close()

@@ -12,7 +12,7 @@ from seatunnel_connectors.formats.messages.change_logs import ChangeFormat
 from seatunnel_connectors.formats.messages.origins import OriginFilter
 from seatunnel_connectors.formats.messages.text import as_text
 from seatunnel_connectors.kafka import group
-from seatunnel_connectors.kafka.client import Cluster, Partition
+from seatunnel_connectors.kafka.client import KafkaClient, Partition
 from seatunnel_connectors.kafka.enumerator import KafkaEnumerator, topic_ids, unassigned_splits
 from seatunnel_connectors.kafka.offsets import (
     find_partitions,
@@ -40,19 +40,19 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
     def check_config(self) -> None:
         if bool(self.options.topic) == bool(self.options.table_list):
             raise ConfigError("give either `topic` or `table_list`.", option="topic")
-        for name in self.options.model_fields_set & TopicOptions.model_fields.keys():
-            if self.options.table_list:
-                key = TopicOptions.model_fields[name].alias or name
-                raise ConfigError(
-                    f"the option {key!r} is for one table. Move it into `table_list`.", option=key
-                )
-        self._cluster = Cluster(self.options.servers, translate(self.options.config, self.job))
+        for_one_table = self.options.model_fields_set & TopicOptions.model_fields.keys()
+        if self.options.table_list and for_one_table:
+            name = min(for_one_table)
+            key = TopicOptions.model_fields[name].alias or name
+            raise ConfigError(f"the option {key!r} is for one table. Move it into `table_list`.", option=key)
+        self._client = KafkaClient(self.options.servers, translate(self.options.config, self.job))
         self._tables = self.options.table_list or [self.options]
         self._kinds = frozenset({RowKind.INSERT})
         self._decoders = [self._decoder(_checked(table)) for table in self._tables]
 
     def _decoder(self, options: TopicOptions) -> Decoder:
-        table_id, skip = api.TableId(options.topic or ""), options.format_error_handle_way == "skip"
+        table_id = api.TableId(options.topic or "")
+        skip = options.format_error_handle_way == "skip"
         table = options.table_schema.to_table(table_id) if options.table_schema else Table(table_id)
         form = message_format(options.format, options, table) if table.columns else None
         origins = OriginFilter(options, table.id)
@@ -74,27 +74,28 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
         return RowFilter("\n".join(rules)) if rules else None
 
     def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
-        """If this run fails, the next must start where this one does, and only the group can tell it."""
-        late = [
-            t
-            for t in self._tables
-            if t.start_mode == "group_offsets" and may_start_at_the_end(self._cluster, t)
+        """Store in the group where this run starts, so that the next starts there too if this one fails."""
+        from_the_end = [
+            table
+            for table in self._tables
+            if table.start_mode == "group_offsets" and may_start_at_the_end(self._client, table)
         ]
-        if late and self.is_acknowledged():
-            group.pin_at_the_end(self._cluster, self.options.group, find_partitions(self._cluster, late))
+        if from_the_end and self.is_acknowledged():
+            partitions = find_partitions(self._client, from_the_end)
+            group.pin_at_the_end(self._client, self.options.group, partitions)
 
     def starts_from_now(self) -> bool:
-        return any(may_start_at_the_end(self._cluster, table) for table in self._tables)
+        return any(may_start_at_the_end(self._client, table) for table in self._tables)
 
     def acknowledge(self, info: Json) -> None:
-        group.acknowledge(self._cluster, info)
+        group.acknowledge(self._client, info)
 
     def is_acknowledged(self) -> bool:
-        starts_there = any(table.start_mode == "group_offsets" for table in self._tables)
-        return starts_there and self.options.commit_on_checkpoint and not self.is_incremental()
+        starts_from_group = any(table.start_mode == "group_offsets" for table in self._tables)
+        return starts_from_group and self.options.commit_on_checkpoint and not self.is_incremental()
 
     def prepare(self) -> None:
-        find_partitions(self._cluster, self._tables)
+        find_partitions(self._client, self._tables)
 
     def get_tables(self) -> Sequence[Table]:
         return [decoder.table for decoder in self._decoders]
@@ -120,20 +121,22 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         if state is None:
             return None  # a run must fix the start offsets, even if there is nothing to read
-        if self._cluster.topic_ids(known := topic_ids(state)).items() - known.items():
+        known = topic_ids(state)
+        if any(found != known[topic] for topic, found in self._client.topic_ids(known).items()):
             return None  # a topic was made anew, which a run reports
-        partitions, offsets = find_partitions(self._cluster, self._tables), _offsets(state, splits)
-        offsets |= self._cluster.first_offsets(partitions.keys() - offsets.keys())
-        ends = self._cluster.end_offsets(partitions, committed=reads_committed(self._cluster))
+        partitions = find_partitions(self._client, self._tables)
+        offsets = _offsets(state, splits)
+        offsets |= self._client.first_offsets(partitions.keys() - offsets.keys())
+        ends = self._client.end_offsets(partitions, committed=reads_committed(self._client))
         ahead = [partition for partition, end in ends.items() if offsets[partition] > end]
-        if any(offsets[p] > end for p, end in self._cluster.end_offsets(ahead, committed=False).items()):
+        if any(offsets[p] > end for p, end in self._client.end_offsets(ahead, committed=False).items()):
             return None  # the log was cut short, which a run reports
         return sum(max(0, end - offsets[partition]) for partition, end in ends.items())
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
-        places = [f"{split_id(p)} at {offset}" for p, offset in sorted(_offsets(state, splits).items())]
-        more = f" and {len(places) - _MOST_DESCRIBED} more" if len(places) > _MOST_DESCRIBED else ""
-        return (", ".join(places[:_MOST_DESCRIBED]) or "no partition yet") + more
+        positions = [f"{split_id(p)} at {offset}" for p, offset in sorted(_offsets(state, splits).items())]
+        more = f" and {len(positions) - _MOST_DESCRIBED} more" if len(positions) > _MOST_DESCRIBED else ""
+        return (", ".join(positions[:_MOST_DESCRIBED]) or "no partition yet") + more
 
     def create_enumerator(self, context: api.EnumeratorContext) -> KafkaEnumerator:
         return self.restore_enumerator(context, None)
@@ -141,7 +144,7 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
     def restore_enumerator(self, context: api.EnumeratorContext, state: Json) -> KafkaEnumerator:
         bounded = self.get_boundedness() is Boundedness.BOUNDED
         return KafkaEnumerator(
-            self._cluster,
+            self._client,
             self.options,
             context,
             state,
@@ -150,15 +153,17 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
         )
 
     def create_reader(self, context: api.ReaderContext) -> KafkaReader:
-        tells_group = self.options.commit_on_checkpoint and not self.is_acknowledged()
-        return KafkaReader(self._cluster, self.options, self._decoders, context, tells_group=tells_group)
+        sends_offsets = self.options.commit_on_checkpoint and not self.is_acknowledged()
+        return KafkaReader(self._client, self.options, self._decoders, context, sends_offsets=sends_offsets)
 
 
 def _offsets(state: Json, splits: Sequence[SourceSplit]) -> dict[Partition, int]:
+    """The next offset to read in each partition of a stored position."""
     return {partition_of(split): split.position for split in (*unassigned_splits(state), *splits)}
 
 
 def _checked(table: TopicOptions) -> TopicOptions:
+    """Return a table's options, or raise ConfigError if its topics or its start make no sense."""
     if not table.names:
         raise ConfigError("a table names no topic. Set `topic`.", option="table_list")
     if table.pattern:

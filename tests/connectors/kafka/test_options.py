@@ -39,7 +39,7 @@ def test_java_properties_are_translated(project):
         ssl.endpoint.identification.algorithm = "", ssl.truststore.location = "ca.pem"
         sasl.jaas.config = "x.ScramLoginModule required\n username = bob password='a\\'b;\"c';" }"""
     plan = project.plan("Numbers {}", sink(AT, "t", options))
-    assert plan.warnings == [] and plan.sinks[0].plugin.cluster.properties == {
+    assert plan.warnings == [] and plan.sinks[0].plugin.client.properties == {
         "linger.ms": "7",
         "queue.buffering.max.kbytes": "4",
         "fetch.wait.max.ms": "5",

@@ -21,7 +21,7 @@ STEPS |= {
     "database_create": "seatunnel_connectors.jdbc.sink.markers:create",
     "kafka_send": "seatunnel_connectors.kafka.sender:Sender.send",
     "kafka_commit": "seatunnel_connectors.kafka.sender:Sender.commit",
-    "group_commit": "seatunnel_connectors.kafka.client:Cluster.set_group_offsets",
+    "group_commit": "seatunnel_connectors.kafka.client:KafkaClient.set_group_offsets",
 }
 
 
