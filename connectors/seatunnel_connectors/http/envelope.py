@@ -1,4 +1,4 @@
-"""What the members around a reply's rows say, for servers that send their errors with the status 200."""
+"""Finds the errors that some servers report in a reply's JSON, while they send the status 200."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _members(document: Any) -> dict[str, Any]:
 
 
 def _says_something(value: Any) -> bool:
-    """Some servers always send the member, as in `"errmsg": "ok"` or `"error": {"code": 0}`."""
+    """Whether a value tells of a fault. Some servers always send one, as in `"errmsg": "ok"`."""
     if isinstance(value, dict):
         return any(map(_says_something, value.values()))
     return bool(value) and not (isinstance(value, str) and _ALL_IS_WELL.fullmatch(value))

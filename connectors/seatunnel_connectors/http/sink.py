@@ -5,17 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from seatunnel_connectors.http.options import HttpOptions
+from seatunnel_connectors.http.options import HttpSinkOptions
 from seatunnel_core import api
-from seatunnel_core.api import option
 from seatunnel_core.kit.http.client import Client, RefusedError
 from seatunnel_core.kit.json_text import render_rows
-
-
-class HttpSinkOptions(HttpOptions):
-    array_mode: bool = option(False, doc="Send arrays of rows, not one object in each request.")
-    batch_size: int = option(1, ge=1, doc="With `array_mode`, the most rows in a request.")
-    request_interval_ms: int = option(0, ge=0, doc="A pause after each request.")
 
 
 class HttpSink(api.Sink[HttpSinkOptions]):
@@ -28,10 +21,12 @@ class HttpSink(api.Sink[HttpSinkOptions]):
         return [self.options_for(table).dataset()]
 
     def create_writer(self, context: api.WriterContext) -> api.SinkWriter:
-        return _Poster(self)
+        return _Writer(self)
 
 
-class _Poster(api.SinkWriter):
+class _Writer(api.SinkWriter):
+    """Posts rows as they come, with a client for each table, since the address may name the table."""
+
     def __init__(self, sink: HttpSink) -> None:
         self._sink = sink
         self._clients: dict[api.TableId, Client] = {}
@@ -40,11 +35,13 @@ class _Poster(api.SinkWriter):
         options = self._sink.options_for(batch.table)
         if batch.table.id not in self._clients:
             self._clients[batch.table.id] = Client(options, self._sink.job, options.url)
-        rows, size = render_rows(batch.data).to_pylist(), options.batch_size if options.array_mode else 1
+        client = self._clients[batch.table.id]
+        rows = render_rows(batch.data).to_pylist()
+        size = options.batch_size if options.array_mode else 1
         for start in range(0, len(rows), size):
             body = f"[{','.join(rows[start : start + size])}]" if options.array_mode else rows[start]
             try:
-                self._clients[batch.table.id].request("POST", options.url, options.params, json=body.encode())
+                client.request("POST", options.url, options.params, json=body.encode())
             except RefusedError as error:
                 raise api.BadValueError(error.message, start, fatal=True) from None
             time.sleep(options.request_interval_ms / 1000)

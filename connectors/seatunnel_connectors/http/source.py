@@ -7,41 +7,24 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import pyarrow as pa
 
 from seatunnel_connectors.formats.json_parsing import parse_value
 from seatunnel_connectors.http.envelope import error_member, message_member
-from seatunnel_connectors.http.options import HttpOptions
-from seatunnel_connectors.http.paging import Pager, PagingOptions
+from seatunnel_connectors.http.options import HttpSourceOptions
+from seatunnel_connectors.http.paging import Pager
 from seatunnel_core import api
-from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError, DataError, Table, option
+from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError, DataError, Table
 from seatunnel_core.kit.http.client import Client, Reply, shown
-from seatunnel_core.kit.java.json_paths import MISSING, PathOption, json_path
+from seatunnel_core.kit.java.json_paths import MISSING, json_path
 
 _CONTENT = Column("content", pa.string())
 _LEADING_NAMES = re.compile(r"[$\w-]+(?:\.[\w-]+)*(?=\.[*.]|\.?\[)")
 _NULL_ADVICE = "Check the server. If that is its empty list, start the path with two dots, as in $..data[*]."
 
 log = logging.getLogger("seatunnel")
-
-
-class HttpSourceOptions(HttpOptions):
-    aliases: ClassVar = {"paging": "pageing"}
-    ignored: ClassVar = ("date_format", "datetime_format", "time_format", "json_filed_missed_return_null")
-
-    method: Literal["GET", "POST"] = option("GET", doc="The method.")
-    body: str | None = option(None, doc="POST: JSON to send. Without it, `params` go as a form.")
-    format: Literal["text", "json"] = option("text", doc="`json` goes with a `schema`.")
-    declared: api.SchemaOptions | None = option(
-        None, key="schema", doc="The columns. Without it, a reply is one `content`."
-    )
-    content_field: PathOption | None = option(None, doc="A JSONPath to the rows.")
-    json_field: dict[str, PathOption] = option({}, doc="Or, for each column, a JSONPath to its values.")
-    enable_multi_lines: bool = option(False, doc="Each line of a reply stands by itself.")
-    poll_interval_millis: int = option(1000, ge=1, doc="In a stream, the time between readings.")
-    pageing: PagingOptions | None = option(None, doc="How to ask for more pages.")
 
 
 class HttpSource(api.SimpleSource[HttpSourceOptions]):
@@ -70,16 +53,19 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
         )
 
     def list_splits(self) -> Sequence[api.SourceSplit]:
-        return [api.SourceSplit(str(time.time_ns() // 1_000_000 // self.options.poll_interval_millis))]
+        # Each interval has its own split, so a stream finds a new one to read at every poll.
+        interval = time.time_ns() // 1_000_000 // self.options.poll_interval_millis
+        return [api.SourceSplit(str(interval))]
 
     def read_split(self, split: api.SourceSplit) -> api.SplitRows:
-        """With no positions: a page that is asked for again may have other rows."""
-        pager, has_more = Pager(self.options.pageing), True
+        """Read every page. None has a position, since a page that is asked for again may have other rows."""
+        pager = Pager(self.options.pageing)
+        has_more = True
         with Client(self.options, self.job, self.options.url) as client:
             while has_more:
                 page = f"{shown(self.options.url)} page {pager.number}"
                 try:
-                    reply = self._ask(client, pager)
+                    reply = self._request_page(client, pager)
                     documents, rows = self._contents(reply, pager, page)
                 except api.SeaTunnelError as error:
                     if pager.is_past_the_end(error):
@@ -133,8 +119,10 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
             raise DataError(f"{page} reports an error in `{member}`, in the place of rows. Check the server.")
         if member and self.options.content_field:
             log.warning("%s reports an error in `%s`, so its rows may be incomplete", page, member)
-        if not rows and self._is_null(document) and (member := message_member(document)):
-            raise DataError(f"{page} has null for its rows, and says why in `{member}`. {_NULL_ADVICE}")
+        if not rows and self._is_null(document):
+            member = message_member(document)
+            if member:
+                raise DataError(f"{page} has null for its rows, and says why in `{member}`. {_NULL_ADVICE}")
 
     @property
     def _paths(self) -> list[str]:
@@ -148,7 +136,7 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
 
     def _is_null(self, document: Any) -> bool:
         """Whether null stands where the list of rows would. Go sends that for an empty list."""
-        starts = [start[0] if (start := _LEADING_NAMES.match(path)) else path for path in self._paths]
+        starts = [_leading_names(path) or path for path in self._paths]
         if not starts:
             return document in (None, {})
         return any(json_path(start).find(document) is None for start in starts)
@@ -162,7 +150,7 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
             return False
         return bool(options.json_field) or options.enable_multi_lines or isinstance(document, list)
 
-    def _ask(self, client: Client, pager: Pager) -> Reply:
+    def _request_page(self, client: Client, pager: Pager) -> Reply:
         options = self.options
         params = {} if pager.link else options.params | pager.params
         url = pager.link or options.url
@@ -173,28 +161,29 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
         return client.request("POST", url, params, json=options.body.encode())
 
     def _texts(self, reply: Reply, page: str) -> list[str]:
+        """The reply as one text or, with `enable_multi_lines`, as its lines. Empty ones are left out."""
         try:
             text = reply.body.decode(reply.charset).removeprefix("\ufeff")
         except (UnicodeError, LookupError):
             raise DataError(
                 f"{page} is not text in {reply.charset}. Have the server name its charset."
             ) from None
-        lines = (
-            [line.removesuffix("\r") for line in text.split("\n")]
-            if self.options.enable_multi_lines
-            else [text]
-        )
+        lines = [text]
+        if self.options.enable_multi_lines:
+            lines = [line.removesuffix("\r") for line in text.split("\n")]
         return [line for line in lines if line]
 
     def _rows(self, document: Any, page: str) -> Sequence[Any]:
+        """The rows in one JSON document, by `content_field`, by `json_field`, or as it stands."""
         options = self.options
         if options.content_field:
             _check_start(options.content_field, document, page, "content_field")
-            document = _found(options.content_field, document, page, "content_field")
+            document = _value_at(options.content_field, document, page, "content_field")
         elif options.json_field:
             columns = {name: json_path(path).find_each(document) for name, path in options.json_field.items()}
-            for name in (name for name, values in columns.items() if not values):
-                _check_start(options.json_field[name], document, page, "json_field")
+            for name, values in columns.items():
+                if not values:
+                    _check_start(options.json_field[name], document, page, "json_field")
             if len({len(values) for values in columns.values()}) > 1:
                 counts = ", ".join(f"{len(values)} for {name}" for name, values in columns.items())
                 raise DataError(
@@ -208,7 +197,9 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
                 message = f"{page} has none of the schema's fields. Point content_field at the rows."
                 raise DataError(message, option="schema")
             return [document]
-        return document if isinstance(document, list) else [] if document is None else [document]
+        if document is None:
+            return []
+        return document if isinstance(document, list) else [document]
 
     def _batches(self, rows: Sequence[Any], page: str) -> Iterator[Batch | BadRow]:
         table = self._table
@@ -218,8 +209,8 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
                 [row] if self._is_text else _cells(row, table, n) for n, row in enumerate(rows[start:stop])
             ]
             arrays = [
-                api.from_json_values(v, c)
-                for v, c in zip(zip(*cells, strict=True), table.columns, strict=True)
+                api.from_json_values(values, column)
+                for values, column in zip(zip(*cells, strict=True), table.columns, strict=True)
             ]
             return Batch(table, pa.record_batch(arrays, table.arrow_schema))
 
@@ -230,23 +221,35 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
         return api.sift(len(rows), attempt, refuse)
 
 
-def _found(path: str, document: Any, page: str, key: str) -> Any:
-    if (value := json_path(path).find(document)) is MISSING:
+def _value_at(path: str, document: Any, page: str, key: str) -> Any:
+    value = json_path(path).find(document)
+    if value is MISSING:
         raise DataError(f"{page} has nothing at {path}. Check {key}, and what the server sends.", option=key)
     return value
 
 
 def _check_start(path: str, document: Any, page: str, key: str) -> None:
-    """`$.data[*]` matches nothing in an error that comes with the status 200, just as in an empty page."""
-    if start := _LEADING_NAMES.match(path):
-        _found(start[0], document, page, key)
+    """Raise if the document lacks the names that a path starts with.
+
+    `$.data[*]` matches nothing in an error that comes with the status 200, just as in an empty page.
+    """
+    if start := _leading_names(path):
+        _value_at(start, document, page, key)
+
+
+def _leading_names(path: str) -> str | None:
+    """The plain names before a path's first wildcard or bracket, as `$.data` of `$.data[*]`, if any."""
+    match = _LEADING_NAMES.match(path)
+    return match[0] if match else None
 
 
 def _cells(row: Any, table: Table, index: int) -> Sequence[Any]:
+    """A row's values in the order of the columns, from an object by name or from an array by position."""
     if isinstance(row, dict):
         return [row.get(name) for name in table.names]
     if isinstance(row, list) and len(row) <= len(table.names):
-        return [*row, *[None] * (len(table.names) - len(row))]
+        padding = [None] * (len(table.names) - len(row))
+        return row + padding
     raise BadValueError("the row is not a JSON object. Point content_field at the rows.", index)
 
 

@@ -1,76 +1,26 @@
-"""The options that the Redis source and sink share, and their connection."""
+"""Opens the driver's client for a Redis server or cluster, and words its errors."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Literal, Self
-from urllib.parse import quote
+from typing import Any
 
 import redis
-from pydantic import SecretStr, model_validator
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
 from redis.retry import Retry
 
-from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TransientError, option
-from seatunnel_core.kit.options import TlsOptions
+from seatunnel_connectors.redis.options import RedisOptions
+from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, TransientError
 
 _TIMEOUT_SECONDS = 60
 _MAY_PASS = (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError, redis.exceptions.ClusterError)
 _MOVED = redis.exceptions.AskError
 
 
-class RedisOptions(TlsOptions):
-    aliases: ClassVar = {"password": "auth"}
-
-    host: str | None = option(None, doc="The server.")
-    port: int = option(6379, ge=1, le=65535, doc="Its port.")
-    mode: Literal["single", "cluster"] = option("single", doc="Whether it is a Redis Cluster.")
-    nodes: list[str] = option([], doc="Some of a cluster's nodes, as `host:port`.")
-    user: str | None = option(None, doc="The user.")
-    auth: SecretStr | None = option(None, doc="The password.")
-    db_num: int = option(0, ge=0, doc="The database. A cluster has only 0.")
-    tls: bool = option(False, doc="Connect with TLS.")
-    data_type: Literal["key", "string", "hash", "list", "set", "zset", "stream"] = option(
-        doc="What the keys hold. `key` is `string`."
-    )
-    batch_size: int = option(
-        10, ge=1, doc="Keys or rows in one round trip. Fewer than 1,000 are taken as 1,000."
-    )
-
-    @model_validator(mode="after")
-    def _has_an_address(self) -> Self:
-        if not (self.host or (self.mode == "cluster" and self.nodes)):
-            raise ValueError("it needs a host, or for a cluster its nodes")
-        if not all(node.rpartition(":")[2].isdecimal() for node in self.nodes):
-            raise ValueError("write each of the nodes as host:port")
-        if self.mode == "cluster" and self.db_num:
-            raise ValueError("a cluster has only the database 0, so remove db_num")
-        if not self.tls and (self.tls_ca_path or self.tls_certificate_path):
-            raise ValueError("certificates are named and TLS is off, so set tls = true")
-        return self
-
-    @property
-    def kind(self) -> str:
-        return "string" if self.data_type == "key" else self.data_type
-
-    @property
-    def page_size(self) -> int:
-        return max(self.batch_size, 1000)
-
-    @property
-    def addresses(self) -> list[tuple[str, int]]:
-        listed = (node.rpartition(":") for node in (self.nodes if self.mode == "cluster" else ()))
-        return [(host, int(port)) for host, _, port in listed] or [(self.host or "", self.port)]
-
-    def dataset(self, keys: str) -> Dataset:
-        host, port = min(self.addresses)
-        uri = f"redis://{quote(host.lower())}:{port}/{self.db_num}/{quote(keys, safe='')}"
-        return Dataset(uri, ("redis", str(self.db_num), keys.replace("*", "_")), ("redis",))
-
-
 def open_client(options: RedisOptions, job: JobContext) -> Any:
+    """Make the driver's client, which the caller closes. That of a cluster connects at once."""
     settings: dict[str, Any] = {
         "username": options.user,
         "password": options.auth and options.auth.get_secret_value(),
@@ -85,23 +35,26 @@ def open_client(options: RedisOptions, job: JobContext) -> Any:
             "ssl_cert_reqs": context.verify_mode,
             "ssl_check_hostname": context.check_hostname,
         }
-        for name, path in (
-            ("ssl_ca_certs", options.tls_ca_path),
-            ("ssl_certfile", options.tls_certificate_path),
-        ):
-            settings[name] = path and str(job.resolve(path))
+        if options.tls_ca_path:
+            settings["ssl_ca_certs"] = str(job.resolve(options.tls_ca_path))
+        if options.tls_certificate_path:
+            settings["ssl_certfile"] = str(job.resolve(options.tls_certificate_path))
     with explained(options):
         if options.mode == "cluster":
             nodes = [ClusterNode(*address) for address in options.addresses]  # type: ignore[no-untyped-call]
             return redis.RedisCluster(startup_nodes=nodes, **settings)
-        # The runtime tries again, and says so.
+        # The driver must not retry: the runtime does, and logs it.
         return redis.Redis(*options.addresses[0], options.db_num, retry=Retry(NoBackoff(), 0), **settings)
 
 
 @contextmanager
 def explained(options: RedisOptions) -> Iterator[None]:
-    """The driver's own messages may quote a command with its values."""
-    server = "{}:{}".format(*options.addresses[0])
+    """Raise the driver's errors inside the block as ones that say what to change.
+
+    The part of a message that quotes the command is dropped, since it holds values.
+    """
+    host, port = options.addresses[0]
+    server = f"{host}:{port}"
     try:
         yield
     except (redis.RedisError, redis.exceptions.RedisClusterException) as error:

@@ -4,53 +4,43 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.redis.client import RedisOptions, explained, open_client
+from seatunnel_connectors.redis.client import explained, open_client
 from seatunnel_connectors.redis.keys import has_none
+from seatunnel_connectors.redis.options import RedisSinkOptions
 from seatunnel_core import api
-from seatunnel_core.api import Batch, RowKind, Table, option
+from seatunnel_core.api import Batch, Table
+from seatunnel_core.kit import ColumnChange
+from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.continuity import Contents, TargetStatus, inspect_each
 from seatunnel_core.kit.json_text import render_json, render_rows
+from seatunnel_core.kit.keys import required
 from seatunnel_core.kit.text import concat, render_text
 
-_REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
+# Every row is added to these kinds of key, a deleted one too.
 _LOGS = ("list", "stream")
-_PLACE = re.compile(r"\$?\{([^{}]+)\}")
-
-
-class RedisSinkOptions(RedisOptions):
-    unsupported: ClassVar = {**RedisOptions.unsupported, "format": "json"}
-
-    key: str = option(min_length=1, doc="A column whose value is the key, or else the key itself.")
-    support_custom_key: bool = option(False, doc="`key` is text with `{column}` or `${column}` in it.")
-    value_field: str | None = option(None, doc="Write this column, not the row as JSON.")
-    hash_key_field: str | None = option(None, doc="hash: write one field, named by this column's value.")
-    hash_value_field: str | None = option(
-        None, doc="hash: that field's value. The default is the row as JSON."
-    )
-    expire: int = option(-1, doc="Seconds that a key lives after it is written, if above 0.")
+_PLACEHOLDER = re.compile(r"\$?\{([^{}]+)\}")
 
 
 class RedisSink(api.Sink[RedisSinkOptions]):
     """Writes rows to Redis keys, in pipelines."""
 
     def get_capabilities(self) -> api.Capabilities:
-        is_log = self.options.kind in _LOGS
-        return api.Capabilities(api.Guarantee.AT_LEAST_ONCE if is_log else api.Guarantee.REPEAT_SAFE)
+        guarantee = api.Guarantee.AT_LEAST_ONCE if self.options.kind in _LOGS else api.Guarantee.REPEAT_SAFE
+        return api.Capabilities(guarantee, column_changes=_column_changes(self.options))
 
     def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
         return [self.options.dataset(self.options_for(table).key)]
 
     def check_table(self, table: Table) -> None:
         options = self.options_for(table)
-        for name in _key_parts(options, table)[1::2]:
+        for name in _key_template(options, table).columns:
             table.column(name, "key")
-        named = [name for name in _PLACE.findall(options.key) if name in table.names]
+        named = [name for name in _PLACEHOLDER.findall(options.key) if name in table.names]
         if named and "support_custom_key" not in self.options.model_fields_set:
             raise api.ConfigError(
                 f"every row would go to the one key {options.key}. Set support_custom_key = true "
@@ -73,7 +63,7 @@ class RedisSink(api.Sink[RedisSinkOptions]):
         if options.kind in _LOGS or options.expire > 0 or not table.columns:
             return None  # such keys are meant to go, and without columns the key is not known
         with open_client(options, self.job) as client, explained(options):
-            is_empty = has_none(client, _key_parts(options, table)[::2])
+            is_empty = has_none(client, _key_template(options, table).texts)
         return TargetStatus(
             f"the key {options.key}", Contents.EMPTY if is_empty else Contents.ROWS, is_keyed=True
         )
@@ -83,6 +73,8 @@ class RedisSink(api.Sink[RedisSinkOptions]):
 
 
 class _Writer(api.SinkWriter):
+    """Turns each batch into commands, and sends them at once."""
+
     def __init__(self, sink: RedisSink) -> None:
         self._sink = sink
         self._client = open_client(sink.options, sink.job)
@@ -106,79 +98,136 @@ class _Writer(api.SinkWriter):
         self._client.close()
 
 
-def _key_parts(options: RedisSinkOptions, table: Table) -> list[str]:
-    """Text and column names, in turn."""
+def _column_changes(options: RedisSinkOptions) -> frozenset[ColumnChange]:
+    """The schema changes after which later rows still replace and remove all that earlier ones wrote."""
+    if options.kind == "hash" and not options.hash_key_field:
+        # The field of a dropped or renamed column stays in each hash that has it.
+        return frozenset({ColumnChange.ADD, ColumnChange.RETYPE})
+    if options.kind in ("set", "zset"):
+        # A member is found by its text, which must not change.
+        if not options.value_field:
+            return frozenset()
+        return frozenset({ColumnChange.ADD, ColumnChange.DROP, ColumnChange.RENAME})
+    return frozenset(ColumnChange)
+
+
+class _KeyTemplate(NamedTuple):
+    """How a row's key is made: the value of a column stands between each text and the next."""
+
+    texts: list[str]
+    columns: list[str]
+
+
+def _key_template(options: RedisSinkOptions, table: Table) -> _KeyTemplate:
     if options.support_custom_key:
-        return _PLACE.split(options.key)
-    return ["", options.key, ""] if options.key in table.names else [options.key]
+        parts = _PLACEHOLDER.split(options.key)
+        return _KeyTemplate(texts=parts[::2], columns=parts[1::2])
+    if options.key in table.names:
+        return _KeyTemplate(texts=["", ""], columns=[options.key])
+    return _KeyTemplate(texts=[options.key], columns=[])
 
 
-def _text(batch: Batch, name: str) -> pa.Array:
-    array = batch.data[name]
+def _keys(options: RedisSinkOptions, batch: Batch) -> list[str]:
+    """The key of each row."""
+    texts, columns = _key_template(options, batch.table)
+    if not columns:
+        return [texts[0]] * len(batch)
+    parts: list[pa.Array | str] = [texts[0]]
+    for name, text in zip(columns, texts[1:], strict=True):
+        values = _as_stored(required(batch, name, "key"))
+        parts += [api.convert(values, api.Column(name, pa.string())), text]
+    keys: list[str] = concat(*parts).to_pylist()
+    return keys
+
+
+def _as_stored(array: pa.Array) -> pa.Array:
+    """Values as Redis holds them: bytes as they are, containers as JSON, and the rest as text."""
     if pa.types.is_nested(array.type):
         return pc.if_else(array.is_valid(), render_json(array), None)
     return array if pa.types.is_binary(array.type) else render_text(array)
 
 
-def _required(batch: Batch, name: str, rows: pa.BooleanArray | None = None) -> pa.Array:
-    """Every row must have a value, or every one of `rows`."""
-    batch.refuse_unchanged([name], rows)
-    lacking = batch.data[name].is_null() if rows is None else pc.and_(batch.data[name].is_null(), rows)
-    if lacking.true_count:
-        reason = "the value is NULL, which Redis cannot hold here. Filter such rows out, or use COALESCE."
-        raise api.BadValueError(reason, lacking.index(True).as_py(), name)
-    return _text(batch, name)
-
-
 def _commands(options: RedisSinkOptions, batch: Batch) -> Iterator[Sequence[Any]]:
-    parts = [
-        api.convert(_required(batch, part), api.Column(part, pa.string())) if number % 2 else part
-        for number, part in enumerate(_key_parts(options, batch.table))
-    ]
-    keys = concat(*parts).to_pylist() if parts[1:] else [parts[0]] * len(batch)
-    is_plain = batch.kinds is None or options.kind in _LOGS
-    removals = repeat(False) if is_plain else (kind in _REMOVALS for kind in batch.kinds.to_pylist())  # type: ignore[union-attr]
-    for key, removes, value in zip(keys, removals, _values(options, batch), strict=False):
+    """The commands that write a batch, in the order of its rows."""
+    keys = _keys(options, batch)
+    if batch.kinds is None or options.kind in _LOGS:
+        removals = [False] * len(batch)
+    else:
+        removals = batch.removals().to_pylist()
+    for key, removes, value in zip(keys, removals, _values(options, batch), strict=True):
         yield from _row_commands(options, key, value, removes=removes)
         if options.expire > 0 and options.kind != "string" and not removes:
             yield "EXPIRE", key, options.expire
 
 
 def _values(options: RedisSinkOptions, batch: Batch) -> list[Any]:
-    """For each row its value, or for a hash or a stream its fields."""
+    """For each row its value, or for a hash or a stream a dict of its fields."""
     if options.kind == "stream" or (options.kind == "hash" and not options.hash_key_field):
-        rows = zip(*(_text(batch, name).to_pylist() for name in batch.table.names), strict=True)
-        fields = [dict(zip(batch.table.names, row, strict=True)) for row in rows]
-        empty = next((n for n, row in enumerate(fields) if all(v is None for v in row.values())), None)
-        if empty is not None:
-            raise api.BadValueError("every value is NULL, so Redis has no field to keep.", empty)
-        return fields
-    chosen = (options.kind == "hash" and options.hash_value_field) or options.value_field
-    if not chosen and options.kind in ("set", "zset"):  # a member is removed by its whole value
-        batch.refuse_unchanged(batch.table.names)
-    removes_by_key = batch.kinds is not None and options.kind in ("string", "hash")
-    kept = pc.invert(batch.removals()) if removes_by_key else None
-    values: list[Any] = (_required(batch, chosen, kept) if chosen else render_rows(batch.data)).to_pylist()
+        return _columns_as_fields(batch)
+    column = options.value_field
+    if options.kind == "hash" and options.hash_value_field:
+        column = options.hash_value_field
+    values: list[Any]
+    if column:
+        values = _column_values(options, batch, column).to_pylist()
+    else:
+        if options.kind in ("set", "zset"):  # a member is removed by its whole value
+            batch.refuse_unchanged(batch.table.names)
+        values = render_rows(batch.data).to_pylist()
     if options.kind == "hash" and options.hash_key_field:
-        names = _required(batch, options.hash_key_field).to_pylist()
+        names = _as_stored(required(batch, options.hash_key_field, "hash_key_field")).to_pylist()
         return [{name: value} for name, value in zip(names, values, strict=True)]
     return values
 
 
+def _columns_as_fields(batch: Batch) -> list[dict[str, Any]]:
+    names = batch.table.names
+    rows = zip(*(_as_stored(batch.data[name]).to_pylist() for name in names), strict=True)
+    fields = [dict(zip(names, row, strict=True)) for row in rows]
+    for index, row in enumerate(fields):
+        if all(value is None for value in row.values()):
+            raise api.BadValueError("every value is NULL, so Redis has no field to keep.", index)
+    return fields
+
+
+def _column_values(options: RedisSinkOptions, batch: Batch, name: str) -> pa.Array:
+    """The one column that is written. Every row needs a value, except a removal that goes by its key."""
+    lacking = batch.data[name].is_null()
+    needing = None
+    if batch.kinds is not None and options.kind in ("string", "hash"):
+        needing = pc.invert(batch.removals())
+        lacking = pc.and_(lacking, needing)
+    batch.refuse_unchanged([name], needing)
+    reason = "the value is NULL, which Redis cannot hold here. Filter such rows out, or use COALESCE."
+    refuse_rows(lacking, reason, name)
+    return _as_stored(batch.data[name])
+
+
 def _row_commands(options: RedisSinkOptions, key: str, value: Any, *, removes: bool) -> list[Sequence[Any]]:
-    if isinstance(value, dict):
-        pairs = [part for pair in value.items() if pair[1] is not None for part in pair]
-        if options.kind == "stream":
-            return [("XADD", key, "*", *pairs)]
-        absent = [name for name, cell in value.items() if cell is None or removes]
-        return [("HSET", key, *pairs)] * (not removes) + [("HDEL", key, *absent)] * bool(absent)
-    match options.kind, removes:
-        case "string", False:
-            return [("SET", key, value, *(("EX", options.expire) if options.expire > 0 else ()))]
-        case "string", True:
+    match options.kind:
+        case "string" if removes:
             return [("DEL", key)]
-        case "zset", False:
-            return [("ZADD", key, 1, value)]
-    return [
-        ({"list": "LPUSH", "set": "SREM" if removes else "SADD", "zset": "ZREM"}[options.kind], key, value)
-    ]
+        case "string" if options.expire > 0:
+            return [("SET", key, value, "EX", options.expire)]
+        case "string":
+            return [("SET", key, value)]
+        case "hash" if removes:
+            return [("HDEL", key, *value)]
+        case "hash":
+            commands: list[Sequence[Any]] = [("HSET", key, *_field_arguments(value))]
+            if nulls := [name for name, cell in value.items() if cell is None]:
+                commands.append(("HDEL", key, *nulls))
+            return commands
+        case "stream":
+            return [("XADD", key, "*", *_field_arguments(value))]
+        case "list":
+            return [("LPUSH", key, value)]
+        case "set":
+            return [("SREM" if removes else "SADD", key, value)]
+        case _:  # zset
+            return [("ZREM", key, value) if removes else ("ZADD", key, 1, value)]
+
+
+def _field_arguments(fields: dict[str, Any]) -> list[Any]:
+    """The name and the value of each field in turn, without those that are NULL."""
+    return [part for name, value in fields.items() if value is not None for part in (name, value)]

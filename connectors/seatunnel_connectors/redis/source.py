@@ -6,33 +6,21 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 
 from seatunnel_connectors.formats.messages.base import MessageOptions
 from seatunnel_connectors.formats.messages.json import JsonFormat
 from seatunnel_connectors.redis import keys, streams
-from seatunnel_connectors.redis.client import RedisOptions, explained, open_client
+from seatunnel_connectors.redis.client import explained, open_client
+from seatunnel_connectors.redis.options import RedisSourceOptions
 from seatunnel_core import api
-from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table, option
+from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table
 
 _CONTENT = Column("content", pa.string())
 _IDLE_SECONDS = 0.05
 _SECONDS_BETWEEN_SCANS = 5
-
-
-class RedisSourceOptions(RedisOptions):
-    keys: str = option(min_length=1, doc="A key, or a pattern such as `user:*`.")
-    format: Literal["json", "text"] = option(
-        "json", doc="With `text`, or no `schema`, a value is one `content`."
-    )
-    declared: api.SchemaOptions | None = option(None, key="schema", doc="The columns.")
-    hash_key_parse_mode: Literal["all", "kv"] = option(
-        "all", doc="hash: its JSON goes in the first column, or each field in the column of its name."
-    )
-    read_key_enabled: bool = option(False, doc="Add the key as a column.")
-    key_field_name: str = option("key", doc="That column's name.")
 
 
 class RedisSource(api.SimpleSource[RedisSourceOptions]):
@@ -45,12 +33,12 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
         declared = (options.declared or api.SchemaOptions()).to_table(self.job.default_table_id)
         self._has_schema = bool(declared.columns) and options.format == "json"
         added = [Column(options.key_field_name, pa.string())] if options.read_key_enabled else []
-        own = (
-            [c for c in declared.columns if c.name not in (k.name for k in added)]
-            if self._has_schema
-            else [_CONTENT]
-        )
+        own = [_CONTENT]
+        if self._has_schema:
+            added_names = {column.name for column in added}
+            own = [column for column in declared.columns if column.name not in added_names]
         self._values = Table(declared.id, tuple(own))
+        """The columns that come from a key's value, as against its name."""
         self._table = Table(declared.id, (*own, *added), declared.keys if self._has_schema else ())
         self._follows = options.kind == "stream" and self.job.mode is api.JobMode.STREAMING
 
@@ -74,9 +62,8 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
             return sum(streams.lag(client, key, positions.get(_name(key))) for key in self._streams(client))
 
     def describe_position(self, state: api.Json, splits: Sequence[api.SourceSplit]) -> str:
-        return (
-            ", ".join(f"{key} at {at['id']}" for key, at in _positions(state, splits).items()) or "its start"
-        )
+        described = [f"{key} at {position['id']}" for key, position in _positions(state, splits).items()]
+        return ", ".join(described) or "its start"
 
     def read_split(self, split: api.SourceSplit) -> api.SplitRows:
         options = self.options
@@ -90,19 +77,27 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
                     yield self._decode(items), None
 
     def _streams(self, client: Any) -> list[bytes]:
+        """The keys of the streams that match now."""
         return sorted(
             key for page in keys.matching(client, self.options.keys, "stream", 1000) for key in page
         )
 
     def _read_streams(self, client: Any, positions: dict[str, api.Json]) -> api.SplitRows:
-        """Each step has no position until it ends, since the same one could bring more entries next time."""
-        names, scanned, size = self._streams(client), time.monotonic(), self.options.page_size
+        """Read each stream from its position, a page of each in turn.
+
+        A page has no position until it ends, since asking for it again could bring more entries.
+        """
+        size = self.options.page_size
+        names = self._streams(client)
+        scanned_at = time.monotonic()
         while True:
             is_behind = False
             for key in names:
                 entries, after = streams.read_after(client, key, positions.get(_name(key)), size)
+                positions = positions | {_name(key): after}
                 # A short page has reached the end. An empty one might never come from a busy stream.
-                positions, is_behind = positions | {_name(key): after}, is_behind or len(entries) == size
+                if len(entries) == size:
+                    is_behind = True
                 if entries:
                     yield self._decode([(key, fields) for _, fields in entries]), None
                     yield iter(()), positions
@@ -111,8 +106,9 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
                     return
                 yield [], positions
                 time.sleep(_IDLE_SECONDS)
-            if not names or time.monotonic() > scanned + _SECONDS_BETWEEN_SCANS:
-                names, scanned = self._streams(client), time.monotonic()
+            if not names or time.monotonic() > scanned_at + _SECONDS_BETWEEN_SCANS:
+                names = self._streams(client)
+                scanned_at = time.monotonic()
 
     def _decode(self, items: Sequence[keys.Item]) -> Iterator[Batch | BadRow]:
         def attempt(start: int, stop: int) -> Batch:
@@ -132,7 +128,9 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
         return api.sift(len(items), attempt, refuse)
 
     def _columns(self, values: Sequence[Any]) -> list[pa.Array]:
-        options, (first, *rest) = self.options, self._values.columns
+        """Turn values, which are all bytes or all dicts of fields, into the columns of `_values`."""
+        options = self.options
+        first, *rest = self._values.columns
         if isinstance(values[0], bytes):
             if self._has_schema:
                 return list(JsonFormat(MessageOptions(), self._values).decode(values).data.columns)
@@ -150,11 +148,9 @@ def _from_bytes(values: Sequence[bytes | None], column: Column) -> pa.Array:
     if column.type == pa.binary():
         return array
     texts = api.convert(array, Column(column.name, pa.string()))
-    return (
-        api.from_json_values(texts.to_pylist(), column)
-        if pa.types.is_nested(column.type)
-        else api.convert(texts, column)
-    )
+    if pa.types.is_nested(column.type):
+        return api.from_json_values(texts.to_pylist(), column)
+    return api.convert(texts, column)
 
 
 def _as_json(fields: dict[bytes, bytes], row: int) -> str:
@@ -166,12 +162,14 @@ def _as_json(fields: dict[bytes, bytes], row: int) -> str:
 
 
 def _name(key: bytes) -> str:
+    """A stream's key as text, as a position stores it."""
     return key.decode(errors="backslashreplace")
 
 
 def _positions(state: api.Json, splits: Sequence[api.SourceSplit]) -> dict[str, api.Json]:
+    """The stored position of each stream, whether a reader or the enumerator had the split."""
     stored = [
         *(split.position for split in splits),
         *(split["position"] for split in (state or {}).get("begun", ())),
     ]
-    return next(filter(None, stored), {})
+    return next((position for position in stored if position), {})

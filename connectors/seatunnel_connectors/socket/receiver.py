@@ -7,6 +7,7 @@ import socket
 import threading
 from contextlib import suppress
 
+from seatunnel_connectors.socket.client import connect
 from seatunnel_connectors.socket.options import SocketOptions
 from seatunnel_connectors.socket.spool import Spool
 from seatunnel_core.api import DataError, Receiver, TransientError
@@ -18,6 +19,11 @@ log = logging.getLogger("seatunnel.socket")
 
 
 class SocketReceiver(Receiver):
+    """Appends the server's lines to the spool, and reconnects if the server hangs up.
+
+    Only one runs at a time for a spool.
+    """
+
     def __init__(self, options: SocketOptions, spool: Spool) -> None:
         self._options = options
         self._spool = spool
@@ -32,22 +38,24 @@ class SocketReceiver(Receiver):
                 stop.wait(_RECONNECT_SECONDS)
                 return
             # A first failure may be a wrong address. After that, the server is waited for without limit.
-            connection = self._options.connect()
+            connection = connect(self._options)
             while True:
                 log.info("receiving from %s", address)
                 with connection:
                     self._receive(connection, stop)
                 if not stop.is_set():
                     log.warning("%s closed the connection. Waiting for it to come back", address)
-                while connection.fileno() < 0:
+                while connection.fileno() < 0:  # it is closed
                     if stop.wait(_RECONNECT_SECONDS):
                         return
                     with suppress(TransientError):
-                        connection = self._options.connect()
+                        connection = connect(self._options)
 
     def _receive(self, connection: socket.socket, stop: threading.Event) -> None:
+        """Append whole lines to the spool, until the connection ends or `stop` is set."""
         connection.settimeout(0.1)
-        unfinished, stopping = b"", False
+        unfinished = b""
+        stopping = False
         while not stopping:
             stopping = stop.is_set()  # one more read takes in what has already arrived
             try:

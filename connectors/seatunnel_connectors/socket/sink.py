@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from seatunnel_connectors.socket.client import connect
 from seatunnel_connectors.socket.options import SocketOptions
 from seatunnel_core.api import (
     Batch,
@@ -43,9 +44,11 @@ class SocketSink(Sink[SocketOptions]):
 
 
 class _SocketWriter(SinkWriter):
+    """Sends one epoch's rows over a connection of its own."""
+
     def __init__(self, options: SocketOptions) -> None:
         self._options = options
-        self._connection = options.connect()
+        self._connection = connect(options)
         self._connection.settimeout(_SEND_SECONDS)
 
     def write(self, batch: Batch) -> None:
@@ -55,7 +58,10 @@ class _SocketWriter(SinkWriter):
                 data = data[self._connection.send(data) :]
 
     def prepare_commit(self) -> Json:
-        """TCP has no receipts, but a server that hangs up with rows unread answers with a reset."""
+        """End the connection, and raise if the server has not taken every row.
+
+        TCP has no receipts, but a server that hangs up with rows unread answers with a reset.
+        """
         with self._sending():
             self._await_delivery()
             self._connection.shutdown(socket.SHUT_WR)
@@ -66,13 +72,15 @@ class _SocketWriter(SinkWriter):
                     pass
 
     def _await_delivery(self) -> None:
-        """What is still in this host's buffer would be lost with a connection that has gone silent."""
-        before, deadline = 0, 0.0
+        """Wait until this host's send buffer is empty. Its bytes would be lost with a silent connection."""
+        before = 0
+        deadline = 0.0
         while waiting := _unacknowledged_bytes(self._connection):
             if code := self._connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                 raise OSError(code, os.strerror(code))
             if waiting != before:
-                before, deadline = waiting, time.monotonic() + _SEND_SECONDS
+                before = waiting
+                deadline = time.monotonic() + _SEND_SECONDS
             elif time.monotonic() > deadline:
                 raise TimeoutError("timed out")
             time.sleep(0.005)
@@ -90,7 +98,7 @@ class _SocketWriter(SinkWriter):
 
 
 def _unacknowledged_bytes(connection: socket.socket) -> int:
-    """Only Linux tells."""
+    """How many bytes the server's host has not confirmed. Only Linux tells, so elsewhere it is 0."""
     if sys.platform != "linux":
         return 0
     import fcntl

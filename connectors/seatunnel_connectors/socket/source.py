@@ -65,10 +65,14 @@ class SocketSource(Source[SocketOptions]):
 
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int:
         extent = self._spool.extent()
-        return extent.stop - _offset(splits[0].position if splits else None, extent) if extent else 0
+        if extent is None:
+            return 0
+        position = splits[0].position if splits else None
+        return extent.stop - _offset(position, extent)
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
-        return f"{splits[0].position['offset'] if splits[0].position else 0} lines read"
+        position = splits[0].position
+        return f"{position['offset'] if position else 0} lines read"
 
     def create_receiver(self) -> Receiver:
         return SocketReceiver(self.options, self._spool)
@@ -85,6 +89,7 @@ class SocketSource(Source[SocketOptions]):
 
 
 def _offset(position: Json, extent: Extent) -> int:
+    """The number of the next line to read. A position in an earlier spool counts as none."""
     if position is None or position["spool"] != extent.id:
         return extent.start
     if not extent.start <= position["offset"] <= extent.stop:
@@ -96,13 +101,13 @@ def _offset(position: Json, extent: Extent) -> int:
 
 
 class _OneSplit(SourceSplitEnumerator):
-    """Lines keep their order, so the first reader has them all."""
+    """Gives the one split to the first reader, so that the lines keep their order."""
 
     def __init__(self, context: EnumeratorContext) -> None:
         self._context = context
 
     def run(self) -> None:
-        """There is nothing more to find."""
+        """Do nothing, since there is no other split to find."""
 
     def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
         for split in splits:
@@ -113,6 +118,8 @@ class _OneSplit(SourceSplitEnumerator):
 
 
 class _SpoolReader(SourceReader):
+    """Reads lines from the spool, and trims it after each commit."""
+
     def __init__(self, spool: Spool, table: Table, context: ReaderContext) -> None:
         self._spool = spool
         self._table = table
@@ -124,9 +131,10 @@ class _SpoolReader(SourceReader):
 
     def poll_next(self, collector: Collector) -> None:
         extent = self._spool.extent() if self._split else None
-        if not self._split or not extent or (offset := _offset(self._split.position, extent)) == extent.stop:
+        if not self._split or not extent or _offset(self._split.position, extent) == extent.stop:
             time.sleep(_IDLE_SECONDS)
             return
+        offset = _offset(self._split.position, extent)
         if self._split.position and self._split.position["spool"] != extent.id:
             log.warning(
                 "the spool in %s was removed, with any lines that were not yet read", self._spool.folder
@@ -155,6 +163,7 @@ class _SpoolReader(SourceReader):
         return [self._split] if self._split else []
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
-        position, extent = self._split and self._split.position, self._spool.extent()
+        position = self._split.position if self._split else None
+        extent = self._spool.extent()
         if position and extent and position["spool"] == extent.id:
             self._spool.trim(position["offset"])

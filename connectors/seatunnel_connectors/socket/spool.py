@@ -1,4 +1,4 @@
-"""Received lines, numbered from 0 and kept on disk until they are committed."""
+"""The Socket source's store of received lines."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _READ_BYTES = 4 << 20
 
 
 class Extent(NamedTuple):
+    """Which lines a spool holds: from `start` up to, but without, `stop`."""
+
     id: str
     """Random, so that an offset into a spool that was removed is not taken for one into its successor."""
     start: int
@@ -32,6 +34,11 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Spool:
+    """Received lines, numbered from 0 and kept in a SQLite file until they are committed.
+
+    One process appends to it, while others read and trim it.
+    """
+
     folder: Path
 
     @property
@@ -39,6 +46,7 @@ class Spool:
         return self.folder / "spool.db"
 
     def extent(self) -> Extent | None:
+        """Which lines it holds now, or None if no receiver has made it yet."""
         if not self._path.exists():
             return None
         with self._open() as connection:
@@ -51,32 +59,42 @@ class Spool:
             connection.execute("INSERT INTO chunks SELECT stop, ? FROM spool", [lines])
 
     def read(self, offset: int, limit: int) -> list[bytes]:
+        """Up to `limit` lines from number `offset` on, without their line breaks. Long lines give fewer."""
         lines: list[bytes] = []
         size = 0
         with self._open() as connection:
             for stop, chunk in connection.execute(
                 "SELECT * FROM chunks WHERE stop > ? ORDER BY stop", [offset]
             ):
-                lines += chunk.split(b"\n")[:-1][offset + len(lines) - stop :]
-                if len(lines) >= limit or (size := size + len(chunk)) >= _READ_BYTES:
+                in_chunk = chunk.split(b"\n")[:-1]
+                wanted = stop - offset - len(lines)  # all of them, except perhaps in the first chunk
+                lines += in_chunk[-wanted:]
+                size += len(chunk)
+                if len(lines) >= limit or size >= _READ_BYTES:
                     break
         return lines[:limit]
 
     def trim(self, offset: int) -> None:
+        """Drop the lines before number `offset`."""
         with self._open() as connection:
             connection.execute("DELETE FROM chunks WHERE stop <= ?", [offset])
             connection.execute("UPDATE spool SET start = max(start, ?)", [offset])
 
     @contextmanager
     def as_sole_writer(self) -> Iterator[bool]:
-        """Whether this process may append. The system frees the lock when its holder dies."""
+        """Try to take the right to append for the length of the block, and yield whether that worked.
+
+        It makes the spool if there is none. The system frees the lock when its holder dies.
+        """
         make_folders(self.folder)
         with closing(self._lock()) as lock:
-            if granted := _succeeds(lock, "BEGIN EXCLUSIVE"):
+            granted = _succeeds(lock, "BEGIN EXCLUSIVE")
+            if granted:
                 self._create()
             yield granted
 
     def has_writer(self) -> bool:
+        """Whether some process holds the right to append."""
         if not self._path.exists():
             return False
         with closing(self._lock()) as lock:
@@ -86,7 +104,7 @@ class Spool:
         return sqlite3.connect(self.folder / "writer.lock", timeout=0, isolation_level=None)
 
     def _create(self) -> None:
-        """Whole or not at all, since readers take the file's presence for a spool."""
+        """Make the file if it is missing, in one step, since readers take its presence for a spool."""
         if self._path.exists():
             return
         draft = self._path.with_suffix(".new")
@@ -113,6 +131,7 @@ class Spool:
 
 
 def _succeeds(connection: sqlite3.Connection, statement: str) -> bool:
+    """Run a statement, and return False if another connection's lock is in the way."""
     try:
         connection.execute(statement)
     except sqlite3.OperationalError as error:
