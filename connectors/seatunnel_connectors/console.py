@@ -26,6 +26,7 @@ from seatunnel_core.api import (
     option,
     type_name,
 )
+from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.arrays import as_lists, regroup, row_numbers
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json, render_rows
@@ -36,6 +37,8 @@ _stdout_lock = threading.Lock()
 
 
 class ConsoleOptions(Options):
+    """The options of the Console sink."""
+
     print_data: bool = option(True, key="log.print.data", doc="Whether to print the rows.")
     style: Literal["log", "table", "json"] = option(
         "log", key="log.print.format", doc="How rows are printed."
@@ -50,7 +53,7 @@ class ConsoleSink(Sink[ConsoleOptions]):
     """Prints rows to standard output, in SeaTunnel's format."""
 
     def get_capabilities(self) -> Capabilities:
-        return Capabilities(Guarantee.AT_LEAST_ONCE)
+        return Capabilities(Guarantee.AT_LEAST_ONCE, column_changes=frozenset(ColumnChange))
 
     def prepare(self) -> None:
         for table in self.tables:
@@ -65,11 +68,16 @@ class ConsoleSink(Sink[ConsoleOptions]):
 
 
 class _ConsoleWriter(SinkWriter):
+    """Prints one subtask's rows. Its state is their count, so that row numbers go on across epochs."""
+
     def __init__(self, options: ConsoleOptions, context: WriterContext) -> None:
         self._options = options
         self._subtask = context.subtask
         self._printed: int = context.restored_states.get(context.subtask, 0)
-        self._left = 0 if not options.print_data else options.limit if options.limit >= 0 else sys.maxsize
+        self._left = options.limit if options.limit >= 0 else sys.maxsize
+        """How many more rows it prints in this epoch."""
+        if not options.print_data:
+            self._left = 0
 
     def write(self, batch: Batch) -> None:
         step = 1 if self._options.delay_ms else len(batch)
@@ -85,9 +93,13 @@ class _ConsoleWriter(SinkWriter):
         return self._printed
 
     def _print(self, batch: Batch) -> None:
-        lines = {"log": self._log_lines, "table": _table_lines, "json": _json_lines}[self._options.style](
-            batch
-        )
+        match self._options.style:
+            case "log":
+                lines = self._log_lines(batch)
+            case "table":
+                lines = _table_lines(batch)
+            case "json":
+                lines = render_rows(batch.data)
         self._printed += len(batch)
         self._left -= len(batch)
         try:
@@ -113,25 +125,24 @@ class _ConsoleWriter(SinkWriter):
         )
 
 
-def _json_lines(batch: Batch) -> pa.StringArray:
-    return render_rows(batch.data)
-
-
 def _table_lines(batch: Batch) -> pa.StringArray:
-    columns, border = [], "+"
+    """A batch as the lines of a table with borders, under a row of column names."""
+    columns = []
+    border = "+"
     for name, array in zip(batch.table.names, batch.data.columns, strict=True):
         cells = pa.concat_arrays([pa.array([name]), _show(array).fill_null("null")])
         width = max(3, pc.max(pc.utf8_length(cells)).as_py())
         columns.append(pc.utf8_rpad(cells, width))
         border += "-" * width + "+"
-    rows, rule = concat("|", pc.binary_join_element_wise(*columns, "|"), "|"), pa.array([border])
+    rows = concat("|", pc.binary_join_element_wise(*columns, "|"), "|")
+    rule = pa.array([border])
     return pa.concat_arrays([rule, rows[:1], rule, rows[1:], rule])
 
 
 def _show(array: pa.Array) -> pa.StringArray:
+    """Values as text, in the way that SeaTunnel prints them. NULL stays NULL."""
     if pa.types.is_binary(array.type):
-        signed = [value and memoryview(value).cast("b").tolist() for value in array.to_pylist()]
-        return pa.array([None if value is None else str(value or []) for value in signed], pa.string())
+        return pa.array(map(_show_bytes, array.to_pylist()), pa.string())
     if pa.types.is_map(array.type):
         return pc.if_else(array.is_valid(), render_json(array), None)
     if pa.types.is_struct(array.type):
@@ -145,3 +156,8 @@ def _show(array: pa.Array) -> pa.StringArray:
     if pa.types.is_timestamp(array.type):
         return pc.replace_substring(render_text(array), " ", "T")
     return render_java_floats(array) if pa.types.is_floating(array.type) else render_text(array)
+
+
+def _show_bytes(value: bytes | None) -> str | None:
+    """Bytes as Java prints them: a list of signed numbers."""
+    return None if value is None else str(memoryview(value).cast("b").tolist())

@@ -28,11 +28,16 @@ from seatunnel_core.kit.text import render_text
 def check_field(array: pa.Array, rule: FieldRule) -> None:
     """Raise BadValueError for the first value that breaks the rule."""
     for wording, passes in _verdicts(array, rule):
-        if (index := passes.fill_null(False).index(False).as_py()) >= 0:
+        index = passes.fill_null(False).index(False).as_py()
+        if index >= 0:
             raise BadValueError(f"the value breaks the rule {wording}.", index, rule.field_name)
 
 
 def expected_value(rule: ValueRule, column: Column) -> pa.Array:
+    """A rule's `equals_to` as an array of one value of the column's type.
+
+    Raises ConfigError if it is none.
+    """
     try:
         return from_json_values([rule.equals_to], column)
     except BadValueError:
@@ -41,25 +46,27 @@ def expected_value(rule: ValueRule, column: Column) -> pa.Array:
 
 
 def _verdicts(array: pa.Array, rule: FieldRule) -> Iterator[tuple[str, pa.BooleanArray]]:
-    if (wanted := rule.field_type) is not None:
+    """For each part of a rule, its wording and a mask of the values that meet it."""
+    wanted = rule.field_type
+    if wanted is not None:
         alike = type_name(wanted) == type_name(array.type)
         fact = "it is or holds a NULL" if alike else f"the column is {type_name(array.type)}"
         yield f"field_type = {type_name(wanted)} ({fact})", has_type(array, wanted)
     for value_rule in rule.field_value:
         if kind := value_rule.rule_type:
             bound = value_rule.rule_value
-            yield (
-                kind if bound is None else f"{kind} {bound:.15g}",
-                _meets(array, kind, bound),
-            )
+            wording = kind if bound is None else f"{kind} {bound:.15g}"
+            yield wording, _meets(array, kind, bound)
         if value_rule.equals_to is not None and array.null_count < len(array):
             expected = expected_value(value_rule, Column(rule.field_name, array.type))
             yield "equals_to", pc.or_(array.is_null(), _equals(array, expected).fill_null(False))
 
 
 def _meets(array: pa.Array, kind: str, bound: float | None) -> pa.BooleanArray:
-    if kind in ("NULL", "NOT_NULL"):
-        return array.is_null() if kind == "NULL" else array.is_valid()
+    if kind == "NULL":
+        return array.is_null()
+    if kind == "NOT_NULL":
+        return array.is_valid()
     if kind.endswith("LENGTH"):
         text = _java_text(array)
         # SeaTunnel counts UTF-16 units, of which a character past U+FFFF takes two.
@@ -110,6 +117,7 @@ def _equals(array: pa.Array, expected: pa.Array) -> pa.BooleanArray:
 
 
 def _comparable(value: Any) -> Any:
+    """A container's value with each map as a dict, so that the order of its entries does not count."""
     if isinstance(value, dict):
         return {name: _comparable(member) for name, member in value.items()}
     if isinstance(value, list) and value and isinstance(value[0], tuple):
@@ -118,6 +126,10 @@ def _comparable(value: Any) -> Any:
 
 
 def check_catalog(table: Table, full_name: str, rule: CatalogRule) -> None:
+    """Raise ConfigError if a table's keys, columns or name are not as the rule says.
+
+    `full_name` is its id, after any database and schema that its source adds.
+    """
     for name, expected, actual in _comparisons(table, full_name, rule):
         if expected is not None and expected != actual:
             message = f"table {table.id} breaks {name}: it has {actual}, not {expected}."
@@ -125,6 +137,7 @@ def check_catalog(table: Table, full_name: str, rule: CatalogRule) -> None:
 
 
 def _comparisons(table: Table, full_name: str, rule: CatalogRule) -> Iterator[tuple[str, object, object]]:
+    """For each part of a rule: its option, what it expects (None for anything), and what is there."""
     primary = next((key for key in table.keys if key.kind == "PRIMARY_KEY"), None)
     if key_rule := rule.primary_key_rule:
         yield "primary_key_rule", key_rule.primary_key_name, primary and primary.name
@@ -132,7 +145,7 @@ def _comparisons(table: Table, full_name: str, rule: CatalogRule) -> Iterator[tu
         yield "primary_key_rule", columns and sorted(columns), primary and sorted(primary.columns)
     if rule.constraint_key_rule is not None:
         expected = [
-            _constraint(
+            _describe_constraint(
                 key.constraint_key_name,
                 key.constraint_key_type.upper(),
                 {
@@ -143,7 +156,7 @@ def _comparisons(table: Table, full_name: str, rule: CatalogRule) -> Iterator[tu
             for key in rule.constraint_key_rule
         ]
         actual = [
-            _constraint(
+            _describe_constraint(
                 key.name, key.kind, {c: "DESC" if c in key.descending else "ASC" for c in key.columns}
             )
             for key in table.keys
@@ -153,19 +166,23 @@ def _comparisons(table: Table, full_name: str, rule: CatalogRule) -> Iterator[tu
     if rule.column_rule is not None:
         yield "column_rule", sorted(column.name for column in rule.column_rule), sorted(table.names)
         for column in rule.column_rule:
-            yield "column_rule", _column(Column(**dict(column))), _column(table.column(column.name))
+            yield (
+                "column_rule",
+                _describe_column(Column(**dict(column))),
+                _describe_column(table.column(column.name)),
+            )
     if identifier := rule.table_identifier_rule:
         if not fits(identifier.table, full_name):
             yield "table_identifier_rule", identifier.table, str(table.id)
         yield "table_identifier_rule", identifier.catalog_name, table.catalog
 
 
-def _constraint(name: str, kind: str, orders: dict[str, str]) -> str:
+def _describe_constraint(name: str, kind: str, orders: dict[str, str]) -> str:
     return f"{kind} {name} ({', '.join(f'{column} {order}' for column, order in sorted(orders.items()))})"
 
 
-def _column(column: Column) -> str:
-    """All that a rule can say of a column. A database gives its defaults as text, so they are compared so."""
+def _describe_column(column: Column) -> str:
+    """All that a rule can say of a column, as text, which is how a database gives its defaults."""
     default = column.default if isinstance(column.default, str) else json.dumps(column.default, default=str)
     return (
         f"{column.name} {type_name(column.type)} (length {column.length}, nullable {column.nullable}, "

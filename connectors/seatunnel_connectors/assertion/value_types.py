@@ -1,4 +1,7 @@
-"""`field_type`, which is about each value and not about its column: an empty array is of any array type."""
+"""Checks the rule `field_type`.
+
+It is about each value and not about its column: an empty array is of any array type.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ _FAMILIES = (
 
 
 def has_type(array: pa.Array, wanted: pa.DataType) -> pa.BooleanArray:
-    """A NULL, at any depth, has only the type `null`."""
+    """A mask of the values that are of the `wanted` type. A NULL, at any depth, has only the type `null`."""
     if pa.types.is_null(wanted):
         return array.is_null()
     if pa.types.is_dictionary(array.type):
@@ -30,6 +33,7 @@ def has_type(array: pa.Array, wanted: pa.DataType) -> pa.BooleanArray:
 
 
 def _fits(array: pa.Array, wanted: pa.DataType) -> pa.BooleanArray | bool:
+    """As `has_type`, for the values that are not NULL. It is one boolean if the types alone decide."""
     actual = array.type
     if pa.types.is_decimal(wanted) and pa.types.is_decimal(actual) and wanted.scale == actual.scale:
         whole = pa.decimal128(38, 0) if pa.types.is_decimal128(actual) else pa.decimal256(76, 0)

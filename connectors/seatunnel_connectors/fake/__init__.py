@@ -1,1 +1,1 @@
-"""FakeSource."""
+"""The FakeSource connector, which makes up rows."""

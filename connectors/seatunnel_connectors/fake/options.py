@@ -8,11 +8,15 @@ from seatunnel_core.api import Options, RowKind, SchemaOptions, option
 
 
 class RowOptions(Options):
+    """One of the fixed `rows`."""
+
     kind: RowKind = option(RowKind.INSERT, doc="The row's kind.")
     fields: list[Any] = option(doc="Its values, in the order of the columns. Missing ones are NULL.")
 
 
 class NumberOptions(Options):
+    """The range of the random values of one numeric type."""
+
     ignored: ClassVar = ("fake.mode",)
 
     min: int | float = option(0, doc="The least value.")
@@ -23,6 +27,8 @@ class NumberOptions(Options):
 
 
 class FakeTableOptions(Options):
+    """The options of one table: its columns, how many rows it has, and their values."""
+
     ignored: ClassVar = ("string.fake.mode",)
 
     table_schema: SchemaOptions | None = option(None, key="schema", doc="Required. The columns.")
@@ -60,5 +66,7 @@ class FakeTableOptions(Options):
 
 
 class FakeOptions(FakeTableOptions):
+    """The options of FakeSource. Without `tables_configs`, they are also those of its one table."""
+
     repeat: bool = option(False, doc="Never end: emit each split again after every `split.read-interval`.")
     tables_configs: list[FakeTableOptions] = option([], doc="Several tables, each with the options above.")

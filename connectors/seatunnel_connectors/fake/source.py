@@ -1,4 +1,4 @@
-"""FakeSource."""
+"""The FakeSource plugin: its tables, its splits and their rows."""
 
 from __future__ import annotations
 
@@ -53,8 +53,9 @@ class FakeSource(SimpleSource[FakeOptions]):
 
     def check_config(self) -> None:
         for table, options in self._tables:
-            _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
-            if long := [n for n, row in enumerate(options.rows, 1) if len(row.fields) > len(table.columns)]:
+            _sample(table, options)  # raises if the options do not fit the columns
+            long = [n for n, row in enumerate(options.rows, 1) if len(row.fields) > len(table.columns)]
+            if long:
                 message = f"row {long[0]} of {table.id} has more fields than columns. The rest are left out."
                 warn_about_job(ConfigError(message, option="rows"))
 
@@ -73,33 +74,46 @@ class FakeSource(SimpleSource[FakeOptions]):
             if table.id in self.left_out:
                 continue
             size = math.ceil(options.row_count / options.split_count) or 1
-            for start in range(0, options.row_count or len(options.rows[:1]), size):
+            # Fixed rows get one split even if `row.num` is 0.
+            total = max(options.row_count, 1) if options.rows else options.row_count
+            for start in range(0, total, size):
                 rows = len(options.rows) or min(size, options.row_count - start)
+                pause = options.split_interval / 1000 if start else 0
                 for subtask in range(self.job.parallelism):
-                    pause = options.split_interval / 1000 if start else 0
                     yield SourceSplit(
                         f"{number}:{subtask}:{start}", {"table": number, "rows": rows, "pause": pause}
                     )
 
     def read_split(self, split: SourceSplit) -> SplitRows:
         table, options = self._tables[split.spec["table"]]
-        done, total, pause = split.position or 0, split.spec["rows"], split.spec["pause"]
-        sample = _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
+        done = split.position or 0
+        total = split.spec["rows"]
+        sample = _sample(table, options)
         size = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(1, sample.data.nbytes)))
         while done < total or self.options.repeat:
             offset = done % total
-            resume_at = time.monotonic() + (0 if offset else options.split_interval / 1000 if done else pause)
+            if offset:
+                pause = 0.0
+            elif done:  # the split starts over
+                pause = options.split_interval / 1000
+            else:
+                pause = split.spec["pause"]
+            resume_at = time.monotonic() + pause
             while (left := resume_at - time.monotonic()) > 0:
                 time.sleep(min(left, 0.05))
-                yield sample.slice(0, 0), done
+                yield sample.slice(0, 0), done  # so that the run can commit or stop meanwhile
             count = min(size, total - offset)
-            batch = (
-                _fixed_rows(table, options).slice(offset, count)
-                if options.rows
-                else _random_rows(table, options, count)
-            )
+            if options.rows:
+                batch = _fixed_rows(table, options).slice(offset, count)
+            else:
+                batch = _random_rows(table, options, count)
             done += count
             yield batch, done
+
+
+def _sample(table: Table, options: FakeTableOptions) -> Batch:
+    """The fixed rows if there are any, and otherwise one random row."""
+    return _fixed_rows(table, options) if options.rows else _random_rows(table, options, 1)
 
 
 def _random_rows(table: Table, options: FakeTableOptions, count: int) -> Batch:
@@ -119,4 +133,5 @@ def _fixed_rows(table: Table, options: FakeTableOptions) -> Batch:
         raise ConfigError(error.at(table.id, f"row {error.index + 1}").message, option="rows") from None
     kinds = [row.kind for row in options.rows]
     data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
-    return Batch(table, data, pa.array(kinds, pa.int8()) if any(kinds) else None)
+    has_changes = any(kind != RowKind.INSERT for kind in kinds)
+    return Batch(table, data, pa.array(kinds, pa.int8()) if has_changes else None)
