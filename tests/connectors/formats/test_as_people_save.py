@@ -156,16 +156,33 @@ def test_declared_columns_take_more_spellings(project, rows):
     ("text", "encoding"),
     [
         ("Иван", "cp1251"),
-        ("王", "gbk"),
-        ("山田", "cp932"),
-        ("김", "cp949"),
-        ("Wałęsa", "cp1250"),
+        ("北京市朝阳区", "gbk"),
+        ("서울특별시", "cp949"),
         ("Νίκος", "cp1253"),
     ],
 )
 def test_another_code_page_is_not_taken_for_the_western_one(project, text, encoding):
     project.write("in/a.csv", f"id,name\n1,{text}\n".encode(encoding))
     assert "a.csv line 2: the text is in another encoding" in project.error(source(), "Calling {}")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("王", "gbk"), ("山田", "cp932"), ("김", "cp949"), ("Wałęsa", "cp1250")]
+)
+def test_a_word_that_passes_for_western_brings_the_warning(project, rows, caplog, text, encoding):
+    project.write("in/a.csv", f"id,name\n1,{text}\n".encode(encoding))
+    rows(source())
+    assert "a.csv is not UTF-8, and is read as Windows-1252. If that is wrong, set `encoding`" in caplog.text
+    assert rows(source(f"encoding = {encoding}")) == [{"id": 1, "name": text}]
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("€", "cp1252"), ("Иван", "cp1251")])
+def test_the_first_byte_outside_ascii_may_come_late(project, rows, text, encoding):
+    project.write("in/a.csv", ("name\n" + ("x" * 999 + "\n") * 5000 + text).encode(encoding))
+    if encoding == "cp1252":
+        assert rows(source())[-1] == {"name": text}
+    else:
+        assert "line 5002: the text is in another encoding" in project.error(source(), "Calling {}")
 
 
 def test_western_text_is_recognised(project, rows):

@@ -13,9 +13,9 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from seatunnel_connectors.formats.files.base import Extent, Input, log
-from seatunnel_connectors.formats.files.encodings import marked_encoding, western_text
 from seatunnel_core.api import BadValueError, ConfigError, DataError, Json
 from seatunnel_core.kit.arrays import first_failure
+from seatunnel_core.kit.decoding import western_text, wide_encoding
 from seatunnel_core.kit.text import text_bytes
 
 BLOCK_BYTES = 4 << 20
@@ -34,7 +34,7 @@ class LineReader:
         self.offset = 0
         self._stream = stream
         self._head = stream.read(4096)
-        self._encoding = encoding or marked_encoding(self._head)
+        self._encoding = encoding or wide_encoding(self._head, latin_characters=4)
         self._decoder = (
             None
             if self._encoding in (None, "utf-8")
@@ -47,6 +47,7 @@ class LineReader:
         self._exhausted = False
         self._fill(4096)
         if self._buffer.startswith(codecs.BOM_UTF8):
+            self._encoding = self._encoding or "utf-8"
             self.consume(codecs.BOM_UTF8)
 
     @property
@@ -112,7 +113,7 @@ class LineReader:
         try:
             block.decode()
         except UnicodeDecodeError as error:
-            if self._encoding is None and (text := western_text(block)):
+            if self._encoding is None and (text := western_text(block, error)):
                 _note_western(self.file.name)
                 return text.encode()
             raise self._not_decodable(self.count_lines(block[: error.start])) from None
