@@ -7,23 +7,30 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_core.kit.java.date_patterns import date_tokens
 from seatunnel_core.kit.text import concat
 
-_TOKEN = re.compile(r"'[^']*'|([A-Za-z])\1*|.", re.DOTALL)
 _KNOWN = re.compile(r"yyyy|yy|M{1,4}|dd?|HH?|hh?|mm|ss|S{1,9}|a")
 _MONTHS = "January February March April May June July August September October November December"
 _NAMES = _MONTHS.split()
 MONTH_NAME = "(?i:" + "|".join([*_NAMES, "Sept", *(name[:3] for name in _NAMES)]) + ")"
-_PLACES = {"y": (0, 4), "M": (5, 7), "d": (8, 10), "H": (11, 13), "m": (14, 16), "s": (17, 19)}
+_ISO_SLICES = {"y": (0, 4), "M": (5, 7), "d": (8, 10), "H": (11, 13), "m": (14, 16), "s": (17, 19)}
 
 
 def check_pattern(pattern: str, needed: str, allowed: str) -> str:
-    fields = [token for token in _tokens(pattern) if _is_field(token)]
+    """Return the pattern, or raise ValueError if it cannot be used.
+
+    It must have a field for each letter of `needed`, and may have one for each of `allowed`.
+    """
+    fields = [token.spelling for token in date_tokens(pattern) if token.is_field]
     letters = [field[0] for field in fields]
     for field in fields:
         if not _KNOWN.fullmatch(field) or field[0] not in needed + allowed or letters.count(field[0]) > 1:
             raise ValueError(f"{field!r} cannot be used here. Use the parts of yyyy-MM-dd HH:mm:ss.SSS")
-    needed += "a" if "h" in letters else "H" * ("m" in letters)
+    if "h" in letters:
+        needed += "a"
+    elif "m" in letters:
+        needed += "H"
     if missing := [letter for letter in needed if letter not in letters]:
         raise ValueError(f"the pattern lacks {missing[0]!r}. Use the parts of yyyy-MM-dd HH:mm:ss.SSS")
     return pattern
@@ -31,16 +38,26 @@ def check_pattern(pattern: str, needed: str, allowed: str) -> str:
 
 def pattern_regex(pattern: str) -> str:
     """The regex for `to_iso` that reads the pattern."""
-    tokens, parts = _tokens(pattern), []
-    for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
-        if not _is_field(token):
-            parts += [rf"\x{{{ord(character):x}}}" for character in token.strip("'")]
-            continue
-        exact = token[0] in "yS" or _is_field(following)
-        body = rf"\d{{{len(token)}}}" if exact else r"\d\d?"
-        body = "[AaPp][Mm]" if token == "a" else MONTH_NAME if token.startswith("MMM") else body
-        parts.append(f"(?P<{token[0].replace('h', 'H')}>{body})")
+    tokens = date_tokens(pattern)
+    parts = []
+    for index, token in enumerate(tokens):
+        if token.is_field:
+            abuts_a_field = index + 1 < len(tokens) and tokens[index + 1].is_field
+            group = token.spelling[0].replace("h", "H")
+            parts.append(f"(?P<{group}>{_field_regex(token.spelling, abuts_a_field)})")
+        else:
+            parts += [rf"\x{{{ord(character):x}}}" for character in token.text]
     return "".join(parts)
+
+
+def _field_regex(field: str, abuts_a_field: bool) -> str:
+    if field == "a":
+        return "[AaPp][Mm]"
+    if field.startswith("MMM"):
+        return MONTH_NAME
+    if field[0] in "yS" or abuts_a_field:
+        return rf"\d{{{len(field)}}}"
+    return r"\d\d?"
 
 
 def to_iso(text: pa.StringArray, regex: str) -> pa.StringArray:
@@ -66,16 +83,17 @@ def to_iso(text: pa.StringArray, regex: str) -> pa.StringArray:
 
 
 def from_iso(text: pa.StringArray, pattern: str) -> pa.StringArray:
-    """`text` has the form `2024-01-02 03:04:05.678`, or starts so."""
-    return concat(*(_field(text, t) if _is_field(t) else t.strip("'") for t in _tokens(pattern)))
+    """Spell ISO 8601 text in the pattern. `text` has the form `2024-01-02 03:04:05.678`, or starts so."""
+    tokens = date_tokens(pattern)
+    return concat(*(_field(text, token.spelling) if token.is_field else token.text for token in tokens))
 
 
 def _field(text: pa.StringArray, token: str) -> pa.StringArray:
     if token[0] == "S":
         digits = pc.utf8_rtrim(pc.utf8_slice_codeunits(text, 20, 20 + len(token)), "Z")
         return pc.utf8_rpad(digits, len(token), "0")
-    start, stop = _PLACES["H" if token[0] in "ha" else token[0]]
-    part = pc.utf8_slice_codeunits(text, start + 2 * (token == "yy"), stop)
+    start, stop = _ISO_SLICES["H" if token[0] in "ha" else token[0]]
+    part = pc.utf8_slice_codeunits(text, start + 2 if token == "yy" else start, stop)
     if token.startswith("MMM"):
         names = [name[:3] if token == "MMM" else name for name in _NAMES]
         return pa.array(["", *names]).take(part.cast(pa.int8()))
@@ -91,11 +109,3 @@ def _hours(hours: pa.StringArray, half: pa.StringArray | None) -> pa.StringArray
     clock = pa.array(f"{hour % 12 or 12:02}{'AP'[hour // 12]}M" for hour in range(24))
     known = pc.index_in(concat(hours, pc.utf8_upper(half)), clock).cast(pa.string())
     return pc.if_else(pc.equal(half, ""), hours, pc.utf8_lpad(known, 2, "0"))
-
-
-def _tokens(pattern: str) -> list[str]:
-    return [match[0] for match in _TOKEN.finditer(pattern)]
-
-
-def _is_field(token: str) -> bool:
-    return token.isascii() and token.isalpha()

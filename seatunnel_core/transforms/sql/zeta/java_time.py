@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
-
 import pyarrow as pa
 
 from seatunnel_core.api import type_name
+from seatunnel_core.kit.java.date_patterns import DateToken, date_tokens
 from seatunnel_core.transforms.sql.query import refusal
 from seatunnel_core.transforms.sql.zeta.casts import in_microseconds
 from seatunnel_core.transforms.sql.zeta.values import (
@@ -21,7 +19,6 @@ from seatunnel_core.transforms.sql.zeta.values import (
     typed,
 )
 
-_TOKEN = re.compile(r"'(?:[^']|'')*'|([A-Za-z])\1*|.", re.DOTALL)
 _NUMBERS = {
     "y": "year($0)",
     "u": "year($0)",
@@ -46,29 +43,20 @@ _MONTHS = "January February March April May June July August September October N
 _OF_THE_CLOCK = "HhKkmsSa"
 
 
-@dataclass(frozen=True)
-class _Part:
-    field: str = ""
-    """A run of one letter, such as `yyyy`."""
-    text: str = ""
-
-
-def _parts(pattern: str) -> list[_Part]:
-    parts = []
-    for match in _TOKEN.finditer(pattern):
-        token = match[0]
-        if token in "'[]{}#" or (
-            match[1] and token[0] not in f"{''.join(_NUMBERS)}S" and token not in _WORDS
-        ):
+def _tokens(pattern: str) -> list[DateToken]:
+    """The pattern's tokens. Refuses a field that is not known, and the marks that Java reserves."""
+    tokens = date_tokens(pattern)
+    for spelling, is_field in tokens:
+        is_known = spelling in _WORDS or spelling[0] in _NUMBERS or spelling[0] == "S"
+        if spelling in "'[]{}#" or (is_field and not is_known):
             raise refusal(
-                f"the date pattern {pattern!r} has {token!r}, which is not supported. Put text in quotes."
+                f"the date pattern {pattern!r} has {spelling!r}, which is not supported. Put text in quotes."
             )
-        text = (token[1:-1].replace("''", "'") or "'") if token[0] == "'" else token
-        parts.append(_Part(field=token) if match[1] else _Part(text=text))
-    return parts
+    return tokens
 
 
 def format_moment(moment: Value, pattern: str) -> Value:
+    """SQL that writes a date, a time or a timestamp in the pattern."""
     pieces: list[str] = []
     codes: list[str] = []
     whole = build("DATE '1970-01-01' + $0", TIMESTAMP, moment) if moment.type == TIME else moment
@@ -80,14 +68,15 @@ def format_moment(moment: Value, pattern: str) -> Value:
             pieces.append(f"strftime($0, ${len(codes) + 1})")
         codes[-1] += code
 
-    for part in _parts(pattern):
-        field, width = part.field, len(part.field)
+    for token in _tokens(pattern):
+        field = token.spelling if token.is_field else ""
+        width = len(field)
         if field and moment.type == (DATE if field[0] in _OF_THE_CLOCK else TIME):
             raise refusal(
                 f"the date pattern {pattern!r} has {field!r}, which a {type_name(moment.type)} lacks."
             )
         if not field:
-            add_code(part.text.replace("%", "%%"))
+            add_code(token.text.replace("%", "%%"))
         elif field in _CODES:
             add_code(_CODES[field])
         elif field[0] == "S":
@@ -100,24 +89,32 @@ def format_moment(moment: Value, pattern: str) -> Value:
 
 
 def type_of_pattern(pattern: str) -> pa.DataType | None:
-    has_date, has_time = "yy" in pattern, "mm" in pattern
-    return (TIMESTAMP if has_time else DATE) if has_date else TIME if has_time else None
+    """The type that a pattern spells, judged by its year and its minutes. None if it has neither."""
+    has_time = "mm" in pattern
+    if "yy" in pattern:
+        return TIMESTAMP if has_time else DATE
+    return TIME if has_time else None
 
 
 def parse_moment(text: Value, pattern: str, result: pa.DataType) -> Value:
-    """NULL where the text does not fit. A day past the end of its month becomes the last, as in Java."""
+    """SQL that reads text in the pattern, giving NULL where the text does not fit.
+
+    A day past the end of its month becomes the last, as in Java.
+    """
     expression, fields = "", []
-    for part in _parts(pattern):
-        field, width = part.field, len(part.field)
+    for token in _tokens(pattern):
+        field = token.spelling if token.is_field else ""
+        width = len(field)
         if not field:
-            expression += "".join(c if c.isalnum() else f"\\x{{{ord(c):x}}}" for c in part.text)
+            expression += "".join(c if c.isalnum() else f"\\x{{{ord(c):x}}}" for c in token.text)
             continue
         if field[0] in "QYwkK":
             raise refusal(f"the date pattern {pattern!r} has {field!r}, which cannot be read. Remove it.")
         digits = rf"\d{{{width}}}" if width > 1 or field == "S" else r"\d{1,4}"
         if field[0] == "S" and width > 6:  # a timestamp has no room for nanoseconds
             digits = rf"\d{{6}}0{{{width - 6}}}"
-        expression += f"({'[AP]M' if field == 'a' else '[A-Z][a-z]+' if field in _WORDS else digits})"
+        word = "[AP]M" if field == "a" else "[A-Z][a-z]+"
+        expression += f"({word if field in _WORDS else digits})"
         fields.append(field)
     names = [f"f{number}" for number in range(len(fields))]
     groups = build(f"regexp_extract($0, $1, {names})", STRING, text, literal(f"^{expression}$"))
@@ -130,16 +127,15 @@ def parse_moment(text: Value, pattern: str, result: pa.DataType) -> Value:
         if field == "a":
             return f"if({group} = 'PM', 12, 0)"
         group = f"left({group} || '00000', 6)" if letters == "S" else group
-        return f"(TRY_CAST({group} AS INTEGER) + {2000 * (field in ('yy', 'uu'))})" if field else str(default)
+        century = 2000 if field in ("yy", "uu") else 0
+        return f"(TRY_CAST({group} AS INTEGER) + {century})" if field else str(default)
 
     hour = f"{number('h', 0)} % 12 + {number('a', 0)}" if any(f[0] == "h" for f in fields) else number("H", 0)
-    year, month, day, minute, second = (
-        number("yu", 1970),
-        number("ML", 1),
-        number("d", 1),
-        number("m", 0),
-        number("s", 0),
-    )
+    year = number("yu", 1970)
+    month = number("ML", 1)
+    day = number("d", 1)
+    minute = number("m", 0)
+    second = number("s", 0)
     valid = (
         f"found.f0 <> '' AND {month} BETWEEN 1 AND 12 AND {day} BETWEEN 1 AND 31 "
         f"AND {number('h', 1)} BETWEEN 1 AND 12 "

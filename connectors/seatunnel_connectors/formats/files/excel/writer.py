@@ -17,6 +17,7 @@ from seatunnel_connectors.formats.files.streams import scratch_file
 from seatunnel_connectors.formats.files.xml import cell_text, escape
 from seatunnel_core.api import BadValueError, ConfigError, Table
 from seatunnel_core.kit.arrays import is_number
+from seatunnel_core.kit.java.date_patterns import date_tokens
 from seatunnel_core.kit.text import concat
 
 _MAX_COLUMNS, _MAX_CELL_LENGTH = 16_384, 32_767
@@ -145,11 +146,13 @@ def _parts(options: WriteOptions) -> dict[str, str]:
 
 def _code(pattern: str) -> str:
     """A Java pattern as Excel's number format."""
-
-    def translate(token: re.Match[str]) -> str:
-        word = token[0]
-        if word[0] in "'S":
-            return word.replace("'", '"') if word[0] == "'" else "0" * min(3, len(word))
-        return "AM/PM" if word == "a" else word.lower()
-
-    return html.escape(re.sub(r"'[^']*'|([A-Za-z])\1*", translate, pattern))
+    parts = []
+    for token in date_tokens(pattern):
+        spelling = token.spelling
+        if not token.is_field:
+            parts.append(f'"{token.text}"' if spelling.startswith("'") else spelling)
+        elif spelling[0] == "S":
+            parts.append("0" * min(3, len(spelling)))
+        else:
+            parts.append("AM/PM" if spelling == "a" else spelling.lower())
+    return html.escape("".join(parts))
