@@ -148,9 +148,15 @@ def test_a_job_imports_only_the_formats_that_it_uses(project):
     script = "import sys, seatunnel_core; seatunnel_core.run_job('job.conf'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True).split()
     assert "pyarrow.csv" in loaded
-    assert not {"xlrd", "lzallright", "pyarrow.orc", "pyarrow.parquet", "pyarrow.json", "tarfile"} & set(
-        loaded
-    )
+    assert not {
+        "python_calamine",
+        "charset_normalizer",
+        "lzallright",
+        "pyarrow.orc",
+        "pyarrow.parquet",
+        "pyarrow.json",
+        "tarfile",
+    } & set(loaded)
 
 
 def test_a_percent_sign_in_a_folder_that_is_no_escape_stays(project, rows):

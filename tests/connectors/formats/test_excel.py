@@ -73,6 +73,99 @@ def test_a_formula_gives_its_stored_result_or_is_refused(project, rows):
     assert rows(source(declared)) == [{"B": Decimal("0.30")}]
 
 
+def replace_cell(project, cell):
+    """A sheet with a header and one row: the number 1, then this cell, then the number 3."""
+    save(
+        project,
+        ["a", "b", "c"],
+        [1, 2, 3],
+        change=lambda book: setattr(book.active["B1"], "number_format", "yyyy-mm-dd hh:mm"),
+    )
+    edit_sheet(project, '<c r="B2" t="n"><v>2</v></c>', cell)
+
+
+AS_TEXT = "csv_use_header_line = true, schema.fields { a = int, b = string, c = int }"
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ("<c><v>9007199254740993</v></c>", "9007199254740993"),
+        ('<c s="1"><v>-1</v></c>', "-1"),
+        ("<c s='1'><v>45000</v></c>", "2023-03-15 00:00:00"),
+        ('<c t="e"><f>1/0</f><v>#DIV/0!</v></c>', "#DIV/0!"),
+        ('<c t="inlineStr"><is><t> a </t></is></c>', " a "),
+        ('<c t="inlineStr"><v>a</v></c>', "a"),
+        ('<c t="inlineStr"><v>1.0</v><is><t>1.</t></is></c>', "1."),
+        ('<c t="inlineStr"><is><t><![CDATA[</row><c t="s"><v>]]></t></is></c>', '</row><c t="s"><v>'),
+        (f'<!-- </row>{" " * 200_000} --><c t="str"><f>A1</f><v></v></c>', ""),
+        ('<c r="B900"><v>2</v></c>', "2"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_cell_is_read_as_it_is_stored(project, rows, cell, text):
+    replace_cell(project, cell)
+    assert rows(source(AS_TEXT)) == [{"a": 1, "b": text, "c": 3}]
+
+
+def test_shared_strings_and_prefixed_tags(project, rows):
+    texts = [f" {n} " * 20 for n in range(3000)]
+    save(project, ["x"])
+    strings = "".join(f"<x:si><x:t>{text}</x:t></x:si>" for text in texts)
+    cells = "".join(f'<x:row><x:c t="s"><x:v>{n}</x:v></x:c></x:row>' for n in range(3001))
+    with zipfile.ZipFile(project / "in/a.xlsx") as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    link = '<Relationship Id="s" Type="x/sharedStrings" Target="strings.xml"/></Relationships>'
+    parts["xl/_rels/workbook.xml.rels"] = parts["xl/_rels/workbook.xml.rels"].replace(
+        "</Relationships>", link
+    )
+    parts["xl/strings.xml"] = f"<x:sst>{strings}<x:si/></x:sst>".encode("utf-16")
+    parts["xl/worksheets/sheet1.xml"] = f"<x:worksheet><x:sheetData>{cells}</x:sheetData></x:worksheet>"
+    with zipfile.ZipFile(project / "in/a.xlsx", "w") as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+    assert [row["s"] for row in rows(source("schema.fields { s = string }"))] == [*texts, ""]
+
+
+def test_one_far_away_cell_is_one_bad_row(project, rows):
+    save(project, HEADER, ROW, change=lambda book: book.active.cell(1_048_576, 16_384, "stray"))
+    declared = source("csv_use_header_line = true, schema.fields { id = int }")
+    assert "a.xlsx row 1048576" in project.error(declared, "Calling {}")
+    assert rows(declared, env="bad_rows.path = rejected") == [{"id": 1}]
+
+
+@pytest.mark.parametrize(
+    "cell", ['<c r="ZZZZ2"><v>2</v></c>', '</row><row r="1">', '<c t="s"><v>99</v></c>', "<!--"]
+)
+def test_a_crafted_sheet_is_refused(project, cell):
+    replace_cell(project, cell)
+    assert "a.xlsx is not a whole .xlsx or .xls workbook" in project.error(source(AS_TEXT), "Calling {}")
+
+
+def test_an_old_workbook_keeps_its_formats_and_errors(project, rows):
+    book = xlwt.Workbook()
+    book.dates_1904 = True
+    sheet = book.add_sheet("s")
+    for number, (value, code) in enumerate(
+        [(1067, "00000"), (0, "yyyy-mm-dd"), (-1, "yyyy-mm-dd"), (1.5, "[h]:mm")], 1
+    ):
+        sheet.write(2, number, value, xlwt.easyxf(num_format_str=code))
+    sheet.row(2).set_cell_error(5, "#REF!")
+    book.save(project.write("in/a.xls", ""))
+    [row] = rows(source(f"schema.fields {{ {', '.join(f'{name} = string' for name in 'abcdef')} }}"))
+    assert list(row.values()) == [None, "01067", "1904-01-01", "-1", "36:00:00", "#REF!"]
+
+
+def test_old_sheets_that_span_too_far_are_refused(project):
+    book = xlwt.Workbook()
+    for name in "abc":
+        sheet = book.add_sheet(name)
+        sheet.write(0, 0, "a")
+        sheet.write(65_535, 255, "stray")
+    book.save(project.write("in/a.xls", ""))
+    assert "Delete the far-away cells" in project.error(source(), "Calling {}")
+
+
 def test_an_old_workbook(project, rows):
     book = xlwt.Workbook()
     sheet = book.add_sheet("s")

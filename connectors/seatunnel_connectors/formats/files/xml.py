@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
 from collections.abc import Generator, Iterator
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
 from seatunnel_connectors.formats.files.cells import CellReader, Cells, parse_json_cells
 from seatunnel_connectors.formats.files.lines import LineFile, LineReader, check_encodable, open_lines
-from seatunnel_connectors.formats.files.xml_parser import MAX_DEPTH, feed, new_parser
+from seatunnel_connectors.formats.files.xml_parser import MAX_DEPTH, declared_encoding, feed, new_parser
 from seatunnel_connectors.formats.inference.spellings import spell_dates
 from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Table, convert
 from seatunnel_core.kit.java.floats import render_java_floats
@@ -116,7 +115,7 @@ class XmlReader(CellReader):
     ) -> Generator[Cells, None, None]:
         finder = _RowFinder(file, self.options.xml_row_tag, self.options.xml_use_attr_format)
         count, start, done = 0, extent.start or 0, 0
-        with open_lines(file, self.options.encoding or _declared_encoding(file)) as lines:
+        with open_lines(file, self.options.encoding or declared_encoding(file)) as lines:
             for _ in feed(finder.parser, file, _chunks(lines), finder.rows):
                 rows, count = finder.rows[max(0, start - count) :], count + len(finder.rows)
                 finder.rows.clear()
@@ -167,18 +166,6 @@ def _chunks(lines: LineReader) -> Iterator[bytes]:
         text = lines.utf8(block)
         lines.consume(block)
         yield text
-
-
-def _declared_encoding(file: Input) -> str | None:
-    with file.open() as stream:
-        found = re.match(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""", stream.read(256))
-    try:
-        name = codecs.lookup(found[1].decode()).name if found else ""
-        "".encode(name or "utf-8")
-    except LookupError:
-        raise ConfigError(f"{file} declares an unknown encoding. Name another.", option="encoding") from None
-    # A declaration that can be read byte by byte is not in UTF-16, whatever it says.
-    return None if not name or name.startswith(("utf-16", "utf-32")) else name
 
 
 class XmlWriter(FormatWriter):

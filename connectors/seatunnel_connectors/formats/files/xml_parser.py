@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import codecs
+import re
 from collections.abc import Iterable, Iterator, Sized
 from pyexpat import ErrorString, ExpatError, ParserCreate, XMLParserType
 
+from seatunnel_connectors.formats.files.base import Input
 from seatunnel_connectors.formats.files.lines import MAX_ROW_BYTES
-from seatunnel_core.api import DataError
+from seatunnel_core.api import ConfigError, DataError
 
 MAX_DEPTH = 256
 
@@ -48,3 +51,22 @@ def feed(parser: XMLParserType, name: object, chunks: Iterable[bytes], done: Siz
         ) from None
     if done:
         yield
+
+
+def refuse_entities(name: object, prolog: str) -> None:
+    """Raise DataError if what comes before a document's content declares entities."""
+    if "<!DOCTYPE" in prolog:
+        new_parser(name, "utf-8").Parse(prolog, False)
+
+
+def declared_encoding(file: Input) -> str | None:
+    """The encoding that a file's XML declaration names, or None if it is left to be detected."""
+    with file.open() as stream:
+        found = re.match(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""", stream.read(256))
+    try:
+        name = codecs.lookup(found[1].decode()).name if found else ""
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise ConfigError(f"{file} declares an unknown encoding. Name another.", option="encoding") from None
+    # A declaration that can be read byte by byte is not in UTF-16, whatever it says.
+    return None if not name or name.startswith(("utf-16", "utf-32")) else name

@@ -5,12 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from decimal import Decimal
-from typing import TypeAlias
-
-SheetRow: TypeAlias = tuple[int, list[str | None]]
-"""A row's number, from 1, and its cells up to the last that has a value."""
-
-NO_RESULT = "\0a formula with no stored result\0"
+from functools import lru_cache
 
 _BUILT_IN = {
     **dict.fromkeys([*range(14, 18), *range(27, 32), 36, *range(50, 59)], "date"),
@@ -36,6 +31,7 @@ def number_style(number: int, code: str | None) -> str:
     return "time" if has_time else ""
 
 
+@lru_cache(4096)  # dates repeat
 def number_text(stored: str, style: str, from_1904: bool) -> str:
     """The value and not its display, except that zeros in front, as of a postcode, are kept."""
     if not stored.isdigit():

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import itertools
 import json
+import struct
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
+from pyexpat import ExpatError
 from typing import BinaryIO, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from python_calamine import CalamineError
 
 from seatunnel_connectors.formats.files.base import Extent, Input
 from seatunnel_connectors.formats.files.cells import CellReader, Cells, parse_json_cells
-from seatunnel_connectors.formats.files.excel.numbers import NO_RESULT, SheetRow
+from seatunnel_connectors.formats.files.excel.rows import NO_RESULT, SheetRow
 from seatunnel_connectors.formats.files.excel.xlsx import Xlsx
 from seatunnel_connectors.formats.files.streams import open_seekable
 from seatunnel_connectors.formats.inference.header import (
@@ -29,7 +32,18 @@ from seatunnel_core.api import Column, ConfigError, DataError, Table
 from seatunnel_core.kit.messages import suggest
 
 _BLOCK_BYTES = 4 << 20
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, OverflowError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    ValueError,
+    OverflowError,
+    RuntimeError,
+    struct.error,
+    ExpatError,
+    CalamineError,
+)
 
 
 class _Workbook(Protocol):
@@ -118,7 +132,7 @@ def _open(file: Input, stream: BinaryIO) -> _Workbook:
         return Xlsx(file, stream)
     from seatunnel_connectors.formats.files.excel.xls import Xls
 
-    return Xls(stream)
+    return Xls(file, stream)
 
 
 def _cells(file: Input, names: list[str | None], rows: list[SheetRow], size: int) -> Cells:
