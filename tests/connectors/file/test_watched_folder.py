@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from seatunnel_connectors.file.source import arrival
+from seatunnel_connectors.file.filesystems import arrival
 from seatunnel_core import SeaTunnelError
 from tests.support.project import numbered, parquet_sink, wait_until, watched
 

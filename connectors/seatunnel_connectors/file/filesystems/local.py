@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
+from seatunnel_connectors.file.filesystems import arrival
 from seatunnel_connectors.file.filesystems.base import File, FileSystem, Stamp
 from seatunnel_connectors.file.filesystems.staging import Staging
 from seatunnel_connectors.file.paths import check_name_length, data_files, stamp
-from seatunnel_connectors.file.source import arrival
 from seatunnel_core.api import ConfigError, Dataset, SeaTunnelError, Transaction
 from seatunnel_core.kit import local_files as staging
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
+from seatunnel_connectors.file.filesystems.arrival import PARTIAL_SUFFIXES
 from seatunnel_connectors.file.filesystems.base import File, FileSystem
 from seatunnel_connectors.file.filesystems.local import LocalFileSystem
 from seatunnel_connectors.file.options import FileSourceOptions, FileTableOptions
-from seatunnel_connectors.file.source.arrival import PARTIAL_SUFFIXES
 from seatunnel_connectors.file.source.table import FileTable
 from seatunnel_connectors.formats.files.base import Extent
 from seatunnel_core.api import (
