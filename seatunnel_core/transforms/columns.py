@@ -11,6 +11,8 @@ from seatunnel_core.transforms.projection import Field, ProjectingTransform, cop
 
 
 class CopyOptions(Options):
+    """The options of the Copy transform."""
+
     fields: dict[str, str] = option({}, doc="For each new column, the column to copy.")
     src_field: str | None = option(None, doc="The old form: the column to copy.")
     dest_field: str | None = option(None, doc="The old form: the new column.")
@@ -31,6 +33,8 @@ class CopyTransform(ProjectingTransform[CopyOptions]):
 
 
 class FieldMapperOptions(Options):
+    """The options of the FieldMapper transform."""
+
     field_mapper: dict[str, str] = option(
         min_length=1, doc="For each column to keep, its new name. In order."
     )
@@ -45,6 +49,8 @@ class FieldMapperTransform(ProjectingTransform[FieldMapperOptions]):
 
 
 class FilterOptions(Options):
+    """The options of the Filter transform."""
+
     aliases: ClassVar = {"fields": "include_fields"}
 
     include_fields: list[str] = option([], doc="The columns to keep, in order.")
@@ -60,7 +66,8 @@ class FilterTransform(ProjectingTransform[FilterOptions]):
 
     def get_fields(self, table: Table) -> Sequence[Field]:
         dropped = {table.column(name, "exclude_fields").name for name in self.options.exclude_fields}
-        if not (kept := self.options.include_fields or [name for name in table.names if name not in dropped]):
+        kept = self.options.include_fields or [name for name in table.names if name not in dropped]
+        if not kept:
             raise ConfigError(
                 f"it drops every column of table {table.id}. Keep one.", option="exclude_fields"
             )
@@ -68,11 +75,15 @@ class FilterTransform(ProjectingTransform[FilterOptions]):
 
 
 class SinkTypeOptions(Options):
+    """The type that one column is to have in the target."""
+
     column: str = option(doc="The column.")
     type: str = option(min_length=1, doc="Its type, in the target database's own SQL.")
 
 
 class DefineSinkTypeOptions(Options):
+    """The options of the DefineSinkType transform."""
+
     columns: list[SinkTypeOptions] = option(doc="The columns whose types to choose.")
 
 

@@ -36,6 +36,8 @@ _MAY_BE_ROUNDED = r"(^|[:,\[])\s*-?(\d+\.\d{8}|\d{8}\.|[\d.]+[eE])"
 
 
 class JsonColumnOptions(Options):
+    """One column that the JsonPath transform makes."""
+
     src_field: str = option(doc="The column that holds the JSON: text, bytes, an array, a map or a row.")
     path: str = option(doc="A JSONPath, such as `$.items[0].name`.")
     dest_field: str = option(doc="The new column.")
@@ -52,21 +54,28 @@ class JsonColumnOptions(Options):
 
 
 class JsonPathOptions(Options):
+    """The options of the JsonPath transform."""
+
     columns: list[JsonColumnOptions] = option(min_length=1, doc="The columns to make.")
     row_error_handle_way: Literal["FAIL", "SKIP"] = option(
         "FAIL", doc="For columns with no way of their own: fail, or drop the row."
     )
+
+    def error_handling(self, column: JsonColumnOptions) -> Literal["FAIL", "SKIP", "SKIP_ROW"]:
+        """What becomes of a row that has no value for this column, as `column_error_handle_way` says it."""
+        if column.column_error_handle_way:
+            return column.column_error_handle_way
+        return "SKIP_ROW" if self.row_error_handle_way == "SKIP" else "FAIL"
 
 
 class JsonPathTransform(ProjectingTransform[JsonPathOptions]):
     """Makes columns of the values at JSON paths."""
 
     def get_row_filter(self) -> RowFilter | None:
-        dropping = ("SKIP_ROW", None) if self.options.row_error_handle_way == "SKIP" else ("SKIP_ROW",)
         paths = [
-            f"{c.src_field} {c.path} {c.dest_type}"
-            for c in self.options.columns
-            if c.column_error_handle_way in dropping
+            f"{column.src_field} {column.path} {column.dest_type}"
+            for column in self.options.columns
+            if self.options.error_handling(column) == "SKIP_ROW"
         ]
         return RowFilter("\n".join(paths)) if paths else None
 
@@ -81,15 +90,14 @@ class JsonPathTransform(ProjectingTransform[JsonPathOptions]):
         )
 
     def transform(self, batch: Batch) -> Batch:
-        computed, dropped = {}, []
+        computed = {}
+        dropped = []
         documents = {name: _documents(batch, name) for name in {c.src_field for c in self.options.columns}}
         for column in self.options.columns:
             target = Column(column.dest_field, column.dest_type)
             values, failed = _extract(documents[column.src_field], json_path(column.path), target)
-            way = column.column_error_handle_way or {"SKIP": "SKIP_ROW"}.get(
-                self.options.row_error_handle_way
-            )
-            if way in ("FAIL", None) and failed.true_count:
+            handling = self.options.error_handling(column)
+            if handling == "FAIL" and failed.true_count:
                 raise BadValueError(
                     f"{column.src_field!r} is not JSON with a {type_name(target.type)} at {column.path}. "
                     "To go on, set column_error_handle_way.",
@@ -97,12 +105,14 @@ class JsonPathTransform(ProjectingTransform[JsonPathOptions]):
                     column.dest_field,
                 )
             computed[column.dest_field] = values
-            dropped += [failed] if way == "SKIP_ROW" else []
+            if handling == "SKIP_ROW":
+                dropped.append(failed)
         output = self.projection(batch.table).assemble(batch, computed)
         return output.filter(pc.invert(reduce(pc.or_, dropped))) if dropped else output
 
 
 def _documents(batch: Batch, name: str) -> pa.StringArray:
+    """A column's values as JSON text."""
     array = batch.data[name]
     if not pa.types.is_nested(array.type):
         return convert(array, Column(name, pa.string()))
@@ -113,7 +123,10 @@ def _documents(batch: Batch, name: str) -> pa.StringArray:
 
 
 def _extract(documents: pa.StringArray, path: JsonPath, target: Column) -> tuple[pa.Array, pa.BooleanArray]:
-    """The values, and the rows that have none of that type there. A NULL document gives NULL."""
+    """The values at a path, and a mask of the rows that have none of that type.
+
+    A NULL document gives NULL.
+    """
     texts, found = _find(documents, path)
 
     def attempt(start: int, stop: int) -> tuple[pa.Array, pa.Array]:
@@ -122,26 +135,26 @@ def _extract(documents: pa.StringArray, path: JsonPath, target: Column) -> tuple
         values = convert(part, target) if is_plain else from_json_values(part.to_pylist(), target)
         return values, pa.repeat(False, len(part))
 
-    pieces = list(sift(len(texts), attempt, lambda *_: (pa.nulls(1, target.type), pa.array([True]))))
-    values, refused = (pa.concat_arrays(list(arrays)) for arrays in zip(*pieces, strict=True))
+    def refuse(row: int, error: BadValueError) -> tuple[pa.Array, pa.Array]:
+        return pa.nulls(1, target.type), pa.array([True])
+
+    pieces = list(sift(len(texts), attempt, refuse))
+    values = pa.concat_arrays([part for part, _ in pieces])
+    refused = pa.concat_arrays([mask for _, mask in pieces])
     return values, pc.or_(refused, pc.and_(documents.is_valid(), pc.invert(found)))
 
 
 def _find(documents: pa.StringArray, path: JsonPath) -> tuple[pa.StringArray, pa.BooleanArray]:
-    """The text of each value, and whether there is one. DuckDB does the plain cases."""
-    texts, found, slow = (
-        pa.nulls(len(documents), pa.string()),
-        pa.repeat(False, len(documents)),
-        documents.is_valid(),
-    )
-    if path.pointer is not None:
-        with shared_cursor("") as cursor:
-            cursor.register("input", pa.table({"document": documents}))
-            query = "SELECT json_extract_string(d, $1), json_exists(d, $1) FROM "
-            query += "(SELECT TRY_CAST(document AS JSON) AS d FROM input)"
-            texts, found = (
-                c.combine_chunks() for c in cursor.sql(query, params=[path.pointer]).to_arrow_table().columns
-            )
+    """The text at a path in each document, and a mask of those that have any.
+
+    DuckDB does the plain cases, and Python the rest.
+    """
+    if path.pointer is None:
+        texts = pa.nulls(len(documents), pa.string())
+        found = pa.repeat(False, len(documents))
+        slow = documents.is_valid()
+    else:
+        texts, found = _find_with_duckdb(documents, path.pointer)
         is_loose = pc.and_not(documents.is_valid(), found.is_valid())
         slow = pc.or_(is_loose, pc.match_substring_regex(documents, _MAY_BE_ROUNDED).fill_null(False))
         found = found.fill_null(False)
@@ -151,6 +164,18 @@ def _find(documents: pa.StringArray, path: JsonPath) -> tuple[pa.StringArray, pa
     exact = from_json_values([None if v is MISSING else v for v in values], Column("", pa.string()))
     present = pa.array([value is not MISSING for value in values], pa.bool_())
     return pc.replace_with_mask(texts, slow, exact), pc.replace_with_mask(found, slow, present)
+
+
+def _find_with_duckdb(documents: pa.StringArray, pointer: str) -> tuple[pa.StringArray, pa.BooleanArray]:
+    """As `_find`, for a JSON pointer. Both are NULL for a document that is not strict JSON."""
+    query = (
+        "SELECT json_extract_string(d, $1), json_exists(d, $1) "
+        "FROM (SELECT TRY_CAST(document AS JSON) AS d FROM input)"
+    )
+    with shared_cursor("") as cursor:
+        cursor.register("input", pa.table({"document": documents}))
+        texts, found = cursor.sql(query, params=[pointer]).to_arrow_table().columns
+    return texts.combine_chunks(), found.combine_chunks()
 
 
 def _find_one(document: str, path: JsonPath) -> object:

@@ -16,6 +16,7 @@ from seatunnel_core.api import (
     DataError,
     Lineage,
     Options,
+    RowKind,
     SchemaOptions,
     SimpleTransform,
     Table,
@@ -27,6 +28,8 @@ from seatunnel_core.transforms.projection import ByTable, any_unchanged
 
 
 class PythonOptions(Options):
+    """The options of the Python transform."""
+
     function: str = option(doc="`file.py:name`, from the job file's folder, or `package.module:name`.")
     declared: SchemaOptions | None = option(
         None, key="schema", doc="Its output's columns and keys. By default, what it returns for no rows."
@@ -43,17 +46,18 @@ class PythonTransform(SimpleTransform[PythonOptions]):
         return self._output(table)
 
     def get_column_lineage(self, table: Table) -> Lineage:
-        """The function cannot be looked into, so a new column may come from any."""
+        """Take a new column to come from every input column, since the function cannot be looked into."""
         return {name: [name] if name in table.names else table.names for name in self._output(table).names}
 
     def transform(self, batch: Batch) -> Batch:
         batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
-        table, data = self._output(batch.table), self._call(batch.data)
+        table = self._output(batch.table)
+        data = self._call(batch.data)
         if sorted(data.schema.names) != sorted(table.names):
             raise DataError(
                 f"it returned the columns {data.schema.names}, and not {table.names} as it should."
             )
-        has_changes = batch.kinds is not None and bool(pc.any(pc.not_equal(batch.kinds, 0)).as_py())
+        has_changes = batch.kinds is not None and pc.not_equal(batch.kinds, RowKind.INSERT).true_count > 0
         if has_changes and len(data) != len(batch):
             raise DataError("on change data it must return one row for each row, in their order.")
         if not self.options.declared and table.keys and len(data) > len(batch):
@@ -79,6 +83,7 @@ class PythonTransform(SimpleTransform[PythonOptions]):
         return ByTable(self._find_output)
 
     def _find_output(self, table: Table) -> Table:
+        """The output table: as the `schema` declares it, or as the function returns it for no rows."""
         if self.options.declared:
             return replace(self.options.declared.to_table(table.id), id=table.id, catalog=table.catalog)
         schema = self._call(pa.RecordBatch.from_pylist([], table.arrow_schema)).schema

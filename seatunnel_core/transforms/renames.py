@@ -15,22 +15,27 @@ from seatunnel_core.transforms.tables import RelabellingTransform
 
 
 class ReplacementOptions(Options):
+    """One rule that replaces a part of a name."""
+
     replace_from: str = option(doc="What to find in the name as it came.")
     replace_to: str = option(doc="The text to put in its place.")
     is_regex: bool = option(True, doc="If false, `replace_from` must be the whole name.")
 
     @model_validator(mode="after")
     def _is_a_pattern(self) -> Self:
-        self.spans("")
+        self.spans("")  # raises for a pattern that is wrong
         return self
 
     def spans(self, name: str) -> list[tuple[int, int]]:
+        """The start and the stop of each match in a name."""
         if self.is_regex:
             return java_pattern(self.replace_from).spans(name)
         return [(0, len(name))] if name == self.replace_from else []
 
 
 class TableRenameOptions(Options):
+    """The options of the TableRename transform, which FieldRename has too."""
+
     convert_case: Literal["UPPER", "LOWER"] | None = option(None, doc="The case of the new name.")
     prefix: str = option("", doc="Text to put before it.")
     suffix: str = option("", doc="Text to put after it.")
@@ -39,22 +44,33 @@ class TableRenameOptions(Options):
     )
 
     def recase(self, text: str) -> str:
-        return text.upper() if self.convert_case == "UPPER" else text.lower() if self.convert_case else text
+        """The text in the case that `convert_case` asks for."""
+        if self.convert_case is None:
+            return text
+        return text.upper() if self.convert_case == "UPPER" else text.lower()
 
     def rename(self, name: str) -> str:
+        """Apply the rules to a name. The prefix, the suffix and any replacement keep their own case."""
         rule = next((rule for rule in reversed(self.replacements_with_regex) if rule.spans(name)), None)
-        spans = rule.spans(name) if rule else []
-        starts, stops = [0, *(stop for _, stop in spans)], [*(start for start, _ in spans), len(name)]
-        kept = [self.recase(name[start:stop]) for start, stop in zip(starts, stops, strict=True)]
-        return self.prefix + (rule.replace_to if rule else "").join(kept) + self.suffix
+        pieces = []
+        done = 0
+        if rule:
+            for start, stop in rule.spans(name):
+                pieces += [self.recase(name[done:start]), rule.replace_to]
+                done = stop
+        return "".join([self.prefix, *pieces, self.recase(name[done:]), self.suffix])
 
 
 class SpecificOptions(Options):
+    """The new name of one column."""
+
     field_name: str = option(doc="A column.")
     target_name: str = option(doc="Its new name.")
 
 
 class FieldRenameOptions(TableRenameOptions):
+    """The options of the FieldRename transform."""
+
     specific: list[SpecificOptions] = option([], doc="Names that the rules above do not decide.")
 
 
@@ -70,5 +86,6 @@ class TableRenameTransform(RelabellingTransform[TableRenameOptions]):
     """Renames tables by rule."""
 
     def relabel(self, table: TableId) -> TableId:
-        database, schema = (part and self.options.recase(part) for part in (table.database, table.schema))
+        database = table.database and self.options.recase(table.database)
+        schema = table.schema and self.options.recase(table.schema)
         return replace(table, name=self.options.rename(table.name), database=database, schema=schema)

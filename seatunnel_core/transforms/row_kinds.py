@@ -1,4 +1,4 @@
-"""Transforms that use what a row carries beside its values."""
+"""Transforms that use what a row carries beside its values: its kind, its table and its time."""
 
 from __future__ import annotations
 
@@ -16,8 +16,14 @@ from seatunnel_core.kit.row_filters import RowFilter
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 
 _SHORT_NAMES = ("+I", "-U", "+U", "-D")
-_METADATA = dict.fromkeys(("Database", "Table", "RowKind", "Partition"), pa.string())
-_METADATA |= dict.fromkeys(("EventTime", "Delay"), pa.int64())
+_METADATA = {
+    "Database": pa.string(),
+    "Table": pa.string(),
+    "RowKind": pa.string(),
+    "Partition": pa.string(),
+    "EventTime": pa.int64(),
+    "Delay": pa.int64(),
+}
 
 
 def _kinds(batch: Batch) -> pa.Int8Array:
@@ -25,6 +31,7 @@ def _kinds(batch: Batch) -> pa.Int8Array:
 
 
 def _with_new(table: Table, added: Mapping[str, pa.DataType], key: str) -> Sequence[Field]:
+    """The table's columns and then new ones, whose names must be free. `key` is the option to blame."""
     if taken := [name for name in added if name in table.names]:
         raise ConfigError(
             f"table {table.id} already has a column {taken[0]!r}. Choose another name.", option=key
@@ -33,6 +40,8 @@ def _with_new(table: Table, added: Mapping[str, pa.DataType], key: str) -> Seque
 
 
 class FilterRowKindOptions(Options):
+    """The options of the FilterRowKind transform."""
+
     include_kinds: list[RowKind] = option([], doc="The kinds of row to keep.")
     exclude_kinds: list[RowKind] = option([], doc="The kinds of row to drop.")
 
@@ -62,6 +71,8 @@ class FilterRowKindTransform(SimpleTransform[FilterRowKindOptions]):
 
 
 class RowKindExtractorOptions(Options):
+    """The options of the RowKindExtractor transform."""
+
     custom_field_name: str = option("row_kind", doc="The new column.")
     transform_type: Literal["SHORT", "FULL"] = option("SHORT", doc="Whether it says `+I` or `INSERT`.")
 
@@ -84,6 +95,8 @@ class RowKindExtractorTransform(ProjectingTransform[RowKindExtractorOptions]):
 
 
 class MetadataOptions(Options):
+    """The options of the Metadata transform."""
+
     metadata_fields: dict[str, str] = option(
         min_length=1, doc=f"A new column for each of these that you name: {', '.join(_METADATA)}."
     )
@@ -93,9 +106,10 @@ class MetadataTransform(ProjectingTransform[MetadataOptions]):
     """Adds columns that say where and when a row came from."""
 
     def check_config(self) -> None:
-        for key in self.options.metadata_fields.keys() - _METADATA.keys():
-            hint = suggest(key, _METADATA, "keys")
-            raise ConfigError(f"there is no metadata {key!r}.{hint}", option="metadata_fields")
+        for key in self.options.metadata_fields:
+            if key not in _METADATA:
+                hint = suggest(key, _METADATA, "keys")
+                raise ConfigError(f"there is no metadata {key!r}.{hint}", option="metadata_fields")
 
     def get_fields(self, table: Table) -> Sequence[Field]:
         added = {name: _METADATA[key] for key, name in self.options.metadata_fields.items()}

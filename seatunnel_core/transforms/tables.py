@@ -16,12 +16,15 @@ from seatunnel_core.kit.table_names import KnownTables, NamesTables, no_table
 
 
 class RelabellingTransform(Transform[OptionsT]):
+    """A transform that gives a table another id or drops it, and leaves its rows as they are."""
+
     @abstractmethod
     def relabel(self, table: TableId) -> TableId | None:
         """The table's new id, or None to drop it."""
 
     def get_output_tables(self, table: Table) -> Sequence[Table]:
-        return [replace(table, id=new_id)] if (new_id := self.relabel(table.id)) else []
+        new_id = self.relabel(table.id)
+        return [replace(table, id=new_id)] if new_id else []
 
     def get_column_lineage(self, table: Table) -> Lineage:
         return table.same_columns
@@ -31,6 +34,8 @@ class RelabellingTransform(Transform[OptionsT]):
 
 
 class TableMergeOptions(Options):
+    """The options of the TableMerge transform."""
+
     table: str = option(min_length=1, doc="The merged table's name.")
     database: str | None = option(None, doc="Its database.")
     schema_name: str | None = option(None, key="schema", doc="Its schema.")
@@ -46,6 +51,8 @@ class TableMergeTransform(RelabellingTransform[TableMergeOptions]):
 
 
 class TableFilterOptions(Options):
+    """The options of the TableFilter transform."""
+
     database_pattern: Regex | None = option(None, doc="A regular expression for the whole database name.")
     schema_pattern: Regex | None = option(None, doc="One for the schema.")
     table_pattern: Regex | None = option(None, doc="One for the table.")
@@ -69,10 +76,15 @@ class TableFilterTransform(RelabellingTransform[TableFilterOptions], NamesTables
     def relabel(self, table: TableId) -> TableId | None:
         if table.is_pattern:  # some of the tables that it stands for may pass
             return table
-        return table if self._matches(table) == (self.options.pattern_mode == "INCLUDE") else None
+        if self.options.pattern_mode == "INCLUDE":
+            return table if self._matches(table) else None
+        return None if self._matches(table) else table
 
     def _matches(self, table: TableId) -> bool:
         options = self.options
-        pairs = [(options.database_pattern, table.database), (options.schema_pattern, table.schema)]
-        pairs.append((options.table_pattern, table.name))
+        pairs = [
+            (options.database_pattern, table.database),
+            (options.schema_pattern, table.schema),
+            (options.table_pattern, table.name),
+        ]
         return all(java_pattern(pattern).matches(part or "") for pattern, part in pairs if pattern)

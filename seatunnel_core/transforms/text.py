@@ -14,6 +14,7 @@ from seatunnel_core.transforms.projection import Field, ProjectingTransform, wit
 
 
 def check_has_text(column: Column, key: str) -> None:
+    """Raise ConfigError, which blames the option `key`, if a column is an array, a map or a row."""
     if pa.types.is_nested(column.type):
         message = (
             f"the column {column.name!r} is a {type_name(column.type)}. CAST it to text in a Sql transform."
@@ -22,15 +23,15 @@ def check_has_text(column: Column, key: str) -> None:
 
 
 def text_of(batch: Batch, name: str) -> pa.StringArray:
+    """A column's values as text, with floats as Java writes them."""
     array = batch.data[name]
-    return (
-        render_java_floats(array)
-        if pa.types.is_floating(array.type)
-        else convert(array, Column(name, pa.string()))
-    )
+    if pa.types.is_floating(array.type):
+        return render_java_floats(array)
+    return convert(array, Column(name, pa.string()))
 
 
 def _made_from(table: Table, source: str, key: str, names: Sequence[str]) -> list[Field]:
+    """The table's columns, and text columns of these `names` that are made from the column `source`."""
     if len(set(names)) < len(names):
         raise ConfigError("output_fields names a column twice. Give each its own.", option="output_fields")
     check_has_text(table.column(source, key), key)
@@ -38,6 +39,8 @@ def _made_from(table: Table, source: str, key: str, names: Sequence[str]) -> lis
 
 
 class ReplaceOptions(Options):
+    """The options of the Replace transform."""
+
     replace_field: str = option(doc="The column to change.")
     pattern: str = option(doc="What to find.")
     replacement: str = option(doc="What to put in its place. With a regular expression, `$1` is a group.")
@@ -59,21 +62,23 @@ class ReplaceTransform(ProjectingTransform[ReplaceOptions]):
         return _made_from(table, self.options.replace_field, "replace_field", [self.options.replace_field])
 
     def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
-        options, text = self.options, text_of(batch, self.options.replace_field)
+        options = self.options
+        text = text_of(batch, options.replace_field)
         if options.is_regex:
             text = java_pattern(options.pattern).replace(
                 text, options.replacement, first=options.replace_first
             )
         elif options.pattern:
             text = pc.replace_substring(text, options.pattern, options.replacement)
-        else:  # it is found between any two characters
-            text = java_pattern("").replace(
-                text, options.replacement.replace("\\", "\\\\").replace("$", "\\$")
-            )
+        else:  # an empty pattern is found between any two characters
+            escaped = options.replacement.replace("\\", "\\\\").replace("$", "\\$")
+            text = java_pattern("").replace(text, escaped)
         return {options.replace_field: text}
 
 
 class SplitOptions(Options):
+    """The options of the Split transform."""
+
     separator: Regex = option(doc="A regular expression.")
     split_field: str = option(doc="The column to split.")
     output_fields: list[str] = option(min_length=1, doc="The new columns. The last takes the remainder.")
@@ -90,7 +95,8 @@ class SplitTransform(ProjectingTransform[SplitOptions]):
         parts = java_pattern(self.options.separator).split(
             text_of(batch, self.options.split_field), len(names)
         )
-        starts, counts = parts.offsets[:-1], pc.list_value_length(parts)
+        starts = parts.offsets[:-1]
+        counts = pc.list_value_length(parts)
         return {
             name: parts.values.take(pc.if_else(pc.greater(counts, number), pc.add(starts, number), None))
             for number, name in enumerate(names)
@@ -98,6 +104,8 @@ class SplitTransform(ProjectingTransform[SplitOptions]):
 
 
 class RegexExtractOptions(Options):
+    """The options of the RegexExtract transform."""
+
     source_field: str = option(doc="The column to search.")
     regex_pattern: Regex = option(doc="A regular expression with one group for each new column.")
     output_fields: list[str] = option(min_length=1, doc="The new columns.")
@@ -108,7 +116,8 @@ class RegexExtractTransform(ProjectingTransform[RegexExtractOptions]):
     """Makes a column of each group of a regular expression."""
 
     def check_config(self) -> None:
-        wanted, groups = len(self.options.output_fields), java_pattern(self.options.regex_pattern).groups
+        wanted = len(self.options.output_fields)
+        groups = java_pattern(self.options.regex_pattern).groups
         if groups != wanted:
             message = f"the pattern has {groups} groups, for {wanted} output_fields. Give one group for each."
             raise ConfigError(message, option="regex_pattern")

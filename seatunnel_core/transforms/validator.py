@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,13 +34,17 @@ from seatunnel_core.transforms.projection import any_unchanged
 from seatunnel_core.transforms.text import check_has_text, text_of
 
 _ERROR_COLUMNS = (
-    *(Column(name, pa.string()) for name in ("source_table_id", "source_table_path")),
-    *(Column(name, pa.string()) for name in ("original_data", "validation_errors")),
+    Column("source_table_id", pa.string()),
+    Column("source_table_path", pa.string()),
+    Column("original_data", pa.string()),
+    Column("validation_errors", pa.string()),
     Column("create_time", pa.timestamp("us")),
 )
 
 
 class RuleOptions(Options):
+    """One rule for the values of a column."""
+
     rule_type: Literal["NOT_NULL", "RANGE", "LENGTH", "REGEX"] | None = option(
         None, doc="NULL passes all but the first."
     )
@@ -57,11 +61,15 @@ class RuleOptions(Options):
 
 
 class FieldRulesOptions(RuleOptions):
+    """A column, with one rule given inline or with a list of `rules`."""
+
     field_name: str = option(doc="The column.")
     rules: list[RuleOptions] = option([], doc="Several rules, in the place of the one here.")
 
 
 class DataValidatorOptions(Options):
+    """The options of the DataValidator transform."""
+
     aliases: ClassVar = {
         "row_error_handle_way": "error_handle_way",
         "row_error_handle_way.error_table": "error_table",
@@ -72,6 +80,14 @@ class DataValidatorOptions(Options):
         "FAIL", doc="What becomes of a row that fails."
     )
     error_table: str | None = option(None, doc="The table for ROUTE_TO_TABLE.")
+
+
+class _Failure(NamedTuple):
+    """The rows of a batch that break one rule."""
+
+    column: str
+    message: str
+    rows: pa.BooleanArray
 
 
 class DataValidatorTransform(Transform[DataValidatorOptions]):
@@ -89,40 +105,42 @@ class DataValidatorTransform(Transform[DataValidatorOptions]):
     def get_row_filter(self) -> RowFilter | None:
         if self.options.error_handle_way == "FAIL":
             return None
-        unsaid = {"custom_message", "rules", "field_name"}
+        irrelevant = {"custom_message", "rules", "field_name"}
         rules = [
-            (name, rule.model_dump(exclude=unsaid, exclude_defaults=True)) for name, rule in self._rules()
+            (name, rule.model_dump(exclude=irrelevant, exclude_defaults=True)) for name, rule in self._rules()
         ]
         return RowFilter(repr(rules))
 
     def get_output_tables(self, table: Table) -> Sequence[Table]:
-        if table.columns:
+        if table.columns:  # a trial on no rows raises if a rule does not fit its column
             self._failures(Batch(table, pa.RecordBatch.from_pylist([], table.arrow_schema)))
-        return (
-            [table, self._error_table(table)]
-            if self.options.error_handle_way == "ROUTE_TO_TABLE"
-            else [table]
-        )
+        if self.options.error_handle_way == "ROUTE_TO_TABLE":
+            return [table, self._error_table(table)]
+        return [table]
 
     def get_column_lineage(self, table: Table) -> Lineage:
+        if self.options.error_handle_way != "ROUTE_TO_TABLE":
+            return table.same_columns
         routed = {"original_data": table.names, "validation_errors": [name for name, _ in self._rules()]}
-        return {**(routed if self.options.error_handle_way == "ROUTE_TO_TABLE" else {}), **table.same_columns}
+        return {**routed, **table.same_columns}
 
     def apply(self, batch: Batch) -> Sequence[Batch]:
         failures = self._failures(batch)
-        bad = reduce(pc.or_, (mask for _, _, mask in failures))
+        bad = reduce(pc.or_, (failure.rows for failure in failures))
         if not bad.true_count:
             return [batch]
         if self.options.error_handle_way == "FAIL":
             row = bad.index(True).as_py()
-            name, message = next((name, message) for name, message, mask in failures if mask[row].as_py())
-            raise BadValueError(f"{message.rstrip('.')}.", row, name)
+            first = next(failure for failure in failures if failure.rows[row].as_py())
+            raise BadValueError(f"{first.message.rstrip('.')}.", row, first.column)
         good = batch.filter(pc.invert(bad))
         if self.options.error_handle_way == "SKIP":
             return [good]
-        return [good, self._routed(batch.filter(bad), [(n, m, mask.filter(bad)) for n, m, mask in failures])]
+        among_bad = [failure._replace(rows=failure.rows.filter(bad)) for failure in failures]
+        return [good, self._error_rows(batch.filter(bad), among_bad)]
 
     def _rules(self) -> Iterator[tuple[str, RuleOptions]]:
+        """Every rule, with the name of its column."""
         for entry in self.options.field_rules:
             yield from ((entry.field_name, rule) for rule in entry.rules or [entry])
 
@@ -131,18 +149,19 @@ class DataValidatorTransform(Transform[DataValidatorOptions]):
             replace(table.id, name=self.options.error_table or ""), _ERROR_COLUMNS, catalog=table.catalog
         )
 
-    def _failures(self, batch: Batch) -> list[tuple[str, str, pa.BooleanArray]]:
-        """For each rule: its column, its message, and the rows that break it."""
+    def _failures(self, batch: Batch) -> list[_Failure]:
+        """Check a batch against each rule. A cell that a change does not carry breaks none."""
         failures = []
         for name, rule in self._rules():
             passes = _passes(batch, batch.table.column(name, "field_rules"), rule).fill_null(True)
             broken = pc.invert(pc.or_(passes, any_unchanged(batch, [name])))
-            failures.append(
-                (name, rule.custom_message or f"the value breaks the rule {rule.rule_type}", broken)
-            )
+            message = rule.custom_message or f"the value breaks the rule {rule.rule_type}"
+            failures.append(_Failure(name, message, broken))
         return failures
 
-    def _routed(self, batch: Batch, failures: list[tuple[str, str, pa.BooleanArray]]) -> Batch:
+    def _error_rows(self, batch: Batch, failures: list[_Failure]) -> Batch:
+        """Turn rows that break rules into rows of the error table."""
+
         def constant(value: object, data_type: pa.DataType | None = None) -> pa.Array:
             return pa.repeat(pa.scalar(value, data_type), len(batch))
 
@@ -153,7 +172,8 @@ class DataValidatorTransform(Transform[DataValidatorOptions]):
             )
             entries.append(pc.if_else(mask, entry, None))
         errors = concat("[", pc.binary_join_element_wise(*entries, ",", null_handling="skip"), "]")
-        source, table = constant(str(batch.table.id)), self._error_table(batch.table)
+        source = constant(str(batch.table.id))
+        table = self._error_table(batch.table)
         now = constant(datetime.datetime.now(datetime.UTC).replace(tzinfo=None), pa.timestamp("us"))
         return Batch(
             table, pa.record_batch([source, source, render_rows(batch.data), errors, now], table.arrow_schema)
@@ -161,6 +181,7 @@ class DataValidatorTransform(Transform[DataValidatorOptions]):
 
 
 def _passes(batch: Batch, column: Column, rule: RuleOptions) -> pa.BooleanArray:
+    """A mask of the values that meet a rule. It may be NULL where the value is."""
     values = batch.data[column.name]
     if rule.rule_type == "NOT_NULL":
         return values.is_valid()
@@ -174,12 +195,10 @@ def _passes(batch: Batch, column: Column, rule: RuleOptions) -> pa.BooleanArray:
     if rule.rule_type == "LENGTH":
         if has_items:
             lengths = pc.list_value_length(as_lists(values))
+        elif column.type == pa.binary():
+            lengths = pc.binary_length(values)
         else:
-            lengths = (
-                pc.binary_length(values)
-                if column.type == pa.binary()
-                else pc.utf8_length(text_of(batch, column.name))
-            )
+            lengths = pc.utf8_length(text_of(batch, column.name))
         limits = [
             (pc.greater_equal, rule.min_length),
             (pc.less_equal, rule.max_length),
@@ -187,13 +206,16 @@ def _passes(batch: Batch, column: Column, rule: RuleOptions) -> pa.BooleanArray:
         ]
         tests += [compare(lengths, limit) for compare, limit in limits if limit is not None]
     else:
-        bounds = [(pc.greater_equal if rule.min_inclusive else pc.greater, rule.min_value)]
-        bounds.append((pc.less_equal if rule.max_inclusive else pc.less, rule.max_value))
+        bounds = [
+            (pc.greater_equal if rule.min_inclusive else pc.greater, rule.min_value),
+            (pc.less_equal if rule.max_inclusive else pc.less, rule.max_value),
+        ]
         tests += [compare(values, _bound(text, column)) for compare, text in bounds if text is not None]
     return reduce(pc.and_, tests)
 
 
 def _bound(text: str, column: Column) -> pa.Scalar:
+    """A RANGE rule's bound, as a value that the column can be compared with."""
     try:
         if pa.types.is_integer(column.type) or pa.types.is_decimal(column.type):
             return pa.scalar(Decimal(text))

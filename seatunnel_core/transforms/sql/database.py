@@ -44,6 +44,7 @@ class SqlError(Exception):
 
 
 def sql_type(data_type: pa.DataType) -> str:
+    """DuckDB's name for an Arrow type. Raises ConfigError if it has none."""
     if pa.types.is_decimal(data_type):
         return f"DECIMAL({data_type.precision}, {data_type.scale})"
     if pa.types.is_map(data_type):
@@ -51,20 +52,25 @@ def sql_type(data_type: pa.DataType) -> str:
     if pa.types.is_list(data_type):
         return f"{sql_type(data_type.value_type)}[]"
     if pa.types.is_struct(data_type):
-        return f"STRUCT({', '.join(f'{quote_name(f.name)} {sql_type(f.type)}' for f in data_type)})"
+        fields = ", ".join(f"{quote_name(field.name)} {sql_type(field.type)}" for field in data_type)
+        return f"STRUCT({fields})"
     if data_type in _TYPES:
         return _TYPES[data_type]
     if pa.types.is_timestamp(data_type):
-        return f"TIMESTAMP{'TZ' if data_type.tz else ''}{'_NS' if data_type.unit == 'ns' else ''}"
+        name = "TIMESTAMPTZ" if data_type.tz else "TIMESTAMP"
+        return f"{name}_NS" if data_type.unit == "ns" else name
     raise refusal(f"a query cannot compute with the type {type_name(data_type)}. Copy the column as it is.")
 
 
 def quote_name(name: str) -> str:
+    """A name as a quoted SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 @dataclass(frozen=True)
 class _Function:
+    """A Python function that SQL may call, with its parameters as DuckDB's type names."""
+
     compute: Callable[..., Any]
     parameters: tuple[str, ...] | None
     returns: pa.DataType
@@ -77,30 +83,33 @@ _lock = threading.Lock()
 def python_function(
     compute: Callable[..., Any], parameters: Sequence[str] | None, returns: pa.DataType
 ) -> str:
-    """The name under which SQL can call a function of Arrow arrays. With no `parameters` it takes any."""
+    """Register a function of Arrow arrays, and return the name that SQL can call it by.
+
+    With None for `parameters`, it takes arguments of any number and type.
+    """
     function = _Function(compute, None if parameters is None else tuple(parameters), returns)
     with _lock:
         return _function_names.setdefault(function, f"_python{len(_function_names)}_")
 
 
 class Database:
+    """A DuckDB database in memory, which works in UTC and can reach no file, network or extension."""
+
     def __init__(self, **settings: object) -> None:
         import duckdb
 
         closed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         self.connection = duckdb.connect(config={**closed, "python_enable_replacements": False, **settings})  # type: ignore[dict-item]
         # The host's zone shows only where a query asks for it.
-        self.connection.execute(
-            "CREATE MACRO host_zone() AS '{}'".format(
-                self.connection.sql("SELECT current_setting('TimeZone')").fetchall()[0][0].replace("'", "")
-            )
-        )
+        [(zone,)] = self.connection.sql("SELECT current_setting('TimeZone')").fetchall()
+        zone = zone.replace("'", "")
+        self.connection.execute(f"CREATE MACRO host_zone() AS '{zone}'")
         for setting in ("TimeZone = 'UTC'", "enable_external_access = false", "lock_configuration = true"):
             self.connection.execute(f"SET GLOBAL {setting}")
         self._defined: set[str] = set()
 
     def cursor_for(self, sql: str) -> Any:
-        """A cursor that knows the Python functions that `sql` calls."""
+        """Open a cursor, after defining the Python functions that `sql` calls."""
         with _lock:
             for function, name in _function_names.items():
                 if name not in self._defined and name in sql.lower():
@@ -118,6 +127,7 @@ class Database:
         parameters = None
         if function.parameters is not None:
             parameters = [self.connection.sqltype(parameter) for parameter in function.parameters]
+            # DuckDB counts the parameters in the function's signature.
             positional = inspect.Parameter.POSITIONAL_ONLY
             call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
                 [inspect.Parameter(f"a{n}", positional) for n in range(len(parameters))]
@@ -134,14 +144,14 @@ def _shared() -> Database:
 
 
 def shared_cursor(sql: str) -> Any:
-    """For work on one batch. Close it."""
+    """Open a cursor on the process's shared database, to run `sql` on one batch. The caller closes it."""
     with _lock:
         database = _shared()
     return database.cursor_for(sql)
 
 
 def spilling_database(folder: Path, row_bytes: int) -> Database:
-    """For work on whole tables, with rows of about that size."""
+    """Make a database for whole tables with rows of about `row_bytes`, which spills to `folder`."""
     import psutil
 
     memory = max(_LEAST_MEMORY, min(row_bytes * _ROWS_IN_MEMORY, psutil.virtual_memory().total // 2))
@@ -150,7 +160,7 @@ def spilling_database(folder: Path, row_bytes: int) -> Database:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Turn DuckDB's errors into one line, without the value: it may be private."""
+    """Turn DuckDB's errors inside the block into a SqlError of one line, with no value: it may be private."""
     import duckdb
 
     try:

@@ -1,4 +1,4 @@
-"""`engine = duckdb`: a query in DuckDB's own dialect."""
+"""Translates a query in DuckDB's own dialect, for `engine = duckdb`."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from seatunnel_core.api import Table
 from seatunnel_core.api.functions import SqlFunction
 from seatunnel_core.transforms.sql.database import python_function, shared_cursor
 from seatunnel_core.transforms.sql.query import (
+    InputNames,
     Item,
     Origin,
     Query,
@@ -27,6 +28,8 @@ from seatunnel_core.transforms.sql.query import (
 
 
 class _Dialect(DuckDB):
+    """DuckDB's dialect, in which backticks quote a name too."""
+
     class Tokenizer(DuckDB.Tokenizer):
         IDENTIFIERS: ClassVar = ['"', "`"]
 
@@ -39,6 +42,8 @@ def _aggregates() -> set[str]:
 
 
 class DuckQuery(Query):
+    """A query in DuckDB's dialect. Only its names are translated, and DuckDB tells the types."""
+
     def __init__(self, text: str, functions: Mapping[str, SqlFunction]) -> None:
         super().__init__(text, _Dialect)
         for call in self.tree.find_all(exp.Anonymous):
@@ -66,16 +71,22 @@ class DuckQuery(Query):
         return RowQuery(tuple(items), condition, exploded=exploded, repeated=repeated)
 
     def for_tables(self, tables: Mapping[str, Table]) -> WholeQuery:
-        """The items have no names: only DuckDB can tell what its `*` and its PIVOT give."""
-        tree, names = self.tree.copy(), {name: f"_input{number}_" for number, name in enumerate(tables)}
+        """Translate the query for whole tables.
+
+        The items serve only for lineage, since only DuckDB can tell which columns a `*` or a PIVOT gives.
+        """
+        tree = self.tree.copy()
+        names = {name: f"_input{number}_" for number, name in enumerate(tables)}
         for node in list(tree.find_all(exp.Table)):
-            if isinstance(node.this, exp.Identifier) and (name := name_of(node)) in names:
+            if isinstance(node.this, exp.Identifier) and name_of(node) in names:
                 node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
-                node.args.update(this=exp.to_identifier(names[name]), db=None, catalog=None)
+                node.args.update(this=exp.to_identifier(names[name_of(node)]), db=None, catalog=None)
         for table in tables.values():
             self._check_fields(table)
         stand_ins: dict[str, str] = {}
-        needed = {name: (names[name], self._columns(table, stand_ins)) for name, table in tables.items()}
+        needed = {
+            name: InputNames(names[name], self._columns(table, stand_ins)) for name, table in tables.items()
+        }
         return WholeQuery(_lineage(tree, needed), tree.sql(dialect=DuckDB), needed)
 
     def _check_fields(self, table: Table) -> None:
@@ -115,15 +126,17 @@ class DuckQuery(Query):
 
 
 def _folded(name: str) -> bytes:
-    """DuckDB ignores the case of ASCII letters only."""
+    """A name as DuckDB compares it. It ignores the case of ASCII letters only."""
     return name.encode().lower()
 
 
 def _alike_fields(kind: pa.DataType) -> Iterator[tuple[str, str]]:
     """At any depth, the pairs of a struct's fields whose names differ only in case."""
     firsts: dict[bytes, str] = {}
-    for field in map(kind.field, range(kind.num_fields)):
-        if (first := firsts.setdefault(_folded(field.name), field.name)) != field.name:
+    for index in range(kind.num_fields):
+        field = kind.field(index)
+        first = firsts.setdefault(_folded(field.name), field.name)
+        if first != field.name:
             yield first, field.name
         yield from _alike_fields(field.type)
 
@@ -136,8 +149,8 @@ def _names_a_column(node: exp.Identifier) -> bool:
     return node.arg_key == "using" or (isinstance(node.parent, exp.Column) and node.arg_key == "this")
 
 
-def _lineage(tree: exp.Query, tables: Mapping[str, tuple[str, Mapping[str, str]]]) -> tuple[Item, ...]:
-    """An item for each output column that sqlglot can follow."""
+def _lineage(tree: exp.Query, tables: Mapping[str, InputNames]) -> tuple[Item, ...]:
+    """An item, with only its name and origins, for each output column. There are none if sqlglot fails."""
     from sqlglot.lineage import lineage
     from sqlglot.optimizer.qualify import qualify
 
@@ -166,6 +179,8 @@ def _lineage(tree: exp.Query, tables: Mapping[str, tuple[str, Mapping[str, str]]
 
 
 class _Binder:
+    """Resolves the column names of a query on one table. `qualifiers` are what may stand before a name."""
+
     def __init__(self, name: str, table: Table, qualifiers: set[str]) -> None:
         self._name = name
         self._table = table
@@ -174,6 +189,7 @@ class _Binder:
         """The columns that the items so far compute with, outside any unnest()."""
 
     def items(self, node: exp.Expr) -> list[Item]:
+        """The output columns of one entry of the select list: one, or all that a `*` stands for."""
         star = node.this if isinstance(node, exp.Column) and node.table.lower() in self._qualifiers else node
         if not node.is_star:
             return [self.item(node)]
@@ -187,6 +203,7 @@ class _Binder:
         return [self.item(node) for node in nodes.values()]
 
     def item(self, node: exp.Expr) -> Item:
+        """Translate one expression, with each column under its `column_alias`."""
         expression = node.unalias()
         origins: list[Origin] = []
 
@@ -196,21 +213,26 @@ class _Binder:
             parts = [part.name for part in column.parts]
             if len(parts) > 1 and parts[0].lower() in self._qualifiers and parts[0] not in self._table.names:
                 del parts[0]
-            origins.append((self._name, self._column(parts[0])))
+            name = self._column(parts[0])
+            origins.append((self._name, name))
             if not isinstance(expression, exp.Column) and not column.find_ancestor(exp.Explode, exp.Unnest):
-                self.repeated.add(origins[-1])
-            resolved: exp.Expr = exp.column(column_alias(self._table, origins[-1][1]))
+                self.repeated.add((self._name, name))
+            resolved: exp.Expr = exp.column(column_alias(self._table, name))
             for field in parts[1:]:
                 resolved = exp.Bracket(this=resolved, expressions=[exp.Literal.string(field)])
             return resolved
 
         resolved = expression.transform(resolve)
-        name = node.alias or (
-            expression.name if isinstance(expression, exp.Column) else expression.sql(dialect=DuckDB)
-        )
+        if node.alias:
+            name = node.alias
+        elif isinstance(expression, exp.Column):
+            name = expression.name
+        else:
+            name = expression.sql(dialect=DuckDB)
         copies = origins[0] if isinstance(resolved, exp.Column) else None
         return Item(name, frozenset(origins), resolved.sql(dialect=DuckDB), copies=copies)
 
     def _column(self, name: str) -> str:
+        """The table's column of this name, in any letter case unless several would then fit."""
         alike = [other for other in self._table.names if other.lower() == name.lower()]
         return self._table.column(alike[0] if len(alike) == 1 else name, option="query").name

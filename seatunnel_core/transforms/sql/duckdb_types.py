@@ -1,4 +1,4 @@
-"""Columns on their way into DuckDB and back."""
+"""Converts columns on their way into DuckDB and back."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ _WIDER = {
 
 
 def computing_type(stored: pa.DataType) -> pa.DataType:
-    """A column's type in a query. SeaTunnel has no unsigned types, and DuckDB's decimals end at 38 digits."""
+    """The type that a column has within a query.
+
+    It may differ from the stored one, since SeaTunnel has no unsigned types and DuckDB's decimals end at 38
+    digits.
+    """
     if pa.types.is_decimal(stored) and stored.precision > 38:
         return pa.decimal128(38, min(stored.scale, 18))
     if pa.types.is_map(stored):
@@ -31,10 +35,13 @@ def computing_type(stored: pa.DataType) -> pa.DataType:
         return pa.time64("us")
     if stored == pa.duration("ns"):  # DuckDB would cut it without a word
         return pa.duration("us")
-    return pa.binary() if pa.types.is_fixed_size_binary(stored) else _WIDER.get(stored, stored)
+    if pa.types.is_fixed_size_binary(stored):
+        return pa.binary()
+    return _WIDER.get(stored, stored)
 
 
-def hand_in(data: pa.RecordBatch, name: str) -> pa.Array:
+def to_duckdb(data: pa.RecordBatch, name: str) -> pa.Array:
+    """A column of `data` in its computing type. Raises BadValueError for a value that does not fit."""
     target = computing_type(data[name].type)
     try:
         return convert(data[name], Column(name, target))
@@ -43,8 +50,12 @@ def hand_in(data: pa.RecordBatch, name: str) -> pa.Array:
         raise BadValueError(reason, error.index, name) from None
 
 
-def hand_back(array: pa.Array, column: Column) -> pa.Array:
-    """DuckDB has its own names for the parts of a list or a map, and gives whole numbers for NULL."""
+def from_duckdb(array: pa.Array, column: Column) -> pa.Array:
+    """One of DuckDB's results in the output column's type.
+
+    Raises BadValueError for a value that does not fit. DuckDB has its own names for the parts of a list or a
+    map, and gives the type of NULL as an integer.
+    """
     if array.type == column.type:
         return array.cast(column.type) if pa.types.is_nested(column.type) else array
     return convert(array, column)

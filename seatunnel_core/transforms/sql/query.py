@@ -1,4 +1,4 @@
-"""What a dialect makes of a query: SQL for DuckDB, and the columns that go in and come out."""
+"""A parsed query, and what a dialect makes of it: SQL for DuckDB, and the columns that go in and come out."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import itertools
 import logging
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 import sqlglot
@@ -51,18 +52,24 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class Item:
-    """An output column. Its type is None where only DuckDB can tell."""
+    """An output column of a query, or its condition, with the SQL that DuckDB computes it by."""
 
     name: str
     origins: frozenset[Origin] = frozenset()
+    """The input columns that it is made from."""
     sql: str = ""
     type: pa.DataType | None = None
+    """None where only DuckDB can tell."""
     copies: Origin | None = None
+    """The input column that it is a plain copy of, if it is one."""
 
 
 @dataclass(frozen=True)
 class RowQuery:
-    """For a batch at a time. It reads the table `input`, which has ROW and each column by `column_alias`."""
+    """A query that is translated to run on one batch at a time.
+
+    It reads the table `input`, which has ROW, and each column under its `column_alias`.
+    """
 
     items: tuple[Item, ...]
     condition: Item | None
@@ -71,27 +78,36 @@ class RowQuery:
     exploded: frozenset[Origin] | None = None
     """If a row may become several, the columns that decide how many."""
     repeated: frozenset[Origin] = frozenset()
-    """If so, the columns that computed items use anew for each of those rows."""
+    """If a row may become several, the columns that computed items use anew for each of them."""
+
+
+class InputNames(NamedTuple):
+    """What the SQL for DuckDB calls one input table and its columns."""
+
+    table: str
+    columns: Mapping[str, str]
+    """By the user's name, for each column that the query needs."""
 
 
 @dataclass(frozen=True)
 class WholeQuery:
-    """For whole tables."""
+    """A query that is translated to run on whole tables, as a blocking operator."""
 
     items: tuple[Item, ...]
     sql: str
-    tables: Mapping[str, tuple[str, Mapping[str, str]]]
-    """For each table that the query names: its name in `sql`, and the name there of each column it needs."""
+    tables: Mapping[str, InputNames]
+    """For each table that the query names, its names in `sql`."""
 
     def own_name(self, output: str) -> str:
         """The user's name for an output column that `*` took from an input."""
-        renamed = (
-            own for _, columns in self.tables.values() for own, ours in columns.items() if ours == output
-        )
-        return next(renamed, output)
+        for names in self.tables.values():
+            for own, ours in names.columns.items():
+                if ours == output:
+                    return own
+        return output
 
     def readable(self, message: str) -> str:
-        """One of DuckDB's messages, with the user's names in the place of ours where one is meant."""
+        """One of DuckDB's messages, with our generated names turned back into the user's."""
         meanings: dict[str, list[str]] = {}
         for name, (alias, columns) in self.tables.items():
             for own, ours in [(name, alias), *columns.items()]:
@@ -100,46 +116,49 @@ class WholeQuery:
 
 
 class Query(ABC):
-    """A parsed query, in one dialect."""
+    """A parsed SELECT. Each dialect has a subclass, which translates it for DuckDB.
+
+    Making one raises ConfigError if the text is not one SELECT from a named table.
+    """
 
     def __init__(self, text: str, dialect: type[Dialect]) -> None:
         try:
-            statements = [
-                statement
-                for statement in sqlglot.parse(_quote_digit_names(text, dialect), dialect=dialect)
-                if statement
-            ]
+            parsed = sqlglot.parse(_quote_digit_names(text, dialect), dialect=dialect)
         except sqlglot.ParseError as error:
             near = error.errors[0].get("highlight") if error.errors else None
+            where = f" near {near!r}" if near else ""
             raise refusal(
-                f"the query has a syntax error{f' near {near!r}' if near else ''}. "
-                "Correct it. A name that is a keyword needs backticks."
+                f"the query has a syntax error{where}. Correct it. A name that is a keyword needs backticks."
             ) from None
         except (sqlglot.TokenError, RecursionError):
             raise refusal("the query has an unclosed quote, or nests too deeply. Correct it.") from None
-        if len(statements) != 1 or not isinstance(tree := statements[0], exp.Query) or tree.find(exp.Into):
+        statements = [statement for statement in parsed if statement]
+        tree = statements[0] if len(statements) == 1 else None
+        if not isinstance(tree, exp.Query) or tree.find(exp.Into):
             raise refusal("the query must be one SELECT.")
         self.tree = tree
         self._dialect = dialect
         self.whole_input_reason = self._whole_input_reason()
-        own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+        """What makes it a blocking operator, such as "JOIN". None if it works on a batch at a time."""
+        with_names = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
         reads = [t for t in tree.find_all(exp.Table, bfs=False) if isinstance(t.this, exp.Identifier)]
-        names = [name_of(table) for table in reads if name_of(table).lower() not in own]
+        names = [name_of(table) for table in reads if name_of(table).lower() not in with_names]
         self.table_names = list(dict.fromkeys(names))
         """The tables that it reads, as it spells them."""
         if not self.table_names:
             raise refusal("the query must select FROM its input, by name.")
 
     @abstractmethod
-    def is_aggregate(self, node: exp.Expr) -> bool: ...
+    def is_aggregate(self, node: exp.Expr) -> bool:
+        """Whether a node is the call of an aggregate function, in this dialect."""
 
     @abstractmethod
     def for_rows(self, table: Table) -> RowQuery:
-        """Any name after FROM means `table`, as in SeaTunnel."""
+        """Translate the query for the batches of `table`, whatever name follows FROM, as in SeaTunnel."""
 
     @abstractmethod
     def for_tables(self, tables: Mapping[str, Table]) -> WholeQuery:
-        """`tables` has one for each of `table_names`."""
+        """Translate the query for whole tables. `tables` has one for each of `table_names`."""
 
     def takes_whole_rows(self) -> bool:
         """Whether it computes with columns that it does not name, as `to_json(t)` and PIVOT do."""
@@ -153,15 +172,18 @@ class Query(ABC):
         return bool(self.tree.find(exp.Pivot, exp.Columns, exp.PositionalColumn))
 
     def filter_text(self) -> str:
-        """The parts that choose rows, if any, and the definitions of the names that those use."""
+        """The SQL of the parts that choose rows, and of the aliases that those use. It may be empty."""
         # An aggregate's own FILTER drops no row.
-        parts: list[exp.Expr] = [
+        waiting: deque[exp.Expr] = deque(
             node for node in self.tree.find_all(*_FILTERS) if not isinstance(node.parent, exp.Filter)
-        ]
+        )
         aliases = list(self.tree.find_all(exp.Alias))
-        for part in parts:  # which grows
+        parts = []
+        while waiting:
+            part = waiting.popleft()
+            parts.append(part)
             used = {column.name.lower() for column in part.find_all(exp.Column)}
-            parts += [alias for alias in aliases if alias.alias.lower() in used]
+            waiting += [alias for alias in aliases if alias.alias.lower() in used]
             aliases = [alias for alias in aliases if alias.alias.lower() not in used]
         with shallow_enough():
             text = "\n".join(part.sql(dialect=self._dialect, comments=False) for part in parts)
@@ -187,11 +209,17 @@ class Query(ABC):
 
 
 def _quote_digit_names(text: str, dialect: type[Dialect]) -> str:
-    """sqlglot, like DuckDB, takes the name `2nd_col` for the number 2 with the alias `nd_col`."""
-    pieces, done, tokens = [], 0, dialect().tokenize(text)
-    for before, token in itertools.pairwise(tokens):
+    """Put backticks around names such as `2nd_col`.
+
+    Without them sqlglot, like DuckDB, reads the number 2 with the alias `nd_col`.
+    """
+    pieces = []
+    done = 0
+    for before, token in itertools.pairwise(dialect().tokenize(text)):
         is_number = token.token_type == TokenType.NUMBER and before.token_type != TokenType.INTERVAL
-        found = _NUMBER_THEN_LETTERS.match(text, token.start) if is_number and token.start >= done else None
+        if not is_number or token.start < done:
+            continue
+        found = _NUMBER_THEN_LETTERS.match(text, token.start)
         if not found or found[2].lower() in _AFTER_A_NUMBER:
             continue
         if not (dialect.NUMBERS_CAN_BE_UNDERSCORE_SEPARATED and _GROUPED_DIGITS.fullmatch(found[0])):
@@ -201,16 +229,18 @@ def _quote_digit_names(text: str, dialect: type[Dialect]) -> str:
 
 
 def name_of(table: exp.Table) -> str:
+    """A table's dotted name, as the query spells it."""
     return ".".join(part.name for part in table.parts)
 
 
 def column_alias(table: Table, column: str) -> str:
-    """DuckDB ignores case in names, so it gets each column by number."""
+    """The name that a column has in SQL for DuckDB. It is a number, since DuckDB ignores case in names."""
     return f"_c{table.names.index(column)}_"
 
 
 @contextmanager
 def shallow_enough() -> Iterator[None]:
+    """Turn a RecursionError inside the block into a ConfigError about the query's nesting."""
     try:
         yield
     except RecursionError:
@@ -218,4 +248,5 @@ def shallow_enough() -> Iterator[None]:
 
 
 def refusal(message: str) -> ConfigError:
+    """The error for a fault in the option `query`."""
     return ConfigError(message, option="query")

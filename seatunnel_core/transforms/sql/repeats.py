@@ -11,9 +11,10 @@ PIECE_BYTES = 16 << 20
 
 
 def pieces(data: pa.RecordBatch, rows: pa.Array) -> Iterator[tuple[int, int]]:
-    """The offset and length of each part of `rows`, such that `data.take(part)` is small or a single row.
+    """Cut `rows` into parts such that `data.take(part)` is small, or is a single row.
 
-    `rows` are in order. The parts are too, and there is at least one.
+    It gives the offset and the length of each part. `rows` are in order. The parts are too, and there is at
+    least one.
     """
     todo = [(0, len(rows))]
     while todo:
@@ -26,6 +27,10 @@ def pieces(data: pa.RecordBatch, rows: pa.Array) -> Iterator[tuple[int, int]]:
 
 
 def _most_bytes(data: pa.RecordBatch, rows: pa.Array) -> int:
-    """An upper bound. An average would miss one long value that has a long list."""
+    """An upper bound on the size of `data.take(rows)`.
+
+    An average would miss a long value with a long list.
+    """
     repeats = pc.mode(rows)[0]["count"].as_py()
-    return int(data[rows[0].as_py() : rows[-1].as_py() + 1].nbytes * repeats)
+    spanned = data[rows[0].as_py() : rows[-1].as_py() + 1]
+    return int(spanned.nbytes * repeats)

@@ -1,4 +1,4 @@
-"""Guards for DuckDB's own types, some of which it changes without a word on their way to Arrow."""
+"""Checks a query's results for the types and values that DuckDB changes silently on their way to Arrow."""
 
 from __future__ import annotations
 
@@ -57,13 +57,17 @@ def _has_overflowed(type_id: str, values: pa.Array) -> bool:
 
 def _member_types(duck_type: Any) -> list[Any]:
     if duck_type.id in ("list", "array"):
-        return [duck_type.children[0][1]]
-    return [member for _, member in duck_type.children] if duck_type.id in ("struct", "tuple", "map") else []
+        _, item_type = duck_type.children[0]
+        return [item_type]
+    if duck_type.id in ("struct", "tuple", "map"):
+        return [member for _, member in duck_type.children]
+    return []
 
 
 def _scalars(duck_type: Any, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     """The values of each scalar type in a column, depth first."""
-    if not (member_types := _member_types(duck_type)):
+    member_types = _member_types(duck_type)
+    if not member_types:
         yield duck_type.id, array
         return
     if pa.types.is_map(array.type):

@@ -16,29 +16,35 @@ from seatunnel_core.api import BadValueError, Batch, DataError, RowKind, Table
 from seatunnel_core.kit.arrays import first_failure, row_numbers, unchunked
 from seatunnel_core.transforms.projection import Field, Projection, any_unchanged
 from seatunnel_core.transforms.sql.database import SqlError, plain_errors, shared_cursor
-from seatunnel_core.transforms.sql.duckdb_types import hand_back, hand_in
+from seatunnel_core.transforms.sql.duckdb_types import from_duckdb, to_duckdb
 from seatunnel_core.transforms.sql.query import ROW, Item, RowQuery, column_alias, refusal
 from seatunnel_core.transforms.sql.repeats import pieces
 from seatunnel_core.transforms.sql.results import check_type, check_values
 
 
 class RowEvaluator:
-    """For one table."""
+    """Runs a RowQuery on the batches of one table. Making one raises ConfigError if the two do not fit."""
 
     def __init__(self, query: RowQuery, table: Table) -> None:
         self._query = query
         self._table = table
         self._computed = [item for item in query.items if not item.copies]
+        self._explosion = Item("", query.exploded or frozenset())
+        """Stands for the lists that are exploded, which are read though they may be in no output."""
         types = [item.type for item in self._computed]
         if None in types or (query.condition and query.condition.type is None):
             types = [array.type for array in self._try_out()]
+        computed_types = iter(types)
         fields = [
-            Field(item.name, self._columns(item), None if item.copies else types.pop(0))
+            Field(item.name, self._columns(item), None if item.copies else next(computed_types))
             for item in query.items
         ]
+        # Exploding repeats a row's key.
         self.projection = Projection(table if query.exploded is None else replace(table, keys=()), fields)
         self.tested = self._columns(query.condition)
-        self.needed = self._columns(*query.items, query.condition, Item("", query.exploded or frozenset()))
+        """The input columns that the WHERE clause reads."""
+        self.needed = self._columns(*query.items, query.condition, self._explosion)
+        """All the input columns that the query reads."""
 
     def _try_out(self) -> list[pa.Array]:
         """Run on no rows, to learn the types that DuckDB gives."""
@@ -49,35 +55,43 @@ class RowEvaluator:
             raise refusal(f"the query does not fit table {self._table.id}: {error}") from None
 
     def apply(self, batch: Batch) -> Iterable[Batch]:
-        """The output rows: one batch, unless the query explodes. A bad row is raised before any is given."""
+        """Run the query on a batch.
+
+        It gives one batch, unless the query explodes rows. A bad row is raised before any batch is given.
+        """
         return [self._select(batch)] if self._query.exploded is None else self._explode(batch)
 
     def _select(self, batch: Batch) -> Batch:
+        """Run a query that gives at most one row for each."""
         condition = self._query.condition
         if condition and batch.kinds is None and batch.unchanged:
             batch.refuse_unchanged(self._columns(condition), pa.repeat(True, len(batch)))
         if condition and batch.kinds is not None:
             batch, passes, rows = self._filter_changes(batch, condition)
-            with _among(rows):
-                _, arrays = self._evaluate(self._masked(batch.data, passes).take(rows), self._computed, None)
+            with _blaming_input(rows):
+                _, arrays = self._evaluate(
+                    self._blank_failing(batch.data, passes).take(rows), self._computed, None
+                )
         elif condition or self._computed:
             rows, arrays = self._evaluate(batch.data, self._computed, condition)
         else:
             return self.projection.assemble(batch, {})
-        with _among(rows):
+        with _blaming_input(rows):
             kept = batch if len(rows) == len(batch) else batch.take(rows)
-            return self.projection.assemble(kept, self._handed_back(arrays))
+            return self.projection.assemble(kept, self._as_output(arrays))
 
-    def _handed_back(self, arrays: Sequence[pa.Array]) -> dict[str, pa.Array]:
+    def _as_output(self, arrays: Sequence[pa.Array]) -> dict[str, pa.Array]:
+        """The computed columns by name, in the output table's types."""
         columns = [self.projection.table.column(item.name) for item in self._computed]
-        return {c.name: hand_back(array, c) for c, array in zip(columns, arrays, strict=True)}
+        return {c.name: from_duckdb(array, c) for c, array in zip(columns, arrays, strict=True)}
 
     def _explode(self, batch: Batch) -> Iterator[Batch]:
+        """Run a query that may give many rows for each, in parts that are each small."""
         batch.refuse_unchanged(self.needed)
         parts = [
             partial(evaluator._explode_part, batch.data, part)
             for part in self._parts(batch.data)
-            for evaluator in self._windows(batch.data, part)
+            for evaluator in self._split_row(batch.data, part)
         ]
         if len(parts) == 1:
             return self._repeat(batch, *parts[0]())
@@ -87,7 +101,7 @@ class RowEvaluator:
         return (output for compute in parts for output in self._repeat(batch, *compute()))
 
     @cached_property
-    def _swelling(self) -> list[str]:
+    def _growing_columns(self) -> list[str]:
         """The repeated columns that go into a computed value of no fixed size."""
         output = self.projection.table
         sized = (item for item in self._computed if not pa.types.is_primitive(output.column(item.name).type))
@@ -96,24 +110,26 @@ class RowEvaluator:
 
     def _parts(self, data: pa.RecordBatch) -> list[range]:
         """Runs of input rows for which the computed columns stay small, or else single rows."""
-        if not self._swelling:
+        if not self._growing_columns:
             return [range(len(data))]
-        rows, bounds = self._output_rows(data), {0, len(data)}
-        for offset, length in pieces(data.select(self._swelling), rows):
+        rows = self._output_rows(data)
+        bounds = {0, len(data)}
+        for offset, length in pieces(data.select(self._growing_columns), rows):
             if length:
                 bounds |= {rows[offset].as_py(), rows[offset + length - 1].as_py() + 1}
         return [range(*ends) for ends in itertools.pairwise(sorted(bounds))]
 
-    def _windows(self, data: pa.RecordBatch, part: range) -> list[RowEvaluator]:
-        """Evaluators that share out the items of a single row. Only LATERAL VIEW can be divided so."""
+    def _split_row(self, data: pa.RecordBatch, part: range) -> list[RowEvaluator]:
+        """Evaluators that each give some of a single row's output. Only LATERAL VIEW can be divided so."""
         source = self._query.source
-        if len(part) > 1 or not self._swelling or source == "input":
+        if len(part) > 1 or not self._growing_columns or source == "input":
             return [self]
         row = data[part.start : part.stop]
         try:
-            windows = list(pieces(row.select(self._swelling), self._run(row, [], None)[0]))
+            output_rows, _ = self._run(row, [], None)
+            windows = list(pieces(row.select(self._growing_columns), output_rows))
         except SqlError:
-            return [self]  # which names the row, unless its condition leaves it out
+            return [self]  # evaluating it names the row, unless its condition leaves it out
         sources = (f"(FROM {source} LIMIT {length} OFFSET {offset})" for offset, length in windows)
         return [RowEvaluator(replace(self._query, source=window), self._table) for window in sources]
 
@@ -123,17 +139,17 @@ class RowEvaluator:
         try:
             return self._run(data, self._computed, condition, rows_only=True)[0]
         except SqlError:
-            return self._evaluate(data, self._computed, condition)[0]  # which names the row
+            return self._evaluate(data, self._computed, condition)[0]  # this names the row
 
     def _explode_part(self, data: pa.RecordBatch, part: range) -> tuple[pa.Array, dict[str, pa.Array]]:
         """For each output row the number of its row in `data`, and the computed columns."""
-        with _among(row_numbers(part.stop)[part.start :]):
+        with _blaming_input(row_numbers(part.stop)[part.start :]):
             rows, arrays = self._evaluate(data[part.start : part.stop], self._computed, self._query.condition)
-            with _among(rows):
-                return pc.add(rows, part.start), self._handed_back(arrays)
+            with _blaming_input(rows):
+                return pc.add(rows, part.start), self._as_output(arrays)
 
     def _repeat(self, batch: Batch, rows: pa.Array, computed: Mapping[str, pa.Array]) -> Iterator[Batch]:
-        """Only the copied columns are repeated, and a piece at a time."""
+        """Build the output batches, a piece at a time, by repeating the copied columns beside `computed`."""
         names = list(self._columns(*(item for item in self._query.items if item.copies)))
         copied = replace(batch, table=batch.table.select(names), data=batch.data.select(names))
         for offset, length in pieces(copied.data, rows):
@@ -141,31 +157,35 @@ class RowEvaluator:
             yield self.projection.assemble(copied.take(rows.slice(offset, length)), piece)
 
     def _filter_changes(self, batch: Batch, condition: Item) -> tuple[Batch, pa.Array, pa.Array]:
-        """New kinds, the rows that pass, and those that stay: an update that leaves is a delete."""
-        kinds, tested = batch.kinds, self.tested
-        batch.refuse_unchanged(tested, pc.invert(batch.removals()))
+        """Apply the condition to change data.
+
+        An update that leaves the filter becomes a delete, and one that enters it an insert. It returns the
+        batch with those kinds, a mask of the rows that pass, and the indexes of the rows to keep.
+        """
+        batch.refuse_unchanged(self.tested, pc.invert(batch.removals()))
+        passing_rows, _ = self._evaluate(batch.data, [], condition)
+        passes = pc.is_in(row_numbers(len(batch)), passing_rows)
         # A delete that has only its key may be of a row that passed.
-        untold = any_unchanged(batch, tested)
-        passes = pc.is_in(row_numbers(len(batch)), self._evaluate(batch.data, [], condition)[0])
-        passes = pc.or_(passes, untold)
-        before, after = pc.equal(kinds, RowKind.UPDATE_BEFORE), pc.equal(kinds, RowKind.UPDATE_AFTER)
-        left = pc.and_not(after, passes)
-        deleted = pc.and_(pc.and_(before, passes), _shifted(left, -1))
-        if self._table.key():  # with no row before it, it stands for that row too
-            deleted = pc.or_(deleted, pc.and_not(left, _shifted(before, 1)))
-        entered = pc.and_(after, _shifted(pc.and_not(before, passes), 1))
+        passes = pc.or_(passes, any_unchanged(batch, self.tested))
+        is_before = pc.equal(batch.kinds, RowKind.UPDATE_BEFORE)
+        is_after = pc.equal(batch.kinds, RowKind.UPDATE_AFTER)
+        left = pc.and_not(is_after, passes)
+        deleted = pc.and_(pc.and_(is_before, passes), _of_next_row(left))
+        if self._table.key():  # an UPDATE_AFTER with no UPDATE_BEFORE stands for the old row too
+            deleted = pc.or_(deleted, pc.and_not(left, _of_previous_row(is_before)))
+        entered = pc.and_(is_after, _of_previous_row(pc.and_not(is_before, passes)))
         # The target does not have the row that enters, so it cannot keep any of its cells.
         batch.refuse_unchanged(self.needed, pc.and_(entered, passes))
-        for rows, kind in ((deleted, RowKind.DELETE), (entered, RowKind.INSERT)):
-            kinds = pc.if_else(rows, pa.scalar(kind, pa.int8()), kinds)
+        kinds = pc.if_else(deleted, pa.scalar(RowKind.DELETE, pa.int8()), batch.kinds)
+        kinds = pc.if_else(entered, pa.scalar(RowKind.INSERT, pa.int8()), kinds)
         return replace(batch, kinds=kinds), passes, pc.indices_nonzero(pc.or_(passes, deleted))
 
-    def _masked(self, data: pa.RecordBatch, passes: pa.BooleanArray) -> pa.RecordBatch:
-        """Of a row that fails the filter only the key is computed: the filter may guard the other values."""
+    def _blank_failing(self, data: pa.RecordBatch, passes: pa.BooleanArray) -> pa.RecordBatch:
+        """Set all but the key to NULL in the rows that fail the filter, which may guard the other values."""
         keyed = self._columns(*(item for item in self._computed if item.name in self.projection.table.key()))
         for name in {*self._columns(*self._computed)} - {*keyed, *self._table.key()}:
-            masked = pc.if_else(passes, data[name], pa.scalar(None, data[name].type))
-            data = data.set_column(self._table.names.index(name), name, masked)
+            blanked = pc.if_else(passes, data[name], pa.scalar(None, data[name].type))
+            data = data.set_column(self._table.names.index(name), name, blanked)
         return data
 
     def _evaluate(
@@ -178,25 +198,27 @@ class RowEvaluator:
             whole = error
         self._try_out()  # a query that fails on no rows is at fault itself
         index = first_failure(data, lambda rows: self._run(rows, items, condition), (SqlError,))
-        for some in [[], *([item] for item in items)]:
+        # The condition is tried alone first, and then with each output column.
+        for suspect in (None, *items):
             try:
-                self._run(data.slice(index, 1), some, condition)
+                self._run(data.slice(index, 1), [suspect] if suspect else [], condition)
             except SqlError as own:
-                raise BadValueError(str(own), index, some[0].name if some else None) from None
+                raise BadValueError(str(own), index, suspect.name if suspect else None) from None
         raise DataError(f"table {self._table.id}: {whole}")
 
     def _run(
         self, data: pa.RecordBatch, items: Sequence[Item], condition: Item | None, *, rows_only: bool = False
     ) -> tuple[pa.Array, list[pa.Array]]:
-        """For each output row the number of its input row, and the values of `items`."""
-        needed = self._columns(*items, condition, Item("", self._query.exploded or frozenset()))
-        columns = {column_alias(self._table, name): hand_in(data, name) for name in needed}
+        """Ask DuckDB for the number of each output row's input row, and for the values of `items`."""
+        needed = self._columns(*items, condition, self._explosion)
+        columns = {column_alias(self._table, name): to_duckdb(data, name) for name in needed}
         selected = ", ".join([ROW, *(f"{item.sql} AS _o{n}_" for n, item in enumerate(items))])
-        sql = f"SELECT {selected} FROM {self._query.source}" + (
-            f" WHERE {condition.sql}" if condition else ""
-        )
+        sql = f"SELECT {selected} FROM {self._query.source}"
+        if condition:
+            sql += f" WHERE {condition.sql}"
         if rows_only:  # the items still count, as any may have an unnest() in it
-            sql, items = f"SELECT {ROW} FROM ({sql})", []
+            sql = f"SELECT {ROW} FROM ({sql})"
+            items = []
         try:
             with plain_errors(), shared_cursor(sql) as cursor:
                 cursor.register("input", pa.table({ROW: row_numbers(len(data)), **columns}))
@@ -213,20 +235,22 @@ class RowEvaluator:
         # DuckDB may plan a long IN as a join, which need not keep the order.
         if len(rows) > 1 and pc.any(pc.less(rows[1:], rows[:-1])).as_py():
             order = pc.sort_indices(rows)
-            rows, *arrays = (array.take(order) for array in (rows, *arrays))
-        with _among(rows):
+            rows = rows.take(order)
+            arrays = [array.take(order) for array in arrays]
+        with _blaming_input(rows):
             for item, duck_type, array in zip(items, duck_types, arrays, strict=True):
                 check_values(item.name, duck_type, array)
         return rows, arrays
 
     def _columns(self, *items: Item | None) -> tuple[str, ...]:
+        """The input columns that these items read, in the table's order."""
         used = {column for item in items if item for _, column in item.origins}
         return tuple(name for name in self._table.names if name in used)
 
 
 @contextmanager
-def _among(rows: pa.Array) -> Iterator[None]:
-    """Turn the index of a bad output row into that of its input row."""
+def _blaming_input(rows: pa.Array) -> Iterator[None]:
+    """Turn the index of a bad output row into that of its input row, which `rows` has for each."""
     try:
         yield
     except BadValueError as error:
@@ -234,7 +258,11 @@ def _among(rows: pa.Array) -> Iterator[None]:
         raise
 
 
-def _shifted(mask: pa.BooleanArray, by: int) -> pa.BooleanArray:
-    """Each row gets the value of the row before it (1) or after it (-1)."""
-    parts = [pa.array([False]), mask[:-1]] if by == 1 else [mask[1:], pa.array([False])]
-    return pa.concat_arrays(parts)
+def _of_previous_row(mask: pa.BooleanArray) -> pa.BooleanArray:
+    """For each row, the mask's value in the row before it. The first row gets False."""
+    return pa.concat_arrays([pa.array([False]), mask[:-1]])
+
+
+def _of_next_row(mask: pa.BooleanArray) -> pa.BooleanArray:
+    """For each row, the mask's value in the row after it. The last row gets False."""
+    return pa.concat_arrays([mask[1:], pa.array([False])])

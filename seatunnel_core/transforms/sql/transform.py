@@ -30,6 +30,8 @@ from seatunnel_core.transforms.sql.rows import RowEvaluator
 
 
 class SqlOptions(Options):
+    """The options of the Sql transform."""
+
     query: str = option(doc="One `SELECT`.", max_length=100_000)
     engine: Literal["ZETA", "INTERNAL", "DUCKDB"] = option(
         "ZETA", doc="The query's dialect: SeaTunnel's (also called INTERNAL), or DuckDB's."
@@ -58,6 +60,7 @@ class SqlTransform(SimpleTransform[SqlOptions]):
         return self._evaluator(table).needed
 
     def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
+        # An update that crosses the WHERE clause becomes an insert or a delete.
         crosses_filter = RowKind.UPDATE_AFTER in kinds and self._query.tree.args.get("where")
         return kinds | {RowKind.INSERT, RowKind.DELETE} if crosses_filter else kinds
 
@@ -66,10 +69,11 @@ class SqlTransform(SimpleTransform[SqlOptions]):
 
     @cached_property
     def _row_filter(self) -> RowFilter | None:
-        return RowFilter(text) if (text := self._query.filter_text()) else None
+        text = self._query.filter_text()
+        return RowFilter(text) if text else None
 
     def transform(self, batch: Batch) -> Batch:
-        """For a query with no EXPLODE, which alone may give several batches."""
+        """Run the query on a batch. Use `apply` for one with EXPLODE, which may give several batches."""
         [output] = self.apply(batch)
         return output
 
@@ -86,12 +90,13 @@ class SqlTransform(SimpleTransform[SqlOptions]):
         with shallow_enough():
             return RowEvaluator(self._query.for_rows(table), table)
 
-    def _parse(self) -> Query:
-        text = self.options.query
-        functions = {point.name: point.load() for point in _installed() if point.name.lower() in text.lower()}
+    def _own_functions(self) -> dict[str, SqlFunction]:
+        """The user's functions by upper-case name: the job's, and installed ones that the query mentions."""
+        text = self.options.query.lower()
+        functions = {point.name: point.load() for point in _installed() if point.name.lower() in text}
         functions |= {
-            name: load_function(place, self.job, "functions")
-            for name, place in self.options.functions.items()
+            name: load_function(reference, self.job, "functions")
+            for name, reference in self.options.functions.items()
         }
         for name, function in functions.items():
             if not isinstance(function, SqlFunction):
@@ -99,7 +104,11 @@ class SqlTransform(SimpleTransform[SqlOptions]):
                     f'the function {name} does not say what it returns. Mark it @sql_function(returns="...").'
                 )
                 raise ConfigError(message, option="functions")
-        functions = {name.upper(): function for name, function in functions.items()}
+        return {name.upper(): function for name, function in functions.items()}
+
+    def _parse(self) -> Query:
+        text = self.options.query
+        functions = self._own_functions()
         if self.options.engine == "DUCKDB":
             from seatunnel_core.transforms.sql.duck import DuckQuery
 

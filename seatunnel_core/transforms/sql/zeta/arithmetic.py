@@ -31,6 +31,10 @@ EXACT = decimal.Context(prec=1000)
 
 
 def calculate(operator: str, left: Value, right: Value) -> Value:
+    """Translate `left operator right`, with the type and the overflow that it has in Java.
+
+    Raises ConfigError unless both are numbers or NULL.
+    """
     left, right = (cast(value, INT) if value.type == NULL else value for value in (left, right))
     if not (is_number(left) and is_number(right)):
         types = f"{type_name(left.type)} {operator} {type_name(right.type)}"
@@ -39,7 +43,9 @@ def calculate(operator: str, left: Value, right: Value) -> Value:
         return _on_decimals(operator, left, right)
     if is_floating(left) or is_floating(right):
         return build(f"$0 {operator} $1", DOUBLE, to_double(left), to_double(right))
-    result, wider = (BIGINT, "HUGEINT") if BIGINT in (left.type, right.type) else (INT, "BIGINT")
+    is_long = BIGINT in (left.type, right.type)
+    result = BIGINT if is_long else INT
+    wider = "HUGEINT" if is_long else "BIGINT"
     half = 2 ** (result.bit_width - 1)
     exact = f"CAST($0 AS {wider}) {operator.replace('/', '//')} $1"
     # It wraps around, as Java's does.
@@ -47,28 +53,45 @@ def calculate(operator: str, left: Value, right: Value) -> Value:
 
 
 def _on_decimals(operator: str, left: Value, right: Value) -> Value:
+    """Translate an operation with a decimal. Its type has the greater precision and the greater scale."""
     declared = [value.type for value in (left, right) if is_decimal(value)]
     result = pa.decimal128(max(t.precision for t in declared), max(t.scale for t in declared))
-    if (first := _exact(left)) and (second := _exact(right)):
-        (a, b), operands = (first.type, second.type), (first, second)
-        whole = max(a.precision - a.scale, b.precision - b.scale)
-        if operator == "/" and a.precision + result.scale + b.scale < 38 and b.precision + a.scale < 38:
-            return replace(_quotient(first, second, result.scale), type=result)
-        scale = a.scale + b.scale if operator == "*" else max(a.scale, b.scale)
-        digits = a.precision + b.precision if operator == "*" else whole + scale + 1
-        # Past 38 digits DuckDB fails on overflow, which is right only if the result would not fit anyway.
-        if operator != "/" and (digits <= 38 or (operator != "%" and 38 - scale >= _whole_digits(result))):
-            held = pa.decimal128(min(digits, 38), scale)
-            # Up to 18 digits DuckDB computes in 64 bits, and would not widen by itself.
-            own = f"DECIMAL({max(19, a.precision)}, {a.scale})" if digits > 18 else None
-            operand = f"CAST($0 AS {own})" if own else "$0"
-            return replace(typed(f"{operand} {operator} $1", held, *operands), type=result, held=held)
-    scale = result.scale if operator == "/" else 38 - _whole_digits(result)
-    scale = (
-        min(scale, result.scale + 18)
-        if operator == "*" or is_floating(left) or is_floating(right)
-        else result.scale
-    )
+    first, second = _exact(left), _exact(right)
+    if first and second:
+        value = _in_duckdb(operator, first, second, result)
+        if value:
+            return value
+    return _in_python(operator, left, right, result)
+
+
+def _in_duckdb(operator: str, left: Value, right: Value, result: pa.DataType) -> Value | None:
+    """The operation on two decimals in plain SQL, or None if DuckDB's 38 digits may be too few."""
+    a, b = left.type, right.type
+    if operator == "/":
+        if a.precision + result.scale + b.scale < 38 and b.precision + a.scale < 38:
+            return replace(_quotient(left, right, result.scale), type=result)
+        return None
+    if operator == "*":
+        scale = a.scale + b.scale
+        digits = a.precision + b.precision
+    else:
+        scale = max(a.scale, b.scale)
+        digits = max(_whole_digits(a), _whole_digits(b)) + scale + 1
+    # Past 38 digits DuckDB fails on overflow, which is right only if the result would not fit anyway.
+    if digits > 38 and (operator == "%" or 38 - scale < _whole_digits(result)):
+        return None
+    held = pa.decimal128(min(digits, 38), scale)
+    # Up to 18 digits DuckDB computes in 64 bits, and would not widen by itself.
+    operand = f"CAST($0 AS DECIMAL({max(19, a.precision)}, {a.scale}))" if digits > 18 else "$0"
+    return replace(typed(f"{operand} {operator} $1", held, left, right), type=result, held=held)
+
+
+def _in_python(operator: str, left: Value, right: Value, result: pa.DataType) -> Value:
+    """The operation by Python's decimals, a row at a time."""
+    scale = result.scale
+    if operator != "/" and (operator == "*" or is_floating(left) or is_floating(right)):
+        # The exact result may have more decimals than its type, so as many are kept as there is room for.
+        scale = min(38 - _whole_digits(result), result.scale + 18)
     slow = on_rows(_calculate_slowly, STRING, STRING, STRING, STRING, INT)
     held = pa.decimal128(38, scale)
     template = f"{slow}('{operator}', CAST($0 AS VARCHAR), CAST($1 AS VARCHAR), {scale})"
@@ -86,11 +109,14 @@ def _exact(value: Value) -> Value | None:
         whole, _, fraction = text.lstrip("-").partition(".")
         digits = len(whole) + len(fraction)
         return typed("$0", pa.decimal128(digits, len(fraction)), literal(text)) if digits <= 38 else None
-    return None if is_floating(value) else typed("$0", as_decimal(value.held or value.type), value)
+    return None if is_floating(value) else typed("$0", as_decimal(value.actual_type), value)
 
 
 def _quotient(left: Value, right: Value, scale: int) -> Value:
-    """Rounded away from zero. DuckDB would divide as doubles, so this divides whole numbers."""
+    """Divide two decimals, and round away from zero.
+
+    It divides whole numbers, where DuckDB would use doubles.
+    """
     a, b = left.type.scale, right.type.scale
 
     def whole(argument: str, own: int, shift: int) -> str:
@@ -99,7 +125,8 @@ def _quotient(left: Value, right: Value, scale: int) -> Value:
             unscaled = f"CAST(replace(CAST(abs({argument}) AS VARCHAR), '.', '') AS HUGEINT)"
         return f"({unscaled} * {10**shift})"
 
-    top, bottom = whole("$0", a, scale + b), whole("$1", b, a)
+    top = whole("$0", a, scale + b)
+    bottom = whole("$1", b, a)
     units = f"CAST(({top} + {bottom} - 1) // {bottom} * sign($0) * sign($1) AS DECIMAL(38, 0))"
     held = pa.decimal128(38, scale)
     unit = f"CAST('1e-{scale}' AS DECIMAL({scale + 1}, {scale}))"

@@ -1,7 +1,8 @@
-"""CAST, and the text that Java gives each type."""
+"""Converts a Value to another type: for CAST, for text as Java writes it, and to mix or compare types."""
 
 from __future__ import annotations
 
+import decimal
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -40,6 +41,7 @@ _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 
 
 def to_text(value: Value) -> Value:
+    """Convert a Value to the text that Java gives it."""
     value = definite(value)
     if value.type == STRING:
         return value
@@ -56,7 +58,7 @@ def to_text(value: Value) -> Value:
 
 
 def in_utc(moment: Value) -> Value:
-    """With no zone."""
+    """Convert a timestamp with a zone to one without, in UTC. Any other Value is left alone."""
     if not (is_timestamp(moment) and moment.type.tz):
         return moment
     if moment.type.unit == "ns":
@@ -65,7 +67,10 @@ def in_utc(moment: Value) -> Value:
 
 
 def in_microseconds(moment: Value) -> Value:
-    """With no zone, and nanoseconds cut. DuckDB would round them, which can reach the next day."""
+    """Convert a timestamp as `in_utc` does, and cut off its nanoseconds.
+
+    DuckDB would round them, which can reach the next day.
+    """
     moment = in_utc(moment)
     if moment.type != pa.timestamp("ns"):
         return moment
@@ -75,7 +80,7 @@ def in_microseconds(moment: Value) -> Value:
 
 
 def _float_text(value: Value) -> Value:
-    """Java writes 1.0E7 and 1.0E-4, where DuckDB writes 10000000.0, 1e+16, 0.0001 and 1e-05."""
+    """A float as Java writes it: 1.0E7 and 1.0E-4, where DuckDB has 10000000.0 and 0.0001."""
     plain = "CAST(abs($0) AS VARCHAR)"
     digits = f"trim(replace(split_part({plain}, 'e', 1), '.', ''), '0')"
     exponent = (
@@ -93,6 +98,11 @@ def _float_text(value: Value) -> Value:
 
 
 def cast(value: Value, target: pa.DataType, *, null_if_bad: bool = False) -> Value:
+    """Translate CAST, which fails a row whose value does not fit.
+
+    With `null_if_bad` it is TRY_CAST. Raises ConfigError if no value of the one type can be cast to the
+    other.
+    """
     value = definite(value)
     if value.type == target and value.held is None:
         return replace(value, copies=None)
@@ -104,7 +114,8 @@ def cast(value: Value, target: pa.DataType, *, null_if_bad: bool = False) -> Val
         return typed("$0", target, in_microseconds(value))
     if target == BYTES:
         return build("encode($0)", BYTES, to_text(value))
-    if (template := _attempt(value, target)) is None:
+    template = _cast_template(value, target)
+    if template is None:
         raise refusal(f"a {type_name(value.type)} cannot be cast to {type_name(target)}. Change the query.")
     if null_if_bad:
         return build(template, target, value)
@@ -115,7 +126,10 @@ def cast(value: Value, target: pa.DataType, *, null_if_bad: bool = False) -> Val
 
 
 def cast_exactly(value: Value, target: pa.DataType, what: str) -> Value:
-    """For a cast that the query does not spell out, and that must therefore not round."""
+    """Cast as `cast` does, and also fail a row whose value would be rounded.
+
+    It is for a cast that the query does not spell out. `what` names the function that needs it.
+    """
     result = cast(value, target)
     may_round = is_timestamp(value) or is_decimal(result) or (is_floating(result) and is_number(value))
     if value.type in (target, NULL) or target == STRING or not may_round:
@@ -128,9 +142,13 @@ def cast_exactly(value: Value, target: pa.DataType, what: str) -> Value:
     )
 
 
-def _attempt(value: Value, target: pa.DataType) -> str | None:
-    """A template that gives NULL for a value that cannot be cast."""
-    plain, is_text = f"TRY_CAST($0 AS {sql_type(target)})", value.type == STRING
+def _cast_template(value: Value, target: pa.DataType) -> str | None:
+    """The template of a cast, which gives NULL for a value that does not fit.
+
+    None if there is no such cast.
+    """
+    plain = f"TRY_CAST($0 AS {sql_type(target)})"
+    is_text = value.type == STRING
     if target == STRING:
         return "TRY(decode($0))"
     if pa.types.is_integer(target):
@@ -140,38 +158,47 @@ def _attempt(value: Value, target: pa.DataType) -> str | None:
     if pa.types.is_floating(target):
         if is_text:
             return f"CASE WHEN regexp_full_match($0, '{_NUMBER}|NaN|[-+]?Infinity') THEN {plain} END"
+        if is_integer(value):
+            return plain
         # Through its text, so that the float 1.23 is the double 1.23.
-        through_text = f"TRY_CAST(CAST($0 AS VARCHAR) AS {sql_type(target)})"
-        return plain if is_integer(value) else through_text if is_number(value) else None
+        return f"TRY_CAST(CAST($0 AS VARCHAR) AS {sql_type(target)})" if is_number(value) else None
     if pa.types.is_decimal(target):
         return _to_decimal(value, target) if is_text or is_number(value) else None
-    if target == BOOLEAN and (is_text or is_number(value)):
-        words = (
-            "lower($0) WHEN 'true' THEN true WHEN 'false' THEN false WHEN '1' THEN true WHEN '0' THEN false"
+    if target == BOOLEAN and is_text:
+        return (
+            "CASE lower($0) WHEN 'true' THEN true WHEN 'false' THEN false "
+            "WHEN '1' THEN true WHEN '0' THEN false END"
         )
-        return f"CASE {words if is_text else '$0 WHEN 1 THEN true WHEN 0 THEN false'} END"
-    if target not in (DATE, TIME, TIMESTAMP):
-        return None
-    if value.type == BIGINT:
+    if target == BOOLEAN and is_number(value):
+        return "CASE $0 WHEN 1 THEN true WHEN 0 THEN false END"
+    return _moment_template(value, target) if target in (DATE, TIME, TIMESTAMP) else None
+
+
+def _moment_template(value: Value, target: pa.DataType) -> str | None:
+    """As `_cast_template`, for a date, a time or a timestamp."""
+    plain = f"TRY_CAST($0 AS {sql_type(target)})"
+    if value.type == BIGINT:  # milliseconds since 1970
         return f"TRY_CAST({local_time('epoch_ms($0)')} AS {sql_type(target)})"
-    if value.type == INT and target != TIMESTAMP:
+    if value.type == INT and target != TIMESTAMP:  # its digits, as in 20240131
         width, form = (8, "%Y%m%d") if target == DATE else (6, "%H%M%S")
         return f"CAST(try_strptime(printf('%0{width}d', $0), '{form}') AS {sql_type(target)})"
-    if is_text:  # DuckDB would drop a zone or nanoseconds, and find a time in a date
-        day, clock = r"\d+-\d+-\d+", r"\d+:[\d:]+(\.\d{1,6}0*)?"
+    if value.type == STRING:  # DuckDB would drop a zone or nanoseconds, and find a time in a date
+        day = r"\d+-\d+-\d+"
+        clock = r"\d+:[\d:]+(\.\d{1,6}0*)?"
         form = f"({day}[ T])?{clock}" if target == TIME else f"{day}([ T]{clock})?"
         return f"CASE WHEN regexp_full_match($0, '{form}') THEN {plain} END"
     return plain if (value.type, target) == (DATE, TIMESTAMP) else None
 
 
 def local_time(utc: str, zone: str = "host_zone()") -> str:
+    """The SQL that turns a timestamp in UTC into the time in a zone. Both arguments are SQL."""
     return f"timezone({zone}, timezone('UTC', {utc}))"
 
 
 def _to_decimal(value: Value, target: pa.DataType) -> str:
-    """SeaTunnel rounds toward +infinity."""
-    wanted, source = sql_type(target), value.held or value.type
-    if is_integer(value) or (is_decimal(value) and source.scale <= target.scale):
+    """The template of a cast to a decimal, which rounds toward +infinity as SeaTunnel does."""
+    wanted = sql_type(target)
+    if is_integer(value) or (is_decimal(value) and value.actual_type.scale <= target.scale):
         return f"TRY_CAST($0 AS {wanted})"
     text = "$0" if value.type == STRING else "CAST($0 AS VARCHAR)"
     unit = f"CAST('1e-{target.scale}' AS {wanted})"
@@ -189,8 +216,6 @@ def _to_decimal(value: Value, target: pa.DataType) -> str:
 
 
 def _ceiling(text: str, scale: int) -> str | None:
-    import decimal
-
     try:
         context = decimal.Context(38, decimal.ROUND_CEILING, traps=[decimal.InvalidOperation])
         return f"{context.quantize(decimal.Decimal(text), decimal.Decimal(1).scaleb(-scale)):f}"
@@ -199,16 +224,17 @@ def _ceiling(text: str, scale: int) -> str | None:
 
 
 def as_decimal(data_type: pa.DataType) -> pa.DataType:
-    """The narrowest decimal that holds every value of an integer type."""
-    return (
-        pa.decimal128(_INTEGER_DIGITS[data_type.bit_width], 0)
-        if pa.types.is_integer(data_type)
-        else data_type
-    )
+    """The narrowest decimal type that holds every value of an integer type. Any other type is left alone."""
+    if pa.types.is_integer(data_type):
+        return pa.decimal128(_INTEGER_DIGITS[data_type.bit_width], 0)
+    return data_type
 
 
 def unify(values: Sequence[Value], what: str) -> list[Value]:
-    """The values as their widest type."""
+    """Convert values to their widest type.
+
+    Raises ConfigError, which names `what`, if they cannot be mixed.
+    """
     values = [definite(value) for value in values]
     known = [value for value in values if value.type != NULL]
     types = {value.type for value in known}
@@ -219,33 +245,42 @@ def unify(values: Sequence[Value], what: str) -> list[Value]:
     elif not all(is_number(value) for value in known):
         raise refusal(f"{what} mixes {' and '.join(sorted(map(type_name, types)))}. CAST them to one type.")
     elif any(is_decimal(value) for value in known):
-        exact = [as_decimal(value.held or value.type) for value in known if not is_floating(value)]
-        declared = [value.type for value in known if is_decimal(value)]
-        whole = max(data_type.precision - data_type.scale for data_type in declared)
-        whole = max([whole, *(as_decimal(v.type).precision for v in known if is_integer(v))])
-        scale, held_scale = max(t.scale for t in declared), max(t.scale for t in exact)
-        widest, held = pa.decimal128(min(38, whole + scale), scale), pa.decimal128(38, held_scale)
-        if held_scale == scale:
-            return [cast(value, widest) for value in values]
-        return [replace(cast(value, held), type=widest, held=held) for value in values]
+        return _unify_decimals(values, known)
     else:
         widest = max(types, key=lambda data_type: (pa.types.is_floating(data_type), data_type.bit_width))
     return [typed("$0", widest, value) for value in values]
 
 
+def _unify_decimals(values: Sequence[Value], known: Sequence[Value]) -> list[Value]:
+    """As `unify`, for numbers of which some are decimals. `known` are those that are not NULL."""
+    declared = [value.type for value in known if is_decimal(value)]
+    integers = [as_decimal(value.type) for value in known if is_integer(value)]
+    whole = max(data_type.precision - data_type.scale for data_type in (*declared, *integers))
+    scale = max(data_type.scale for data_type in declared)
+    widest = pa.decimal128(min(38, whole + scale), scale)
+    held_scale = max(as_decimal(value.actual_type).scale for value in known if not is_floating(value))
+    if held_scale == scale:
+        return [cast(value, widest) for value in values]
+    held = pa.decimal128(38, held_scale)
+    return [replace(cast(value, held), type=widest, held=held) for value in values]
+
+
 def comparable(left: Value, right: Value) -> tuple[Value, Value] | None:
-    """The two, ready to compare. None if Zeta never finds such values equal."""
+    """Convert two values so that they can be compared. It is None if Zeta never finds such values equal."""
     left, right = definite(left), definite(right)
     if is_number(left) and is_number(right):
         floating = is_floating(left) or is_floating(right)
         return (to_double(left), to_double(right)) if floating else (left, right)
     moments = is_moment(left) and is_moment(right) and TIME not in (left.type, right.type)
-    return (left, right) if left.type == right.type or NULL in (left.type, right.type) or moments else None
+    if left.type == right.type or NULL in (left.type, right.type) or moments:
+        return left, right
+    return None
 
 
 def to_double(value: Value) -> Value:
+    """Convert a number to the nearest double."""
     if value.type == DOUBLE:
         return value
     # DuckDB's own cast of a long decimal can miss the nearest double.
-    long = is_decimal(value) and (value.held or value.type).precision > 15
+    long = is_decimal(value) and value.actual_type.precision > 15
     return typed("CAST($0 AS VARCHAR)" if long else "$0", DOUBLE, value)

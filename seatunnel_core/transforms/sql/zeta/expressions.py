@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import pyarrow as pa
@@ -18,20 +17,33 @@ from seatunnel_core.transforms.sql.zeta import values
 from seatunnel_core.transforms.sql.zeta.aggregates import AGGREGATES
 from seatunnel_core.transforms.sql.zeta.arithmetic import calculate
 from seatunnel_core.transforms.sql.zeta.casts import cast, cast_exactly, comparable, to_text
+
+# Importing a module of functions adds them to FUNCTIONS.
+from seatunnel_core.transforms.sql.zeta.functions import numbers, patterns, text, vectors  # noqa: F401
 from seatunnel_core.transforms.sql.zeta.functions.dates import extract
 from seatunnel_core.transforms.sql.zeta.functions.general import as_condition, choose
 from seatunnel_core.transforms.sql.zeta.functions.registry import FUNCTIONS, Function
 from seatunnel_core.transforms.sql.zeta.scope import Scope, member
 from seatunnel_core.transforms.sql.zeta.syntax import cast_target, text_of, unsupported
-from seatunnel_core.transforms.sql.zeta.values import BOOLEAN, Value, build, condition, definite, literal
-
-for _module in ("numbers", "patterns", "text", "vectors"):
-    import_module(f"{__package__}.functions.{_module}")  # each adds to FUNCTIONS
+from seatunnel_core.transforms.sql.zeta.values import (
+    BOOLEAN,
+    Value,
+    build,
+    condition,
+    definite,
+    literal,
+    placeholders,
+)
 
 _ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _ORDERINGS: dict[type, str] = {exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
-_EQUALITIES: dict[type, str] = {exp.EQ: "=", exp.NullSafeEQ: "IS NOT DISTINCT FROM"}
-_EQUALITIES |= dict.fromkeys((exp.NEQ, exp.NullSafeNEQ), "IS DISTINCT FROM")
+_EQUALITIES: dict[type, str] = {
+    exp.EQ: "=",
+    exp.NEQ: "IS DISTINCT FROM",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+}
+_COMPARISONS = _ORDERINGS | _EQUALITIES
 _TRIMS = {"LEADING": "LTRIM", "TRAILING": "RTRIM"}
 
 Subquery = Callable[[exp.Expr, Scope], tuple[str, Sequence[Value]]]
@@ -39,33 +51,39 @@ Subquery = Callable[[exp.Expr, Scope], tuple[str, Sequence[Value]]]
 
 
 class Translator:
+    """Translates the expressions that see the names of one Scope.
+
+    Most kinds of node have a method `_on_` plus sqlglot's key for that kind.
+    """
+
     def __init__(self, scope: Scope, own_functions: Mapping[str, SqlFunction], subquery: Subquery) -> None:
         self._scope = scope
         self._own_functions = own_functions
         self._subquery = subquery
 
     def value(self, node: Any) -> Value:
+        """Translate an expression. Raises ConfigError if it is not supported, or its types do not fit."""
         kind = type(node)
         if kind in _ARITHMETIC:
             return calculate(_ARITHMETIC[kind], self.value(node.this), self.value(node.expression))
-        if kind in _ORDERINGS or kind in _EQUALITIES:
-            return compare(
-                (_ORDERINGS | _EQUALITIES)[kind], self.value(node.this), self.value(node.expression)
-            )
+        if kind in _COMPARISONS:
+            return compare(_COMPARISONS[kind], self.value(node.this), self.value(node.expression))
         if kind in (exp.And, exp.Or):
             parts = [self.condition(part) for part in node.flatten(unnest=False)]
-            return condition(f" {node.key.upper()} ".join(f"${n}" for n in range(len(parts))), *parts)
+            return condition(placeholders(len(parts), separator=f" {node.key.upper()} "), *parts)
         if kind in (exp.CurrentDate, exp.CurrentTime, exp.CurrentTimestamp):
             return self._call(node.sql_name(), [])
-        if (translate := getattr(self, f"_on_{node.key}", None)) is None:
+        translate = getattr(self, f"_on_{node.key}", None)
+        if translate is None:
             raise unsupported(node)
         return translate(node)  # type: ignore[no-any-return]
 
     def condition(self, node: exp.Expr) -> Value:
+        """Translate an expression that must be true or false."""
         return as_condition(self.value(node))
 
     def ordering(self, order: exp.Expr | None, key: Callable[[exp.Expr], Value] | None = None) -> Value:
-        """An ORDER BY clause, or nothing."""
+        """Translate an ORDER BY clause, or give an empty one for None. `key` translates each of its keys."""
         items = order.expressions if order else []
         terms = [
             f"${n} {'DESC' if item.args.get('desc') else 'ASC'} "
@@ -130,7 +148,8 @@ class Translator:
         value = self.value(node.this)
         if query := node.args.get("query"):
             sql, column = self._single_column(query)
-            if (pair := comparable(value, column)) is None:
+            pair = comparable(value, column)
+            if pair is None:
                 return compare("=", value, column)
             return condition("$0 IN $1", pair[0], Value(f"({sql})", column.type, column.origins))
         if not node.expressions:
@@ -139,12 +158,15 @@ class Translator:
         for item in map(self.value, node.expressions):
             by_type.setdefault(item.type, []).append(definite(item))
         tests = [_is_among(value, items) for items in by_type.values()]
-        return condition(" OR ".join(f"${n}" for n in range(len(tests))), *tests)
+        return condition(placeholders(len(tests), separator=" OR "), *tests)
 
     def _on_like(self, node: exp.Like, escape: str = "") -> Value:
-        operator = f"{'NOT ' if node.args.get('negate') else ''}{node.key.upper()}"
+        negation = "NOT " if node.args.get("negate") else ""
+        template = f"$0 {negation}{node.key.upper()} $1"
+        if escape:
+            template += " ESCAPE $2"
         operands = [to_text(self.value(side)) for side in (node.this, node.expression)]
-        return condition(f"$0 {operator} $1{' ESCAPE $2' if escape else ''}", *operands, literal(escape))
+        return condition(template, *operands, literal(escape))
 
     _on_ilike = _on_like
 
@@ -179,11 +201,13 @@ class Translator:
         return self._call(node.name.upper(), [self.value(argument) for argument in node.expressions])
 
     def _call(self, name: str, arguments: Sequence[Value]) -> Value:
+        """Translate a call of one of the user's functions, or else of one of Zeta's."""
         if own := self._own_functions.get(name):
+            # A function with no arguments gets one all the same, which tells it the number of rows.
             given = [values.settled(argument) for argument in arguments] or [literal(0)]
             compute = own.compute if arguments else _without_arguments(own)
             called = values.on_columns(compute, own.returns, *(argument.type for argument in given))
-            return build(f"{called}({', '.join(f'${n}' for n in range(len(given)))})", own.returns, *given)
+            return build(f"{called}({placeholders(len(given))})", own.returns, *given)
         if name not in FUNCTIONS:
             hint = suggest(name, [*FUNCTIONS, *AGGREGATES, *self._own_functions])
             raise refusal(
@@ -194,12 +218,14 @@ class Translator:
     def _on_window(self, node: exp.Window) -> Value:
         parts = {key: value for key, value in node.args.items() if value}
         if name := node.alias:
-            named = node.parent_select.args.get("windows") or [] if node.parent_select else []
-            if (found := next((window for window in named if window.name == name), None)) is None:
+            select = node.parent_select
+            named = (select and select.args.get("windows")) or []
+            found = next((window for window in named if window.name == name), None)
+            if found is None:
                 raise refusal(f"the query has no window named {name!r}.")
             parts = {**found.args, **parts}
         keys = [definite(self.value(key)) for key in parts.get("partition_by") or []]
-        partition = f"PARTITION BY {', '.join(f'${n + 1}' for n in range(len(keys)))}" if keys else ""
+        partition = f"PARTITION BY {placeholders(len(keys), first=1)}" if keys else ""
         frame = parts.get("spec")
         if frame and frame.find(exp.Column, exp.Func):
             raise unsupported(frame)
@@ -210,29 +236,39 @@ class Translator:
         return self._aggregate(node)
 
     def _aggregate(self, node: Any, window: Value | None = None) -> Value:
-        only, nulls = clause(""), ""
+        """Translate a call of an aggregate, or with its OVER clause in `window`, of a window function."""
+        filter_clause = clause("")
         if isinstance(node, exp.Filter):
-            only, node = clause(" FILTER (WHERE $0)", self.condition(node.expression.this)), node.this
+            filter_clause = clause(" FILTER (WHERE $0)", self.condition(node.expression.this))
+            node = node.this
+        nulls = ""
         if isinstance(node, exp.IgnoreNulls):
-            nulls, node = " IGNORE NULLS", node.this
+            nulls = " IGNORE NULLS"
+            node = node.this
         name = node.name.upper()
         if not isinstance(node, exp.Anonymous) or name not in AGGREGATES:
             raise unsupported(node)
-        if (aggregate := AGGREGATES[name]).needs_window and window is None:
+        aggregate = AGGREGATES[name]
+        if aggregate.needs_window and window is None:
             raise refusal(f"{name} needs a window. Add OVER (...).")
-        given, order, distinct = list(node.expressions), self.ordering(None), ""
+        given = list(node.expressions)
+        # sqlglot wraps the last argument in any ORDER BY, and the first in any DISTINCT.
+        order = self.ordering(None)
         if given and isinstance(given[-1], exp.Order):
-            order, given[-1] = self.ordering(given[-1]), given[-1].this
+            order = self.ordering(given[-1])
+            given[-1] = given[-1].this
+        distinct = ""
         if given and isinstance(given[0], exp.Distinct):
-            distinct, given[:1] = "DISTINCT ", given[0].expressions
+            distinct = "DISTINCT "
+            given = [*given[0].expressions, *given[1:]]
 
         def translate(*arguments: Value) -> Value:
             result = aggregate.result(arguments[0] if arguments else literal(None))
-            if name in ("LAG", "LEAD") and arguments[2:]:
+            if name in ("LAG", "LEAD") and len(arguments) > 2:  # it has a default
                 arguments = (*arguments[:2], cast_exactly(arguments[2], result, name))
-            listed = ", ".join(f"${n + 3}" for n in range(len(arguments)))
+            listed = placeholders(len(arguments), first=3)
             template = f"{name}({distinct}{listed}$0{nulls})$1$2"
-            return values.typed(template, result, order, only, window or clause(""), *arguments)
+            return values.typed(template, result, order, filter_clause, window or clause(""), *arguments)
 
         arguments = [literal(1) if isinstance(part, exp.Star) else self.value(part) for part in given]
         return Function(aggregate.signature, translate).call(name, arguments)
@@ -242,7 +278,8 @@ class Translator:
         return Value(f"({sql})", column.type, column.origins)
 
     def _on_exists(self, node: exp.Exists) -> Value:
-        return Value(f"(EXISTS ({self._subquery(node.this, self._scope)[0]}))", BOOLEAN)
+        sql, _ = self._subquery(node.this, self._scope)
+        return Value(f"(EXISTS ({sql}))", BOOLEAN)
 
     def _single_column(self, node: exp.Expr) -> tuple[str, Value]:
         sql, columns = self._subquery(node, self._scope)
@@ -252,32 +289,47 @@ class Translator:
 
 
 def clause(template: str, *arguments: Value) -> Value:
-    """A piece of SQL that is no value. It uses each argument once."""
+    """Make a piece of SQL that is no expression, as a Value so that it keeps its origins.
+
+    The template must use each argument at most once.
+    """
     built = build(template, values.NULL, *arguments)
-    return replace(built, sql=built.sql[1:-1])
+    return replace(built, sql=built.sql[1:-1])  # without the brackets that `build` adds
 
 
 def compare(operator: str, left: Value, right: Value) -> Value:
+    """Translate a comparison, by Java's rules.
+
+    Values of types that cannot be compared are never equal, with a warning. To order them raises ConfigError.
+    """
     if pair := comparable(left, right):
         # To DuckDB, NaN is the largest number. To Java it is neither larger than any, smaller nor equal.
         nans = [f"isnan(${n})" for n, v in enumerate(pair) if values.is_floating(v) and v.constant is None]
-        joint = " OR " if operator == "IS DISTINCT FROM" else " AND NOT "
-        nans = [] if operator == "IS NOT DISTINCT FROM" else nans
-        return condition(joint.join([f"($0 {operator} $1)", *nans]), *pair)
+        template = f"($0 {operator} $1)"
+        if operator == "IS DISTINCT FROM":
+            template = " OR ".join([template, *nans])
+        elif operator != "IS NOT DISTINCT FROM":
+            template = " AND NOT ".join([template, *nans])
+        return condition(template, *pair)
     types = f"a {type_name(left.type)} with a {type_name(right.type)}"
     if operator in _ORDERINGS.values():
         raise refusal(f"the query compares {types}. CAST one to the type of the other.")
     warn_about_job(refusal(f"a query compares {types}, and these are never equal. Use CAST."))
-    neither = "$0 IS NULL AND $1 IS NULL"
-    outcome = {"=": f"false AND {neither}", "IS DISTINCT FROM": f"NOT ({neither})"}.get(operator, neither)
-    return build(outcome, BOOLEAN, left, right)
+    both_null = "$0 IS NULL AND $1 IS NULL"
+    outcomes = {
+        "=": f"false AND {both_null}",
+        "IS DISTINCT FROM": f"NOT ({both_null})",
+        "IS NOT DISTINCT FROM": both_null,
+    }
+    return build(outcomes[operator], BOOLEAN, left, right)
 
 
 def _is_among(value: Value, items: Sequence[Value]) -> Value:
-    """The items are of one type."""
-    if (pair := comparable(value, items[0])) is None:
+    """Translate `value IN (items)`, for items that are all of one type."""
+    pair = comparable(value, items[0])
+    if pair is None:
         return compare("=", value, items[0])
-    return condition(f"$0 IN ({', '.join(f'${n + 1}' for n in range(len(items)))})", pair[0], *items)
+    return condition(f"$0 IN ({placeholders(len(items), first=1)})", pair[0], *items)
 
 
 def _without_arguments(function: SqlFunction) -> Callable[[pa.Array], pa.Array]:

@@ -13,6 +13,7 @@ from seatunnel_core.api import Table
 from seatunnel_core.api.functions import SqlFunction
 from seatunnel_core.transforms.sql.duckdb_types import computing_type
 from seatunnel_core.transforms.sql.query import (
+    InputNames,
     Item,
     Origin,
     Query,
@@ -37,6 +38,8 @@ Columns = list[tuple[str, Value]]
 
 
 class ZetaQuery(Query):
+    """A query in SeaTunnel's own dialect, in which every expression is translated and given its type."""
+
     def __init__(self, text: str, functions: Mapping[str, SqlFunction]) -> None:
         self._functions = functions
         super().__init__(text, Zeta)
@@ -48,74 +51,81 @@ class ZetaQuery(Query):
         )
 
     def for_rows(self, table: Table) -> RowQuery:
-        node, translation = self.tree.args["from_"].this, _Translation({}, self._functions)
+        node = self.tree.args["from_"].this
+        translation = _Translation({}, self._functions)
         scope = Scope(
             [Relation(_qualifiers(node), _columns_of(name_of(node), table, ""))],
             any_qualifier=True,
             title=f"table {table.id}",
         )
-        source, exploded = "input", frozenset[Origin]()
+        source = "input"
+        exploded: frozenset[Origin] = frozenset()
         for lateral in self.tree.args.get("laterals") or []:
             # In a select list, unlike a join, it keeps the order of the rows.
             items, column = translation.explode(lateral, scope, qualified=False)
-            source, exploded = (
-                f"(SELECT *, unnest({items.sql}) AS {column} FROM {source})",
-                exploded | items.origins,
-            )
+            source = f"(SELECT *, unnest({items.sql}) AS {column} FROM {source})"
+            exploded |= items.origins
         where = self.tree.args.get("where")
         test = where and translation.expressions(scope).condition(where.this)
         outputs = _items(translation.outputs(self.tree, scope))
+        # The origins of an exploded item are those of its list, which is not repeated.
+        repeated = frozenset(
+            (name, column)
+            for item in outputs
+            for name, column in item.origins
+            if not item.copies and column_alias(table, column) in item.sql
+        )
         return RowQuery(
             outputs,
-            Item("WHERE", test.origins, test.sql, test.type) if test else None,
-            source,
-            None if source == "input" else exploded,
-            # The origins of an exploded item are those of its list, which is not repeated.
-            frozenset(
-                origin
-                for item in outputs
-                for origin in item.origins
-                if not item.copies and column_alias(table, origin[1]) in item.sql
-            ),
+            condition=Item("WHERE", test.origins, test.sql, test.type) if test else None,
+            source=source,
+            exploded=None if source == "input" else exploded,
+            repeated=repeated,
         )
 
     def for_tables(self, tables: Mapping[str, Table]) -> WholeQuery:
         translation = _Translation(tables, self._functions)
         result = translation.query(self.tree, None)
-        needed = {
-            name: (
-                f"_input{number}_",
-                {c: column_alias(table, c) for c in translation.needed(name, result.sql)},
-            )
-            for number, (name, table) in enumerate(tables.items())
-        }
+        needed = {}
+        for number, (name, table) in enumerate(tables.items()):
+            columns = {column: column_alias(table, column) for column in translation.needed(name, result.sql)}
+            needed[name] = InputNames(f"_input{number}_", columns)
         return WholeQuery(_items(result.columns), result.sql, needed)
 
 
 @dataclass(frozen=True)
 class _Result:
+    """A translated query or subquery, and its output columns by the user's names."""
+
     sql: str
     """It names its columns `_o0_`, `_o1_` and so on."""
     columns: Columns
 
 
 class _Translation:
+    """Translates the clauses of one query and of its subqueries, and hands out the names for their tables."""
+
     def __init__(self, tables: Mapping[str, Table], functions: Mapping[str, SqlFunction]) -> None:
         self._tables = tables
         self._functions = functions
-        self._common: dict[str, _Result] = {}
+        self._with_tables: dict[str, _Result] = {}
+        """The tables that WITH clauses define here, by their names in lower case."""
         self._aliases: dict[str, str] = {}
+        """For each alias that we gave an input table, the query's name for that table."""
         self._numbers = itertools.count()
 
     def needed(self, name: str, sql: str) -> list[str]:
         """The columns of an input that `sql` uses. There is always one, so that its rows can be counted."""
-        table, aliases = self._tables[name], [alias for alias, of in self._aliases.items() if of == name]
+        table = self._tables[name]
+        aliases = [alias for alias, input_name in self._aliases.items() if input_name == name]
         used = [
             c for c in table.names if any(f"{alias}.{column_alias(table, c)}" in sql for alias in aliases)
         ]
         return used or table.names[:1]
 
     def expressions(self, scope: Scope) -> Translator:
+        """A Translator for the expressions that see `scope`."""
+
         def subquery(node: exp.Expr, outer: Scope) -> tuple[str, Sequence[Value]]:
             result = self.query(node, outer)
             return result.sql, [value for _, value in result.columns]
@@ -123,32 +133,43 @@ class _Translation:
         return Translator(scope, self._functions, subquery)
 
     def query(self, node: Any, outer: Scope | None) -> _Result:
-        for key in (key for key, value in node.args.items() if value and key not in _KNOWN_CLAUSES):
-            raise refusal(f"{key.rstrip('_').upper()} is not supported. Remove it, or set engine = duckdb.")
-        visible, definitions = dict(self._common), []
-        if (common := node.args.get("with_")) and common.recursive:
-            raise refusal("WITH RECURSIVE is not supported. Set engine = duckdb.")
-        for table in common.expressions if common else ():
-            result, name = _named(self.query(table.this, outer), table), self._new_name()
-            self._common[table.alias.lower()] = _Result(f"FROM {name}", result.columns)
-            definitions.append(f"{name} AS ({result.sql})")
+        """Translate a query of any kind. `outer` is the scope around it, if it is a subquery."""
+        for key, value in node.args.items():
+            if value and key not in _KNOWN_CLAUSES:
+                name = key.rstrip("_").upper()
+                raise refusal(f"{name} is not supported. Remove it, or set engine = duckdb.")
+        outer_tables = dict(self._with_tables)
+        with_clause = node.args.get("with_")
+        prefix = self._with(with_clause, outer) if with_clause else ""
         result = self._select(node, outer) if isinstance(node, exp.Select) else self._combination(node, outer)
-        self._common = visible
-        prefix = f"WITH {', '.join(definitions)} " if definitions else ""
+        self._with_tables = outer_tables
         return replace(result, sql=f"{prefix}{result.sql}{_limits(node)}")
 
+    def _with(self, clause: exp.With, outer: Scope | None) -> str:
+        """Translate a WITH clause, and make its tables known to what follows."""
+        if clause.recursive:
+            raise refusal("WITH RECURSIVE is not supported. Set engine = duckdb.")
+        definitions = []
+        for table in clause.expressions:
+            result = _with_column_aliases(self.query(table.this, outer), table)
+            name = self._new_name()
+            self._with_tables[table.alias.lower()] = _Result(f"FROM {name}", result.columns)
+            definitions.append(f"{name} AS ({result.sql})")
+        return f"WITH {', '.join(definitions)} "
+
     def _combination(self, node: Any, outer: Scope | None) -> _Result:
-        """UNION and its like, or a query in brackets."""
+        """Translate UNION, INTERSECT or EXCEPT, or a query in brackets."""
         sides = [self._derived(self.query(part, outer)) for part in (node.this, node.expression) if part]
         if len({len(columns) for _, columns in sides}) > 1:
             raise refusal(f"both sides of {node.key.upper()} must have the same number of columns.")
+        # For each output column, its value on each side.
         pairs = [
             unify([value for _, value in pair], node.key.upper())
             for pair in zip(*(columns for _, columns in sides), strict=True)
         ]
-        operator = f" {node.key.upper()}{'' if node.args.get('distinct') else ' ALL'} "
-        sql = operator.join(
-            f"SELECT {_listed([pair[side] for pair in pairs])} FROM {source}"
+        operator = node.key.upper() if node.args.get("distinct") else f"{node.key.upper()} ALL"
+        sql = f" {operator} ".join(
+            f"SELECT {_select_list([pair[side] for pair in pairs])} FROM {source}"
             for side, (source, _) in enumerate(sides)
         )
         columns = [
@@ -167,7 +188,8 @@ class _Translation:
             sql += self._join(join, scope)
         for lateral in node.args.get("laterals") or []:
             items, column = self.explode(lateral, scope, qualified=True)
-            sql += " CROSS JOIN unnest({}) AS {}({})".format(items.sql, *column.split("."))
+            alias, name = column.split(".")
+            sql += f" CROSS JOIN unnest({items.sql}) AS {alias}({name})"
         if where := node.args.get("where"):
             sql += f" WHERE {translator.condition(where.this).sql}"
         columns = self.outputs(node, scope)
@@ -181,13 +203,14 @@ class _Translation:
             if test := node.args.get(name):
                 sql += f" {name.upper()} {translator.condition(test.this).sql}"
         sql += translator.ordering(node.args.get("order"), lambda key: _key(key, columns, translator)).sql
-        if (distinct := node.args.get("distinct")) and distinct.args.get("on"):
+        distinct = node.args.get("distinct")
+        if distinct and distinct.args.get("on"):
             raise unsupported(distinct)
-        return _Result(
-            f"SELECT {'DISTINCT ' if distinct else ''}{_listed([v for _, v in columns])}{sql}", columns
-        )
+        keyword = "SELECT DISTINCT" if distinct else "SELECT"
+        return _Result(f"{keyword} {_select_list([value for _, value in columns])}{sql}", columns)
 
     def outputs(self, node: Any, scope: Scope) -> Columns:
+        """Translate the select list, with each `*` expanded."""
         columns: Columns = []
         for item in node.expressions:
             if not item.is_star:
@@ -201,22 +224,14 @@ class _Translation:
                 columns += scope.star(
                     item.text("table") if isinstance(item, exp.Column | exp.Star) else text_of(item.this)
                 )
-        if node.parent is None and not (node.args.get("group") or node.args.get("distinct")):
-            # SeaTunnel adds an exploded column even if the query does not select it.
-            used = {
-                column.name for column in node.find_all(exp.Column) if not column.find_ancestor(exp.Lateral)
-            }
-            exploded = [_exploded_name(lateral) for lateral in node.args.get("laterals") or []]
-            is_aggregate = any(call.name.upper() in AGGREGATES for call in node.find_all(exp.Anonymous))
-            missing = [
-                name for name in exploded if name not in used | dict(columns).keys() and not is_aggregate
-            ]
-            columns += [(name, scope.shared[name]) for name in missing]
+        if node.parent is None:
+            columns += [(name, scope.shared[name]) for name in _unselected_explosions(node, columns)]
         return columns
 
     def explode(self, lateral: exp.Lateral, scope: Scope, *, qualified: bool) -> tuple[Value, str]:
-        """The list that a LATERAL VIEW unnests, and the SQL name that its items must get."""
-        call, name = lateral.this, self._new_name()
+        """Add a LATERAL VIEW's column to the scope, and return its list and the SQL name for its items."""
+        call = lateral.this
+        name = self._new_name()
         if call.name.upper() != "EXPLODE" or len(call.expressions) != 1 or not _exploded_name(lateral):
             raise refusal("write LATERAL VIEW [OUTER] EXPLODE(array) AS name.")
         items = self.expressions(scope).value(call.expressions[0])
@@ -232,13 +247,14 @@ class _Translation:
             key for key, value in node.args.items() if value and key not in ("this", "db", "catalog", "alias")
         ]
         if isinstance(node, exp.Subquery) and not extras and isinstance(node.this, exp.Query):
-            sql, columns = self._derived(_named(self.query(node.this, scope.outer), node))
+            sql, columns = self._derived(_with_column_aliases(self.query(node.this, scope.outer), node))
         elif not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier) or extras:
             raise unsupported(node)
-        elif common := self._common.get(name_of(node).lower()):
+        elif common := self._with_tables.get(name_of(node).lower()):
             sql, columns = self._derived(common)
         else:
-            name, alias = name_of(node), self._new_name()
+            name = name_of(node)
+            alias = self._new_name()
             self._aliases[alias] = name
             sql = f"_input{list(self._tables).index(name)}_ AS {alias}"
             columns = list(_columns_of(name, self._tables[name], f"{alias}.").items())
@@ -248,6 +264,7 @@ class _Translation:
         return sql
 
     def _derived(self, result: _Result) -> tuple[str, Columns]:
+        """A query's result as a table to select from: the SQL that follows FROM, and its columns."""
         name = self._new_name()
         columns = [
             (column, Value(f"{name}._o{n}_", value.type, value.origins, copies=value.copies))
@@ -261,8 +278,10 @@ class _Translation:
         before = replace(scope, relations=list(scope.relations), shared=dict(scope.shared))
         source = self._source(join.this, scope)
         tests = [self.expressions(scope).condition(join.args["on"]).sql] if join.args.get("on") else []
-        for name in (column.name for column in join.args.get("using") or []):
-            left, right = before.resolve([name]), Scope(scope.relations[-1:]).resolve([name])
+        for column in join.args.get("using") or []:
+            name = column.name
+            left = before.resolve([name])
+            right = Scope(scope.relations[-1:]).resolve([name])
             tests.append(compare("=", left, right).sql)
             pair = unify([left, right], "USING")
             scope.shared[name] = build("coalesce($0, $1)", pair[0].type, *pair)
@@ -273,6 +292,7 @@ class _Translation:
 
 
 def _columns_of(name: str, table: Table, prefix: str) -> dict[str, Value]:
+    """The Value of each column of an input table. `prefix` goes before each one's name in SQL."""
     return {
         column.name: Value(
             "NULL" if column.type == NULL else prefix + column_alias(table, column.name),
@@ -292,18 +312,30 @@ def _exploded_name(lateral: exp.Lateral) -> str:
     return next(iter(lateral.alias_column_names), lateral.alias)
 
 
-def _named(result: _Result, node: exp.Expr) -> _Result:
+def _unselected_explosions(node: exp.Expr, columns: Columns) -> list[str]:
+    """The exploded columns that the query does not use. SeaTunnel adds them to the output all the same."""
+    has_aggregate = any(call.name.upper() in AGGREGATES for call in node.find_all(exp.Anonymous))
+    if has_aggregate or node.args.get("group") or node.args.get("distinct"):
+        return []
+    used = {column.name for column in node.find_all(exp.Column) if not column.find_ancestor(exp.Lateral)}
+    used |= {name for name, _ in columns}
+    exploded = [_exploded_name(lateral) for lateral in node.args.get("laterals") or []]
+    return [name for name in exploded if name not in used]
+
+
+def _with_column_aliases(result: _Result, node: exp.Expr) -> _Result:
     """Apply the column names of `AS t(a, b)`."""
-    names = [*node.alias_column_names, *(name for name, _ in result.columns[len(node.alias_column_names) :])]
-    return replace(result, columns=[(name, v) for name, (_, v) in zip(names, result.columns, strict=False)])
+    aliases = node.alias_column_names
+    renamed = [(alias, value) for alias, (_, value) in zip(aliases, result.columns, strict=False)]
+    return replace(result, columns=[*renamed, *result.columns[len(aliases) :]])
 
 
-def _listed(values: Sequence[Value]) -> str:
+def _select_list(values: Sequence[Value]) -> str:
     return ", ".join(f"{settled(value).sql} AS _o{number}_" for number, value in enumerate(values))
 
 
 def _key(node: exp.Expr, columns: Columns, translator: Translator, *, aliases_first: bool = True) -> Value:
-    """A key to group or sort by: the position or the name of an output column, or an expression."""
+    """Translate a key to group or sort by: the number or the name of an output column, or an expression."""
     if node.is_int:
         if not 1 <= node.to_py() <= len(columns):
             raise refusal(f"the query has no output column {node.name} to group or sort by.")
@@ -317,7 +349,8 @@ def _limits(node: exp.Expr) -> str:
     sql = ""
     for name in ("limit", "offset"):
         if clause := node.args.get(name):
-            if not (count := clause.expression) or not count.is_int or clause.args.get("limit_options"):
+            count = clause.expression
+            if not count or not count.is_int or clause.args.get("limit_options"):
                 raise refusal(f"{name.upper()} takes a whole number.")
             sql += f" {name.upper()} {count.to_py()}"
     return sql

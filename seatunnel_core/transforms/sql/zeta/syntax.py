@@ -19,11 +19,19 @@ _PLAIN_CALLS = {
     *sqlglot.Parser.NO_PAREN_FUNCTION_PARSERS,
 } - _SPECIAL_FORMS
 _SPELLED_TYPES = {exp.DType.TEXT: "STRING", exp.DType.VARBINARY: "BYTES"}
-_TYPE_NAMES = {"text": "string", "varchar": "string", "char": "string", "datetime": "timestamp"}
-_TYPE_NAMES |= {"binary": "bytes", "varbinary": "bytes"}
+_TYPE_NAMES = {
+    "text": "string",
+    "varchar": "string",
+    "char": "string",
+    "datetime": "timestamp",
+    "binary": "bytes",
+    "varbinary": "bytes",
+}
 
 
 class Zeta(sqlglot.Dialect):
+    """The dialect by which sqlglot reads SeaTunnel's SQL."""
+
     NULL_ORDERING = "nulls_are_last"
     NORMALIZE_FUNCTIONS = False
 
@@ -36,7 +44,10 @@ class Zeta(sqlglot.Dialect):
     Parser = sqlglot.Parser
 
     def parse(self, sql: str, **options: Any) -> list[exp.Expr | None]:
-        """Leaves every call as it is written: sqlglot would give it another database's meaning."""
+        """Parse SQL, and leave every call as it is written.
+
+        sqlglot would give it another database's meaning.
+        """
         return [*parse_keeping_calls(sql, self, _PLAIN_CALLS)]
 
 
@@ -50,13 +61,17 @@ def text_of(node: exp.Expr) -> str:
 
 
 def unsupported(node: exp.Expr) -> ConfigError:
+    """The error for a part of a query that Zeta's dialect does not have."""
     return refusal(f"{text_of(node)[:80]} is not supported. Rewrite it, or set engine = duckdb.")
 
 
 def cast_target(node: exp.DataType) -> pa.DataType:
-    name, sizes = node.this.name.lower(), [size.name for size in node.expressions]
+    """The Arrow type that a CAST names. Raises ConfigError if a query cannot have that type."""
+    name = node.this.name.lower()
     if name == "decimal":
-        name = "decimal({}, {})".format(*(sizes or ["38", "18"]), "0")
+        sizes = [size.name for size in node.expressions] or ["38", "18"]
+        scale = sizes[1] if len(sizes) > 1 else "0"
+        name = f"decimal({sizes[0]}, {scale})"
     try:
         target = parse_type(_TYPE_NAMES.get(name, name))
     except ValueError:

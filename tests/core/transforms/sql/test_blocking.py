@@ -107,7 +107,7 @@ def test_a_sort_larger_than_memory_spills(project, monkeypatch):
     assert pq.read_table(project / "out", columns=["n"])["n"].to_pylist() == list(reversed(range(900000)))
 
 
-def test_a_failure_after_a_stage_publishes_nothing(project):
+def test_a_failure_after_a_blocking_operator_publishes_nothing(project):
     project.error(
         "Numbers {}", f"{parquet_sink()}, {FAILING_ASSERT}", 'Sql { query = "select count(*) as n from t" }'
     )
@@ -115,7 +115,7 @@ def test_a_failure_after_a_stage_publishes_nothing(project):
     assert not list((project / ".seatunnel").rglob("*.arrows"))
 
 
-def test_a_cancelled_stage_stops_its_query(project):
+def test_a_cancelled_blocking_operator_stops_its_query(project):
     step = project.plan(
         "Numbers {}",
         "Console {}",

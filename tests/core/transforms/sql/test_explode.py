@@ -4,8 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seatunnel_core.transforms.sql import blocking as stage
-from seatunnel_core.transforms.sql import repeats
+from seatunnel_core.transforms.sql import blocking, repeats
 
 SOURCE = "LocalFile { path = in.parquet, file_format_type = parquet }"
 MOST = 20_000
@@ -14,7 +13,7 @@ MOST = 20_000
 @pytest.fixture
 def write(project, monkeypatch):
     monkeypatch.setattr(repeats, "PIECE_BYTES", MOST)
-    monkeypatch.setattr(stage, "_BYTES_IN_A_BATCH", MOST)
+    monkeypatch.setattr(blocking, "_BYTES_IN_A_BATCH", MOST)
     return lambda **columns: pq.write_table(pa.table(columns), project / "in.parquet")
 
 

@@ -28,8 +28,14 @@ from seatunnel_core.transforms.sql.zeta.values import (
     typed,
 )
 
-_MILLISECONDS = {"WEEK": 604_800_000, "DAYTIME": 86_400_000, "HOUR": 3_600_000, "MINUTE": 60_000}
-_MILLISECONDS |= {"SECOND": 1000, "MILLISECOND": 1}
+_MILLISECONDS = {
+    "WEEK": 604_800_000,
+    "DAYTIME": 86_400_000,
+    "HOUR": 3_600_000,
+    "MINUTE": 60_000,
+    "SECOND": 1000,
+    "MILLISECOND": 1,
+}
 _OF_THE_CALENDAR = {
     "YEAR": "year($0)",
     "MONTH": "month($0)",
@@ -63,19 +69,27 @@ define("CURRENT_TIMESTAMP NOW", "", TIMESTAMP, _NOW)
 
 
 def _unit(given: Value | str | None, known: Collection[str]) -> str:
-    unit = (given if isinstance(given, str) else (given and given.constant) or "DAY").upper()
+    """The name of a unit in upper case, which must be one of those `known`. The default is DAY."""
+    if isinstance(given, str):
+        unit = given.upper()
+    elif given and given.constant:
+        unit = given.constant.upper()
+    else:
+        unit = "DAY"
     if unit not in known:
         raise refusal(f"{unit!r} is not a unit here.{suggest(unit, known, 'units')}")
     return unit
 
 
 def _dated(moment: Value) -> Value:
+    """A value that must have a date, in microseconds. Raises ConfigError for a time."""
     if moment.type == TIME:
         raise refusal("the query asks a time for a part of a date. Give it a date or a timestamp.")
     return in_microseconds(moment)
 
 
 def extract(field: str, moment: Value) -> Value:
+    """Translate `EXTRACT(field FROM moment)`, which gives an int."""
     field = _unit(field, _OF_THE_CALENDAR | _OF_THE_CLOCK)
     if not is_moment(moment):
         raise refusal(f"EXTRACT needs a date or a time, and has a {type_name(moment.type)} value.")
@@ -90,8 +104,9 @@ def _define_part(name: str, field: str) -> None:
 
 for _name in ("YEAR", "QUARTER", "MONTH", "HOUR", "MINUTE", "SECOND"):
     _define_part(_name, _name)
-for _name, _field in {"DAY_OF_MONTH": "DAY", "DAY_OF_WEEK": "DAYOFWEEK", "DAY_OF_YEAR": "DOY"}.items():
-    _define_part(_name, _field)
+_define_part("DAY_OF_MONTH", "DAY")
+_define_part("DAY_OF_WEEK", "DAYOFWEEK")
+_define_part("DAY_OF_YEAR", "DOY")
 function("DAYNAME", "m")(lambda moment: build("dayname($0)", STRING, _dated(moment)))
 function("MONTHNAME", "m")(lambda moment: build("monthname($0)", STRING, _dated(moment)))
 # The ISO week within the calendar year, which starts at 0, plus one.
@@ -101,7 +116,8 @@ function("WEEK", "m")(lambda moment: typed("(dayofyear($0) - isodow($0) + 10) //
 @function("DATEADD TIMESTAMPADD", "mi?c")
 def _add(moment: Value, count: Value, unit: Value | None = None) -> Value:
     name = _unit(unit, ("YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND"))
-    if moment.type == (DATE if name in _OF_THE_CLOCK else TIME):
+    lacks_the_unit = moment.type == (DATE if name in _OF_THE_CLOCK else TIME)
+    if lacks_the_unit:
         return build("$0", moment.type, moment)
     amount = "$1" if name in _OF_THE_CLOCK else "CAST($1 AS INTEGER)"
     return typed(f"$0 + to_{name.lower()}s({amount})", moment.type, moment, count)
@@ -140,7 +156,9 @@ def _to_char(value: Value, pattern: Value | None = None) -> Value:
 
 
 def _parsed(text: Value, pattern: Value) -> Value:
-    if (result := type_of_pattern(pattern.constant or "")) is None:
+    """The text parsed by a date pattern, with NULL where it does not fit."""
+    result = type_of_pattern(pattern.constant or "")
+    if result is None:
         raise refusal(
             f"the date pattern {pattern.constant!r} has neither yy nor mm, so its type is not known."
         )
@@ -149,10 +167,8 @@ def _parsed(text: Value, pattern: Value) -> Value:
 
 @function("PARSEDATETIME TO_DATE", "tc")
 def _parse(text: Value, pattern: Value) -> Value:
-    parsed, fails = (
-        _parsed(text, pattern),
-        failure("the value does not fit the date pattern. Test with IS_DATE"),
-    )
+    parsed = _parsed(text, pattern)
+    fails = failure("the value does not fit the date pattern. Test with IS_DATE")
     return build(f"CASE WHEN $0 IS NOT NULL THEN coalesce($1, {fails}) END", parsed.type, text, parsed)
 
 
@@ -164,11 +180,13 @@ def _is_date(text: Value, pattern: Value) -> Value:
 
 @function("FROM_UNIXTIME", "ic?c")
 def _from_unix_time(seconds: Value, pattern: Value, zone: Value | None = None) -> Value:
-    utc, name = "epoch_ms(CAST($0 AS BIGINT) * 1000)", zone and zone.constant
+    utc = "epoch_ms(CAST($0 AS BIGINT) * 1000)"
+    name = zone.constant if zone else None
     if not name:
         template = local_time(utc)
     elif offset := re.fullmatch(r"(?:UTC|GMT|UT)?([-+])(\d\d?)(?::?(\d\d))?|UTC|GMT|UT|Z", name):
-        template = f"{utc} {offset[1] or '+'} to_minutes({int(offset[2] or 0) * 60 + int(offset[3] or 0)})"
+        sign, hours, minutes = offset.groups()
+        template = f"{utc} {sign or '+'} to_minutes({int(hours or 0) * 60 + int(minutes or 0)})"
     elif name in zoneinfo.available_timezones():
         template = local_time(utc, literal(name).sql)
     else:

@@ -19,19 +19,22 @@ from seatunnel_core.transforms.sql.zeta.values import (
     build,
     is_number,
     literal,
+    placeholders,
     settled,
 )
 
 
 def as_condition(value: Value) -> Value:
+    """Return a Value that is a boolean or NULL. Raises ConfigError for any other."""
     if value.type not in (BOOLEAN, NULL):
         raise refusal(f"a condition must be true or false, but this one is a {type_name(value.type)} value.")
     return value
 
 
 def choose(conditions: Sequence[Value], results: Sequence[Value], what: str = "CASE") -> Value:
-    """The result after the first condition that holds, or else the last."""
-    results, count = unify(results, what), len(conditions)
+    """Translate a CASE: the result for the first condition that holds, or else the extra one at the end."""
+    results = unify(results, what)
+    count = len(conditions)
     branches = " ".join(f"WHEN ${number} THEN ${count + number}" for number in range(count))
     chosen = build(
         f"CASE {branches} ELSE ${2 * count} END", results[0].type, *map(as_condition, conditions), *results
@@ -50,43 +53,45 @@ def _multi_if(*arguments: Value) -> Value:
 def _coalesce(*arguments: Value) -> Value:
     result = next((value.type for value in arguments if value.type != NULL), NULL)
     alike = [cast_exactly(settled(value), result, "COALESCE") for value in arguments]
-    return build(f"coalesce({', '.join(f'${number}' for number in range(len(alike)))})", result, *alike)
+    return build(f"coalesce({placeholders(len(alike))})", result, *alike)
 
 
 @function("NULLIF", "aa")
 def _null_if(value: Value, other: Value) -> Value:
+    # Types that cannot be compared are never equal, and neither are 0 and 1.
     pair = comparable(value, other) or (literal(0), literal(1))
     return replace(
         build("CASE WHEN $1 = $2 THEN NULL ELSE $0 END", value.type, value, *pair), held=value.held
     )
 
 
-def _items(values: Sequence[Value], what: str) -> Value:
-    """Numbers are widened. Any other mix becomes text."""
+def _array_of(values: Sequence[Value], what: str) -> Value:
+    """An array of these values. Numbers are widened, and any other mix of types becomes text."""
     known = [value for value in values if value.type != NULL]
     if not known or (len({value.type for value in known}) > 1 and not all(map(is_number, known))):
         values = [to_text(value) for value in values]
     items = [settled(value) for value in unify(values, what)]
-    listed = ", ".join(f"${number}" for number in range(len(items)))
-    return build(
-        f"[{listed}]" if items else "[]::VARCHAR[]", pa.list_(items[0].type if items else STRING), *items
-    )
+    if not items:
+        return build("[]::VARCHAR[]", pa.list_(STRING))
+    return build(f"[{placeholders(len(items))}]", pa.list_(items[0].type), *items)
 
 
 @function("ARRAY", "?a*")
 def _array(*items: Value) -> Value:
-    return _items(items, "ARRAY")
+    return _array_of(items, "ARRAY")
 
 
 @function("MAP", "aa*")
 def _map(*arguments: Value) -> Value:
     if len(arguments) % 2:
         raise refusal("MAP takes pairs of a key and a value.")
-    keys, values = _items(arguments[::2], "MAP"), _items(arguments[1::2], "MAP")
+    keys = _array_of(arguments[::2], "MAP")
+    values = _array_of(arguments[1::2], "MAP")
     return build("map($0, $1)", pa.map_(keys.type.value_type, values.type.value_type), keys, values)
 
 
 def item_type(array: Value, what: str) -> pa.DataType:
+    """The type of an array's items. Raises ConfigError, which names `what`, if the Value is no array."""
     if not pa.types.is_list(array.type):
         raise refusal(
             f"{what} needs an array, and has a {type_name(array.type)} value. SPLIT makes one of text."

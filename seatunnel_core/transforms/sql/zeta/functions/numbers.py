@@ -61,7 +61,8 @@ def _absolute(number: Value) -> Value:
 
 def _first_random(seed: int) -> float:
     """The first double of java.util.Random with this seed."""
-    state, bits = seed ^ 0x5DEECE66D, 0
+    state = seed ^ 0x5DEECE66D
+    bits = 0
     for count in (26, 27):
         state = (state * 0x5DEECE66D + 11) % 2**48
         bits = bits << count | state >> (48 - count)
@@ -75,27 +76,27 @@ def _random(seed: Value | None = None) -> Value:
     return build(f"{on_rows(_first_random, DOUBLE, BIGINT)}($0)", DOUBLE, seed)
 
 
-def _round_slowly(number: str, places: int, rounding: str) -> str:
+def _round_slowly(number: str, decimals: int, rounding: str) -> str:
     value = decimal.Decimal(number)
     if not value.is_finite():
         return number
-    return f"{value.quantize(decimal.Decimal(1).scaleb(-max(-400, min(places, 400))), rounding, EXACT):f}"
+    decimals = max(-400, min(decimals, 400))  # no double has digits further out
+    return f"{value.quantize(decimal.Decimal(1).scaleb(-decimals), rounding, EXACT):f}"
 
 
-def _rounded(number: Value, places: Value, rounding: str) -> Value:
-    """A double is rounded as its shortest decimal form is, so that 1.005 becomes 1.01."""
-    slow = f"{on_rows(_round_slowly, STRING, STRING, BIGINT, STRING)}(CAST($0 AS VARCHAR), $1, '{rounding}')"
-    if places.constant is not None and not is_floating(number):
-        exact = f"{'round' if rounding == decimal.ROUND_HALF_UP else 'trunc'}($0, {places.constant})"
-        return replace(typed(exact, number.held or number.type, number), type=number.type, held=number.held)
+def _rounded(number: Value, decimals: Value, rounding: str) -> Value:
+    """Round a number to so many decimals. A double goes by its shortest text, so that 1.005 becomes 1.01."""
+    in_python = on_rows(_round_slowly, STRING, STRING, BIGINT, STRING)
+    slow = f"{in_python}(CAST($0 AS VARCHAR), $1, '{rounding}')"
+    if decimals.constant is not None and not is_floating(number):
+        exact = f"{'round' if rounding == decimal.ROUND_HALF_UP else 'trunc'}($0, {decimals.constant})"
+        return replace(typed(exact, number.actual_type, number), type=number.type, held=number.held)
     if number.type == FLOAT:
-        return cast(_rounded(cast(number, DOUBLE), places, rounding), FLOAT)
-    if number.type != DOUBLE or places.constant is None or not 0 <= places.constant <= 15:
-        return replace(
-            typed(slow, number.held or number.type, number, places), type=number.type, held=number.held
-        )
+        return cast(_rounded(cast(number, DOUBLE), decimals, rounding), FLOAT)
+    if number.type != DOUBLE or decimals.constant is None or not 0 <= decimals.constant <= 15:
+        return replace(typed(slow, number.actual_type, number, decimals), type=number.type, held=number.held)
     # A decimal of 15 digits is the shortest form of its nearest double, so doubles compare as such forms do.
-    unit = f"CAST(1e{places.constant} AS DOUBLE)"
+    unit = f"CAST(1e{decimals.constant} AS DOUBLE)"
     scaled = f"abs($0) * {unit}"
     if rounding == decimal.ROUND_HALF_UP:
         units = f"floor({scaled}) + if(abs($0) >= (floor({scaled}) + 0.5) / {unit}, 1, 0)"
@@ -103,18 +104,18 @@ def _rounded(number: Value, places: Value, rounding: str) -> Value:
         units = f"round({scaled}) - if(abs($0) < round({scaled}) / {unit}, 1, 0)"
     fast = f"({units}) / {unit} * sign($0) + 0"
     return build(
-        f"CASE WHEN {scaled} < 1e14 THEN {fast} ELSE CAST({slow} AS DOUBLE) END", DOUBLE, number, places
+        f"CASE WHEN {scaled} < 1e14 THEN {fast} ELSE CAST({slow} AS DOUBLE) END", DOUBLE, number, decimals
     )
 
 
 @function("ROUND", "n?i")
-def _round(number: Value, places: Value | None = None) -> Value:
-    return _rounded(number, places or literal(0), decimal.ROUND_HALF_UP)
+def _round(number: Value, decimals: Value | None = None) -> Value:
+    return _rounded(number, decimals or literal(0), decimal.ROUND_HALF_UP)
 
 
 @function("TRUNC TRUNCATE", "n?i")
-def _truncate(number: Value, places: Value | None = None) -> Value:
-    return to_double(_rounded(number, places or literal(0), decimal.ROUND_DOWN))
+def _truncate(number: Value, decimals: Value | None = None) -> Value:
+    return to_double(_rounded(number, decimals or literal(0), decimal.ROUND_DOWN))
 
 
 def _remainder_slowly(dividend: str, divisor: str, whole: bool) -> str:

@@ -19,25 +19,39 @@ _KINDS = {"i": "a number", "n": "a number", "d": "a number", "m": "a date or a t
 
 @dataclass(frozen=True)
 class Function:
-    """`signature` has a letter for each argument. Those after `?` are optional, and `*` repeats the last.
+    """One of Zeta's functions: the arguments that it takes, and how a call is translated.
 
-    a: anything; t: text, made from any type; c: a text literal; n: a number; i: one cut to a bigint;
-    d: one as a double; m: a date, a time or a timestamp.
+    `signature` has a letter for each argument. Those after `?` are optional, and `*` repeats the last.
+
+        a  anything
+        t  text, made from any type
+        c  a text literal
+        n  a number
+        i  a number, cut to a bigint
+        d  a number, as a double
+        m  a date, a time or a timestamp
     """
 
     signature: str
     translate: Callable[..., Value]
 
     def call(self, name: str, arguments: Sequence[Value]) -> Value:
+        """Check and convert the arguments, and translate the call. Raises ConfigError if they do not fit."""
         letters = re.sub(r"[?*]", "", self.signature)
-        least, repeats = len(self.signature.partition("?")[0].rstrip("*")), self.signature.endswith("*")
+        least = required_count(self.signature)
+        repeats = self.signature.endswith("*")
         if len(arguments) < least or (len(arguments) > len(letters) and not repeats):
-            most = " or more" if repeats else f" to {len(letters)}" if len(letters) > least else ""
-            raise refusal(f"{name} takes {least}{most} arguments, not {len(arguments)}.")
+            counts = str(least)
+            if repeats:
+                counts += " or more"
+            elif len(letters) > least:
+                counts += f" to {len(letters)}"
+            raise refusal(f"{name} takes {counts} arguments, not {len(arguments)}.")
         coerced = []
         for number, argument in enumerate(arguments):
             kind = letters[min(number, len(letters) - 1)]
-            if (value := _coerce(values.definite(argument), kind)) is None:
+            value = _coerce(values.definite(argument), kind)
+            if value is None:
                 found = type_name(argument.type)
                 raise refusal(
                     f"argument {number + 1} of {name} must be {_KINDS[kind]}, and is a {found} value."
@@ -49,7 +63,14 @@ class Function:
 FUNCTIONS: dict[str, Function] = {}
 
 
+def required_count(signature: str) -> int:
+    """How many arguments a function of this signature must be given."""
+    return len(signature.partition("?")[0].rstrip("*"))
+
+
 def function(names: str, signature: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    """A decorator that registers the translation of a function, under each of the space-separated `names`."""
+
     def register(translate: Callable[..., Value]) -> Callable[..., Value]:
         FUNCTIONS.update(dict.fromkeys(names.split(), Function(signature, translate)))
         return translate
@@ -58,8 +79,8 @@ def function(names: str, signature: str) -> Callable[[Callable[..., Value]], Cal
 
 
 def define(names: str, signature: str, result: pa.DataType, template: str, *defaults: str | int) -> None:
-    """A function that is one template. `defaults` are for its optional arguments."""
-    least = len(signature.partition("?")[0])
+    """Register a function whose translation is one template. `defaults` are for its optional arguments."""
+    least = required_count(signature)
 
     def translate(*arguments: Value) -> Value:
         missing = map(values.literal, defaults[len(arguments) - least :])
@@ -69,6 +90,7 @@ def define(names: str, signature: str, result: pa.DataType, template: str, *defa
 
 
 def _coerce(value: Value, kind: str) -> Value | None:
+    """Convert an argument as a letter of a signature asks, or return None if it cannot be."""
     if kind == "a":
         return value
     if kind == "t":

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_core.transforms.sql.zeta.casts import to_text
-from seatunnel_core.transforms.sql.zeta.functions.registry import define, function
+from seatunnel_core.transforms.sql.zeta.functions.registry import define, function, required_count
 from seatunnel_core.transforms.sql.zeta.values import (
     BIGINT,
     BYTES,
@@ -21,21 +21,25 @@ from seatunnel_core.transforms.sql.zeta.values import (
     failure,
     literal,
     on_rows,
+    placeholders,
     typed,
 )
 
 # Java counts UTF-16 units. So that DuckDB counts the same, a character beyond them is first spelled as
 # two of the last private-use block, one for each surrogate. No other such character is then left.
 _SHIFT = 0x10F800 - 0xD800
+_TWO_UNITS = r"\x{10000}-\x{10FFFF}"
 _MAX_LENGTH = 100_000_000
 
 
 def _to_units(text: str) -> str:
+    """Respell text so that it has one character for each of its UTF-16 units."""
     units = memoryview(text.encode("utf-16")[2:]).cast("H")
     return "".join(chr(unit + _SHIFT if 0xD800 <= unit < 0xE000 else unit) for unit in units)
 
 
 def _from_units(text: str) -> str:
+    """Undo `_to_units`."""
     units = "".join(chr(ord(c) - _SHIFT) if ord(c) > 0xFFFF else c for c in text)
     # Half a character comes out as `?`, as Java writes it.
     return (
@@ -47,34 +51,35 @@ def _from_units(text: str) -> str:
 
 
 def _respelled(value: Value, rare: str, respell: Callable[[str], str], usual: str = "$0") -> Value:
-    """`usual`, but `respell` for text that holds one of the `rare` characters."""
+    """Translate to the template `usual`, but call `respell` for text with a `rare` character."""
     slow = on_rows(respell, STRING, STRING)
     is_rare = f"strlen($0) <> length($0) AND regexp_matches($0, '[{rare}]')"
     return build(f"CASE WHEN {is_rare} THEN {slow}($0) ELSE {usual} END", STRING, value)
 
 
-def _in_units(names: str, signature: str, result: pa.DataType, template: str, *defaults: str | int) -> None:
-    """As `define`, for a template that counts characters."""
-    least, beyond = len(signature.partition("?")[0]), r"\x{10000}-\x{10FFFF}"
+def _define_counting(
+    names: str, signature: str, result: pa.DataType, template: str, *defaults: str | int
+) -> None:
+    """Register a function as `define` does, for a template that has to count characters as Java does."""
+    least = required_count(signature)
 
     def units(value: Value) -> Value:
         if value.type != STRING:
             return typed("$0", BIGINT, value)
-        return (
-            _respelled(value, beyond, _to_units)
-            if value.constant is None
-            else literal(_to_units(value.constant))
-        )
+        if value.constant is not None:
+            return literal(_to_units(value.constant))
+        return _respelled(value, _TWO_UNITS, _to_units)
 
     def translate(*arguments: Value) -> Value:
         given = [*arguments, *map(literal, defaults[len(arguments) - least :])]
         value = typed(template, result, *map(units, given))
-        return _respelled(value, beyond, _from_units) if result == STRING else value
+        return _respelled(value, _TWO_UNITS, _from_units) if result == STRING else value
 
     function(names, signature)(translate)
 
 
 def _bounded(length: str, template: str) -> str:
+    """Guard a template, so that it fails the row if the SQL `length` is too great."""
     too_long = failure(f"the result would have over {_MAX_LENGTH:,} characters")
     return f"CASE WHEN {length} > {_MAX_LENGTH} THEN {too_long} ELSE {template} END"
 
@@ -92,16 +97,22 @@ _LOCATE = (
     "lambda p: HAYSTACK[p:p + length(NEEDLE) - 1] = NEEDLE)), 0) END"
 )
 
-_in_units("LENGTH CHAR_LENGTH", "t", BIGINT, "length($0)")
-_in_units("LEFT", "ti", STRING, f"CASE WHEN $0 IS NOT NULL AND $1 < 0 THEN {_NEGATIVE} ELSE left($0, $1) END")
-_in_units(
+_define_counting("LENGTH CHAR_LENGTH", "t", BIGINT, "length($0)")
+_define_counting(
+    "LEFT", "ti", STRING, f"CASE WHEN $0 IS NOT NULL AND $1 < 0 THEN {_NEGATIVE} ELSE left($0, $1) END"
+)
+_define_counting(
     "RIGHT", "ti", STRING, f"CASE WHEN $0 IS NOT NULL AND $1 < 0 THEN {_NEGATIVE} ELSE right($0, $1) END"
 )
-_in_units("LPAD", "ti?t", STRING, _bounded("$1", f"CASE WHEN $1 IS NOT NULL THEN lpad({_PADDING}) END"), " ")
-_in_units("RPAD", "ti?t", STRING, _bounded("$1", f"CASE WHEN $1 IS NOT NULL THEN rpad({_PADDING}) END"), " ")
-_in_units("LOCATE POSITION", "tt?i", INT, _LOCATE.replace("NEEDLE", "$0").replace("HAYSTACK", "$1"), 1)
-_in_units("INSTR", "tt?i", INT, _LOCATE.replace("NEEDLE", "$1").replace("HAYSTACK", "$0"), 1)
-_in_units(
+_define_counting(
+    "LPAD", "ti?t", STRING, _bounded("$1", f"CASE WHEN $1 IS NOT NULL THEN lpad({_PADDING}) END"), " "
+)
+_define_counting(
+    "RPAD", "ti?t", STRING, _bounded("$1", f"CASE WHEN $1 IS NOT NULL THEN rpad({_PADDING}) END"), " "
+)
+_define_counting("LOCATE POSITION", "tt?i", INT, _LOCATE.replace("NEEDLE", "$0").replace("HAYSTACK", "$1"), 1)
+_define_counting("INSTR", "tt?i", INT, _LOCATE.replace("NEEDLE", "$1").replace("HAYSTACK", "$0"), 1)
+_define_counting(
     "SUBSTRING SUBSTR",
     "ti?i",
     STRING,
@@ -109,7 +120,7 @@ _in_units(
     f"$0[greatest({_FIRST}, 1):greatest({_FIRST} + coalesce($2, {2**31}) - 1, 0)], '') END",
     2**31,
 )
-_in_units(
+_define_counting(
     "INSERT",
     "tiit",
     STRING,
@@ -117,7 +128,7 @@ _in_units(
     "WHEN coalesce($3, '') = '' OR $1 < 1 OR $2 < 1 OR $1 > length($0) + 1 THEN $0 "
     "ELSE $0[1:$1 - 1] || $3 || $0[$1 + $2:] END",
 )
-_in_units(
+_define_counting(
     "ASCII",
     "t",
     INT,
@@ -127,6 +138,7 @@ _in_units(
 
 define("BIT_LENGTH", "t", BIGINT, "strlen($0) * 8")
 define("OCTET_LENGTH", "t", BIGINT, "strlen($0)")
+# A code from U+D800 to U+DFFF is half a character, which Java writes as `?`.
 define(
     "CHAR CHR", "i", STRING, "CASE WHEN $0 & 63488 = 55296 THEN '?' ELSE chr(CAST($0 & 65535 AS INTEGER)) END"
 )
@@ -149,13 +161,9 @@ def _lower(text: Value) -> Value:
     return _respelled(text, "İΣ", str.lower, "lower($0)")
 
 
-def _each(values: tuple[Value, ...], first: int = 0) -> str:
-    return ", ".join(f"${number}" for number in range(first, first + len(values)))
-
-
 @function("CONCAT", "t*")
-def concat(*parts: Value) -> Value:
-    return build(f"concat({_each(parts)})", STRING, *parts)
+def _concat(*parts: Value) -> Value:
+    return build(f"concat({placeholders(len(parts))})", STRING, *parts)
 
 
 @function("CONCAT_WS", "ta*")
@@ -168,7 +176,8 @@ def _concat_with(separator: Value, *parts: Value) -> Value:
         joined = f"array_to_string(list_transform($0, lambda item: coalesce($1, '') || {item.sql}), '')"
         return build(f"nullif({joined}[length(coalesce($1, '')) + 1:], '')", STRING, part, separator)
 
-    return build(f"concat_ws(coalesce($0, ''), {_each(parts, 1)})", STRING, separator, *map(text, parts))
+    listed = placeholders(len(parts), first=1)
+    return build(f"concat_ws(coalesce($0, ''), {listed})", STRING, separator, *map(text, parts))
 
 
 def _from_hex(digits: str) -> str:
@@ -200,7 +209,8 @@ def _des(password: str) -> Any:
     from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
     from cryptography.hazmat.primitives.ciphers import Cipher, modes
 
-    if len(key := password.encode()[:8]) < 8:
+    key = password.encode()[:8]
+    if len(key) < 8:
         raise ValueError("a DES password needs 8 characters or more")
     return Cipher(TripleDES(key * 3), modes.CBC(b"12345678"))  # with one key three times, it is plain DES
 
@@ -215,8 +225,9 @@ def _decrypt(password: str, text: str) -> str:
     decryptor = _des(password).decryptor()
     try:
         data: bytes = decryptor.update(base64.b64decode(text, validate=True)) + decryptor.finalize()
-        if 1 <= data[-1] <= 8 and data.endswith(data[-1:] * data[-1]):
-            return data[: -data[-1]].decode()
+        padding = data[-1]
+        if 1 <= padding <= 8 and data.endswith(bytes([padding]) * padding):
+            return data[:-padding].decode()
     except (ValueError, IndexError):
         pass
     raise ValueError("the value was not encrypted with this password")

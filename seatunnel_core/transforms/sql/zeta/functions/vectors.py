@@ -37,19 +37,21 @@ def _pack(numbers: Sequence[float]) -> bytes:
 
 
 def _numbers(vector: Value) -> Value:
+    """A vector in either form, as an array of doubles."""
     if vector.type == BYTES:
         return build(f"{on_rows(_unpack, _NUMBERS, BYTES)}($0)", _NUMBERS, vector)
-    item_type(vector, "a vector function")
+    item_type(vector, "a vector function")  # raises if it is no array
     return typed("$0", _NUMBERS, vector)
 
 
-def _like(vector: Value, numbers: Value) -> Value:
+def _in_form_of(vector: Value, numbers: Value) -> Value:
+    """An array of doubles, in the form that `vector` has: bytes, or an array of floats."""
     if vector.type == BYTES:
         return build(f"{on_rows(_pack, BYTES, _NUMBERS)}($0)", BYTES, numbers)
     return typed("$0", pa.list_(FLOAT), numbers)
 
 
-def _distance(name: str, template: str) -> None:
+def _define_distance(name: str, template: str) -> None:
     checked = (
         f"CASE WHEN len($0) <> len($1) THEN {failure('the vectors differ in length')} ELSE {template} END"
     )
@@ -58,10 +60,12 @@ def _distance(name: str, template: str) -> None:
 
 function("VECTOR_DIMS", "a")(lambda vector: typed("len($0)", INT, _numbers(vector)))
 function("VECTOR_NORM", "a")(lambda vector: build(_NORM, DOUBLE, _numbers(vector)))
-_distance("INNER_PRODUCT", "list_inner_product($0, $1)")
-_distance("L2_DISTANCE", "list_distance($0, $1)")
-_distance("L1_DISTANCE", "list_sum(list_transform(list_zip($0, $1), lambda pair: abs(pair[1] - pair[2])))")
-_distance(
+_define_distance("INNER_PRODUCT", "list_inner_product($0, $1)")
+_define_distance("L2_DISTANCE", "list_distance($0, $1)")
+_define_distance(
+    "L1_DISTANCE", "list_sum(list_transform(list_zip($0, $1), lambda pair: abs(pair[1] - pair[2])))"
+)
+_define_distance(
     "COSINE_DISTANCE",
     f"CASE WHEN {_NORM} * {_NORM.replace('$0', '$1')} = 0 THEN 1 ELSE list_cosine_distance($0, $1) END",
 )
@@ -72,7 +76,7 @@ def _normalize(vector: Value) -> Value:
     norm = build(_NORM, DOUBLE, _numbers(vector))
     pairs = "list_zip($0, list_resize([$1], len($0), $1))"
     template = f"list_transform({pairs}, lambda pair: if(pair[2] = 0, pair[1], pair[1] / pair[2]))"
-    return _like(
+    return _in_form_of(
         vector, build(f"CASE WHEN $0 IS NOT NULL THEN {template} END", _NUMBERS, _numbers(vector), norm)
     )
 
@@ -83,4 +87,4 @@ def _reduce(vector: Value, size: Value, method: Value) -> Value:
         raise refusal(
             "VECTOR_REDUCE has only the method 'TRUNCATE' here: the others would give other numbers."
         )
-    return _like(vector, build("$0[1:$1]", _NUMBERS, _numbers(vector), size))
+    return _in_form_of(vector, build("$0[1:$1]", _NUMBERS, _numbers(vector), size))
