@@ -1,4 +1,4 @@
-"""`seatunnel plugins`."""
+"""`seatunnel plugins`, which lists the installed plugins or shows the options of one."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from seatunnel_core.plan.options.docs import describe_options
 
 
 def list_plugins() -> None:
+    """Print each installed plugin by role, with its summary or the reason that it cannot be loaded."""
     for role in ROLES:
         print(f"{role}s")
         for point in installed(role).values():
             try:
-                summary = inspect.cleandoc(load_plugin(role, point.name)[1].__doc__ or "").partition("\n")[0]
+                _, plugin_class = load_plugin(role, point.name)
+                summary = inspect.cleandoc(plugin_class.__doc__ or "").partition("\n")[0]
             except ConfigError as error:
                 summary = error.message
             print(f"  {point.name:<16}  {summary}")
@@ -25,6 +27,7 @@ def list_plugins() -> None:
 
 
 def show_plugin(name: str) -> None:
+    """Print the description and the options of a plugin, in each role that has one of that name."""
     roles = [role for role in ROLES if name.lower() in installed(role)]
     if not roles:
         names = [point.name for role in ROLES for point in installed(role).values()]
@@ -33,7 +36,11 @@ def show_plugin(name: str) -> None:
         proper_name, plugin_class = load_plugin(role, name)
         print(f"{proper_name} ({role}): {inspect.cleandoc(plugin_class.__doc__ or '')}\n")
         for option in describe_options(plugin_class.options_class):
-            default = {"": "", "required": ", required"}.get(option.default, f", default {option.default}")
-            print(f"  {option.key}  ({option.type}{default})")
+            facts = option.type
+            if option.default == "required":
+                facts += ", required"
+            elif option.default:
+                facts += f", default {option.default}"
+            print(f"  {option.key}  ({facts})")
             print(textwrap.fill(option.doc, 100, initial_indent=" " * 6, subsequent_indent=" " * 6))
         print()

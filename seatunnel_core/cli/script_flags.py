@@ -1,8 +1,12 @@
-"""The flags of SeaTunnel's own script. They are read first: to the parser, `-cn` would be `-c n`."""
+"""Translates the flags of SeaTunnel's own script into our commands.
+
+This comes before our parser, which would read `-cn` as `-c n`.
+"""
 
 from __future__ import annotations
 
 import re
+from collections import deque
 from typing import NoReturn
 
 from seatunnel_core.cli.terminal import say
@@ -29,22 +33,31 @@ _ADVICE = {
 
 
 def translate(arguments: list[str]) -> list[str]:
-    """Arguments for our own parser. Exits with 2 at a flag that has no meaning here."""
+    """Rewrite a command line for our own parser.
+
+    Exits with 2 at a flag that has no meaning here. A line that starts with a command other than `run` comes
+    back as it is.
+    """
     if arguments[:1] == ["run"]:
         arguments = arguments[1:]
     elif not arguments or not arguments[0].startswith("-") or arguments[0] in ("-h", "--help", "--version"):
         return arguments
-    kept, switches, rest = [], [], arguments[::-1]
+    has_engine = any(argument.partition("=")[0] == "--engine" for argument in arguments)
+    rest = deque(arguments)
+    kept = []
+    switches = []
 
     def next_value() -> str:
-        return rest.pop() if rest and not rest[-1].startswith("-") else ""
+        return rest.popleft() if rest and not rest[0].startswith("-") else ""
 
     while rest:
-        argument = rest.pop()
+        argument = rest.popleft()
         flag, _, value = argument.partition("=")
         if argument in _OURS_WITH_A_VALUE:
-            kept += [argument, rest.pop()] if rest else [argument]
-        elif flag in _MASTER and any(other.partition("=")[0] == "--engine" for other in arguments):
+            kept.append(argument)
+            if rest:
+                kept.append(rest.popleft())
+        elif flag in _MASTER and has_engine:
             kept += ["--master", value or next_value()]
         elif flag in (*_MASTER, *_DEPLOY_MODE):
             # Its Spark script is called with `--master local[4] --deploy-mode client`.
@@ -55,11 +68,19 @@ def translate(arguments: list[str]) -> list[str]:
                 _refuse(f"{flag} can only be true: {_DETACHED}")
         elif flag in _COMMANDS:
             switches.append(flag)
-        elif advice := next((text for flags, text in _ADVICE.items() if flag in flags), None):
+        elif advice := _advice_for(flag):
             _refuse(f"{flag} has no meaning here: {advice}")
         else:
             kept.append(argument)
-    return [*next((command for flag, command in _COMMANDS.items() if flag in switches), ["run"]), *kept]
+    for flag, command in _COMMANDS.items():
+        if flag in switches:
+            return [*command, *kept]
+    return ["run", *kept]
+
+
+def _advice_for(flag: str) -> str | None:
+    """What to do instead of a flag that has no meaning here, or None for any other flag."""
+    return next((advice for flags, advice in _ADVICE.items() if flag in flags), None)
 
 
 def _refuse(message: str) -> NoReturn:

@@ -1,4 +1,4 @@
-"""`seatunnel shade`: a job with its credentials encoded or decoded."""
+"""`seatunnel shade`, which prints a job with its credentials encoded or decoded."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from seatunnel_core.config.shade import require_identifier, shade, unshade
 
 
 def shade_command(path: Path, variables: Mapping[str, object], *, decrypt: bool) -> None:
+    """Print a job file as JSON, with its credentials encoded or, with `decrypt`, decoded."""
     job = read_as_written(path, variables)
     require_identifier(job)
     job = unshade(job) if decrypt else shade(job)

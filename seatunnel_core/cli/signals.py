@@ -14,10 +14,10 @@ _SECONDS_TO_CLEAN_UP = 3
 
 
 def exit_on_second_signal() -> None:
-    """Call it from the main thread, once.
+    """Start a thread that ends the process soon after a second signal. Call it once, from the main thread.
 
     A Python handler cannot do this: it does not run while the main thread is stuck in a driver. The
-    interpreter writes each signal to the wake-up socket at once, and a thread reads them there.
+    interpreter writes each signal to the wake-up socket at once, and the thread reads them there.
     """
     reading, writing = socket.socketpair()
     writing.setblocking(False)
@@ -28,7 +28,9 @@ def exit_on_second_signal() -> None:
 def _watch(signals: socket.socket) -> None:
     count = 0
     while count < 2:
-        count += signals.recv(1)[0] in (signal.SIGINT, signal.SIGTERM)
+        number = signals.recv(1)[0]
+        if number in (signal.SIGINT, signal.SIGTERM):
+            count += 1
     time.sleep(_SECONDS_TO_CLEAN_UP)
     say(
         "error: interrupted, and not cleaned up. If a commit was decided, its rows are published or "

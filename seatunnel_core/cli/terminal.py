@@ -1,4 +1,4 @@
-"""Messages and errors on standard error."""
+"""Prints the command's messages and errors on standard error."""
 
 from __future__ import annotations
 
@@ -12,13 +12,15 @@ import typer
 
 
 class _StderrHandler(logging.Handler):
-    """Looks stderr up each time, since a live progress display replaces it."""
+    """Prints log records. It looks stderr up each time, since a live progress display replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        say(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
 
 
 def say(message: str) -> None:
+    """Print a line on standard error, at once."""
     print(message, file=sys.stderr, flush=True)
 
 
@@ -27,7 +29,8 @@ def reporting() -> Iterator[None]:
     """Show the job's log, and end a failure with one message and exit code 1."""
     from seatunnel_core.api import SeaTunnelError
 
-    log, handler = logging.getLogger("seatunnel"), _StderrHandler()
+    log = logging.getLogger("seatunnel")
+    handler = _StderrHandler()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:

@@ -1,4 +1,4 @@
-"""What Spark and Flink need on the coordinator's host."""
+"""Finds and installs what Spark and Flink need on the coordinator's host."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _PYFLINK_PYTHONS = ("python3.12", "python3.11")  # it has wheels for no later on
 
 
 def launcher_python(engine: str) -> str:
-    """The interpreter that has the engine's own package."""
+    """Find the interpreter that has the engine's own package, to run the launcher with.
+
+    Raises SeaTunnelError, which says what to install, if that or Java is missing.
+    """
     home = os.environ.get("JAVA_HOME")
     if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
         where = "in JAVA_HOME" if home else "on the PATH"
@@ -36,12 +39,11 @@ def launcher_python(engine: str) -> str:
 
 
 def install_flink() -> Path:
-    """Into an environment of its own, since PyFlink pins an old pyarrow. Returns that environment."""
-    python = (
-        sys.executable if sys.version_info < (3, 13) else next(filter(shutil.which, _PYFLINK_PYTHONS), "")
-    )
-    if not python:
-        raise SeaTunnelError("PyFlink needs Python 3.11 or 3.12. Put one of them on the PATH.")
+    """Install PyFlink into an environment of its own, and return that folder.
+
+    It cannot share ours, since it pins an old pyarrow.
+    """
+    python = _python_for_pyflink()
     pip = [str(_FLINK_HOME / "bin" / "python"), "-m", "pip", "--disable-pip-version-check"]
     try:
         subprocess.run([python, "-m", "venv", _FLINK_HOME], check=True)
@@ -49,3 +51,11 @@ def install_flink() -> Path:
     except subprocess.CalledProcessError:
         raise SeaTunnelError(f"{PYFLINK} could not be installed. The lines above say why.") from None
     return _FLINK_HOME
+
+
+def _python_for_pyflink() -> str:
+    candidates = [sys.executable] if sys.version_info < (3, 13) else _PYFLINK_PYTHONS
+    for python in candidates:
+        if shutil.which(python):
+            return python
+    raise SeaTunnelError("PyFlink needs Python 3.11 or 3.12. Put one of them on the PATH.")

@@ -25,11 +25,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-_PATIENCE = 15
+_SECONDS_FOR_DUPLICATES = 15
 
 
 def run_task(python: str, task: str) -> str:
-    """On a worker. The job's own faults are replies: an exception would only be tried again."""
+    """Run one task on a worker, in a new process of `python`, and return its reply as JSON.
+
+    A fault of the job comes back as a reply, since the engine would only retry an exception. The reply is
+    `unfit` if that process could not do its work at all. It raises only if the process is killed.
+    """
     with tempfile.TemporaryFile() as errors:
         try:
             command = [python, "-P", "-m", "seatunnel_core.engines.worker"]
@@ -45,16 +49,16 @@ def run_task(python: str, task: str) -> str:
         process.communicate()
         if process.returncode < 0:
             raise RuntimeError(f"a subtask was killed by signal {-process.returncode}")
+        if process.returncode == 0:
+            return reply
         errors.seek(0)
-        last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return (
-            reply
-            if process.returncode == 0
-            else json.dumps({"unfit": f"{socket.gethostname()}: {last_words}"})
-        )
+        last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return json.dumps({"unfit": f"{socket.gethostname()}: {last_line}"})
 
 
 class Spark:
+    """Runs tasks on Spark, through one SparkContext. `python` is the interpreter on the workers."""
+
     def __init__(self, settings: dict[str, str], python: str) -> None:
         from pyspark import SparkConf, SparkContext
 
@@ -63,10 +67,11 @@ class Spark:
         self._python = python
 
     def run(self, tasks: list[str], on_reply: Callable[[str], None]) -> None:
+        """Run the tasks as one Spark job, and pass each reply to `on_reply`, perhaps more than once."""
         from pyspark import AccumulatorParam
 
         class Replies(AccumulatorParam):  # type: ignore[misc]
-            """`collect` waits for every task, and a failed one should end the job at once."""
+            """Gathers replies as tasks end. `collect` would hold back a failure until all have ended."""
 
             def zero(self, value: list[str]) -> list[str]:
                 return []
@@ -74,10 +79,12 @@ class Spark:
             def addInPlace(self, earlier: list[str], new: list[str]) -> list[str]:
                 return [*earlier, *new]
 
-        early, python = self._context.accumulator([], Replies()), self._python
+        early = self._context.accumulator([], Replies())
+        python = self._python  # `run_one` is pickled, so it must not refer to `self`
 
         def run_one(task: str) -> str:
-            early.add([reply := run_task(python, task)])
+            reply = run_task(python, task)
+            early.add([reply])
             return reply
 
         def pass_on() -> None:
@@ -87,7 +94,8 @@ class Spark:
                     on_reply(reply)
                     passed += 1
 
-        ended, watcher = threading.Event(), threading.Thread(target=pass_on, daemon=True)
+        ended = threading.Event()
+        watcher = threading.Thread(target=pass_on, daemon=True)
         watcher.start()
         try:
             replies = self._context.parallelize(tasks, len(tasks)).map(run_one).collect()
@@ -99,18 +107,22 @@ class Spark:
         self._wait_for_duplicates()
 
     def _wait_for_duplicates(self) -> None:
-        """One that lost must have ended before its staging is cleared away."""
-        tracker, deadline = self._context._jsc.sc().statusTracker(), time.monotonic() + _PATIENCE
-        while (
-            any(one.numRunningTasks() for one in tracker.getExecutorInfos()) and time.monotonic() < deadline
-        ):
+        """Wait for the spare copies of tasks to end, which they must before their staging is cleared."""
+        tracker = self._context._jsc.sc().statusTracker()
+        deadline = time.monotonic() + _SECONDS_FOR_DUPLICATES
+        while time.monotonic() < deadline:
+            if not any(executor.numRunningTasks() for executor in tracker.getExecutorInfos()):
+                return
             time.sleep(0.1)
 
     def close(self) -> None:
+        """Stop the SparkContext, and with it any running job."""
         self._context.stop()
 
 
 class Flink:
+    """Runs tasks on Flink. `python` is the interpreter on the workers."""
+
     def __init__(self, settings: dict[str, str], python: str) -> None:
         import pyflink
         from pyflink.common import Configuration
@@ -120,12 +132,17 @@ class Flink:
         self._submitting = threading.Lock()
         self._configuration = Configuration()
         jars = [jar.as_uri() for jar in Path(pyflink.__file__).parent.glob("opt/flink-python*.jar")]
-        ours = {"python.executable": sys.executable, "python.fn-execution.bundle.size": "1"}
-        ours |= {"pipeline.jars": ";".join(jars), "rest.retry.max-attempts": "3"}
-        for key, value in (ours | settings).items():
+        defaults = {
+            "python.executable": sys.executable,
+            "python.fn-execution.bundle.size": "1",
+            "pipeline.jars": ";".join(jars),
+            "rest.retry.max-attempts": "3",
+        }
+        for key, value in (defaults | settings).items():
             self._configuration.set_string(key, value)
 
     def run(self, tasks: list[str], on_reply: Callable[[str], None]) -> None:
+        """Run the tasks as one Flink job, and pass each reply to `on_reply` as it comes."""
         from pyflink.common import Types
         from pyflink.datastream import StreamExecutionEnvironment
         from pyflink.java_gateway import get_gateway
@@ -134,13 +151,14 @@ class Flink:
             # `get_execution_environment` would start a mini-cluster whatever the target.
             java = get_gateway().jvm.org.apache.flink.streaming.api.environment.StreamExecutionEnvironment
             environment = StreamExecutionEnvironment(java(self._configuration._j_configuration))
-            dealt = environment.from_collection(tasks, Types.STRING()).rebalance()
-            replies = dealt.map(partial(run_task, self._python), Types.STRING())
+            spread = environment.from_collection(tasks, Types.STRING()).rebalance()
+            replies = spread.map(partial(run_task, self._python), Types.STRING())
             self._results = replies.name("subtask").set_parallelism(len(tasks)).execute_and_collect()
         for reply in self._results:
             on_reply(reply)
 
     def close(self) -> None:
+        """Cancel the running job, if there is one."""
         with self._submitting:
             if self._results:
                 self._results.close()  # which cancels its job
@@ -150,13 +168,16 @@ def _cause(error: BaseException) -> str:
     """The line of a Java or Python stack trace that says what happened."""
     text = str(error)
     found = re.findall(r"Cannot run program .*", text) or re.findall(r"[\w.]*(?:Error|Exception): .*", text)
-    return str(found[-1] if found else text.partition("\n")[0] or type(error).__name__)[:1000]
+    line: str = found[-1] if found else text.partition("\n")[0]
+    return line[:1000] or type(error).__name__
 
 
 def main() -> None:
+    """Run each job that comes on standard input, and close the engine when that input ends."""
     output = open(os.dup(1), "w")  # noqa: SIM115
-    os.dup2(2, 1)  # the JVM inherits this
-    setup, jobs = json.loads(sys.stdin.readline()), queue.SimpleQueue[list[str]]()
+    os.dup2(2, 1)  # what the JVM prints must not land among the JSON lines
+    setup = json.loads(sys.stdin.readline())
+    jobs = queue.SimpleQueue[list[str]]()
     started = queue.SimpleQueue[Spark | Flink | None]()
 
     def send(**message: object) -> None:
@@ -166,7 +187,8 @@ def main() -> None:
     def serve() -> None:
         try:
             kind = Spark if setup["engine"] == "spark" else Flink
-            started.put(engine := kind(setup["settings"], setup["python"]))
+            engine = kind(setup["settings"], setup["python"])
+            started.put(engine)
             while True:
                 engine.run(jobs.get(), lambda reply: send(reply=json.loads(reply)))
                 send(done=True)

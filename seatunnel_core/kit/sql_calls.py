@@ -17,8 +17,9 @@ _DISGUISE = "\ufdd0"
 
 
 def parse_keeping_calls(text: str, dialect: Dialect, names: Collection[str]) -> list[exp.Expr]:
-    """The statements of `text`. A call of one of the upper-case `names` is an `exp.Anonymous` in them."""
-    parser, tokens = dialect.parser(), dialect.tokenize(text)
+    """Parse `text` into statements, in which each call of the upper-case `names` is an `exp.Anonymous`."""
+    parser = dialect.parser()
+    tokens = dialect.tokenize(text)
     for token, following in zip_longest(tokens, tokens[1:]):
         name = token.text.upper()
         has_arguments = following is not None and following.token_type == TokenType.L_PAREN

@@ -1,4 +1,4 @@
-"""The store for runs on several hosts."""
+"""The store of job state in PostgreSQL, for runs on several hosts."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _WHERE = 'WHERE job = %s AND "partition" = %s AND name = %s'
 
 
 class PostgresStore:
+    """A Store in one table of a PostgreSQL database, which the first write creates."""
+
     def __init__(self, url: str) -> None:
         self._url = url.removeprefix("jdbc:")
         if not re.match(r"postgres(ql)?://", self._url):
@@ -34,6 +36,10 @@ class PostgresStore:
 
     @contextmanager
     def transaction(self, job: str, partition: str, *, write: bool) -> Iterator[Texts]:
+        """Open a transaction on a new connection, as `Store.transaction` says.
+
+        Raises TransientError for a fault that may pass, and StateError for any other.
+        """
         try:
             import psycopg
         except ModuleNotFoundError:
@@ -45,9 +51,8 @@ class PostgresStore:
             connection = psycopg.connect(self._url, connect_timeout=30, prepare_threshold=None)
             with _deadline(connection.fileno()), connection:
                 # A reader sees one moment. A writer must see what the writer before it committed.
-                connection.execute(
-                    f"SET TRANSACTION ISOLATION LEVEL {'READ COMMITTED' if write else 'REPEATABLE READ'}"
-                )
+                isolation = "READ COMMITTED" if write else "REPEATABLE READ"
+                connection.execute(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
                 exists = connection.execute("SELECT 1 WHERE to_regclass(%s) IS NOT NULL", [_TABLE]).fetchone()
                 if write:
                     _begin_writing(connection, f"{job}/{partition}", create=not exists)
@@ -65,7 +70,10 @@ class PostgresStore:
 
 @contextmanager
 def _deadline(descriptor: int) -> Iterator[None]:
-    """Ends a wait on a silent connection. No transaction of the state is slow, or waits long for a lock."""
+    """Cut the connection if the block takes too long, which ends any wait on a silent server.
+
+    No transaction of the state is slow, or waits long for a lock.
+    """
     with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as link:
 
         def cut() -> None:
@@ -82,6 +90,7 @@ def _deadline(descriptor: int) -> Iterator[None]:
 
 
 def _begin_writing(connection: Any, key: str, *, create: bool) -> None:
+    """Wait for the turn to write the texts of `key`. With `create`, make the table first."""
     # The server ends a frozen client's transaction, and no commit is acknowledged before it is durable.
     connection.execute(
         "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL synchronous_commit = on"
@@ -94,6 +103,8 @@ def _begin_writing(connection: Any, key: str, *, create: bool) -> None:
 
 @dataclass(frozen=True)
 class _PostgresTexts:
+    """The Texts of one job and partition. `connection` is None for a reader if there is no table yet."""
+
     connection: Any
     key: tuple[str, str]
 

@@ -1,4 +1,4 @@
-"""The default store: one file."""
+"""The default store of job state, which is one SQLite file."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _WHERE = 'WHERE job = ? AND "partition" = ? AND name = ?'
 
 @dataclass(frozen=True)
 class SqliteStore:
+    """A Store in the SQLite file at `path`, which the first write creates."""
+
     path: Path
 
     def __str__(self) -> str:
@@ -24,6 +26,7 @@ class SqliteStore:
 
     @contextmanager
     def transaction(self, job: str, partition: str, *, write: bool) -> Iterator[Texts]:
+        """Open a transaction, as `Store.transaction` says. Raises StateError if the file cannot be used."""
         try:
             if write:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -33,7 +36,7 @@ class SqliteStore:
                 connection.execute("PRAGMA synchronous = EXTRA")
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 created = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'records'").fetchone()
-                if not created:
+                if not created:  # a reader gets an empty table that leaves no trace
                     connection.execute(_CREATE if write else _CREATE.replace("TABLE", "TEMP TABLE"))
                 yield _SqliteTexts(connection, (job, partition))
                 connection.execute("COMMIT")
@@ -46,6 +49,8 @@ class SqliteStore:
 
 @dataclass(frozen=True)
 class _SqliteTexts:
+    """The Texts of one job and partition, which are its `key`."""
+
     connection: sqlite3.Connection
     key: tuple[str, str]
 

@@ -1,4 +1,4 @@
-"""Where records are kept. A store gives atomic access to named texts, and knows nothing of their meaning."""
+"""What a store of job state must offer: atomic access to named texts, whose meaning it does not know."""
 
 from __future__ import annotations
 
@@ -13,12 +13,21 @@ class StateError(SeaTunnelError):
 
 
 class Texts(Protocol):
-    def get(self, name: str) -> str | None: ...
+    """The named texts of one job and partition, within a transaction."""
+
+    def get(self, name: str) -> str | None:
+        """The text that is stored under `name`, or None."""
 
     def put(self, name: str, text: str | None) -> None:
         """Store `text`, or with None remove what is there."""
 
 
 class Store(Protocol):
+    """Keeps the state of jobs. Its `str` names it in messages, with no credentials."""
+
     def transaction(self, job: str, partition: str, *, write: bool) -> AbstractContextManager[Texts]:
-        """All or nothing, and durable on return. Writers take turns. A reader creates nothing."""
+        """Open a transaction on the texts of one job and partition.
+
+        Its writes are all or nothing, and durable when the block ends. Writers take turns. Without `write`,
+        it creates nothing, not even the store.
+        """

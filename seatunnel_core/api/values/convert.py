@@ -18,27 +18,37 @@ from seatunnel_core.api.values.text import parse_text, render_text
 from seatunnel_core.api.values.types import is_number, type_name
 
 RowsT = TypeVar("RowsT", bound=Sequence[Any])
-_REFUSALS = (ValueError, ArithmeticError, RecursionError, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+_CONVERSION_ERRORS = (
+    ValueError,
+    ArithmeticError,
+    RecursionError,
+    pa.ArrowNotImplementedError,
+    pa.ArrowTypeError,
+)
 
 
 def convert(array: pa.Array, column: Column) -> pa.Array:
-    """`array` as the column's type. Raises BadValueError for the first value that would change."""
-    return _locating(array, column, _convert)
+    """Convert `array` to the column's type. Raises BadValueError for the first value that would change."""
+    return _convert_or_blame(array, column, _convert)
 
 
 def from_json_values(values: Sequence[Any], column: Column) -> pa.Array:
-    """Parsed JSON or job-file values as the column's type, by SeaTunnel's JSON rules.
+    """Convert values from parsed JSON or a job file to the column's type, by SeaTunnel's JSON rules.
 
     A row may be an object or a list, and bytes are base64. Raises BadValueError as `convert` does.
     """
-    return _locating(values, column, _from_json)
+    return _convert_or_blame(values, column, _from_json)
 
 
 def first_failure(
     rows: RowsT, attempt: Callable[[RowsT], object], errors: tuple[type[Exception], ...]
 ) -> int:
-    """The index of the first row on which `attempt` fails, found by halving. It must fail on the whole."""
-    low, high = 0, len(rows)
+    """Find the index of the first row on which `attempt` raises one of `errors`, by halving.
+
+    `attempt` must fail on the rows as a whole.
+    """
+    low = 0
+    high = len(rows)
     while high - low > 1:
         middle = (low + high) // 2
         try:
@@ -49,16 +59,20 @@ def first_failure(
     return low
 
 
-def _locating(rows: RowsT, column: Column, change: Callable[[RowsT, pa.DataType], pa.Array]) -> pa.Array:
+def _convert_or_blame(
+    rows: RowsT, column: Column, change: Callable[[RowsT, pa.DataType], pa.Array]
+) -> pa.Array:
+    """Convert the rows with `change`, and if that fails, raise BadValueError for the first at fault."""
     try:
         return change(rows, column.type)
-    except _REFUSALS:
-        index = first_failure(rows, lambda part: change(part, column.type), _REFUSALS)
+    except _CONVERSION_ERRORS:
+        index = first_failure(rows, lambda part: change(part, column.type), _CONVERSION_ERRORS)
     reason = f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged"
     raise BadValueError(f"{reason}. Correct it, or give the column another type.", index, column.name)
 
 
 def _convert(array: pa.Array, target: pa.DataType) -> pa.Array:
+    """Convert an array. Raises one of _CONVERSION_ERRORS if any value would change."""
     source = array.type
     if source == target:
         return array
@@ -77,7 +91,7 @@ def _convert(array: pa.Array, target: pa.DataType) -> pa.Array:
     if pa.types.is_string(target):
         return render_text(array)
     if pa.float16() in (source, target) and is_number(source) and is_number(target):
-        return _convert_halves(array, target)
+        return _convert_float16(array, target)
     if pa.types.is_interval(source) and pa.types.is_duration(target):
         return _convert(_as_duration(array), target)
     if pa.types.is_decimal(source) and pa.types.is_decimal(target) and source.scale == target.scale:
@@ -86,20 +100,19 @@ def _convert(array: pa.Array, target: pa.DataType) -> pa.Array:
         # Through text, 0.1 stays 0.1 between float, double and decimal.
         converted = parse_text(render_text(array), target)
         back = parse_text(render_text(converted), source)
-    elif pa.types.is_temporal(source) == pa.types.is_temporal(target) and _has_zone(source) == _has_zone(
-        target
-    ):
+    elif _agree_about_time(source, target):
         converted = array.cast(target)
         back = converted.cast(source)
     else:
         raise ValueError("a unit or a time zone would be invented")
-    if not pc.all(pc.or_(pc.equal(back, array), pc.not_equal(array, array))).as_py():
+    is_nan = pc.not_equal(array, array)
+    if not pc.all(pc.or_(pc.equal(back, array), is_nan)).as_py():
         raise ValueError("changed")
     return converted
 
 
-def _convert_halves(array: pa.Array, target: pa.DataType) -> pa.Array:
-    """To or from float16, which Arrow can only cast. A wider float gets its exact value."""
+def _convert_float16(array: pa.Array, target: pa.DataType) -> pa.Array:
+    """Convert to or from float16, which Arrow can only cast. A wider float gets its exact value."""
     doubles = array.cast(pa.float64()) if pa.types.is_floating(array.type) else _convert(array, pa.float64())
     if not pa.types.is_floating(target):
         return _convert(doubles, target)
@@ -110,13 +123,14 @@ def _convert_halves(array: pa.Array, target: pa.DataType) -> pa.Array:
 
 
 def _as_duration(intervals: pa.Array) -> pa.Array:
-    packed = intervals.view(pa.binary(16))
+    packed = intervals.view(pa.binary(16))  # months and days in 8 bytes, and then nanoseconds in 8
     if pc.not_equal(pc.binary_slice(packed, 0, 8).view(pa.int64()), 0).true_count:
         raise ValueError("months and days have no fixed length")
     return pc.binary_slice(packed, 8, 16).view(pa.duration("ns"))
 
 
 def _convert_members(array: pa.Array, target: pa.DataType) -> pa.Array:
+    """Convert a struct, a list or a map. A struct's fields go by name, and a missing one is NULL."""
     if pa.types.is_struct(target) and pa.types.is_struct(array.type):
         members = dict(zip((field.name for field in array.type), array.flatten(), strict=True))
         children = [_convert(members.pop(f.name, pa.nulls(len(array))), f.type) for f in target]
@@ -126,7 +140,9 @@ def _convert_members(array: pa.Array, target: pa.DataType) -> pa.Array:
     if pa.types.is_struct(target) or pa.types.is_map(target) != pa.types.is_map(array.type):
         raise ValueError("another shape")
     entries = as_lists(array)
-    return _lists(pc.list_value_length(entries), _convert(entries.flatten(), _member_type(target)), target)
+    return _make_lists(
+        pc.list_value_length(entries), _convert(entries.flatten(), _member_type(target)), target
+    )
 
 
 def _from_json(values: Sequence[Any], target: pa.DataType) -> pa.Array:
@@ -137,12 +153,15 @@ def _from_json(values: Sequence[Any], target: pa.DataType) -> pa.Array:
         return _convert(pa.array([v if v is None else _json_text(v) for v in values], pa.string()), target)
     shaped = [value if value is None else _members(value, target) for value in values]
     if pa.types.is_struct(target):
-        children = [_from_json([row and row[n] for row in shaped], f.type) for n, f in enumerate(target)]
+        children = [
+            _from_json([None if row is None else row[index] for row in shaped], field.type)
+            for index, field in enumerate(target)
+        ]
         mask = pa.array([row is None for row in shaped], pa.bool_())
         return pa.StructArray.from_arrays(children, fields=list(target), mask=mask)
     lengths = pa.array([items if items is None else len(items) for items in shaped], pa.int32())
-    flat = list(itertools.chain.from_iterable(filter(None, shaped)))
-    return _lists(lengths, _from_json(flat, _member_type(target)), target)
+    flat = list(itertools.chain.from_iterable(items for items in shaped if items))
+    return _make_lists(lengths, _from_json(flat, _member_type(target)), target)
 
 
 def _members(value: Any, target: pa.DataType) -> Sequence[Any]:
@@ -154,24 +173,27 @@ def _members(value: Any, target: pa.DataType) -> Sequence[Any]:
     if isinstance(value, Mapping) and pa.types.is_struct(target):
         return [value.get(field.name) for field in target]
     if isinstance(value, list | tuple) and pa.types.is_struct(target) and len(value) <= target.num_fields:
-        return [*value, *[None] * (target.num_fields - len(value))]
+        padding = [None] * (target.num_fields - len(value))
+        return [*value, *padding]
     if isinstance(value, list) and pa.types.is_list(target):
         return value
     raise ValueError("another shape")
 
 
 def _json_text(value: Any, nested: bool = False) -> str:
+    """A value as JSON text, with a Decimal's every digit. A string gets quotes only if it is `nested`."""
     if isinstance(value, Decimal) or (isinstance(value, str) and not nested):
         return str(value)
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{_json_text(k, True)}:{_json_text(v, True)}" for k, v in value.items()) + "}"
+        members = (f"{_json_text(k, nested=True)}:{_json_text(v, nested=True)}" for k, v in value.items())
+        return "{" + ",".join(members) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(_json_text(item, True) for item in value) + "]"
+        return "[" + ",".join(_json_text(item, nested=True) for item in value) + "]"
     return json.dumps(value, ensure_ascii=False)
 
 
 def as_lists(array: pa.Array) -> pa.ListArray:
-    """Any kind of list as a plain one, and a map as a list of (key, value) rows."""
+    """View any kind of list as a plain one, and a map as a list of (key, value) rows."""
     if pa.types.is_map(array.type):
         return array.view(pa.list_(_member_type(array.type)))
     if not pa.types.is_nested(array.type) or pa.types.is_struct(array.type):
@@ -185,7 +207,8 @@ def _member_type(container: pa.DataType) -> pa.DataType:
     return container.value_type
 
 
-def _lists(lengths: pa.Array, members: pa.Array, target: pa.DataType) -> pa.Array:
+def _make_lists(lengths: pa.Array, members: pa.Array, target: pa.DataType) -> pa.Array:
+    """Cut `members` into lists or maps of these lengths. A NULL length gives NULL."""
     offsets = pc.cumulative_sum(pa.concat_arrays([pa.array([0], pa.int32()), lengths.fill_null(0)]))
     lists = pa.ListArray.from_arrays(offsets, members, mask=lengths.is_null())
     if not pa.types.is_map(target):
@@ -196,8 +219,14 @@ def _lists(lengths: pa.Array, members: pa.Array, target: pa.DataType) -> pa.Arra
 
 
 def regroup(lists: pa.ListArray, members: pa.Array) -> pa.ListArray:
-    """Lists shaped like `lists`, with `members` in the place of its flattened items."""
-    return _lists(pc.list_value_length(lists), members, pa.list_(members.type))
+    """Make lists of the same lengths as `lists`, with `members` instead of its flattened items."""
+    return _make_lists(pc.list_value_length(lists), members, pa.list_(members.type))
+
+
+def _agree_about_time(source: pa.DataType, target: pa.DataType) -> bool:
+    """Whether both types are temporal or neither is, and both have a time zone or neither has."""
+    both_or_neither = pa.types.is_temporal(source) == pa.types.is_temporal(target)
+    return bool(both_or_neither and _has_zone(source) == _has_zone(target))
 
 
 def _has_zone(data_type: pa.DataType) -> bool:

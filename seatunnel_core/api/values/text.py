@@ -1,7 +1,7 @@
-"""Single values to text and back, a column at a time, with nothing lost either way.
+"""Turns scalar values into text and back, a column at a time, with nothing lost either way.
 
-Arrow's own casts wrap long decimals around, read `0xFFFFFFFF` as -1 and overflow to infinity.
-The guards here are for those.
+Arrow's own casts wrap long decimals around, read `0xFFFFFFFF` as -1 and overflow to infinity. The guards here
+are for those.
 """
 
 from __future__ import annotations
@@ -13,11 +13,12 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api.values.time_text import far_moments, render_durations
+from seatunnel_core.api.values.time_text import render_durations, render_out_of_range
 
+# Other spellings, each as a pattern and its replacement in the form that Arrow reads.
 _DATE = (r"^(\d{4})[/.年]?(\d\d)[/.月]?(\d\d)日?", r"\1-\2-\3")
 _TIME = (r"^(\d{4}-\d\d-\d\d) ?(\d\d)时?(\d\d)分?(\d\d)秒?$", r"\1 \2:\3:\4")
-_IDLE_ZEROS = (r"(\.\d{6})0+($|[Z+-])", r"\1\2")
+_TRAILING_ZEROS = (r"(\.\d{6})0+($|[Z+-])", r"\1\2")
 
 
 def parse_text(text: pa.StringArray, target: pa.DataType) -> pa.Array:
@@ -33,7 +34,7 @@ def parse_text(text: pa.StringArray, target: pa.DataType) -> pa.Array:
 
 
 def render_text(array: pa.Array) -> pa.StringArray:
-    """Each value as text that says all of it. Fractions of a second show only where they are not zero."""
+    """Render each value as text that keeps all of it. A fraction of a second shows only if it is not zero."""
     if getattr(array.type, "extension_name", None) == "arrow.uuid":
         return render_uuids(array)
     if pa.types.is_dictionary(array.type):
@@ -44,29 +45,31 @@ def render_text(array: pa.Array) -> pa.StringArray:
         return _plain_decimals(array)
     if pa.types.is_timestamp(array.type) and array.type.tz:
         text = render_text(array.cast(pa.timestamp(array.type.unit)))
-        return concat(text, pc.if_else(pc.ends_with(text, "y"), "", "Z") if holds_any(text, b"y") else "Z")
+        if holds_any(text, b"y"):  # "infinity" has no zone
+            return concat(text, pc.if_else(pc.ends_with(text, "y"), "", "Z"))
+        return concat(text, "Z")
     text = array.cast(pa.string())
     if pa.types.is_floating(array.type):
         text = pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0")
-        if holds_any(text, b"n"):
+        if holds_any(text, b"n"):  # "inf" or "nan"
             text = pc.replace_substring(pc.replace_substring(text, "inf", "Infinity"), "nan", "NaN")
     elif (pa.types.is_timestamp(array.type) or pa.types.is_time(array.type)) and array.type.unit != "s":
         text = pc.utf8_rtrim(pc.utf8_rtrim(text, "0"), ".")
-    if pa.types.is_temporal(array.type) and holds_any(text, b"<"):
+    if pa.types.is_temporal(array.type) and holds_any(text, b"<"):  # "<value out of range: N>"
         far = pc.starts_with(text, "<").fill_null(False)
-        text = pc.replace_with_mask(text, far, far_moments(array.filter(far)))
+        text = pc.replace_with_mask(text, far, render_out_of_range(array.filter(far)))
     return text
 
 
 def render_uuids(array: pa.Array) -> pa.StringArray:
-    """Values of 16 bytes, as `9b2e6c1a-7f43-4c8e-9d21-0a5b3c7e8f10`."""
+    """Render values of 16 bytes as UUIDs, such as `9b2e6c1a-7f43-4c8e-9d21-0a5b3c7e8f10`."""
     array = getattr(array, "storage", array)
     if array.null_count == len(array):
         return pa.nulls(len(array), pa.string())
     digits = binascii.hexlify(array.buffers()[1].slice(16 * array.offset, 16 * len(array)))
     text = pa.Array.from_buffers(pa.binary(32), len(array), [None, pa.py_buffer(digits)]).cast(pa.string())
-    for place in (20, 16, 12, 8):
-        text = pc.binary_replace_slice(text, place, place, "-")
+    for index in (20, 16, 12, 8):
+        text = pc.binary_replace_slice(text, index, index, "-")
     return pc.if_else(array.is_valid(), text, None)
 
 
@@ -82,7 +85,7 @@ def holds_any(text: pa.StringArray, characters: bytes) -> bool:
 
 
 def text_bytes(text: pa.StringArray) -> pa.Buffer:
-    """The values of a column, end to end, without a copy."""
+    """The bytes of all a column's values, end to end, without a copy."""
     _, offsets, data = text.buffers()
     if data is None or not len(text):
         return pa.py_buffer(b"")
@@ -101,9 +104,9 @@ def _parser(
     if pa.types.is_decimal(target):
         return _parse_decimals, []
     if pa.types.is_time(target):
-        return _parse_times, [_IDLE_ZEROS]
+        return _parse_times, [_TRAILING_ZEROS]
     if pa.types.is_temporal(target):
-        return pc.cast, [_DATE, _TIME, _IDLE_ZEROS]
+        return pc.cast, [_DATE, _TIME, _TRAILING_ZEROS]
     if pa.types.is_null(target):
         return _parse_nulls, []
     return pc.cast, []
@@ -117,6 +120,7 @@ def _parse_integers(text: pa.Array, target: pa.DataType) -> pa.Array:
 
 def _parse_floats(text: pa.Array, target: pa.DataType) -> pa.Array:
     numbers = text.cast(target)
+    # Infinity or zero is wrong if the text had a digit other than 0 before any exponent.
     out_of_range = pc.or_(pc.is_inf(numbers), pc.equal(numbers, 0))
     if pc.any(pc.match_substring_regex(text.filter(out_of_range), r"^[^eE]*[1-9]")).as_py():
         raise ValueError("out of range")
@@ -126,7 +130,9 @@ def _parse_floats(text: pa.Array, target: pa.DataType) -> pa.Array:
 def _parse_decimals(text: pa.Array, target: pa.DataType) -> pa.Array:
     digits = (pc.max(pc.binary_length(text)).as_py() or 0) + target.scale
     if digits <= 76 and not holds_any(text, b"eE"):
-        return (text if digits <= 38 else text.cast(pa.decimal256(76, target.scale))).cast(target)
+        if digits > 38:  # a direct cast could wrap around
+            return text.cast(pa.decimal256(76, target.scale)).cast(target)
+        return text.cast(target)
     exact = decimal.Context(target.precision, traps=[decimal.Inexact, decimal.InvalidOperation])
     unit = decimal.Decimal(1).scaleb(-target.scale)
     try:
@@ -147,7 +153,7 @@ def _parse_nulls(text: pa.Array, target: pa.DataType) -> pa.Array:
 
 
 def _plain_decimals(array: pa.Array) -> pa.StringArray:
-    """Arrow writes small decimals with an exponent (0E-10), so the point is placed here."""
+    """Render decimals with no exponent. Arrow would write a small one as 0E-10."""
     scale = array.type.scale
     whole = pa.decimal128(38, 0) if pa.types.is_decimal128(array.type) else pa.decimal256(76, 0)
     signed = array.view(whole).cast(pa.string())

@@ -1,4 +1,4 @@
-"""Dates, times and lengths of time as ISO 8601, whatever their size.
+"""Renders dates, times and lengths of time as ISO 8601, whatever their size.
 
 Arrow's own cast gives `<value out of range: N>` past the year 32767, and a bare number for a duration.
 """
@@ -16,14 +16,17 @@ _DAYS_IN_400_YEARS = 146_097
 _EPOCH = dt.date(1970, 1, 1)
 
 
-def far_moments(array: pa.Array) -> pa.StringArray:
-    """The text of dates, times or timestamps that Arrow cannot spell. They are few, and often alike."""
+def render_out_of_range(array: pa.Array) -> pa.StringArray:
+    """Render the dates, times or timestamps that Arrow cannot.
+
+    Python renders each distinct value, since such values are few and often alike.
+    """
     ticks = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64()).dictionary_encode()
-    texts = [_far_moment(value, array.type) for value in ticks.dictionary.to_pylist()]
+    texts = [_render_one(value, array.type) for value in ticks.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(ticks.indices)
 
 
-def _far_moment(ticks: int, kind: pa.DataType) -> str:
+def _render_one(ticks: int, kind: pa.DataType) -> str:
     sign = "-" if ticks < 0 else ""
     if pa.types.is_time(kind):
         return sign + _clock(abs(ticks), kind.unit)
@@ -48,16 +51,21 @@ def _clock(ticks: int, unit: str) -> str:
 
 
 def render_durations(array: pa.Array) -> pa.StringArray:
-    """A duration as `PT30H`, or an interval as `P1Y2M3DT4.5S`. Each part has its own sign, as in Java."""
+    """Render a duration as `PT30H`, or an interval as `P1Y2M3DT4.5S`.
+
+    Each part has its own sign, as in Java.
+    """
     if pa.types.is_duration(array.type):
         return render_periods(pa.scalar(0), pa.scalar(0), array.view(pa.int64()), array.type.unit)
     packed = array.view(pa.binary(16))
-    months, days = (pc.binary_slice(packed, at, at + 4).view(pa.int32()) for at in (0, 4))
-    return render_periods(months, days, pc.binary_slice(packed, 8, 16).view(pa.int64()), "ns")
+    months = pc.binary_slice(packed, 0, 4).view(pa.int32())
+    days = pc.binary_slice(packed, 4, 8).view(pa.int32())
+    nanoseconds = pc.binary_slice(packed, 8, 16).view(pa.int64())
+    return render_periods(months, days, nanoseconds, "ns")
 
 
 def render_periods(months: pa.Array, days: pa.Array, ticks: pa.Array, unit: str) -> pa.StringArray:
-    """As `render_durations`, from the parts of an interval. `ticks` are the time, in `unit`."""
+    """Render intervals as `render_durations` does, from their parts. `ticks` are the time, in `unit`."""
     second = 10 ** _DIGITS[unit]
     years, months = _divide(months, 12)
     hours, rest = _divide(ticks, 3600 * second)
@@ -78,12 +86,13 @@ def render_periods(months: pa.Array, days: pa.Array, ticks: pa.Array, unit: str)
 
 
 def _divide(numbers: pa.Array, divisor: int) -> tuple[pa.Array, pa.Array]:
-    """Toward zero."""
+    """The quotients, rounded toward zero, and the remainders."""
     quotient = pc.divide(numbers, divisor)
     return quotient, pc.subtract(numbers, pc.multiply(quotient, divisor))
 
 
 def _part(numbers: pa.Array, letter: str) -> pa.StringArray:
+    """Each number followed by `letter`, or an empty text where it is zero."""
     return pc.if_else(pc.equal(numbers, 0), "", _join(numbers.cast(pa.string()), letter))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Mapping
 
 import pyarrow as pa
@@ -32,6 +33,7 @@ VECTORS = {
     "sparse_float_vector": pa.map_(pa.int32(), pa.float32()),
 }
 _ALIASES = {"byte": "tinyint", "short": "smallint", "long": "bigint"}
+# These are not accepted. They only lead to the right suggestion.
 _SQL_HABITS = {"varchar": "string", "text": "string", "integer": "int", "datetime": "timestamp"}
 _TOKEN = re.compile(r'"[^"]*"|[<>(){}]|[^\s<>(){},=:"]+')
 _MAX_NESTING = 32
@@ -44,13 +46,13 @@ def parse_type(spec: object) -> pa.DataType:
     """
     if isinstance(spec, Mapping):
         return pa.struct([(name, parse_type(member)) for name, member in spec.items()])
-    tokens = _TOKEN.findall(str(spec))[::-1]
+    tokens = deque(_TOKEN.findall(str(spec)))
     try:
         data_type = _read_type(tokens, depth=0)
     except IndexError:
         raise ValueError(f"the type {spec!r} is incomplete") from None
     if tokens:
-        raise ValueError(f"unexpected {tokens[-1]!r} in the type {spec!r}")
+        raise ValueError(f"unexpected {tokens[0]!r} in the type {spec!r}")
     return data_type
 
 
@@ -68,6 +70,7 @@ def type_name(data_type: pa.DataType) -> str:
 
 
 def is_number(kind: pa.DataType) -> bool:
+    """Whether a type is an integer, a float or a decimal."""
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
@@ -80,33 +83,35 @@ def scalars_of(kind: pa.DataType) -> list[pa.DataType]:
 
 
 def decimal_type(precision: int, scale: int) -> pa.DataType:
+    """The narrower of Arrow's two decimal types that has this precision. Raises ValueError if neither has."""
     if not 1 <= precision <= 76 or not 0 <= scale <= precision:
         raise ValueError("a decimal needs a precision from 1 to 76, and a scale no larger than that")
-    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+    return pa.decimal128(precision, scale) if precision <= 38 else pa.decimal256(precision, scale)
 
 
-def _read_type(tokens: list[str], depth: int) -> pa.DataType:
+def _read_type(tokens: deque[str], depth: int) -> pa.DataType:
+    """Take the tokens of one type from the front of `tokens`. Raises IndexError if they run out."""
     if depth > _MAX_NESTING:
         raise ValueError(f"the type nests more than {_MAX_NESTING} levels deep")
-    token = tokens.pop()
+    token = tokens.popleft()
     word = _ALIASES.get(token.lower(), token.lower())
     if token.startswith('"'):
         return parse_type(token[1:-1])
     if word == "{":
         fields = []
-        while (name := tokens.pop()) != "}":
+        while (name := tokens.popleft()) != "}":
             fields.append((name.strip('"'), _read_type(tokens, depth + 1)))
         return pa.struct(fields)
     if word == "decimal":
-        match tokens[:-5:-1]:
+        match [tokens.popleft() for _ in range(min(4, len(tokens)))]:
             case ["(", precision, scale, ")"] if precision.isdigit() and scale.isdigit():
-                del tokens[-4:]
                 return decimal_type(int(precision), int(scale))
         raise ValueError('a decimal needs a precision and a scale, in quotes: "decimal(10, 2)"')
     if word in ("array", "map"):
-        opening = tokens.pop()
+        opening = tokens.popleft()
         members = [_read_type(tokens, depth + 1) for _ in range(1 if word == "array" else 2)]
-        if opening + tokens.pop() != "<>":
+        closing = tokens.popleft()
+        if (opening, closing) != ("<", ">"):
             raise ValueError('write "array<int>" or "map<string, int>", in quotes')
         return pa.list_(*members) if word == "array" else pa.map_(*members)
     if word in VECTORS:
