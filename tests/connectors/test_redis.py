@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from seatunnel_core import api
+from seatunnel_core.kit import ColumnChange
 from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.runtime.coordinator.positions import measure_lag
 from seatunnel_core.service import open_ledger
@@ -137,6 +138,33 @@ def test_changes_and_expiry(project, redis, options, command, expected):
     assert redis.cli(*command.split()) == expected
     [key] = redis.cli("KEYS", "*")
     assert 0 < redis.cli("TTL", key) <= 500
+
+
+@pytest.mark.parametrize(
+    ("kind", "command", "expected", "is_followed"),
+    [
+        ("string", "MGET 1", ['{"id":1}'], True),
+        ("hash", "HGETALL 1", ["id", "1", "v", "a"], False),
+    ],
+)
+def test_a_dropped_column_is_declared_only_where_it_goes(
+    project, redis, monkeypatch, kind, command, expected, is_followed
+):
+    from seatunnel_connectors.redis.sink import RedisSink, RedisSinkOptions
+
+    wide = api.Table(api.TableId("t"), (api.Column("id", pa.int64()), api.Column("v", pa.string())))
+    narrow = wide.select(["id"])
+    elements = [
+        api.Batch(wide, pa.record_batch([[1], ["a"]], wide.arrow_schema)),
+        api.SchemaChange(narrow),
+        api.Batch(narrow, pa.record_batch([[1]], narrow.arrow_schema)),
+    ]
+    monkeypatch.setattr(probes.Scripted, "get_tables", lambda self: [wide])
+    monkeypatch.setattr(probes.Scripted, "elements", elements)
+    project.run("Scripted {}", block(redis, f"data_type = {kind}, key = id"))
+    assert redis.cli(*command.split()) == expected
+    sink = RedisSink(RedisSinkOptions(host=redis.host, data_type=kind, key="id"), None)
+    assert (ColumnChange.DROP in sink.get_capabilities().column_changes) == is_followed
 
 
 def test_a_delete_with_only_its_key_removes_a_key_but_finds_no_member(project, redis, monkeypatch):
