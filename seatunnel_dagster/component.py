@@ -12,8 +12,7 @@ from dagster.components.utils.defs_state import DefsStateConfig, DefsStateConfig
 from pydantic import Field, PrivateAttr
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.building.planner import legal_name
-from seatunnel_core.plan.settings import FIRST_PARTITION
+from seatunnel_core.service import FIRST_PARTITION, legal_name
 from seatunnel_dagster.assets import discovery
 from seatunnel_dagster.assets.catalog import Catalog
 from seatunnel_dagster.assets.job import LoadedJob

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import ConfigError
-from seatunnel_core.plan.building.planner import legal_name
+from seatunnel_core.service import legal_name
 from seatunnel_dagster.assets.catalog import Catalog, dagster_name
 from seatunnel_dagster.assets.job import JobSource, LoadedJob
 from seatunnel_dagster.assets.launchpad import config_schema

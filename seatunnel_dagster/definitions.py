@@ -10,8 +10,7 @@ from pathlib import Path
 import dagster as dg
 
 from seatunnel_core.api import ConfigError, SeaTunnelError
-from seatunnel_core.api.errors import Location
-from seatunnel_core.config.job import is_job_file
+from seatunnel_core.service import Location, is_job_file
 from seatunnel_dagster.assets.broken import broken_definitions
 from seatunnel_dagster.assets.catalog import Catalog
 from seatunnel_dagster.assets.gc_pause import collection_paused

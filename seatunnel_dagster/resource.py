@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.settings import Settings
+from seatunnel_core.service import Settings
 from seatunnel_dagster.assets.job import Environment
 from seatunnel_dagster.execution.materialize import Event, Result, materialize
 

@@ -8,7 +8,7 @@ import probes
 import pytest
 from hypothesis import HealthCheck, settings
 
-from seatunnel_core.runtime.coordinator.epoch import JobRun
+from seatunnel_core.runtime.coordinator.epoch import Epoch
 from seatunnel_core.testing.workspace import Bench
 from tests.support.forks import run_module
 from tests.support.project import Project, wait_until
@@ -78,7 +78,7 @@ def received(monkeypatch):
 @pytest.fixture
 def wait_for_epochs(monkeypatch):
     """Waits until a stream in this process has closed that many more epochs, idle ones included."""
-    closed, commit = [], JobRun.commit
+    closed, commit = [], Epoch.commit
 
     def counted(run):
         closed.append(commit(run))
@@ -88,7 +88,7 @@ def wait_for_epochs(monkeypatch):
         wanted = len(closed) + count
         wait_until(lambda: len(closed) >= wanted)
 
-    monkeypatch.setattr(JobRun, "commit", counted)
+    monkeypatch.setattr(Epoch, "commit", counted)
     return wait
 
 

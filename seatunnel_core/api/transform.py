@@ -118,6 +118,8 @@ class BlockingOperator(ABC):
 
     reason: str
     """What needs the whole input, in a word or two."""
+    option: str | None = None
+    """The transform's option that asks for it, for errors to point at."""
 
     @abstractmethod
     def get_outputs(self, inputs: Sequence[BlockingInput]) -> Sequence[BlockingOutput]:

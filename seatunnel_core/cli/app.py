@@ -12,7 +12,7 @@ import typer
 from seatunnel_core.cli.terminal import reporting, say
 
 if TYPE_CHECKING:
-    from seatunnel_core.plan.plan import Plan
+    from seatunnel_core.service import Plan
 
 app = typer.Typer(
     help="Run SeaTunnel job files: source, transform, sink.",
@@ -100,7 +100,7 @@ def check(
     """Validate a job and print its plan. Never writes."""
     with reporting():
         from seatunnel_core.cli.check import check_command
-        from seatunnel_core.plan.settings import FIRST_PARTITION
+        from seatunnel_core.service import FIRST_PARTITION
 
         plan = _plan(config, variable, name, partition or FIRST_PARTITION, engine=engine, master=master)
         check_command(plan, connect=connect)
@@ -211,8 +211,7 @@ def _plan(
     engine: EngineName | None = None,
     master: str | None = None,
 ) -> Plan:
-    from seatunnel_core.plan.building.planner import plan_job
-    from seatunnel_core.plan.settings import Settings
+    from seatunnel_core.service import Settings, plan_job
 
     settings = Settings(partition, full_refresh, engine and engine.value, master)
     plan = plan_job(config, _variables(assignments), name, settings)

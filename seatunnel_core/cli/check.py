@@ -6,19 +6,22 @@ from typing import Any
 
 from seatunnel_core.api import Batch, Sink, Source, Transform
 from seatunnel_core.cli.terminal import say
-from seatunnel_core.plan.lineage import feeding_columns
-from seatunnel_core.plan.plan import Plan, datasets_of
-from seatunnel_core.plan.rules.engines import master_of
-from seatunnel_core.plan.step import Step
-from seatunnel_core.plan.tables import describe_columns
-from seatunnel_core.runs.direct_read import sample_rows
+from seatunnel_core.service import (
+    Plan,
+    Step,
+    datasets_of,
+    describe_columns,
+    feeding_columns,
+    master_of,
+    sample_rows,
+)
 
 _SAMPLE_ROWS = 5
 _CELL_WIDTH = 40
 
 
 def check_command(plan: Plan, *, connect: bool) -> None:
-    for warning in (*plan.warnings, *plan.run_warnings):
+    for warning in (*plan.warnings, *plan.run.request_warnings):
         say(f"warning: {warning}")
     if connect:
         plan.resolve_tables(connect=True)

@@ -11,10 +11,15 @@ from contextlib import contextmanager
 from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.cli.signals import exit_on_second_signal
 from seatunnel_core.cli.terminal import say
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runs.receivers import receive, receivers_of
-from seatunnel_core.runtime.progress import Progress, log_progress
-from seatunnel_core.service import run_to_end, stop_on_signals
+from seatunnel_core.service import (
+    Plan,
+    Progress,
+    log_progress,
+    receive,
+    receivers_of,
+    run_to_end,
+    stop_on_signals,
+)
 
 
 def run_command(plan: Plan) -> None:

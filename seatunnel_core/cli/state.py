@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.coordinator.lease import RunIdentity, describe, is_live
-from seatunnel_core.runtime.coordinator.positions import (
+from seatunnel_core.service import (
+    Checkpoint,
+    Plan,
+    RunIdentity,
+    describe_holder,
     describe_positions,
+    is_live,
     obstacle_to_rereading,
+    open_ledger,
+    open_session,
     select_positions,
 )
-from seatunnel_core.service import open_ledger, open_session
-from seatunnel_core.state.records import Checkpoint
 
 
 def show_state(plan: Plan) -> None:
@@ -24,7 +27,7 @@ def show_state(plan: Plan) -> None:
     if holder is None:
         print("  lease: free")
     else:
-        print(f"  lease: {'held' if is_live(state.lease) else 'left behind'} by {describe(holder)}")
+        print(f"  lease: {'held' if is_live(state.lease) else 'left behind'} by {describe_holder(holder)}")
     print(f"  last committed epoch: {state.checkpoint.epoch or 'none'}")
     _show_positions(plan, select_positions(plan, state.checkpoint))
     if decision := state.decision:

@@ -20,8 +20,9 @@ from seatunnel_core.engines import worker
 from seatunnel_core.engines.installation import launcher_python
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.engines import engine_settings, master_of
-from seatunnel_core.runtime.context import Work, log
-from seatunnel_core.runtime.distributed.worker_spec import assign, give_orders, release
+from seatunnel_core.runtime.context import EpochContext
+from seatunnel_core.runtime.distributed.worker_spec import assign, build_worker_spec, release
+from seatunnel_core.runtime.log import log
 from seatunnel_core.runtime.subtask.loop import Subtask
 from seatunnel_core.runtime.threads import WATCH_INTERVAL
 
@@ -39,18 +40,18 @@ class Cluster:
         self._setup = {"engine": plan.engine, "settings": engine_settings(plan), "python": self._python}
         self._launcher: subprocess.Popen[str] | None = None
 
-    def __call__(self, subtasks: Sequence[Subtask], work: Work, watch: Callable[[], None]) -> None:
+    def __call__(self, subtasks: Sequence[Subtask], epoch: EpochContext, watch: Callable[[], None]) -> None:
         plan, waiting = subtasks[0].plan, {subtask.number: subtask for subtask in subtasks}
-        orders = give_orders(plan, work)
+        spec = build_worker_spec(plan, epoch)
         try:
-            self._send([worker.pack(plan, orders, assignment) for assignment in assign(subtasks)])
+            self._send([worker.pack(plan, spec, assignment) for assignment in assign(subtasks)])
             while "done" not in (message := self._receive(watch)):
                 reply = message["reply"]
                 # Every attempt that replies has staged all its rows, so the first one will do.
                 if "result" not in reply or reply["result"]["subtask"] in waiting:
                     result = worker.unpack(self._of_a_fit_worker(reply))
                     waiting.pop(result.subtask).take_result(result)
-                    work.results.append(result)
+                    epoch.results.append(result)
             if waiting:
                 raise SeaTunnelError(f"{self._name} ended without running subtask {min(waiting)}.")
         except BaseException:

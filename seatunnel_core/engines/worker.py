@@ -19,15 +19,16 @@ from seatunnel_core.api import SeaTunnelError, TableId
 from seatunnel_core.api.errors import Location
 from seatunnel_core.plan.building.planner import plan_described
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.context import CancelledError, SubtaskResult, log
+from seatunnel_core.runtime.context import CancelledError, SubtaskResult
 from seatunnel_core.runtime.distributed.worker_spec import check_release, release, run_assignment
-from seatunnel_core.state.records import Assignment, Orders
+from seatunnel_core.runtime.log import log
+from seatunnel_core.state.records import Assignment, WorkerSpec
 
 _MOST_PRINTED = 4 << 20
 _MOST_LOGGED = 100
 
 
-def pack(plan: Plan, orders: Orders, assignment: Assignment) -> str:
+def pack(plan: Plan, spec: WorkerSpec, assignment: Assignment) -> str:
     """The job goes as it was read, so a worker needs neither its file nor the coordinator's variables."""
     description = replace(plan.description, path=Path(os.path.abspath(plan.path)))
     # A worker is not told where the store is, which it never opens, nor the secrets of other jobs.
@@ -35,7 +36,7 @@ def pack(plan: Plan, orders: Orders, assignment: Assignment) -> str:
     secrets = {name: value for name, value in plan.settings.secrets.items() if value.encode() in written}
     state_dir = str(plan.settings.state_folder(plan.path))
     settings = replace(plan.settings, state_dir=state_dir, state_url=None, secrets=secrets)
-    job = pickle.dumps((description, plan.name, settings, orders, assignment))
+    job = pickle.dumps((description, plan.name, settings, spec, assignment))
     return json.dumps({"release": release(), "job": base64.b64encode(job).decode()})
 
 
@@ -101,9 +102,9 @@ def main() -> None:
 
     try:
         check_release(task["release"])
-        description, name, settings, orders, assignment = pickle.loads(base64.b64decode(task["job"]))
+        description, name, settings, spec, assignment = pickle.loads(base64.b64decode(task["job"]))
         plan = plan_described(description, name, settings)
-        reply = {"result": run_assignment(plan, orders, assignment, watch).to_json()}
+        reply = {"result": run_assignment(plan, spec, assignment, watch).to_json()}
     except SeaTunnelError as error:
         reply = {"failure": _describe(error)}
     with output:

@@ -38,6 +38,7 @@ class ArrowFile:
         self._stream = self._open.enter_context(pa.ipc.new_stream(file, schema))
 
     def write(self, rows: pa.RecordBatch) -> None:
+        """Add a batch."""
         self._stream.write_batch(rows)
 
     def finish(self) -> int:

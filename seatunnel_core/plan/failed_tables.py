@@ -18,24 +18,26 @@ def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Coll
         return False
     offspring = {(s, table.id): descendants(s, table.id) for s in plan.sources for table in s.output_tables}
     roots = [root for root, ids in offspring.items() if error.table in ids]
-    # A table that a pattern matches may fail before the source has told of it.
-    owners, failed = [source for source, _ in roots] or plan.sources, roots[0][1] if roots else error.table
-    gone = offspring[roots[0]] if roots else {failed}
+    if roots:
+        owners, failed, gone = [source for source, _ in roots], roots[0][1], offspring[roots[0]]
+    else:  # a table that a pattern matches may fail before the source has told of it
+        owners, failed, gone = plan.sources, error.table, {error.table}
     is_mixed = any(gone & ids for root, ids in offspring.items() if root not in roots[:1])
-    if failed in plan.left_out or is_mixed or not all(source.plugin.can_leave_out for source in owners):
+    if failed in plan.run.failed or is_mixed or not all(source.plugin.can_leave_out for source in owners):
         return False
     if not roots and any(_mixes_tables(step) for step in plan.steps):
         return False
     for sink in filter(overwrites, plan.sinks):
         # The others' overwrite must not take this table's old rows, or use up an incremental load's only one.
-        own, others = set[str](), set[str]()
-        for table in sink.input_tables:
-            (own if table.id in gone else others).update(d.uri for d in datasets_of(sink, table))
+        own = {d.uri for table in sink.input_tables if table.id in gone for d in datasets_of(sink, table)}
+        others = {
+            d.uri for table in sink.input_tables if table.id not in gone for d in datasets_of(sink, table)
+        }
         if own & others or (is_incremental(sink) and sink.id not in loaded_sinks):
             return False
     for step in plan.steps:
-        step.plugin.left_out |= {failed} if step in plan.sources else gone
-    plan.left_out[failed] = error
+        plan.run.leave_out(step, {failed} if step in plan.sources else gone)
+    plan.run.failed[failed] = error
     return True
 
 

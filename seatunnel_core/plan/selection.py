@@ -11,7 +11,7 @@ from seatunnel_core.plan.lineage import source_tables
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.rules.checks import overwrites
 
-Place: TypeAlias = tuple[str, TableId]
+StepTable: TypeAlias = tuple[str, TableId]
 """A step's id, and one of its tables."""
 
 
@@ -19,31 +19,32 @@ Place: TypeAlias = tuple[str, TableId]
 class Selection:
     sinks: frozenset[str]
     """Those that are at work."""
-    written: frozenset[Place]
-    skipped: frozenset[Place]
+    written: frozenset[StepTable]
+    skipped: frozenset[StepTable]
     """The other tables of sinks."""
-    unread: frozenset[Place]
+    unread: frozenset[StepTable]
     """The tables of sources that nothing needs."""
 
     def apply(self, plan: Plan) -> None:
         """`plan` is of the same job. A table that it has beyond those known here is loaded."""
-        plan.skipped = sorted((sink, str(table)) for sink, table in self.skipped)
+        plan.run.skipped = sorted((sink, str(table)) for sink, table in self.skipped)
         needed = {step for sink in plan.sinks if sink.id in self.sinks for step in sink.upstream()}
         for source in plan.sources:
             if source.plugin.can_leave_out:
-                source.plugin.left_out |= {table for owner, table in self.unread if owner == source.id}
+                plan.run.leave_out(source, (table for owner, table in self.unread if owner == source.id))
         for sink in plan.sinks:
-            sink.plugin.left_out |= {table for owner, table in self.skipped if owner == sink.id}
-        for step in plan.steps:
-            step.is_idle = step not in needed
+            plan.run.leave_out(sink, (table for owner, table in self.skipped if owner == sink.id))
+        plan.run.idle = set(plan.steps) - needed
 
 
-def select(plan: Plan, wanted: Collection[Place], loaded_sinks: Collection[str]) -> Selection:
+def select(plan: Plan, wanted: Collection[StepTable], loaded_sinks: Collection[str]) -> Selection:
     """The `wanted` tables of sinks, and those that cannot be left behind."""
     sinks, sources = {sink.id: sink for sink in plan.sinks}, {source.id: source for source in plan.sources}
     tables = {(sink.id, table.id): table for sink in plan.sinks for table in sink.input_tables}
-    roots = {place: {(s.id, t.id) for s, t in source_tables(sinks[place[0]], place[1])} for place in tables}
-    targets = {place: set(datasets_of(sinks[place[0]], table)) for place, table in tables.items()}
+    roots = {
+        output: {(s.id, t.id) for s, t in source_tables(sinks[output[0]], output[1])} for output in tables
+    }
+    targets = {output: set(datasets_of(sinks[output[0]], table)) for output, table in tables.items()}
     readable = {(source.id, table.id) for source in plan.sources for table in source.output_tables}
     # A first load's overwrite happens once, and so for all its tables.
     all_or_none = {
@@ -53,22 +54,22 @@ def select(plan: Plan, wanted: Collection[Place], loaded_sinks: Collection[str])
 
     written = set(wanted)
     while True:
-        read = {root for place in written for root in roots[place]}
+        read = {root for output in written for root in roots[output]}
         moving = {root for root in read if root[0] in positioned}
         whole = {source for source, _ in moving if not sources[source].plugin.can_leave_out}
         moving |= {root for root in readable if root[0] in whole}
-        taken = {dataset for place in written for dataset in targets[place]}
+        taken = {dataset for output in written for dataset in targets[output]}
         # A table that has appeared since the discovery moves too, and any sink of its source may want it.
         growing = {sources[source] for source, _ in moving if source in plan.settings.discovered}
         busy = {sink for sink, _ in written}
         waiting = {s.id for s in plan.sinks if s.id not in busy and growing & set(sources_of(s))}
         more = {
-            place
-            for place in tables.keys() - written
-            if roots[place] & (moving if targets[place] else moving | read)  # an Assert has no target
-            or targets[place] & taken
-            or place[0] in all_or_none & busy
-            or place[0] in waiting
+            output
+            for output in tables.keys() - written
+            if roots[output] & (moving if targets[output] else moving | read)  # an Assert has no target
+            or targets[output] & taken
+            or output[0] in all_or_none & busy
+            or output[0] in waiting
         }
         if not more:
             return Selection(

@@ -51,8 +51,6 @@ class Step(Generic[PluginT]):
     links: list[Link] = field(default_factory=list)
     blocking: BlockingOperator | None = None
     """Set for a transform that needs its whole input."""
-    is_idle: bool = False
-    """Whether this run goes without it, since only some of the job's outputs are asked for."""
     _datasets: dict[TableId, tuple[Table, Sequence[Dataset]]] = field(default_factory=dict)
 
     @property

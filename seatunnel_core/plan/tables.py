@@ -39,11 +39,12 @@ def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
         _resolve_transform(step)
 
 
-def needed_columns(source: SourceStep) -> dict[TableId, frozenset[str]]:
+def needed_columns(source: SourceStep, consumers: Sequence[Step[Any]]) -> dict[TableId, frozenset[str]]:
     """For the tables of which the steps after `source` read only some columns, those."""
     needed = {}
-    for table in (table for table in source.output_tables if table.columns):
-        consumers = (step for step in source.consumers if not step.is_idle)
+    for table in source.output_tables:
+        if not table.columns:
+            continue
         names = frozenset(name for step in consumers for name in _read_by(step, source, table))
         if len(names) < len(table.columns):
             needed[table.id] = names
@@ -164,6 +165,8 @@ def _resolve_transform(step: TransformStep) -> None:
                 "Keep their names apart, or merge them with TableMerge."
             )
         merged = (
-            union_of([replace(output, id=table.id) for table, output in pairs]) if pairs[1:] else pairs[0][1]
+            union_of([replace(output, id=table.id) for table, output in pairs])
+            if len(pairs) > 1
+            else pairs[0][1]
         )
         step.output_tables.append(replace(merged, id=output_id))

@@ -1,4 +1,4 @@
-"""Reads a source with no lease, no position and no acknowledgement."""
+"""Reads a source outside any run, with no lease, no position and no acknowledgement."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ import pyarrow as pa
 from seatunnel_core.api import BadRow, Batch, SeaTunnelError, Table, TableId, convert
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
+from seatunnel_core.runtime.distributed.worker_spec import FixedSplits, assign
 from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.runtime.splits import SplitCoordinator
 from seatunnel_core.runtime.subtask.loop import Subtask
-from seatunnel_core.runtime.subtask.reader_queue import Handoff
+from seatunnel_core.runtime.subtask.reader_queue import ReaderQueue
+from seatunnel_core.state.records import Assignment
 
 _PATIENCE_SECONDS = 3
 
@@ -23,7 +25,9 @@ _PATIENCE_SECONDS = 3
 def sample_rows(plan: Plan, source: SourceStep, count: int) -> list[Batch]:
     """Up to `count` rows of each table that shows itself within a few seconds."""
     samples: dict[TableId, Batch] = {}
-    with closing(read_batches(plan, source, EpochBounds(_PATIENCE_SECONDS, until_caught_up=True))) as batches:
+    with closing(
+        _read_batches(plan, source, EpochBounds(_PATIENCE_SECONDS, until_caught_up=True))
+    ) as batches:
         for batch in batches:
             samples.setdefault(batch.table.id, batch.slice(0, count))
             if len(samples) == len(source.output_tables):
@@ -41,7 +45,7 @@ def read_back(plan: Plan, sink: SinkStep, table: Table) -> pa.Table:
         plugin.prepare()
         [found] = plugin.get_tables()
         strict = replace(plan, env=plan.env.model_copy(update={"bad_rows": None}))
-        batches = [batch.data for batch in read_batches(strict, source, EpochBounds())]
+        batches = [batch.data for batch in _read_batches(strict, source, EpochBounds())]
         data = pa.Table.from_batches(batches, (found if found.columns else table).arrow_schema)
         known = {column.name: column for column in table.columns if column.name in data.column_names}
         columns = {
@@ -51,16 +55,29 @@ def read_back(plan: Plan, sink: SinkStep, table: Table) -> pa.Table:
         return pa.table(columns | {name: data[name] for name in data.column_names if name not in known})
 
 
-def read_batches(plan: Plan, source: SourceStep, bounds: EpochBounds) -> Generator[Batch, None, None]:
+def _read_batches(plan: Plan, source: SourceStep, bounds: EpochBounds) -> Generator[Batch, None, None]:
     with closing(SplitCoordinator(source, None, parallelism=1)) as splits:
         splits.discover()
-        yield from batches_of(Subtask(0, 0, splits, plan), bounds)
+        yield from _batches_of(Subtask(0, 0, splits, plan), bounds)
 
 
-def batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None, None]:
+def deal_splits(plan: Plan, source: SourceStep) -> list[Assignment]:
+    """Deal all of a source's splits out among its subtasks, for `read_assignment` in other processes."""
+    with closing(SplitCoordinator(source, None, source.plugin.job.parallelism)) as splits:
+        splits.discover()
+        return assign([Subtask(index, index, splits, plan) for index in range(splits.parallelism)])
+
+
+def read_assignment(plan: Plan, source: SourceStep, assignment: Assignment) -> Generator[Batch, None, None]:
+    """The batches of the splits that `deal_splits` has given to one subtask."""
+    subtask = Subtask(assignment.subtask, assignment.index, FixedSplits(source, assignment), plan)
+    return _batches_of(subtask, EpochBounds())
+
+
+def _batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None, None]:
     with (
         closing(subtask),
-        Handoff(lambda handoff: subtask.read(handoff, bounds), threading.Event()) as elements,
+        ReaderQueue(lambda reader_queue: subtask.read(reader_queue, bounds), threading.Event()) as elements,
     ):
         for element in elements:
             if isinstance(element, BadRow) and not (element.skip or subtask.plan.env.bad_rows):

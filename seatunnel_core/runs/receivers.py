@@ -14,11 +14,15 @@ from seatunnel_core.runtime.retries import Retries
 
 
 def receivers_of(plan: Plan) -> dict[SourceStep, Receiver]:
+    """The receiver of each source that needs one."""
     return {source: receiver for source in plan.sources if (receiver := source.plugin.create_receiver())}
 
 
 class Receivers:
-    """Leaving stops them, and raises the error of one that failed."""
+    """Runs a job's receivers while it is entered.
+
+    Leaving stops them, and raises the error of one that failed.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self._env = plan.env

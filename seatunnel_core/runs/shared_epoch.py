@@ -6,20 +6,40 @@ What they tell each other is in the job's store, under the lease, which the run 
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
-from seatunnel_core.api import SeaTunnelError, TransientError
+from seatunnel_core.api import Json, SeaTunnelError, TransientError
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.context import SubtaskResult, best_effort
+from seatunnel_core.runs.driver import EpochDriver
+from seatunnel_core.runs.state import open_ledger
+from seatunnel_core.runtime.context import SubtaskResult
 from seatunnel_core.runtime.coordinator.lease import RunIdentity, seconds_unattended
 from seatunnel_core.runtime.coordinator.session import Session
 from seatunnel_core.runtime.distributed.worker_spec import check_same_job, run_assignment
-from seatunnel_core.state.ledger import LeaseLostError, Ledger
+from seatunnel_core.runtime.limits import UNBOUNDED, EpochBounds
+from seatunnel_core.runtime.log import best_effort
+from seatunnel_core.runtime.retries import Retries
+from seatunnel_core.runtime.threads import run_on_threads
+from seatunnel_core.state.ledger import LeaseLostError
+from seatunnel_core.state.records import Handover, Report
 from seatunnel_core.state.store import StateError
 
 
-def run_subtask(plan: Plan, ledger: Ledger, run_id: str, number: int) -> SubtaskResult | None:
+def hand_over_epoch(plan: Plan, identity: RunIdentity, bounds: EpochBounds = UNBOUNDED) -> Handover | None:
+    """Begin an epoch for other processes to write. None if it is all left to the one that commits."""
+    try:
+        with EpochDriver(plan, identity, bounds, engine=run_on_threads) as driver:
+            return Retries(plan.env).call(driver.hand_over)
+    except SeaTunnelError as error:
+        if error.table is None or plan.env.on_table_error != "continue":
+            raise
+        return None
+
+
+def run_subtask(plan: Plan, run_id: str, number: int) -> SubtaskResult | None:
     """Run one subtask, and store its result. None if the run has no open epoch, and so no use for it."""
+    ledger = open_ledger(plan)
     if (handed := ledger.read_handover(run_id)) is None:
         if ledger.read().lease is None:
             raise StateError(
@@ -45,14 +65,24 @@ def run_subtask(plan: Plan, ledger: Ledger, run_id: str, number: int) -> Subtask
     except SeaTunnelError:
         if ledger.read_handover(run_id):
             raise
-        give_up(plan, ledger, RunIdentity(run_id))  # the epoch was closed meanwhile, and that is the cause
+        give_up(plan, RunIdentity(run_id))  # the epoch was closed meanwhile, and that is the cause
         return None
     return result
 
 
-def give_up(plan: Plan, ledger: Ledger, identity: RunIdentity) -> None:
+def commit_results(plan: Plan, run_id: str, results: Sequence[Json]) -> Report:
+    """Commit a run's open epoch, given the results of subtasks that could not store them themselves."""
+    ledger = open_ledger(plan)
+    if handed := ledger.read_handover(run_id):
+        ledger.add_results(handed[0], dict(enumerate(results or [SubtaskResult(0).to_json()])))
+    with EpochDriver(plan, RunIdentity(run_id, takes_over=True), engine=run_on_threads) as driver:
+        return driver.commit()
+
+
+def give_up(plan: Plan, identity: RunIdentity) -> None:
     """Close the run's open epoch, which stops its other subtasks, and discard what they have staged."""
     with best_effort("clean up after the failure"), suppress(LeaseLostError):
+        ledger = open_ledger(plan)
         lease = ledger.read().lease
         holder = lease.holder if lease else None
         if holder is None or (holder.id == identity.id and holder.is_unattended):

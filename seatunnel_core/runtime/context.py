@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import json
-import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from seatunnel_core.api import Json, SeaTunnelError, SourceSplit, Transaction
+from seatunnel_core.api import Json, SourceSplit, Transaction
 from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.state.records import SinkState
 
-log = logging.getLogger("seatunnel")
-_BY_PLACE = ("written", "written_bytes", "previews")
+_BY_SINK_AND_TABLE = ("written", "written_bytes", "previews")
 
 
 class CancelledError(BaseException):
@@ -25,7 +22,7 @@ class CancelledError(BaseException):
 
 @dataclass
 class SubtaskResult:
-    """Plain data. The mappings of sinks go by step id."""
+    """What one subtask has read and prepared in one epoch, as plain data. Sinks go by their step ids."""
 
     subtask: int
     splits: Sequence[SourceSplit] = ()
@@ -39,15 +36,16 @@ class SubtaskResult:
     set_aside: int = 0
     """The rejected rows that count against `env.bad_rows`."""
     spools: list[tuple[str, int, str]] = field(default_factory=list)
-    """The rows that wait for a stage: its step id, the position of the input, and a file."""
+    """Its spills, each as a blocking step's id, the number of the input, and a file. The name is stored."""
     infos: dict[str, Json] = field(default_factory=dict)
     writer_states: dict[str, Json] = field(default_factory=dict)
     finished: bool = False
     """Whether its reader has no more to read, ever."""
 
     def to_json(self) -> Json:
+        """The result as it is stored, or sent to the coordinator."""
         pairs = {
-            name: [[*place, value] for place, value in getattr(self, name).items()] for name in _BY_PLACE
+            name: [[*key, value] for key, value in getattr(self, name).items()] for name in _BY_SINK_AND_TABLE
         }
         return json.loads(
             json.dumps({**vars(self), **pairs, "splits": [vars(split) for split in self.splits]})
@@ -55,7 +53,10 @@ class SubtaskResult:
 
     @classmethod
     def from_json(cls, data: Json) -> SubtaskResult:
-        pairs = {name: {(sink, table): value for sink, table, value in data[name]} for name in _BY_PLACE}
+        """Read what `to_json` gave."""
+        pairs = {
+            name: {(sink, table): value for sink, table, value in data[name]} for name in _BY_SINK_AND_TABLE
+        }
         result = cls(**{**data, **pairs, "splits": [SourceSplit(**split) for split in data["splits"]]})
         for name in ("read", "written", "written_bytes", "rejected"):
             setattr(result, name, Counter(getattr(result, name)))
@@ -63,25 +64,19 @@ class SubtaskResult:
 
 
 @dataclass
-class Work:
-    epoch: int
+class EpochContext:
+    """What the subtasks of one epoch share, and where their results are collected."""
+
+    number: int
     bounds: EpochBounds
-    """For each subtask."""
+    """What ends the epoch, for each subtask."""
     job: Transaction
-    """The part in the epoch of what belongs to no step."""
+    """A transaction of the job itself. It names files that no step owns, such as the folder probes."""
     transactions: Mapping[str, Transaction]
+    """By the id of each sink and each blocking step."""
     sink_states: Mapping[str, SinkState]
     first_attempt: int = 0
     started: float = field(default_factory=time.monotonic)
     cancelled: threading.Event = field(default_factory=threading.Event)
     results: list[SubtaskResult] = field(default_factory=list)
     """Filled as subtasks finish, so that what they prepared can be aborted if another fails."""
-
-
-@contextmanager
-def best_effort(what: str) -> Iterator[None]:
-    """For a step that no promise rests on, whose failure must not hide the run's real outcome."""
-    try:
-        yield
-    except SeaTunnelError as error:
-        log.warning("could not %s: %s", what, error)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from seatunnel_core.runtime.context import log
+from seatunnel_core.runtime.log import log
 
 _LOG_INTERVAL = 2
 

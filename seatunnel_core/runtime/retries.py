@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from seatunnel_core.api import SeaTunnelError, TransientError
 from seatunnel_core.plan.options.env import EnvOptions
-from seatunnel_core.runtime.context import log
+from seatunnel_core.runtime.log import log
 
+_T = TypeVar("_T")
 _FORGIVEN_AFTER = 600
 _LONGEST_BACK_OFF = 60
 
@@ -35,5 +38,14 @@ class Retries:
         )
         return pause
 
+    def call(self, attempt: Callable[[], _T]) -> _T:
+        """Call `attempt` until it ends with no TransientError, or the tries are spent."""
+        while True:
+            try:
+                return attempt()
+            except TransientError as error:
+                time.sleep(self.after(error))
+
     def reset(self) -> None:
+        """Start the count again, since there has been progress."""
         self._count = 0

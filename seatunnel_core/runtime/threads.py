@@ -8,23 +8,23 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from seatunnel_core.runtime.context import SubtaskResult, Work
+from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 
 WATCH_INTERVAL = 0.1
 _GRACE_SECONDS = 10
 
 
 class Runnable(Protocol):
-    def run(self, work: Work) -> SubtaskResult: ...
+    def run(self, epoch: EpochContext) -> SubtaskResult: ...
 
 
-def run_on_threads(subtasks: Sequence[Runnable], work: Work, watch: Callable[[], None]) -> None:
+def run_on_threads(subtasks: Sequence[Runnable], epoch: EpochContext, watch: Callable[[], None]) -> None:
     """The local engine."""
     outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
     def run_one(subtask: Runnable) -> None:
         try:
-            work.results.append(subtask.run(work))
+            epoch.results.append(subtask.run(epoch))
             outcomes.put(None)
         except BaseException as error:
             outcomes.put(error)
@@ -44,7 +44,7 @@ def run_on_threads(subtasks: Sequence[Runnable], work: Work, watch: Callable[[],
             except queue.Empty:
                 watch()
     except BaseException:
-        work.cancelled.set()
+        epoch.cancelled.set()
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, deadline - time.monotonic()))

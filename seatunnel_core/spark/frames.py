@@ -11,9 +11,7 @@ import pyarrow as pa
 from seatunnel_core import api
 from seatunnel_core.api import BadValueError, Batch, Column, Options, SeaTunnelError, SourceSplit, Table
 from seatunnel_core.config.job import read_job
-from seatunnel_core.plan.building.planner import plan_described
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.settings import Settings
+from seatunnel_core.service import Plan, Settings, plan_described
 
 FRAME = "DataFrame"
 

@@ -14,27 +14,29 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from seatunnel_core.api import Column, ConfigError, Json, Table, TableId
-from seatunnel_core.plan.plan import Plan, datasets_of
-from seatunnel_core.plan.rules.checks import overwrites
-from seatunnel_core.plan.settings import Settings
-from seatunnel_core.runs.shared_epoch import give_up
-from seatunnel_core.runtime.context import SubtaskResult
-from seatunnel_core.runtime.coordinator.epoch import JobRun
-from seatunnel_core.runtime.coordinator.lease import RunIdentity
-from seatunnel_core.runtime.distributed.worker_spec import run_assignment
-from seatunnel_core.runtime.limits import EpochBounds
-from seatunnel_core.runtime.threads import run_on_threads
-from seatunnel_core.service import open_ledger, open_session
+from seatunnel_core.service import (
+    Plan,
+    RunIdentity,
+    Settings,
+    commit_results,
+    datasets_of,
+    give_up,
+    hand_over_epoch,
+    overwrites,
+    run_assignment,
+)
 from seatunnel_core.spark.frames import FRAME, in_common_types, plan_with_frame
 
 
 @dataclass
 class _Staged(WriterCommitMessage):  # type: ignore[misc]
+    """The result of one partition's subtask, on its way to the commit."""
+
     result: Json
 
 
 class FrameWriter(DataSourceArrowWriter):  # type: ignore[misc]
-    """Spark calls each method in another process. It is pickled, so it holds no plan."""
+    """Writes a DataFrame to a sink. Spark pickles it and calls each method elsewhere, so it holds no plan."""
 
     def __init__(self, sink: str, folder: str, table: str, schema: StructType, overwrite: bool) -> None:
         # A partition can be read only once, so trying again is left to Spark.
@@ -44,37 +46,32 @@ class FrameWriter(DataSourceArrowWriter):  # type: ignore[misc]
         self._table = in_common_types(Table(TableId.parse(table), columns))
         state = Settings().state_folder(Path(folder, FRAME))
         self._settings = Settings(full_refresh=overwrite, state_dir=str(state))
-        self._name, self._run_id = "write", RunIdentity().id
+        self._name = "write"
+        self._run_id = RunIdentity().id
         sinks = self._planned().sinks
         if overwrite and not all(map(overwrites, sinks)):
             raise ConfigError('this sink cannot replace what its target holds. Use .mode("append").')
         # By its targets, so that the next write to them finishes a commit that a crash has cut short.
         targets = sorted(dataset.uri for sink in sinks for dataset in datasets_of(sink))
         self._name = f"dataframe_{hashlib.sha256(repr(targets).encode()).hexdigest()[:12]}"
-        with open_session(self._planned(), RunIdentity(self._run_id, "a DataFrame's write")) as session:
-            (run := JobRun(session, run_on_threads)).begin()
-            self._handover = run.hand_over(EpochBounds())
+        handover = hand_over_epoch(self._planned(), RunIdentity(self._run_id, "a DataFrame's write"))
+        assert handover, "a new run repeats none"
+        self._handover = handover
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> _Staged:
+        """Stage one partition's rows."""
         number = TaskContext.get().partitionId()
         assignment = self._handover.assignments[0].model_copy(update={"subtask": number})
         result = run_assignment(self._planned(iterator), self._handover.orders, assignment, lambda: None)
         return _Staged(result.to_json())
 
     def commit(self, messages: Sequence[_Staged]) -> None:
-        plan, results = (
-            self._planned(),
-            [message.result for message in messages] or [SubtaskResult(0).to_json()],
-        )
-        if handed := open_ledger(plan).read_handover(self._run_id):
-            open_ledger(plan).add_results(handed[0], dict(enumerate(results)))
-        with open_session(plan, RunIdentity(self._run_id, takes_over=True)) as session:
-            (run := JobRun(session, run_on_threads)).begin()
-            run.write(EpochBounds(), lambda progress: None)
-            run.commit()
+        """Publish the rows of all the partitions."""
+        commit_results(self._planned(), self._run_id, [message.result for message in messages])
 
     def abort(self, messages: Sequence[_Staged | None]) -> None:
-        give_up(plan := self._planned(), open_ledger(plan), RunIdentity(self._run_id))
+        """Discard what the partitions have staged."""
+        give_up(self._planned(), RunIdentity(self._run_id))
 
     def _planned(self, batches: Iterable[pa.RecordBatch] | None = None) -> Plan:
         return plan_with_frame(self._job, self._folder, self._name, self._settings, self._table, batches)

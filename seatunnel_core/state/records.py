@@ -144,7 +144,7 @@ class Decision(Record):
     """By source, what it tells its server once the sinks have published."""
 
 
-class Orders(Record):
+class WorkerSpec(Record):
     """What every subtask of an epoch is told, if it runs in another process."""
 
     release: str
@@ -176,7 +176,7 @@ class Handover(Record):
     name: ClassVar[str] = "handover"
 
     job_digest: str
-    orders: Orders
+    orders: WorkerSpec
     assignments: list[Assignment]
     enumerators: dict[str, JsonValue]
     """By source, its state once the splits were dealt."""

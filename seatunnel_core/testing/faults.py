@@ -18,7 +18,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 STEPS = {
-    "begin": "seatunnel_core.runtime.coordinator.epoch:JobRun.begin",
+    "begin": "seatunnel_core.runtime.coordinator.start:begin",
     "write": "seatunnel_core.runtime.subtask.chain:Chain.push",
     "prepare": "seatunnel_core.runtime.subtask.chain:Chain.prepare",
     "gate": "seatunnel_core.runtime.coordinator.publish:combine",

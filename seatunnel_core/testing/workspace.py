@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from seatunnel_core import run_job
 from seatunnel_core.api import Column, Guarantee, Table, TableId
-from seatunnel_core.plan.building.planner import plan_job
+from seatunnel_core.service import plan_job
 
 NUMBERED = Table(TableId("conformance"), (Column("id", pa.int64()), Column("text", pa.string())))
 _PATIENCE_SECONDS = 120

@@ -7,8 +7,7 @@ from pathlib import Path
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.api.errors import Location
-from seatunnel_core.plan.building.planner import legal_name
+from seatunnel_core.service import Location, legal_name
 from seatunnel_dagster.assets.catalog import dagster_name
 from seatunnel_dagster.assets.specs import code_reference
 

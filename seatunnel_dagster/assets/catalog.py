@@ -10,8 +10,7 @@ from pathlib import Path, PurePath
 import dagster as dg
 
 from seatunnel_core.api import ConfigError, Dataset
-from seatunnel_core.plan.building.planner import legal_name
-from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_core.service import Plan, datasets_of, legal_name
 from seatunnel_dagster.translator import SeaTunnelDataset, SeaTunnelTranslator
 
 _RESERVED = {"context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"}

@@ -8,9 +8,7 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import Rule, SeaTunnelError
-from seatunnel_core.plan.building.planner import legal_name
-from seatunnel_core.plan.lineage import source_tables
-from seatunnel_core.plan.selection import Place
+from seatunnel_core.service import StepTable, legal_name, source_tables
 from seatunnel_dagster.assets.columns import columns_in
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 
@@ -23,9 +21,9 @@ _BUILT_IN = {
 }
 
 
-def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[Place, Rule]]]:
+def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[StepTable, Rule]]]:
     """A rule guards the assets that share a source's table with the table that it is about."""
-    guards: dict[str, list[tuple[Place, Rule]]] = {}
+    guards: dict[str, list[tuple[StepTable, Rule]]] = {}
     own = {(source, read.id) for sink, table in asset.feeds for source, read in source_tables(sink, table.id)}
     for sink in asset.job.plan.sinks:
         for table in sink.input_tables:

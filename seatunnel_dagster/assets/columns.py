@@ -8,9 +8,7 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import Table, type_name
-from seatunnel_core.plan.lineage import column_origins
-from seatunnel_core.plan.plan import Plan, datasets_of
-from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.service import Plan, SinkStep, column_origins, datasets_of
 from seatunnel_dagster.assets.catalog import Catalog
 
 SCHEMA = "dagster/column_schema"

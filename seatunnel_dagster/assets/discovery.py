@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from seatunnel_core.api import Column, Key, Table, TableId
-from seatunnel_core.plan.plan import Plan
+from seatunnel_core.service import Plan
 
 FORMAT_VERSION = 1
 

@@ -11,11 +11,7 @@ from typing import TypeAlias
 import dagster as dg
 
 from seatunnel_core.api import Dataset, Rule, Table
-from seatunnel_core.plan.building.planner import plan_job
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.selection import Place
-from seatunnel_core.plan.settings import FIRST_PARTITION, Settings
-from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.service import FIRST_PARTITION, Plan, Settings, SinkStep, StepTable, plan_job
 from seatunnel_dagster.assets.catalog import Catalog, dagster_name
 
 JobSource: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
@@ -78,11 +74,11 @@ class SeaTunnelAsset:
     key: dg.AssetKey
     dataset: Dataset | None
     feeds: list[tuple[SinkStep, Table]] = field(default_factory=list)
-    guards: dict[str, list[tuple[Place, Rule]]] = field(default_factory=dict)
+    guards: dict[str, list[tuple[StepTable, Rule]]] = field(default_factory=dict)
     """By check name, the rules behind it, each with the table of its Assert sink."""
 
     @cached_property
-    def places(self) -> set[Place]:
+    def sink_tables(self) -> set[StepTable]:
         return {(sink.id, table.id) for sink, table in self.feeds}
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from seatunnel_core.api.window import WINDOW_VARIABLE
+from seatunnel_core.service import WINDOW_VARIABLE
 from seatunnel_dagster.assets.job import LoadedJob
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 from cronsim import CronSim
 
-from seatunnel_core.plan.plan import Plan
+from seatunnel_core.service import Plan
 
 
 def partitions_of(plan: Plan) -> dg.TimeWindowPartitionsDefinition | None:

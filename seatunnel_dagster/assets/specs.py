@@ -11,10 +11,7 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import ConfigError
-from seatunnel_core.api.errors import Location
-from seatunnel_core.plan.building.planner import legal_name
-from seatunnel_core.plan.lineage import origins
-from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_core.service import Location, Plan, datasets_of, legal_name, origins
 from seatunnel_dagster.assets.catalog import Catalog, dagster_name, dataset_metadata
 from seatunnel_dagster.assets.checks import find_guards
 from seatunnel_dagster.assets.columns import column_metadata

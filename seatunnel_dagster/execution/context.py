@@ -11,9 +11,7 @@ from contextlib import contextmanager
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.context import log
-from seatunnel_core.runtime.coordinator.lease import RunIdentity
+from seatunnel_core.service import Plan, RunIdentity, log
 
 _IN_CONTAINERS = re.compile("K8s|Docker|Ecs|Container|CloudRun|Serverless")
 

@@ -7,7 +7,7 @@ import dagster as dg
 import pyarrow as pa
 
 from seatunnel_core.api import Column, SeaTunnelError, parse_type
-from seatunnel_core.runs.direct_read import read_back
+from seatunnel_core.service import read_back
 from seatunnel_dagster.assets.checks import latest_metadata
 from seatunnel_dagster.assets.columns import columns_in
 from seatunnel_dagster.assets.job import JOB_METADATA, SeaTunnelAsset

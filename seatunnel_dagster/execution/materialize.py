@@ -4,25 +4,32 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.selection import select
-from seatunnel_core.runtime.context import log
-from seatunnel_core.runtime.coordinator.lease import RunIdentity
-from seatunnel_core.runtime.progress import log_progress
-from seatunnel_core.service import loaded_sinks, open_ledger, raise_for_failed_tables, run_batch
-from seatunnel_core.state.records import Report
+from seatunnel_core.service import (
+    EpochDriver,
+    Plan,
+    Report,
+    RunIdentity,
+    best_effort,
+    current_lag,
+    dagster_bounds,
+    loaded_sinks,
+    log,
+    log_warnings,
+    raise_for_failed_tables,
+    read_state,
+    run_batch,
+    select,
+)
 from seatunnel_dagster.assets import checks
 from seatunnel_dagster.assets.job import Environment, SeaTunnelAsset, assets_in
 from seatunnel_dagster.assets.launchpad import chosen_variables
 from seatunnel_dagster.execution.context import check_state_is_shared, reporting_to, run_identity
-from seatunnel_dagster.execution.micro_batch import MicroBatch
 from seatunnel_dagster.execution.results import materialization_metadata, owns, was_written
 
 Result: TypeAlias = dg.MaterializeResult[Any] | dg.AssetCheckResult
@@ -42,7 +49,8 @@ class Sync:
         self._environment = environment
 
     def plan(self, config: Mapping[str, Any], variables: Mapping[str, object] | None = None) -> Plan:
-        context, has_partitions = self.context, bool(self._job.plan.window)
+        context = self.context
+        has_partitions = bool(self._job.plan.window)
         if has_partitions and context.has_partition_key_range and not context.has_partition_key:
             raise SeaTunnelError("each partition needs a run of its own. Backfill with one run for each.")
         plan = self._job.plan_afresh(
@@ -57,14 +65,14 @@ class Sync:
     def narrow(self, plan: Plan, wanted: Sequence[SeaTunnelAsset]) -> None:
         if len(wanted) == len(self._assets):
             return
-        if plan.full_refresh and plan.position_datasets:
+        if plan.run.full_refresh and plan.position_datasets:
             log.warning("a full refresh starts the job's position again, so it loads all the job's assets")
             return
-        places = {place for asset in wanted for place in asset.places}
-        selection = select(self._job.plan, places, loaded_sinks(plan))
+        outputs = {output for asset in wanted for output in asset.sink_tables}
+        selection = select(self._job.plan, outputs, loaded_sinks(plan))
         selection.apply(plan)
         for asset in self._assets:
-            if asset not in wanted and asset.places & selection.written:
+            if asset not in wanted and asset.sink_tables & selection.written:
                 log.warning(
                     "%s shares its position or its first load, so it is loaded too",
                     asset.key.to_user_string(),
@@ -72,20 +80,22 @@ class Sync:
 
     def run(self, plan: Plan, identity: RunIdentity) -> Iterator[Result]:
         if plan.streaming:
-            with closing(MicroBatch(lambda: plan, identity)) as batch:
-                yield from self.commit(batch)
+            yield from self.commit(micro_batch_driver(plan, identity))
             return
-        report = yield from self.guarded(lambda: run_batch(plan, identity, log_progress()))
+        report = yield from self.guarded(lambda: run_batch(plan, identity))
         log.info("committed epoch %d: %s rows read", report.epoch, f"{sum(report.read.values()):,}")
         yield from self._results(plan, [report], {})
         self._warn_of_vanished_tables(report)
-        for error in plan.left_out.values():
+        for error in plan.run.failed.values():
             yield from checks.after_failure(self._assets, error)
         raise_for_failed_tables(report)
 
-    def commit(self, batch: MicroBatch) -> Iterator[Result]:
-        reports = yield from self.guarded(batch.commit)
-        yield from self._results(batch.plan, reports, batch.lag())
+    def commit(self, driver: EpochDriver) -> Iterator[Result]:
+        """Commit a stream's micro-batch, close its driver, and yield the results."""
+        with driver:
+            report = yield from self.guarded(driver.commit)
+        reports = [driver.recovered, report] if driver.recovered else [report]
+        yield from self._results(driver.plan, reports, _lag_metadata(driver.plan))
 
     def recheck(self, asset: SeaTunnelAsset) -> Iterator[Result]:
         if latest := checks.latest_metadata(self.context.instance, asset.key, 2):
@@ -119,33 +129,49 @@ class Sync:
             raise
 
     def _warn_of_vanished_tables(self, report: Report) -> None:
+        if report.failed or not self._job.plan.settings.discovered:
+            return
         skipped = set(report.skipped)
-        for asset in self._assets if self._job.plan.settings.discovered and not report.failed else ():
-            if not (was_written(asset, report) or {(s, str(t)) for s, t in asset.places} <= skipped):
+        for asset in self._assets:
+            if not (was_written(asset, report) or {(s, str(t)) for s, t in asset.sink_tables} <= skipped):
                 log.warning(
                     "the table of %s is gone, so it was not loaded. Refresh the definitions",
                     asset.key.to_user_string(),
                 )
 
     def _results(self, plan: Plan, reports: Sequence[Report], more: Mapping[str, Any]) -> Iterator[Result]:
-        checkpoint = open_ledger(plan).read().checkpoint
+        checkpoint = read_state(plan).checkpoint
         for asset in self._assets:
             if any(was_written(asset, report) for report in reports):
                 metadata = {**materialization_metadata(asset, plan, reports, checkpoint), **more}
                 before = checks.latest_metadata(self.context.instance, asset.key, 1)
                 yield dg.MaterializeResult(asset_key=asset.key, metadata=metadata)
                 yield from checks.after_commit(asset, metadata, before[0] if before else {})
-        writing = {sink for asset in self._assets for sink, _ in asset.places}
+        writing = {sink for asset in self._assets for sink, _ in asset.sink_tables}
         for output in reports[-1].outputs:
             if output.sink in writing and not any(owns(a, output.sink, output.table) for a in self._assets):
                 log.warning("table %s was loaded, but has no asset. Refresh the definitions", output.table)
+
+
+def micro_batch_driver(plan: Plan, identity: RunIdentity) -> EpochDriver:
+    """The driver of one epoch of a stream. It has no retries, since the sensor launches a new run."""
+    log_warnings(plan)
+    return EpochDriver(plan, identity, dagster_bounds(plan.env))
+
+
+def _lag_metadata(plan: Plan) -> dict[str, Any]:
+    with best_effort("measure the lag"):
+        if lags := {source: lag for source, lag in current_lag(plan).items() if lag is not None}:
+            return {"lag": sum(lags.values()), "lag_unit": ", ".join({s.plugin.lag_unit for s in lags})}
+    return {}
 
 
 def materialize(
     context: dg.AssetExecutionContext, environment: Environment, variables: Mapping[str, object] | None = None
 ) -> Iterator[Result | Event]:
     """The body of a job's assets."""
-    op_context, assets = context.op_execution_context, assets_in(context.assets_def)
+    op_context = context.op_execution_context
+    assets = assets_in(context.assets_def)
     sync = Sync(op_context, assets, environment)
     selected, selected_checks = context.selected_asset_keys, context.selected_asset_check_keys
     due: set[object] = {*selected, *selected_checks}

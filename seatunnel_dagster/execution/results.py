@@ -9,11 +9,17 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import Table
-from seatunnel_core.plan.lineage import descendants, source_tables
-from seatunnel_core.plan.plan import Plan, datasets_of
-from seatunnel_core.plan.step import SinkStep
-from seatunnel_core.runtime.coordinator.positions import describe_positions
-from seatunnel_core.state.records import Checkpoint, Output, Report
+from seatunnel_core.service import (
+    Checkpoint,
+    Output,
+    Plan,
+    Report,
+    SinkStep,
+    datasets_of,
+    descendants,
+    describe_positions,
+    source_tables,
+)
 from seatunnel_dagster.assets.catalog import dataset_metadata
 from seatunnel_dagster.assets.checks import RULES_PASSED, rule_texts
 from seatunnel_dagster.assets.columns import SCHEMA, column_metadata
@@ -24,12 +30,12 @@ _CELL_WIDTH = 80
 
 def owns(asset: SeaTunnelAsset, sink: str, table: str) -> bool:
     """A table that the definitions do not know, from a pattern or a variable, goes to the likely asset."""
-    owners = [other for other in asset.job.assets if any(place[0] == sink for place in other.places)]
-    named = [other for other in owners if any((s, str(t)) == (sink, table) for s, t in other.places)]
+    owners = [other for other in asset.job.assets if any(place[0] == sink for place in other.sink_tables)]
+    named = [other for other in owners if any((s, str(t)) == (sink, table) for s, t in other.sink_tables)]
     meant = named or [other for other in owners if other.is_pattern]
     if not meant and len(owners) == 1 and not asset.job.plan.settings.discovered:
         meant = owners
-    return any(other.places == asset.places for other in meant)
+    return any(other.sink_tables == asset.sink_tables for other in meant)
 
 
 def was_written(asset: SeaTunnelAsset, report: Report) -> bool:

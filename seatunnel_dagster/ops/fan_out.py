@@ -6,18 +6,21 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.rules.engines import check_several_hosts
-from seatunnel_core.runs.shared_epoch import give_up, run_subtask
-from seatunnel_core.runtime.context import log
-from seatunnel_core.service import hand_over_epoch, open_ledger
+from seatunnel_core.service import (
+    Plan,
+    check_several_hosts,
+    dagster_bounds,
+    give_up,
+    hand_over_epoch,
+    log,
+    run_subtask,
+)
 from seatunnel_dagster.assets import checks
 from seatunnel_dagster.assets.job import LoadedJob, assets_in
 from seatunnel_dagster.assets.launchpad import config_schema
 from seatunnel_dagster.assets.specs import IO_MANAGER, using_beta_features
 from seatunnel_dagster.execution.context import reporting_to, run_identity
 from seatunnel_dagster.execution.materialize import Event, Sync
-from seatunnel_dagster.execution.micro_batch import bounds_of
 from seatunnel_dagster.ops.multi_asset import retry_policy
 
 _ON_ONE_HOST = ("in_process", "multiprocess", "multi_or_in_process_executor", "execute_in_process_executor")
@@ -26,8 +29,10 @@ _SUBTASKS = "subtasks"
 
 def fanned_out(job: LoadedJob, assets: dg.AssetsDefinition) -> dg.AssetsDefinition:
     """The op of `assets` becomes the commit op. What the ops tell each other is in the job's store."""
-    whole, schema = assets.op, config_schema(job)
-    plan, write = _plan_op(job, whole), _write_op(job)
+    whole = assets.op
+    schema = config_schema(job)
+    plan = _plan_op(job, whole)
+    write = _write_op(job)
     commit = whole.with_replaced_properties(f"{job.name}__commit", ins={_SUBTASKS: dg.In(dg.Nothing)})
     nodes = {"plan": plan, "write": write, "commit": commit}
     graph = dg.GraphDefinition(
@@ -79,9 +84,14 @@ def _plan_op(job: LoadedJob, whole: dg.OpDefinition) -> dg.OpDefinition:
             return
         with reporting_to(context.log):
             sync = Sync(context, assets, job.environment())
-            sync.narrow(plan := _planned(sync), wanted)
-            handover = hand_over_epoch(plan, run_identity(context.instance, context.run), bounds_of(plan))
-        for assignment in handover.assignments if handover else ():
+            plan = _planned(sync)
+            sync.narrow(plan, wanted)
+            handover = hand_over_epoch(
+                plan, run_identity(context.instance, context.run), dagster_bounds(plan.env)
+            )
+        if handover is None:
+            return
+        for assignment in handover.assignments:
             yield dg.DynamicOutput(None, str(assignment.subtask), metadata={"splits": len(assignment.splits)})
 
     return plan_op
@@ -104,15 +114,16 @@ def _write_op(job: LoadedJob) -> dg.OpDefinition:
         # Unless the job asks for more, only a crash is tried again: a transient fault has been already.
         is_last_try = not chosen or context.retry_number >= policy.max_retries
         with reporting_to(context.log, allow_retries=not is_last_try):
-            sync = Sync(context, assets := assets_in(context.assets_def), job.environment())
-            plan, identity = _planned(sync), run_identity(context.instance, context.run)
-            ledger, number = open_ledger(plan), int(context.get_mapping_key() or 0)
+            assets = assets_in(context.assets_def)
+            sync = Sync(context, assets, job.environment())
+            plan = _planned(sync)
+            identity = run_identity(context.instance, context.run)
             try:
-                result = run_subtask(plan, ledger, identity.id, number)
+                result = run_subtask(plan, identity.id, int(context.get_mapping_key() or 0))
             except BaseException as error:
                 goes_on = plan.env.on_table_error == "continue" and getattr(error, "table", None)
                 if is_last_try or goes_on:
-                    give_up(plan, ledger, identity)
+                    give_up(plan, identity)
                 if isinstance(error, SeaTunnelError):
                     yield from sync.as_events(checks.after_failure(assets, error))
                 if not goes_on:
@@ -128,7 +139,8 @@ def _write_op(job: LoadedJob) -> dg.OpDefinition:
 
 
 def _planned(sync: Sync) -> Plan:
-    plan, executor = sync.plan(sync.context.op_config), sync.context.job_def.executor_def.name
+    plan = sync.plan(sync.context.op_config)
+    executor = sync.context.job_def.executor_def.name
     if "dask" in executor:
         raise SeaTunnelError(
             "the Dask executor skips the ops that follow a fan-out, and reports success. "

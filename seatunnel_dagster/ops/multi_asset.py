@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from seatunnel_core.plan.plan import Plan
+from seatunnel_core.service import Plan
 from seatunnel_dagster.assets.checks import check_specs
 from seatunnel_dagster.assets.job import LoadedJob
 from seatunnel_dagster.assets.launchpad import config_schema

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import dagster as dg
 
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runs.receivers import receive, receivers_of
+from seatunnel_core.service import Plan, receive, receivers_of
 from seatunnel_dagster.execution.context import reporting_to
 from seatunnel_dagster.ops.sensor import reason_to_wait
 

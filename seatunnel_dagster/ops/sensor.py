@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import dagster as dg
 
-from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.coordinator.lease import describe, is_live
-from seatunnel_core.runtime.coordinator.positions import check_positions, measure_lag
-from seatunnel_core.service import open_ledger
+from seatunnel_core.service import (
+    Plan,
+    check_positions,
+    current_lag,
+    describe_holder,
+    is_live,
+    read_state,
+)
 from seatunnel_dagster.execution.context import as_failure, check_state_is_shared, run_of
 
 if TYPE_CHECKING:  # Dagster has no public name for what `define_asset_job` returns
@@ -45,13 +49,13 @@ def stream_sensor(plan_afresh: Callable[[], Plan], job: AnyJob) -> dg.SensorDefi
 
 def _decide(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> dg.RunRequest | dg.SkipReason:
     check_state_is_shared(instance, plan)
-    state = open_ledger(plan).read()
+    state = read_state(plan)
     holder = state.lease.holder if state.lease else None
     # Looked up by id, since a run of "Materialize" goes by another job's name.
     run = run_of(instance, holder.id) if holder else None
     is_over = holder and holder.is_unattended and run and run.is_finished
     if holder and state.lease and is_live(state.lease) and not is_over:
-        return dg.SkipReason(f"Already running: {describe(holder)}.")
+        return dg.SkipReason(f"Already running: {describe_holder(holder)}.")
     if run and not run.is_finished:
         _give_up_on(instance, run)
     elif reason := reason_to_wait(instance, job_name, plan):
@@ -60,7 +64,7 @@ def _decide(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> dg.RunRe
     if state.decision:
         return dg.RunRequest(tags={"seatunnel/reason": "pending commit"})
     check_positions(plan, state.checkpoint)
-    lags = _in_background(lambda: list(measure_lag(plan, state.checkpoint).values()))
+    lags = _in_background(lambda: list(current_lag(plan).values()))
     if wait([lags], _SECONDS_TO_MEASURE).not_done:
         return dg.RunRequest(tags={"seatunnel/reason": "lag unknown"})
     if all(lag == 0 for lag in lags.result()):

@@ -5,12 +5,11 @@ from contextlib import closing
 
 import dagster as dg
 
-from seatunnel_core.plan.plan import Plan
+from seatunnel_core.service import EpochDriver, Plan
 from seatunnel_dagster.assets.job import LoadedJob
 from seatunnel_dagster.assets.launchpad import config_schema
 from seatunnel_dagster.execution.context import reporting_to, run_identity
-from seatunnel_dagster.execution.materialize import Event, Sync
-from seatunnel_dagster.execution.micro_batch import MicroBatch
+from seatunnel_dagster.execution.materialize import Event, Sync, micro_batch_driver
 from seatunnel_dagster.ops.receiver import receiver_definitions
 from seatunnel_dagster.ops.sensor import AnyJob, stream_sensor
 
@@ -31,17 +30,17 @@ class _Epoch:
     def __init__(self, job: LoadedJob, config: dict[str, object]) -> None:
         self._job = job
         self._config = config
-        self._batch: MicroBatch | None = None
+        self._driver: EpochDriver | None = None
 
-    def join(self, context: dg.OpExecutionContext) -> tuple[Sync, MicroBatch]:
+    def join(self, context: dg.OpExecutionContext) -> tuple[Sync, EpochDriver]:
         sync = Sync(context, self._job.assets, self._job.environment())
         identity = run_identity(context.instance, context.run)
-        self._batch = self._batch or MicroBatch(lambda: sync.plan(self._config), identity)
-        return sync, self._batch
+        self._driver = self._driver or micro_batch_driver(sync.plan(self._config), identity)
+        return sync, self._driver
 
     def close(self) -> None:
-        if self._batch:
-            self._batch.close()
+        if self._driver:
+            self._driver.close()
 
 
 def epoch_job(job: LoadedJob) -> dg.JobDefinition:
@@ -50,14 +49,16 @@ def epoch_job(job: LoadedJob) -> dg.JobDefinition:
         with closing(_Epoch(job, context.resource_config or {})) as epoch:
             yield epoch
 
-    name, options, needs = job.name, job.plan.env.dagster, {"micro_batch"}
+    name = job.name
+    options = job.plan.env.dagster
+    needs = {"micro_batch"}
 
     @dg.op(name=f"{name}__begin", out=dg.Out(dg.Nothing), required_resource_keys=needs)
     def begin(context: dg.OpExecutionContext) -> Iterator[Event]:
         """Takes the lease, finishes any pending commit and restores the position."""
         with reporting_to(context.log):
-            sync, batch = context.resources.micro_batch.join(context)
-            yield from sync.as_events(sync.guarded(batch.begin))
+            sync, driver = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.guarded(driver.begin))
 
     @dg.op(
         name=f"{name}__write",
@@ -69,15 +70,15 @@ def epoch_job(job: LoadedJob) -> dg.JobDefinition:
     def write(context: dg.OpExecutionContext) -> Iterator[Event]:
         """Reads what is new and stages it."""
         with reporting_to(context.log):
-            sync, batch = context.resources.micro_batch.join(context)
-            yield from sync.as_events(sync.guarded(batch.write))
+            sync, driver = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.guarded(driver.write))
 
     @dg.op(name=f"{name}__commit", ins=_AFTER, out=dg.Out(dg.Nothing), required_resource_keys=needs)
     def commit(context: dg.OpExecutionContext) -> Iterator[Event]:
         """Judges, decides and publishes the epoch."""
         with reporting_to(context.log):
-            sync, batch = context.resources.micro_batch.join(context)
-            yield from sync.as_events(sync.commit(batch))
+            sync, driver = context.resources.micro_batch.join(context)
+            yield from sync.as_events(sync.commit(driver))
 
     @dg.job(
         name=name,

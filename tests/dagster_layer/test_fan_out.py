@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import dagster as dg
 import probes
@@ -14,7 +13,7 @@ from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.service import hand_over_epoch, open_ledger, run_batch
 from seatunnel_dagster import build_definitions, seatunnel_op
-from seatunnel_dagster.execution.micro_batch import MicroBatch
+from seatunnel_dagster.execution.materialize import micro_batch_driver
 from tests.dagster_layer.reading import checks, counts, execute, graph, keys, metadata
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 from tests.support.spread_jobs import SpreadJobs
@@ -156,7 +155,7 @@ def test_the_run_keeps_the_lease_between_ops_and_a_duplicate_counts_once(project
     with pytest.raises(SeaTunnelError, match="already running: my run"):
         run_job(job)
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda n: run_subtask(plan := plan_job(job), open_ledger(plan), "mine", n), [0, 0, 1]))
+        list(pool.map(lambda n: run_subtask(plan_job(job), "mine", n), [0, 0, 1]))
     assert len(project.staging()) == 3
     for _ in range(2):  # a repeated commit op finds its work done
         run_batch(plan_job(job), RunIdentity("mine", takes_over=True), lambda progress: None)
@@ -165,12 +164,12 @@ def test_the_run_keeps_the_lease_between_ops_and_a_duplicate_counts_once(project
 
 def write_subtasks(job, count=2):
     for number in range(count):
-        run_subtask(plan := plan_job(job), open_ledger(plan), "mine", number)
+        run_subtask(plan_job(job), "mine", number)
 
 
 def commit(job):
-    with closing(MicroBatch(lambda: plan_job(job), RunIdentity("mine", takes_over=True))) as batch:
-        batch.commit()
+    with micro_batch_driver(plan_job(job), RunIdentity("mine", takes_over=True)) as driver:
+        driver.commit()
 
 
 def test_splits_stay_unread_if_the_epoch_ends_before_their_reader_starts(project):

@@ -116,7 +116,7 @@ def test_a_source_that_is_too_slow_for_a_tick_gets_a_run(project, stream, monkey
     project.job(watched(), parquet_sink(), env=STREAM)
     released = threading.Event()
     monkeypatch.setattr(sensor, "_SECONDS_TO_MEASURE", 0)
-    monkeypatch.setattr(sensor, "measure_lag", lambda *_: released.wait(60) and {})
+    monkeypatch.setattr(sensor, "current_lag", lambda *_: released.wait(60) and {})
     assert stream.tick() == "lag unknown"
     released.set()
 

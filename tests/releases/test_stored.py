@@ -37,7 +37,7 @@ def test_an_open_fan_out_epoch(project, release):
     ledger = open_ledger(plan_job(job))
     assert list(ledger.read_handover(run_id)[1].results) == [0]
 
-    run_subtask(plan_job(job), ledger, run_id, 1)
+    run_subtask(plan_job(job), run_id, 1)
     (project / "in/b.csv").rename(project / "b.csv")  # the commit has only what the subtasks staged
     run_batch(plan_job(job), RunIdentity(run_id, takes_over=True), lambda progress: None)
     assert project.parquet() == project.sql("SELECT n FROM t ORDER BY n") == numbered(80)

@@ -16,6 +16,7 @@ from seatunnel_core.api import (
     Source,
     TableId,
 )
+from seatunnel_core.api.transform import BlockingOperator
 from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
@@ -26,46 +27,50 @@ _OVERWRITING = {"RECREATE_SCHEMA", "DROP_DATA", "CUSTOM_PROCESSING"}
 
 
 def check_plan(plan: Plan) -> None:
+    """Raise ConfigError if the steps cannot work together, and note what only deserves a warning."""
     for source in plan.sources:
         with source.blamed():
             if not plan.streaming and source.plugin.get_boundedness() is Boundedness.UNBOUNDED:
                 raise ConfigError(
                     'it never ends, so it cannot be in a BATCH job. Set job.mode = "STREAMING".'
                 )
-            if plan.full_refresh:
+            if plan.run.full_refresh:
                 source.plugin.check_full_refresh()
     datasets = {step: datasets_of(step) for step in (*plan.sources, *plan.committing)}
     for sink in plan.committing:
         with sink.blamed():
             _check_capabilities(sink)
             _check_overlaps(sink, plan, datasets)
-        if plan.full_refresh and sink is not plan.rejects and datasets[sink] and not overwrites(sink):
+        if plan.run.full_refresh and sink is not plan.rejects and datasets[sink] and not overwrites(sink):
             note = "a full refresh cannot empty its target, which gets the rows again."
-            plan.run_warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
+            plan.run.request_warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
     for step in plan.steps:
         _check_unset_variables(step, plan)
         if step.blocking:
             with step.blamed():
-                _check_stage(step, step.blocking.reason, plan)
+                _check_blocking(step, step.blocking, plan)
 
 
 def overwrites(sink: SinkStep) -> bool:
+    """Whether a sink's save modes take away what its targets hold, at a first load."""
     return any(_save_mode(sink, key) in _OVERWRITING for key in _SAVE_MODES)
 
 
 def tables_read_and_overwritten(sink: SinkStep) -> list[TableId]:
     """The tables that this sink writes over what its own sources read."""
+    if not overwrites(sink):
+        return []
     read = [dataset for source in sources_of(sink) for dataset in datasets_of(source)]
     return [
         table.id
-        for table in (sink.input_tables if overwrites(sink) else ())
+        for table in sink.input_tables
         for target in datasets_of(sink, table)
         if any(target.uri == dataset.uri or _is_inside(target, dataset) for dataset in read)
     ]
 
 
 def _save_mode(sink: SinkStep, key: str) -> str:
-    """The sink's own default counts too."""
+    """A save mode's name, from the job file or else from the sink's own default."""
     return str(getattr(sink.plugin.options, key, sink.block.options.get(key))).upper()
 
 
@@ -90,7 +95,7 @@ def _row_kinds(step: Step[Any]) -> frozenset[RowKind]:
     return kinds
 
 
-def _check_stage(step: Step[Any], reason: str, plan: Plan) -> None:
+def _check_blocking(step: Step[Any], operator: BlockingOperator, plan: Plan) -> None:
     incremental = [source for source in sources_of(step) if source.plugin.is_incremental()]
     if plan.streaming:
         why = "a stream has no end, so each epoch would be answered by itself"
@@ -101,8 +106,9 @@ def _check_stage(step: Step[Any], reason: str, plan: Plan) -> None:
     else:
         return
     raise ConfigError(
-        f"{reason} needs the whole input, but {why}. Land the rows first, and query them in a batch job.",
-        option="query",
+        f"{operator.reason} needs the whole input, but {why}. "
+        "Land the rows first, and query them in a batch job.",
+        option=operator.option,
     )
 
 
@@ -110,7 +116,8 @@ def _check_overlaps(sink: SinkStep, plan: Plan, datasets: dict[Step[Any], list[D
     others = [(step, dataset) for step, own in datasets.items() for dataset in own]
     for target in datasets[sink]:
         for other, dataset in others:
-            same, is_source = dataset.uri == target.uri, other in plan.sources
+            same = dataset.uri == target.uri
+            is_source = other in plan.sources
             if overwrites(sink) and _is_inside(dataset, target):
                 raise ConfigError(
                     f"overwriting {target.uri} would delete {dataset.uri}, of {other.label}. "
@@ -129,18 +136,23 @@ def _check_overlaps(sink: SinkStep, plan: Plan, datasets: dict[Step[Any], list[D
                 # A filter on file names, or on tables, can make this sound in a job that runs once.
                 if sink is plan.rejects or (plan.streaming and dataset.is_folder):
                     raise ConfigError(f"{note} Choose a path outside that.")
-                plan.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
+                plan.run.warnings.append(f"{sink.block.options.location}: {sink.label}: {note}")
 
 
 def _is_inside(part: Dataset, whole: Dataset) -> bool:
-    """A local database counts as a part of the folder that holds its file."""
+    """Whether one dataset is a part of another. A local database is a part of the folder with its file."""
     inner, outer = (re.sub(r"^\w+:///", "/", dataset.uri) for dataset in (part, whole))
     return inner.startswith(f"{outer}/")
 
 
 def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
-    """SeaTunnel leaves them as text. A filter then matches no row, and an overwrite empties its target."""
-    for key, value in () if step in plan.sinks else step.block.options.items():
+    """Warn of a variable with no value, or refuse it if the job overwrites.
+
+    SeaTunnel leaves one as text. A filter then matches no row, and an overwrite empties its target.
+    """
+    if step in plan.sinks:  # their placeholders are filled in for each table
+        return
+    for key, value in step.block.options.items():
         if key in step.plugin.template_options:
             continue
         unset = (
@@ -155,15 +167,16 @@ def _check_unset_variables(step: Step[Any], plan: Plan) -> None:
             error = ConfigError(message, location=step.block.options.locate([key]))
             is_overwriting = any(overwrites(sink) and step in sink.upstream() for sink in plan.sinks)
             if plan.settings.only_described:  # a run may yet be given a value
-                plan.run_warnings.append(str(error))
+                plan.run.request_warnings.append(str(error))
             elif is_overwriting:
                 raise error
             else:
-                plan.warnings.append(str(error))
+                plan.run.warnings.append(str(error))
 
 
 def _unset_variables(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield from re.findall(r"\$\{([A-Za-z_][\w.-]*)\}", value)
-    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _unset_variables(member)
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _unset_variables(member)

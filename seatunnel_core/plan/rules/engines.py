@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from seatunnel_core.api import ConfigError, Guarantee, Reach
@@ -17,28 +18,31 @@ _MASTERS = {
 _SPECULATION = {"spark": "spark.speculation", "flink": "execution.batch.speculative.enabled"}
 
 
-def place(plan: Plan) -> None:
-    """Set `plan.engine` and `plan.fans_out`."""
-    plan.engine, plan.fans_out = plan.settings.engine or plan.env.engine, plan.env.dagster.fan_out
-    if plan.engine not in ("local", *_SPECULATION):
-        raise ConfigError(f"there is no engine {plan.engine!r}. Choose local, spark or flink.")
-    if plan.engine == "local" and not _LOCAL.fullmatch(plan.settings.master or "local"):
+def with_engine(plan: Plan) -> Plan:
+    """The plan with its `engine` and `fans_out` settled. Raises ConfigError if that engine cannot run it."""
+    engine, fans_out = plan.settings.engine or plan.env.engine, plan.env.dagster.fan_out
+    if engine not in ("local", *_SPECULATION):
+        raise ConfigError(f"there is no engine {engine!r}. Choose local, spark or flink.")
+    if engine == "local" and not _LOCAL.fullmatch(plan.settings.master or "local"):
         raise ConfigError("a master needs an engine. Add `--engine spark` or `--engine flink`.")
     bound = next((step for step in plan.steps if step.plugin.get_reach() is Reach.ONE_PROCESS), None)
-    if bound and (plan.engine != "local" or plan.fans_out):
-        plan.engine, plan.fans_out = "local", False
+    if bound and (engine != "local" or fans_out):
         note = "it cannot be spread over processes, so the job runs on local threads."
-        is_asked_by_file = plan.env.engine != "local" or plan.env.dagster.fan_out
-        warnings = plan.warnings if is_asked_by_file else plan.run_warnings
+        is_asked_by_file = plan.env.engine != "local" or fans_out
+        warnings = plan.run.warnings if is_asked_by_file else plan.run.request_warnings
         warnings.append(f"{bound.block.options.location}: {bound.label}: {note}")
-    if plan.engine != "local" and (address := master_of(plan)):
-        pattern, example = _MASTERS[plan.engine]
+        return plan
+    plan = replace(plan, engine=engine, fans_out=fans_out)
+    if engine != "local" and (address := master_of(plan)):
+        pattern, example = _MASTERS[engine]
         if not re.fullmatch(pattern, address):
-            raise ConfigError(f"{plan.engine} has no master {address!r}. Write {example}.")
-        check_several_hosts(plan, f"{plan.engine} at {address}")
+            raise ConfigError(f"{engine} has no master {address!r}. Write {example}.")
+        check_several_hosts(plan, f"{engine} at {address}")
+    return plan
 
 
 def check_several_hosts(plan: Plan, where: str) -> None:
+    """Raise if a plugin cannot be used from several hosts. `where` names what would do so."""
     for step in (step for step in plan.steps if step.plugin.get_reach() is Reach.ONE_HOST):
         with step.blamed():
             raise ConfigError(
@@ -57,8 +61,10 @@ def master_of(plan: Plan) -> str | None:
 
 
 def engine_settings(plan: Plan) -> dict[str, str]:
-    """The job's own, over our defaults, and under what the guarantees need."""
-    master, retries, forced = master_of(plan), plan.env.retry_times, {}
+    """The settings for Spark or Flink: the job's own, over our defaults, and under what guarantees need."""
+    master = master_of(plan)
+    retries = plan.env.retry_times
+    forced = {}
     if any(sink.plugin.get_capabilities().guarantee is not Guarantee.EXACTLY_ONCE for sink in plan.sinks):
         forced[_SPECULATION[plan.engine]] = "false"  # the duplicate's rows would be seen
     if plan.engine == "spark":
@@ -67,7 +73,8 @@ def engine_settings(plan: Plan) -> dict[str, str]:
         if not master:
             ours |= dict.fromkeys(["spark.driver.host", "spark.driver.bindAddress"], "127.0.0.1")
             ours["spark.ui.enabled"] = "false"
-        forced |= {"spark.master": plan.settings.master} if plan.settings.master else {}
+        if plan.settings.master:
+            forced["spark.master"] = plan.settings.master
         return ours | _given(plan) | forced
     ours = {"pipeline.name": plan.name, "restart-strategy.type": "fixed-delay"}
     ours["restart-strategy.fixed-delay.attempts"] = str(retries)

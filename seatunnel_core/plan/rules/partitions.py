@@ -8,25 +8,30 @@ from typing import Any
 from seatunnel_core.api import ConfigError, Window
 from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.config.block import Block
+from seatunnel_core.plan.job import Job
 from seatunnel_core.plan.plan import Plan, datasets_of
 from seatunnel_core.plan.settings import FIRST_PARTITION
 
 
-def window_of(plan: Plan, key: str | None) -> Window | None:
-    options = plan.env.dagster.partitions
+def window_of(job: Job, key: str | None) -> Window | None:
+    """The window of the partition with this key. None if no partition is named."""
+    options = job.env.dagster.partitions
     if key is None or (key == FIRST_PARTITION and not options):
         return None
     if options is None:
-        raise _error(plan, "the job has no partitions. Add env.dagster.partitions, or name none.")
-    window = options.window(options.first_key if key == FIRST_PARTITION else key, plan.env.dagster.timezone)
+        raise _error(job, "the job has no partitions. Add env.dagster.partitions, or name none.")
+    window = options.window(options.first_key if key == FIRST_PARTITION else key, job.env.dagster.timezone)
     if window is None:
-        raise _error(plan, f"there is no partition {key!r}. The first is {options.first_key}.")
+        raise _error(job, f"there is no partition {key!r}. The first is {options.first_key}.")
     return window
 
 
-def filled(options: Block, plan: Plan, unfilled: Collection[str]) -> Block:
-    """With the window's variables put in. Without a window the first stands in, so that the options parse."""
-    window = plan.window or window_of(plan, FIRST_PARTITION)
+def filled(options: Block, job: Job, unfilled: Collection[str]) -> Block:
+    """A block with the window's variables put in, except in the options that are to stay `unfilled`.
+
+    Without a window the first one stands in, so that the options parse.
+    """
+    window = job.window or window_of(job, FIRST_PARTITION)
 
     def fill(value: Any) -> Any:
         if isinstance(value, Block):
@@ -42,6 +47,7 @@ def filled(options: Block, plan: Plan, unfilled: Collection[str]) -> Block:
 
 
 def check(plan: Plan) -> None:
+    """Raise ConfigError unless every source can read a partition again, and every sink can replace one."""
     if plan.env.dagster.partitions and plan.streaming:
         raise _error(plan, "a stream cannot have partitions. Remove them, or make it a BATCH job.")
     if not (window := plan.window):
@@ -62,7 +68,7 @@ def check(plan: Plan) -> None:
 
 
 def check_runnable(plan: Plan) -> None:
-    """With no partition named, a partitioned job can only go on from its cursor."""
+    """Raise if a partitioned job is run with no partition named, and cannot go on from a cursor instead."""
     if (options := plan.env.dagster.partitions) and not plan.window:
         text = str([step.block.options for step in plan.steps])
         needs_one = WINDOW_VARIABLE.search(text) or any(step.plugin.needs_window() for step in plan.steps)
@@ -79,5 +85,5 @@ def check_runnable(plan: Plan) -> None:
                     )
 
 
-def _error(plan: Plan, message: str) -> ConfigError:
-    return ConfigError(message, location=plan.env_block.locate(["dagster.partitions"]))
+def _error(job: Job, message: str) -> ConfigError:
+    return ConfigError(message, location=job.env_block.locate(["dagster.partitions"]))

@@ -13,9 +13,9 @@ from seatunnel_core.api.continuity import Contents, Marker, TargetStatus
 from seatunnel_core.plan.plan import Plan, is_incremental, sources_of
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
-from seatunnel_core.runtime.context import log
 from seatunnel_core.runtime.coordinator.positions import obstacle_to_rereading
 from seatunnel_core.runtime.coordinator.session import Session
+from seatunnel_core.runtime.log import log
 from seatunnel_core.state.records import Checkpoint, LoadedTable, SinkState
 from seatunnel_core.state.store import StateError
 
@@ -28,7 +28,7 @@ def check_continuity(
     """Raise unless the sink's targets go on from the checkpoint. Returns them as they were found."""
     plan, state = session.plan, checkpoint.sinks.get(sink.id) or SinkState()
     targets = Targets(plan, sink, transaction)
-    if plan.full_refresh or checkpoint.trusts_targets or not is_incremental(sink):
+    if plan.run.full_refresh or checkpoint.trusts_targets or not is_incremental(sink):
         return targets
     # A sink that does not stage has by then added this epoch's rows, or deleted the last one.
     shows_own_rows = at_gate and sink.plugin.get_capabilities().guarantee is not Guarantee.EXACTLY_ONCE

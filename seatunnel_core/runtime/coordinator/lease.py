@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from seatunnel_core.plan.options.env import EnvOptions
-from seatunnel_core.runtime.context import best_effort, log
+from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.records import Handover, Holder, Lease
 from seatunnel_core.state.store import StateError
@@ -69,7 +69,7 @@ class HeldLease:
             lease = self._ledger.acquire(me, self._timeout, lambda h: is_gone(h) or identity.has_ended(h.id))
             if lease.holder == me or lease.holder is None:
                 return lease
-            running = f"{self._ledger.job} is already running: {describe(lease.holder)}"
+            running = f"{self._ledger.job} is already running: {describe_holder(lease.holder)}"
             if time.monotonic() >= deadline or identity.is_stopping():
                 raise StateError(f"{running}. Let it end, or raise env.lease.wait.seconds (now {wait:g}).")
             if not announced:
@@ -91,7 +91,7 @@ def seconds_unattended(env: EnvOptions) -> float:
     return 10 * env.lease_timeout
 
 
-def describe(holder: Holder) -> str:
+def describe_holder(holder: Holder) -> str:
     return holder.label if holder.is_unattended else f"{holder.label} (process {holder.pid} on {holder.host})"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from seatunnel_core.api import ConfigError, SourceSplit
 from seatunnel_core.plan.plan import Plan, sources_of
 from seatunnel_core.plan.step import SourceStep, Step
-from seatunnel_core.runtime.context import log
+from seatunnel_core.runtime.log import log
 from seatunnel_core.runtime.splits import SplitCoordinator
 from seatunnel_core.state.records import Checkpoint, FilterDigest, Position
 from seatunnel_core.state.store import StateError

@@ -9,8 +9,8 @@ from typing import Any
 from seatunnel_core.api import Json, Transaction
 from seatunnel_core.plan.plan import Plan, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
-from seatunnel_core.runtime.context import best_effort
 from seatunnel_core.runtime.coordinator.positions import check_version, digest
+from seatunnel_core.runtime.log import best_effort
 from seatunnel_core.state.records import Decision, SinkCommit
 from seatunnel_core.state.store import StateError
 

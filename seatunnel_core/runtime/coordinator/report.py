@@ -9,26 +9,26 @@ from seatunnel_core.api import DataError, Json, type_name
 from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
-from seatunnel_core.runtime.context import Work
+from seatunnel_core.runtime.context import EpochContext
 from seatunnel_core.state.records import Output, Report, SinkState
 
 
-def infos_of(work: Work, sink: SinkStep) -> list[Json]:
-    return [info for result in work.results if (info := result.infos.get(sink.id)) is not None]
+def infos_of(epoch: EpochContext, sink: SinkStep) -> list[Json]:
+    return [info for result in epoch.results if (info := result.infos.get(sink.id)) is not None]
 
 
-def has_work(plan: Plan, work: Work, sink: SinkStep) -> bool:
+def has_work(plan: Plan, epoch: EpochContext, sink: SinkStep) -> bool:
     """Nothing new is not an empty table: an incremental target, and its save modes, wait for rows."""
-    if any(sink.id in result.infos for result in work.results):
+    if any(sink.id in result.infos for result in epoch.results):
         return True
-    return sink is not plan.rejects and (plan.full_refresh or not is_incremental(sink))
+    return sink is not plan.rejects and (plan.run.full_refresh or not is_incremental(sink))
 
 
-def report_of(plan: Plan, work: Work, run_id: str) -> Report:
+def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
     read = Counter({str(table.id): 0 for source in plan.sources for table in source.output_tables})
     written, sizes, rejected = Counter[tuple[str, str]](), Counter[tuple[str, str]](), Counter[str]()
-    previews = {place: rows for result in reversed(work.results) for place, rows in result.previews.items()}
-    for result in work.results:
+    previews = {place: rows for result in reversed(epoch.results) for place, rows in result.previews.items()}
+    for result in epoch.results:
         read.update(result.read)
         written.update(result.written)
         sizes.update(result.written_bytes)
@@ -45,33 +45,33 @@ def report_of(plan: Plan, work: Work, run_id: str) -> Report:
         for sink in plan.sinks
         for table in sink.input_tables
     ]
-    failed = {str(table): str(error) for table, error in plan.left_out.items()}
+    failed = {str(table): str(error) for table, error in plan.run.failed.items()}
     return Report(
         run_id=run_id,
-        epoch=work.epoch,
+        epoch=epoch.number,
         read=read,
         outputs=outputs,
         rejected=rejected,
         failed=failed,
-        skipped=plan.skipped,
-        seconds=time.monotonic() - work.started,
+        skipped=plan.run.skipped,
+        seconds=time.monotonic() - epoch.started,
     )
 
 
-def judge_bad_rows(plan: Plan, work: Work) -> None:
+def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:
     if (policy := plan.env.bad_rows) is None:
         return
     for sink in filter(overwrites, plan.sinks):
-        for table in (str(table.id) for table in sink.input_tables if work.transactions[sink.id].first_load):
-            if any(r.rejected[table] for r in work.results) and not any(
-                r.written[sink.id, table] for r in work.results
+        for table in (str(table.id) for table in sink.input_tables if epoch.transactions[sink.id].first_load):
+            if any(r.rejected[table] for r in epoch.results) and not any(
+                r.written[sink.id, table] for r in epoch.results
             ):
                 with sink.blamed():
                     raise DataError(
                         f"table {table} has bad rows and no good one, so its target is not overwritten."
                     )
-    bad = sum(result.set_aside for result in work.results)
-    total = sum(result.read.total() + result.unreadable for result in work.results)
+    bad = sum(result.set_aside for result in epoch.results)
+    total = sum(result.read.total() + result.unreadable for result in epoch.results)
     for key, limit, value in (
         ("max_count", policy.max_count, bad),
         ("max_ratio", policy.max_ratio, bad / (total or 1)),
@@ -83,13 +83,13 @@ def judge_bad_rows(plan: Plan, work: Work) -> None:
             )
 
 
-def sink_states_of(plan: Plan, work: Work) -> dict[str, SinkState]:
-    states = {sink: state for sink, state in work.sink_states.items() if sink in plan.idle_ids("sink")}
+def sink_states_of(plan: Plan, epoch: EpochContext) -> dict[str, SinkState]:
+    states = {sink: state for sink, state in epoch.sink_states.items() if sink in plan.idle_ids("sink")}
     for sink in filter(is_incremental, plan.sinks):
-        earlier = work.sink_states.get(sink.id) or SinkState()
-        writers = {r.subtask: s for r in work.results if (s := r.writer_states.get(sink.id)) is not None}
+        earlier = epoch.sink_states.get(sink.id) or SinkState()
+        writers = {r.subtask: s for r in epoch.results if (s := r.writer_states.get(sink.id)) is not None}
         with sink.blamed():
-            loaded = earlier.loaded or has_work(plan, work, sink)
+            loaded = earlier.loaded or has_work(plan, epoch, sink)
             states[sink.id] = earlier.model_copy(
                 update={"loaded": loaded, "writers": earlier.writers | writers}
             )

@@ -8,12 +8,12 @@ from typing import Self
 
 from seatunnel_core.api import SeaTunnelError, Transaction
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.context import best_effort
 from seatunnel_core.runtime.coordinator.lease import HeldLease, RunIdentity
 from seatunnel_core.runtime.coordinator.positions import adopt_positions
 from seatunnel_core.runtime.coordinator.publish import acknowledge, publish, transaction_for
-from seatunnel_core.runtime.distributed.shared_folders import remove_witnesses
-from seatunnel_core.runtime.subtask.spills import discard_spools
+from seatunnel_core.runtime.distributed.shared_folders import remove_probes
+from seatunnel_core.runtime.log import best_effort
+from seatunnel_core.runtime.subtask.spills import discard_spills
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.records import Checkpoint, Decision
 from seatunnel_core.state.store import StateError
@@ -69,10 +69,10 @@ class Session(ExitStack):
             with best_effort("discard staged data"), sink.blamed():
                 sink.plugin.discard_staged(transaction)
         for step in self.plan.blocking_steps:
-            discard_spools(
+            discard_spills(
                 step, transaction_for(step, self.lease.state_id, self.lease.token, 0, first_load=False)
             )
-        remove_witnesses(self.plan, self.job_transaction(epoch=0))
+        remove_probes(self.plan, self.job_transaction(epoch=0))
 
     def job_transaction(self, epoch: int) -> Transaction:
         return Transaction(self.lease.state_id, self.lease.token, epoch, first_load=False)

@@ -8,10 +8,10 @@ from typing import Any
 
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.step import Step
-from seatunnel_core.runtime.context import SubtaskResult, Work
+from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 from seatunnel_core.runtime.subtask.chain import Chain
-from seatunnel_core.runtime.subtask.reader_queue import Handoff
-from seatunnel_core.runtime.subtask.spills import read_spools, spool_folder
+from seatunnel_core.runtime.subtask.reader_queue import ReaderQueue
+from seatunnel_core.runtime.subtask.spills import read_spills, spill_folder
 
 
 class BlockingTask:
@@ -22,10 +22,10 @@ class BlockingTask:
         self._step = step
         self._plan = plan
 
-    def run(self, work: Work) -> SubtaskResult:
-        with closing(Chain(self._plan, work, self._step, self._number, attempt=0)) as chain:
+    def run(self, epoch: EpochContext) -> SubtaskResult:
+        with closing(Chain(self._plan, epoch, self._step, self._number, attempt=0)) as chain:
             try:
-                with Handoff(partial(self._produce, work), work.cancelled) as batches:
+                with ReaderQueue(partial(self._produce, epoch), epoch.cancelled) as batches:
                     for batch in batches:
                         chain.push(batch)
                 return chain.prepare(())
@@ -33,10 +33,10 @@ class BlockingTask:
                 chain.abort()
                 raise
 
-    def _produce(self, work: Work, handoff: Handoff) -> None:
+    def _produce(self, epoch: EpochContext, reader_queue: ReaderQueue) -> None:
         step = self._step
         assert step.blocking
         with step.blamed():
-            read, scratch = partial(read_spools, step, work), spool_folder(step, work) / "scratch"
-            for batch in step.blocking.run(step.blocking_inputs(), read, scratch, work.cancelled):
-                handoff.put(batch)
+            read, scratch = partial(read_spills, step, epoch), spill_folder(step, epoch) / "scratch"
+            for batch in step.blocking.run(step.blocking_inputs(), read, scratch, epoch.cancelled):
+                reader_queue.put(batch)

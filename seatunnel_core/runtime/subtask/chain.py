@@ -33,27 +33,31 @@ from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rejects import REJECTS
 from seatunnel_core.plan.step import SinkStep, Step
-from seatunnel_core.runtime.context import SubtaskResult, Work, best_effort, log
-from seatunnel_core.runtime.subtask.spills import Spools
+from seatunnel_core.runtime.context import EpochContext, SubtaskResult
+from seatunnel_core.runtime.log import best_effort, log
+from seatunnel_core.runtime.subtask.spills import Spills
 
 _REJECTS_IN_A_BATCH = 1000
 
 
 class Chain:
-    """Lives for one attempt at one epoch, on one thread."""
+    """The transforms and the writers after one source, for one attempt at one epoch, on one thread."""
 
-    def __init__(self, plan: Plan, work: Work, source: Step[Any], subtask: int, attempt: int) -> None:
+    def __init__(
+        self, plan: Plan, epoch: EpochContext, source: Step[Any], subtask: int, attempt: int
+    ) -> None:
         self._plan = plan
-        self._work = work
+        self._epoch = epoch
         self._source = source
         self._attempt = attempt
         self._writers: dict[SinkStep, SinkWriter] = {}
         self._arrived: Counter[tuple[Step[Any], str]] = Counter()
         self._rejects: list[dict[str, str | None]] = []
-        self._spools = Spools(work, subtask, attempt)
+        self._spills = Spills(epoch, subtask, attempt)
         self.result = SubtaskResult(subtask)
 
     def push(self, element: Element) -> None:
+        """Take one element from the reader, and see it through to every sink."""
         if isinstance(element, BadRow):
             self.result.unreadable += 1
             self._reject(self._source, element)
@@ -67,7 +71,7 @@ class Chain:
 
     def _relay(self, batch: RawBatch) -> None:
         """Give unparsed rows to the one sink that has accepted them."""
-        [sink] = (step for step in self._source.consumers if not step.is_idle)
+        [sink] = self._plan.run.consumers_of(self._source)
         table = batch.table.id
         if table in sink.plugin.left_out:
             return
@@ -86,8 +90,8 @@ class Chain:
         return f"row {self._arrived[step, str(table)] + index + 1}{subtask}"
 
     def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
-        for step in producer.consumers:
-            if step.is_idle or (step.block.role == "sink" and element.table.id in step.plugin.left_out):
+        for step in self._plan.run.consumers_of(producer):
+            if step.block.role == "sink" and element.table.id in step.plugin.left_out:
                 continue
             if isinstance(element, Batch):
                 self._push_batch(step, producer, element)
@@ -108,7 +112,7 @@ class Chain:
     def _push_batch(self, step: Step[Any], producer: Step[Any], batch: Batch) -> None:
         if step.blocking:
             with step.blamed():
-                self._spools.write(step, producer, batch)
+                self._spills.write(step, producer, batch)
             return
         if len(step.inputs) > 1:
             batch = replace(batch, table=step.input_tables[0])
@@ -134,11 +138,11 @@ class Chain:
         if batch.unchanged and not step.plugin.get_capabilities().unchanged_cells:
             batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
         self._writer(step).write(batch)
-        place = (step.id, str(batch.table.id))
-        self.result.written[place] += len(batch)
-        self.result.written_bytes[place] += batch.data.nbytes
-        if (count := self._plan.env.dagster.preview_rows) and place not in self.result.previews:
-            self.result.previews[place] = _cells(batch.data.slice(0, count), self._plan.secrets)
+        output = (step.id, str(batch.table.id))
+        self.result.written[output] += len(batch)
+        self.result.written_bytes[output] += batch.data.nbytes
+        if (count := self._plan.env.dagster.preview_rows) and output not in self.result.previews:
+            self.result.previews[output] = _cells(batch.data.slice(0, count), self._plan.secrets)
         return ()
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
@@ -147,7 +151,8 @@ class Chain:
             if not (row.skip or policy):
                 with about_table(row.table):
                     raise row.as_error()
-            self.result.set_aside += not row.skip
+            if not row.skip:
+                self.result.set_aside += 1
             if policy and policy.max_count is not None and self.result.set_aside > policy.max_count:
                 with about_table(None):  # the limit is the whole job's
                     raise DataError(
@@ -175,13 +180,15 @@ class Chain:
 
     def _write_rejects(self) -> None:
         if self._rejects and (sink := self._plan.rejects):
-            data, self._rejects = pa.RecordBatch.from_pylist(self._rejects, REJECTS.arrow_schema), []
+            data = pa.RecordBatch.from_pylist(self._rejects, REJECTS.arrow_schema)
+            self._rejects = []
             with sink.blamed():
                 self._writer(sink).write(Batch(REJECTS, data))
 
     def _writer(self, sink: SinkStep) -> SinkWriter:
         if sink not in self._writers:
-            state, transaction = self._work.sink_states.get(sink.id), self._work.transactions[sink.id]
+            state = self._epoch.sink_states.get(sink.id)
+            transaction = self._epoch.transactions[sink.id]
             context = WriterContext(
                 transaction, self.result.subtask, self._attempt, state.writers if state else {}
             )
@@ -189,22 +196,28 @@ class Chain:
         return self._writers[sink]
 
     def prepare(self, unfinished: Sequence[SourceSplit]) -> SubtaskResult:
+        """Have each writer make its rows durable, and return the result.
+
+        `unfinished` are the reader's splits.
+        """
         self._write_rejects()
         for sink, writer in self._writers.items():
             with sink.blamed():
                 self.result.infos[sink.id] = writer.prepare_commit()
                 self.result.writer_states[sink.id] = writer.snapshot_state()
-        self.result.spools = self._spools.finish()
+        self.result.spools = self._spills.finish()
         self.result.splits = unfinished
         return self.result
 
     def abort(self) -> None:
+        """Have each writer undo what it can, after a failure."""
         for sink, writer in self._writers.items():
             with best_effort("abort a writer"), sink.blamed():
                 writer.abort_prepare()
 
     def close(self) -> None:
-        self._spools.close()
+        """Close the writers and the spills, whatever has happened."""
+        self._spills.close()
         for sink, writer in self._writers.items():
             with best_effort("close a writer"), sink.blamed():
                 writer.close()
@@ -227,13 +240,16 @@ def _merged(step: Step[Any]) -> set[TableId]:
 
 
 def _as_planned(step: Step[Any], batch: Batch) -> Batch:
-    """Merged tables may differ in their keys and comments, and a sink must see one table."""
+    """The batch under its planned table.
+
+    Merged tables may differ in keys and comments, and a sink sees one.
+    """
     if not step.plugin.merges_tables or batch.table.id not in _merged(step):
         return batch
     return replace(batch, table=next(table for table in step.output_tables if table.id == batch.table.id))
 
 
 def _cells(data: pa.RecordBatch, secrets: Secrets) -> list[list[str]]:
-    """Each value as JSON, a row at a time. Masked here, since a fan-out stores them until it commits."""
+    """Each value as JSON, a row at a time. It is masked here, since a fan-out stores it until the commit."""
     columns = (map(secrets.mask, render_json(column).to_pylist()) for column in data.columns)
     return [list(row) for row in zip(*columns, strict=True)]

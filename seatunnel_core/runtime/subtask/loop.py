@@ -11,13 +11,14 @@ from seatunnel_core.api import Batch, Boundedness, SourceReader, SourceSplit, Tr
 from seatunnel_core.api.source import Element
 from seatunnel_core.kit import RawBatch
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.runtime.context import CancelledError, SubtaskResult, Work, best_effort
+from seatunnel_core.runtime.context import CancelledError, EpochContext, SubtaskResult
 from seatunnel_core.runtime.limits import EpochBounds, Throttle
+from seatunnel_core.runtime.log import best_effort
 from seatunnel_core.runtime.retries import Retries
 from seatunnel_core.runtime.splits import SplitSupply
 from seatunnel_core.runtime.subtask.allocator import reuse_freed_blocks
 from seatunnel_core.runtime.subtask.chain import Chain
-from seatunnel_core.runtime.subtask.reader_queue import Handoff
+from seatunnel_core.runtime.subtask.reader_queue import ReaderQueue
 
 _IDLE_PAUSE = 0.01
 _POLLS_TO_BE_IDLE = 4  # it takes a few empty ones to finish a split and be given the next
@@ -65,30 +66,32 @@ class Subtask:
         if isinstance(element, Batch | RawBatch):
             self._rows_left -= len(element)
             self._throttle.spend(element)
-        self._handoff.put(element)
+        self._queue.put(element)
 
-    def run(self, work: Work) -> SubtaskResult:
+    def run(self, epoch: EpochContext) -> SubtaskResult:
         reuse_freed_blocks()
-        for attempt in itertools.count(work.first_attempt):
+        for attempt in itertools.count(epoch.first_attempt):
             try:
-                return self._attempt(work, attempt)
+                return self._attempt(epoch, attempt)
             except TransientError as error:
                 if self.plan.streaming and self.plan.engine != "local":
                     raise  # its splits may be out of date, so the coordinator lists them and tries again
                 pause = self._retries.after(error)
-            self.abort(work.epoch)
+            self.abort(epoch.number)
             self.last_poll = math.inf
-            if work.cancelled.wait(pause):
+            if epoch.cancelled.wait(pause):
                 break
             self.splits.hand_back(self.index)
         raise CancelledError
 
-    def _attempt(self, work: Work, attempt: int) -> SubtaskResult:
+    def _attempt(self, epoch: EpochContext, attempt: int) -> SubtaskResult:
         self.rows_read = self.rows_written = 0
         reader = self._open_reader()
-        chain = Chain(self.plan, work, self._source, self.number, attempt)
+        chain = Chain(self.plan, epoch, self._source, self.number, attempt)
         try:
-            with Handoff(lambda handoff: self.read(handoff, work.bounds), work.cancelled) as elements:
+            with ReaderQueue(
+                lambda reader_queue: self.read(reader_queue, epoch.bounds), epoch.cancelled
+            ) as elements:
                 for element in elements:
                     chain.push(element)
                     self.rows_read, self.rows_written = (
@@ -113,13 +116,13 @@ class Subtask:
             self._reader = self._reader or self._source.plugin.create_reader(self)
         return self._reader
 
-    def read(self, handoff: Handoff, bounds: EpochBounds) -> None:
+    def read(self, reader_queue: ReaderQueue, bounds: EpochBounds) -> None:
         reader, deadline = self._open_reader(), time.monotonic() + bounds.seconds
-        self._handoff, self._rows_left, self._idle_polls = handoff, bounds.rows, 0
+        self._queue, self._rows_left, self._idle_polls = reader_queue, bounds.rows, 0
         self.overran = False
         with self._source.blamed():
             while not self.finished:
-                handoff.raise_if_stopped()
+                reader_queue.raise_if_stopped()
                 self.last_poll = time.monotonic()
                 idle = self._idle_polls >= _POLLS_TO_BE_IDLE
                 due = self.last_poll >= deadline or self._rows_left <= 0 or bounds.stopping()

@@ -15,10 +15,10 @@ _DEPTH = 4
 _PATIENCE = 0.05
 
 
-class Handoff:
+class ReaderQueue:
     """Runs `produce` on a thread of its own. A full queue is the back-pressure."""
 
-    def __init__(self, produce: Callable[[Handoff], None], cancelled: threading.Event) -> None:
+    def __init__(self, produce: Callable[[ReaderQueue], None], cancelled: threading.Event) -> None:
         self._queue: queue.Queue[Element | BaseException | None] = queue.Queue(_DEPTH)
         self._cancelled = cancelled
         self._abandoned = False
@@ -36,7 +36,7 @@ class Handoff:
         if self._abandoned or self._cancelled.is_set():
             raise CancelledError
 
-    def _run(self, produce: Callable[[Handoff], None]) -> None:
+    def _run(self, produce: Callable[[ReaderQueue], None]) -> None:
         outcome = None
         try:
             produce(self)

@@ -1,63 +1,68 @@
-"""Keeps the input of a stage on disk until all of it has been read."""
+"""Keeps the input of a blocking operator on disk until all of it has been read."""
 
 from __future__ import annotations
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from seatunnel_core.api import Batch, TableId, Transaction
+from seatunnel_core.kit.staging import ArrowFile, leftovers, read_arrow_file
 from seatunnel_core.plan.step import Step
-from seatunnel_core.runtime.context import Work
+from seatunnel_core.runtime.context import EpochContext
 
 
-class Spools:
-    """One attempt's files: one for each input of each stage. They do not outlive the epoch."""
+class Spills:
+    """One attempt's files: one for each input of each blocking step. They do not outlive the epoch."""
 
-    def __init__(self, work: Work, subtask: int, attempt: int) -> None:
-        self._work = work
+    def __init__(self, epoch: EpochContext, subtask: int, attempt: int) -> None:
+        self._epoch = epoch
         self._name = f"{subtask}_{attempt}"
-        self._open = ExitStack()
-        self._writers: dict[tuple[Step[Any], Step[Any], TableId], Any] = {}
-        self._files: list[tuple[str, int, str]] = []
+        self._files: dict[tuple[Step[Any], Step[Any], TableId], ArrowFile] = {}
+        self._listed: list[tuple[str, int, str]] = []
 
-    def write(self, stage: Step[Any], producer: Step[Any], batch: Batch) -> None:
-        key = (stage, producer, batch.table.id)
-        if key not in self._writers:
-            position = [(step, table.id) for step, table in stage.arriving()].index(key[1:])
-            path = str(spool_folder(stage, self._work) / f"{self._name}_{position}.arrows")
-            file = self._open.enter_context(pa.OSFile(path, "wb"))
-            self._writers[key] = self._open.enter_context(pa.ipc.new_stream(file, batch.data.schema))
-            self._files.append((stage.id, position, path))
-        self._writers[key].write_batch(batch.data)
+    def write(self, step: Step[Any], producer: Step[Any], batch: Batch) -> None:
+        """Keep a batch that `producer` has emitted for a blocking step."""
+        key = (step, producer, batch.table.id)
+        if key not in self._files:
+            number = [(other, table.id) for other, table in step.arriving()].index((producer, batch.table.id))
+            path = spill_folder(step, self._epoch) / f"{self._name}_{number}.arrows"
+            self._files[key] = ArrowFile(path, batch.data.schema)
+            self._listed.append((step.id, number, str(path)))
+        self._files[key].write(batch.data)
 
     def finish(self) -> list[tuple[str, int, str]]:
-        self._open.close()
-        return self._files
+        """Close the files, and list them for `SubtaskResult.spools`."""
+        for file in self._files.values():
+            file.finish()
+        return self._listed
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._open.close()
+        """Let go of the files, whether or not they were finished."""
+        for file in self._files.values():
+            file.close()
 
 
-def spool_folder(stage: Step[Any], work: Work) -> Path:
-    folder: Path = stage.plugin.job.storage / work.transactions[stage.id].name
+def spill_folder(step: Step[Any], epoch: EpochContext) -> Path:
+    """Make the folder for a blocking step's files in this epoch."""
+    folder: Path = step.plugin.job.storage / epoch.transactions[step.id].name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
-def read_spools(stage: Step[Any], work: Work, position: int) -> Iterator[pa.RecordBatch]:
-    for *key, path in (spool for result in work.results for spool in result.spools):
-        if key == [stage.id, position]:
-            with pa.OSFile(path) as file:
-                yield from pa.ipc.open_stream(file)
+def read_spills(step: Step[Any], epoch: EpochContext, number: int) -> Iterator[pa.RecordBatch]:
+    """The rows of one input of a blocking step, from every subtask."""
+    for result in epoch.results:
+        for step_id, input_number, path in result.spools:
+            if (step_id, input_number) == (step.id, number):
+                yield from read_arrow_file(Path(path))
 
 
-def discard_spools(stage: Step[Any], transaction: Transaction) -> None:
-    for folder in stage.plugin.job.storage.glob("*"):
-        if transaction.covers(folder.name):
-            shutil.rmtree(folder, ignore_errors=True)
+def discard_spills(step: Step[Any], transaction: Transaction) -> None:
+    """Remove what this run and older ones have spilled for a step."""
+    storage = step.plugin.job.storage
+    for name in leftovers(transaction, (folder.name for folder in storage.glob("*"))):
+        shutil.rmtree(storage / name, ignore_errors=True)

@@ -6,7 +6,7 @@ import probes
 import pytest
 
 from seatunnel_core import SeaTunnelError, api
-from seatunnel_core.runtime.coordinator.epoch import JobRun
+from seatunnel_core.runtime.coordinator.epoch import Epoch
 from seatunnel_core.service import open_ledger
 from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
 
@@ -96,7 +96,7 @@ def test_a_fault_that_stays_ends_the_stream_after_its_retries(project, monkeypat
 
 
 def test_an_epoch_that_does_not_close_in_time_is_discarded(project, monkeypatch):
-    given_up, check = threading.Event(), JobRun._check_timeout
+    given_up, check = threading.Event(), Epoch._check_timeout
 
     def checking(run, since):
         try:
@@ -105,7 +105,7 @@ def test_an_epoch_that_does_not_close_in_time_is_discarded(project, monkeypatch)
             given_up.set()
             raise
 
-    monkeypatch.setattr(JobRun, "_check_timeout", checking)
+    monkeypatch.setattr(Epoch, "_check_timeout", checking)
     monkeypatch.setattr(probes.Calling, "on_batch", lambda batch: given_up.wait(60))
     env = f"{STREAM}, checkpoint.interval = 20, checkpoint.timeout = 100, job.retry.times = 0"
     message = project.error("Numbers { endless = true }", f"{parquet_sink()}, Calling {{}}", env=env)

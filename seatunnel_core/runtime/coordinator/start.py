@@ -1,0 +1,129 @@
+"""Step 1 of the commit protocol: recover, restore the position, and check the targets, before data moves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from seatunnel_core.api.continuity import Marker
+from seatunnel_core.plan.plan import is_incremental
+from seatunnel_core.plan.rules.checks import tables_read_and_overwritten
+from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
+from seatunnel_core.runtime.coordinator.positions import (
+    check_positions,
+    select_positions,
+    warn_of_changed_filters,
+)
+from seatunnel_core.runtime.coordinator.run import Run
+from seatunnel_core.runtime.log import log
+from seatunnel_core.state.records import Checkpoint, History, Report, SinkState
+
+
+def begin(run: Run) -> Report | None:
+    """Make a run ready for its first epoch.
+
+    If it only repeats a run whose commit was decided, it has no more to do, and gets that one's report.
+    """
+    session, plan = run.session, run.plan
+    if recovered := session.finish():
+        run.recovered = recovered.report
+        log.info("finished epoch %d, which an earlier run had decided", recovered.report.epoch)
+    state = session.ledger.read()
+    if repeated := _find_repeated(run, state.history):
+        session.discard_staged()
+        return repeated
+    if session.identity.takes_over:
+        log.warning("the subtasks have left nothing to commit, so this step loads the job by itself")
+
+    _restore_position(run, state.checkpoint)
+    plan.resolve_tables(connect=True)
+    session.discard_staged()
+    _check_targets(run)
+
+    run.readers.open(run.checkpoint.sources)
+    run.readers.discover()
+    # After a failure, "now" would be later, and the rows in between would be missed.
+    if not plan.run.full_refresh and (starts := run.readers.starts_from_now(run.checkpoint.sources)):
+        run.checkpoint.sources |= starts
+        session.ledger.save(session.lease, run.checkpoint)
+    if recovered:
+        run.readers.notify_complete(recovered.report.epoch)
+    return None
+
+
+def _find_repeated(run: Run, history: History) -> Report | None:
+    """The report of this same run, or of one that it tries again, if that has loaded all that it asks for."""
+    identity = run.session.identity
+    for report in reversed(history.reports):
+        is_repeated = report.run_id == identity.id or report.run_id in identity.retry_of
+        if is_repeated and set(report.skipped) <= set(run.plan.run.skipped):
+            log.info("epoch %d already holds this run's load, so nothing is read again", report.epoch)
+            if report.failed:
+                log.warning(
+                    "the errors below are that run's. Launch a new run to try its failed tables again"
+                )
+            return report
+    return None
+
+
+def _restore_position(run: Run, stored: Checkpoint) -> None:
+    plan = run.plan
+    # The stored position stays until a full refresh is decided, so a failed one changes nothing.
+    checkpoint = Checkpoint() if plan.run.full_refresh else stored
+    check_positions(plan, checkpoint)
+    run.checkpoint = select_positions(plan, checkpoint)
+    warn_of_changed_filters(plan, run.checkpoint)
+    if plan.run.full_refresh and select_positions(plan, stored).parked:
+        log.warning(
+            "the full refresh also takes away what was loaded for other values of the source's filter. "
+            "The next run with each of those loads it again"
+        )
+    for source in plan.sources:
+        position = run.checkpoint.sources.get(source.id)
+        with source.blamed():
+            source.plugin.begin_run(run.session.lease.state_id, position.splits if position else [])
+
+
+def _check_targets(run: Run) -> None:
+    found = {
+        sink: check_continuity(run.session, run.checkpoint, sink, run.transaction(sink), at_gate=False)
+        for sink in run.plan.sinks
+    }
+    _overtake(run, (marker for targets in found.values() for marker in targets.own_markers()))
+    if run.checkpoint.trusts_targets:
+        _accept(run, found)
+    for sink in run.plan.committing:
+        with sink.blamed():
+            sink.plugin.check_target(run.transaction(sink))
+            _take_baselines(run, sink)
+        run.plan.negotiate_relay(sink, run.transaction(sink))
+
+
+def _overtake(run: Run, markers: Iterable[Marker]) -> None:
+    """Move the token and the epoch past the targets' markers, which a restored state has forgotten.
+
+    Otherwise a target would take this run's commit for one that it already has.
+    """
+    session = run.session
+    for marker in markers:
+        if marker.token >= session.lease.token:
+            session.ledger.overtake(session.lease, marker.token)
+        run.next_epoch = max(run.next_epoch, marker.epoch + 1)
+
+
+def _accept(run: Run, found: Mapping[SinkStep, Targets]) -> None:
+    """Take the targets as they are for the last commit, as an operator has asked. Later runs check them."""
+    for sink in filter(is_incremental, found):
+        state = run.checkpoint.sinks.setdefault(sink.id, SinkState())
+        state.tables = found[sink].as_loaded()
+        state.other_lives = found[sink].other_lives()
+    run.checkpoint.trusts_targets = False
+    run.session.ledger.accept(run.session.lease, run.checkpoint, run.next_epoch - 1)
+
+
+def _take_baselines(run: Run, sink: SinkStep) -> None:
+    """Digest the targets that the job also reads, before the sources look, so that nothing slips between."""
+    transaction = run.transaction(sink)
+    if transaction.first_load and (tables := tables_read_and_overwritten(sink)):
+        taken = sink.plugin.take_baselines(transaction, tables)
+        run.baselines[sink.id] = {str(table): baseline for table, baseline in taken.items()}
