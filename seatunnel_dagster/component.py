@@ -40,6 +40,8 @@ sink {
 
 
 class _Scaffolder(dg.Scaffolder[Any]):
+    """Writes a starter job for `dg scaffold defs`."""
+
     def scaffold(self, request: dg.ScaffoldRequest[Any]) -> None:
         folder, root = request.target_path, request.project_root or request.target_path
         data = Path(os.path.relpath(root / "data" / folder.name, folder)).as_posix()

@@ -62,6 +62,7 @@ def define_jobs(
     external_assets: bool,
     strict: bool,
 ) -> dg.Definitions:
+    """The definitions of every job file at `path`, each read by `load`. See `build_definitions`."""
     jobs: dict[Path, LoadedJob] = {}
     errors: dict[Path, SeaTunnelError] = {}
     for file in job_files(path):
@@ -69,7 +70,8 @@ def define_jobs(
             jobs[file] = load(file)
     while True:
         # Again after each failure, so that no job is joined to the assets of one that is not there.
-        known, catalog = len(errors), new_catalog()
+        known = len(errors)
+        catalog = new_catalog()
         jobs = {file: job for file, job in jobs.items() if file not in errors}
         parts = _define(jobs, catalog, errors)
         if len(errors) == known:
@@ -82,11 +84,12 @@ def define_jobs(
     for file, error in errors.items():
         parts.append(broken_definitions(file, path if path.is_dir() else path.parent, error, names))
         names.update(job.name for job in parts[-1].jobs or ())
-    return dg.Definitions.merge(*parts, dg.Definitions(assets=[*catalog.external.values()] * external_assets))
+    inputs = list(catalog.external.values()) if external_assets else []
+    return dg.Definitions.merge(*parts, dg.Definitions(assets=inputs))
 
 
 def job_files(path: Path) -> list[Path]:
-    """Names that start with `_` or `.` are left out, so included fragments can live there."""
+    """The job files at a path. Names that start with `_` or `.` are left out, for included fragments."""
     if not path.is_dir():
         return [path]
     visible = (
@@ -122,7 +125,8 @@ def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Defini
             environment = job.environment()
         yield from materialize(context, environment)
 
-    plan, assets = job.plan, assets_definition(job, specs, sync, f"{job.name}__sync")
+    plan = job.plan
+    assets = assets_definition(job, specs, sync, f"{job.name}__sync")
     assets = fanned_out(job, assets) if plan.fans_out else assets
     selection = dg.AssetSelection.assets(*assets.keys)
     whole = dg.define_asset_job(
@@ -135,7 +139,7 @@ def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Defini
 
 
 def _check_graph(specs: Mapping[Path, Sequence[dg.AssetSpec]], errors: dict[Path, SeaTunnelError]) -> None:
-    """Dagster would refuse the whole code location for these."""
+    """Note a key that two jobs share, or a cycle, for which Dagster would refuse the whole code location."""
     owners: dict[dg.AssetKey, Path] = {}
     for file, key in ((file, spec.key) for file, own in specs.items() for spec in own):
         if (other := owners.setdefault(key, file)) != file:
@@ -145,10 +149,8 @@ def _check_graph(specs: Mapping[Path, Sequence[dg.AssetSpec]], errors: dict[Path
     try:
         TopologicalSorter(deps).prepare()
     except CycleError as error:
-        file, names = (
-            max(owners[key] for key in error.args[1]),
-            (key.to_user_string() for key in error.args[1]),
-        )
+        file = max(owners[key] for key in error.args[1])
+        names = (key.to_user_string() for key in error.args[1])
         message = f"these assets feed each other: {' -> '.join(names)}. Give one job another target."
         errors.setdefault(file, ConfigError(message, location=Location(str(file))))
 

@@ -30,7 +30,7 @@ class SeaTunnelResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 
 def environment_of(resource: SeaTunnelResource | None, *, at_load: bool = False) -> Environment:
-    """While definitions load, an environment variable may be missing: it can be set for runs alone."""
+    """The variables and settings that a resource gives. `at_load`, an environment variable may be missing."""
 
     def value(text: str) -> str:
         if not isinstance(text, dg.EnvVar):

@@ -15,7 +15,7 @@ _BadT = TypeVar("_BadT")
 
 @dataclass(frozen=True)
 class BadRow:
-    """Emitted in the place of a row that cannot be parsed or converted. The job decides if that fails it."""
+    """A row that cannot be parsed or converted. A source emits it in the row's place, and the job decides."""
 
     table: TableId
     origin: str
@@ -29,15 +29,17 @@ class BadRow:
     """The source's own options say to skip such rows, so it is only counted."""
 
     def as_error(self) -> DataError:
+        """The error with which this row fails a job."""
         return BadValueError(self.reason, 0, self.column).at(self.table, self.origin)
 
 
 def sift(
     count: int, attempt: Callable[[int, int], _GoodT], refuse: Callable[[int, BadValueError], _BadT]
 ) -> Iterator[_GoodT | _BadT]:
-    """`attempt(start, stop)` on each run of good rows and `refuse(row, error)` on each bad one, in order.
+    """Sort `count` rows into runs of good ones and single bad ones, and yield an outcome for each, in order.
 
-    `attempt` raises BadValueError, with an index from `start`, and then has done nothing.
+    It calls `attempt(start, stop)` on a run and `refuse(row, error)` on a bad row. `attempt` raises
+    BadValueError, with an index from `start`, and then has done nothing.
     """
     todo: list[tuple[int, int] | tuple[int, BadValueError]] = [(0, count)]
     while todo:

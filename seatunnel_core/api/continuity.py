@@ -37,7 +37,7 @@ class Contents(enum.Enum):
 
 @dataclass(frozen=True)
 class TargetStatus:
-    """The place that one table is written to, as it is now."""
+    """The target of one table, as it is now."""
 
     name: str
     """For messages: a table's name, a folder, an index."""

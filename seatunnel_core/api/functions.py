@@ -12,6 +12,8 @@ from seatunnel_core.api.values.types import parse_type
 
 @dataclass(frozen=True)
 class SqlFunction:
+    """A user's Python function, with the types that SQL knows it by."""
+
     compute: Callable[..., pa.Array]
     returns: pa.DataType
 

@@ -40,6 +40,7 @@ class Options(BaseModel):
 
     @classmethod
     def fields_by_key(cls) -> dict[str, FieldInfo]:
+        """The options, by their names in a job file."""
         return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @model_validator(mode="before")
@@ -93,6 +94,7 @@ def bare_type(annotation: Any) -> Any:
 
 
 def is_options(annotation: Any) -> bool:
+    """Whether an option's type is itself a block of options."""
     wanted = bare_type(annotation)
     return get_origin(wanted) is None and isinstance(wanted, type) and issubclass(wanted, Options)
 

@@ -97,7 +97,10 @@ class JobContext:
     """Whether readers and writers may run in other processes, each with an instance of the plugin."""
 
     def fill(self, path: str) -> str:
-        """An option called `path` comes with `${partition_key}` unfilled, so that it can name a dataset."""
+        """Put the partition's values into a path.
+
+        An option called `path` comes without, to name a dataset.
+        """
         return self.window.fill(path) if self.window else path
 
     def resolve(self, path: str) -> Path:
@@ -121,10 +124,10 @@ class RowFilter:
 
 
 class Plugin(ABC, Generic[OptionsT]):
-    """Subclass `Source[MyOptions]`, `Transform[MyOptions]` or `Sink[MyOptions]`.
+    """The base of every plugin. Subclass `Source[MyOptions]`, `Transform[MyOptions]` or `Sink[MyOptions]`.
 
-    The constructor and `check_config` run whenever a job file is loaded, by Dagster too.
-    They must open no connection and read no data.
+    The constructor and `check_config` run whenever a job file is loaded, by Dagster too. They must open no
+    connection and read no data.
     """
 
     options_class: ClassVar[type[Options]] = Options
@@ -154,7 +157,7 @@ class Plugin(ABC, Generic[OptionsT]):
         """Raise ConfigError if the options make no sense together."""
 
     def get_reach(self) -> Reach:
-        """By the options alone."""
+        """How far apart its parts may run, by the options alone."""
         return Reach.ANY_HOST
 
     def needs_window(self) -> bool:

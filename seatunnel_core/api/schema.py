@@ -18,13 +18,14 @@ TypeOption = Annotated[pa.DataType, PlainValidator(parse_type)]
 
 @dataclass(frozen=True)
 class DeclaredType:
-    """Arrow's type alone does not tell a vector from bytes."""
+    """A type as a job file declares it. It also tells a vector from bytes, which Arrow's type does not."""
 
     arrow: pa.DataType
     vector: str | None
 
     @classmethod
     def parse(cls, spec: object) -> Self:
+        """Read a type's name, or a block of fields."""
         name = str(spec).strip().lower()
         return cls(parse_type(spec), name if name in VECTORS else None)
 
@@ -33,6 +34,8 @@ _Declared = Annotated[DeclaredType, PlainValidator(DeclaredType.parse)]
 
 
 class ColumnOptions(Options):
+    """One entry of `schema.columns`."""
+
     name: str = option(doc="The column's name.")
     type: _Declared = option(doc="Its type.")
     length: int = option(0, key="columnLength", ge=0, doc="Its greatest length; 0 for no limit.")
@@ -43,16 +46,22 @@ class ColumnOptions(Options):
 
 
 class PrimaryKeyOptions(Options):
+    """The block `schema.primaryKey`."""
+
     name: str = option("primary_key", doc="The key's name.")
     columns: list[str] = option(key="columnNames", doc="Its columns.")
 
 
 class ConstraintColumnOptions(Options):
+    """One column of a constraint."""
+
     name: str = option(key="columnName", doc="The column's name.")
     order: Literal["ASC", "DESC"] = option("ASC", key="sortType", doc="Its order in the index.")
 
 
 class ConstraintOptions(Options):
+    """One entry of `schema.constraintKeys`."""
+
     name: str = option(key="constraintName", doc="The constraint's name.")
     kind: Literal["INDEX_KEY", "UNIQUE_KEY", "FOREIGN_KEY", "VECTOR_INDEX_KEY"] = option(
         key="constraintType", doc="Its kind."
@@ -60,6 +69,7 @@ class ConstraintOptions(Options):
     columns: list[ConstraintColumnOptions] = option(key="constraintColumns", doc="Its columns.")
 
     def to_key(self) -> Key:
+        """The key that this entry declares."""
         descending = frozenset(column.name for column in self.columns if column.order == "DESC")
         return Key(self.name, tuple(column.name for column in self.columns), self.kind, descending)
 
@@ -82,7 +92,7 @@ class SchemaOptions(Options):
         return self
 
     def vectors(self) -> dict[str, tuple[str, int | None]]:
-        """By column, the type's name and the dimension if it is given."""
+        """The vector columns, each with its type's name and with its dimension if that is given."""
         short = {name: (kind.vector, None) for name, kind in self.fields.items() if kind.vector}
         return {**short, **{c.name: (c.type.vector, c.scale) for c in self.columns if c.type.vector}}
 

@@ -31,7 +31,7 @@ _Rows: TypeAlias = Batch | RawBatch | BadRow
 
 
 class SimpleSource(Source[OptionsT]):
-    """Splits go to whichever reader is free.
+    """A source that only lists its splits and reads one. Splits go to whichever reader is free.
 
     An incremental source reads each split id once, and remembers it for as long as it is listed.
     """
@@ -66,10 +66,10 @@ class SimpleSource(Source[OptionsT]):
         return False
 
     def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
-        """Pieces for several readers to share, in the place of a split that is about to be read. May be none.
+        """Cut a split that is about to be read into pieces for several readers, or return none.
 
-        Each needs an id of its own and a position. They are stored as begun, and only the whole as seen,
-        so a later run may divide in another way.
+        Each needs an id of its own and a position. They are stored as begun, and only the whole as seen, so a
+        later run may divide in another way.
         """
         return ()
 
@@ -99,6 +99,8 @@ def _begun(state: Json) -> list[SourceSplit]:
 
 
 class _QueueEnumerator(SourceSplitEnumerator):
+    """Lists a SimpleSource's splits, and hands each to the next reader that asks."""
+
     def __init__(self, source: SimpleSource[Any], context: EnumeratorContext, seen: list[str]) -> None:
         self._source = source
         self._context = context
@@ -134,7 +136,9 @@ class _QueueEnumerator(SourceSplitEnumerator):
     def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
         for split in reversed(splits):
             self._seen.discard(split.split_id)
-            (self._unread if split.position is None and not split.skip else self._begun).appendleft(split)
+            is_untouched = split.position is None and not split.skip
+            queue = self._unread if is_untouched else self._begun
+            queue.appendleft(split)
 
     def snapshot_state(self) -> Json:
         return {"seen": sorted(self._seen), "begun": [asdict(split) for split in self._begun]}
@@ -155,11 +159,13 @@ class _QueueEnumerator(SourceSplitEnumerator):
 
 @dataclass(frozen=True)
 class _Reached:
+    """Follows the rows that lead up to a position."""
+
     position: Json
 
 
 class _SplitBySplitReader(SourceReader):
-    """Emits no more at a time than the runtime asks for, and keeps the split just after the last row."""
+    """Reads one split after another. It emits no more than it is asked for, and counts the rows emitted."""
 
     def __init__(self, source: SimpleSource[Any], context: ReaderContext) -> None:
         self._source = source
@@ -188,10 +194,13 @@ class _SplitBySplitReader(SourceReader):
 
     def _advance(self) -> None:
         if self._feed is None:
-            self._feed, self._to_skip = self._read(self._splits[0]), self._splits[0].skip
+            self._feed = self._read(self._splits[0])
+            self._to_skip = self._splits[0].skip
         item = next(self._feed, None)
         if item is None:
-            self._feed, self._resumable, self._caught_up = None, True, False
+            self._feed = None
+            self._resumable = True
+            self._caught_up = False
             self._splits.popleft()
         elif isinstance(item, _Reached):
             self._splits[0] = replace(self._splits[0], position=item.position, skip=self._to_skip)

@@ -93,6 +93,7 @@ class Transaction:
 
     @property
     def name(self) -> str:
+        """Text that no other transaction has, to start the names of its staging with."""
         return f"{self.scope}_{self.token}_{self.epoch}"
 
     def covers(self, name: str) -> bool:
@@ -103,7 +104,7 @@ class Transaction:
 
 @dataclass(frozen=True)
 class WriterContext:
-    """Which writer this is. A subtask that is tried again has another `attempt`."""
+    """What a writer knows of itself. A subtask that is tried again has another `attempt`."""
 
     transaction: Transaction
     subtask: int
@@ -142,9 +143,10 @@ class SinkWriter(ABC):
         """State for the writers of the next epoch, or None. Called after `prepare_commit`."""
 
     def abort_prepare(self) -> None:
-        """This attempt failed: undo what it wrote, if that is possible. `close` follows."""
+        """Undo what this attempt wrote, if that is possible, since it has failed. `close` follows."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of what the writer has open. It is always called last."""
 
 
 class SinkCommitter(ABC):
@@ -155,7 +157,7 @@ class SinkCommitter(ABC):
         """Publish what one `prepare_commit` returned. After a crash it is called again: be idempotent."""
 
     def abort(self, info: Json) -> None:
-        """The epoch failed before its decision: undo one `prepare_commit`."""
+        """Undo one `prepare_commit`, since the epoch has failed before its decision."""
 
 
 class SinkAggregatedCommitter(ABC):
@@ -177,17 +179,18 @@ class SinkAggregatedCommitter(ABC):
         """
 
     def abort(self, info: Json) -> None:
-        """The epoch failed between `combine` and its decision."""
+        """Undo `combine`, since the epoch has failed between it and the decision."""
 
 
 class Sink(Plugin[OptionsT]):
-    """One instance serves one block of the job file, and every table that reaches it."""
+    """One block of the job file's `sink`. One instance serves every table that reaches it."""
 
     tables: Sequence[Table] = ()
     """The input tables. Their columns are known by the time of `prepare`."""
 
     @abstractmethod
-    def get_capabilities(self) -> Capabilities: ...
+    def get_capabilities(self) -> Capabilities:
+        """What the sink can do, by the options alone."""
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         """What `table` is written to, by the options alone."""
@@ -197,7 +200,7 @@ class Sink(Plugin[OptionsT]):
         """Raise ConfigError if the options do not fit this table's columns. Must open no connection."""
 
     def get_rules(self, table: Table) -> Sequence[Rule]:
-        """By the options alone."""
+        """What the sink demands of this table's rows, by the options alone."""
         return ()
 
     @classmethod
@@ -216,7 +219,10 @@ class Sink(Plugin[OptionsT]):
         return bool(getattr(self.options, "primary_keys", None))
 
     def check_window(self, window: Window) -> None:
-        """The job has partitions. Raise ConfigError unless DROP_DATA will replace only `job.window`."""
+        """Raise ConfigError unless DROP_DATA will replace only `job.window`.
+
+        Called if the job has partitions.
+        """
         if any(map(self.get_datasets, self.tables)):
             raise ConfigError(
                 "it cannot replace one partition. Choose another sink, or remove the partitions."
@@ -256,12 +262,15 @@ class Sink(Plugin[OptionsT]):
         return self.options.model_copy(update={k: fill_placeholders(v, table) for k, v in self.options})
 
     @abstractmethod
-    def create_writer(self, context: WriterContext) -> SinkWriter: ...
+    def create_writer(self, context: WriterContext) -> SinkWriter:
+        """Make the writer of one subtask, for one attempt at one epoch."""
 
     def create_committer(self, transaction: Transaction) -> SinkCommitter | None:
+        """Make the committer of each subtask's own work, if the sink has one."""
         return None
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter | None:
+        """Make the committer of all the subtasks' work, if the sink has one."""
         return None
 
     def discard_staged(self, transaction: Transaction) -> None:
@@ -286,6 +295,8 @@ class SimpleSink(Sink[OptionsT]):
 
 
 class _DirectWriter(SinkWriter):
+    """Passes each batch to a SimpleSink."""
+
     def __init__(self, sink: SimpleSink[Any]) -> None:
         self._sink = sink
 

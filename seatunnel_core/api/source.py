@@ -55,10 +55,10 @@ class EnumeratorContext(Protocol):
         """How many readers there are. They are numbered from 0."""
 
     def assign_split(self, reader: int, split: SourceSplit) -> None:
-        """The reader gets it through `add_splits`, between two polls."""
+        """Give a reader a split. It arrives through `add_splits`, between two polls."""
 
     def signal_no_more_splits(self, reader: int) -> None:
-        """The reader hears of it after the splits that it was assigned."""
+        """Tell a reader that no split will follow those that it was assigned."""
 
 
 class ReaderContext(Protocol):
@@ -68,7 +68,8 @@ class ReaderContext(Protocol):
     def index(self) -> int:
         """This reader's number."""
 
-    def get_boundedness(self) -> Boundedness: ...
+    def get_boundedness(self) -> Boundedness:
+        """Whether the source ends by itself."""
 
     def get_row_limit(self) -> int:
         """The most rows that the next poll should emit, for the job's rate limit and the epoch's bound."""
@@ -92,10 +93,10 @@ class SourceSplitEnumerator(ABC):
         """
 
     def register_reader(self, reader: int) -> None:
-        """A reader has started, with no splits. One that replaces a failed reader has had no signal yet."""
+        """Take note of a new reader, with no splits. One that replaces a failed reader has had no signal."""
 
     def handle_split_request(self, reader: int) -> None:
-        """A reader wants a split."""
+        """Answer a reader that wants a split, now or later."""
 
     @abstractmethod
     def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
@@ -112,9 +113,10 @@ class SourceSplitEnumerator(ABC):
         """Provisional. If `Source.is_acknowledged`, what its `acknowledge` needs. None if nothing."""
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
-        """The last snapshot is committed. A crash can lose this notice; a later one covers it."""
+        """Hear that the last snapshot is committed. A crash can lose this notice; a later one covers it."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of what the enumerator has open."""
 
 
 class SourceReader(ABC):
@@ -128,17 +130,18 @@ class SourceReader(ABC):
         """
 
     @abstractmethod
-    def add_splits(self, splits: Sequence[SourceSplit]) -> None: ...
+    def add_splits(self, splits: Sequence[SourceSplit]) -> None:
+        """Take splits to read, each from the position that it carries."""
 
     def handle_no_more_splits(self) -> None:
-        """No split will follow. Call `signal_no_more_element` once those in hand are read."""
+        """Hear that no split will follow. Call `signal_no_more_element` once those in hand are read."""
 
     def can_snapshot(self) -> bool:
         """Whether an epoch may end here. Say no in the middle of what must be committed whole."""
         return True
 
     def has_backlog(self) -> bool:
-        """After some empty polls: whether rows are waiting all the same. If not, a micro-batch may end."""
+        """Whether rows are waiting, though some polls were empty. If not, a micro-batch may end."""
         return False
 
     @abstractmethod
@@ -146,12 +149,13 @@ class SourceReader(ABC):
         """The unfinished splits, each positioned just after the last row that was emitted."""
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
-        """The last snapshot is committed: this is the time to acknowledge. The notice can be lost."""
+        """Hear that the last snapshot is committed, and may be acknowledged. The notice can be lost."""
 
     def notify_checkpoint_aborted(self, epoch: int) -> None:
-        """What was emitted in this epoch is discarded. `close` follows."""
+        """Hear that what was emitted in this epoch is discarded. `close` follows."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of what the reader has open."""
 
 
 class Receiver(ABC):
@@ -190,20 +194,24 @@ class Source(Plugin[OptionsT]):
         """
 
     def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
-        """A run holds the lease, and will go on from these committed splits. Called before `prepare`.
+        """Get ready for a run that holds the lease, and goes on from these splits. Called before `prepare`.
 
-        Workers elsewhere read without calling this. So does `seatunnel check`: create nothing for it.
-        Mark what you create with `state_id`, which lasts until a reset.
+        Workers elsewhere read without calling this. So does `seatunnel check`: create nothing for it. Mark
+        what you create with `state_id`, which lasts until a reset.
         """
 
     def reset(self, state_id: str) -> None:
-        """`seatunnel state reset`: remove what runs created at the source. Called without `prepare`."""
+        """Remove what runs have created at the source, for `seatunnel state reset`.
+
+        Called without `prepare`.
+        """
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         """What `table` is read from, by the options alone."""
         return ()
 
     def get_boundedness(self) -> Boundedness:
+        """Whether the source ends by itself, by the options and the job's mode."""
         return Boundedness.BOUNDED
 
     def get_raw_encoding(self) -> str | None:
@@ -256,14 +264,17 @@ class Source(Plugin[OptionsT]):
             raise ConfigError("it cannot read again what it has received. Run without a full refresh.")
 
     def create_receiver(self) -> Receiver | None:
+        """Make the receiver of a source that cannot replay. Any other has none."""
         return None
 
     @abstractmethod
-    def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator: ...
+    def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
+        """Make the enumerator of a run that has no position to go on from."""
 
     @abstractmethod
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
         """An enumerator that goes on from a committed `snapshot_state`, maybe with other parallelism."""
 
     @abstractmethod
-    def create_reader(self, context: ReaderContext) -> SourceReader: ...
+    def create_reader(self, context: ReaderContext) -> SourceReader:
+        """Make the reader of one subtask."""

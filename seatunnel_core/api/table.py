@@ -63,10 +63,12 @@ class Table:
 
     @cached_property
     def arrow_schema(self) -> pa.Schema:
+        """The columns as an Arrow schema."""
         return pa.schema([(column.name, column.type) for column in self.columns])
 
     @cached_property
     def names(self) -> list[str]:
+        """The columns' names, in order."""
         return [column.name for column in self.columns]
 
     @property
@@ -126,7 +128,8 @@ class Batch:
 
     def removals(self) -> pa.BooleanArray:
         """The rows that only say what is gone, also in a change log. They may have no more than a key."""
-        if (kinds := self.logged_kinds if self.kinds is None else self.kinds) is None:
+        kinds = self.logged_kinds if self.kinds is None else self.kinds
+        if kinds is None:
             return pa.repeat(False, len(self))
         return pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int8()))
 
@@ -142,13 +145,16 @@ class Batch:
                 raise BadValueError(reason, lacking.index(True).as_py(), name, fatal=True)
 
     def slice(self, offset: int, length: int) -> Batch:
+        """A run of the rows, with all that belongs to them."""
         is_whole = offset == 0 and length == len(self)
         return self if is_whole else self._each(lambda rows: rows.slice(offset, length))
 
     def filter(self, keep: pa.BooleanArray) -> Batch:
+        """The rows for which `keep` is true, with all that belongs to them."""
         return self if keep.true_count == len(self) else self._each(lambda rows: rows.filter(keep))
 
     def take(self, indices: pa.Array) -> Batch:
+        """The rows with these numbers, with all that belongs to them."""
         return self._each(lambda rows: rows.take(indices))
 
     def _each(self, pick: Callable[[Any], Any]) -> Batch:
@@ -173,6 +179,7 @@ class RawBatch:
         return len(self.rows)
 
     def slice(self, offset: int, length: int) -> RawBatch:
+        """A run of the rows."""
         return RawBatch(self.table, self.rows.slice(offset, length))
 
 
@@ -187,7 +194,7 @@ class ColumnChange(enum.Enum):
 
 @dataclass(frozen=True)
 class SchemaChange:
-    """From here on, the batches of this table have the schema of `table`."""
+    """An event: from here on, the batches of this table have the schema of `table`."""
 
     table: Table
     renamed: Mapping[str, str] = field(default_factory=dict)
@@ -196,7 +203,7 @@ class SchemaChange:
 
 @dataclass(frozen=True)
 class Truncate:
-    """Every row of this table up to here is gone."""
+    """An event: every row of this table up to here is gone."""
 
     table: Table
 

@@ -74,9 +74,9 @@ class Transform(Plugin[OptionsT]):
         return {old: new for old, new in zip(names, output.names, strict=True) if old != new}
 
     def create_blocking_operator(self) -> BlockingOperator | None:
-        """A stage, if these options need the whole input. It then takes the place of the methods above.
+        """Provisional. Make a blocking operator, if these options need the whole input.
 
-        This hook and the stage classes are not public: only the Sql transform has a stage.
+        It then takes the place of the methods above. Only the Sql transform has one.
         """
         return None
 
@@ -101,6 +101,8 @@ class SimpleTransform(Transform[OptionsT]):
 
 @dataclass(frozen=True)
 class BlockingInput:
+    """One table that reaches a blocking operator."""
+
     name: str | None
     """The `plugin_output` of the step that it comes from."""
     table: Table
@@ -108,6 +110,8 @@ class BlockingInput:
 
 @dataclass(frozen=True)
 class BlockingOutput:
+    """One table that a blocking operator makes."""
+
     table: Table
     lineage: Mapping[int, Lineage]
     """By position, the inputs that it is made from."""

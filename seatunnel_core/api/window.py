@@ -21,7 +21,7 @@ WINDOW_VARIABLE = re.compile(r"\$\{partition_(key|start|end|year|month|day|hour)
 
 @dataclass(frozen=True)
 class Window:
-    """From `start` up to but not including `end`. Both are in the job's time zone."""
+    """The span of one partition, from `start` up to but not including `end`, in the job's time zone."""
 
     key: str
     start: datetime
@@ -31,6 +31,7 @@ class Window:
 
     @property
     def is_hourly(self) -> bool:
+        """Whether it is an hour long, and not a day or more."""
         return self.end - self.start < timedelta(hours=2)
 
     def fill(self, text: str) -> str:
@@ -42,9 +43,13 @@ class Window:
 
     def is_named_by(self, text: str) -> bool:
         """Whether `text` is filled in differently for every window of this length."""
-        used, parts = set(WINDOW_VARIABLE.findall(text)), ["year", "month", "day", "hour"]
-        count = 4 if self.is_hourly else 3 if self.end - self.start < timedelta(days=27) else 2
-        return bool(used & {"key", "start", "end"}) or used >= set(parts[:count])
+        used = set(WINDOW_VARIABLE.findall(text))
+        needed = {"year", "month"}
+        if self.end - self.start < timedelta(days=27):
+            needed.add("day")
+        if self.is_hourly:
+            needed.add("hour")
+        return bool(used & {"key", "start", "end"}) or used >= needed
 
     def check_rows(self, times: pa.Array, column: str) -> None:
         """Raise BadValueError for a row outside the window, which no later run of it would replace."""

@@ -9,6 +9,7 @@ import sys
 
 
 def main() -> None:
+    """Run the command with the process's arguments."""
     # Start-up makes many objects and no garbage, and collecting would take a tenth of its time.
     gc.disable()
     # Arrow imports numpy, whose pool of threads takes a sixth of the start-up. Subtasks are the parallelism.

@@ -33,6 +33,8 @@ Partition = Annotated[str | None, typer.Option(metavar="KEY", help="A partition,
 
 
 class EngineName(enum.StrEnum):
+    """The values of `--engine`."""
+
     local = "local"
     spark = "spark"
     flink = "flink"
@@ -125,7 +127,10 @@ def plugins(name: Annotated[str | None, typer.Argument(help="Show this plugin's 
     with reporting():
         from seatunnel_core.cli.plugins import list_plugins, show_plugin
 
-        show_plugin(name) if name else list_plugins()
+        if name:
+            show_plugin(name)
+        else:
+            list_plugins()
 
 
 @app.command()

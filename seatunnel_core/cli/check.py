@@ -21,6 +21,7 @@ _CELL_WIDTH = 40
 
 
 def check_command(plan: Plan, *, connect: bool) -> None:
+    """Print the plan and its warnings. With `connect`, add the columns and a few rows."""
     for warning in (*plan.warnings, *plan.run.request_warnings):
         say(f"warning: {warning}")
     if connect:
@@ -32,10 +33,9 @@ def check_command(plan: Plan, *, connect: bool) -> None:
         lines.append(f"\npipeline {number}")
         for step in pipeline:
             lines += _describe(step)
-            for batch in (
-                sample_rows(plan, step, _SAMPLE_ROWS) if connect and isinstance(step.plugin, Source) else ()
-            ):
-                lines += _rows(batch)
+            if connect and isinstance(step.plugin, Source):
+                for batch in sample_rows(plan, step, _SAMPLE_ROWS):
+                    lines += _rows(batch)
     if not connect and not all(table.columns for source in plan.sources for table in source.output_tables):
         lines.append("\nSome columns are known only by reading the source. Add --connect to check those too.")
     print(plan.secrets.mask("\n".join(lines)))

@@ -28,6 +28,7 @@ def _copy_template(name: str, folder: Path, words: Mapping[str, str]) -> None:
 
 
 def new_connector_command(name: str) -> None:
+    """Write a package with a source, a sink and their tests."""
     if not re.fullmatch("[A-Za-z][A-Za-z0-9]*", name):
         raise SeaTunnelError(f"{name!r} cannot name a plugin. Use letters and digits, such as Weather.")
     if any(name.lower() in installed(role) for role in ("source", "sink")):
@@ -38,6 +39,7 @@ def new_connector_command(name: str) -> None:
 
 
 def init_command(folder: Path) -> None:
+    """Write a Dagster project with one job."""
     _copy_template("project", folder, {})
     print(
         f"Made a project in {folder}. Next:\n\n"

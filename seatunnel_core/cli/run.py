@@ -23,12 +23,14 @@ from seatunnel_core.service import (
 
 
 def run_command(plan: Plan) -> None:
+    """Run the job to its end, and print what it has moved."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     exit_on_second_signal()
     with _progress_display(plan) as on_progress:
         result = run_to_end(plan, on_progress, stop=None)
-    for table, rows in result.written.items() if len(result.written) > 1 else ():
-        say(f"  {table}: {rows:,} rows written")
+    if len(result.written) > 1:
+        for table, rows in result.written.items():
+            say(f"  {table}: {rows:,} rows written")
     read, rejected = sum(result.read.values()), sum(result.rejected.values())
     counts = f"{read:,} rows read, {sum(result.written.values()):,} written"
     counts += f", {rejected:,} rejected" if rejected else ""
@@ -36,6 +38,7 @@ def run_command(plan: Plan) -> None:
 
 
 def receive_command(plan: Plan) -> None:
+    """Run only the job's receivers, until a signal stops them."""
     if not receivers_of(plan):
         raise SeaTunnelError(f"{plan.name} has no source that needs a receiver. Use `seatunnel run`.")
     exit_on_second_signal()

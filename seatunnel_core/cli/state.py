@@ -17,6 +17,7 @@ from seatunnel_core.service import (
 
 
 def show_state(plan: Plan) -> None:
+    """Print the job's lease, positions and pending commit."""
     ledger = open_ledger(plan)
     state = ledger.read()
     print(f"{plan.name}, in {ledger.store}")
@@ -51,6 +52,7 @@ def _show_positions(plan: Plan, checkpoint: Checkpoint) -> None:
 
 
 def recover_state(plan: Plan, *, abandon: bool, keep_position: bool) -> None:
+    """Finish or drop the pending commit, and clear away old staging."""
     with open_session(plan, RunIdentity(label="seatunnel state recover")) as session:
         decision = session.abandon() if abandon else session.finish()
         session.discard_staged()
@@ -69,6 +71,7 @@ def recover_state(plan: Plan, *, abandon: bool, keep_position: bool) -> None:
 
 
 def reset_state(plan: Plan) -> None:
+    """Forget the job's positions."""
     with open_session(plan, RunIdentity(label="seatunnel state reset")) as session:
         session.reset()
     print(f"Reset {plan.name}. The next run starts from the beginning.{obstacle_to_rereading(plan)}")

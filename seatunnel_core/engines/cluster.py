@@ -30,7 +30,7 @@ _SECONDS_TO_CANCEL = 30
 
 
 class Cluster:
-    """An engine. Its launcher, and so its JVM, lasts from one epoch to the next."""
+    """The engine for Spark or Flink. Its launcher, and so its JVM, lasts from one epoch to the next."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -41,7 +41,8 @@ class Cluster:
         self._launcher: subprocess.Popen[str] | None = None
 
     def __call__(self, subtasks: Sequence[Subtask], epoch: EpochContext, watch: Callable[[], None]) -> None:
-        plan, waiting = subtasks[0].plan, {subtask.number: subtask for subtask in subtasks}
+        plan = subtasks[0].plan
+        waiting = {subtask.number: subtask for subtask in subtasks}
         spec = build_worker_spec(plan, epoch)
         try:
             self._send([worker.pack(plan, spec, assignment) for assignment in assign(subtasks)])
@@ -59,7 +60,7 @@ class Cluster:
             raise
 
     def close(self) -> None:
-        """Cancels the cluster's job, if there is one."""
+        """Cancel the cluster's job, if there is one, and end the launcher."""
         launcher, self._launcher = self._launcher, None
         if launcher and launcher.stdin:
             with suppress(BrokenPipeError):
@@ -75,7 +76,8 @@ class Cluster:
         lines: list[object] = [tasks]
         if self._launcher is None:
             log.info("starting %s", self._name)
-            self._launcher, lines = self._launch(), [self._setup, tasks]
+            self._launcher = self._launch()
+            lines = [self._setup, tasks]
         assert self._launcher.stdin
         with suppress(BrokenPipeError):  # its reader will tell
             print(*map(json.dumps, lines), sep="\n", file=self._launcher.stdin, flush=True)

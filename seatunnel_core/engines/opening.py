@@ -10,6 +10,7 @@ from seatunnel_core.runtime.threads import run_on_threads
 
 
 def open_engine(plan: Plan) -> AbstractContextManager[Engine]:
+    """The engine that the plan names, as a context that closes it."""
     if plan.engine == "local":
         return nullcontext(run_on_threads)
     from seatunnel_core.engines.cluster import Cluster

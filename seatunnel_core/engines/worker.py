@@ -29,7 +29,7 @@ _MOST_LOGGED = 100
 
 
 def pack(plan: Plan, spec: WorkerSpec, assignment: Assignment) -> str:
-    """The job goes as it was read, so a worker needs neither its file nor the coordinator's variables."""
+    """A subtask as one line of text, with the job as it was read, so a worker needs no file or variable."""
     description = replace(plan.description, path=Path(os.path.abspath(plan.path)))
     # A worker is not told where the store is, which it never opens, nor the secrets of other jobs.
     written = pickle.dumps(description)
@@ -78,6 +78,8 @@ class _Printed(io.StringIO):
 
 
 class _Warnings(logging.Handler):
+    """Collects a subtask's warnings, for the coordinator to log."""
+
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.messages: list[str] = []
@@ -88,6 +90,7 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
+    """Run the task on standard input, and write the reply."""
     output = open(os.dup(1), "w")  # noqa: SIM115
     os.dup2(2, 1)
     sys.stdout = printed = _Printed()

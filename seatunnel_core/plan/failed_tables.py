@@ -13,7 +13,10 @@ from seatunnel_core.plan.step import Step
 
 
 def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Collection[str]) -> bool:
-    """Whether the job may run again without the table that `error` is about."""
+    """Narrow the plan to go without the table that `error` is about, if that is safe.
+
+    Returns whether it did.
+    """
     if plan.env.on_table_error != "continue" or error.table is None:
         return False
     offspring = {(s, table.id): descendants(s, table.id) for s in plan.sources for table in s.output_tables}

@@ -17,8 +17,10 @@ StepTable: TypeAlias = tuple[str, TableId]
 
 @dataclass(frozen=True)
 class Selection:
+    """The part of a job that a run loads, when only some of its outputs are asked for."""
+
     sinks: frozenset[str]
-    """Those that are at work."""
+    """The ids of the sinks that take part."""
     written: frozenset[StepTable]
     skipped: frozenset[StepTable]
     """The other tables of sinks."""
@@ -26,7 +28,10 @@ class Selection:
     """The tables of sources that nothing needs."""
 
     def apply(self, plan: Plan) -> None:
-        """`plan` is of the same job. A table that it has beyond those known here is loaded."""
+        """Narrow a plan of the same job to this part.
+
+        A table that it has beyond those known here is loaded.
+        """
         plan.run.skipped = sorted((sink, str(table)) for sink, table in self.skipped)
         needed = {step for sink in plan.sinks if sink.id in self.sinks for step in sink.upstream()}
         for source in plan.sources:
@@ -38,8 +43,9 @@ class Selection:
 
 
 def select(plan: Plan, wanted: Collection[StepTable], loaded_sinks: Collection[str]) -> Selection:
-    """The `wanted` tables of sinks, and those that cannot be left behind."""
-    sinks, sources = {sink.id: sink for sink in plan.sinks}, {source.id: source for source in plan.sources}
+    """Choose the `wanted` tables of sinks, and with them those that cannot be left behind."""
+    sinks = {sink.id: sink for sink in plan.sinks}
+    sources = {source.id: source for source in plan.sources}
     tables = {(sink.id, table.id): table for sink in plan.sinks for table in sink.input_tables}
     roots = {
         output: {(s.id, t.id) for s, t in source_tables(sinks[output[0]], output[1])} for output in tables

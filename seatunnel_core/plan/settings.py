@@ -12,11 +12,13 @@ from seatunnel_core.api import Table
 from seatunnel_core.api.plugin import Plugin
 
 FIRST_PARTITION = "first"
-"""For a look at a job, whether or not it has partitions."""
+"""A key that means the first partition, if the job has any. It is for plans that are only looked at."""
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The choices of the command line, of `run_job`, or of a Dagster resource."""
+
     partition: str | None = None
     full_refresh: bool = False
     """Read from the beginning, and replace what the sinks hold."""
@@ -35,8 +37,10 @@ class Settings:
     """The caller's own, by name."""
 
     def state_folder(self, job_file: Path) -> Path:
+        """The folder for the job's state: the chosen one, or `.seatunnel` beside its file."""
         chosen = self.state_dir or os.environ.get("SEATUNNEL_STATE_DIR")
         return Path(os.path.abspath(chosen or job_file.parent / ".seatunnel"))
 
     def store_url(self) -> str | None:
+        """The URL of the PostgreSQL store, if one is chosen."""
         return self.state_url or os.environ.get("SEATUNNEL_STATE_URL")

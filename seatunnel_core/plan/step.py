@@ -29,7 +29,7 @@ PluginT = TypeVar("PluginT", bound=Plugin[Any], covariant=True)
 
 @dataclass(frozen=True)
 class Link:
-    """The rows of a table that `producer` emits go into one of a later step's tables."""
+    """A record that the rows of a table which `producer` emits go into one of a later step's tables."""
 
     producer: Step[Any]
     table: Table
@@ -39,6 +39,8 @@ class Link:
 
 @dataclass(eq=False)
 class Step(Generic[PluginT]):
+    """A block of the job file with its plugin, its neighbours, and the tables that are known to pass it."""
+
     id: str
     """The plugin's name, with a number from its second use in a section on. Stored state goes by it."""
     block: PluginBlock
@@ -55,10 +57,11 @@ class Step(Generic[PluginT]):
 
     @property
     def label(self) -> str:
+        """Its name in messages, such as `sink Jdbc#2`."""
         return f"{self.block.role} {self.id}"
 
     def datasets(self: Step[Any], table: Table) -> Sequence[Dataset]:
-        """Remembered, since they follow from the options alone and are often asked for."""
+        """What the plugin reads or writes for a table. It is remembered, since it is often asked for."""
         known = self._datasets.get(table.id)
         if known is None or known[0] is not table:
             with self.blamed():
@@ -70,6 +73,7 @@ class Step(Generic[PluginT]):
         return [(producer, table) for producer in self.inputs for table in producer.output_tables]
 
     def blocking_inputs(self) -> list[BlockingInput]:
+        """The arriving tables, as a blocking operator gets them."""
         return [BlockingInput(producer.plugin.job.output_name, table) for producer, table in self.arriving()]
 
     def upstream(self) -> list[Step[Any]]:

@@ -13,7 +13,10 @@ from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 
 
 def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
-    """Its inputs must be resolved already. Without `connect`, it goes as far as the options alone tell."""
+    """Work out one step's tables, given those of its inputs.
+
+    Without `connect`, it goes by the options alone.
+    """
     if step.inputs:
         step.input_tables = [table for _, table in step.arriving()] if step.blocking else _input_tables(step)
     if isinstance(step.plugin, NamesTables):
@@ -40,7 +43,7 @@ def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
 
 
 def needed_columns(source: SourceStep, consumers: Sequence[Step[Any]]) -> dict[TableId, frozenset[str]]:
-    """For the tables of which the steps after `source` read only some columns, those."""
+    """The columns that `consumers` read, for each of the source's tables of which they read only some."""
     needed = {}
     for table in source.output_tables:
         if not table.columns:
@@ -63,6 +66,7 @@ def _read_by(step: Step[Any], source: SourceStep, table: Table) -> Collection[st
 
 
 def describe_columns(table: Table) -> str:
+    """A table's columns and their types, in a line for people."""
     return ", ".join(f"{column.name} {type_name(column.type)}" for column in table.columns)
 
 
@@ -74,7 +78,7 @@ def _source_tables(source: SourceStep, tables: Sequence[Table]) -> list[Table]:
 
 
 def _input_tables(step: Step[Any]) -> list[Table]:
-    """Several inputs are a union, with the first one's id. It has no keys: two inputs may share a value."""
+    """The tables that a step takes in. Several inputs are a union, with no keys: two may share a value."""
     tables = [table for _, table in step.arriving()]
     if len(step.inputs) == 1:
         return tables
@@ -94,7 +98,7 @@ def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None
 
 
 def _names_in_the_database(source: SourceStep) -> dict[TableId, str]:
-    """For the tables whose ids are the endings of those names: `shop.public.staff` for `staff`."""
+    """The fuller names that a source's tables have in their database: `shop.public.staff` for `staff`."""
     names = {}
     for table in [*source.output_tables, *(Table(left_out) for left_out in source.plugin.left_out)]:
         for dataset in source.datasets(table):
@@ -117,6 +121,10 @@ def _missing_inputs(step: Step[Any]) -> list[TableId]:
 
 
 def union_of(tables: Sequence[Table]) -> Table:
+    """One table for the rows of several, with the first one's id.
+
+    Raises ConfigError if their columns differ.
+    """
     # A table whose columns are not known has no rows yet. It is checked once it has.
     if not (known := [table for table in tables if table.columns]):
         return Table(tables[0].id)

@@ -13,6 +13,8 @@ _LOG_INTERVAL = 2
 
 @dataclass(frozen=True)
 class Progress:
+    """The rows that an epoch has moved so far."""
+
     rows_read: int
     rows_written: int
     seconds: float
@@ -23,7 +25,7 @@ class Progress:
 
 
 def log_progress() -> Callable[[Progress], None]:
-    """Logs a line after 2 seconds, and then less and less often, down to one every 30."""
+    """Make a listener that logs a line after 2 seconds, and then less often, down to one every 30."""
     interval, due = _LOG_INTERVAL, time.monotonic() + _LOG_INTERVAL
 
     def on_progress(progress: Progress) -> None:

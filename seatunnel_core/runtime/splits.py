@@ -20,13 +20,17 @@ class SplitSupply(Protocol):
 
     step: SourceStep
 
-    def deal(self) -> None: ...
+    def deal(self) -> None:
+        """Have every split assigned now, since the readers will not be able to ask."""
 
-    def request(self, reader: int) -> None: ...
+    def request(self, reader: int) -> None:
+        """Ask for a split on behalf of a reader."""
 
-    def deliver(self, reader: int) -> tuple[list[SourceSplit], bool]: ...
+    def deliver(self, reader: int) -> tuple[list[SourceSplit], bool]:
+        """The splits newly assigned to a reader, and whether they are its last."""
 
-    def hand_back(self, reader: int) -> None: ...
+    def hand_back(self, reader: int) -> None:
+        """Take back a failed reader's splits, as they were when the epoch began."""
 
 
 @dataclass
@@ -39,7 +43,7 @@ class _Share:
 
 
 class SplitCoordinator:
-    """The enumerator's context. Its lock is why an enumerator needs none."""
+    """Calls one source's enumerator, under a lock, and is its context. It is the readers' SplitSupply."""
 
     def __init__(self, step: SourceStep, position: Position | None, parallelism: int) -> None:
         self.step = step
@@ -57,19 +61,23 @@ class SplitCoordinator:
                 self._enumerator.register_reader(reader)
 
     def assign_split(self, reader: int, split: SourceSplit) -> None:
+        """Keep a split for a reader's next poll."""
         with self._lock:
             self._shares[reader].waiting.append(split)
             self._handed_back.discard(split.split_id)
 
     def signal_no_more_splits(self, reader: int) -> None:
+        """Note that a reader gets no more splits."""
         with self._lock:
             self._shares[reader].no_more = True
 
     def discover(self) -> None:
+        """Have the enumerator look for splits."""
         with self._calling():
             self._enumerator.run()
 
     def request(self, reader: int) -> None:
+        """Pass a reader's request for a split to the enumerator."""
         with self._calling():
             self._enumerator.handle_split_request(reader)
 
@@ -88,10 +96,12 @@ class SplitCoordinator:
                 raise SeaTunnelError("it cannot give out all its splits at once. Use the local engine.")
 
     def enumerator_state(self) -> Json:
+        """The enumerator's state, without the splits that are assigned."""
         with self._calling():
             return self._enumerator.snapshot_state()
 
     def acknowledgement(self) -> Json:
+        """What the source must tell its server after the commit."""
         with self._calling():
             return self._enumerator.prepare_acknowledgement()
 
@@ -104,7 +114,7 @@ class SplitCoordinator:
             return splits, share.no_more
 
     def hand_back(self, reader: int) -> None:
-        """A reader failed, and all that it read in this epoch is void."""
+        """Give a failed reader's splits back to the enumerator. All that it read in this epoch is void."""
         with self._calling():
             share, self._shares[reader] = self._shares[reader], _Share()
             splits = share.delivered + share.waiting
@@ -126,10 +136,12 @@ class SplitCoordinator:
             return self._enumerator.snapshot_state(), splits
 
     def notify_complete(self, epoch: int) -> None:
+        """Tell the enumerator that an epoch is committed."""
         with self._calling():
             self._enumerator.notify_checkpoint_complete(epoch)
 
     def close(self) -> None:
+        """Close the enumerator."""
         with self._calling():
             self._enumerator.close()
 

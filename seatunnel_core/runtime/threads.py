@@ -15,11 +15,14 @@ _GRACE_SECONDS = 10
 
 
 class Runnable(Protocol):
-    def run(self, epoch: EpochContext) -> SubtaskResult: ...
+    """A subtask, or the task of a blocking operator."""
+
+    def run(self, epoch: EpochContext) -> SubtaskResult:
+        """Do its part of the epoch."""
 
 
 def run_on_threads(subtasks: Sequence[Runnable], epoch: EpochContext, watch: Callable[[], None]) -> None:
-    """The local engine."""
+    """The local engine: run the subtasks side by side, and cancel all if one fails."""
     outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
     def run_one(subtask: Runnable) -> None:

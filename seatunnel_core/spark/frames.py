@@ -47,6 +47,8 @@ def plan_with_frame(
 
 
 class _FrameSink(api.SimpleSink[Options]):
+    """Stands for the DataFrame in the plan of a read. It is never written."""
+
     def get_capabilities(self) -> api.Capabilities:
         return api.Capabilities(api.Guarantee.EXACTLY_ONCE, frozenset({api.RowKind.INSERT}))
 
@@ -64,6 +66,7 @@ def converted(data: pa.RecordBatch, table: Table) -> pa.RecordBatch:
 
 
 def in_common_types(table: Table) -> Table:
+    """The table in the types that both Spark and SeaTunnel have."""
     return Table(table.id, tuple(Column(column.name, _common(column.type)) for column in table.columns))
 
 

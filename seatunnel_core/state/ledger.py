@@ -27,11 +27,13 @@ _StoredT = TypeVar("_StoredT", Lease, Checkpoint, Decision, History, Handover)
 
 
 class LeaseLostError(StateError):
-    pass
+    """Another run has taken the job over, so this one may change nothing more."""
 
 
 @dataclass(frozen=True)
 class JobState:
+    """All of a job's records, read at one moment."""
+
     lease: Lease | None
     checkpoint: Checkpoint
     decision: Decision | None
@@ -40,11 +42,14 @@ class JobState:
 
 @dataclass(frozen=True)
 class Ledger:
+    """The records of one job, or of one of its partitions, in a store."""
+
     store: Store
     job: str
     partition: str = ""
 
     def read(self) -> JobState:
+        """Read all the records at once."""
         with self.store.transaction(self.job, self.partition, write=False) as texts:
             return JobState(
                 self._get(texts, Lease),
@@ -65,17 +70,19 @@ class Ledger:
             return lease
 
     def renew(self, lease: Lease, timeout: float) -> None:
+        """Keep the lease for another `timeout` seconds."""
         with self._fenced(lease) as (texts, current):
             current.expires = time.time() + timeout
             _put(texts, current)
 
     def release(self, lease: Lease) -> None:
+        """Free the lease."""
         with self._fenced(lease) as (texts, current):
             current.holder = None
             _put(texts, current)
 
     def hand_over(self, lease: Lease, handover: Handover, timeout: float) -> None:
-        """The run keeps the lease, and this process lets go of it."""
+        """Store an open epoch. The run keeps the lease, and this process lets go of it."""
         with self._fenced(lease) as (texts, current):
             assert current.holder
             current.holder.pid, current.expires = 0, time.time() + timeout
@@ -83,11 +90,12 @@ class Ledger:
             _put(texts, handover)
 
     def read_handover(self, run_id: str) -> tuple[Lease, Handover] | None:
+        """The lease and the open epoch of this run, if it has one."""
         with self.store.transaction(self.job, self.partition, write=False) as texts:
             return self._handed_to(run_id, texts)
 
     def add_results(self, lease: Lease, results: Mapping[int, Json]) -> None:
-        """A subtask that has run twice keeps its first result."""
+        """Add subtasks' results to the open epoch. One that has run twice keeps its first result."""
         with self._fenced(lease) as (texts, _):
             handover = self._get(texts, Handover)
             assert handover
@@ -95,7 +103,7 @@ class Ledger:
             _put(texts, handover)
 
     def take_over(self, holder: Holder, timeout: float) -> tuple[Lease, Handover] | None:
-        """The run's open epoch and its lease, if every subtask has run. Only one process ever gets it."""
+        """Claim the run's open epoch and its lease, if every subtask has run. Only one process gets it."""
         with self.store.transaction(self.job, self.partition, write=True) as texts:
             handed = self._handed_to(holder.id, texts)
             if handed is None or len(handed[1].results) < len(handed[1].assignments):
@@ -112,14 +120,14 @@ class Ledger:
         )
 
     def decide(self, lease: Lease, decision: Decision) -> None:
-        """The commit point."""
+        """Store the decision. This is the commit point."""
         with self._fenced(lease) as (texts, current):
             current.epoch = decision.report.epoch
             _put(texts, current)
             _put(texts, decision)
 
     def complete(self, lease: Lease, decision: Decision) -> None:
-        """Every sink has published: the decision's position becomes the job's."""
+        """Make the decision's position the job's, now that every sink has published."""
         with self._fenced(lease) as (texts, _):
             reports = [*(self._get(texts, History) or History()).reports, decision.report]
             latest_of_each_run = {(report.run_id, *report.skipped): report for report in reports}
@@ -128,10 +136,12 @@ class Ledger:
             texts.put(Decision.name, None)
 
     def abandon(self, lease: Lease) -> None:
+        """Drop the decision, unpublished."""
         with self._fenced(lease) as (texts, _):
             texts.put(Decision.name, None)
 
     def save(self, lease: Lease, record: Checkpoint | Decision) -> None:
+        """Store a checkpoint or a decision as it is now."""
         with self._fenced(lease) as (texts, _):
             _put(texts, record)
 

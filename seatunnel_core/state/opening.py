@@ -10,4 +10,5 @@ from seatunnel_core.state.store import Store
 
 
 def open_store(folder: Path, url: str | None) -> Store:
+    """The PostgreSQL store at `url` or, with none, the SQLite one in `folder`."""
     return PostgresStore(url) if url else SqliteStore(folder / "state.db")

@@ -12,10 +12,14 @@ FORMAT_VERSION = 1
 
 
 class Record(BaseModel):
+    """The base of everything that is stored, as JSON."""
+
     model_config = ConfigDict(defer_build=True, ser_json_inf_nan="constants")
 
 
 class Holder(Record):
+    """The run, and its process, that holds a lease."""
+
     id: str
     """The run. Another process of the same run may take the lease over."""
     label: str
@@ -31,6 +35,8 @@ class Holder(Record):
 
 
 class Lease(Record):
+    """Who may change the job's state, and the counters that fence everyone else."""
+
     name: ClassVar[str] = "lease"
 
     state_id: str
@@ -51,6 +57,8 @@ class FilterDigest(Record):
 
 
 class Position(Record):
+    """Where one incremental source stands: its enumerator's state, and its unfinished splits."""
+
     version: int
     datasets: list[str]
     """What the source read and its sinks wrote, when this position was reached."""
@@ -71,6 +79,8 @@ class LoadedTable(Record):
 
 
 class SinkState(Record):
+    """What is remembered of an incremental sink."""
+
     loaded: bool = False
     """Whether rows have been committed, after which save modes no longer apply."""
     writers: dict[int, JsonValue] = {}
@@ -80,6 +90,8 @@ class SinkState(Record):
 
 
 class Checkpoint(Record):
+    """What the job's last commit has left, for the next epoch to go on from."""
+
     name: ClassVar[str] = "checkpoint"
 
     epoch: int = 0
@@ -105,6 +117,8 @@ class Output(Record):
 
 
 class Report(Record):
+    """What one epoch has moved."""
+
     run_id: str
     epoch: int
     read: dict[str, int]
@@ -126,6 +140,8 @@ class History(Record):
 
 
 class SinkCommit(Record):
+    """What one sink must publish: its writers' commit infos, and its combined one."""
+
     version: int
     first_load: bool
     infos: list[JsonValue]
@@ -133,6 +149,8 @@ class SinkCommit(Record):
 
 
 class Decision(Record):
+    """An epoch that will be committed, whatever happens. It is stored until every sink has published."""
+
     name: ClassVar[str] = "decision"
 
     token: int
@@ -155,14 +173,17 @@ class WorkerSpec(Record):
     transactions: dict[str, Transaction]
     sink_states: dict[str, SinkState]
     steps: dict[str, list[TableId]]
-    """Those at work, each with the tables that it leaves out."""
+    """The steps that take part, each with the tables that it leaves out."""
     skipped: list[tuple[str, str]]
     tables: dict[str, dict[str, str | None]]
     """By source and table, a digest of its columns."""
     witnesses: dict[str, list[str]]
+    """By step, the probes: paths that a worker must find, to prove that it shares those folders."""
 
 
 class Assignment(Record):
+    """The splits that one subtask reads, if it runs in another process."""
+
     subtask: int
     source: str
     index: int

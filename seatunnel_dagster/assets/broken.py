@@ -18,6 +18,7 @@ _HEADING = "**This job cannot be loaded.** Correct it, and reload the definition
 def broken_definitions(
     file: Path, root: Path, error: SeaTunnelError, taken: Collection[str]
 ) -> dg.Definitions:
+    """An asset, and a job if its name is not `taken`, that fail with the reason why a file is broken."""
     log.error("%s", error)
     parts = [legal_name(part) for part in file.relative_to(root).parts]
     message = str(error) if error.location else f"{file}: {error}"
@@ -39,6 +40,6 @@ def broken_definitions(
 
 
 def _as_code(message: str) -> str:
-    """Inline, since the UI cuts a block's long lines off, and the fix comes last."""
+    """A message as inline code, since the UI cuts a block's long lines off, and the fix comes last."""
     fence = "`" * (message.count("`") + 1)
     return "\n\n".join(f"{fence} {line} {fence}" for line in message.splitlines())

@@ -19,11 +19,15 @@ _EVERY_TABLE = "%2A"
 
 
 def dagster_name(name: str) -> str:
+    """The name, with `_` added if Dagster reserves it."""
     return f"{name}_" if name in _RESERVED else name
 
 
 class Catalog:
-    """Its keys are the default ones, until `renamed` is asked."""
+    """Maps datasets to asset keys, across all jobs.
+
+    Its keys are those before the translator: see `renamed`.
+    """
 
     def __init__(self, root: Path, translator: SeaTunnelTranslator | None) -> None:
         self.translator = translator or SeaTunnelTranslator()
@@ -60,6 +64,7 @@ class Catalog:
                 self._written_within.setdefault(outer, []).append(uri)
 
     def key(self, plan: Plan, dataset: Dataset) -> dg.AssetKey:
+        """A dataset's default key. Raises ConfigError if another dataset has it."""
         if dataset.uri not in self._keys:
             key = self._spell(plan, dataset)
             if (other := self._uris.setdefault(key, dataset.uri)) != dataset.uri:
@@ -71,6 +76,7 @@ class Catalog:
         return self._keys[dataset.uri]
 
     def renamed(self, key: dg.AssetKey) -> dg.AssetKey:
+        """The key that the translator has given to the asset with this default key."""
         return self.new_keys.get(key, key)
 
     def upstream(self, plan: Plan, dataset: Dataset) -> list[dg.AssetKey]:
@@ -106,6 +112,7 @@ class Catalog:
 
 
 def dataset_metadata(dataset: Dataset) -> dict[str, str]:
+    """The metadata by which Dagster knows a dataset."""
     names = {"dagster/table_name": dataset.table_name} if dataset.table_name else {}
     return {"dagster/uri": dataset.uri, **names}
 

@@ -22,7 +22,7 @@ _BUILT_IN = {
 
 
 def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[StepTable, Rule]]]:
-    """A rule guards the assets that share a source's table with the table that it is about."""
+    """By check name, the rules about tables that share a source's table with this asset."""
     guards: dict[str, list[tuple[StepTable, Rule]]] = {}
     own = {(source, read.id) for sink, table in asset.feeds for source, read in source_tables(sink, table.id)}
     for sink in asset.job.plan.sinks:
@@ -38,7 +38,7 @@ def find_guards(asset: SeaTunnelAsset) -> dict[str, list[tuple[StepTable, Rule]]
 
 
 def rule_texts(asset: SeaTunnelAsset) -> dict[str, str]:
-    """By check name."""
+    """What each of an asset's rules demands, by check name."""
     return {
         name: " ".join(dict.fromkeys(rule.description for _, rule in rules))
         for name, rules in asset.guards.items()
@@ -46,6 +46,7 @@ def rule_texts(asset: SeaTunnelAsset) -> dict[str, str]:
 
 
 def check_specs(asset: SeaTunnelAsset) -> Iterator[dg.AssetCheckSpec]:
+    """An asset's checks: one for each rule that guards it, and the built-in ones."""
     for name, text in rule_texts(asset).items():
         description = f"{text} If not, nothing is committed."
         yield dg.AssetCheckSpec(name, asset=asset.key, description=description, blocking=True)
@@ -56,7 +57,7 @@ def check_specs(asset: SeaTunnelAsset) -> Iterator[dg.AssetCheckSpec]:
 def after_commit(
     asset: SeaTunnelAsset, now: Mapping[str, Any], before: Mapping[str, Any]
 ) -> Iterator[dg.AssetCheckResult]:
-    """From a materialization's metadata, and that of the one before."""
+    """The results of an asset's checks, from a materialization's metadata and that of the one before."""
     passed, rejected = (getattr(v, "value", v) for v in (now.get(RULES_PASSED), now.get("rows_rejected")))
     faults = {
         **{name: "" if text in (passed or ()) else _NOT_JUDGED for name, text in rule_texts(asset).items()},
@@ -74,7 +75,7 @@ def after_commit(
 
 
 def after_failure(assets: Sequence[SeaTunnelAsset], error: SeaTunnelError) -> Iterator[dg.AssetCheckResult]:
-    """The check whose rule is broken, if that is the fault. The others were not judged to the end."""
+    """The failed result of the check whose rule is broken, if that is the fault. Others were not judged."""
     for asset in assets:
         for name, rules in asset.guards.items():
             if any(
@@ -88,7 +89,7 @@ def after_failure(assets: Sequence[SeaTunnelAsset], error: SeaTunnelError) -> It
 
 
 def latest_metadata(instance: dg.DagsterInstance, key: dg.AssetKey, count: int) -> list[Mapping[str, Any]]:
-    """That of the asset's last materializations, newest first."""
+    """The metadata of the asset's last materializations, newest first."""
     records = instance.fetch_materializations(key, limit=count).records
     return [record.asset_materialization.metadata for record in records if record.asset_materialization]
 

@@ -15,7 +15,7 @@ SCHEMA = "dagster/column_schema"
 
 
 def column_metadata(plan: Plan, catalog: Catalog, feeds: Sequence[tuple[SinkStep, Table]]) -> dict[str, Any]:
-    """Nothing, while the columns are not known."""
+    """An asset's schema and column lineage, as metadata. It is empty while the columns are not known."""
     known = [(sink, table) for sink, table in feeds if table.columns]
     if not known or (len({table.arrow_schema for _, table in known}) > 1):
         return {}

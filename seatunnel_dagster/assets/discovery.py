@@ -20,7 +20,7 @@ Discovered: TypeAlias = Mapping[str, Sequence[Table]]
 
 
 def discover(plan: Plan) -> Discovered:
-    """Only sources with a table pattern are asked."""
+    """Connect to the sources that have a table pattern, and list their tables."""
     found = {}
     for source in plan.sources:
         if any(table.id.is_pattern for table in source.output_tables):
@@ -31,6 +31,7 @@ def discover(plan: Plan) -> Discovered:
 
 
 def dumps(jobs: Mapping[str, Discovered]) -> str:
+    """Each job's discovered tables, as text to store."""
     plain = {
         job: {source: [*map(_plain, tables)] for source, tables in found.items()}
         for job, found in jobs.items()
@@ -39,7 +40,7 @@ def dumps(jobs: Mapping[str, Discovered]) -> str:
 
 
 def loads(text: str) -> dict[str, Discovered]:
-    """Nothing, for a later format: the tables then count as not discovered."""
+    """Read what `dumps` wrote. A later format gives nothing, so its tables count as not discovered."""
     stored = json.loads(text)
     jobs = stored["jobs"] if stored["format"] <= FORMAT_VERSION else {}
     return {

@@ -1,4 +1,4 @@
-"""Nearly all that loading makes is kept, and searching it for garbage would take a fifth of the time."""
+"""Pauses Python's garbage collector while definitions load."""
 
 import gc
 from collections.abc import Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
+    """Collect no garbage in the block.
+
+    Loading keeps nearly all it makes, and would spend a fifth on looking.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

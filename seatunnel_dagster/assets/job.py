@@ -28,6 +28,8 @@ class Environment:
 
 
 class LoadedJob:
+    """A job file as the definitions have loaded it, from which each run makes a plan of its own."""
+
     catalog: Catalog
     assets: list[SeaTunnelAsset]
     used_by = ""
@@ -62,7 +64,7 @@ class LoadedJob:
         partition: str | None = None,
         full_refresh: bool = False,
     ) -> Plan:
-        """For each run, so that no plugin carries anything over, and an edit of the file is seen."""
+        """Plan the job again, so that no plugin carries anything over, and an edit of the file is seen."""
         settings = replace(environment.settings, partition=partition, full_refresh=full_refresh)
         variables = {**environment.variables, **self._variables, **(chosen or {})}
         return plan_job(self._source, variables, self._name, settings)
@@ -70,6 +72,8 @@ class LoadedJob:
 
 @dataclass(eq=False)
 class SeaTunnelAsset:
+    """One asset of a job: a dataset, and the tables of sinks that are written to it."""
+
     job: LoadedJob
     key: dg.AssetKey
     dataset: Dataset | None
@@ -79,26 +83,34 @@ class SeaTunnelAsset:
 
     @cached_property
     def sink_tables(self) -> set[StepTable]:
+        """The ids of the sinks and the tables that feed it."""
         return {(sink.id, table.id) for sink, table in self.feeds}
 
     @property
     def is_pattern(self) -> bool:
+        """Whether it stands for all the tables that a pattern matches, since they are not discovered."""
         return any(table.id.is_pattern for _, table in self.feeds)
 
 
 class JobName(str):
-    """An asset's metadata must be plain, so the name carries what a run needs to find its job."""
+    """A job's name in an asset's metadata, which must be plain.
+
+    It also carries the asset, for runs to find.
+    """
 
     asset: SeaTunnelAsset
 
     @classmethod
     def of(cls, asset: SeaTunnelAsset) -> JobName:
+        """The name of this asset's job."""
         name = cls(asset.job.name)
         name.asset = asset
         return name
 
 
 def assets_in(definition: dg.AssetsDefinition) -> list[SeaTunnelAsset]:
-    """Under the keys that they have now, which `map_asset_specs` may have changed."""
+    """The assets of a definition, under the keys that they have now, which `map_asset_specs` may have
+    changed.
+    """
     names = {key: spec.metadata.get(JOB_METADATA) for key, spec in definition.specs_by_key.items()}
     return [replace(name.asset, key=key) for key, name in names.items() if isinstance(name, JobName)]

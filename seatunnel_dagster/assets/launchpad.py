@@ -13,13 +13,14 @@ from seatunnel_dagster.assets.job import LoadedJob
 
 
 def config_schema(job: LoadedJob) -> dict[str, dg.Field]:
-    """Dagster stores and shows a run's config, so secrets are not offered."""
-    plan, given, fields = job.plan, job.given, {}
+    """The fields that the Launchpad offers. Secrets are left out, since Dagster stores and shows them."""
+    plan = job.plan
+    fields = {}
     hidden = plan.secret_variables()
     for name, default in plan.variables.items():
         if name not in hidden and not (plan.env.dagster.partitions and WINDOW_VARIABLE.match(f"${{{name}}}")):
             # What is given may differ where the run happens, so it cannot be the field's default.
-            fields[name] = _field(default, is_given=name in given)
+            fields[name] = _field(default, is_given=name in job.given)
     about = "The job's variables."
     if plan.position_datasets and plan.env.shared_position:
         about += " It has one position for all their values: rows that a run filters out are not read again."
@@ -36,7 +37,10 @@ def config_schema(job: LoadedJob) -> dict[str, dg.Field]:
 
 
 def chosen_variables(job: LoadedJob, config: Mapping[str, Any]) -> dict[str, str]:
-    """A value that is the file's own default is left to the file, which may have been edited since."""
+    """The variables that a run's config sets.
+
+    The file's own default is left to the file, which may change.
+    """
     texts = {name: _text(value) for name, value in config.get("variables", {}).items()}
     return {
         name: text

@@ -14,6 +14,7 @@ from seatunnel_core.service import Plan
 
 
 def partitions_of(plan: Plan) -> dg.TimeWindowPartitionsDefinition | None:
+    """The job's time partitions, if it has any."""
     options = plan.env.dagster
     if (declared := options.partitions) is None:
         return None
@@ -26,6 +27,7 @@ def partitions_of(plan: Plan) -> dg.TimeWindowPartitionsDefinition | None:
 
 
 def cron_of(plan: Plan) -> str | None:
+    """When a batch job runs: by its schedule, or as each partition ends. None if it says neither."""
     options = plan.env.dagster
     return (
         None
@@ -35,6 +37,7 @@ def cron_of(plan: Plan) -> str | None:
 
 
 def schedule_of(plan: Plan, job: Any) -> dg.ScheduleDefinition:
+    """The job's schedule. Without a cron expression it is daily, and stopped."""
     cron, partitions = cron_of(plan), partitions_of(plan)
 
     def latest_partition(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
@@ -53,7 +56,7 @@ def schedule_of(plan: Plan, job: Any) -> dg.ScheduleDefinition:
 
 
 def freshness_of(plan: Plan) -> dg.FreshnessPolicy | None:
-    """A warning when a run is half the schedule's longest gap late, and a failure when it is a whole one."""
+    """A policy that warns when a run is half the schedule's longest gap late, and fails at a whole one."""
     if (cron := cron_of(plan)) is None:
         return None
     gap = _longest_gap(cron)
@@ -61,7 +64,7 @@ def freshness_of(plan: Plan) -> dg.FreshnessPolicy | None:
 
 
 def _longest_gap(cron: str) -> timedelta:
-    """Each coarser field is sampled by itself, so that a schedule for every minute needs no year of ticks."""
+    """The longest time between two ticks. Each field is sampled by itself, to need no year of minutes."""
     minutes, hours, *days = cron.split()
     for sampled, count, shortest in (
         (["0", "0", *days], 400, timedelta(days=1)),

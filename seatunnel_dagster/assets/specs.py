@@ -25,8 +25,9 @@ _TAG_VALUE = re.compile(r"[\w.-]{0,63}", re.ASCII)
 
 
 def draft_specs(job: LoadedJob, catalog: Catalog) -> list[dg.AssetSpec]:
-    """Translated, but depending on default keys. Every job must have claimed its datasets."""
-    plan, job.catalog = job.plan, catalog
+    """A job's assets, translated but still depending on default keys. All jobs must have claimed theirs."""
+    plan = job.plan
+    job.catalog = catalog
     feeds = [(sink, table) for sink in plan.sinks for table in sink.input_tables]
     assets: dict[dg.AssetKey, SeaTunnelAsset] = {}
     for sink, table in feeds:
@@ -45,15 +46,13 @@ def draft_specs(job: LoadedJob, catalog: Catalog) -> list[dg.AssetSpec]:
 
 
 def final_specs(job: LoadedJob, drafts: list[dg.AssetSpec]) -> list[dg.AssetSpec]:
-    """Every job must have its drafts."""
+    """A job's drafts with their dependencies under the translated keys. All jobs must have their drafts."""
     specs = []
     for asset, draft in zip(job.assets, drafts, strict=True):
-        deps = {
-            (key := job.catalog.renamed(dep.asset_key)): dg.AssetDep(
-                key, partition_mapping=dep.partition_mapping
-            )
-            for dep in draft.deps
-        }
+        deps = {}
+        for dep in draft.deps:
+            key = job.catalog.renamed(dep.asset_key)
+            deps[key] = dg.AssetDep(key, partition_mapping=dep.partition_mapping)
         deps.pop(draft.key, None)
         columns = column_metadata(job.plan, job.catalog, asset.feeds)
         metadata = {"dagster/io_manager_key": IO_MANAGER, **columns, **draft.metadata}
@@ -63,7 +62,9 @@ def final_specs(job: LoadedJob, drafts: list[dg.AssetSpec]) -> list[dg.AssetSpec
 
 
 def _default_spec(asset: SeaTunnelAsset) -> dg.AssetSpec:
-    plan, catalog, options = asset.job.plan, asset.job.catalog, asset.job.plan.env.dagster
+    plan = asset.job.plan
+    catalog = asset.job.catalog
+    options = plan.env.dagster
     deps = [dg.AssetKey.from_user_string(key) for key in options.deps]
     for sink, table in asset.feeds:
         with sink.blamed():
@@ -90,6 +91,7 @@ def _default_spec(asset: SeaTunnelAsset) -> dg.AssetSpec:
 
 
 def code_reference(location: Location) -> dict[str, Any]:
+    """The metadata that links an asset to a line of its job file."""
     with using_beta_features():
         reference = dg.LocalFileCodeReference(file_path=location.file, line_number=location.line or 1)
         return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[reference])}
@@ -109,12 +111,13 @@ def _description(asset: SeaTunnelAsset) -> str:
 
 
 def group_of(plan: Plan) -> str | None:
+    """The group that the job names for its assets, made legal."""
     return plan.env.dagster.group and dagster_name(legal_name(plan.env.dagster.group))
 
 
 @contextmanager
 def using_beta_features() -> Iterator[None]:
-    """Code references, and resources on an asset. Users could do nothing about the warning."""
+    """Silence Dagster's warning about code references and an asset's resources, which users cannot act on."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.BetaWarning)
         yield

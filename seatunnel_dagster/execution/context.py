@@ -17,7 +17,7 @@ _IN_CONTAINERS = re.compile("K8s|Docker|Ecs|Container|CloudRun|Serverless")
 
 
 def run_identity(instance: dg.DagsterInstance, run: dg.DagsterRun, step: str = "") -> RunIdentity:
-    """Give the `step` where one run may use a job several times."""
+    """Who a Dagster run is to the job's lease. Give the `step` where one run may use a job several times."""
     suffix = f"/{step}" if step else ""
 
     def has_ended(holder_id: str) -> bool:
@@ -35,11 +35,12 @@ def run_identity(instance: dg.DagsterInstance, run: dg.DagsterRun, step: str = "
 
 
 def run_of(instance: dg.DagsterInstance, holder_id: str) -> dg.DagsterRun | None:
+    """The Dagster run that holds a lease under this id, if it is one."""
     return instance.get_run_by_id(holder_id.partition("/")[0])
 
 
 def check_state_is_shared(instance: dg.DagsterInstance, plan: Plan) -> None:
-    """In a container of its own, each run would find an empty state folder and load everything again."""
+    """Raise or warn if each run gets a container of its own, in which it would find no state."""
     launcher = "" if instance.is_ephemeral else _container_launcher(instance)
     is_chosen = plan.settings.store_url() or plan.settings.state_dir or os.environ.get("SEATUNNEL_STATE_DIR")
     if launcher and not is_chosen:
@@ -65,6 +66,8 @@ def _container_launcher(instance: dg.DagsterInstance) -> str:
 
 
 class _RunLogHandler(logging.Handler):
+    """Passes the job's messages on to a Dagster run's log."""
+
     def __init__(self, run_log: logging.Logger) -> None:
         super().__init__()
         self._run_log = run_log
@@ -89,6 +92,7 @@ def reporting_to(run_log: logging.Logger, *, allow_retries: bool = True) -> Iter
 
 @contextmanager
 def as_failure(*, allow_retries: bool = True) -> Iterator[None]:
+    """Turn our errors into Dagster's Failure, with the one message and no cause."""
     try:
         yield
     except SeaTunnelError as error:

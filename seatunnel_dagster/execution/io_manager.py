@@ -15,8 +15,10 @@ from seatunnel_dagster.execution.context import reporting_to
 
 
 class ArrowLoader(dg.IOManager):
+    """The IO manager of a job's assets. It stores nothing, and loads by reading the sink's target."""
+
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
-        """The sink has written it."""
+        """Do nothing: the sink has written the data."""
 
     def load_input(self, context: dg.InputContext) -> pa.Table:
         assert context.upstream_output and context.upstream_output.definition_metadata

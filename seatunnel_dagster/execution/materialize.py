@@ -38,7 +38,10 @@ _T = TypeVar("_T")
 
 
 class Sync:
-    """An asset yields its results as they are, and any other op as events."""
+    """Runs one job inside a Dagster op, and turns its report into materializations and check results.
+
+    An asset yields those as they are, and any other op passes them through `as_events`.
+    """
 
     def __init__(
         self, context: dg.OpExecutionContext, assets: Sequence[SeaTunnelAsset], environment: Environment
@@ -49,6 +52,7 @@ class Sync:
         self._environment = environment
 
     def plan(self, config: Mapping[str, Any], variables: Mapping[str, object] | None = None) -> Plan:
+        """Plan the job for this run, with its partition and its config."""
         context = self.context
         has_partitions = bool(self._job.plan.window)
         if has_partitions and context.has_partition_key_range and not context.has_partition_key:
@@ -63,6 +67,7 @@ class Sync:
         return plan
 
     def narrow(self, plan: Plan, wanted: Sequence[SeaTunnelAsset]) -> None:
+        """Narrow the plan to the `wanted` assets, and warn of others that must be loaded with them."""
         if len(wanted) == len(self._assets):
             return
         if plan.run.full_refresh and plan.position_datasets:
@@ -79,6 +84,7 @@ class Sync:
                 )
 
     def run(self, plan: Plan, identity: RunIdentity) -> Iterator[Result]:
+        """Commit one epoch, and yield the results."""
         if plan.streaming:
             yield from self.commit(micro_batch_driver(plan, identity))
             return
@@ -98,13 +104,14 @@ class Sync:
         yield from self._results(driver.plan, reports, _lag_metadata(driver.plan))
 
     def recheck(self, asset: SeaTunnelAsset) -> Iterator[Result]:
+        """Yield the results of an asset's checks for its last load, without loading."""
         if latest := checks.latest_metadata(self.context.instance, asset.key, 2):
             yield from checks.after_commit(asset, latest[0], latest[-1])
         else:
             log.info("%s has not been materialized, so there is nothing to check", asset.key.to_user_string())
 
     def as_events(self, results: Iterable[Result]) -> Iterator[Event]:
-        """Yield these, since Dagster drops what an op has only logged if it then fails."""
+        """Results as events. Yield them, since Dagster drops what an op has only logged if it then fails."""
         context = self.context
         partition = context.partition_key if self._job.plan.window and context.has_partition_key else None
         for result in results:
@@ -121,7 +128,7 @@ class Sync:
                 )
 
     def guarded(self, work: Callable[[], _T]) -> Generator[Result, None, _T]:
-        """If a rule fails the work, its check comes out before the error."""
+        """Call `work` and return its result. If a rule fails it, first yield that rule's failed check."""
         try:
             return work()
         except SeaTunnelError as error:
@@ -169,7 +176,7 @@ def _lag_metadata(plan: Plan) -> dict[str, Any]:
 def materialize(
     context: dg.AssetExecutionContext, environment: Environment, variables: Mapping[str, object] | None = None
 ) -> Iterator[Result | Event]:
-    """The body of a job's assets."""
+    """Load the selected assets of a job, and yield their results. This is the body of its op."""
     op_context = context.op_execution_context
     assets = assets_in(context.assets_def)
     sync = Sync(op_context, assets, environment)

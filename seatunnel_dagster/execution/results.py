@@ -29,8 +29,11 @@ _CELL_WIDTH = 80
 
 
 def owns(asset: SeaTunnelAsset, sink: str, table: str) -> bool:
-    """A table that the definitions do not know, from a pattern or a variable, goes to the likely asset."""
-    owners = [other for other in asset.job.assets if any(place[0] == sink for place in other.sink_tables)]
+    """Whether a sink's table belongs to this asset.
+
+    One that the definitions lack goes to the likely asset.
+    """
+    owners = [other for other in asset.job.assets if any(own == sink for own, _ in other.sink_tables)]
     named = [other for other in owners if any((s, str(t)) == (sink, table) for s, t in other.sink_tables)]
     meant = named or [other for other in owners if other.is_pattern]
     if not meant and len(owners) == 1 and not asset.job.plan.settings.discovered:
@@ -39,13 +42,14 @@ def owns(asset: SeaTunnelAsset, sink: str, table: str) -> bool:
 
 
 def was_written(asset: SeaTunnelAsset, report: Report) -> bool:
+    """Whether an epoch has loaded any table of this asset."""
     return any(owns(asset, output.sink, output.table) for output in report.outputs)
 
 
 def materialization_metadata(
     asset: SeaTunnelAsset, plan: Plan, reports: Sequence[Report], checkpoint: Checkpoint
 ) -> dict[str, Any]:
-    """`plan` is the run's. `reports` are oldest first."""
+    """The metadata of an asset's materialization, from the run's own plan and its reports, oldest first."""
     outputs = [o for report in reversed(reports) for o in report.outputs if owns(asset, o.sink, o.table)]
     feeds = [(sink, t) for sink in plan.sinks for t in sink.input_tables if owns(asset, sink.id, str(t.id))]
     roots = [root for sink, table in feeds for root in source_tables(sink, table.id)]
@@ -79,7 +83,7 @@ def materialization_metadata(
 
 
 def _dataset(asset: SeaTunnelAsset, feeds: Sequence[tuple[SinkStep, Table]]) -> dict[str, str]:
-    """The run's own, since its variables may have sent the rows elsewhere."""
+    """The metadata of the run's own dataset, since its variables may have sent the rows elsewhere."""
     datasets = {dataset for sink, table in feeds for dataset in datasets_of(sink, table)}
     dataset = datasets.pop() if len(datasets) == 1 and not asset.is_pattern else asset.dataset
     return dataset_metadata(dataset) if dataset else {}

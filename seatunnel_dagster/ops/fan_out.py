@@ -28,7 +28,10 @@ _SUBTASKS = "subtasks"
 
 
 def fanned_out(job: LoadedJob, assets: dg.AssetsDefinition) -> dg.AssetsDefinition:
-    """The op of `assets` becomes the commit op. What the ops tell each other is in the job's store."""
+    """The assets as a graph whose last op is their own.
+
+    What the ops tell each other is in the job's store.
+    """
     whole = assets.op
     schema = config_schema(job)
     plan = _plan_op(job, whole)
@@ -52,7 +55,10 @@ def fanned_out(job: LoadedJob, assets: dg.AssetsDefinition) -> dg.AssetsDefiniti
 
 
 def _after_every_write() -> Any:
-    """Dagster has no public class for a dependency on all of a mapped op, so a small graph supplies one."""
+    """A dependency on all of a mapped op.
+
+    Dagster has no public class for it, so a small graph supplies one.
+    """
 
     @dg.op(out=dg.DynamicOut())
     def write() -> Iterator[dg.DynamicOutput[Any]]:

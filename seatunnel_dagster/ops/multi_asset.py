@@ -21,6 +21,7 @@ def assets_definition(
     *,
     has_config: bool = False,
 ) -> dg.AssetsDefinition:
+    """One definition of all a job's assets and checks, any subset of which `body` can load."""
     definition = dg.multi_asset(
         name=name,
         specs=specs,
@@ -40,6 +41,7 @@ def assets_definition(
 
 
 def retry_policy(plan: Plan) -> dg.RetryPolicy | None:
+    """The policy that `env.dagster.retries` asks for, if it is set."""
     if (retries := plan.env.dagster.retries) is None:
         return None
     backoff = dg.Backoff[retries.backoff] if retries.backoff else None

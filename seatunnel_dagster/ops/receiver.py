@@ -11,6 +11,7 @@ from seatunnel_dagster.ops.sensor import reason_to_wait
 
 
 def receiver_definitions(plan: Plan, name: str, plan_afresh: Callable[[], Plan]) -> dg.Definitions:
+    """The job that runs a stream's receivers, and the sensor that keeps it running. Empty if it has none."""
     if not (receivers := receivers_of(plan)):
         return dg.Definitions()
 

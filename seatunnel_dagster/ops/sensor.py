@@ -33,6 +33,8 @@ _UNFINISHED = [_Status.QUEUED, _Status.NOT_STARTED, _Status.STARTING, _Status.ST
 
 
 def stream_sensor(plan_afresh: Callable[[], Plan], job: AnyJob) -> dg.SensorDefinition:
+    """The sensor that launches `job` when the stream has new data or a pending commit."""
+
     @dg.sensor(
         name=f"{job.name}_sensor",
         job=job,
@@ -73,7 +75,7 @@ def _decide(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> dg.RunRe
 
 
 def _in_background(measure: Callable[[], list[int | None]]) -> Future[list[int | None]]:
-    """On a thread that does not keep the process alive, as an executor's would."""
+    """Start `measure` on a thread that does not keep the process alive, as an executor's would."""
     result: Future[list[int | None]] = Future()
 
     def run() -> None:
@@ -105,7 +107,7 @@ def reason_to_wait(instance: dg.DagsterInstance, job_name: str, plan: Plan) -> s
 
 
 def _give_up_on(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """Left as it is, it would hold one of the instance's run slots for ever."""
+    """Mark a dead run as failed. Left as it is, it would hold one of the instance's run slots for ever."""
     instance.report_run_failed(run, "Its process is gone, or has stopped renewing the job's lease.")
 
 

@@ -17,6 +17,8 @@ _AFTER = {"after": dg.In(dg.Nothing)}
 
 
 def stream_definitions(job: LoadedJob, epoch: AnyJob) -> dg.Definitions:
+    """The job of a stream's `epoch`, its sensor, and the definitions of its receivers."""
+
     def plan_afresh() -> Plan:
         return job.plan_afresh(job.environment())
 
@@ -44,6 +46,8 @@ class _Epoch:
 
 
 def epoch_job(job: LoadedJob) -> dg.JobDefinition:
+    """A job of three ops in one process, begin, write and commit, that loads one micro-batch."""
+
     @dg.resource(config_schema=config_schema(job))
     def micro_batch(context: dg.InitResourceContext) -> Iterator[_Epoch]:
         with closing(_Epoch(job, context.resource_config or {})) as epoch:

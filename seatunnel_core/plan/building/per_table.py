@@ -31,6 +31,8 @@ _FOR_WHOLE_IDS = re.compile(r"\^|\(\?<?!")
 
 
 class PerTableOptions(Options):
+    """The options that say which tables a transform applies to."""
+
     table_match_regex: Regex = option(
         ".*", doc="The ids of the tables to transform. Others pass as they are."
     )
@@ -40,7 +42,7 @@ class PerTableOptions(Options):
 
 
 class PerTable(Transform[PerTableOptions], NamesTables):
-    """Stands in the plan for several instances of one transform."""
+    """A transform that passes each table to its own instance of another, by `table_transform` or a regex."""
 
     _own: dict[str, Transform[Any]]
     """The transform of each block of `table_transform`, by its `table_path`."""
@@ -51,9 +53,12 @@ class PerTable(Transform[PerTableOptions], NamesTables):
 
     @classmethod
     def of(cls, block: Block, job: JobContext, create: Callable[[Block], Transform[Any]], label: str) -> Self:
+        """Make the wrapper and, with `create`, each transform inside it."""
         wrapper = cls(validate(PerTableOptions, block, label, []), job)
         entries = block.get("table_transform") or []
-        wrapper._own, wrapper._known, wrapper._chosen = {}, {}, {}
+        wrapper._own = {}
+        wrapper._known = {}
+        wrapper._chosen = {}
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, Block) or str(entry.get("table_path") or "") in ("", *wrapper._own):
                 message = f"{label}: each block of table_transform needs a table_path of its own."
@@ -70,9 +75,9 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def check_config(self) -> None:
         for transform in self._all():
             transform.check_config()
-            if stage := transform.create_blocking_operator():
+            if operator := transform.create_blocking_operator():
                 raise ConfigError(
-                    f"{stage.reason} cannot be combined with table_match_regex or table_transform. "
+                    f"{operator.reason} cannot be combined with table_match_regex or table_transform. "
                     "Name the table after FROM."
                 )
 
@@ -85,7 +90,8 @@ class PerTable(Transform[PerTableOptions], NamesTables):
         chosen: dict[TableId, Transform[Any] | None] = dict.fromkeys(tables)
         chosen |= dict.fromkeys(matching, self._outer)
         chosen |= {table: self._own[path] for table, path in paths.items()}
-        self._known, self._chosen = tables, chosen
+        self._known = tables
+        self._chosen = chosen
 
         for transform in self._all():
             own_tables = {table: name for table, name in tables.items() if chosen[table] is transform}
@@ -112,8 +118,8 @@ class PerTable(Transform[PerTableOptions], NamesTables):
         return frozenset().union(*changed, () if covers_all else kinds)
 
     def get_row_filter(self) -> RowFilter | None:
-        placed = [*self._own.items(), (self.options.table_match_regex, self._outer)]
-        filters = [(tables, transform.get_row_filter()) for tables, transform in placed if transform]
+        by_tables = [*self._own.items(), (self.options.table_match_regex, self._outer)]
+        filters = [(tables, transform.get_row_filter()) for tables, transform in by_tables if transform]
         texts = [f"{tables}: {own.text}" for tables, own in filters if own]
         return RowFilter("\n".join(texts)) if texts else None
 
@@ -124,7 +130,7 @@ class PerTable(Transform[PerTableOptions], NamesTables):
         return transform.apply_event(event) if (transform := self._for(event.table)) else [event]
 
     def _all(self) -> list[Transform[Any]]:
-        return [*self._own.values(), *filter(None, [self._outer])]
+        return [*self._own.values(), self._outer] if self._outer else list(self._own.values())
 
     def _for(self, table: Table) -> Transform[Any] | None:
         # A change stream can bring a new table before the plan has it.
@@ -156,7 +162,7 @@ class PerTable(Transform[PerTableOptions], NamesTables):
         return paths
 
     def _matches_regex(self, table: TableId) -> bool:
-        """By the table's whole id, or by an ending of it. No other table has a say."""
+        """Whether `table_match_regex` fits the table's whole id, or an ending of it."""
         regex = self.options.table_match_regex
         pattern = java_pattern(regex)
         if pattern.matches(str(table)):

@@ -35,8 +35,12 @@ def load_plugin(role: Role, name: str, job_folder: Path | None = None) -> tuple[
 
 
 def _in_folder(role: Role, folder: Path) -> dict[str, type[Plugin[Any]]]:
-    """The class `WeatherSource`, or `Weather`, is the source Weather."""
-    base, found = {"source": Source, "transform": Transform, "sink": Sink}[role], {}
+    """The plugins in a folder's Python files.
+
+    The class `WeatherSource`, or `Weather`, is the source Weather.
+    """
+    base = {"source": Source, "transform": Transform, "sink": Sink}[role]
+    found = {}
     for module in map(load_module, sorted(folder.glob("[!_.]*.py"))):
         for name, value in inspect.getmembers(module, inspect.isclass):
             if issubclass(value, base) and value.__module__ == module.__name__:

@@ -15,6 +15,8 @@ from seatunnel_core.plan.options.env import MAX_PARALLELISM
 
 
 class WiringOptions(Options):
+    """The options that every block has, which say where it stands in the job."""
+
     aliases: ClassVar = {"result_table_name": "plugin_output", "source_table_name": "plugin_input"}
 
     plugin_output: str | None = option(None, doc="A name for what this step emits.")
@@ -29,16 +31,20 @@ WIRING_KEYS = (*WiringOptions.model_fields, *WiringOptions.aliases)
 
 @dataclass(eq=False)
 class Node:
+    """A block of the job file, and the blocks that it reads."""
+
     block: PluginBlock
     wiring: WiringOptions
     inputs: list[Node] = field(default_factory=list)
 
     def error(self, message: str, *keys: str) -> ConfigError:
+        """An error about this block, at the first of these options that it has."""
         options = self.block.options
         location = options.locate([key for key in keys if key in options][:1])
         return ConfigError(f"{self.block.role} {self.block.name}: {message}", location=location)
 
     def input_error(self, message: str) -> ConfigError:
+        """An error about what this block reads."""
         return self.error(message, "plugin_input", "source_table_name")
 
 

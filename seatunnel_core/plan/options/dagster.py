@@ -15,6 +15,8 @@ _CRON_WORDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * 
 
 
 class PartitionOptions(Options):
+    """The block `env.dagster.partitions`."""
+
     every: Literal["hour", "day", "week", "month"] = option(doc="The length of a partition.")
     start: date = option(doc="The day on which the first one starts. Weeks start on its weekday.")
     column: str | None = option(
@@ -29,19 +31,22 @@ class PartitionOptions(Options):
 
     @property
     def key_format(self) -> str:
+        """How a partition's start is written as its key."""
         return "%Y-%m-%d-%H:%M" if self.every == "hour" else "%Y-%m-%d"
 
     @property
     def cron(self) -> str:
+        """The cron expression that ticks when each partition starts."""
         days = {"week": f"* * {self.start.isoweekday() % 7}", "month": "1 * *"}.get(self.every, "* * *")
         return f"0 {'*' if self.every == 'hour' else 0} {days}"
 
     @property
     def first_key(self) -> str:
+        """The key of the first partition."""
         return datetime.combine(self.start, time()).strftime(self.key_format)
 
     def window(self, key: str, timezone: str) -> Window | None:
-        """None if there is no such partition."""
+        """The window of the partition with this key, or None if there is no such partition."""
         try:
             start = datetime.strptime(key, self.key_format).replace(tzinfo=zoneinfo.ZoneInfo(timezone))
         except ValueError:
@@ -56,12 +61,16 @@ class PartitionOptions(Options):
 
 
 class RetryOptions(Options):
+    """The block `env.dagster.retries`."""
+
     max_retries: int = option(1, ge=0, doc="How often Dagster runs a failed step again.")
     delay: float = option(0, ge=0, doc="Seconds before it does.")
     backoff: Literal["LINEAR", "EXPONENTIAL"] | None = option(None, doc="How the delay grows.")
 
 
 class DagsterOptions(Options):
+    """The block `env.dagster`."""
+
     schedule: str | None = option(None, doc="A cron expression. Without it or partitions, daily and stopped.")
     timezone: str = option(
         "UTC", doc="The time zone of the schedule and the partitions, such as `Europe/Paris`."

@@ -29,6 +29,8 @@ _TYPE_NAMES = {
 
 
 class OptionDoc(NamedTuple):
+    """One row of a table of options."""
+
     key: str
     type: str
     default: str

@@ -13,6 +13,8 @@ MAX_PARALLELISM = 256
 
 
 class BadRowOptions(Options):
+    """The block `env.bad_rows`."""
+
     path: str = option(min_length=1, doc="The folder for them, as JSON lines.")
     max_count: int | None = option(None, ge=0, doc="The job fails if an epoch has more.")
     max_ratio: float | None = option(
@@ -21,6 +23,8 @@ class BadRowOptions(Options):
 
 
 class EnvOptions(Options):
+    """The options of the job as a whole."""
+
     ignored: ClassVar = (
         *("spark.*", "flink.*", "execution.*"),  # their engines take them from the block
         *("savemode.*", "jars", "custom_parameters", "tag_filter"),

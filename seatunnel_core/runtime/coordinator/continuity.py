@@ -26,7 +26,8 @@ def check_continuity(
     session: Session, checkpoint: Checkpoint, sink: SinkStep, transaction: Transaction, *, at_gate: bool
 ) -> Targets:
     """Raise unless the sink's targets go on from the checkpoint. Returns them as they were found."""
-    plan, state = session.plan, checkpoint.sinks.get(sink.id) or SinkState()
+    plan = session.plan
+    state = checkpoint.sinks.get(sink.id) or SinkState()
     targets = Targets(plan, sink, transaction)
     if plan.run.full_refresh or checkpoint.trusts_targets or not is_incremental(sink):
         return targets
@@ -62,6 +63,7 @@ class Targets:
             self._statuses: Mapping[TableId, TargetStatus] = sink.plugin.inspect_targets(transaction)
 
     def own_markers(self) -> list[Marker]:
+        """The markers that this life of the job's state has left."""
         return [marker for status in self._statuses.values() for marker in self._own(status)]
 
     def check_state_is_current(self) -> None:

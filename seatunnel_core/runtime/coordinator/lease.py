@@ -34,7 +34,10 @@ class RunIdentity:
 
 
 class HeldLease:
-    """Waits for the lease, then renews it from a thread until `release`."""
+    """The lease while this process has it.
+
+    Making one waits for it, and a thread renews it until `release`.
+    """
 
     def __init__(self, ledger: Ledger, identity: RunIdentity, env: EnvOptions) -> None:
         self._ledger = ledger
@@ -47,10 +50,12 @@ class HeldLease:
         self._heartbeat.start()
 
     def raise_if_lost(self) -> None:
+        """Raise LeaseLostError if a renewal has found that another run took over."""
         if self._lost:
             raise self._lost
 
     def release(self) -> None:
+        """Stop renewing the lease, and free it."""
         self._released.set()
         self._heartbeat.join()
         with best_effort("release the lease"), suppress(LeaseLostError):
@@ -64,7 +69,8 @@ class HeldLease:
         if identity.takes_over and (handed := self._ledger.take_over(me, self._timeout)):
             lease, self.handover = handed
             return lease
-        deadline, announced = time.monotonic() + wait, False
+        deadline = time.monotonic() + wait
+        announced = False
         while True:
             lease = self._ledger.acquire(me, self._timeout, lambda h: is_gone(h) or identity.has_ended(h.id))
             if lease.holder == me or lease.holder is None:
@@ -92,10 +98,12 @@ def seconds_unattended(env: EnvOptions) -> float:
 
 
 def describe_holder(holder: Holder) -> str:
+    """The holder of a lease, in words for people."""
     return holder.label if holder.is_unattended else f"{holder.label} (process {holder.pid} on {holder.host})"
 
 
 def is_live(lease: Lease) -> bool:
+    """Whether a lease is held, has not expired, and its process is not known to have ended."""
     return lease.holder is not None and lease.expires >= time.time() and not is_gone(lease.holder)
 
 

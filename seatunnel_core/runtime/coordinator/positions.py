@@ -24,7 +24,8 @@ def position_of(
     ended: bool,
 ) -> Position:
     """Where an incremental source stands that went on from `earlier`, given what its readers have left."""
-    source, now = splits.step, filter_of(plan, splits.step)
+    source = splits.step
+    now = filter_of(plan, source)
     if earlier:
         # It is one value's own only if every run that it was reached by demanded that value.
         held = earlier.filter.equalities if earlier.filter else {}
@@ -41,6 +42,7 @@ def position_of(
 
 
 def check_positions(plan: Plan, checkpoint: Checkpoint) -> None:
+    """Raise if a stored position was made for other datasets than the job now names."""
     incremental = {source.id: source for source in plan.sources if source.plugin.is_incremental()}
     for source_id, position in checkpoint.sources.items():
         if source_id in plan.idle_ids("source"):
@@ -71,7 +73,7 @@ def obstacle_to_rereading(plan: Plan) -> str:
 
 
 def adopt_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
-    """The checkpoint, declared to be for the job as it is now. If it was already, for its targets too.
+    """The checkpoint, declared to be for the job as it is now or, if it was already, for its targets too.
 
     So whoever moves a target is still told if what arrived there is out of date.
     """
@@ -84,11 +86,12 @@ def adopt_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
 
 
 def digest(text: str) -> str:
+    """A short hash of some text, for storing in its place."""
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
 
 
 def filter_of(plan: Plan, source: SourceStep) -> FilterDigest:
-    """The source's own filter, and those of the transforms after it."""
+    """A digest of the source's own filter, and of those of the transforms after it."""
     own = source.plugin.get_row_filter()
     filters = [step.plugin.get_row_filter() for step in plan.steps if source in sources_of(step)]
     return FilterDigest(
@@ -103,9 +106,14 @@ def select_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
 
     A filter that shares no row with any earlier one, as `region = 'us'` after `region = 'eu'`, has none yet.
     """
-    sources, parked = dict(checkpoint.sources), dict(checkpoint.parked)
-    for source in () if plan.env.shared_position else filter(_keeps_position, plan.sources):
-        known = [*filter(None, [sources.pop(source.id, None)]), *parked.pop(source.id, [])]
+    sources = dict(checkpoint.sources)
+    parked = dict(checkpoint.parked)
+    for source in plan.sources:
+        if plan.env.shared_position or not source.plugin.is_incremental():
+            continue
+        known = parked.pop(source.id, [])
+        if source.id in sources:
+            known = [sources.pop(source.id), *known]
         now = filter_of(plan, source)
         if fitting := next((position for position in known if _may_share_rows(position, now)), None):
             sources[source.id] = fitting
@@ -114,17 +122,16 @@ def select_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint.model_copy(update={"sources": sources, "parked": parked})
 
 
-def _keeps_position(source: SourceStep) -> bool:
-    return source.plugin.is_incremental()
-
-
 def _may_share_rows(position: Position, now: FilterDigest) -> bool:
     earlier = position.filter.equalities if position.filter else {}
     return all(now.equalities.get(column, value) == value for column, value in earlier.items())
 
 
 def warn_of_changed_filters(plan: Plan, checkpoint: Checkpoint) -> None:
-    for source in () if plan.env.shared_position else plan.sources:
+    """Warn of each source that goes on from a position which was reached with another filter."""
+    if plan.env.shared_position:
+        return
+    for source in plan.sources:
         position = checkpoint.sources.get(source.id)
         if position and position.filter and position.filter.text != filter_of(plan, source).text:
             log.warning(
@@ -136,22 +143,27 @@ def warn_of_changed_filters(plan: Plan, checkpoint: Checkpoint) -> None:
 
 
 def check_version(step: Step[Any], stored: int) -> None:
+    """Raise if what a plugin has stored is of a later format than it knows."""
     if stored > step.plugin.state_version:
         raise StateError(f"the state of {step.label} is from a later release of that plugin. Upgrade it.")
 
 
 def measure_lag(plan: Plan, checkpoint: Checkpoint) -> dict[SourceStep, int | None]:
-    lags, checkpoint = {}, select_positions(plan, checkpoint)
+    """Ask each source how much it has waiting after the checkpoint."""
+    checkpoint = select_positions(plan, checkpoint)
+    lags = {}
     for source in plan.sources:
         position = checkpoint.sources.get(source.id)
         with source.blamed():
-            lags[source] = source.plugin.get_lag(
-                *((position.enumerator, position.splits) if position else (None, []))
-            )
+            if position:
+                lags[source] = source.plugin.get_lag(position.enumerator, position.splits)
+            else:
+                lags[source] = source.plugin.get_lag(None, [])
     return lags
 
 
 def describe_positions(plan: Plan, checkpoint: Checkpoint) -> dict[str, str]:
+    """Each stored position, by source, in a line for people."""
     words = dict.fromkeys(checkpoint.sources, "no longer in the job")
     for source in plan.sources:
         if position := checkpoint.sources.get(source.id):

@@ -16,17 +16,19 @@ from seatunnel_core.state.store import StateError
 
 
 def transaction_for(sink: Step[Any], state_id: str, token: int, epoch: int, first_load: bool) -> Transaction:
+    """A step's transaction, whose scope is made of the state's id and the step's."""
     return Transaction(f"{state_id}_{re.sub(r'[^a-z0-9]', '', sink.id.lower())}", token, epoch, first_load)
 
 
 def lineage_of(plan: Plan, sink: Step[Any]) -> str:
-    """Tells this sink of this job from any other, with no help from the state."""
+    """A digest that tells this sink of this job from any other, with no help from the state."""
     sources = [source for source in sources_of(sink) if source.plugin.is_incremental()]
     datasets = [name for source in sources for name in plan.position_datasets.get(source.id, ())]
     return digest("\n".join([plan.name, sink.id, *datasets])) if sources else ""
 
 
 def combine(sink: SinkStep, transaction: Transaction, infos: Sequence[Json]) -> SinkCommit:
+    """The gate for one sink: have it merge what its writers prepared, or refuse the epoch."""
     with sink.blamed():
         aggregator = sink.plugin.create_aggregated_committer(transaction)
         return SinkCommit(
@@ -61,6 +63,7 @@ def publish(plan: Plan, state_id: str, decision: Decision, on_published: Callabl
 
 
 def acknowledge(plan: Plan, decision: Decision) -> None:
+    """Have each source whose server keeps its position move it, as the decision says."""
     for step in plan.steps:
         if step.block.role == "source" and step.id in decision.acknowledgements:
             with step.blamed():
@@ -70,6 +73,7 @@ def acknowledge(plan: Plan, decision: Decision) -> None:
 def abort(
     sink: SinkStep, transaction: Transaction, infos: Sequence[Json], combined: SinkCommit | None
 ) -> None:
+    """Have a sink's committers undo an epoch that was not decided."""
     with best_effort("abort a prepared commit"), sink.blamed():
         if committer := sink.plugin.create_committer(transaction):
             for info in infos:

@@ -14,20 +14,26 @@ from seatunnel_core.state.records import Output, Report, SinkState
 
 
 def infos_of(epoch: EpochContext, sink: SinkStep) -> list[Json]:
+    """What a sink's writers have prepared."""
     return [info for result in epoch.results if (info := result.infos.get(sink.id)) is not None]
 
 
 def has_work(plan: Plan, epoch: EpochContext, sink: SinkStep) -> bool:
-    """Nothing new is not an empty table: an incremental target, and its save modes, wait for rows."""
+    """Whether a sink commits this epoch.
+
+    A full load always does, so that empty input empties the target. An incremental one does only if it got
+    rows, and its save modes wait until then.
+    """
     if any(sink.id in result.infos for result in epoch.results):
         return True
     return sink is not plan.rejects and (plan.run.full_refresh or not is_incremental(sink))
 
 
 def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
+    """The counts of an epoch, for its decision."""
     read = Counter({str(table.id): 0 for source in plan.sources for table in source.output_tables})
     written, sizes, rejected = Counter[tuple[str, str]](), Counter[tuple[str, str]](), Counter[str]()
-    previews = {place: rows for result in reversed(epoch.results) for place, rows in result.previews.items()}
+    previews = {key: rows for result in reversed(epoch.results) for key, rows in result.previews.items()}
     for result in epoch.results:
         read.update(result.read)
         written.update(result.written)
@@ -59,13 +65,16 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
 
 
 def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:
+    """Raise if the epoch has more bad rows than `env.bad_rows` allows, or would overwrite with none good."""
     if (policy := plan.env.bad_rows) is None:
         return
     for sink in filter(overwrites, plan.sinks):
-        for table in (str(table.id) for table in sink.input_tables if epoch.transactions[sink.id].first_load):
-            if any(r.rejected[table] for r in epoch.results) and not any(
-                r.written[sink.id, table] for r in epoch.results
-            ):
+        if not epoch.transactions[sink.id].first_load:
+            continue
+        for table in (str(table.id) for table in sink.input_tables):
+            has_bad = any(result.rejected[table] for result in epoch.results)
+            has_good = any(result.written[sink.id, table] for result in epoch.results)
+            if has_bad and not has_good:
                 with sink.blamed():
                     raise DataError(
                         f"table {table} has bad rows and no good one, so its target is not overwritten."
@@ -84,6 +93,7 @@ def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:
 
 
 def sink_states_of(plan: Plan, epoch: EpochContext) -> dict[str, SinkState]:
+    """The state of each incremental sink after this epoch."""
     states = {sink: state for sink, state in epoch.sink_states.items() if sink in plan.idle_ids("sink")}
     for sink in filter(is_incremental, plan.sinks):
         earlier = epoch.sink_states.get(sink.id) or SinkState()

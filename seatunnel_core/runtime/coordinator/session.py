@@ -20,7 +20,7 @@ from seatunnel_core.state.store import StateError
 
 
 class Session(ExitStack):
-    """Entering takes the lease, and leaving releases it."""
+    """A job while this process holds its lease. Entering takes the lease, and leaving releases it."""
 
     def __init__(self, plan: Plan, ledger: Ledger, identity: RunIdentity) -> None:
         super().__init__()
@@ -39,9 +39,10 @@ class Session(ExitStack):
         self.ledger.renew(self.lease, self.plan.env.lease_timeout)
 
     def finish(self, on_published: Callable[[Checkpoint], None] | None = None) -> Decision | None:
-        """Step 5, for a commit decided a moment ago or by a run that died. Returns it, if there is one.
+        """Publish the commit that is decided, a moment ago or by a run that died. Returns it, if there is
+        one.
 
-        `on_published` may add to the checkpoint before it is stored.
+        This is step 5. `on_published` may add to the checkpoint before it is stored.
         """
         self.check_lease()  # first: a decision that is gone may have been abandoned, not finished
         if (decision := self.ledger.read().decision) is None:
@@ -75,6 +76,7 @@ class Session(ExitStack):
         remove_probes(self.plan, self.job_transaction(epoch=0))
 
     def job_transaction(self, epoch: int) -> Transaction:
+        """The transaction that names the job's own files, which belong to no step."""
         return Transaction(self.lease.state_id, self.lease.token, epoch, first_load=False)
 
     def abandon(self) -> Decision | None:
@@ -88,6 +90,7 @@ class Session(ExitStack):
         self.ledger.save(self.lease, adopt_positions(self.plan, self.ledger.read().checkpoint))
 
     def reset(self) -> None:
+        """Forget the positions, and start a new life of the job. Refuses while a commit is pending."""
         if decision := self.ledger.read().decision:
             raise StateError(
                 f"epoch {decision.report.epoch} is decided but not fully published. First finish it with "

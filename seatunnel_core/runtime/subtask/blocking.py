@@ -1,4 +1,4 @@
-"""The subtask that runs a stage, once every step before it has finished."""
+"""The subtask that runs a blocking operator, once every step before it has finished."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from seatunnel_core.runtime.subtask.spills import read_spills, spill_folder
 
 
 class BlockingTask:
-    """There is one for each stage, so that sorted rows stay in order."""
+    """Runs one blocking operator and the steps after it. There is only one, so sorted rows stay in order."""
 
     def __init__(self, number: int, step: Step[Any], plan: Plan) -> None:
         self._number = number
@@ -23,6 +23,7 @@ class BlockingTask:
         self._plan = plan
 
     def run(self, epoch: EpochContext) -> SubtaskResult:
+        """Push the operator's rows to the sinks, and prepare them."""
         with closing(Chain(self._plan, epoch, self._step, self._number, attempt=0)) as chain:
             try:
                 with ReaderQueue(partial(self._produce, epoch), epoch.cancelled) as batches:
@@ -37,6 +38,7 @@ class BlockingTask:
         step = self._step
         assert step.blocking
         with step.blamed():
-            read, scratch = partial(read_spills, step, epoch), spill_folder(step, epoch) / "scratch"
+            read = partial(read_spills, step, epoch)
+            scratch = spill_folder(step, epoch) / "scratch"
             for batch in step.blocking.run(step.blocking_inputs(), read, scratch, epoch.cancelled):
                 reader_queue.put(batch)

@@ -25,7 +25,10 @@ _POLLS_TO_BE_IDLE = 4  # it takes a few empty ones to finish a split and be give
 
 
 class Subtask:
-    """Also its reader's context and collector. The reader stays open from one epoch to the next."""
+    """Runs one reader and its chain for each epoch, with retries. The reader stays open between epochs.
+
+    It is also that reader's ReaderContext and Collector.
+    """
 
     def __init__(self, number: int, index: int, splits: SplitSupply, plan: Plan) -> None:
         self.number = number
@@ -49,19 +52,24 @@ class Subtask:
         self._read_elsewhere: Sequence[SourceSplit] = ()
 
     def get_boundedness(self) -> Boundedness:
+        """Whether the source ends by itself."""
         return self._source.plugin.get_boundedness()
 
     def get_row_limit(self) -> int:
+        """The most rows that the next poll should emit."""
         # With none left, the reader is only going on to where it can stop.
         return math.ceil(min(self._throttle.row_limit, self._rows_left if self._rows_left > 0 else math.inf))
 
     def send_split_request(self) -> None:
+        """Ask for another split."""
         self.splits.request(self.index)
 
     def signal_no_more_element(self) -> None:
+        """Note that the reader has finished."""
         self.finished = True
 
     def collect(self, element: Element) -> None:
+        """Queue what the reader has emitted for the chain."""
         self._idle_polls = 0
         if isinstance(element, Batch | RawBatch):
             self._rows_left -= len(element)
@@ -69,6 +77,7 @@ class Subtask:
         self._queue.put(element)
 
     def run(self, epoch: EpochContext) -> SubtaskResult:
+        """Read and stage one epoch's rows. After a transient fault, start the epoch's splits again."""
         reuse_freed_blocks()
         for attempt in itertools.count(epoch.first_attempt):
             try:
@@ -94,10 +103,8 @@ class Subtask:
             ) as elements:
                 for element in elements:
                     chain.push(element)
-                    self.rows_read, self.rows_written = (
-                        chain.result.read.total(),
-                        chain.result.written.total(),
-                    )
+                    self.rows_read = chain.result.read.total()
+                    self.rows_written = chain.result.written.total()
             with self._source.blamed():
                 unfinished = reader.snapshot_state()
             result = chain.prepare(unfinished)
@@ -117,8 +124,12 @@ class Subtask:
         return self._reader
 
     def read(self, reader_queue: ReaderQueue, bounds: EpochBounds) -> None:
-        reader, deadline = self._open_reader(), time.monotonic() + bounds.seconds
-        self._queue, self._rows_left, self._idle_polls = reader_queue, bounds.rows, 0
+        """Poll the reader into the queue until it ends, or until the bounds do and it can stop."""
+        reader = self._open_reader()
+        deadline = time.monotonic() + bounds.seconds
+        self._queue = reader_queue
+        self._rows_left = bounds.rows
+        self._idle_polls = 0
         self.overran = False
         with self._source.blamed():
             while not self.finished:
@@ -126,9 +137,8 @@ class Subtask:
                 self.last_poll = time.monotonic()
                 idle = self._idle_polls >= _POLLS_TO_BE_IDLE
                 due = self.last_poll >= deadline or self._rows_left <= 0 or bounds.stopping()
-                if (
-                    due or (idle and bounds.until_caught_up and not reader.has_backlog())
-                ) and reader.can_snapshot():
+                may_end = due or (idle and bounds.until_caught_up and not reader.has_backlog())
+                if may_end and reader.can_snapshot():
                     return
                 self.overran |= due
                 if idle or not self._throttle.is_open:
@@ -147,11 +157,14 @@ class Subtask:
         reader.poll_next(self)
 
     def take_result(self, result: SubtaskResult) -> None:
-        """It has run in another process."""
-        self.rows_read, self.rows_written = result.read.total(), result.written.total()
-        self.finished, self._read_elsewhere = result.finished, result.splits
+        """Adopt the result of this subtask's run in another process."""
+        self.rows_read = result.read.total()
+        self.rows_written = result.written.total()
+        self.finished = result.finished
+        self._read_elsewhere = result.splits
 
     def notify_complete(self, epoch: int) -> None:
+        """Tell the reader that an epoch is committed."""
         with self._source.blamed():
             if self._read_elsewhere:  # that reader is gone, so one at the same place acknowledges for it
                 reader = self._open_reader()
@@ -168,6 +181,7 @@ class Subtask:
         self.close()
 
     def close(self) -> None:
+        """Close the reader. The next epoch opens another."""
         reader, self._reader = self._reader, None
         self._told_no_more = self.finished = False
         if reader:

@@ -16,7 +16,7 @@ _PATIENCE = 0.05
 
 
 class ReaderQueue:
-    """Runs `produce` on a thread of its own. A full queue is the back-pressure."""
+    """Runs `produce` on a thread of its own, and yields what that puts. A full queue is the back-pressure."""
 
     def __init__(self, produce: Callable[[ReaderQueue], None], cancelled: threading.Event) -> None:
         self._queue: queue.Queue[Element | BaseException | None] = queue.Queue(_DEPTH)
@@ -33,6 +33,7 @@ class ReaderQueue:
         self._thread.join()
 
     def raise_if_stopped(self) -> None:
+        """Raise CancelledError if the epoch has failed, or the consumer has left."""
         if self._abandoned or self._cancelled.is_set():
             raise CancelledError
 
@@ -46,6 +47,7 @@ class ReaderQueue:
             self.put(outcome)
 
     def put(self, item: Element | BaseException | None) -> None:
+        """Add an element, an error or the end, waiting while the queue is full."""
         while True:
             self.raise_if_stopped()
             with suppress(queue.Full):
