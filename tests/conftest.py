@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from seatunnel_core.runtime.coordinator.epoch import Epoch
-from seatunnel_core.testing.workspace import Bench
+from seatunnel_core.testing.bench import Bench
 from tests.support.forks import run_module
 from tests.support.project import Project, wait_until
 

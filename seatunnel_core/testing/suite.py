@@ -9,8 +9,8 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import Column, Guarantee, Table, convert, parse_type
+from seatunnel_core.testing.bench import NUMBERED, Bench
 from seatunnel_core.testing.subject import SAMPLES, Subject
-from seatunnel_core.testing.workspace import NUMBERED, Bench
 
 _REFUSING = {"plugin_name": "Assert", "rules": {"row_rules": [{"rule_type": "MAX_ROW", "rule_value": 0}]}}
 _STREAM = {"job.mode": "STREAMING", "checkpoint.interval": 100}

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from seatunnel_core import run_job
-from seatunnel_core.testing.workspace import NUMBERED
+from seatunnel_core.testing.bench import NUMBERED
 
 STREAM = {"job.mode": "STREAMING", "checkpoint.interval": 100}
 SLOWLY = {"read_limit.rows_per_second": 100}

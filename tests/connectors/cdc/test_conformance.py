@@ -3,7 +3,7 @@
 import pytest
 
 from seatunnel_core import testing
-from seatunnel_core.testing.workspace import Bench
+from seatunnel_core.testing.bench import Bench
 from tests.connectors.cdc.mirror import TABLE
 from tests.connectors.jdbc.test_conformance import TableOf
 from tests.releases.stored import ReleasedPositions
