@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from seatunnel_connectors.formats.files.base import Codec, ReadOptions, WriteOptions
 from seatunnel_connectors.formats.files.registry import FileFormat
+from seatunnel_connectors.formats.options import Codec, ReadOptions, WriteOptions
 from seatunnel_core.api import DataSaveMode, SchemaOptions, SchemaSaveMode, option
 
 

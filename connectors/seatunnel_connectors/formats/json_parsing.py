@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from seatunnel_connectors.formats.files.lines import as_one_value
+from seatunnel_connectors.formats.blocks import as_one_value
 from seatunnel_core.api import BadValueError, Table, convert
 from seatunnel_core.kit.arrays import unchunked
 

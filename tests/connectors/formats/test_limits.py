@@ -9,11 +9,12 @@ import pytest
 from pyarrow import orc
 
 from seatunnel_connectors.formats.files import json as json_format
-from seatunnel_connectors.formats.files.base import Extent, ReadOptions
+from seatunnel_connectors.formats.files.base import Extent
 from seatunnel_connectors.formats.files.columnar import base as columnar
 from seatunnel_connectors.formats.files.columnar import orc as orc_format
 from seatunnel_connectors.formats.files.columnar import orc_sizes, parquet, parquet_sizes
 from seatunnel_connectors.formats.files.registry import reader_class
+from seatunnel_connectors.formats.options import ReadOptions
 from seatunnel_core.api import DataError, Table, TableId
 from tests.support.forks import run_module
 from tests.support.project import file_input

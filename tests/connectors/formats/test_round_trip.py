@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seatunnel_connectors.formats.files.base import Extent, ReadOptions
+from seatunnel_connectors.formats.files.base import Extent
 from seatunnel_connectors.formats.files.registry import reader_class
+from seatunnel_connectors.formats.options import ReadOptions
 from seatunnel_core.api import Column, Table, TableId
 from tests.support.project import file_input
 from tests.support.values import FLAT, NESTED, tables

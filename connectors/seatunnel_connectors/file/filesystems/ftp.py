@@ -1,4 +1,4 @@
-"""The FtpFile source and sink, on Python's ftplib."""
+"""An FTP server as a filesystem, on Python's ftplib."""
 
 from __future__ import annotations
 
@@ -12,15 +12,8 @@ from pathlib import PurePath
 from typing import Any, BinaryIO, ClassVar, Literal
 
 from seatunnel_connectors.file.filesystems.login import LoginFileSystem, LoginOptions
-from seatunnel_connectors.file.filesystems.remote import RemoteFileSource, Status
-from seatunnel_connectors.file.options import (
-    FileSinkOptions,
-    FileSourceOptions,
-    FileTableOptions,
-    several_tables,
-)
-from seatunnel_connectors.file.sink.plugin import FileSink
-from seatunnel_connectors.formats.files.base import Encoding
+from seatunnel_connectors.file.filesystems.remote import Status
+from seatunnel_connectors.formats.options import Encoding
 from seatunnel_core.api import ConfigError, JobContext, option
 from seatunnel_core.kit.options import TlsOptions
 
@@ -275,27 +268,3 @@ def _status_of(text: str) -> Status | None:
 
 def _milliseconds(text: str) -> int:
     return 1000 * int(datetime.strptime(text[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp())
-
-
-class FtpTableOptions(FileTableOptions, FtpOptions):
-    pass
-
-
-class FtpSourceOptions(FtpTableOptions, FileSourceOptions):
-    tables_configs: list[FtpTableOptions] = several_tables()  # type: ignore[assignment]
-
-
-class FtpSinkOptions(FileSinkOptions, FtpOptions):
-    ignored: ClassVar = (*FileSinkOptions.ignored, *FtpOptions.ignored)
-
-
-class FtpFileSource(RemoteFileSource[FtpSourceOptions]):
-    """Reads files of any of the formats from an FTP server. In a stream it watches the folder."""
-
-    system_class = FtpFileSystem
-
-
-class FtpFileSink(FileSink[FtpSinkOptions]):
-    """Writes files to an FTP server, staged out of sight and renamed into place at the commit."""
-
-    source_class = FtpFileSource

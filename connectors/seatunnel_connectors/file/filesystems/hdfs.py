@@ -1,4 +1,4 @@
-"""The HdfsFile source and sink, on hdfs-native, which needs no JVM."""
+"""HDFS as a filesystem, on hdfs-native, which needs no JVM."""
 
 from __future__ import annotations
 
@@ -16,15 +16,8 @@ from hdfs_native import Client, FileStatus, WriteOptions
 
 from seatunnel_connectors.file.filesystems.base import Stamp
 from seatunnel_connectors.file.filesystems.environment import SharedEnvironment
-from seatunnel_connectors.file.filesystems.remote import RemoteFileSource, Status, required
+from seatunnel_connectors.file.filesystems.remote import Status, required
 from seatunnel_connectors.file.filesystems.tree import TreeFileSystem
-from seatunnel_connectors.file.options import (
-    FileSinkOptions,
-    FileSourceOptions,
-    FileTableOptions,
-    several_tables,
-)
-from seatunnel_connectors.file.sink.plugin import FileSink
 from seatunnel_core.api import ConfigError, JobContext, Options, TransientError, option
 
 _ResultT = TypeVar("_ResultT")
@@ -183,27 +176,3 @@ class HdfsFileSystem(TreeFileSystem[Client]):
 
 def _status_of(status: FileStatus) -> Status:
     return Status(status.isdir, [status.length, status.modification_time])
-
-
-class HdfsTableOptions(FileTableOptions, HdfsOptions):
-    pass
-
-
-class HdfsSourceOptions(HdfsTableOptions, FileSourceOptions):
-    tables_configs: list[HdfsTableOptions] = several_tables()  # type: ignore[assignment]
-
-
-class HdfsSinkOptions(FileSinkOptions, HdfsOptions):
-    pass
-
-
-class HdfsFileSource(RemoteFileSource[HdfsSourceOptions]):
-    """Reads files of any of the formats from HDFS. In a stream it watches the folder."""
-
-    system_class = HdfsFileSystem
-
-
-class HdfsFileSink(FileSink[HdfsSinkOptions]):
-    """Writes files to HDFS, staged out of sight and renamed into place at the commit."""
-
-    source_class = HdfsFileSource

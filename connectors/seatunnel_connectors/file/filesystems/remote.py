@@ -15,7 +15,6 @@ from seatunnel_connectors.file.filesystems.blocks import Blocks
 from seatunnel_connectors.file.filesystems.pool import ConnectionT, Pool
 from seatunnel_connectors.file.filesystems.uploads import Spool, discard_spools
 from seatunnel_connectors.file.paths import check_name_length
-from seatunnel_connectors.file.source.plugin import FileSource, OptionsT
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, Transaction, TransientError
 from seatunnel_core.kit.options import above_partitions
 
@@ -38,10 +37,6 @@ def required(value: _ValueT | None, key: str) -> _ValueT:
     if value is None:
         raise ConfigError(f"the option {key!r} is required. Add it.")
     return value
-
-
-class RemoteFileSource(FileSource[OptionsT]):
-    listing_seconds = 2.0  # a listing costs the server work, and at Amazon money
 
 
 class RemoteFileSystem(FileSystem, Generic[ConnectionT]):

@@ -1,4 +1,4 @@
-"""The SftpFile source and sink, on paramiko."""
+"""An SFTP server as a filesystem, on paramiko."""
 
 from __future__ import annotations
 
@@ -19,14 +19,7 @@ from paramiko.sftp import CMD_EXTENDED, CMD_READ, CMD_STATUS, CMD_WRITE, int64
 from pydantic import SecretStr
 
 from seatunnel_connectors.file.filesystems.login import LoginFileSystem, LoginOptions
-from seatunnel_connectors.file.filesystems.remote import RemoteFileSource, Status
-from seatunnel_connectors.file.options import (
-    FileSinkOptions,
-    FileSourceOptions,
-    FileTableOptions,
-    several_tables,
-)
-from seatunnel_connectors.file.sink.plugin import FileSink
+from seatunnel_connectors.file.filesystems.remote import Status
 from seatunnel_core.api import ConfigError, JobContext, option
 
 _PACKET_BYTES = 32 << 10  # the most that every server takes
@@ -261,27 +254,3 @@ def _all_at_once(sftp: Any, requests: Sequence[tuple[Any, ...]]) -> list[Any]:
         if kind == CMD_STATUS:
             sftp._convert_status(reply)
     return [replies[number][1] for number in numbers]
-
-
-class SftpTableOptions(FileTableOptions, SftpOptions):
-    pass
-
-
-class SftpSourceOptions(SftpTableOptions, FileSourceOptions):
-    tables_configs: list[SftpTableOptions] = several_tables()  # type: ignore[assignment]
-
-
-class SftpSinkOptions(FileSinkOptions, SftpOptions):
-    pass
-
-
-class SftpFileSource(RemoteFileSource[SftpSourceOptions]):
-    """Reads files of any of the formats from an SFTP server. In a stream it watches the folder."""
-
-    system_class = SftpFileSystem
-
-
-class SftpFileSink(FileSink[SftpSinkOptions]):
-    """Writes files to an SFTP server, staged out of sight and renamed into place at the commit."""
-
-    source_class = SftpFileSource

@@ -17,8 +17,9 @@ from seatunnel_connectors.file.filesystems.staging import Staging
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.partitions import split_rows
 from seatunnel_connectors.file.sink.names import file_extension, file_stem, usable_codec
-from seatunnel_connectors.formats.files.base import NO_HEADER_MARK, OpenFile
+from seatunnel_connectors.formats.files.base import OpenFile
 from seatunnel_connectors.formats.files.registry import FORMATS, writer_class
+from seatunnel_connectors.formats.options import NO_HEADER_MARK
 from seatunnel_core.api import (
     Batch,
     ConfigError,

@@ -207,6 +207,12 @@ def _file(table: FileTable, split: SourceSplit) -> File:
     return File(table.root / split.spec["file"], split.spec["stamp"])
 
 
+class RemoteFileSource(FileSource[OptionsT]):
+    """The file source on a server."""
+
+    listing_seconds = 2.0  # a listing costs the server work, and at Amazon money
+
+
 class LocalFileSource(FileSource[FileSourceOptions]):
     """Reads files of any of the formats. In a stream it watches the folder for new ones."""
 

@@ -29,9 +29,10 @@ from seatunnel_connectors.formats.files.lines import (
     line_cuts,
     open_lines,
 )
-from seatunnel_connectors.formats.inference.spellings import Spellings, pattern_for
+from seatunnel_connectors.formats.inference.spellings import Spellings
 from seatunnel_connectors.formats.inference.types import log_columns
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
+from seatunnel_connectors.formats.options import pattern_for
 from seatunnel_core.api import (
     BadRow,
     BadValueError,

@@ -174,12 +174,6 @@ def open_lines(file: Input, encoding: str | None, row_end: str = "\n") -> Iterat
         yield LineReader(stream, file, encoding, row_end)
 
 
-def as_one_value(block: bytes) -> pa.BinaryArray:
-    """For Arrow's searches, without a copy."""
-    bounds = pa.array([0, len(block)], pa.int32()).buffers()[1]
-    return pa.Array.from_buffers(pa.binary(), 1, [None, bounds, pa.py_buffer(block)])
-
-
 def line_cuts(lines: LineReader, size: int, count: int) -> list[int]:
     """The starts of lines that divide the rest of a file evenly."""
     if not lines.can_seek:

@@ -10,8 +10,9 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, WriteOptions, log
+from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, log
 from seatunnel_connectors.formats.files.cells import CellReader, Cells
+from seatunnel_connectors.formats.files.date_text import spell_dates
 from seatunnel_connectors.formats.files.lines import (
     LINE_ENDS,
     LineFile,
@@ -20,7 +21,6 @@ from seatunnel_connectors.formats.files.lines import (
     line_cuts,
     open_lines,
 )
-from seatunnel_connectors.formats.inference.spellings import spell_dates
 from seatunnel_connectors.formats.messages.text import (
     check_text,
     count_fields,
@@ -29,6 +29,7 @@ from seatunnel_connectors.formats.messages.text import (
     render_field,
     render_lines,
 )
+from seatunnel_connectors.formats.options import WriteOptions
 from seatunnel_core.api import BadValueError, Column, Table, sift
 from seatunnel_core.kit.text import concat, holds_any
 

@@ -12,11 +12,12 @@ from typing import BinaryIO, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile
 from seatunnel_connectors.formats.files.cells import CellReader, Cells, parse_json_cells
+from seatunnel_connectors.formats.files.date_text import spell_dates
 from seatunnel_connectors.formats.files.lines import LineFile, LineReader, check_encodable, open_lines
 from seatunnel_connectors.formats.files.xml_parser import MAX_DEPTH, declared_encoding, feed, new_parser
-from seatunnel_connectors.formats.inference.spellings import spell_dates
+from seatunnel_connectors.formats.options import WriteOptions
 from seatunnel_core.api import BadValueError, Column, ConfigError, DataError, Table, convert
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json

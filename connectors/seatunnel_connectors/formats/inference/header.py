@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from seatunnel_connectors.formats.files.base import NO_HEADER_MARK, FormatReader, Input
+from seatunnel_connectors.formats.inference.base import NamedFile, Reader
+from seatunnel_connectors.formats.options import NO_HEADER_MARK
 from seatunnel_core.api import ConfigError, DataError, Table
 
 HEAD_ROWS = 50
@@ -19,7 +20,7 @@ _TYPED = re.compile(
 Record: TypeAlias = Sequence[str | None]
 
 
-def has_header(reader: FormatReader) -> bool:
+def has_header(reader: Reader) -> bool:
     chosen = reader.options.csv_use_header_line
     if not reader.declared and chosen is False:
         raise ConfigError("files with no header need a `schema`. Add one.", option="csv_use_header_line")
@@ -59,7 +60,7 @@ def find_header(records: Sequence[Record]) -> int | None:
     return places[0] if places else None
 
 
-def read_header(reader: FormatReader, file: Input, records: Sequence[Record]) -> tuple[int, list[str | None]]:
+def read_header(reader: Reader, file: NamedFile, records: Sequence[Record]) -> tuple[int, list[str | None]]:
     """How many records to pass, and the names. None stands for a column with no name and no values."""
     place = 0 if "skip_header_row_number" in reader.options.model_fields_set else find_header(records) or 0
     place = next((n for n in range(place, len(records)) if _filled(records[n])), len(records))
@@ -84,7 +85,7 @@ def read_header(reader: FormatReader, file: Input, records: Sequence[Record]) ->
 
 
 def names_by_position(
-    reader: FormatReader, file: Input, first: Record, table: Table, optional: frozenset[str]
+    reader: Reader, file: NamedFile, first: Record, table: Table, optional: frozenset[str]
 ) -> list[str | None]:
     """For a file with no header. It may leave out the columns that its folders give."""
     if sorted(cell.lower() for cell in _filled(first)) == sorted(name.lower() for name in table.names):
@@ -95,7 +96,7 @@ def names_by_position(
     return own if len(first) == len(own) else list(table.names)
 
 
-def looks_like_data(file: Input, why: str = "") -> ConfigError:
+def looks_like_data(file: NamedFile, why: str = "") -> ConfigError:
     return ConfigError(
         f"the first line of {file} looks like data, not like column names{why}. If the files have no header, "
         "declare their columns in `schema`. If it is a header, set csv_use_header_line = true, "

@@ -11,11 +11,12 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.dates import MONTH_NAME, from_iso, pattern_regex, to_iso
-from seatunnel_connectors.formats.files.base import FormatReader, Input, ReadOptions, WriteOptions
+from seatunnel_connectors.formats.dates import MONTH_NAME, pattern_regex, to_iso
+from seatunnel_connectors.formats.inference.base import NamedFile, Reader
+from seatunnel_connectors.formats.options import pattern_for
 from seatunnel_core.api import BadValueError, ConfigError
-from seatunnel_core.kit.arrays import as_lists, is_number, regroup
-from seatunnel_core.kit.text import concat, holds_any, render_text
+from seatunnel_core.kit.arrays import is_number
+from seatunnel_core.kit.text import holds_any
 
 Setting: TypeAlias = Literal["plain", "between commas", "between semicolons", "beside numbers"]
 """Where the values stand. Between commas, `1,2` may well be a list. Between semicolons, `1.234` may well be
@@ -58,8 +59,8 @@ class Spellings:
 
     def __init__(
         self,
-        reader: FormatReader,
-        file: Input,
+        reader: Reader,
+        file: NamedFile,
         scan: Callable[[], Iterator[Sequence[pa.StringArray]]],
         setting: Setting = "plain",
     ) -> None:
@@ -191,36 +192,6 @@ def doubt_in(text: pa.StringArray, error: BadValueError) -> BadValueError:
     value = text[error.index].as_py() or ""
     is_doubt = value.startswith(_DOUBT)
     return BadValueError(value.removeprefix(_DOUBT), error.index, error.column) if is_doubt else error
-
-
-def pattern_for(options: ReadOptions | WriteOptions, kind: pa.DataType) -> str | None:
-    if pa.types.is_timestamp(kind):
-        return options.datetime_format
-    if pa.types.is_time(kind):
-        return options.time_format
-    return options.date_format if pa.types.is_date(kind) else None
-
-
-def spell_dates(array: pa.Array, options: WriteOptions) -> pa.Array:
-    """With its dates and times, at any depth, as text in the patterns that the options give."""
-    kind = array.type
-    if not (options.date_format or options.datetime_format or options.time_format):
-        return array
-    if pa.types.is_struct(kind):
-        members = [spell_dates(member, options) for member in array.flatten()]
-        return pa.StructArray.from_arrays(members, [field.name for field in kind], mask=array.is_null())
-    if pa.types.is_nested(kind):
-        lists = regroup(as_lists(array), members := spell_dates(as_lists(array).flatten(), options))
-        return lists.view(pa.map_(*(f.type for f in members.type))) if pa.types.is_map(kind) else lists
-    if not (pattern := pattern_for(options, kind)):
-        return array
-    text = render_text(array)
-    whole = concat("1970-01-01 ", text) if pa.types.is_time(kind) else text
-    # A pattern has no place for `infinity`, a fifth digit of the year or 24:00, so those stay as they are.
-    fits = pc.match_substring_regex(whole, r"^\d{4}-\d\d-\d\d($| ([01]\d|2[0-3]):)")
-    if not fits.false_count:
-        return from_iso(whole, pattern)
-    return pc.coalesce(from_iso(pc.if_else(fits, whole, None), pattern), text)
 
 
 def _first_reading(text: pa.StringArray, regexes: list[str]) -> tuple[pa.StringArray, pa.StringArray]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
@@ -9,11 +10,12 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.files.base import log
 from seatunnel_connectors.formats.inference.spellings import Spellings
 from seatunnel_core.api import BadValueError, Column, convert, type_name
 from seatunnel_core.kit.arrays import first_failure, is_number
 from seatunnel_core.kit.text import parse_text
+
+log = logging.getLogger("seatunnel.formats")
 
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _SHAPES = {

@@ -1,4 +1,4 @@
-"""The S3File source and sink, on boto3.
+"""An S3 bucket as a filesystem, on boto3.
 
 A file is staged as a hidden object, and the server copies it into place. An upload that is completed at the
 commit would save that copy, but needs the file's name at the start, and only the commit knows which are free.
@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
-from typing import Any, BinaryIO, ClassVar
+from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from boto3.exceptions import S3UploadFailedError
@@ -18,22 +18,9 @@ from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 
 from seatunnel_connectors.file.filesystems.base import File, Stamp
-from seatunnel_connectors.file.filesystems.remote import (
-    RefusedError,
-    RemoteFileSource,
-    RemoteFileSystem,
-    Status,
-    required,
-)
+from seatunnel_connectors.file.filesystems.remote import RefusedError, RemoteFileSystem, Status, required
 from seatunnel_connectors.file.filesystems.s3 import client as s3_client
 from seatunnel_connectors.file.filesystems.s3.options import S3Options
-from seatunnel_connectors.file.options import (
-    FileSinkOptions,
-    FileSourceOptions,
-    FileTableOptions,
-    several_tables,
-)
-from seatunnel_connectors.file.sink.plugin import FileSink
 from seatunnel_core.api import ConfigError, JobContext, Transaction, TransientError
 from seatunnel_core.kit.local_files import PREFIX
 
@@ -316,28 +303,3 @@ def _in_parts(size: int) -> Any:
     return TransferConfig(
         size, max_concurrency=4, multipart_chunksize=size, preferred_transfer_client="classic"
     )
-
-
-class S3TableOptions(FileTableOptions, S3Options):
-    aliases: ClassVar = {**FileTableOptions.aliases, **S3Options.aliases}
-
-
-class S3SourceOptions(S3TableOptions, FileSourceOptions):
-    tables_configs: list[S3TableOptions] = several_tables()  # type: ignore[assignment]
-
-
-class S3SinkOptions(FileSinkOptions, S3Options):
-    aliases: ClassVar = {**FileSinkOptions.aliases, **S3Options.aliases}
-    ignored: ClassVar = (*FileSinkOptions.ignored, *S3Options.ignored)
-
-
-class S3FileSource(RemoteFileSource[S3SourceOptions]):
-    """Reads files of any of the formats from an S3 bucket. In a stream it watches the prefix."""
-
-    system_class = S3FileSystem
-
-
-class S3FileSink(FileSink[S3SinkOptions]):
-    """Writes files to an S3 bucket, staged out of sight and copied into place at the commit."""
-
-    source_class = S3FileSource

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile
 from seatunnel_connectors.formats.files.columnar.base import BATCH_BYTES, ColumnarReader, map_scalars
 from seatunnel_connectors.formats.files.columnar.parquet_sizes import RowSizes
 from seatunnel_connectors.formats.files.columnar.parquet_types import (
@@ -24,6 +24,7 @@ from seatunnel_connectors.formats.files.columnar.parquet_types import (
     geometry_columns,
     special_types,
 )
+from seatunnel_connectors.formats.options import WriteOptions
 from seatunnel_core.api import BadValueError, Column, ConfigError, Table
 
 _INT96_OPTION = "parquet_avro_write_fixed_as_int96"

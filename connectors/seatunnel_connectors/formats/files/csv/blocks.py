@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seatunnel_connectors.formats.files.lines import BLOCK_BYTES, LineReader, as_one_value
+from seatunnel_connectors.formats.blocks import as_one_value
+from seatunnel_connectors.formats.files.lines import BLOCK_BYTES, LineReader
 from seatunnel_core.kit.arrays import unchunked
 
 # A row added after each block. If it does not come out as a row, the block ended inside quotes.

@@ -9,10 +9,11 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile, WriteOptions
+from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile
 from seatunnel_connectors.formats.files.cells import CellReader, Cells
 from seatunnel_connectors.formats.files.csv.blocks import CsvBlock, read_blocks
 from seatunnel_connectors.formats.files.csv.dialect import Head, one_character, read_head, row_cuts
+from seatunnel_connectors.formats.files.date_text import spell_dates
 from seatunnel_connectors.formats.files.lines import (
     LineFile,
     LineReader,
@@ -21,8 +22,9 @@ from seatunnel_connectors.formats.files.lines import (
     open_lines,
 )
 from seatunnel_connectors.formats.inference.header import has_header, names_by_position, read_header
-from seatunnel_connectors.formats.inference.spellings import Setting, spell_dates
+from seatunnel_connectors.formats.inference.spellings import Setting
 from seatunnel_connectors.formats.messages.text import check_text, parse_field, render_field
+from seatunnel_connectors.formats.options import WriteOptions
 from seatunnel_core.api import Column, ConfigError, Table, convert
 from seatunnel_core.kit.text import concat, holds_any
 

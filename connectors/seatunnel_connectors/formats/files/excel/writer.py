@@ -11,10 +11,11 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.files.base import FormatWriter, OpenFile, WriteOptions
+from seatunnel_connectors.formats.files.base import FormatWriter, OpenFile
 from seatunnel_connectors.formats.files.lines import LineFile
 from seatunnel_connectors.formats.files.streams import scratch_file
 from seatunnel_connectors.formats.files.xml import cell_text, escape
+from seatunnel_connectors.formats.options import WriteOptions
 from seatunnel_core.api import BadValueError, ConfigError, Table
 from seatunnel_core.kit.arrays import is_number
 from seatunnel_core.kit.java.date_patterns import date_tokens

@@ -1,0 +1,1 @@
+"""The file source and sink on each filesystem but the local one."""
