@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from seatunnel_connectors.file.compression.codecs import open_unpacked
 from seatunnel_connectors.file.options import FileTableOptions
 from seatunnel_connectors.formats.files.base import Input, log
-from seatunnel_connectors.formats.files.registry import FORMATS, FileFormat
+from seatunnel_connectors.formats.files.registry import FileFormat, file_format
 
 _ARCHIVE = re.compile(r"\.(?:(zip)|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE)
 
@@ -27,7 +27,7 @@ def archive_kind(name: str, options: FileTableOptions) -> str | None:
 def contents(stored: Input, size: int, options: FileTableOptions, format_name: FileFormat) -> Iterator[Input]:
     """Each can be opened until the next is taken."""
     kind, codec = archive_kind(stored.name, options), options.compress_codec
-    if kind or FORMATS[format_name].own_codecs is not None:
+    if kind or file_format(format_name).own_codecs is not None:
         codec = "none" if format_name == "binary" and not kind else None
     codec = "gzip" if options.archive_compress_codec == "gz" else codec
     unpacked = replace(stored, open=partial(open_unpacked, stored.open, stored.name, size, codec))
@@ -37,7 +37,7 @@ def contents(stored: Input, size: int, options: FileTableOptions, format_name: F
     from seatunnel_connectors.file.compression.archives import tar_members, zip_members
 
     def wanted(name: str) -> bool:
-        path, extensions = PurePosixPath(name), FORMATS[format_name].extensions
+        path, extensions = PurePosixPath(name), file_format(format_name).extensions
         if path.name.startswith((".", "~$")) or "__MACOSX" in path.parts:
             return False
         if not (fits := not extensions or path.suffix[1:].lower() in extensions):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from seatunnel_connectors.file.compression.codecs import SUFFIXES
 from seatunnel_connectors.file.options import FileSinkOptions
-from seatunnel_connectors.formats.files.registry import FORMATS
+from seatunnel_connectors.formats.files.registry import file_format
 
 _TIME_CODES = {
     "yyyy": "%Y",
@@ -39,7 +39,7 @@ def file_stem(options: FileSinkOptions, transaction_id: str) -> str:
 
 def file_extension(options: FileSinkOptions) -> str:
     """The codec comes first, as in SeaTunnel, except where other tools know a file by it: `csv.gz`."""
-    kind, codec = FORMATS[options.file_format_type], options.compress_codec
+    kind, codec = file_format(options.file_format_type), options.compress_codec
     if options.filename_extension:
         return options.filename_extension.lstrip(".")
     if codec == "none":
@@ -51,7 +51,7 @@ def file_extension(options: FileSinkOptions) -> str:
 
 def usable_codec(options: FileSinkOptions) -> str:
     """SeaTunnel, too, goes on with a warning when a format lacks the codec."""
-    own, codec = FORMATS[options.file_format_type].own_codecs, options.compress_codec
+    own, codec = file_format(options.file_format_type).own_codecs, options.compress_codec
     if codec in (SUFFIXES if own is None else own):
         return codec
     return "snappy" if own and codec == "lzo" else "none"

@@ -54,6 +54,10 @@ class FileSink(Sink[OptionsT]):
 
     @cached_property
     def _system(self) -> FileSystem:
+        return self.create_system()
+
+    def create_system(self) -> FileSystem:
+        """The filesystem that the sink writes to. It opens no connection yet."""
         return self.source_class.system_class(self.options, self.job)
 
     def get_capabilities(self) -> Capabilities:

@@ -18,7 +18,7 @@ from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.partitions import split_rows
 from seatunnel_connectors.file.sink.names import file_extension, file_stem, usable_codec
 from seatunnel_connectors.formats.files.base import OpenFile
-from seatunnel_connectors.formats.files.registry import FORMATS, writer_class
+from seatunnel_connectors.formats.files.registry import file_format, writer_class
 from seatunnel_connectors.formats.options import NO_HEADER_MARK
 from seatunnel_core.api import (
     Batch,
@@ -160,7 +160,9 @@ class FileWriter(SinkWriter):
             self._finish(next(iter(self._open)))
         path, options = self._staging.new_file(layout.folder), layout.options
         stream = path.open("xb")
-        as_whole = options.compress_codec != "none" and FORMATS[options.file_format_type].own_codecs is None
+        as_whole = (
+            options.compress_codec != "none" and file_format(options.file_format_type).own_codecs is None
+        )
         packer = Packer(stream, options.compress_codec) if as_whole else None
         return _StagedFile(path, stream, packer, layout.format.open(cast(BinaryIO, packer or stream)))
 

@@ -49,20 +49,24 @@ class FileSource(SimpleSource[OptionsT]):
     def _tables(self) -> dict[str, FileTable]:
         """By the name that their splits go by, which holds if they are put in another order."""
         blocks: Sequence[FileTableOptions] = self.options.tables_configs or [self.options]
-        places = [self._place(block) for block in blocks]
-        # Tables on one server share its connections.
-        systems = {n: self.system_class(places[n], self.job) for n in map(places.index, places)}
-        tables = [
-            FileTable(block, systems[places.index(place)], self.job)
-            for block, place in zip(blocks, places, strict=True)
-        ]
+        systems = self.create_systems(blocks)
+        tables = [FileTable(block, system, self.job) for block, system in zip(blocks, systems, strict=True)]
         if len({table.output.id for table in tables}) < len(tables):
             raise ConfigError(
                 "each of several tables needs its own id. Set schema.table.", option="tables_configs"
             )
         return {str(table.output.id) if self.options.tables_configs else "": table for table in tables}
 
-    def _place(self, block: FileTableOptions) -> Any:
+    def create_systems(self, blocks: Sequence[FileTableOptions]) -> list[FileSystem]:
+        """The filesystem of each table. Tables on one server share one, and so its connections."""
+        settings = [self._system_options(block) for block in blocks]
+        systems: list[FileSystem] = []
+        for index, own in enumerate(settings):
+            first = settings.index(own)
+            systems.append(systems[first] if first < index else self.system_class(own, self.job))
+        return systems
+
+    def _system_options(self, block: FileTableOptions) -> Any:
         """A table's options for its filesystem. Those that it lacks are the source's."""
         kind = self.system_class.options_class
         return kind.model_construct(

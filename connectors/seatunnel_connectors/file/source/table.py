@@ -18,7 +18,7 @@ from seatunnel_connectors.file.partitions import values_in
 from seatunnel_connectors.file.paths import refuse_unset_variables
 from seatunnel_connectors.formats.files.base import Extent, Input
 from seatunnel_connectors.formats.files.lines import LINE_ENDS
-from seatunnel_connectors.formats.files.registry import FORMATS, reader_class
+from seatunnel_connectors.formats.files.registry import file_format, reader_class
 from seatunnel_core.api import (
     BadRow,
     BadValueError,
@@ -48,7 +48,7 @@ class FileTable:
             self._stored = replace(self._stored, columns=())
         if self.format in ("csv", "json") and options.row_delimiter not in LINE_ENDS:
             raise ConfigError("row_delimiter is for text files only. Remove it.", option="row_delimiter")
-        if FORMATS[self.format].own_codecs is None and options.compress_codec not in (
+        if file_format(self.format).own_codecs is None and options.compress_codec not in (
             None,
             "none",
             *SUFFIXES,

@@ -4,25 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from pkgutil import resolve_name
-from typing import ClassVar
+from typing import Annotated, ClassVar, TypeAlias, TypeVar
 
 import pyarrow as pa
 
+from seatunnel_connectors.formats.registration import load_format, or_registered
 from seatunnel_core.api import Batch, Options, RowKind, Table, option
 
-# Each is imported only when a job uses it.
-_FORMATS = {
-    "json": "json:JsonFormat",
-    "text": "text:TextFormat",
-    "avro": "avro:AvroFormat",
-    "protobuf": "protobuf:ProtobufFormat",
-    "debezium_json": "change_logs:DebeziumFormat",
-    "canal_json": "change_logs:CanalFormat",
-    "maxwell_json": "change_logs:MaxwellFormat",
-    "ogg_json": "change_logs:OggFormat",
-    "compatible_kafka_connect_json": "kafka_connect:ConnectFormat",
-}
+_GROUP = "seatunnel.message_formats"
+_ListedT = TypeVar("_ListedT")
+
+OrRegistered: TypeAlias = Annotated[_ListedT, or_registered(_GROUP)]
+"""The type of a `format` option that also takes other packages' formats: `OrRegistered[Literal[...]]`."""
 
 
 class MessageOptions(Options):
@@ -61,5 +54,5 @@ class MessageFormat(ABC):
 
 
 def message_format(name: str, options: MessageOptions, table: Table) -> MessageFormat:
-    found: MessageFormat = resolve_name(f"{__package__}.{_FORMATS[name]}")(options, table)
+    found: MessageFormat = load_format(_GROUP, name)(options, table)
     return found
