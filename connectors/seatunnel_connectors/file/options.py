@@ -83,10 +83,3 @@ class FileSinkOptions(WriteOptions):
     data_save_mode: DataSaveMode = option(
         DataSaveMode.APPEND_DATA, doc="What to do about the files in it. There is no CUSTOM_PROCESSING."
     )
-
-    @property
-    def overwrites(self) -> bool:
-        return (
-            self.data_save_mode is DataSaveMode.DROP_DATA
-            or self.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA
-        )

@@ -199,13 +199,13 @@ def test_save_modes(project, folder, spools):
             rows, folder.block(f"{PARQUET}, partition_by = [k], file_name_expression = p, {options}") + also
         )
 
-    with pytest.raises(SeaTunnelError, match="does not exist"):
+    with pytest.raises(SeaTunnelError, match="there is no folder"):
         load([0], "schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST")
     load([0, 1], "data_save_mode = ERROR_WHEN_DATA_EXISTS")
     load([1], "")
     before = folder.files()
     assert list(before) == ["k=0%3A/p_0.parquet", "k=1%3A/p_0.parquet", "k=1%3A/p_1.parquet"]
-    with pytest.raises(SeaTunnelError, match="already holds files"):
+    with pytest.raises(SeaTunnelError, match="already holds data"):
         load([2], "data_save_mode = ERROR_WHEN_DATA_EXISTS")
     with pytest.raises(SeaTunnelError, match="MAX_ROW"):
         load([2], "data_save_mode = DROP_DATA", f", {FAILING_ASSERT}")
@@ -276,7 +276,7 @@ def test_vanished_staging_is_an_error_and_publishes_nothing(project, folder, mon
     fail_once(monkeypatch, project, folder, "publish")
     assert "cut short" in project.error(NEW_NUMBERS, folder.block(f"{PARQUET}, batch_size = 1"))
     folder.server.delete(f"{folder.parent}/{max(folder.server.read(folder.parent).keys() - {'keep'})}")
-    with pytest.raises(SeaTunnelError, match="has vanished"):
+    with pytest.raises(SeaTunnelError, match="have vanished"):
         recover(project)
     assert folder.column() == []
 

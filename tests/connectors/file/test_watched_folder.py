@@ -131,3 +131,14 @@ def test_a_stream_may_not_write_into_the_folder_that_it_watches(project):
     assert "may come back as input" in project.error(
         watched(), parquet_sink("in/out"), env="job.mode = STREAMING"
     )
+
+
+def test_a_marker_from_a_later_release_is_refused_unless_it_is_another_jobs(project):
+    job = watched("incremental = true, settle_seconds = 0"), parquet_sink()
+    project.drop("a.csv", [0])
+    project.write("out/.seatunnel_commit_2_abc_other_1_1/.keep", "")
+    project.run(*job)
+    [marker] = (project / "out").glob(".seatunnel_commit_1_*")
+    marker.rename(marker.with_name(marker.name.replace("_commit_1_", "_commit_2_")))
+    project.drop("b.csv", [1])
+    assert "is from a later release" in project.error(*job)

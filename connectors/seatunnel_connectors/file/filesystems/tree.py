@@ -13,6 +13,7 @@ from seatunnel_connectors.file.filesystems.pool import ConnectionT
 from seatunnel_connectors.file.filesystems.remote import RefusedError, RemoteFileSystem, Status
 from seatunnel_core.api import ConfigError, Transaction
 from seatunnel_core.kit.local_files import PREFIX
+from seatunnel_core.kit.staging import leftovers
 
 # Linux gives up on a loop of links after 40, and a server reports that as a missing file.
 _MAX_DEPTH = 32
@@ -60,11 +61,10 @@ class TreeFileSystem(RemoteFileSystem[ConnectionT]):
             names: Iterable[str] = ()
             with suppress(RefusedError):
                 names = self._names(folder)
-            for name in names:
-                if name.startswith(PREFIX) and transaction.covers(name.removeprefix(PREFIX)):
-                    for file in self._names(folder / name):
-                        self.remove(folder / name / file)
-                    self.remove_if_empty(folder / name)
+            for name in leftovers(transaction, names, PREFIX):
+                for file in self._names(folder / name):
+                    self.remove(folder / name / file)
+                self.remove_if_empty(folder / name)
 
     def nearest_folder(self, folder: PurePath) -> PurePath:
         return self._nearest_folder(folder)

@@ -20,6 +20,7 @@ from seatunnel_core.api import (
     Transaction,
     TransientError,
 )
+from seatunnel_core.kit.staging import StagingLostError
 
 log = logging.getLogger("seatunnel.file")
 
@@ -191,6 +192,4 @@ class FileCommitter(SinkAggregatedCommitter):
                 return target, True
             if not waiting and not system.is_taken(target):
                 break
-        raise SeaTunnelError(
-            f"the staged file {system.label(staged)} has vanished, and was not published either."
-        )
+        raise StagingLostError(system.label(target.parent), system.label(staged))

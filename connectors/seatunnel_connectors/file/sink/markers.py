@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from seatunnel_connectors.file.filesystems.base import FileSystem
 from seatunnel_core.api import SeaTunnelError, Transaction
-from seatunnel_core.kit.continuity import Marker
+from seatunnel_core.kit.continuity import Marker, check_marker_format
 
 MARKER_FORMAT = 1
 _MARKER = ".seatunnel_commit_"
@@ -37,10 +37,16 @@ class _MarkerFlag(NamedTuple):
 
 
 def read_markers(system: FileSystem, folder: PurePath, transaction: Transaction) -> list[Marker]:
-    """Those of the transaction's scope or lineage."""
+    """The folder's markers of the transaction's scope or lineage. Raises if one is from a later release."""
+    names = system.flags(folder, _MARKER)
+    for name in names:
+        stored, _, rest = name.removeprefix(_MARKER).partition("_")
+        # The markers of other jobs in the same folder are not this one's concern.
+        if stored.isdigit() and (transaction.scope in rest or transaction.lineage in rest.split("_")):
+            check_marker_format(int(stored), MARKER_FORMAT, system.label(folder))
     return [
         flag.marker
-        for flag in _markers(system, folder)
+        for flag in _parse_markers(folder, names)
         if flag.marker.scope == transaction.scope or flag.lineage == transaction.lineage
     ]
 
@@ -72,12 +78,13 @@ def advance_marker(
 
 def _own_markers(system: FileSystem, folder: PurePath, transaction: Transaction) -> list[_MarkerFlag]:
     """Those of the transaction's scope, the latest last."""
-    own = (flag for flag in _markers(system, folder) if flag.marker.scope == transaction.scope)
+    flags = _parse_markers(folder, system.flags(folder, _MARKER))
+    own = (flag for flag in flags if flag.marker.scope == transaction.scope)
     return sorted(own, key=lambda flag: (flag.marker.epoch, flag.path))
 
 
-def _markers(system: FileSystem, folder: PurePath) -> Iterator[_MarkerFlag]:
-    for name in system.flags(folder, _MARKER):
+def _parse_markers(folder: PurePath, names: list[str]) -> Iterator[_MarkerFlag]:
+    for name in names:
         if parts := _MARKER_NAME.fullmatch(name):
             lineage, scope, token, epoch, encoded = parts.groups()
             last_file = folder / os.fsdecode(base64.urlsafe_b64decode(encoded)) if encoded else None

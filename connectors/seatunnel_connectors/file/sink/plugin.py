@@ -38,9 +38,11 @@ from seatunnel_core.api import (
     option,
     type_name,
 )
+from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.continuity import Contents, TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.options import above_partitions
+from seatunnel_core.kit.table_sink.save_modes import SaveModes
 
 log = logging.getLogger("seatunnel.file")
 
@@ -60,9 +62,15 @@ class FileSink(Sink[OptionsT]):
         """The filesystem that the sink writes to. It opens no connection yet."""
         return self.source_class.system_class(self.options, self.job)
 
+    @property
+    def _overwrites_at_first_load(self) -> bool:
+        return SaveModes.of(self.options, first_load=True).overwrites
+
     def get_capabilities(self) -> Capabilities:
         modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
-        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes))
+        # Rows with other columns go to new files. The pieces of binary files have fixed columns.
+        changes = frozenset() if self.options.file_format_type == "binary" else frozenset(ColumnChange)
+        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes), column_changes=changes)
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self._system.dataset(self.options_for(table).path, self.options.file_format_type)]
@@ -125,20 +133,21 @@ class FileSink(Sink[OptionsT]):
             if re.search(r"^\.|^$|[/\0]|\$\{", file_stem(options, "T") + (options.filename_extension or "")):
                 message = "a file's name cannot start with a dot, or hold a slash or an unknown ${...}."
                 raise ConfigError(message, option="file_name_expression")
-            self._system.check_folder(folder, overwrite=options.overwrites)
+            self._system.check_folder(folder, overwrite=self._overwrites_at_first_load)
 
     def check_target(self, transaction: Transaction) -> None:
-        for folder in map(self._folder, self.tables if transaction.first_load else ()):
-            name = self._system.label(folder)
-            if not self._system.exists(folder):
-                if self.options.schema_save_mode is SchemaSaveMode.ERROR_WHEN_SCHEMA_NOT_EXIST:
-                    raise ConfigError(f"{name} does not exist. Create it.", option="schema_save_mode")
-            elif (
-                self.options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS
-                and not self.options.overwrites
-                and any(self._system.files(folder, follow_links=False))
-            ):
-                raise ConfigError(f"{name} already holds files. Move them away.", option="data_save_mode")
+        if not transaction.first_load:
+            return
+        modes = SaveModes.of(self.options, first_load=True)
+        for folder in map(self._folder, self.tables):
+            name = f"folder {self._system.label(folder)}"
+            if self._system.exists(folder):
+                modes.check_existing(name, partial(self._has_files, folder))
+            else:
+                modes.check_missing(name, appears_by_itself=True)
+
+    def _has_files(self, folder: PurePath) -> bool:
+        return any(self._system.files(folder, follow_links=False))
 
     def inspect_targets(self, transaction: Transaction) -> Mapping[TableId, TargetStatus]:
         if not transaction.lineage:
@@ -151,7 +160,7 @@ class FileSink(Sink[OptionsT]):
         system = self._system
         if not system.exists(folder):
             return TargetStatus(system.label(folder), Contents.MISSING, [])
-        contents = Contents.ROWS if any(system.files(folder, follow_links=False)) else Contents.EMPTY
+        contents = Contents.ROWS if self._has_files(folder) else Contents.EMPTY
         return TargetStatus(
             system.label(folder),
             contents,
@@ -171,7 +180,7 @@ class FileSink(Sink[OptionsT]):
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         folders = {table.id: self._folder(table) for table in self.tables}
-        overwrite = transaction.first_load and self.options.overwrites
+        overwrite = transaction.first_load and self._overwrites_at_first_load
         return FileCommitter(
             self._system,
             transaction,
@@ -198,7 +207,7 @@ class FileSink(Sink[OptionsT]):
     def discard_staged(self, transaction: Transaction) -> None:
         for folder in set(map(self._folder, self.tables)):
             self._system.discard_staging(folder, transaction)
-            if self.options.overwrites:
+            if self._overwrites_at_first_load:
                 flags.release(self._system, folder, transaction)
 
     def _layout(self, table: Table) -> Layout:

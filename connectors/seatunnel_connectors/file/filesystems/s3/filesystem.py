@@ -23,6 +23,7 @@ from seatunnel_connectors.file.filesystems.s3 import client as s3_client
 from seatunnel_connectors.file.filesystems.s3.options import S3Options
 from seatunnel_core.api import ConfigError, JobContext, Transaction, TransientError
 from seatunnel_core.kit.local_files import PREFIX
+from seatunnel_core.kit.staging import leftovers
 
 PART_BYTES = 16 << 20
 MAX_COPY_BYTES = 5 << 30
@@ -229,12 +230,13 @@ class S3FileSystem(RemoteFileSystem[Any]):
         self.remove(staged)
 
     def _discard(self, target_folder: PurePath, transaction: Transaction) -> None:
-        for found in list(self._objects(target_folder, f"{PREFIX}{transaction.scope}_")):
-            if transaction.covers(found["Key"].removeprefix(_prefix(target_folder) + PREFIX)):
-                path = self.path(f"/{found['Key']}")
-                if not found["Size"]:
-                    self._abort_uploads(path)
-                self.remove(path)
+        staged = self._objects(target_folder, f"{PREFIX}{transaction.scope}_")
+        sizes = {found["Key"]: found["Size"] for found in staged}
+        for key in leftovers(transaction, sizes, _prefix(target_folder) + PREFIX):
+            path = self.path(f"/{key}")
+            if not sizes[key]:
+                self._abort_uploads(path)
+            self.remove(path)
 
     def _abort_uploads(self, path: PurePath) -> None:
         prefix = _prefix(path.parent) if self._is_directory_bucket else _key(path)
