@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias, get_args
 from urllib.parse import quote
 
 from pydantic import field_validator, model_validator
 
-from seatunnel_connectors.formats.messages.base import MessageOptions
+from seatunnel_connectors.formats.messages.base import MessageOptions, OrRegistered
 from seatunnel_connectors.formats.messages.origins import OriginOptions
 from seatunnel_core.api import Dataset, Options, SchemaOptions, option
 
@@ -69,7 +69,9 @@ class TopicOptions(OriginOptions, MessageOptions):
     table_schema: SchemaOptions | None = option(
         None, key="schema", doc="The columns. Without them each message is the text of one column, `content`."
     )
-    format: Literal[_Format, "compatible_kafka_connect_json"] = option("json", doc="What a message holds.")
+    format: OrRegistered[Literal[_Format, "compatible_kafka_connect_json"]] = option(
+        "json", doc="What a message holds."
+    )
     format_error_handle_way: Literal["fail", "skip"] = option(
         "fail", doc="Whether a malformed message fails the job, or is skipped and counted."
     )
@@ -122,7 +124,9 @@ class KafkaSinkOptions(MessageOptions, ClusterOptions):
     topic: str | None = option(
         None, doc="The topic. With `${column}` in it, that column's value is the topic."
     )
-    format: Literal[_Format, "compatible_debezium_json"] = option("json", doc="What a message holds.")
+    format: OrRegistered[Literal[_Format, "compatible_debezium_json"]] = option(
+        "json", doc="What a message holds."
+    )
     semantics: Literal["NON", "AT_LEAST_ONCE", "EXACTLY_ONCE"] = option(
         "NON", doc="The guarantee. `NON` is at least once too."
     )
@@ -136,11 +140,11 @@ class KafkaSinkOptions(MessageOptions, ClusterOptions):
     )
 
     @property
-    def has_fixed_fields(self) -> bool:
-        """Whether the job file fixes the fields of a message, so that they cannot follow the columns."""
+    def follows_columns(self) -> bool:
+        """Whether a message's fields are known to follow the columns, and not a schema in the job file."""
         if self.format == "avro":
-            return bool(self.avro_schema)
-        return self.format in ("protobuf", "compatible_debezium_json")
+            return not self.avro_schema
+        return self.format in get_args(_Format) and self.format != "protobuf"
 
     @model_validator(mode="after")
     def _one_way_to_partition(self) -> Self:

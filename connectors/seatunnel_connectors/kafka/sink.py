@@ -48,7 +48,7 @@ class KafkaSink(api.Sink[KafkaSinkOptions]):
 
     def get_capabilities(self) -> api.Capabilities:
         guarantee = Guarantee.EXACTLY_ONCE if self.transactional else Guarantee.AT_LEAST_ONCE
-        if self.options.has_fixed_fields:
+        if not self.options.follows_columns:
             return api.Capabilities(guarantee)
         return api.Capabilities(guarantee, column_changes=frozenset(ColumnChange))
 

@@ -1,11 +1,12 @@
 import json
+import re
 import signal
 
 import pytest
 
 from seatunnel_core import SeaTunnelError
 from tests.connectors.kafka.jobs import NO_RETRY, numbers_in, sink, source
-from tests.support.project import FAILING_ASSERT, fixed_rows
+from tests.support.project import FAILING_ASSERT, ROOT, fixed_rows, parquet_sink
 
 pytestmark = pytest.mark.server
 each_semantics = pytest.mark.parametrize("semantics", ["AT_LEAST_ONCE", "EXACTLY_ONCE"])
@@ -171,3 +172,21 @@ def test_a_row_that_is_too_large_may_be_set_aside_but_a_wrong_partition_may_not(
 def test_settings_that_clash_with_idempotence(kafka, topic, project, setting):
     project.run("Numbers { rows = 2 }", sink(kafka.servers, topic, f"kafka.config {{ {setting} }}"))
     assert len(kafka.read(topic)) == 2
+
+
+def test_a_format_of_another_package(kafka, topic, project, monkeypatch):
+    page = (ROOT / "docs/writing-formats.md").read_text()
+    project.write("site/mirrors.py", "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    project.write("site/mirrors-1.dist-info/METADATA", "Name: mirrors\nVersion: 1\n")
+    points = "[seatunnel.message_formats]\nmirror = mirrors:MirrorMessages\n"
+    project.write("site/mirrors-1.dist-info/entry_points.txt", points)
+    monkeypatch.setenv("PYTHONPATH", str(project / "site"))
+    schema = "schema { fields { word = string } }"
+    for blocks in (
+        (fixed_rows("word = string", '"ab"'), sink(kafka.servers, topic, "format = mirror")),
+        (source(kafka.servers, topic, "format = mirror, start_mode = earliest", schema), parquet_sink()),
+    ):
+        done = project.cli("run", "-c", str(project.job(*blocks)))
+        assert done.returncode == 0, done.stderr
+    assert [message.value() for message in kafka.read(topic)] == [b"ba"]
+    assert project.parquet() == [("ab",)]
