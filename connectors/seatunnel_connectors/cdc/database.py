@@ -17,8 +17,8 @@ from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.options import CdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import OURS
-from seatunnel_connectors.jdbc.dialects.server import ServerDialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS
+from seatunnel_connectors.jdbc.dialects.base.server import ServerDialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
 from seatunnel_core.kit.table_names import by_ids_alone, find_table, fits
 

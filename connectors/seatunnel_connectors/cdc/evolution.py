@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.cdc.position import native_of
 from seatunnel_connectors.jdbc import narrowing
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import Column, DataError, SchemaChange, Table
 
 _GROWING = (

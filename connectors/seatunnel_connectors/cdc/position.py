@@ -7,7 +7,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base import Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, as_json
 from seatunnel_core.api import Column, Json, Key, Table, TableId
 
 

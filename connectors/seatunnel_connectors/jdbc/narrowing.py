@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base import Dialect, StoredColumn
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, StoredColumn
 from seatunnel_connectors.jdbc.values import is_bytes, plain_type
 from seatunnel_core.api import Column, ConfigError, Table, TableId, type_name
 

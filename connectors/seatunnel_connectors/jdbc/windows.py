@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import Column, ConfigError, Options, Window, type_name
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from tests.connectors.cdc.mirror import TABLE
-from tests.connectors.jdbc.test_types import MYSQL, POSTGRES, fill
+from tests.connectors.jdbc.dialects.test_types import MYSQL, POSTGRES, fill
 
 pytestmark = pytest.mark.server
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.postgres.client import PooledConnection
 from seatunnel_connectors.jdbc.dialects.postgres.dialect import PostgresDialect
-from seatunnel_connectors.jdbc.dialects.postgres.session import PooledConnection
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
 from seatunnel_core.api import ConfigError, SeaTunnelError
 

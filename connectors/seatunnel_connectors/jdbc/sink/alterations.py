@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 
 from seatunnel_connectors.jdbc import narrowing
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_connectors.jdbc.sink.target import MAY_CHANGE_THE_TABLE, Feed, Target, cased, find_column
 from seatunnel_core.api import Column, DataError, Json, SchemaChange, TableId

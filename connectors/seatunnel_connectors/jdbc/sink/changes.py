@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Placed, staged_name
 from seatunnel_connectors.jdbc.sink.target import Feed
-from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Placed, staged_name
 from seatunnel_core.api import Column, Json, RowKind, TableId
 
 SOME_ROWS = "/*last row*/"

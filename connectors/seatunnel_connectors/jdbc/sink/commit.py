@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, as_json
 from seatunnel_connectors.jdbc.sink import creation, markers
 from seatunnel_connectors.jdbc.sink.load import Load
 from seatunnel_connectors.jdbc.sink.steps import run_steps

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import narrowing
 from seatunnel_connectors.jdbc.client import Connection, ensure
-from seatunnel_connectors.jdbc.dialects.base import Dialect, StoredColumn, StoredTable, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, StoredColumn, StoredTable, as_json
 from seatunnel_core.api import Json, TableId, TransientError
 
 

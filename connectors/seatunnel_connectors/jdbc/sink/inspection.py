@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.sink import markers
 from seatunnel_connectors.jdbc.sink.target import keys_of, locate_target

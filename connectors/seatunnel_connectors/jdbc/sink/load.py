@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from seatunnel_connectors.jdbc import sql_text, windows
-from seatunnel_connectors.jdbc.dialects.base import OURS, ROWS, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, ROWS, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.sink import alterations, creation
 from seatunnel_connectors.jdbc.sink.changes import SOME_ROWS, apply
-from seatunnel_connectors.jdbc.sink.filling import Filling, in_safe_order
+from seatunnel_connectors.jdbc.sink.ordering import Filling, in_safe_order
 from seatunnel_connectors.jdbc.sink.target import Feed, Target, cased
-from seatunnel_connectors.jdbc.staging import SEQUENCE, staged_name
 from seatunnel_core.api import Column, ConfigError, DataSaveMode, Json, TableId, Transaction
 
 

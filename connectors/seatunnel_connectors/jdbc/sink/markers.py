@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError, ensure
-from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, StoredColumn, StoredTable
 from seatunnel_core.api import Key, SeaTunnelError, TableId, Transaction, TransientError
 from seatunnel_core.kit.continuity import Marker
 

@@ -7,15 +7,16 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc import relay, sql_text, windows
+from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import Dialect, dialect_for
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.options import ConnectionOptions, JdbcSinkOptions, JdbcSourceOptions
 from seatunnel_connectors.jdbc.sink import commit, inspection, markers
 from seatunnel_connectors.jdbc.sink.load import Part, baseline_query, plan_load
 from seatunnel_connectors.jdbc.sink.steps import first_row_as_text
 from seatunnel_connectors.jdbc.sink.target import Target, cased, check_names, plan_targets, target_id
 from seatunnel_connectors.jdbc.sink.writer import StagingWriter
+from seatunnel_connectors.jdbc.source import relay
 from seatunnel_connectors.jdbc.source.plugin import JdbcSource
 from seatunnel_core.api import (
     Capabilities,

@@ -20,10 +20,10 @@ import re
 from collections.abc import Sequence
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE
 from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_connectors.jdbc.sink.changes import SOME_ROWS
-from seatunnel_connectors.jdbc.staging import SEQUENCE
 from seatunnel_core.api import DataError, Json, SeaTunnelError, TableId, TransientError, about_table
 
 _PAGE_ROWS = 2000

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from seatunnel_connectors.jdbc import narrowing, sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_core.api import (
     Column,

@@ -10,12 +10,12 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.jdbc import relay
-from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.staging import Stage, staged_name
 from seatunnel_connectors.jdbc.sink import alterations
 from seatunnel_connectors.jdbc.sink.changes import CARRIED, MOVES, STAYS
 from seatunnel_connectors.jdbc.sink.target import Feed, Target
-from seatunnel_connectors.jdbc.staging import Stage, staged_name
+from seatunnel_connectors.jdbc.source import relay
 from seatunnel_core.api import (
     BadValueError,
     Batch,

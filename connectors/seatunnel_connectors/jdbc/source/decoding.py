@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import BadRow, BadValueError, Batch, Table, sift
 
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source import cursor
+from seatunnel_connectors.jdbc.source import incremental as cursor
 from seatunnel_connectors.jdbc.source.ranges import key_ranges
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.source.snapshot import Snapshot

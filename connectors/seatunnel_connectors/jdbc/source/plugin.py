@@ -10,11 +10,12 @@ from functools import cached_property, partial
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc import relay, sql_text, windows
+from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import Dialect, dialect_for
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source import cursor, reads
+from seatunnel_connectors.jdbc.source import incremental as cursor
+from seatunnel_connectors.jdbc.source import reads, relay
 from seatunnel_connectors.jdbc.source.decoding import decode_rows
 from seatunnel_connectors.jdbc.source.enumerator import JdbcEnumerator, Progress, plan_splits
 from seatunnel_connectors.jdbc.source.reads import Read

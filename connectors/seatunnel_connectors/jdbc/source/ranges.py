@@ -8,7 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.values import is_bytes
 from seatunnel_core.api import Column

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import EVERY_TABLE, OURS, Dialect, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import EVERY_TABLE, OURS, Dialect, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
 from seatunnel_core.api import (
     Column,

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.client import Connection, SnapshotLostError
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_core.api import TableId
 

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base import (
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
     OURS,
     Dialect,
@@ -27,10 +27,10 @@ from seatunnel_connectors.jdbc.dialects.base import (
     StoredColumn,
     StoredTable,
 )
+from seatunnel_connectors.jdbc.dialects.base.server import StagingInTables
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Placed, Stage, staged_name
 from seatunnel_connectors.jdbc.dialects.generic import types as general_types
-from seatunnel_connectors.jdbc.dialects.server import StagingInTables
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_connectors.jdbc.staging import SEQUENCE, Placed, Stage, staged_name
 from seatunnel_core.api import (
     BadValueError,
     Column,

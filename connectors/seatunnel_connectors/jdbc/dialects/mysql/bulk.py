@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base import Dialect, Fetched
-from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, staged_name
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, Fetched
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
 from seatunnel_core.api import Column
 from seatunnel_core.kit.text import concat, holds_any, render_text
 

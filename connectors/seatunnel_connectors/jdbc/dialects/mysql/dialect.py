@@ -14,15 +14,15 @@ from importlib import import_module
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, suppress_refusal
-from seatunnel_connectors.jdbc.dialects.base import OURS, Fetched, Purpose, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Fetched, Purpose, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.server import ServerDialect
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Placed, Stage, staged_name
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
+from seatunnel_connectors.jdbc.dialects.mysql import client as mysql_session
 from seatunnel_connectors.jdbc.dialects.mysql import locks as mysql_locks
-from seatunnel_connectors.jdbc.dialects.mysql import session as mysql_session
 from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
 from seatunnel_connectors.jdbc.dialects.mysql.drivers import abandon
 from seatunnel_connectors.jdbc.dialects.mysql.types import COLLATE
-from seatunnel_connectors.jdbc.dialects.server import ServerDialect
-from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Placed, Stage, staged_name
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId
 
 log = logging.getLogger("seatunnel")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import TableId
 
 MOST_CONNECTIONS = 16

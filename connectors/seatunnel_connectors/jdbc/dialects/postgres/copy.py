@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
+from seatunnel_connectors.jdbc.dialects.base.server import driver
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
-from seatunnel_connectors.jdbc.dialects.server import driver
 from seatunnel_core.kit.text import concat, text_bytes
 
 _SLICE_ROWS = 2048  # the server works on one slice while we encode the next

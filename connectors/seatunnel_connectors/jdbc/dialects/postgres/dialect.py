@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc.client import Connection, ensure
-from seatunnel_connectors.jdbc.dialects.base import (
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
     OURS,
     Fetched,
@@ -20,15 +20,15 @@ from seatunnel_connectors.jdbc.dialects.base import (
     StoredColumn,
     StoredTable,
 )
+from seatunnel_connectors.jdbc.dialects.base.server import ServerDialect
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, staged_name
+from seatunnel_connectors.jdbc.dialects.postgres import client as postgres_session
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
-from seatunnel_connectors.jdbc.dialects.postgres import publications as postgres_publications
-from seatunnel_connectors.jdbc.dialects.postgres import sequences as postgres_sequences
-from seatunnel_connectors.jdbc.dialects.postgres import session as postgres_session
-from seatunnel_connectors.jdbc.dialects.postgres import snapshots as postgres_snapshots
+from seatunnel_connectors.jdbc.dialects.postgres import loading as postgres_sequences
+from seatunnel_connectors.jdbc.dialects.postgres import reading as postgres_snapshots
+from seatunnel_connectors.jdbc.dialects.postgres import staging as postgres_publications
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM
-from seatunnel_connectors.jdbc.dialects.server import ServerDialect
-from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Stage, staged_name
 from seatunnel_core.api import Column, ConfigError, Dataset, Key, SeaTunnelError, TableId, TransientError
 
 _TABLES = """

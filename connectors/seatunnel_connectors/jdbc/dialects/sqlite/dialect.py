@@ -21,7 +21,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text, values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base import (
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
     OURS,
     Dialect,
@@ -30,8 +30,8 @@ from seatunnel_connectors.jdbc.dialects.base import (
     StoredColumn,
     StoredTable,
 )
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_connectors.jdbc.dialects.sqlite import types as sqlite_types
-from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_core.api import (
     Column,
     ConfigError,

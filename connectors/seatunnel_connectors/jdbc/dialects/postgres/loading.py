@@ -6,7 +6,7 @@ import logging
 from collections.abc import Collection
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import ROWS, Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import ROWS, Dialect
 from seatunnel_core.api import TableId
 
 log = logging.getLogger("seatunnel")

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import OURS, Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
 from seatunnel_connectors.jdbc.source.ranges import is_ordered
 from seatunnel_connectors.jdbc.source.reads import Read

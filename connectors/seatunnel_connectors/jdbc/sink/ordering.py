@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seatunnel_connectors.jdbc.dialects.base import Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, as_json
 from seatunnel_connectors.jdbc.sink import changes
 from seatunnel_connectors.jdbc.sink.target import Feed, Target
 from seatunnel_core.api import Json

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, RefusalError
-from seatunnel_connectors.jdbc.dialects.base import Purpose
-from seatunnel_connectors.jdbc.dialects.server import Address, driver
+from seatunnel_connectors.jdbc.dialects.base.dialect import Purpose
+from seatunnel_connectors.jdbc.dialects.base.server import Address, driver
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
 from seatunnel_core.api import ConfigError, SeaTunnelError, TransientError
 

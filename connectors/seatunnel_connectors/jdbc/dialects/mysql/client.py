@@ -14,10 +14,10 @@ from importlib import import_module
 from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, SnapshotLostError
-from seatunnel_connectors.jdbc.dialects.base import OURS, Purpose
+from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Purpose
+from seatunnel_connectors.jdbc.dialects.base.server import Address, driver
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_connectors.jdbc.dialects.mysql.drivers import MySqlConnection, error_parts, pymysql_connection
-from seatunnel_connectors.jdbc.dialects.server import Address, driver
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
 from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, TransientError
 

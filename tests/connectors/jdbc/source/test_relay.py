@@ -4,12 +4,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from seatunnel_connectors.jdbc import relay
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
 from seatunnel_connectors.jdbc.sink.plugin import JdbcSink
-from seatunnel_connectors.jdbc.source import reads
+from seatunnel_connectors.jdbc.source import reads, relay
 from seatunnel_core import SeaTunnelError
-from tests.connectors.jdbc.test_types import POSTGRES, fill
+from tests.connectors.jdbc.dialects.test_types import POSTGRES, fill
 from tests.support.project import parquet_sink
 
 _NOT_RELAYED = ("timetz", "interval", "mood", "mood[]", "money", "inet", "bit varying(5)", "int4range")

@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import closing
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base import Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.sink.target import Feed
 from seatunnel_core.api import SplitRows, Table, TransientError
 from seatunnel_core.kit import RawBatch

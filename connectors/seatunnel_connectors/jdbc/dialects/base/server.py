@@ -14,9 +14,15 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base import EVERY_TABLE, OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
+    EVERY_TABLE,
+    OURS,
+    Dialect,
+    StoredColumn,
+    StoredTable,
+)
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_connectors.jdbc.staging import KIND, SEQUENCE, Stage, Staging, staged_name
 from seatunnel_core.api import (
     BadValueError,
     ConfigError,

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Placed, Staging
 from seatunnel_connectors.jdbc.options import ConnectionOptions
-from seatunnel_connectors.jdbc.staging import SEQUENCE, Placed, Staging
 from seatunnel_core.api import (
     Column,
     ConfigError,
