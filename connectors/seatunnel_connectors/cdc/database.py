@@ -17,7 +17,7 @@ from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.options import CdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS
+from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.server import ServerDialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
 from seatunnel_core.kit.table_names import by_ids_alone, find_table, fits
@@ -91,7 +91,7 @@ class Database(ABC):
             re.fullmatch(options.table_pattern, str(table))
             and re.fullmatch(options.database_pattern, database)
             and database in (options.database_names or [database])
-            and not table.name.startswith(OURS)
+            and not table.name.startswith(INTERNAL_PREFIX)
         )
 
     def wanted(self) -> list[TableId]:

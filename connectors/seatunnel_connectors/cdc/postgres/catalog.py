@@ -127,7 +127,7 @@ def ancestors(connection: Connection, oid: int) -> list[TableId]:
     return related(connection, f"SELECT relid FROM pg_partition_ancestors({oid}) WHERE relid <> {oid}")
 
 
-def heirs(connection: Connection, oid: int) -> list[TableId]:
+def children(connection: Connection, oid: int) -> list[TableId]:
     """The tables that name it in INHERITS."""
     children = f"SELECT inhrelid FROM pg_inherits JOIN pg_class h ON h.oid = inhrelid WHERE inhparent = {oid}"
     return related(connection, f"{children} AND NOT h.relispartition AND h.relpersistence <> 't'")

@@ -100,7 +100,7 @@ class PostgresDatabase(Database):
         return catalog.origins(self.catalog, old, now)
 
     def source_of(self, tracked: Tracked) -> str:
-        # A partitioned table has no rows of its own, and an heir's changes are not its parent's.
+        # A partitioned table has no rows of its own, and an child's changes are not its parent's.
         only = "ONLY " if str(tracked.marks["oid"]) in tracked.marks["files"] else ""
         return only + super().source_of(tracked)
 
@@ -150,9 +150,11 @@ class PostgresDatabase(Database):
 
     def unseen_rows(self, position: Position) -> Iterator[str]:
         for table, oid in self._present(position).items():
-            if heirs := [str(heir) for heir in catalog.heirs(self.catalog, oid) if not self.wants(heir)]:
+            if children := [
+                str(child) for child in catalog.children(self.catalog, oid) if not self.wants(child)
+            ]:
                 yield (
-                    f"table {table} comes without the rows of {', '.join(heirs)}, which it shows by "
+                    f"table {table} comes without the rows of {', '.join(children)}, which it shows by "
                     "inheritance. Capture each child as a table of its own"
                 )
 

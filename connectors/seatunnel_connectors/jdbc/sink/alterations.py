@@ -10,19 +10,30 @@ from dataclasses import asdict, replace
 
 from seatunnel_connectors.jdbc import narrowing
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
+    INTERNAL_PREFIX,
+    Dialect,
+    StoredColumn,
+    StoredTable,
+)
 from seatunnel_connectors.jdbc.sink import creation
-from seatunnel_connectors.jdbc.sink.target import MAY_CHANGE_THE_TABLE, Feed, Target, cased, find_column
+from seatunnel_connectors.jdbc.sink.target import (
+    MAY_CHANGE_THE_TABLE,
+    ColumnMapping,
+    Target,
+    cased,
+    find_column,
+)
 from seatunnel_core.api import Column, DataError, Json, SchemaChange, TableId
 
 
 def follow(
-    dialect: Dialect, connection: Connection, target: Target, feed: Feed, change: SchemaChange
-) -> tuple[Feed, list[Json]]:
-    """The feed after the change, and the alterations on the way, which `target.shape` then has."""
-    table, options = change.table, feed.options
-    origins = {name: name for name in feed.columns if name in table.names and name not in change.renamed}
-    origins |= {new: old for old, new in change.renamed.items() if old in feed.columns}
+    dialect: Dialect, connection: Connection, target: Target, mapping: ColumnMapping, change: SchemaChange
+) -> tuple[ColumnMapping, list[Json]]:
+    """The mapping after the change, and the alterations on the way, which `target.shape` then has."""
+    table, options = change.table, mapping.options
+    origins = {name: name for name in mapping.columns if name in table.names and name not in change.renamed}
+    origins |= {new: old for old, new in change.renamed.items() if old in mapping.columns}
     alterations: list[Json] = []
 
     def alter(old: StoredColumn | None, new: StoredColumn | None) -> None:
@@ -38,21 +49,21 @@ def follow(
         alterations.append({"old": old and old.name, "new": new and asdict(new)})
         target.shape = altered(target.shape, alterations[-1])
 
-    for name, place in feed.columns.items():
-        if name in feed.keys and name not in origins.values():
+    for name, place in mapping.columns.items():
+        if name in mapping.keys and name not in origins.values():
             raise _refusal(table.id, f"its key column {name!r} is gone")
-        if name not in origins.values() and not feed.is_log:  # a log keeps its history
+        if name not in origins.values() and not mapping.is_log:  # a log keeps its history
             alter(place, None)
-    places = {name: feed.columns[origin] for name, origin in origins.items()}
+    places = {name: mapping.columns[origin] for name, origin in origins.items()}
     for name, new_name in _renames(
-        {name: places[name].name for name in origins if origins[name] != name}, feed
+        {name: places[name].name for name in origins if origins[name] != name}, mapping
     ):
         alter(places[name], renamed := replace(places[name], name=new_name))
         places[name] = renamed
     for column in table.columns:
         dialect.create_namespace(connection, target.id, [column])
         native = dialect.native_type(
-            connection, column, target.id, len(feed.keys) * (origins.get(column.name) in feed.keys)
+            connection, column, target.id, len(mapping.keys) * (origins.get(column.name) in mapping.keys)
         )
         if column.name not in origins:
             name = cased(options, column.name)
@@ -60,18 +71,20 @@ def follow(
             if not (found := find_column(free, name, table.names)):
                 alter(None, found := StoredColumn(name, native, comment=column.comment))
             places[column.name] = found
-        elif _outgrows(dialect, feed.table.column(origins[column.name]), column, places[column.name], native):
+        elif _outgrows(
+            dialect, mapping.table.column(origins[column.name]), column, places[column.name], native
+        ):
             alter(places[column.name], widened := replace(places[column.name], native=native))
             places[column.name] = widened
-    keys = tuple(name for key in feed.keys for name, origin in origins.items() if origin == key)
-    return Feed(table, options, keys, {name: places[name] for name in table.names}), alterations
+    keys = tuple(name for key in mapping.keys for name, origin in origins.items() if origin == key)
+    return ColumnMapping(table, options, keys, {name: places[name] for name in table.names}), alterations
 
 
-def _renames(stored: dict[str, str], feed: Feed) -> Iterator[tuple[str, str]]:
+def _renames(stored: dict[str, str], mapping: ColumnMapping) -> Iterator[tuple[str, str]]:
     """By way of other names, if one column takes the name of another."""
-    wanted = {name: new for name, old in stored.items() if (new := cased(feed.options, name)) != old}
+    wanted = {name: new for name, old in stored.items() if (new := cased(mapping.options, name)) != old}
     if {name.lower() for name in wanted.values()} & {stored[name].lower() for name in wanted}:
-        yield from ((name, f"{OURS}{number}") for number, name in enumerate(wanted))
+        yield from ((name, f"{INTERNAL_PREFIX}{number}") for number, name in enumerate(wanted))
     yield from wanted.items()
 
 

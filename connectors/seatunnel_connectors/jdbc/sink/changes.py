@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Placed, staged_name
-from seatunnel_connectors.jdbc.sink.target import Feed
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, StagedColumns, staged_name
+from seatunnel_connectors.jdbc.sink.target import ColumnMapping
 from seatunnel_core.api import Column, Json, RowKind, TableId
 
 SOME_ROWS = "/*last row*/"
@@ -20,16 +20,16 @@ _REMOVALS = f"({RowKind.UPDATE_BEFORE.value}, {RowKind.DELETE.value})"
 _REMOVES = f"{KIND} IN {_REMOVALS}"
 
 
-def apply(dialect: Dialect, feed: Feed, into: TableId, stage: Json) -> list[Json]:
-    before, deletes, rows = _parts(dialect, feed, into, stage, later=())
+def apply(dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: Json) -> list[Json]:
+    before, deletes, rows = _parts(dialect, mapping, into, stage, later=())
     return before + deletes + rows
 
 
 def apply_apart(
-    dialect: Dialect, feed: Feed, into: TableId, stage: Json, later: Sequence[Json]
+    dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: Json, later: Sequence[Json]
 ) -> tuple[list[Json], list[Json]]:
     """All but the deletes by key; and those, to run even after the `later` stages of the same table."""
-    before, deletes, rows = _parts(dialect, feed, into, stage, later)
+    before, deletes, rows = _parts(dialect, mapping, into, stage, later)
     return before + rows, deletes
 
 
@@ -43,31 +43,31 @@ def count_untouched(dialect: Dialect, table: TableId, stages: Sequence[Json]) ->
 
 
 def _parts(
-    dialect: Dialect, feed: Feed, into: TableId, stage: Json, later: Sequence[Json]
+    dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: Json, later: Sequence[Json]
 ) -> tuple[list[Json], list[Json], list[Json]]:
     """The steps that get the stage ready, those that delete by key, and those that write the other rows."""
-    table, placed = dialect.quote_table(into), _placed(dialect, stage)
-    own_rows = f"ONLY {table}" if feed.spares_heirs else table
+    table, layout = dialect.quote_table(into), _placed(dialect, stage)
+    own_rows = f"ONLY {table}" if mapping.spares_children else table
     rows = f"SELECT * FROM {stage['name']} WHERE {SEQUENCE} > 0 {SOME_ROWS}"
-    if stage["has_removals"] and not placed.keys and not feed.is_log:
-        return [], [], _without_a_key(dialect, table, own_rows, stage, placed)
-    if not placed.keys or not (stage["has_changes"] or feed.options.enable_upsert):
-        return [], [], _naming_rows(stage, [dialect.append(table, rows, placed.all)])
-    is_last = f"IN (SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {dialect.identity(placed)})"
+    if stage["has_removals"] and not layout.keys and not mapping.is_log:
+        return [], [], _without_a_key(dialect, table, own_rows, stage, layout)
+    if not layout.keys or not (stage["has_changes"] or mapping.options.enable_upsert):
+        return [], [], _naming_rows(stage, [dialect.append(table, rows, layout.all)])
+    is_last = f"IN (SELECT max({SEQUENCE}) FROM {stage['name']} GROUP BY {dialect.identity(layout)})"
     last = f"{rows} AND {SEQUENCE} {is_last}"
     if not stage["has_changes"]:
         # Keys seldom repeat, and asking costs far less than picking each key's last row.
-        repeats = f"SELECT 1 FROM {stage['name']} GROUP BY {dialect.identity(placed)} HAVING count(*) > 1"
-        then, otherwise = (_naming_rows(stage, dialect.upsert(table, some, placed)) for some in (last, rows))
+        repeats = f"SELECT 1 FROM {stage['name']} GROUP BY {dialect.identity(layout)} HAVING count(*) > 1"
+        then, otherwise = (_naming_rows(stage, dialect.upsert(table, some, layout)) for some in (last, rows))
         return [], [], [{"if": dialect.limited(repeats, 1), "then": then, "otherwise": otherwise}]
     # Without statistics a planner takes the removals for a few, and compares every row with every other.
     steps = [{"sql": f"{dialect.analyze} {stage['name']}"}] if dialect.analyze else []
     for value, flag in stage["flags"]:
         if name := stage["columns"][value]:
-            steps += _fill_in(dialect, own_rows, stage, placed, name, staged_name(flag), is_last)
+            steps += _fill_in(dialect, own_rows, stage, layout, name, staged_name(flag), is_last)
     removed = " AND ".join([last, _REMOVES, *(_is_not_in(stage, other) for other in later if other["keys"])])
-    deletes = [dialect.delete(own_rows, removed, placed)] if stage["has_removals"] else []
-    upserts = dialect.upsert(table, f"{last} AND NOT {_REMOVES}", placed)
+    deletes = [dialect.delete(own_rows, removed, layout)] if stage["has_removals"] else []
+    upserts = dialect.upsert(table, f"{last} AND NOT {_REMOVES}", layout)
     return steps, _naming_rows(stage, deletes), _naming_rows(stage, upserts)
 
 
@@ -78,13 +78,13 @@ def _is_not_in(stage: Json, other: Json) -> str:
     return f"NOT EXISTS (SELECT 1 FROM {other['name']} later WHERE {same})"
 
 
-def _placed(dialect: Dialect, stage: Json) -> Placed:
+def _placed(dialect: Dialect, stage: Json) -> StagedColumns:
     keys, others = dict[str, str](), dict[str, str]()
     for number, name in enumerate(stage["columns"]):
         if name:
             (keys if number in stage["keys"] else others)[dialect.quote(name)] = staged_name(number)
     text = (n for n, native in enumerate(stage["types"]) if pa.types.is_string(dialect.arrow_type(native)))
-    return Placed(keys, others, frozenset(map(staged_name, text)))
+    return StagedColumns(keys, others, frozenset(map(staged_name, text)))
 
 
 def _naming_rows(stage: Json, statements: list[str]) -> list[Json]:
@@ -92,7 +92,7 @@ def _naming_rows(stage: Json, statements: list[str]) -> list[Json]:
 
 
 def _fill_in(
-    dialect: Dialect, table: str, stage: Json, placed: Placed, name: str, flag: str, is_last: str
+    dialect: Dialect, table: str, stage: Json, layout: StagedColumns, name: str, flag: str, is_last: str
 ) -> list[Json]:
     """Gives unchanged cells their values: from the key's last staged row that has one, or from the target.
 
@@ -101,8 +101,8 @@ def _fill_in(
     left at a DELETE, or where one removal follows another.
     """
     source, column = stage["name"], dialect.quote(name)
-    value, keys = placed.others[column], placed.keys.values()
-    by_key = f"PARTITION BY {dialect.identity(placed)} ORDER BY {SEQUENCE}"
+    value, keys = layout.others[column], layout.keys.values()
+    by_key = f"PARTITION BY {dialect.identity(layout)} ORDER BY {SEQUENCE}"
     in_turn = (
         f"SELECT {SEQUENCE}, {KIND}, {flag}, {', '.join(keys)}, lag({KIND}) OVER ({by_key}) AS last_kind "
         f"FROM {source}"
@@ -120,9 +120,9 @@ def _fill_in(
         f"FROM {source} gap JOIN ({earlier}) staged "
         f"ON staged.{SEQUENCE} = gap.{SEQUENCE} - gap.{flag} + {STAYS} "
         f"LEFT JOIN {source} giver ON giver.{SEQUENCE} = staged.origin "
-        f"LEFT JOIN {table} kept ON staged.origin IS NULL AND {dialect.same_key('kept', placed)} "
+        f"LEFT JOIN {table} kept ON staged.origin IS NULL AND {dialect.same_key('kept', layout)} "
         f"WHERE {needed} AND (giver.{flag} = {CARRIED} AND giver.{KIND} NOT IN {_REMOVALS} "
-        f"OR kept.{next(iter(placed.keys))} IS NOT NULL)"
+        f"OR kept.{next(iter(layout.keys))} IS NOT NULL)"
     )
     fill = dialect.update_from(source, found, {value: "found.cell", flag: str(CARRIED)})
     return [
@@ -135,7 +135,9 @@ def _fill_in(
     ]
 
 
-def _without_a_key(dialect: Dialect, table: str, own_rows: str, stage: Json, placed: Placed) -> list[Json]:
+def _without_a_key(
+    dialect: Dialect, table: str, own_rows: str, stage: Json, layout: StagedColumns
+) -> list[Json]:
     """A removal takes away one row that is equal in every column.
 
     SQL cannot delete one of two equal rows, so all of them join the stage, and those that are left go back.
@@ -155,7 +157,7 @@ def _without_a_key(dialect: Dialect, table: str, own_rows: str, stage: Json, pla
         f"row_number() OVER (PARTITION BY {staged}, {is_removal} ORDER BY {SEQUENCE}) AS place "
         f"FROM {source} tmp"
     )
-    values = ", ".join(f"{table}.{name}" for name in placed.others)
+    values = ", ".join(f"{table}.{name}" for name in layout.others)
     return [
         {
             "sql": f"INSERT INTO {source} ({SEQUENCE}, {KIND}, {', '.join(columns)}) "
@@ -169,6 +171,6 @@ def _without_a_key(dialect: Dialect, table: str, own_rows: str, stage: Json, pla
             "Set primary_keys, or write every change as a row with primary_keys = []",
         },
         {"sql": f"DELETE FROM {own_rows} WHERE {kept} IN (SELECT removed.digest FROM {removed})"},
-        {"sql": dialect.insert(table, counted, placed.others, f"NOT {_REMOVES} AND place > removals")},
+        {"sql": dialect.insert(table, counted, layout.others, f"NOT {_REMOVES} AND place > removals")},
         {"sql": f"DELETE FROM {source} WHERE {SEQUENCE} < 0"},
     ]

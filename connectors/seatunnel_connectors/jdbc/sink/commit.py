@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, Dialect, as_json
 from seatunnel_connectors.jdbc.sink import creation, markers
 from seatunnel_connectors.jdbc.sink.load import Load
 from seatunnel_connectors.jdbc.sink.steps import run_steps
@@ -29,7 +29,7 @@ def describe(
     stages: Sequence[Json],
 ) -> Json:
     """The commit info."""
-    homes = dict.fromkeys(markers.beside(dialect.stage_beside(table)) for table in sorted(targets, key=str))
+    homes = dict.fromkeys(markers.beside(dialect.location_for(table)) for table in sorted(targets, key=str))
     return {
         "url": dialect.url,
         "markers": as_json(next(iter(homes))),
@@ -104,7 +104,9 @@ def _alter(dialect: Dialect, connection: Connection, transaction: Transaction, s
     """An empty table after each step proves it done. Only the last one is in doubt, and the columns tell."""
     for number, step in enumerate(steps):
         table = TableId(*step["table"])
-        proof = replace(dialect.stage_beside(table), name=f"{OURS}{transaction.name}_altered{number}")
+        proof = replace(
+            dialect.location_for(table), name=f"{INTERNAL_PREFIX}{transaction.name}_altered{number}"
+        )
         if dialect.find_table(connection, proof) is None:
             found, (name, is_there) = dialect.find_table(connection, table), step["while"]
             if found and any(column.name == name for column in found.columns) == is_there:
@@ -154,7 +156,9 @@ def _reveal(dialect: Dialect, connection: Connection, transaction: Transaction, 
     No marker can share a transaction with a rename, so an empty table is renamed along with them, as proof.
     """
     home = TableId(*renames[0]["from"])
-    pending, done = (replace(home, name=f"{OURS}{transaction.name}_{word}") for word in ("pending", "done"))
+    pending, done = (
+        replace(home, name=f"{INTERNAL_PREFIX}{transaction.name}_{word}") for word in ("pending", "done")
+    )
     if dialect.find_table(connection, done) is None:
         dialect.attach_staging(connection, None, [TableId(*rename["from"]) for rename in renames])
         markers.create(dialect, connection, pending)

@@ -32,7 +32,7 @@ def inspect(
     inputs_of, statuses = Counter(places), {}
     for (table, options), place in zip(inputs, places, strict=True):
         with about_table(table.id):
-            home, former = markers.beside(dialect.stage_beside(place)), markers.beside(place)
+            home, former = markers.beside(dialect.location_for(place)), markers.beside(place)
             found = markers_in(home)
             if former != home:  # where they were before `staging_schema` was set, unless it is another user's
                 with suppress_refusal():

@@ -9,7 +9,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError, ensure
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
+    INTERNAL_PREFIX,
+    Dialect,
+    StoredColumn,
+    StoredTable,
+)
 from seatunnel_core.api import Key, SeaTunnelError, TableId, Transaction, TransientError
 from seatunnel_core.kit.continuity import Marker
 
@@ -21,7 +26,7 @@ SHAPE = StoredTable(
 
 
 def beside(table: TableId) -> TableId:
-    return replace(table, name=f"{OURS}commits")
+    return replace(table, name=f"{INTERNAL_PREFIX}commits")
 
 
 def create(dialect: Dialect, connection: Connection, table: TableId) -> None:

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, as_json
 from seatunnel_connectors.jdbc.sink import changes
-from seatunnel_connectors.jdbc.sink.target import Feed, Target
+from seatunnel_connectors.jdbc.sink.target import ColumnMapping, Target
 from seatunnel_core.api import Json
 
 
 @dataclass(frozen=True)
-class Filling:
+class TargetSteps:
     """What one target gets in an epoch."""
 
     target: Target
-    stages: Sequence[tuple[Feed, Json]]
+    stages: Sequence[tuple[ColumnMapping, Json]]
     steps: list[Json]
     """They apply each stage in turn: its deletes, and then its other rows."""
 
@@ -28,7 +28,7 @@ class Filling:
         return bool(is_parent) and any(stage["has_removals"] and stage["keys"] for _, stage in self.stages)
 
 
-def in_safe_order(dialect: Dialect, fillings: Sequence[Filling]) -> list[Json]:
+def in_safe_order(dialect: Dialect, fillings: Sequence[TargetSteps]) -> list[Json]:
     """`fillings` has each table before those that refer to it.
 
     A parent row goes last, after its children have been moved or deleted: before that, ON DELETE CASCADE
@@ -44,17 +44,17 @@ def in_safe_order(dialect: Dialect, fillings: Sequence[Filling]) -> list[Json]:
         if not filling.deletes_parents:
             first += filling.steps
             continue
-        for number, (feed, stage) in enumerate(filling.stages):
+        for number, (mapping, stage) in enumerate(filling.stages):
             later = [other for _, other in filling.stages[number + 1 :]]
-            rows, deletes = changes.apply_apart(dialect, feed, filling.target.id, stage, later)
-            about = {"of": as_json(feed.table.id)}
+            rows, deletes = changes.apply_apart(dialect, mapping, filling.target.id, stage, later)
+            about = {"of": as_json(mapping.table.id)}
             first += [step | about for step in rows]
             last[:0] = [step | about for step in deletes]
     guards = [guard for filling in fillings if (guard := _guard(dialect, filling, fillings))]
     return [{"shortcut": first + last, "otherwise": [{"guards": guards, "steps": in_turn}]}]
 
 
-def _guard(dialect: Dialect, child: Filling, fillings: Sequence[Filling]) -> Json:
+def _guard(dialect: Dialect, child: TargetSteps, fillings: Sequence[TargetSteps]) -> Json:
     """For a table that a delete may cascade to: a count of the rows that this epoch has no change for."""
     target = child.target
     parents = [other.target.found for other in fillings if other.target.found]
@@ -65,7 +65,7 @@ def _guard(dialect: Dialect, child: Filling, fillings: Sequence[Filling]) -> Jso
         return None
     return {
         "sql": changes.count_untouched(dialect, target.id, [stage for _, stage in child.stages]),
-        "of": as_json(target.feeds[0].table.id),
+        "of": as_json(target.mappings[0].table.id),
         "problem": f"a delete would cascade to rows of {target.id} that the source has kept, and it cannot "
         "wait, since another row needs its unique value. Drop that foreign key in the target, or run with "
         "--full-refresh.",

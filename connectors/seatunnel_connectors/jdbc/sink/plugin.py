@@ -12,7 +12,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.options import ConnectionOptions, JdbcSinkOptions, JdbcSourceOptions
 from seatunnel_connectors.jdbc.sink import commit, inspection, markers
-from seatunnel_connectors.jdbc.sink.load import Part, baseline_query, plan_load
+from seatunnel_connectors.jdbc.sink.load import TableChanges, baseline_query, plan_load
 from seatunnel_connectors.jdbc.sink.steps import first_row_as_text
 from seatunnel_connectors.jdbc.sink.target import Target, cased, check_names, plan_targets, target_id
 from seatunnel_connectors.jdbc.sink.writer import StagingWriter
@@ -126,7 +126,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
     def check_target(self, transaction: Transaction) -> None:
         with self.dialect.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
-            for home in {markers.beside(self.dialect.stage_beside(target.id)) for target in targets}:
+            for home in {markers.beside(self.dialect.location_for(target.id)) for target in targets}:
                 if not self.dialect.find_table(connection, home):
                     [create] = self.dialect.create_table(home, markers.SHAPE)
                     self.dialect.check_staging(connection, home, create)
@@ -138,11 +138,13 @@ class JdbcSink(Sink[JdbcSinkOptions]):
     def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
         with self.dialect.connect("inspect") as connection:
             return {
-                target.feeds[0].table.id: first_row_as_text(connection, baseline_query(self.dialect, target))
+                target.mappings[0].table.id: first_row_as_text(
+                    connection, baseline_query(self.dialect, target)
+                )
                 for target in self._targets(connection, transaction)
                 if target.found
                 and (target.empties or target.recreates)
-                and any(feed.table.id in tables for feed in target.feeds)
+                and any(mapping.table.id in tables for mapping in target.mappings)
             }
 
     def needs_window(self) -> bool:
@@ -152,8 +154,10 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         if encoding != self.dialect.raw_encoding:
             return ()
         with self.dialect.connect("inspect") as connection:
-            feeds = [feed for target in self._targets(connection, transaction) for feed in target.feeds]
-        return [feed.table.id for feed in feeds if relay.can_write(self.dialect, feed)]
+            mappings = [
+                mapping for target in self._targets(connection, transaction) for mapping in target.mappings
+            ]
+        return [mapping.table.id for mapping in mappings if relay.can_write(self.dialect, mapping)]
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return StagingWriter(self.dialect, context, self.ready_targets(context.transaction))
@@ -176,15 +180,17 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             targets = self._targets(connection, transaction)
             for target in targets:
                 if at_gate and target.found and not target.recreates:
-                    written = {column.name for feed in target.feeds for column in feed.columns.values()}
+                    written = {
+                        column.name for mapping in target.mappings for column in mapping.columns.values()
+                    }
                     target.sequences = self.dialect.advance_sequences(connection, target.id, written)
                 old = target.found.columns if target.found and not target.recreates else ()
-                for feed in () if target.options.query else target.feeds:
-                    if new := [c for c in feed.table.columns if feed.columns[c.name] not in old]:
-                        with about_table(feed.table.id):
+                for mapping in () if target.options.query else target.mappings:
+                    if new := [c for c in mapping.table.columns if mapping.columns[c.name] not in old]:
+                        with about_table(mapping.table.id):
                             self.dialect.create_namespace(connection, target.id, new)
             if self.options.staging_schema and targets:
-                self.dialect.create_namespace(connection, self.dialect.stage_beside(targets[0].id), [])
+                self.dialect.create_namespace(connection, self.dialect.location_for(targets[0].id), [])
             return targets
 
     def _inputs(self) -> list[tuple[Table, JdbcSinkOptions]]:
@@ -211,15 +217,15 @@ class _Committer(SinkAggregatedCommitter):
         sink.release()
         if not (targets := sink.ready_targets(transaction, at_gate=True)):
             return None
-        feeds = {feed.table.id: feed for target in targets for feed in target.feeds}
-        parts: dict[TableId, Part] = {}
+        mappings = {mapping.table.id: mapping for target in targets for mapping in target.mappings}
+        parts: dict[TableId, TableChanges] = {}
         bare = sink.dialect.bare_type
         for written in (table for info in infos for table in info["tables"]):
             table = TableId(*written["of"])
             # The values were checked against these types, and the server would round them to others.
-            if [*map(bare, written["types"])] != [*map(bare, feeds[table].native_types)]:
+            if [*map(bare, written["types"])] != [*map(bare, mappings[table].native_types)]:
                 raise TransientError(f"the target of table {table} changed during the load.")
-            part = Part(written["stages"], written["truncated"], written["alterations"])
+            part = TableChanges(written["stages"], written["truncated"], written["alterations"])
             if table not in parts:
                 parts[table] = part
             elif any(one.truncated or one.alterations for one in (part, parts[table])):

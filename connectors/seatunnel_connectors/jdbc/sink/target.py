@@ -28,7 +28,7 @@ MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveM
 
 
 @dataclass(frozen=True)
-class Feed:
+class ColumnMapping:
     """One input table's way into a target."""
 
     table: Table
@@ -36,8 +36,8 @@ class Feed:
     keys: tuple[str, ...]
     columns: Mapping[str, StoredColumn]
     """By input column, in order, the column that takes it."""
-    spares_heirs: bool = False
-    """As `StoredTable.spares_heirs`, of the target."""
+    spares_children: bool = False
+    """As `StoredTable.spares_children`, of the target."""
 
     @property
     def native_types(self) -> list[str]:
@@ -51,7 +51,7 @@ class Feed:
 
 @dataclass
 class Target:
-    """A table of the database. Several inputs may feed it."""
+    """A table of the database. Several inputs may go to it."""
 
     id: TableId
     options: JdbcSinkOptions
@@ -60,7 +60,7 @@ class Target:
     empties: bool
     shape: StoredTable = field(default_factory=lambda: StoredTable(()))
     """The table as it will be."""
-    feeds: list[Feed] = field(default_factory=list)
+    mappings: list[ColumnMapping] = field(default_factory=list)
     sequences: Mapping[str, str] = field(default_factory=dict)
     """What `Dialect.advance_sequences` gives. It is asked at the gate."""
 
@@ -71,7 +71,9 @@ class Target:
     @property
     def is_new_heap(self) -> bool:
         """Whether it is to be created, with no key or index."""
-        return self.is_new and not (self.options.query or self.shape.keys or any(f.keys for f in self.feeds))
+        return self.is_new and not (
+            self.options.query or self.shape.keys or any(f.keys for f in self.mappings)
+        )
 
     @property
     def cascades(self) -> bool:
@@ -139,17 +141,17 @@ def plan_targets(
                 targets[same] = _look_at(dialect, connection, located, options, first_load)
             elif not may_share:
                 raise ConfigError(
-                    f"the tables {targets[same].feeds[0].table.id} and {table.id} would both go to "
+                    f"the tables {targets[same].mappings[0].table.id} and {table.id} would both go to "
                     f"{located}. Put ${{schema_name}} or ${{database_name}} in the name, or give one fixed "
                     "name to merge them.",
                     option="table",
                 )
-            _add_feed(dialect, connection, targets[same], table, options)
+            _add_mapping(dialect, connection, targets[same], table, options)
     for target in targets.values():
         if target.recreates and target.found and not target.shape.columns:
             # With no columns known there is nothing to create it from.
             target.recreates, target.empties, target.shape = False, True, target.found
-        with about_table(target.feeds[0].table.id):
+        with about_table(target.mappings[0].table.id):
             _check_referrers(dialect, target, targets)
     order: TopologicalSorter[TableId] = TopologicalSorter(dict.fromkeys(targets, ()))
     for name, target in targets.items():
@@ -202,7 +204,7 @@ def _look_at(
     )
 
 
-def _add_feed(
+def _add_mapping(
     dialect: Dialect, connection: Connection, target: Target, table: Table, options: JdbcSinkOptions
 ) -> None:
     keys = keys_of(options, table)
@@ -225,7 +227,9 @@ def _add_feed(
 
     if options.query:
         plain = (Column(column.name, column.type) for column in table.columns)
-        target.feeds.append(Feed(table, options, (), {column.name: new_column(column) for column in plain}))
+        target.mappings.append(
+            ColumnMapping(table, options, (), {column.name: new_column(column) for column in plain})
+        )
         return
     known, columns = target.shape.columns, {}
     for column in table.columns:
@@ -261,7 +265,7 @@ def _add_feed(
             "Add one, or set primary_keys = []",
             option="primary_keys",
         )
-    target.feeds.append(Feed(table, options, keys, columns, target.shape.spares_heirs))
+    target.mappings.append(ColumnMapping(table, options, keys, columns, target.shape.spares_children))
 
 
 def find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source import incremental as cursor
+from seatunnel_connectors.jdbc.source import incremental
 from seatunnel_connectors.jdbc.source.ranges import key_ranges
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.source.snapshot import Snapshot
@@ -57,13 +57,15 @@ def plan_splits(
         conditions: list[str] | None = None if name in done.seen else []
         with about_table(read.table.id):
             if read.cursor:
-                news = cursor.find_news(dialect, connection, options, read, done.cursors.get(name))
-                done.cursors[name], conditions = news.position, news.between
-                if news.is_behind:
+                new_rows = incremental.find_new_rows(
+                    dialect, connection, options, read, done.cursors.get(name)
+                )
+                done.cursors[name], conditions = new_rows.position, new_rows.between
+                if new_rows.is_behind:
                     done.behind.add(name)
-                if news.wanted:
-                    edges: Json = {"wanted": cursor.pack(news.wanted), "compared": news.compared}
-                    specs.append({"where": [news.edges], **edges})
+                if new_rows.wanted:
+                    edges: Json = {"wanted": incremental.pack(new_rows.wanted), "compared": new_rows.compared}
+                    specs.append({"where": [new_rows.edges], **edges})
             elif dialect.job.mode is JobMode.STREAMING:
                 done.seen.add(name)
             if conditions is not None:

@@ -20,18 +20,18 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Dialect
+from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
 from seatunnel_connectors.jdbc.source.ranges import is_ordered
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_core.api import Column, ConfigError, DataError, Json
 
-FINGERPRINT = Column(f"{OURS}fingerprint", pa.string())
+FINGERPRINT = Column(f"{INTERNAL_PREFIX}fingerprint", pa.string())
 _DIGITS = 16
 
 
 @dataclass(frozen=True)
-class News:
+class NewRows:
     position: Json
     between: list[str] | None = None
     """The conditions for rows that are all new, if there are any."""
@@ -53,9 +53,9 @@ def unpack(text: str) -> Counter[str]:
     return Counter(text[start : start + _DIGITS] for start in range(0, len(text), _DIGITS))
 
 
-def find_news(
+def find_new_rows(
     dialect: Dialect, connection: Connection, options: JdbcSourceOptions, read: Read, last: Json
-) -> News:
+) -> NewRows:
     """The connection must be in one snapshot throughout."""
     cursor, table = read.cursor, read.table
     assert cursor
@@ -112,7 +112,7 @@ def find_news(
         position = last  # a filter may only be hiding the rows that it has fingerprints of
     is_behind = not window and old_high is not None and any_row(f"{name} IS NOT NULL")
     all_new = between if between and any_row(*between) else None
-    return News(position, all_new, _either(edges + nulls), wanted, compared, is_behind)
+    return NewRows(position, all_new, _either(edges + nulls), wanted, compared, is_behind)
 
 
 def _either(conditions: list[str]) -> str:

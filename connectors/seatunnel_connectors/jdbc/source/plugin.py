@@ -14,8 +14,7 @@ from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source import incremental as cursor
-from seatunnel_connectors.jdbc.source import reads, relay
+from seatunnel_connectors.jdbc.source import incremental, reads, relay
 from seatunnel_connectors.jdbc.source.decoding import decode_rows
 from seatunnel_connectors.jdbc.source.enumerator import JdbcEnumerator, Progress, plan_splits
 from seatunnel_connectors.jdbc.source.reads import Read
@@ -91,7 +90,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def prepare(self) -> None:
         self._reads = self._describe()
         for read in self._reads:
-            if read.has_heirs and read.options.use_regex:
+            if read.has_children and read.options.use_regex:
                 message = (
                     f"table {read.table.id} is read with the rows of the tables that inherit from it. If the "
                     "pattern matches those too, their rows are copied twice. Name the tables that you want."
@@ -152,7 +151,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             new = plan_splits(dialect, connection, self.options, list(described.values()), Progress.of(state))
             for spec in (split.spec for split in begun + new if split.spec["table"] in described):
                 if "wanted" in spec:
-                    lag += cursor.unpack(spec["wanted"]).total()
+                    lag += incremental.unpack(spec["wanted"]).total()
                 else:
                     lag += int(
                         connection.value(described[spec["table"]].select(dialect, "count(*)", *spec["where"]))
@@ -173,15 +172,18 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def read_split(self, split: SourceSplit) -> SplitRows:
         dialect, spec = self.dialect, split.spec
         read = next(read for read in self._reads if str(read.table.id) == spec["table"])
-        table, wanted = read.table, cursor.unpack(spec.get("wanted", ""))
+        table, wanted = read.table, incremental.unpack(spec.get("wanted", ""))
         # The key names a bad row, and a result needs one column to have rows at all.
         needed = {*self.needed_columns.get(table.id, table.names), *table.key()} or {table.names[0]}
         columns = [column for column in table.columns if column.name in needed]
         query = read.select(dialect, "*", *spec["where"]) if spec["where"] else read.query
         if is_sifted := bool(wanted):
             fingerprint = dialect.fingerprint(read.table.select(spec["compared"]).columns)
-            selected = f"tmp.*, {fingerprint} AS {dialect.quote(cursor.FINGERPRINT.name)}"
-            query, columns = read.select(dialect, selected, *spec["where"]), [*columns, cursor.FINGERPRINT]
+            selected = f"tmp.*, {fingerprint} AS {dialect.quote(incremental.FINGERPRINT.name)}"
+            query, columns = (
+                read.select(dialect, selected, *spec["where"]),
+                [*columns, incremental.FINGERPRINT],
+            )
         with about_table(table.id), self._snapshot.lend(spec.get("snapshot")) as connection:
             if (
                 table.id in self.raw_tables

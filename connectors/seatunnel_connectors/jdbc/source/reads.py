@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import EVERY_TABLE, OURS, Dialect, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import EVERY_TABLE, INTERNAL_PREFIX, Dialect, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
 from seatunnel_core.api import (
     Column,
@@ -36,7 +36,7 @@ class Read:
     options: ReadOptions
     query: str = ""
     cursor: Column | None = None
-    has_heirs: bool = False
+    has_children: bool = False
 
     def select(self, dialect: Dialect, what: str, *conditions: str) -> str:
         where = f" WHERE {' AND '.join(f'({condition})' for condition in conditions)}" if conditions else ""
@@ -84,7 +84,9 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
         return
     pattern = read.options.table_path or ""
     near = dialect.locate(connection, read.table.id)
-    tables = [table for table in dialect.list_tables(connection, near) if not table.name.startswith(OURS)]
+    tables = [
+        table for table in dialect.list_tables(connection, near) if not table.name.startswith(INTERNAL_PREFIX)
+    ]
     # SQLite has no schemas, but jobs call its one `main`.
     spellings = {t: (t.name, str(t), f"{t.schema or t.database or 'main'}.{t.name}") for t in tables}
     matched = [table for table, names in spellings.items() if any(re.fullmatch(pattern, n) for n in names)]
@@ -103,7 +105,9 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
             located = dialect.locate(connection, table_id)
             if not (stored := dialect.find_table(connection, located)):
                 names = (table.name for table in dialect.list_tables(connection, located))
-                hint = suggest(table_id.name, [name for name in names if not name.startswith(OURS)], "tables")
+                hint = suggest(
+                    table_id.name, [name for name in names if not name.startswith(INTERNAL_PREFIX)], "tables"
+                )
                 hint = hint or " Check the name and the user's privileges."
                 raise ConfigError(f"the database has no table {table_id.name!r}.{hint}", option="table_path")
             selected = dialect.quote_all([c.name for c in stored.columns]) if stored.hides_columns else "*"
@@ -114,7 +118,7 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
                 read, query=f"{read.select(dialect, '*')} {windows.bind(dialect, source.where_condition)}"
             )
         table = _table(table_id, _columns(dialect, connection, read, stored), stored)
-        if stored and stored.has_heirs:
+        if stored and stored.has_children:
             table = _without_repeated_keys(dialect, connection, read, table)
         if options.partition_column:
             key = dialect.quote(_column(table, options.partition_column, "partition_column").name)
@@ -133,7 +137,7 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
             read,
             table=replace(table, columns=columns),
             cursor=cursor,
-            has_heirs=bool(stored and stored.has_heirs),
+            has_children=bool(stored and stored.has_children),
         )
 
 

@@ -9,21 +9,21 @@ from contextlib import closing
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.sink.target import Feed
+from seatunnel_connectors.jdbc.sink.target import ColumnMapping
 from seatunnel_core.api import SplitRows, Table, TransientError
 from seatunnel_core.kit import RawBatch
 
 
-def can_write(dialect: Dialect, feed: Feed) -> bool:
+def can_write(dialect: Dialect, mapping: ColumnMapping) -> bool:
     """Whether the writer would find nothing to convert or to refuse in any row."""
-    if feed.options.query or dialect.job.window:
+    if mapping.options.query or dialect.job.window:
         return False
     return all(
         dialect.relays(place.native)
         and column.native_type == (dialect.kind, place.native)
         and not (place.required and column.nullable)
-        and (place.required or column.name not in feed.keys)
-        for column, place in zip(feed.table.columns, feed.columns.values(), strict=True)
+        and (place.required or column.name not in mapping.keys)
+        for column, place in zip(mapping.table.columns, mapping.columns.values(), strict=True)
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Placed, Staging
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, StagedColumns, StageWriter
 from seatunnel_connectors.jdbc.options import ConnectionOptions
 from seatunnel_core.api import (
     Column,
@@ -27,7 +27,7 @@ from seatunnel_core.api import (
     convert,
 )
 
-OURS = "_seatunnel_"
+INTERNAL_PREFIX = "_seatunnel_"
 """Starts the name of every table that we keep for ourselves."""
 EVERY_TABLE = "*"
 """Stands for the tables that a pattern will match."""
@@ -72,10 +72,10 @@ class StoredTable:
     """Whether it has a foreign key to its own rows."""
     hides_columns: bool = False
     """Whether `SELECT *` leaves some out."""
-    has_heirs: bool = False
+    has_children: bool = False
     """Whether tables inherit from it. Their rows are read with its own, and its keys do not bind them."""
-    spares_heirs: bool = False
-    """Whether it has heirs that a load's rows never reach, and that its deletes must therefore leave."""
+    spares_children: bool = False
+    """Whether it has children that a load's rows never reach, and that its deletes must therefore leave."""
 
 
 class Dialect(ABC):
@@ -223,7 +223,7 @@ class Dialect(ABC):
         return False
 
     def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
-        """Each row as one value, which `Staging.load` takes in the place of all the columns."""
+        """Each row as one value, which `StageWriter.load` takes in the place of all the columns."""
         raise NotImplementedError
 
     # Writing
@@ -255,7 +255,7 @@ class Dialect(ABC):
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
         """The values as a column of this type will keep them. Raises BadValueError if it would change one."""
 
-    def stage_beside(self, table: TableId) -> TableId:
+    def location_for(self, table: TableId) -> TableId:
         """The id with the schema in which this table's rows are staged, and its marker is kept."""
         return table
 
@@ -266,7 +266,7 @@ class Dialect(ABC):
         """See `TargetStatus.identity`."""
         return None
 
-    def exclude_rivals(self, name: str) -> str | None:
+    def overwrite_lock(self, name: str) -> str | None:
         """A query that waits until no other load holds `name`, and then holds it to the end of this one.
 
         It gives a row if it succeeds.
@@ -284,7 +284,7 @@ class Dialect(ABC):
         return "0"
 
     @abstractmethod
-    def open_staging(self, transaction: Transaction) -> Staging: ...
+    def open_staging(self, transaction: Transaction) -> StageWriter: ...
 
     @abstractmethod
     def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
@@ -329,35 +329,35 @@ class Dialect(ABC):
         """An expression that tells "a" from "A" and "a ", where the usual collations do not."""
         return None
 
-    def identity(self, placed: Placed) -> str:
+    def identity(self, layout: StagedColumns) -> str:
         """What groups a stage's rows by key."""
-        keys = placed.keys.values()
-        return ", ".join((key in placed.text and self.unfolded(key)) or key for key in keys)
+        keys = layout.keys.values()
+        return ", ".join((key in layout.text and self.unfolded(key)) or key for key in keys)
 
-    def same_key(self, table: str, placed: Placed) -> str:
+    def same_key(self, table: str, layout: StagedColumns) -> str:
         """The condition on which a row of `table` has the key of a row of `staged`."""
         tests = []
-        for name, key in placed.keys.items():
+        for name, key in layout.keys.items():
             tests.append(f"{table}.{name} = staged.{key}")  # this one can use the index
-            if key in placed.text and (exact := self.unfolded(f"{table}.{name}")):
+            if key in layout.text and (exact := self.unfolded(f"{table}.{name}")):
                 tests.append(f"{exact} = {self.unfolded(f'staged.{key}')}")
         return " AND ".join(tests)
 
-    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+    def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
         """`rows` is a query with one row for a key."""
-        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in placed.others)
+        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in layout.others)
         return [
-            f"{self.insert(table, rows, placed.all)} "
-            f"ON CONFLICT ({', '.join(placed.keys)}) DO {update if placed.others else 'NOTHING'}"
+            f"{self.insert(table, rows, layout.all)} "
+            f"ON CONFLICT ({', '.join(layout.keys)}) DO {update if layout.others else 'NOTHING'}"
         ]
 
     def append(self, table: str, rows: str, columns: Mapping[str, str]) -> str:
         """`rows` is a range of one stage."""
         return self.insert(table, rows, columns)
 
-    def insert_missing(self, table: str, rows: str, placed: Placed) -> str:
-        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', placed)})"
-        return self.insert(table, rows, placed.all, is_new)
+    def insert_missing(self, table: str, rows: str, layout: StagedColumns) -> str:
+        is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', layout)})"
+        return self.insert(table, rows, layout.all, is_new)
 
     def insert(self, table: str, rows: str, columns: Mapping[str, str], condition: str = "1 = 1") -> str:
         return (
@@ -365,9 +365,9 @@ class Dialect(ABC):
             f"SELECT {', '.join(columns.values())} FROM ({rows}) staged WHERE {condition} ORDER BY {SEQUENCE}"
         )
 
-    def delete(self, table: str, rows: str, placed: Placed) -> str:
-        staged = f"SELECT {', '.join(placed.keys.values())} FROM ({rows}) staged"
-        return f"DELETE FROM {table} WHERE ({', '.join(placed.keys)}) IN ({staged})"
+    def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
+        staged = f"SELECT {', '.join(layout.keys.values())} FROM ({rows}) staged"
+        return f"DELETE FROM {table} WHERE ({', '.join(layout.keys)}) IN ({staged})"
 
     def quote_all(self, names: Sequence[str]) -> str:
         return ", ".join(map(self.quote, names))
@@ -383,9 +383,9 @@ class Dialect(ABC):
 
 def dialect_for(options: ConnectionOptions, job: JobContext) -> Dialect:
     if re.match(r"[\w+]+://", options.url):
-        from seatunnel_connectors.jdbc.dialects.generic.dialect import GeneralDialect
+        from seatunnel_connectors.jdbc.dialects.generic.dialect import GenericDialect
 
-        return GeneralDialect(options, job)
+        return GenericDialect(options, job)
     scheme = re.match(r"jdbc:(\w+):", options.url)
     if not scheme or scheme[1].lower() not in _DIALECTS:
         known = ", ".join(f"jdbc:{name}:" for name in _DIALECTS)

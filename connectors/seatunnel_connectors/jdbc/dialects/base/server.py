@@ -16,12 +16,12 @@ import pyarrow as pa
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
-    OURS,
+    INTERNAL_PREFIX,
     Dialect,
     StoredColumn,
     StoredTable,
 )
-from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, Staging, staged_name
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, StageWriter, staged_name
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_core.api import (
     BadValueError,
@@ -76,8 +76,8 @@ class StagingInTables(Dialect):
         """Append rows by the bulk path. Raises RefusalError if one would not be kept as it is."""
 
     @abstractmethod
-    def list_ours(self, connection: Connection) -> list[TableId]:
-        """The tables whose names start with OURS, in every schema."""
+    def list_internal(self, connection: Connection) -> list[TableId]:
+        """The tables whose names start with INTERNAL_PREFIX, in every schema."""
 
     def flush(self, connection: Connection, stage: Stage) -> None:
         """Make all that this connection has staged durable."""
@@ -95,21 +95,21 @@ class StagingInTables(Dialect):
         for statement in self.create_table(stage.id, self.stage_shape(stage)):
             connection.execute(statement)
 
-    def open_staging(self, transaction: Transaction) -> Staging:
-        return _TableStaging(self)
+    def open_staging(self, transaction: Transaction) -> StageWriter:
+        return _TableStageWriter(self)
 
     def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
-        if missing := set(stages) - set(self.list_ours(connection)):
+        if missing := set(stages) - set(self.list_internal(connection)):
             raise SeaTunnelError(f"the staged rows in {missing.pop()} have vanished, and are not published.")
 
     def discard_staging(self, transaction: Transaction) -> None:
         with self.connect("commit") as connection:
-            for table in self.list_ours(connection):
-                if transaction.covers(table.name.removeprefix(OURS)):
+            for table in self.list_internal(connection):
+                if transaction.covers(table.name.removeprefix(INTERNAL_PREFIX)):
                     connection.execute(f"DROP TABLE {self.quote_table(table)}")
 
 
-class _TableStaging(Staging):
+class _TableStageWriter(StageWriter):
     """Each batch commits by itself, so a stalled writer holds no lock."""
 
     def __init__(self, dialect: StagingInTables) -> None:

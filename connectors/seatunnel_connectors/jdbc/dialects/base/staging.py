@@ -19,7 +19,7 @@ def staged_name(number: int) -> str:
 
 
 @dataclass(frozen=True)
-class Placed:
+class StagedColumns:
     """The columns of a stage, by the quoted names of the target's columns that take them."""
 
     keys: Mapping[str, str]
@@ -44,7 +44,7 @@ class Stage:
     """Whether its target is new and has no key."""
 
 
-class Staging(ABC):
+class StageWriter(ABC):
     """Holds one writer's rows where no reader of the target sees them."""
 
     location: Json = None

@@ -20,7 +20,7 @@ from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
-    OURS,
+    INTERNAL_PREFIX,
     Dialect,
     Fetched,
     Purpose,
@@ -28,7 +28,7 @@ from seatunnel_connectors.jdbc.dialects.base.dialect import (
     StoredTable,
 )
 from seatunnel_connectors.jdbc.dialects.base.server import StagingInTables
-from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Placed, Stage, staged_name
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Stage, StagedColumns, staged_name
 from seatunnel_connectors.jdbc.dialects.generic import types as general_types
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_core.api import (
@@ -97,7 +97,7 @@ class _AlchemyConnection(Connection):
                 nested.rollback()
 
 
-class GeneralDialect(StagingInTables):
+class GenericDialect(StagingInTables):
     kind = "sqlalchemy"
     sqlglot_name = None
     transactional_ddl = alters_columns = False
@@ -138,7 +138,7 @@ class GeneralDialect(StagingInTables):
         return str(sa.URL.create(at.drivername, host=at.host, port=at.port, database=at.database))
 
     def at(self, url: str) -> Dialect:
-        moved, there = GeneralDialect(self.options, self.job), sa.make_url(url)
+        moved, there = GenericDialect(self.options, self.job), sa.make_url(url)
         moved._address = self._address._replace(host=there.host, port=there.port, database=there.database)
         return moved
 
@@ -219,11 +219,11 @@ class GeneralDialect(StagingInTables):
                 replace(near, name=name) for name in sa.inspect(connection.raw).get_table_names(near.schema)
             ]
 
-    def list_ours(self, connection: Connection) -> list[TableId]:
+    def list_internal(self, connection: Connection) -> list[TableId]:
         tables = self.list_tables(connection, self.locate(connection, TableId("")))
-        return [table for table in tables if table.name.startswith(OURS)]
+        return [table for table in tables if table.name.startswith(INTERNAL_PREFIX)]
 
-    def stage_beside(self, table: TableId) -> TableId:
+    def location_for(self, table: TableId) -> TableId:
         return TableId(table.name, None, self._engine.dialect.default_schema_name)
 
     def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
@@ -297,24 +297,24 @@ class GeneralDialect(StagingInTables):
         columns = tuple(replace(c, required=c.required or c.name in primary) for c in shape.columns)
         return super().create_table(table, replace(shape, columns=columns))
 
-    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
-        columns, others = placed.all, placed.others
+    def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
+        columns, others = layout.all, layout.others
         if self._engine.name in _STANDARD:
             changes = ", ".join(f"{name} = staged.{value}" for name, value in others.items())
             return [
-                f"MERGE INTO {table} kept USING ({rows}) staged ON ({self.same_key('kept', placed)}) "
+                f"MERGE INTO {table} kept USING ({rows}) staged ON ({self.same_key('kept', layout)}) "
                 + (f"WHEN MATCHED THEN UPDATE SET {changes} " if others else "")
                 + f"WHEN NOT MATCHED THEN INSERT ({', '.join(columns)}) "
                 + f"VALUES ({', '.join(f'staged.{value}' for value in columns.values())})"
                 + (";" if self._engine.name == "mssql" else "")
             ]
-        match = f"FROM ({rows}) staged WHERE {self.same_key(table, placed)}"
+        match = f"FROM ({rows}) staged WHERE {self.same_key(table, layout)}"
         changes = ", ".join(f"{name} = (SELECT staged.{value} {match})" for name, value in others.items())
         update = f"UPDATE {table} SET {changes} WHERE EXISTS (SELECT 1 {match})"
-        return [*([update] if others else []), self.insert_missing(table, rows, placed)]
+        return [*([update] if others else []), self.insert_missing(table, rows, layout)]
 
-    def delete(self, table: str, rows: str, placed: Placed) -> str:
-        match = f"FROM ({rows}) staged WHERE {self.same_key(table, placed)}"
+    def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
+        match = f"FROM ({rows}) staged WHERE {self.same_key(table, layout)}"
         return f"DELETE FROM {table} WHERE EXISTS (SELECT 1 {match})"
 
     def with_parameters(self, pieces: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, SnapshotLostError
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Purpose
+from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, Purpose
 from seatunnel_connectors.jdbc.dialects.base.server import Address, driver
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_connectors.jdbc.dialects.mysql.drivers import MySqlConnection, error_parts, pymysql_connection
@@ -171,7 +171,7 @@ class _Session(ServerSession):
 
     def _obstacle(self, probe: Connection, statement: str) -> str:
         """Shown only if the statement then ends with a lock timeout."""
-        tables = [name for name in re.findall(r"`[^`]+`\.`[^`]+`", statement) if OURS not in name]
+        tables = [name for name in re.findall(r"`[^`]+`\.`[^`]+`", statement) if INTERNAL_PREFIX not in name]
         lock = f"The lock on {tables[0].replace('`', '')}" if tables else "The lock"
         for holder, query in _BLOCKERS:
             with suppress(SeaTunnelError):

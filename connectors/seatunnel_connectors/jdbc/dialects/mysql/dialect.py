@@ -14,9 +14,15 @@ from importlib import import_module
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, suppress_refusal
-from seatunnel_connectors.jdbc.dialects.base.dialect import OURS, Fetched, Purpose, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import (
+    INTERNAL_PREFIX,
+    Fetched,
+    Purpose,
+    StoredColumn,
+    StoredTable,
+)
 from seatunnel_connectors.jdbc.dialects.base.server import ServerDialect
-from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Placed, Stage, staged_name
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, StagedColumns, staged_name
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_connectors.jdbc.dialects.mysql import client as mysql_session
 from seatunnel_connectors.jdbc.dialects.mysql import locks as mysql_locks
@@ -122,8 +128,8 @@ class MySqlDialect(ServerDialect):
         database = self.literal(near.database or "")
         return self._tables(connection, f"table_schema = {database} AND table_type NOT LIKE '%VIEW'")
 
-    def list_ours(self, connection: Connection) -> list[TableId]:
-        return self._tables(connection, f"LEFT(table_name, {len(OURS)}) = '{OURS}'")
+    def list_internal(self, connection: Connection) -> list[TableId]:
+        return self._tables(connection, f"LEFT(table_name, {len(INTERNAL_PREFIX)}) = '{INTERNAL_PREFIX}'")
 
     def _tables(self, connection: Connection, condition: str) -> list[TableId]:
         query = f"SELECT table_name, table_schema FROM information_schema.tables WHERE {condition}"
@@ -254,12 +260,14 @@ class MySqlDialect(ServerDialect):
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
         return mysql_types.to_storable(array, column, native)
 
-    def stage_beside(self, table: TableId) -> TableId:
+    def location_for(self, table: TableId) -> TableId:
         return replace(table, database=self.staging_schema or table.database)
 
-    def exclude_rivals(self, name: str) -> str | None:
+    def overwrite_lock(self, name: str) -> str | None:
         # The lock ends with the connection, which closes after the commit.
-        lock = f"GET_LOCK(SHA2({self.literal(OURS + name)}, 224), {math.ceil(self.options.timeout)})"
+        lock = (
+            f"GET_LOCK(SHA2({self.literal(INTERNAL_PREFIX + name)}, 224), {math.ceil(self.options.timeout)})"
+        )
         return f"SELECT 1 FROM DUAL WHERE {lock} = 1"
 
     def checksum(self, columns: Sequence[Column]) -> str:
@@ -317,14 +325,14 @@ class MySqlDialect(ServerDialect):
     def unfolded(self, text: str) -> str | None:
         return f"CAST({text} AS BINARY)"
 
-    def upsert(self, table: str, rows: str, placed: Placed) -> list[str]:
+    def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
         # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
-        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in placed.others.items())
-        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {self.same_key('kept', placed)} SET {changes}"
-        return [*([update] if changes else []), self.insert_missing(table, rows, placed)]
+        changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in layout.others.items())
+        update = f"UPDATE ({rows}) staged JOIN {table} kept ON {self.same_key('kept', layout)} SET {changes}"
+        return [*([update] if changes else []), self.insert_missing(table, rows, layout)]
 
-    def delete(self, table: str, rows: str, placed: Placed) -> str:
-        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {self.same_key(table, placed)}"
+    def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
+        return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {self.same_key(table, layout)}"
 
     def with_parameters(self, pieces: Sequence[str]) -> str:
         return "%s".join(piece.replace("%", "%%") for piece in pieces)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from seatunnel_connectors.jdbc.client import Connection, ensure
 from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
-    OURS,
+    INTERNAL_PREFIX,
     Fetched,
     Purpose,
     StoredColumn,
@@ -88,7 +88,7 @@ class PostgresDialect(ServerDialect):
         if not found:
             return None
         # The trigger type 7 is BEFORE INSERT FOR EACH ROW.
-        oid, comment, refers_to_itself, has_heirs, may_route_rows = found[0]
+        oid, comment, refers_to_itself, has_children, may_route_rows = found[0]
         columns = connection.rows(f"""
             SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
                 ELSE format_type(atttypid, atttypmod) END, attnotnull, col_description(attrelid, attnum)
@@ -122,16 +122,16 @@ class PostgresDialect(ServerDialect):
             comment,
             {TableId(*row[:3]): row[3] for row in referrers},
             refers_to_itself=refers_to_itself,
-            has_heirs=has_heirs,
-            spares_heirs=has_heirs and not may_route_rows,
+            has_children=has_children,
+            spares_children=has_children and not may_route_rows,
         )
 
     def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
         own = "relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'"
         return [TableId(*row) for row in connection.rows(f"{_TABLES} WHERE {own}")]
 
-    def list_ours(self, connection: Connection) -> list[TableId]:
-        ours = f"relkind = 'r' AND starts_with(relname, '{OURS}')"
+    def list_internal(self, connection: Connection) -> list[TableId]:
+        ours = f"relkind = 'r' AND starts_with(relname, '{INTERNAL_PREFIX}')"
         return [TableId(*row) for row in connection.rows(f"{_TABLES} WHERE {ours}")]
 
     def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
@@ -278,7 +278,7 @@ class PostgresDialect(ServerDialect):
         connection.execute(f"COMMENT ON TABLE {self.quote_table(stage.id)} IS 'Rows waiting for a commit'")
         connection.commit()
 
-    def stage_beside(self, table: TableId) -> TableId:
+    def location_for(self, table: TableId) -> TableId:
         return replace(table, schema=self.staging_schema or table.schema)
 
     def create_stage(self, connection: Connection, stage: Stage) -> None:
@@ -301,8 +301,8 @@ class PostgresDialect(ServerDialect):
         ids = connection.rows(f"SELECT {oid(table)}, {oid(markers)}")[0]
         return (ids[0], ids[1]) if all(ids) else None
 
-    def exclude_rivals(self, name: str) -> str | None:
-        return f"SELECT pg_advisory_xact_lock(hashtext('{OURS}'), hashtext({self.literal(name)}))"
+    def overwrite_lock(self, name: str) -> str | None:
+        return f"SELECT pg_advisory_xact_lock(hashtext('{INTERNAL_PREFIX}'), hashtext({self.literal(name)}))"
 
     def advance_sequences(
         self, connection: Connection, table: TableId, columns: Collection[str]
@@ -323,7 +323,9 @@ class PostgresDialect(ServerDialect):
             return []  # it would lack the default privileges of the table's schema
         alter = f"ALTER TABLE {self.quote_table(table)}"
         # By way of other names, since a column of the table may be called c1.
-        steps = [(staged_name(n), f"{OURS}{n}", self.quote(c.name)) for n, c in enumerate(shape.columns)]
+        steps = [
+            (staged_name(n), f"{INTERNAL_PREFIX}{n}", self.quote(c.name)) for n, c in enumerate(shape.columns)
+        ]
         rules = [
             f"ALTER {self.quote(column.name)} SET NOT NULL" for column in shape.columns if column.required
         ]

@@ -23,14 +23,14 @@ from seatunnel_connectors.jdbc import sql_text, values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
 from seatunnel_connectors.jdbc.dialects.base.dialect import (
     EVERY_TABLE,
-    OURS,
+    INTERNAL_PREFIX,
     Dialect,
     Fetched,
     Purpose,
     StoredColumn,
     StoredTable,
 )
-from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, Staging, staged_name
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, StageWriter, staged_name
 from seatunnel_connectors.jdbc.dialects.sqlite import types as sqlite_types
 from seatunnel_core.api import (
     Column,
@@ -200,7 +200,7 @@ class SqliteDialect(Dialect):
 
     def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
         """SQLite has no statement for it."""
-        spare = StoredColumn(f"{OURS}wider", column.native)
+        spare = StoredColumn(f"{INTERNAL_PREFIX}wider", column.native)
         return [
             *self.add_column(table, spare),
             f"UPDATE {self.quote_table(table)} SET {spare.name} = {self.quote(column.name)}",
@@ -208,12 +208,12 @@ class SqliteDialect(Dialect):
             self.rename_column(table, spare.name, column.name),
         ]
 
-    def open_staging(self, transaction: Transaction) -> Staging:
+    def open_staging(self, transaction: Transaction) -> StageWriter:
         with _staging_lock:
             # Chosen once: another program may create the database's folder between two writers.
             if self._staging is None or not self._staging.name.endswith(transaction.name):
                 self._staging = staging_folder(self._path.parent, transaction.name)
-            return _SqliteStaging(self._staging / ".staged")
+            return _SqliteStageWriter(self._staging / ".staged")
 
     def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
         if not Path(location).exists():
@@ -224,7 +224,7 @@ class SqliteDialect(Dialect):
         discard_staging(self._path.parent, transaction)
 
 
-class _SqliteStaging(Staging):
+class _SqliteStageWriter(StageWriter):
     """The subtasks share one file, with tables of their own: a connection can attach only ten."""
 
     def __init__(self, path: Path) -> None:
