@@ -17,8 +17,8 @@ from seatunnel_connectors.cdc.capture import Capture
 from seatunnel_connectors.cdc.options import CdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX
-from seatunnel_connectors.jdbc.dialects.base.server import ServerDialect
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
 from seatunnel_core.kit.table_names import by_ids_alone, find_table, fits
 
@@ -54,7 +54,7 @@ class Log(ABC):
 
 
 class Database(ABC):
-    dialect: ServerDialect
+    dialect: Dialect
     options: CdcOptions
     state_id: str | None = None
     """Known only in a run. Without it, nothing may be created."""
@@ -67,7 +67,7 @@ class Database(ABC):
         return self._catalog
 
     def connect_to_catalog(self) -> Connection:
-        return self.dialect.connect("describe")
+        return self.dialect.client.connect("describe")
 
     def close(self) -> None:
         catalog, self._catalog = self._catalog, None
@@ -75,6 +75,11 @@ class Database(ABC):
             catalog.close()
 
     # The tables
+
+    @property
+    @abstractmethod
+    def default_database(self) -> str:
+        """The database that the url names, or the empty string."""
 
     @abstractmethod
     def full_id(self, name: str) -> TableId:
@@ -102,7 +107,7 @@ class Database(ABC):
     def configured_table(self, name: str, captured: Collection[TableId]) -> TableId | None:
         """The table that a name in `table-names-config` means. Of several, the url's default is meant."""
         fitting = [table for table in captured if fits(name, str(table))]
-        if len(fitting) > 1 and self.dialect.address.database and self.full_id(name) in fitting:
+        if len(fitting) > 1 and self.default_database and self.full_id(name) in fitting:
             return self.full_id(name)
         return find_table(name, by_ids_alone(fitting), "table-names-config")
 
@@ -129,10 +134,12 @@ class Database(ABC):
 
     def as_asked(self, column: Column) -> Column:
         """With the type that `text_columns` gives it."""
-        column = replace(column, type=self.dialect.arrow_type(native_of(column)))
+        column = replace(column, type=self.dialect.types.arrow_type(native_of(column)))
         is_named = {column.name, "*"} & set(self.options.text_columns)
         return (
-            replace(column, type=pa.string()) if is_named and self.dialect.special_values(column) else column
+            replace(column, type=pa.string())
+            if is_named and self.dialect.sql.special_values(column)
+            else column
         )
 
     def find_changed(self, known: Mapping[TableId, Tracked]) -> dict[TableId, Tracked | None]:
@@ -146,7 +153,7 @@ class Database(ABC):
         """The old name of each column that is not new; None if the rows may have changed unseen."""
 
     def source_of(self, tracked: Tracked) -> str:
-        return self.dialect.quote_table(tracked.table.id)
+        return self.dialect.sql.quote_table(tracked.table.id)
 
     # The server
 

@@ -49,7 +49,7 @@ def _widens(dialect: Dialect, old: Column, new: Column) -> bool:
 
 
 def _parse(dialect: Dialect, native: str) -> tuple[str, float]:
-    size, unsized = re.search(r"\((\d+)\)", native), float("inf") if dialect.kind == "postgresql" else 0
+    size, unsized = re.search(r"\((\d+)\)", native), float("inf") if dialect.types.kind == "postgresql" else 0
     return re.sub(r"\(\d+\)| COLLATE .*", "", native), int(size[1]) if size else unsized
 
 

@@ -7,7 +7,8 @@ from typing import Self
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.catalog import as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import Column, Json, Key, Table, TableId
 
 
@@ -73,5 +74,5 @@ def _column_json(column: Column) -> Json:
 def _column(
     dialect: Dialect, name: str, native: str, is_text: bool, length: int, comment: str | None
 ) -> Column:
-    data_type = pa.string() if is_text else dialect.arrow_type(native)
-    return Column(name, data_type, length=length, comment=comment, native_type=(dialect.kind, native))
+    data_type = pa.string() if is_text else dialect.types.arrow_type(native)
+    return Column(name, data_type, length=length, comment=comment, native_type=(dialect.types.kind, native))

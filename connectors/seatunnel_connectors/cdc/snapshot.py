@@ -31,7 +31,9 @@ class Snapshot:
     def __post_init__(self) -> None:
         dialect, self._parts = self.database.dialect, deque[tuple[Table, str]]()
         for tracked in self.tables:
-            query = f"SELECT {dialect.quote_all(tracked.table.names)} FROM {self.database.source_of(tracked)}"
+            query = (
+                f"SELECT {dialect.sql.quote_all(tracked.table.names)} FROM {self.database.source_of(tracked)}"
+            )
             read = Read(tracked.table, ReadOptions.model_construct(), query)
             ranges: list[list[str]] = [[]]
             if len(self.connections) > 1:
@@ -64,7 +66,7 @@ class Snapshot:
         with self.connections[reader] as connection:
             while part := self._next_part():
                 table, done = part[0], 0
-                with closing(dialect.fetch(connection, part[1], table.columns)) as fetched:
+                with closing(dialect.reader.fetch(connection, part[1], table.columns)) as fetched:
                     for arrays in fetched:
                         by_name = dict(zip(table.names, arrays, strict=True))
                         yield from decode_rows(dialect, table, by_name, partial(_origin, done))

@@ -58,7 +58,7 @@ class CdcSource(Source[CdcOptionsT]):
         if self.job.full_refresh:  # with no snapshot, it would only empty the sinks
             self.options = cast(CdcOptionsT, self.options.model_copy(update={"startup": "initial"}))
         options, database = self.options, self.database
-        schemes = ("mysql", "mariadb") if database.dialect.kind == "mysql" else ("postgresql",)
+        schemes = ("mysql", "mariadb") if database.dialect.types.kind == "mysql" else ("postgresql",)
         if not options.url.lower().startswith(tuple(f"jdbc:{scheme}:" for scheme in schemes)):
             raise ConfigError(f"the url must start with jdbc:{schemes[0]}:", option="url")
         if bool(options.table_names) == bool(options.table_pattern):
@@ -85,7 +85,7 @@ class CdcSource(Source[CdcOptionsT]):
         return [tracked.table for tracked in self.tables.values()]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
-        return [self.database.dialect.dataset(table.id)]
+        return [self.database.dialect.client.dataset(table.id)]
 
     def get_row_kinds(self) -> frozenset[RowKind]:
         return frozenset(RowKind)
@@ -188,7 +188,9 @@ class _Enumerator(SourceSplitEnumerator):
         source, database, readers = self._source, self._source.database, self._context.parallelism
         position, self._has_begun = Position(dict(source.tables)), True
         if database.state_id is None:  # a check, which wants a few rows
-            self._share(Snapshot(database, 0, [*source.tables.values()], [database.dialect.connect("read")]))
+            self._share(
+                Snapshot(database, 0, [*source.tables.values()], [database.dialect.client.connect("read")])
+            )
             return
         start = {}
         if source.starts_from_now():

@@ -5,7 +5,8 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeVar
 
 from seatunnel_connectors.jdbc.watchdog import Watchdog
 from seatunnel_core.api import DataError, SeaTunnelError, TransientError
@@ -30,11 +31,22 @@ class SnapshotLostError(TransientError):
     """The view of the database that a run reads in no longer shows a table as it was."""
 
 
+@dataclass(frozen=True)
+class Savepoints:
+    """A database's statements for savepoints, each with `{}` for the name. The defaults are standard SQL."""
+
+    create: str = "SAVEPOINT {}"
+    undo: str = "ROLLBACK TO SAVEPOINT {}"
+    release: str | None = "RELEASE SAVEPOINT {}"
+
+
 class Connection:
     """Each statement commits by itself until `begin`. Closing rolls back."""
 
+    savepoints: ClassVar[Savepoints | None] = Savepoints()
+    """None if the database has none. A load then takes no shortcuts, and cannot name a refused row."""
     _watchdog: Watchdog | None = None
-    _savepoints = 0
+    _savepoint_count = 0
 
     def __init__(self, raw: Any, explain: Callable[[Exception], SeaTunnelError | None], begin: str) -> None:
         self.raw = raw
@@ -107,21 +119,26 @@ class Connection:
 
     @contextmanager
     def savepoint(self, *, keep: bool = True) -> Iterator[None]:
-        """Undoes its body if that fails, so that the transaction can go on."""
-        self._savepoints += 1
-        name = f"attempt{self._savepoints}"  # in MySQL, an inner one of the same name would replace it
-        self.execute(f"SAVEPOINT {name}")
+        """Undo the body if it fails, so that the transaction can go on. Without `keep`, undo it anyway."""
+        statements = self.savepoints
+        assert statements
+        self._savepoint_count += 1
+        name = f"attempt{self._savepoint_count}"  # an inner one of the same name could replace it
+
+        def end(*, undo: bool) -> None:
+            if undo:
+                self.execute(statements.undo.format(name))
+            if statements.release:
+                self.execute(statements.release.format(name))
+
+        self.execute(statements.create.format(name))
         try:
             yield
         except SeaTunnelError:
-            # A lost connection or a deadlock has taken the savepoint with it.
-            with suppress(SeaTunnelError):
-                self.execute(f"ROLLBACK TO SAVEPOINT {name}")
-                self.execute(f"RELEASE SAVEPOINT {name}")
+            with suppress(SeaTunnelError):  # a lost connection or a deadlock has taken the savepoint with it
+                end(undo=True)
             raise
-        if not keep:
-            self.execute(f"ROLLBACK TO SAVEPOINT {name}")
-        self.execute(f"RELEASE SAVEPOINT {name}")
+        end(undo=not keep)
 
     def close(self) -> None:
         with suppress(Exception):  # some drivers refuse to close what is already broken

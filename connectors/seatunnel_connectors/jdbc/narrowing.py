@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, StoredColumn
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.types import is_wider
 from seatunnel_connectors.jdbc.values import is_bytes, plain_type
 from seatunnel_core.api import Column, ConfigError, Table, TableId, type_name
 
@@ -42,23 +44,23 @@ def _spelled(column: Column) -> str:
 
 
 def problem(dialect: Dialect, column: Column, native: str) -> str | None:
-    if column.native_type == (dialect.kind, native) or pa.types.is_null(column.type):
+    if column.native_type == (dialect.types.kind, native) or pa.types.is_null(column.type):
         return None
-    source, target = plain_type(column.type), dialect.arrow_type(native)
+    source, target = plain_type(column.type), dialect.types.arrow_type(native)
     if pa.types.is_list(source) and pa.types.is_list(target):
         source, target = source.value_type, target.value_type
     ours, theirs = _family(source), _family(target)
     if theirs == "text":
         limit, same_kind = (
-            dialect.length(native),
-            column.native_type and column.native_type[0] == dialect.kind,
+            dialect.types.length(native),
+            column.native_type and column.native_type[0] == dialect.types.kind,
         )
         is_longer = column.length > limit if column.length else same_kind
         return "wider than" if column.native_type and limit and ours == "text" and is_longer else None
     if ours == theirs:
         return "wider than" if column.native_type and ours == "number" and is_wider(source, target) else None
     fits = (ours == "text" and not column.native_type) or (ours, theirs) == ("date", "timestamp")
-    fits |= (ours, theirs) == ("instant", "timestamp") and dialect.keeps_instants_as_utc
+    fits |= (ours, theirs) == ("instant", "timestamp") and dialect.types.keeps_instants_as_utc
     return None if fits else "which does not convert to"
 
 
@@ -75,26 +77,3 @@ def _family(data_type: pa.DataType) -> str:
         if any(test(data_type) for test in tests):
             return str(name)
     return "text"
-
-
-def is_wider(source: pa.DataType, target: pa.DataType) -> bool:
-    if pa.types.is_boolean(target):
-        return source not in (pa.bool_(), pa.int8())  # MySQL's BOOLEAN is a tinyint
-    if pa.types.is_floating(source):
-        return not pa.types.is_floating(target) or bool(source.bit_width > target.bit_width)
-    (low, high, scale), (least, most, places) = _range(source), _range(target)
-    if pa.types.is_floating(target):
-        return bool(high * 10**scale > most)
-    return low < least or high > most or scale > places
-
-
-def _range(data_type: pa.DataType) -> tuple[int, int, int]:
-    """The least and the greatest whole number that it holds exactly, and its decimal places."""
-    if pa.types.is_decimal(data_type):
-        most = 10 ** (data_type.precision - data_type.scale) - 1
-        return -most, most, data_type.scale
-    if pa.types.is_floating(data_type):
-        most = 2**53 if data_type.bit_width == 64 else 2**24
-        return -most, most, 0
-    count = 2**data_type.bit_width
-    return (-count // 2, count // 2 - 1, 0) if pa.types.is_signed_integer(data_type) else (0, count - 1, 0)

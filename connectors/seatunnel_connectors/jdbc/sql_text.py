@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 import re
-import sqlite3
 from collections.abc import Callable
 from typing import Any
 
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import ConfigError, Table, TableId
 
-_STANDARD = r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*[\s\S]*?\*/"""
-_NOT_CODE = {
-    "postgresql": r"""\b[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>(?:[^\W\d]\w*)?)\$[\s\S]*?\$(?P=tag)\$|"""
-    + _STANDARD,
-    "mysql": r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*[\s\S]*?\*/""",
-}
 _FIRST_WORD = re.compile(r"(?s)(?:\s|\(|(?:--|#)[^\n]*|/\*(?!M?!).*?\*/)*+(\w+|\S)")
 _ENDS_A_TRANSACTION = {"begin", "start", "commit", "end", "rollback", "abort", "prepare"}
 _CHANGES_ROWS = {"insert", "update", "delete", "replace", "merge", "with", "select"}
@@ -23,7 +16,7 @@ _CHANGES_ROWS = {"insert", "update", "delete", "replace", "merge", "with", "sele
 
 def _in_code(dialect: Dialect, pattern: str, sql: str) -> list[re.Match[str]]:
     """Matches outside strings, quoted names and comments."""
-    found = re.finditer(f"{_NOT_CODE.get(dialect.kind, _STANDARD)}|::|(?P<code>{pattern})", sql)
+    found = re.finditer(f"{dialect.sql.strings_and_comments}|::|(?P<code>{pattern})", sql)
     return [match for match in found if match["code"]]
 
 
@@ -41,19 +34,11 @@ def replace_in_code(dialect: Dialect, pattern: str, sql: str, replacement: Calla
 def split_statements(dialect: Dialect, script: str) -> list[str]:
     statements: list[str] = []
     for piece in _between(_in_code(dialect, ";", script), script):
-        # The body of a SQLite trigger has semicolons of its own.
-        if statements and dialect.kind == "sqlite" and not sqlite3.complete_statement(f"{statements[-1]}\n;"):
+        if statements and not dialect.sql.is_whole_statement(statements[-1]):
             statements[-1] += f";{piece}"
         else:
             statements.append(piece)
     return [statement for statement in statements if _FIRST_WORD.match(statement)]
-
-
-def with_backticks(sql: str) -> str:
-    def requote(match: re.Match[str]) -> str:
-        return match[0] if match[1] is None else "`" + match[1].replace('""', '"').replace("`", "``") + "`"
-
-    return re.sub(rf'"((?:[^"]|"")*)"|\[[^\]]*\]|{_STANDARD}', requote, sql)
 
 
 def check_undoable(dialect: Dialect, script: str, option: str) -> None:
@@ -64,7 +49,7 @@ def check_undoable(dialect: Dialect, script: str, option: str) -> None:
             raise ConfigError(
                 "it runs inside the load's transaction. Remove BEGIN and COMMIT.", option=option
             )
-        if not dialect.transactional_ddl and word not in _CHANGES_ROWS:
+        if not dialect.ddl.transactional_ddl and word not in _CHANGES_ROWS:
             raise ConfigError(
                 f"{word.upper()} could commit by itself in this database, even if the job then failed. "
                 "Use only INSERT, UPDATE and DELETE.",
@@ -85,7 +70,7 @@ def bind(dialect: Dialect, query: str, table: Table) -> tuple[str, list[str]]:
             "or else :name parameters.",
             option="query",
         )
-    return dialect.with_parameters(_between(found, query)), names
+    return dialect.sql.with_parameters(_between(found, query)), names
 
 
 def _parse(dialect: Dialect, sql: str) -> Any:
@@ -93,7 +78,9 @@ def _parse(dialect: Dialect, sql: str) -> Any:
     import sqlglot
 
     try:
-        return sqlglot.parse_one(re.sub(r"(?i)^\s*replace\b", "INSERT", sql), dialect=dialect.sqlglot_name)
+        return sqlglot.parse_one(
+            re.sub(r"(?i)^\s*replace\b", "INSERT", sql), dialect=dialect.sql.sqlglot_name
+        )
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
 
@@ -113,7 +100,7 @@ def tables_in(dialect: Dialect, sql: str, *, written: bool = False) -> list[Tabl
 
     if (statement := _parse(dialect, sql)) is None:
         return []
-    if dialect.kind == "postgresql":
+    if dialect.sql.lowers_bare_names:
         for name in statement.find_all(sqlglot.exp.Identifier):
             name.set("this", name.name if name.quoted else name.name.lower())
     local = {cte.alias.lower() for cte in statement.find_all(sqlglot.exp.CTE)}

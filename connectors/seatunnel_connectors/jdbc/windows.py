@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC
 
 import pyarrow as pa
 
@@ -23,13 +23,10 @@ def check_column(column: Column, window: Window, option: str | None = None) -> N
 
 def condition(dialect: Dialect, column: Column, window: Window) -> str:
     """True for the rows of the window."""
-    name, is_zoned = dialect.quote(column.name), getattr(column.type, "tz", None)
-    if dialect.kind == "sqlite":
-        name = f"datetime({name})"
-    elif pa.types.is_string(column.type):
-        name = f"CAST({name} AS {'DATETIME(6)' if dialect.kind == 'mysql' else 'TIMESTAMP'})"
+    name = dialect.sql.as_timestamp(dialect.sql.quote(column.name), column.type)
+    is_zoned = getattr(column.type, "tz", None)
     start, end = (
-        dialect.literal(f"{moment.astimezone(UTC) if is_zoned else moment:%Y-%m-%d %H:%M:%S}")
+        dialect.sql.literal(f"{moment.astimezone(UTC) if is_zoned else moment:%Y-%m-%d %H:%M:%S}")
         for moment in (window.start, window.end)
     )
     return f"{name} >= {start} AND {name} < {end}"
@@ -44,15 +41,8 @@ def bind(dialect: Dialect, sql: str) -> str:
         dialect,
         r":partition_(?:start|end)\b",
         sql,
-        lambda name: dialect.literal(_text(dialect, moments[name])),
+        lambda name: dialect.sql.timestamp_literal(moments[name]),
     )
-
-
-def _text(dialect: Dialect, moment: datetime) -> str:
-    """Spelled to compare rightly with a date and with a timestamp."""
-    if dialect.kind == "postgresql":
-        return moment.isoformat(" ")  # it applies the offset only to a column with a time zone
-    return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
 
 
 def is_named_in(options: Options) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatunnel_connectors.jdbc.dialects.postgres.dialect import PostgresDialect
+from seatunnel_connectors.jdbc.dialects.postgres.reading import PostgresReader
 from tests.connectors.cdc.mirror import ALL, TABLE, Mirror, advice_in
 from tests.connectors.jdbc.databases import Database
 from tests.servers.mysql import MariaDb, MySql, MySql80
@@ -149,14 +149,14 @@ def test_what_mysql_changes_with_no_entry_in_the_log_is_copied_again(my, request
 )
 def test_a_table_that_is_rewritten_as_its_snapshot_begins_is_not_taken_for_empty(pg, monkeypatch, script):
     pg.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
-    join, scripts = PostgresDialect.join_snapshot, [script]
+    join, scripts = PostgresReader.join_snapshot, [script]
 
     def join_late(*arguments):
         if scripts:
             pg.sql(scripts.pop())
         return join(*arguments)
 
-    monkeypatch.setattr(PostgresDialect, "join_snapshot", join_late)
+    monkeypatch.setattr(PostgresReader, "join_snapshot", join_late)
     assert pg.sync(env="job.retry.interval.seconds = 0") == 1 and not scripts
     pg.assert_equal()
 

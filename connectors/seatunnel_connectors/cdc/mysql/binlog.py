@@ -134,8 +134,8 @@ class Binlog(Log):
                 raise lost_history(f"the server cannot send its binlog ({error.args[1]})") from None
             if error.args[:1] == (_UNKNOWN_COMMAND,):
                 raise ConfigError(
-                    f"{self._database.dialect.address} is a pooler or a proxy that does not pass on the "
-                    "binlog. Give the address of the server itself.",
+                    f"{self._database.dialect.client.address} is a pooler or a proxy that does not pass "
+                    "on the binlog. Give the address of the server itself.",
                     option="url",
                 ) from None
             with self._connection.explained():

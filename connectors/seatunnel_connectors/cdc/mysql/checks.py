@@ -58,7 +58,7 @@ def status(connection: Connection) -> Sequence[Any]:
 
 
 def account(dialect: MySqlDialect, connection: Connection) -> str:
-    return "@".join(map(dialect.quote, connection.value("SELECT CURRENT_USER()").rsplit("@", 1)))
+    return "@".join(map(dialect.sql.quote, connection.value("SELECT CURRENT_USER()").rsplit("@", 1)))
 
 
 def _variables(connection: Connection, *names: str) -> dict[str, str]:
@@ -96,12 +96,12 @@ def problems(dialect: MySqlDialect, connection: Connection, tables: Iterable[Tab
         yield from replica_problems(dialect, connection)
     for table in tables:
         kind = connection.value(f"SELECT table_type FROM information_schema.tables {_of(dialect, table)}")
-        name = dialect.quote_table(table)
+        name = dialect.sql.quote_table(table)
         if kind not in (None, "BASE TABLE"):
             yield f"{table} is of the kind {kind}, which cannot be captured: leave it out"
         elif kind and not _may_read(connection, name):
             yield f"the user may not read all of {table}: GRANT SELECT ON {name} TO {user};"
-        elif (stored := dialect.find_table(connection, table)) and stored.unwritable:
+        elif (stored := dialect.catalog.find_table(connection, table)) and stored.unwritable:
             yield f"{table} has no transactions, and so no snapshot: ALTER TABLE {name} ENGINE = InnoDB;"
         if table.database in ignored.split(",") or (only and table.database not in only.split(",")):
             yield f"the binlog leaves out {table}: change binlog_do_db or binlog_ignore_db, and restart"
@@ -144,7 +144,7 @@ def unseen_rows(dialect: MySqlDialect, connection: Connection, tables: Iterable[
         return
     for table in tables:
         # MariaDB's information_schema hides foreign keys from a user who may only SELECT.
-        shown = _rows_if_allowed(connection, f"SHOW CREATE TABLE {dialect.quote_table(table)}")
+        shown = _rows_if_allowed(connection, f"SHOW CREATE TABLE {dialect.sql.quote_table(table)}")
         if shown and _CASCADE.search(shown[0][1]):
             yield (
                 f"table {table} has a cascading foreign key, whose changes the binlog leaves out. "
@@ -154,7 +154,7 @@ def unseen_rows(dialect: MySqlDialect, connection: Connection, tables: Iterable[
 
 
 def _of(dialect: MySqlDialect, table: TableId) -> str:
-    database, name = dialect.literal(table.database or ""), dialect.literal(table.name)
+    database, name = dialect.sql.literal(table.database or ""), dialect.sql.literal(table.name)
     return f"WHERE table_schema = {database} AND table_name = {name}"
 
 

@@ -71,9 +71,13 @@ class MySqlDatabase(Database):
             connection.execute(f"SET {_SHOWS_KEYS} = ON")
         return connection
 
+    @property
+    def default_database(self) -> str:
+        return self.dialect.client.address.database
+
     def full_id(self, name: str) -> TableId:
         table = TableId.parse(name)
-        if table.schema or not (database := table.database or self.dialect.address.database):
+        if table.schema or not (database := table.database or self.dialect.client.address.database):
             raise ConfigError(f"write {name!r} as database.table.", option="table-names")
         return TableId(table.name, database)
 
@@ -94,15 +98,15 @@ class MySqlDatabase(Database):
         dialect = self.dialect
         return Column(
             name,
-            dialect.arrow_type(native),
-            length=dialect.length(native),
+            dialect.types.arrow_type(native),
+            length=dialect.types.length(native),
             comment=comment,
-            native_type=(dialect.kind, native),
+            native_type=(dialect.types.kind, native),
         )
 
     def describe(self, connection: Connection, table: TableId) -> Tracked | None:
         # The catalog is outside any snapshot. A snapshot's lock is what keeps it still.
-        if not (stored := self.dialect.find_table(self.catalog, table)):
+        if not (stored := self.dialect.catalog.find_table(self.catalog, table)):
             return None
         columns = (self.column(column.name, column.native, column.comment) for column in stored.columns)
         key = next((key.columns for key in stored.keys if key.kind == "PRIMARY_KEY"), ())
@@ -151,14 +155,14 @@ class MySqlDatabase(Database):
     def open_snapshot(
         self, tables: Sequence[TableId], count: int, stack: ExitStack
     ) -> tuple[int, list[Connection]]:
-        connections = [stack.enter_context(self.dialect.connect("read")) for _ in range(count)]
-        with read_locks(self.dialect, _LOCK_SECONDS) as locks:
+        connections = [stack.enter_context(self.dialect.client.connect("read")) for _ in range(count)]
+        with read_locks(self.dialect.client, self.dialect.sql, _LOCK_SECONDS) as locks:
             self._hold_commits(locks, tables)
             for connection in connections:
                 connection.execute(f"SET lock_wait_timeout = {_LOCK_SECONDS}")
                 connection.begin()
                 for table in tables:
-                    connection.rows(f"SELECT 1 FROM {self.dialect.quote_table(table)} LIMIT 0")
+                    connection.rows(f"SELECT 1 FROM {self.dialect.sql.quote_table(table)} LIMIT 0")
             place = self.end()
         return place, connections
 
@@ -171,7 +175,7 @@ class MySqlDatabase(Database):
             error.message += " A snapshot waits for the server's running writes to end."
             raise
         user = mysql_checks.account(self.dialect, self.catalog)
-        databases = sorted({self.dialect.quote(table.database or "") for table in tables})
+        databases = sorted({self.dialect.sql.quote(table.database or "") for table in tables})
         grants = " ".join(f"GRANT LOCK TABLES ON {database}.* TO {user};" for database in databases)
         raise ConfigError(f"a snapshot needs the global read lock, or else to lock its tables: {grants}")
 
@@ -206,7 +210,9 @@ class MySqlDatabase(Database):
         given = self.options.server_id
         replica = int(given.partition("-")[0]) if given else random.SystemRandom().randrange(1 << 30, 1 << 32)
         with ExitStack() as stack:
-            stream = Binlog(self, stack.enter_context(self.dialect.connect("follow")), capture, replica)
+            stream = Binlog(
+                self, stack.enter_context(self.dialect.client.connect("follow")), capture, replica
+            )
             stack.pop_all()
             return stream
 

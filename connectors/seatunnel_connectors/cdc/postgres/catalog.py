@@ -82,8 +82,8 @@ class Relation:
 def find(dialect: PostgresDialect, connection: Connection, table: TableId) -> int | None:
     oid: int | None = connection.value(f"""
         SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p')
-            AND nspname = {dialect.literal(table.schema or "")}
-            AND relname = {dialect.literal(table.name)}""")
+            AND nspname = {dialect.sql.literal(table.schema or "")}
+            AND relname = {dialect.sql.literal(table.name)}""")
     return oid
 
 

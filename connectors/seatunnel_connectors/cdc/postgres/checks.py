@@ -48,14 +48,14 @@ def server_problems(slot: Slot) -> Iterator[str]:
         yield (
             f"the slot {slot.name!r} belongs to another job, or to a state that was deleted. Set slot.name, "
             f"or remove it: SELECT pg_drop_replication_slot(slot_name) {slot.row}; "
-            f"DROP PUBLICATION {slot.dialect.quote(slot.publication)};"
+            f"DROP PUBLICATION {slot.dialect.sql.quote(slot.publication)};"
         )
 
 
 def table_problems(slot: Slot, tables: Mapping[TableId, Captured]) -> Iterator[str]:
     """In an order in which no statement makes the application's own writes fail."""
     publication, oids = slot.describe_publication(), {one.root.oid for one in tables.values()}
-    alter, fit = f"ALTER PUBLICATION {slot.dialect.quote(slot.publication)}", {}
+    alter, fit = f"ALTER PUBLICATION {slot.dialect.sql.quote(slot.publication)}", {}
     if publication and catalog.publishes_generated(slot.connection) and not publication.has_generated:
         for table, one in tables.items():
             if any(m.identity_is_stored or (m.stored and not m.carries(one.key)) for m in one.members):
@@ -161,7 +161,7 @@ def _creation_problems(slot: Slot, tables: Mapping[TableId, Captured]) -> Iterat
 def _listing_problems(
     slot: Slot, publication: Publication, tables: Mapping[TableId, Captured]
 ) -> Iterator[str]:
-    alter = f"ALTER PUBLICATION {slot.dialect.quote(slot.publication)}"
+    alter = f"ALTER PUBLICATION {slot.dialect.sql.quote(slot.publication)}"
     if not publication.is_by_root and any(one.root.kind == "p" for one in tables.values()):
         yield (
             "the publication sends a partition's changes under the partition's name. Name another in "

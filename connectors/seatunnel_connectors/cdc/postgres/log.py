@@ -132,9 +132,8 @@ class PostgresLog(Log):
         elif self._silence > timeout:
             is_busy = Sender(self._database.dialect, self._connection).look().is_busy
             if not is_busy and not self._selector.select(_SECONDS_BETWEEN_PINGS):
-                raise TransientError(
-                    f"{self._database.dialect.address}: the replication has been silent for {timeout:g} s."
-                )
+                address = self._database.dialect.client.address
+                raise TransientError(f"{address}: the replication has been silent for {timeout:g} s.")
             self._silence = 0
 
     def _reach(self, place: int) -> None:

@@ -18,7 +18,7 @@ class Sender(ServerSession):
 
     def look(self) -> Activity:
         """It is busy unless it waits for more log, or for us. A busy one may not answer for long."""
-        with self.dialect.connect("probe") as probe:
+        with self.dialect.client.connect("probe") as probe:
             working = probe.rows(f"""
                 SELECT FROM pg_stat_activity WHERE pid = {self.connection.raw.info.backend_pid}
                     AND coalesce(wait_event_type, '') NOT IN ('Client', 'Activity')""")
@@ -29,8 +29,8 @@ class Sender(ServerSession):
 
 
 def connect(dialect: PostgresDialect) -> Connection:
-    connection = dialect.connect("follow")
-    watchdog = Watchdog(connection.raw.fileno(), dialect.address, dialect.options.timeout)
+    connection = dialect.client.connect("follow")
+    watchdog = Watchdog(connection.raw.fileno(), dialect.client.address, dialect.options.timeout)
     watchdog.session = Sender(dialect, connection)
     connection.watch(watchdog)
     return connection
@@ -40,10 +40,10 @@ def check_for_pooler(dialect: PostgresDialect, catalog: Connection) -> None:
     if not isinstance(catalog, PooledConnection):
         return
     try:
-        dialect.connect("follow").close()  # some pass it on, to a session of its own
+        dialect.client.connect("follow").close()  # some pass it on, to a session of its own
     except SeaTunnelError as error:
         raise ConfigError(
-            f"{dialect.address} is a pooler, such as PgBouncer, and capture needs a replication connection. "
-            f"Give the address of the server itself. It said: {error.message}",
+            f"{dialect.client.address} is a pooler, such as PgBouncer, and capture needs a replication "
+            f"connection. Give the address of the server itself. It said: {error.message}",
             option="url",
         ) from None

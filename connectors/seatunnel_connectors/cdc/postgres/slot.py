@@ -53,15 +53,15 @@ class Slot:
     @property
     def publication_names(self) -> str:
         """As pgoutput takes it."""
-        return self.dialect.literal(self.dialect.quote(self.publication))
+        return self.dialect.sql.literal(self.dialect.sql.quote(self.publication))
 
     @property
     def row(self) -> str:
-        return f"FROM pg_replication_slots WHERE slot_name = {self.dialect.literal(self.name)}"
+        return f"FROM pg_replication_slots WHERE slot_name = {self.dialect.sql.literal(self.name)}"
 
     @property
     def _publication_row(self) -> str:
-        return f"FROM pg_publication p WHERE pubname = {self.dialect.literal(self.publication)}"
+        return f"FROM pg_publication p WHERE pubname = {self.dialect.sql.literal(self.publication)}"
 
     def confirmed(self) -> int | None:
         """None if there is no such slot."""
@@ -118,7 +118,7 @@ class Slot:
                 {row["puballtables"]}
                 OR n.oid IN (SELECT pnnspid FROM {self._schemas} WHERE pnpubid = {row["oid"]})
                 OR (nspname, relname) IN (SELECT schemaname, tablename FROM pg_publication_tables
-                    WHERE pubname = {self.dialect.literal(self.publication)}))""")
+                    WHERE pubname = {self.dialect.sql.literal(self.publication)}))""")
         return Publication(
             is_ours=bool(self.note()),
             has_all_changes=all(row[f"pub{kind}"] for kind in ("insert", "update", "delete", "truncate")),
@@ -160,7 +160,7 @@ class Slot:
         """The statement that makes the publication."""
         listed = f" FOR TABLE ONLY {', ONLY '.join(tables)}" if tables else ""
         stored = f", {_STORED}" if postgres_catalog.publishes_generated(self.connection) else ""
-        name = self.dialect.quote(self.publication)
+        name = self.dialect.sql.quote(self.publication)
         return f"CREATE PUBLICATION {name}{listed} WITH (publish_via_partition_root = true{stored})"
 
     def _listed(self) -> dict[int, str]:
@@ -170,7 +170,7 @@ class Slot:
         return {row[0]: row[1] for row in rows}
 
     def _alter(self, change: str) -> None:
-        self.connection.execute(f"ALTER PUBLICATION {self.dialect.quote(self.publication)} {change}")
+        self.connection.execute(f"ALTER PUBLICATION {self.dialect.sql.quote(self.publication)} {change}")
 
     def spare_writes(self, families: Collection[Sequence[Member]]) -> None:
         """Changes our publication where DDL has had it make the application's updates and deletes fail."""
@@ -192,20 +192,20 @@ class Slot:
 
     def set_up(self, tables: Mapping[TableId, int]) -> None:
         """The publication comes first: the log is decoded by the catalog as it was at each change."""
-        connection, publication = self.connection, self.dialect.quote(self.publication)
+        connection, publication = self.connection, self.dialect.sql.quote(self.publication)
         has_slot = self.confirmed() is not None
         if self.note() is None:
             note = {"seatunnel": {"format": NOTE_FORMAT, "state": self.state_id, "made_slot": not has_slot}}
             connection.execute(
                 f"{self.creation()};"
-                f"COMMENT ON PUBLICATION {publication} IS {self.dialect.literal(json.dumps(note))}"
+                f"COMMENT ON PUBLICATION {publication} IS {self.dialect.sql.literal(json.dumps(note))}"
             )
         if self.note():
             present = self._listed()
             for oid in present.keys() - tables.values():
                 self._alter(f"DROP TABLE ONLY {present[oid]}")
             for table in (table for table, oid in tables.items() if oid not in present):
-                self._alter(f"ADD TABLE ONLY {self.dialect.quote_table(table)}")
+                self._alter(f"ADD TABLE ONLY {self.dialect.sql.quote_table(table)}")
         if not has_slot:
             with self.awaiting_transactions():
                 connection.execute(f"SELECT pg_create_logical_replication_slot('{self.name}', 'pgoutput')")
@@ -224,8 +224,9 @@ class Slot:
                 LEFT JOIN pg_prepared_xacts ON transaction = transactionid
                 WHERE locktype = 'transactionid' AND granted ORDER BY age(transactionid) DESC LIMIT 1""")
             error.message = (
-                f"{self.dialect.address}: capture starts only once the open transactions have ended, and one "
-                f"has not ({oldest or 'until just now'}). End it, or raise connection_check_timeout_sec."
+                f"{self.dialect.client.address}: capture starts only once the open transactions have ended, "
+                f"and one has not ({oldest or 'until just now'}). "
+                "End it, or raise connection_check_timeout_sec."
             )
             raise
 
@@ -258,4 +259,4 @@ class Slot:
                 "the slot %r may not be ours, and stays. It holds the log until it is dropped", self.name
             )
         if note:
-            self.connection.execute(f"DROP PUBLICATION {self.dialect.quote(self.publication)}")
+            self.connection.execute(f"DROP PUBLICATION {self.dialect.sql.quote(self.publication)}")

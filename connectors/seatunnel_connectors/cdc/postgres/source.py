@@ -54,8 +54,12 @@ class PostgresDatabase(Database):
         publication = self.options.publication or self._slot_name
         return Slot(self.dialect, self.catalog, self._slot_name, publication, self.state_id)
 
+    @property
+    def default_database(self) -> str:
+        return self.dialect.client.address.database
+
     def full_id(self, name: str) -> TableId:
-        table, database = TableId.parse(name, schema_first=True), self.dialect.address.database
+        table, database = TableId.parse(name, schema_first=True), self.dialect.client.address.database
         if not database or table.database not in (None, database):
             raise ConfigError(
                 f"the url must name the database of {name!r}. A job captures one.", option="url"
@@ -63,7 +67,7 @@ class PostgresDatabase(Database):
         return TableId(table.name, database, table.schema or "public")
 
     def list_tables(self) -> Iterable[TableId]:
-        return self.dialect.list_tables(self.catalog, TableId(""))
+        return self.dialect.catalog.list_tables(self.catalog, TableId(""))
 
     def wants(self, table: TableId) -> bool:
         schemas = self.options.table_pattern and self.options.schema_names
@@ -83,7 +87,9 @@ class PostgresDatabase(Database):
         every, with_stored = catalog.attributes(connection, oid), self._slot.sends_stored()
         if not (sent := [a for a in every if not a.is_dropped and a.is_sent(with_stored)]):
             return None
-        described = self.dialect.describe_fields(connection, [(a.name, a.type[0], a.type[1]) for a in sent])
+        described = self.dialect.catalog.describe_fields(
+            connection, [(a.name, a.type[0], a.type[1]) for a in sent]
+        )
         columns = (replace(column, comment=a.comment) for column, a in zip(described, sent, strict=True))
         comment = connection.value(f"SELECT obj_description({oid}, 'pg_class')")
         marks = {
@@ -182,13 +188,16 @@ class PostgresDatabase(Database):
                     f"CREATE_REPLICATION_SLOT {name} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT"
                 )[0]
             for number in range(count):
-                connections.append(connection := stack.enter_context(self.dialect.connect("read")))
+                connections.append(connection := stack.enter_context(self.dialect.client.connect("read")))
                 connection.execute("SET row_security = off")  # an error, rather than some of the rows
                 connection.begin()
-                if not self.dialect.join_snapshot(connection, made[2]):
+                if not self.dialect.reader.join_snapshot(connection, made[2]):
                     raise TransientError("the snapshot was lost as it began.")
                 # DDL that waits for the first connection would keep the others, and the application, waiting.
-                names, patience = ", ".join(map(self.dialect.quote_table, tables)), " NOWAIT" * (number > 0)
+                names, patience = (
+                    ", ".join(map(self.dialect.sql.quote_table, tables)),
+                    " NOWAIT" * (number > 0),
+                )
                 connection.execute(f"LOCK {names} IN ACCESS SHARE MODE{patience}")
             maker.execute(f"DROP_REPLICATION_SLOT {name}")
         # DDL ignores snapshots: a table that was rewritten before we locked it would look empty.
@@ -245,7 +254,7 @@ class PostgresDatabase(Database):
                 raise lost_history("this is another server than before, or one restored from a backup")
             stream = postgres_log.PostgresLog(self, connection, capture)
             stream.start(
-                f"START_REPLICATION SLOT {self.dialect.quote(slot.name)} LOGICAL {self.spell(at)} "
+                f"START_REPLICATION SLOT {self.dialect.sql.quote(slot.name)} LOGICAL {self.spell(at)} "
                 f"(proto_version '1', publication_names {slot.publication_names})"
             )
             slot.check_position(position)  # the server would start further on without a word
@@ -280,7 +289,7 @@ class PostgresDatabase(Database):
             fields = [
                 (name, kind[0], kind[1]) for name, kind in zip(relation.names, relation.types, strict=True)
             ]
-            fresh = map(self.as_asked, self.dialect.describe_fields(connection, fields))
+            fresh = map(self.as_asked, self.dialect.catalog.describe_fields(connection, fields))
             shape = replace(old.table, columns=tuple(fresh), keys=primary_key(*key))
             last = max(old.marks["last"], *numbers)
             now = catalog.with_marks(

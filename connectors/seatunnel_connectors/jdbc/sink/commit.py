@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self, cast
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, Dialect, as_json
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, as_json
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.sink import creation, markers
-from seatunnel_connectors.jdbc.sink.load import Load
-from seatunnel_connectors.jdbc.sink.steps import run_steps
+from seatunnel_connectors.jdbc.sink.execution import run_steps
+from seatunnel_connectors.jdbc.sink.load import HiddenTable, Load
+from seatunnel_connectors.jdbc.sink.steps import Alter, steps_from_json, steps_to_json
 from seatunnel_core.api import (
     Json,
     SeaTunnelError,
@@ -20,31 +23,100 @@ from seatunnel_core.api import (
 )
 
 
+@dataclass
+class CommitInfo:
+    """All that a later run needs to finish a load. It is stored with the decision, so its JSON must stay."""
+
+    url: str
+    markers: TableId
+    """The table of markers that fences the commit."""
+    lineage: str | None
+    lineage_markers: Sequence[TableId]
+    """The tables of markers, one beside each target, in which an incremental load records itself."""
+    location: Json
+    """The writers' `StageWriter.location`."""
+    stages: Sequence[TableId]
+    load: Load
+    """Only the steps that run after the decision are stored."""
+    follows: int | None = None
+    """For an incremental load, the epoch that the target held at the gate."""
+
+    def to_json(self) -> Json:
+        """The info as it is stored."""
+        renames = [
+            {
+                "from": as_json(rename.hidden),
+                "to": as_json(rename.table),
+                "replaces": rename.replaces,
+                "otherwise": steps_to_json(rename.otherwise),
+            }
+            for rename in self.load.renames
+        ]
+        stored = {
+            "url": self.url,
+            "markers": as_json(self.markers),
+            "lineage": self.lineage,
+            "lineage_markers": [as_json(table) for table in self.lineage_markers],
+            "staging": self.location,
+            "stages": [as_json(stage) for stage in self.stages],
+            "alters": steps_to_json(self.load.alters),
+            "statements": steps_to_json(self.load.statements),
+            "closing": steps_to_json(self.load.closing),
+            "renames": renames,
+        }
+        if self.follows is not None:
+            stored["follows"] = self.follows
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        """Read a stored info. State version 1 has no lineage, no closing steps and no `follows`."""
+        renames = [
+            HiddenTable(
+                TableId(*one["from"]), TableId(*one["to"]), one["replaces"], steps_from_json(one["otherwise"])
+            )
+            for one in stored["renames"]
+        ]
+        load = Load(
+            alters=cast(list[Alter], steps_from_json(stored["alters"])),
+            statements=steps_from_json(stored["statements"]),
+            closing=steps_from_json(stored.get("closing", ())),
+            renames=renames,
+        )
+        return cls(
+            stored["url"],
+            TableId(*stored["markers"]),
+            stored.get("lineage"),
+            [TableId(*table) for table in stored.get("lineage_markers", ())],
+            stored["staging"],
+            [TableId(*stage) for stage in stored["stages"]],
+            load,
+            stored.get("follows"),
+        )
+
+
 def describe(
     dialect: Dialect,
     transaction: Transaction,
     load: Load,
     targets: Sequence[TableId],
-    staging: Json,
-    stages: Sequence[Json],
-) -> Json:
-    """The commit info."""
-    homes = dict.fromkeys(markers.beside(dialect.location_for(table)) for table in sorted(targets, key=str))
-    return {
-        "url": dialect.url,
-        "markers": as_json(next(iter(homes))),
-        "lineage": transaction.lineage,
-        "lineage_markers": [as_json(home) for home in homes if transaction.lineage],
-        "staging": staging,
-        "stages": [stage["id"] for stage in stages if stage["id"] not in load.promoted],
-        "alters": load.alters,
-        "statements": load.statements,
-        "closing": load.closing,
-        "renames": load.renames,
-    }
+    location: Json,
+    stages: Sequence[TableId],
+) -> CommitInfo:
+    """The commit info for a load. The marker beside the first target, by name, is the fence."""
+    tables = list(dict.fromkeys(markers.table_for(dialect, target) for target in sorted(targets, key=str)))
+    return CommitInfo(
+        dialect.client.url,
+        tables[0],
+        transaction.lineage,
+        tables if transaction.lineage else [],
+        location,
+        [stage for stage in stages if stage not in load.promoted],
+        load,
+    )
 
 
-def rehearse(dialect: Dialect, transaction: Transaction, load: Load, info: Json) -> Connection | None:
+def rehearse(dialect: Dialect, transaction: Transaction, info: CommitInfo) -> Connection | None:
     """Run the whole load, so that a constraint refuses now and not after the decision.
 
     For an incremental load, it notes in `info` the epoch that the commit follows.
@@ -52,11 +124,12 @@ def rehearse(dialect: Dialect, transaction: Transaction, load: Load, info: Json)
     Where the server can end it for us should we stall, the transaction is returned still open, and
     `commit` need not run the load again.
     """
+    load = info.load
     with ExitStack() as stack:
-        connection = stack.enter_context(dialect.connect("rehearse"))
+        connection = stack.enter_context(dialect.client.connect("rehearse"))
         run_steps(dialect, connection, load.ahead)
         if transaction.lineage:
-            info["follows"] = _last_epoch(dialect, connection, transaction, info)
+            info.follows = _last_epoch(dialect, connection, transaction, info)
         if load.hidden:
             connection.begin()
             run_steps(dialect, connection, load.hidden)
@@ -66,60 +139,64 @@ def rehearse(dialect: Dialect, transaction: Transaction, load: Load, info: Json)
         if load.alters:
             return None  # the statements need columns that cannot be there before the decision
         _apply(dialect, connection, info)
-        if not dialect.hold:
+        if not dialect.loader.idle_timeout_sql:
             return None
-        connection.execute(dialect.hold)
+        connection.execute(dialect.loader.idle_timeout_sql)
         stack.pop_all()
         return connection
 
 
-def commit(dialect: Dialect, transaction: Transaction, info: Json, held: Connection | None = None) -> None:
+def commit(
+    dialect: Dialect, transaction: Transaction, info: CommitInfo, held: Connection | None = None
+) -> None:
     if held:
         with held, suppress(TransientError):  # the marker will tell how far it got
             held.execute("SELECT 1")
             _finish(dialect, held, transaction, info)
             return
-    with dialect.connect("commit") as connection:
+    with dialect.client.connect("commit") as connection:
         # SQLite's stages outlive a restore of its file, and this commit's marker would hide the gap.
-        if (follows := info.get("follows")) and _last_epoch(dialect, connection, transaction, info) < follows:
+        if info.follows and _last_epoch(dialect, connection, transaction, info) < info.follows:
             raise SeaTunnelError(
-                f"the database has lost epoch {follows} of this job, as after a restore from a backup. "
+                f"the database has lost epoch {info.follows} of this job, as after a restore from a backup. "
                 "Put the current database back."
             )
         if _claim(dialect, connection, transaction, info):
-            if info["alters"]:
+            if info.load.alters:
                 # On another connection, so that the marker's lock fences it.
-                with dialect.connect("commit") as other:
-                    _alter(dialect, other, transaction, info["alters"])
+                with dialect.client.connect("commit") as other:
+                    _alter(dialect, other, transaction, info.load.alters)
             _apply(dialect, connection, info)
             _finish(dialect, connection, transaction, info)
 
 
-def _last_epoch(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> int:
-    found = markers.read(dialect, connection, TableId(*info["markers"]), transaction)
+def _last_epoch(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> int:
+    found = markers.read(dialect, connection, info.markers, transaction)
     return max((marker.epoch for marker in found if marker.scope == transaction.scope), default=0)
 
 
-def _alter(dialect: Dialect, connection: Connection, transaction: Transaction, steps: Sequence[Json]) -> None:
+def _alter(
+    dialect: Dialect, connection: Connection, transaction: Transaction, steps: Sequence[Alter]
+) -> None:
     """An empty table after each step proves it done. Only the last one is in doubt, and the columns tell."""
     for number, step in enumerate(steps):
-        table = TableId(*step["table"])
+        table = step.table
         proof = replace(
-            dialect.location_for(table), name=f"{INTERNAL_PREFIX}{transaction.name}_altered{number}"
+            dialect.staging.location_for(table), name=f"{INTERNAL_PREFIX}{transaction.name}_altered{number}"
         )
-        if dialect.find_table(connection, proof) is None:
-            found, (name, is_there) = dialect.find_table(connection, table), step["while"]
-            if found and any(column.name == name for column in found.columns) == is_there:
+        if dialect.catalog.find_table(connection, proof) is None:
+            found = dialect.catalog.find_table(connection, table)
+            if found and any(column.name == step.column for column in found.columns) == step.while_present:
                 run_steps(dialect, connection, [step])
             markers.create(dialect, connection, proof)
 
 
-def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> bool:
+def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> bool:
     """Begin, and write the marker. False if this transaction or a later one is applied: the fence."""
-    fence = TableId(*info["markers"])
-    others = [TableId(*table) for table in info.get("lineage_markers", ())]
+    fence = info.markers
+    others = info.lineage_markers
     # Ahead of a transaction that is held open, or other jobs would wait for it.
-    creates_ahead = bool(dialect.hold) or not dialect.transactional_ddl
+    creates_ahead = bool(dialect.loader.idle_timeout_sql) or not dialect.ddl.transactional_ddl
     if not creates_ahead:
         connection.begin()
     for table in dict.fromkeys([fence, *others]):
@@ -129,70 +206,37 @@ def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, i
     if not markers.advance(dialect, connection, fence, transaction.scope, transaction):
         return False
     for table in others:
-        markers.advance(dialect, connection, table, f"{transaction.scope}:{info['lineage']}", transaction)
+        markers.advance(dialect, connection, table, f"{transaction.scope}:{info.lineage}", transaction)
     return True
 
 
-def _apply(dialect: Dialect, connection: Connection, info: Json) -> None:
-    if info["stages"]:
-        dialect.attach_staging(connection, info["staging"], [TableId(*stage) for stage in info["stages"]])
-    run_steps(dialect, connection, info["statements"])
-    if dialect.check_deferred:
-        connection.execute(dialect.check_deferred)
+def _apply(dialect: Dialect, connection: Connection, info: CommitInfo) -> None:
+    if info.stages:
+        dialect.staging.attach_staging(connection, info.location, info.stages)
+    run_steps(dialect, connection, info.load.statements)
+    if dialect.loader.check_deferred:
+        connection.execute(dialect.loader.check_deferred)
 
 
-def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, info: Json) -> None:
-    run_steps(dialect, connection, info.get("closing", ()))
-    if info["renames"]:
-        with dialect.connect("commit") as other:
-            late = _reveal(dialect, other, transaction, info["renames"])
-        run_steps(dialect, connection, [step for rename in late for step in rename["otherwise"]])
+def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> None:
+    """Do what cannot be undone, and commit."""
+    run_steps(dialect, connection, info.load.closing)
+    if renames := info.load.renames:
+        with dialect.client.connect("commit") as other:  # since DDL would commit the transaction
+            dialect.staging.reveal(other, transaction, renames)
+            taken = _still_hidden(dialect, other, renames)
+        run_steps(dialect, connection, [step for rename in taken for step in rename.otherwise])
     connection.commit()
 
 
-def _reveal(dialect: Dialect, connection: Connection, transaction: Transaction, renames: Json) -> list[Json]:
-    """Rename the hidden tables into place. Returns those whose name another program has taken meanwhile.
-
-    No marker can share a transaction with a rename, so an empty table is renamed along with them, as proof.
-    """
-    home = TableId(*renames[0]["from"])
-    pending, done = (
-        replace(home, name=f"{INTERNAL_PREFIX}{transaction.name}_{word}") for word in ("pending", "done")
-    )
-    if dialect.find_table(connection, done) is None:
-        dialect.attach_staging(connection, None, [TableId(*rename["from"]) for rename in renames])
-        markers.create(dialect, connection, pending)
-        _rename(dialect, connection, (pending, done), renames)
-    late = []
+def _still_hidden(
+    dialect: Dialect, connection: Connection, renames: Sequence[HiddenTable]
+) -> list[HiddenTable]:
+    """Those whose name another program has taken meanwhile. Raises if its table does not fit."""
+    taken = []
     for rename in renames:
-        if hidden := dialect.find_table(connection, TableId(*rename["from"])):
-            table = TableId(*rename["to"])
-            creation.check_fit(dialect, table, hidden.columns, dialect.find_table(connection, table))
-            late.append(rename)
-    return late
-
-
-def _rename(dialect: Dialect, connection: Connection, proof: tuple[TableId, TableId], renames: Json) -> None:
-    moves = _moves(dialect, connection, renames)
-    while True:
-        listed = (" TO ".join(map(dialect.quote_table, move)) for move in [proof, *moves])
-        try:
-            connection.execute(f"RENAME TABLE {', '.join(listed)}")
-            return
-        except TransientError:
-            raise
-        except SeaTunnelError:
-            tried, moves = moves, _moves(dialect, connection, renames)
-            if moves == tried:  # or else a name was taken since we looked
-                raise
-
-
-def _moves(dialect: Dialect, connection: Connection, renames: Json) -> list[tuple[TableId, TableId]]:
-    moves = []
-    for rename in renames:
-        hidden, table = TableId(*rename["from"]), TableId(*rename["to"])
-        if dialect.find_table(connection, table) is None:
-            moves.append((hidden, table))
-        elif rename["replaces"]:
-            moves += [(table, replace(hidden, name=f"{hidden.name}_old")), (hidden, table)]
-    return moves
+        if hidden := dialect.catalog.find_table(connection, rename.hidden):
+            theirs = dialect.catalog.find_table(connection, rename.table)
+            creation.check_fit(dialect, rename.table, hidden.columns, theirs)
+            taken.append(rename)
+    return taken

@@ -1,217 +1,298 @@
-"""The statements that take staged rows to their targets, as plain data that a later run can replay."""
+"""Plans a load: the steps that take an epoch's staged rows to their targets, by when each runs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from seatunnel_connectors.jdbc import sql_text, windows
-from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, ROWS, Dialect, as_json
-from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, staged_name
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.loading import ROWS
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Rename, staged_name
 from seatunnel_connectors.jdbc.sink import alterations, creation
-from seatunnel_connectors.jdbc.sink.changes import SOME_ROWS, apply
+from seatunnel_connectors.jdbc.sink.changes import apply
 from seatunnel_connectors.jdbc.sink.ordering import TargetSteps, in_safe_order
+from seatunnel_connectors.jdbc.sink.staged import Alteration, StagedRows, TableChanges
+from seatunnel_connectors.jdbc.sink.steps import (
+    SOME_ROWS,
+    Alter,
+    ApplyStage,
+    Attempt,
+    DeleteAtMost,
+    Execute,
+    ExpectBaseline,
+    ExpectNothing,
+    Lock,
+    Step,
+    about,
+)
 from seatunnel_connectors.jdbc.sink.target import ColumnMapping, Target, cased
-from seatunnel_core.api import Column, ConfigError, DataSaveMode, Json, TableId, Transaction
+from seatunnel_core.api import Column, ConfigError, DataSaveMode, TableId, Transaction
 
 
-@dataclass
-class TableChanges:
-    """What an epoch did to one input table."""
+@dataclass(frozen=True)
+class HiddenTable(Rename):
+    """A new table that the commit reveals by a rename."""
 
-    stages: list[Json] = field(default_factory=list)
-    truncated: bool = False
-    alterations: list[Json] = field(default_factory=list)
+    otherwise: Sequence[Step]
+    """Loads its rows into the table that another program has created under the name meanwhile."""
 
 
 @dataclass
 class Load:
-    """The steps of a load, by when they run. `steps.py` has the kinds of step."""
+    """The steps of a load, by when they run. The gate is the last check before the job decides to commit."""
 
-    ahead: list[Json] = field(default_factory=list)
+    ahead: list[Step] = field(default_factory=list)
     """DDL that would commit by itself, and so runs at the gate."""
-    hidden: list[Json] = field(default_factory=list)
+    hidden: list[Step] = field(default_factory=list)
     """Fills new tables under hidden names, at the gate."""
-    alters: list[Json] = field(default_factory=list)
+    alters: list[Alter] = field(default_factory=list)
     """DDL that would commit by itself and cannot be undone, and so runs after the decision."""
-    statements: list[Json] = field(default_factory=list)
+    statements: list[Step] = field(default_factory=list)
     """The transaction."""
-    closing: list[Json] = field(default_factory=list)
+    closing: list[Step] = field(default_factory=list)
     """What a rollback would not undo, and so ends the transaction only after the decision."""
-    renames: list[Json] = field(default_factory=list)
-    """Reveals the hidden tables, just before it commits."""
-    promoted: list[Json] = field(default_factory=list)
-    """The ids of the stages that become hidden tables at the gate."""
+    renames: list[HiddenTable] = field(default_factory=list)
+    """The tables to reveal just before the transaction commits."""
+    promoted: list[TableId] = field(default_factory=list)
+    """The stages that become hidden tables at the gate."""
 
 
 def plan_load(
     dialect: Dialect,
     transaction: Transaction,
     targets: Sequence[Target],
-    parts: Mapping[TableId, TableChanges],
+    changes: Mapping[TableId, TableChanges],
 ) -> Load:
-    load = Load()
-    changes = load.statements if dialect.transactional_ddl else load.ahead
-    fillings: list[TargetSteps] = []
-    custom: dict[str, Json] = {}
-    for target in sorted(targets, key=lambda target: str(target.id)):
-        load.statements += _overwrite_lock(dialect, transaction, target)
-    for target in targets:  # first, or two runs that have each deleted would wait for each other
-        changes += _about(
-            target.mappings[0], [creation.new_column(dialect, target.id, c) for c in target.added]
-        )
-    for target in reversed(targets):
-        name = dialect.quote_table(target.id)
-        part = parts.get(target.mappings[0].table.id, TableChanges())
-        baseline = transaction.baselines.get(str(target.mappings[0].table.id))
+    """Plan one epoch's load. `targets` has each table before those that refer to it."""
+    return _Planner(dialect, transaction, changes).plan(targets)
+
+
+class _Planner:
+    """Fills in one Load."""
+
+    def __init__(
+        self, dialect: Dialect, transaction: Transaction, changes: Mapping[TableId, TableChanges]
+    ) -> None:
+        self._dialect = dialect
+        self._transaction = transaction
+        self._changes = changes
+        self._load = Load()
+        self._ddl = self._load.statements if dialect.ddl.transactional_ddl else self._load.ahead
+        """The list that takes the steps which create a table or a column."""
+
+    def plan(self, targets: Sequence[Target]) -> Load:
+        dialect, load = self._dialect, self._load
+        for target in sorted(targets, key=lambda target: str(target.id)):
+            self._lock(target)
+        for target in targets:  # first, or two runs that have each deleted would wait for each other
+            added = (creation.new_column(dialect, target.id, column) for column in target.added)
+            self._ddl += about(target.first_input, added)
+        for target in reversed(targets):
+            self._remove_old_rows(target)
+        custom: dict[str, Execute] = {}
+        planned = []
+        for number, target in enumerate(targets):
+            script = _custom_sql(dialect, target) if self._transaction.first_load else []
+            custom = {step.sql: step for step in _executing(target, script)} | custom
+            planned.append(self._plan_rows(number, target, has_script=bool(script)))
+        load.statements += [*custom.values(), *in_safe_order(dialect, planned)]
+        self._check_counts(targets)
+        return load
+
+    def _changes_of(self, table: TableId) -> TableChanges:
+        return self._changes.get(table) or TableChanges()
+
+    def _stages(self, target: Target) -> list[tuple[ColumnMapping, StagedRows]]:
+        return [
+            (mapping, stage)
+            for mapping in target.mappings
+            for stage in self._changes_of(mapping.table.id).stages
+        ]
+
+    def _lock(self, target: Target) -> None:
+        """Two overwrites at once would each delete only the old rows, and leave both loads."""
+        dialect, window = self._dialect, self._dialect.job.window
+        script = _custom_sql(dialect, target)  # another script may well clear other rows
+        overwrites = target.modes.data is DataSaveMode.DROP_DATA or target.recreates or script
+        name = " ".join([str(target.id), window.key if window else "", *script])
+        if self._transaction.first_load and overwrites and (query := dialect.loader.overwrite_lock(name)):
+            self._load.statements.append(Lock(query, target.id, of=target.first_input))
+
+    def _remove_old_rows(self, target: Target) -> None:
+        """Empty or drop the target, if due. If the job has read it, check first that it has not changed."""
+        dialect, statements, of = self._dialect, self._load.statements, target.first_input
+        baseline = self._transaction.baselines.get(str(of))
         if baseline and target.found:
-            check = _about(target.mappings[0], [{"sql": baseline_query(dialect, target), "was": baseline}])
             # Where a rename replaces the table, a second try after a crash would find the new one.
-            (changes if target.recreates else load.statements).extend(check)
+            steps = self._ddl if target.recreates else statements
+            steps.append(ExpectBaseline(baseline_query(dialect, target), baseline, of=of))
         if target.empties and baseline:
             # Also for the rows that come between the check and the delete.
-            clear = _clear(dialect, target, was_read=True)
-            load.statements += [step | {"deletes": int(baseline.split()[0])} for step in clear]
-        elif target.empties or (part.truncated and not target.is_new):
-            load.statements += _clear(dialect, target)
-        elif target.recreates and dialect.transactional_ddl:
-            load.statements += _steps(target, [f"DROP TABLE IF EXISTS {name}"])
-    for number, target in enumerate(targets):
-        part, rows = (
-            parts.get(target.mappings[0].table.id, TableChanges()),
-            _fill(dialect, target, target.id, parts),
-        )
-        filling: list[Json] = []
+            delete = _delete_sql(dialect, target, was_read=True)
+            statements.append(DeleteAtMost(delete, int(baseline.split()[0]), of=of))
+        elif target.empties or (self._changes_of(of).truncated and not target.is_new):
+            statements.append(Execute(_delete_sql(dialect, target), of=of))
+        elif target.recreates and dialect.ddl.transactional_ddl:
+            statements.append(Execute(dialect.ddl.drop_table(target.id), of=of))
+
+    def _plan_rows(self, number: int, target: Target, *, has_script: bool) -> TargetSteps:
+        """Plan the target's DDL, and return the steps that give it its rows within the transaction."""
+        made = self._changes_of(target.first_input).alterations
+        rows = self._fill(target, target.id)
         if target.is_new:
-            target = replace(target, shape=reduce(alterations.altered, part.alterations, target.shape))
-        script = _custom_sql(dialect, target) if transaction.first_load else []
-        custom = {step["sql"]: step for step in _steps(target, script)} | custom
+            target = replace(target, shape=reduce(alterations.altered, made, target.shape))
         if target.options.query or not target.shape.columns:
-            filling += rows
+            steps = rows
         elif not target.is_new:
-            steps = [s for one in part.alterations for s in alterations.steps(dialect, target.id, one)]
-            (changes if dialect.transactional_ddl else load.alters).extend(
-                step | {"table": as_json(target.id)} for step in _about(target.mappings[0], steps)
-            )
-            filling += rows
-        elif dialect.renames_tables and not script:
-            hidden = replace(
-                dialect.location_for(target.id), name=f"{INTERNAL_PREFIX}{transaction.name}_new{number}"
-            )
-            rename, rest = _promote(dialect, target, hidden, part) if target.is_new_heap else ([], [])
-            load.ahead += rename or _steps(target, dialect.create_table(hidden, target.shape))
-            load.hidden += rest if rename else _fill(dialect, target, hidden, parts)
-            if rename:
-                load.promoted.append(_largest_first(part)[0]["id"])
-                rows = _copy(dialect, target, hidden)
-            load.renames.append(
-                {
-                    "from": as_json(hidden),
-                    "to": as_json(target.id),
-                    "replaces": target.recreates,
-                    "otherwise": _clear_if_taken(dialect, transaction, target) + rows,
-                }
-            )
+            self._alter(target, made)
+            steps = rows
+        elif self._dialect.staging.renames_tables and not has_script:
+            self._create_hidden(number, target, rows)
+            steps = []
         else:
-            create = _about(target.mappings[0], [creation.new_table(dialect, target.id, target.shape)])
-            rows = _clear_if_taken(dialect, transaction, target) + rows
-            rename, rest = _promote(dialect, target, target.id, part)
-            if rename and not script:
-                filling.append({"shortcut": rename + rest, "otherwise": create + rows})
+            steps = self._create(target, rows, may_promote=not has_script)
+        stages = [] if target.options.query else self._stages(target)
+        for mapping, stage in stages:
+            self._load.closing += _advance_sequences(target, mapping, stage)
+        return TargetSteps(target, stages, steps)
+
+    def _alter(self, target: Target, made: Sequence[Alteration]) -> None:
+        for alteration in made:
+            steps = about(target.first_input, alterations.steps(self._dialect, target.id, alteration))
+            if self._dialect.ddl.transactional_ddl:
+                self._load.statements += steps
             else:
-                changes += create
-                filling += rows
-        staged = [] if target.options.query else _stages(target, parts)
-        fillings.append(TargetSteps(target, staged, filling))
-        load.closing += [
-            step for mapping, stage in staged for step in _advance_sequences(target, mapping, stage)
+                self._load.alters += steps
+
+    def _create(self, target: Target, rows: list[Step], *, may_promote: bool) -> list[Step]:
+        """Plan a new table under its own name, and return the steps that fill it."""
+        create = replace(creation.new_table(self._dialect, target.id, target.shape), of=target.first_input)
+        rows = self._clear_if_taken(target) + rows
+        promotion, rest = self._promote(target, target.id)
+        if promotion and may_promote:
+            return [Attempt(promotion + rest, otherwise=[create, *rows])]
+        self._ddl.append(create)
+        return rows
+
+    def _create_hidden(self, number: int, target: Target, rows: list[Step]) -> None:
+        """Plan a new table that is filled at the gate under a hidden name."""
+        dialect, load = self._dialect, self._load
+        name = f"{INTERNAL_PREFIX}{self._transaction.name}_new{number}"
+        hidden = replace(dialect.staging.location_for(target.id), name=name)
+        promotion, rest = self._promote(target, hidden) if target.is_new_heap else ([], [])
+        if promotion:
+            load.ahead += promotion
+            load.hidden += rest
+            load.promoted.append(self._largest_first(target)[0].id)
+            rows = [_copy(dialect, target, hidden)]
+        else:
+            load.ahead += _executing(target, dialect.ddl.create_table(hidden, target.shape))
+            load.hidden += self._fill(target, hidden)
+        load.renames.append(
+            HiddenTable(hidden, target.id, target.recreates, self._clear_if_taken(target) + rows)
+        )
+
+    def _clear_if_taken(self, target: Target) -> list[Step]:
+        """Another job may create a new table first, and fill it with rows that this load replaces."""
+        if self._transaction.first_load and target.modes.data is DataSaveMode.DROP_DATA:
+            return [Execute(_delete_sql(self._dialect, target), of=target.first_input)]
+        return []
+
+    def _largest_first(self, target: Target) -> list[StagedRows]:
+        return sorted(self._changes_of(target.first_input).stages, key=lambda stage: -stage.count)
+
+    def _promote(self, target: Target, into: TableId) -> tuple[list[Step], list[Step]]:
+        """The steps that make the largest stage the table, and those that add the others.
+
+        A repeated key makes them fail, and the long way is taken.
+        """
+        stages = self._largest_first(target)
+        is_altered = self._changes_of(target.first_input).alterations
+        if len(target.mappings) > 1 or not stages or is_altered or any(stage.has_changes for stage in stages):
+            return [], []
+        largest, *others = stages
+        rest: list[Step] = []
+        for stage in others:
+            rest += apply(self._dialect, target.mappings[0], into, replace(stage, keys=[]))
+        promotion = self._dialect.ddl.promote(largest.id, into, target.shape)
+        return [*_executing(target, promotion)], about(target.first_input, rest)
+
+    def _fill(self, target: Target, into: TableId) -> list[Step]:
+        """The steps that apply the target's stages, in turn, to the table `into`."""
+        steps: list[Step] = []
+        for mapping, stage in self._stages(target):
+            if query := mapping.options.query:
+                steps.append(_for_each_row(self._dialect, mapping, query, stage))
+            else:
+                steps += about(mapping.table.id, apply(self._dialect, mapping, into, stage))
+        return steps
+
+    def _check_counts(self, targets: Sequence[Target]) -> None:
+        """Put a count of each stage before all else that uses it."""
+        load = self._load
+        stages = [pair for target in targets for pair in self._stages(target)]
+        load.ahead[:0] = [_count_check(one, stage) for one, stage in stages if stage.id in load.promoted]
+        load.statements[:0] = [
+            _count_check(one, stage) for one, stage in stages if stage.id not in load.promoted
         ]
-    load.statements += [*custom.values(), *in_safe_order(dialect, fillings)]
-    counts = [
-        (stage, _count_check(mapping, stage))
-        for target in targets
-        for mapping, stage in _stages(target, parts)
-    ]
-    load.ahead[:0] = [check for stage, check in counts if stage["id"] in load.promoted]
-    load.statements[:0] = [check for stage, check in counts if stage["id"] not in load.promoted]
-    return load
 
 
 def baseline_query(dialect: Dialect, target: Target) -> str:
     """The count and a checksum of the rows that an overwrite of an existing table would replace."""
     assert target.found
-    columns = [Column(column.name, dialect.arrow_type(column.native)) for column in target.found.columns]
-    rows = f"{dialect.quote_table(target.id)} tmp{_only_the_window(dialect, target)}"
-    return f"SELECT count(*), {dialect.checksum(columns)} FROM {rows}"
-
-
-def _overwrite_lock(dialect: Dialect, transaction: Transaction, target: Target) -> list[Json]:
-    """Two overwrites at once would each delete only the old rows, and leave both loads."""
-    script = _custom_sql(dialect, target)  # another script may well clear other rows
-    overwrites = target.options.data_save_mode is DataSaveMode.DROP_DATA or target.recreates or script
-    name = " ".join([str(target.id), dialect.job.window.key if dialect.job.window else "", *script])
-    query = dialect.overwrite_lock(name) if transaction.first_load and overwrites else None
-    return _about(target.mappings[0], [{"lock": query, "table": as_json(target.id)}] if query else [])
-
-
-def _stages(target: Target, parts: Mapping[TableId, TableChanges]) -> list[tuple[ColumnMapping, Json]]:
-    return [
-        (mapping, stage)
-        for mapping in target.mappings
-        for stage in parts.get(mapping.table.id, TableChanges()).stages
+    columns = [
+        Column(column.name, dialect.types.arrow_type(column.native)) for column in target.found.columns
     ]
+    rows = f"{dialect.sql.quote_table(target.id)} tmp{_only_the_window(dialect, target)}"
+    return f"SELECT count(*), {dialect.sql.checksum(columns)} FROM {rows}"
 
 
-def _advance_sequences(target: Target, mapping: ColumnMapping, stage: Json) -> list[Json]:
-    statements = [
-        target.sequences[name].replace(ROWS, f"SELECT {staged_name(number)} AS loaded FROM {stage['name']}")
-        for number, name in enumerate(stage["columns"])
-        if name in target.sequences
-    ]
-    return _about(mapping, [{"sql": sql} for sql in statements])
+def _advance_sequences(target: Target, mapping: ColumnMapping, stage: StagedRows) -> Iterator[Step]:
+    for number, name in enumerate(stage.columns):
+        if name and name in target.sequences:
+            loaded = f"SELECT {staged_name(number)} AS loaded FROM {stage.name}"
+            yield Execute(target.sequences[name].replace(ROWS, loaded), of=mapping.table.id)
 
 
-def _count_check(mapping: ColumnMapping, stage: Json) -> Json:
+def _count_check(mapping: ColumnMapping, stage: StagedRows) -> Step:
     """A crash or a failover can take rows from a stage after its writer has finished."""
-    counted = f"SELECT count(*) AS n FROM {stage['name']}"
-    return {
-        "sql": f"SELECT 1 FROM ({counted}) counted WHERE n <> {stage['count']}",
-        "problem": f"its stage does not hold the {stage['count']:,} rows that were written to it, as after a "
+    counted = f"SELECT count(*) AS n FROM {stage.name}"
+    return ExpectNothing(
+        f"SELECT 1 FROM ({counted}) counted WHERE n <> {stage.count}",
+        f"its stage does not hold the {stage.count:,} rows that were written to it, as after a "
         "crash or a failover of the server. They have to be loaded again.",
-        "of": as_json(mapping.table.id),
-    }
+        of=mapping.table.id,
+    )
 
 
-def _clear(dialect: Dialect, target: Target, *, was_read: bool = False) -> list[Json]:
-    """If the target `was_read` by the job, its children' rows are among the new ones, and so go too."""
-    only = "ONLY " if target.shape.spares_children and not was_read else ""
-    rows = f"{only}{dialect.quote_table(target.id)}{_only_the_window(dialect, target)}"
-    return _steps(target, [f"DELETE FROM {rows}"])
-
-
-def _clear_if_taken(dialect: Dialect, transaction: Transaction, target: Target) -> list[Json]:
-    """Another job may create a new table first, and fill it with rows that this load replaces."""
-    overwrites = transaction.first_load and target.options.data_save_mode is DataSaveMode.DROP_DATA
-    return _clear(dialect, target) if overwrites else []
+def _delete_sql(dialect: Dialect, target: Target, *, was_read: bool = False) -> str:
+    """If the target `was_read` by the job, its children's rows are among the new ones, and so go too."""
+    table = dialect.sql.quote_table(target.id)
+    if target.shape.spares_children and not was_read:
+        table = dialect.sql.without_children(table)
+    return f"DELETE FROM {table}{_only_the_window(dialect, target)}"
 
 
 def _only_the_window(dialect: Dialect, target: Target) -> str:
     if (window := dialect.job.window) is None:
         return ""
     assert window.column
-    mapping, name = target.mappings[0], dialect.fold(cased(target.options, window.column))
-    stored = next((column for column in target.shape.columns if dialect.fold(column.name) == name), None)
+    mapping = target.mappings[0]
+    name = dialect.sql.fold(cased(target.options, window.column))
+    stored = next((column for column in target.shape.columns if dialect.sql.fold(column.name) == name), None)
     if stored is None or stored in target.added:
         raise ConfigError(
             f"{target.id} has no column {window.column!r} to find a partition's rows by. Add it."
         )
-    held = (
+    data_type = (
         mapping.table.column(window.column).type
         if mapping.table.columns
-        else dialect.arrow_type(stored.native)
+        else dialect.types.arrow_type(stored.native)
     )
-    return f" WHERE {windows.condition(dialect, Column(stored.name, held), window)}"
+    return f" WHERE {windows.condition(dialect, Column(stored.name, data_type), window)}"
 
 
 def _custom_sql(dialect: Dialect, target: Target) -> list[str]:
@@ -220,57 +301,22 @@ def _custom_sql(dialect: Dialect, target: Target) -> list[str]:
     return sql_text.split_statements(dialect, options.custom_sql or "") if applies else []
 
 
-def _steps(target: Target, statements: Sequence[str]) -> list[Json]:
-    return _about(target.mappings[0], [{"sql": sql} for sql in statements])
+def _executing(target: Target, statements: Sequence[str]) -> list[Execute]:
+    return [Execute(sql, of=target.first_input) for sql in statements]
 
 
-def _about(mapping: ColumnMapping, steps: Sequence[Json]) -> list[Json]:
-    return [step | {"of": as_json(mapping.table.id)} for step in steps]
+def _copy(dialect: Dialect, target: Target, hidden: TableId) -> Step:
+    names = dialect.sql.quote_all([column.name for column in target.shape.columns])
+    into, source = dialect.sql.quote_table(target.id), dialect.sql.quote_table(hidden)
+    return Execute(f"INSERT INTO {into} ({names}) SELECT {names} FROM {source}", of=target.first_input)
 
 
-def _largest_first(part: TableChanges) -> list[Json]:
-    return sorted(part.stages, key=lambda stage: -stage["count"])
-
-
-def _promote(
-    dialect: Dialect, target: Target, into: TableId, part: TableChanges
-) -> tuple[list[Json], list[Json]]:
-    """The steps that make the largest stage the table, and those that add the others.
-
-    A repeated key makes them fail, and the long way is taken.
-    """
-    own = _largest_first(part)
-    if len(target.mappings) > 1 or not own or part.alterations or any(stage["has_changes"] for stage in own):
-        return [], []
-    rest = [s for stage in own[1:] for s in apply(dialect, target.mappings[0], into, stage | {"keys": []})]
-    rename = dialect.promote(TableId(*own[0]["id"]), into, target.shape)
-    return _steps(target, rename), _about(target.mappings[0], rest)
-
-
-def _copy(dialect: Dialect, target: Target, hidden: TableId) -> list[Json]:
-    names = dialect.quote_all([column.name for column in target.shape.columns])
-    into, source = dialect.quote_table(target.id), dialect.quote_table(hidden)
-    return _steps(target, [f"INSERT INTO {into} ({names}) SELECT {names} FROM {source}"])
-
-
-def _fill(
-    dialect: Dialect, target: Target, into: TableId, parts: Mapping[TableId, TableChanges]
-) -> list[Json]:
-    steps = []
-    for mapping, stage in _stages(target, parts):
-        if query := mapping.options.query:
-            steps += _about(mapping, [_for_each_row(dialect, mapping, query, stage)])
-        else:
-            steps += _about(mapping, apply(dialect, mapping, into, stage))
-    return steps
-
-
-def _for_each_row(dialect: Dialect, mapping: ColumnMapping, query: str, stage: Json) -> Json:
+def _for_each_row(dialect: Dialect, mapping: ColumnMapping, query: str, stage: StagedRows) -> Step:
     statement, names = sql_text.bind(dialect, query, mapping.table)
     staged = {
-        name: dialect.exact(staged_name(number), dialect.arrow_type(column.native))
+        name: dialect.sql.exact(staged_name(number), dialect.types.arrow_type(column.native))
         for number, (name, column) in enumerate(mapping.columns.items())
     }
     selected = ", ".join(staged[name] for name in names)
-    rows = f"SELECT {selected} FROM {stage['name']} WHERE {SEQUENCE} > 0 {SOME_ROWS} ORDER BY {SEQUENCE}"
-    return {"sql": statement, "rows": rows, "count": stage["count"]}
+    rows = f"SELECT {selected} FROM {stage.name} WHERE {SEQUENCE} > 0 {SOME_ROWS} ORDER BY {SEQUENCE}"
+    return ApplyStage(statement, stage.count, rows, of=mapping.table.id)

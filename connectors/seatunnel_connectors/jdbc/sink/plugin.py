@@ -9,14 +9,22 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, dialect_for
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.registry import dialect_at, dialect_for
 from seatunnel_connectors.jdbc.options import ConnectionOptions, JdbcSinkOptions, JdbcSourceOptions
 from seatunnel_connectors.jdbc.sink import commit, inspection, markers
-from seatunnel_connectors.jdbc.sink.load import TableChanges, baseline_query, plan_load
-from seatunnel_connectors.jdbc.sink.steps import first_row_as_text
-from seatunnel_connectors.jdbc.sink.target import Target, cased, check_names, plan_targets, target_id
+from seatunnel_connectors.jdbc.sink.execution import first_row_as_text
+from seatunnel_connectors.jdbc.sink.load import baseline_query, plan_load
+from seatunnel_connectors.jdbc.sink.staged import TableChanges, WriterReport
+from seatunnel_connectors.jdbc.sink.target import (
+    Target,
+    cased,
+    check_names,
+    plan_targets,
+    takes_raw_rows,
+    target_id,
+)
 from seatunnel_connectors.jdbc.sink.writer import StagingWriter
-from seatunnel_connectors.jdbc.source import relay
 from seatunnel_connectors.jdbc.source.plugin import JdbcSource
 from seatunnel_core.api import (
     Capabilities,
@@ -40,8 +48,10 @@ from seatunnel_core.api import (
     WriterContext,
     about_table,
 )
+from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.continuity import TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.table_sink.save_modes import SaveModes
 
 
 class JdbcSink(Sink[JdbcSinkOptions]):
@@ -59,19 +69,26 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         return Capabilities(
             Guarantee.EXACTLY_ONCE,
             save_modes=frozenset({*SchemaSaveMode, *DataSaveMode}),
-            unchanged_cells=self.dialect.alters_columns,
+            unchanged_cells=self.dialect.ddl.alters_columns,
+            column_changes=self._column_changes(),
         )
 
+    def _column_changes(self) -> frozenset[ColumnChange]:
+        """What `alterations.follow` accepts. A target that several tables share accepts nothing."""
+        if self.options.query or not SaveModes.of(self.options, first_load=False).may_create:
+            return frozenset()
+        return frozenset(ColumnChange if self.dialect.ddl.alters_columns else [ColumnChange.ADD])
+
     def get_reach(self) -> Reach:
-        return self.dialect.reach
+        return self.dialect.client.reach
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         target = target_id(self.dialect, self.options_for(table), table)
-        return [self.dialect.dataset(target)] if target.name else []
+        return [self.dialect.client.dataset(target)] if target.name else []
 
     def check_config(self) -> None:
         options, dialect = self.options, self.dialect
-        dialect.check_url()
+        dialect.client.check_url()
         if not (options.query or options.table or options.generate_sink_sql):
             raise ConfigError("one of 'table', 'generate_sink_sql = true' and 'query' is required. Add it.")
         is_custom = options.data_save_mode is DataSaveMode.CUSTOM_PROCESSING
@@ -81,7 +98,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             )
         sql_text.check_undoable(dialect, options.query or "", "query")
         sql_text.check_undoable(dialect, (is_custom and options.custom_sql) or "", "custom_sql")
-        can_recreate = dialect.transactional_ddl or (dialect.renames_tables and not is_custom)
+        can_recreate = dialect.ddl.transactional_ddl or (dialect.staging.renames_tables and not is_custom)
         if options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA and not (can_recreate or options.query):
             raise ConfigError(
                 "here a failed load could not bring the old table back. Use data_save_mode = DROP_DATA.",
@@ -111,8 +128,9 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         target = target_id(self.dialect, written, table)
         if not target.name or (window and not window.column):
             return None
-        with self.dialect.connect("describe") as connection:
-            query = f"SELECT * FROM {self.dialect.quote_table(self.dialect.locate(connection, target))}"
+        with self.dialect.client.connect("describe") as connection:
+            located = self.dialect.catalog.locate(connection, target)
+        query = f"SELECT * FROM {self.dialect.sql.quote_table(located)}"
         if window and window.column:
             kind = table.column(window.column).type if table.columns else pa.string()
             column = Column(cased(written, window.column), kind)
@@ -121,26 +139,24 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         return JdbcSource(JdbcSourceOptions.model_construct(query=query, **shared), self.job)
 
     def prepare(self) -> None:
-        self.dialect.connect("inspect").close()
+        self.dialect.client.connect("inspect").close()
 
     def check_target(self, transaction: Transaction) -> None:
-        with self.dialect.connect("inspect") as connection:
+        with self.dialect.client.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
-            for home in {markers.beside(self.dialect.location_for(target.id)) for target in targets}:
-                if not self.dialect.find_table(connection, home):
-                    [create] = self.dialect.create_table(home, markers.SHAPE)
-                    self.dialect.check_staging(connection, home, create)
+            for marker_table in {markers.table_for(self.dialect, target.id) for target in targets}:
+                if not self.dialect.catalog.find_table(connection, marker_table):
+                    [create] = self.dialect.ddl.create_table(marker_table, markers.SHAPE)
+                    self.dialect.staging.check_staging(connection, marker_table, create)
 
     def inspect_targets(self, transaction: Transaction) -> Mapping[TableId, TargetStatus]:
-        with self.dialect.connect("inspect") as connection:
+        with self.dialect.client.connect("inspect") as connection:
             return inspection.inspect(self.dialect, connection, self._inputs(), transaction)
 
     def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
-        with self.dialect.connect("inspect") as connection:
+        with self.dialect.client.connect("inspect") as connection:
             return {
-                target.mappings[0].table.id: first_row_as_text(
-                    connection, baseline_query(self.dialect, target)
-                )
+                target.first_input: first_row_as_text(connection, baseline_query(self.dialect, target))
                 for target in self._targets(connection, transaction)
                 if target.found
                 and (target.empties or target.recreates)
@@ -151,13 +167,13 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         return windows.is_named_in(self.options)
 
     def accept_raw(self, encoding: str, transaction: Transaction) -> Collection[TableId]:
-        if encoding != self.dialect.raw_encoding:
+        if encoding != self.dialect.reader.raw_encoding:
             return ()
-        with self.dialect.connect("inspect") as connection:
+        with self.dialect.client.connect("inspect") as connection:
             mappings = [
                 mapping for target in self._targets(connection, transaction) for mapping in target.mappings
             ]
-        return [mapping.table.id for mapping in mappings if relay.can_write(self.dialect, mapping)]
+        return [mapping.table.id for mapping in mappings if takes_raw_rows(self.dialect, mapping)]
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return StagingWriter(self.dialect, context, self.ready_targets(context.transaction))
@@ -167,31 +183,39 @@ class JdbcSink(Sink[JdbcSinkOptions]):
 
     def discard_staged(self, transaction: Transaction) -> None:
         self.release()
-        self.dialect.discard_staging(transaction)
+        self.dialect.staging.discard_staging(transaction)
 
     def release(self) -> None:
-        held, self.held = self.held, None
+        held = self.held
+        self.held = None
         if held:
             held[1].close()
 
     def ready_targets(self, transaction: Transaction, *, at_gate: bool = False) -> list[Target]:
         """Each checked against the database as it is now, and with a schema to stage in."""
-        with self.dialect.connect("inspect") as connection:
+        with self.dialect.client.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
             for target in targets:
                 if at_gate and target.found and not target.recreates:
                     written = {
                         column.name for mapping in target.mappings for column in mapping.columns.values()
                     }
-                    target.sequences = self.dialect.advance_sequences(connection, target.id, written)
-                old = target.found.columns if target.found and not target.recreates else ()
-                for mapping in () if target.options.query else target.mappings:
-                    if new := [c for c in mapping.table.columns if mapping.columns[c.name] not in old]:
-                        with about_table(mapping.table.id):
-                            self.dialect.create_namespace(connection, target.id, new)
+                    target.sequences = self.dialect.loader.advance_sequences(connection, target.id, written)
+                if not target.options.query:
+                    self._create_namespace(connection, target)
             if self.options.staging_schema and targets:
-                self.dialect.create_namespace(connection, self.dialect.location_for(targets[0].id), [])
+                self.dialect.ddl.create_namespace(
+                    connection, self.dialect.staging.location_for(targets[0].id), []
+                )
             return targets
+
+    def _create_namespace(self, connection: Connection, target: Target) -> None:
+        """Create the schema and the types that the target's new columns need."""
+        old = target.found.columns if target.found and not target.recreates else ()
+        for mapping in target.mappings:
+            if new := [column for column in mapping.table.columns if mapping.columns[column.name] not in old]:
+                with about_table(mapping.table.id):
+                    self.dialect.ddl.create_namespace(connection, target.id, new)
 
     def _inputs(self) -> list[tuple[Table, JdbcSinkOptions]]:
         return [(table, self.options_for(table)) for table in self.tables]
@@ -217,28 +241,15 @@ class _Committer(SinkAggregatedCommitter):
         sink.release()
         if not (targets := sink.ready_targets(transaction, at_gate=True)):
             return None
-        mappings = {mapping.table.id: mapping for target in targets for mapping in target.mappings}
-        parts: dict[TableId, TableChanges] = {}
-        bare = sink.dialect.bare_type
-        for written in (table for info in infos for table in info["tables"]):
-            table = TableId(*written["of"])
-            # The values were checked against these types, and the server would round them to others.
-            if [*map(bare, written["types"])] != [*map(bare, mappings[table].native_types)]:
-                raise TransientError(f"the target of table {table} changed during the load.")
-            part = TableChanges(written["stages"], written["truncated"], written["alterations"])
-            if table not in parts:
-                parts[table] = part
-            elif any(one.truncated or one.alterations for one in (part, parts[table])):
-                raise DataError(f"table {table} was truncated or altered while several subtasks wrote it.")
-            else:
-                parts[table].stages += part.stages
-        stages = [stage for part in parts.values() for stage in part.stages]
-        load = plan_load(sink.dialect, transaction, targets, parts)
-        staging = infos[0]["staging"] if infos else None
-        info = commit.describe(sink.dialect, transaction, load, [t.id for t in targets], staging, stages)
-        if connection := commit.rehearse(sink.dialect, transaction, load, info):
+        reports = [WriterReport.from_json(info) for info in infos]
+        changes = _merge(sink.dialect, targets, reports)
+        stages = [stage.id for one in changes.values() for stage in one.stages]
+        load = plan_load(sink.dialect, transaction, targets, changes)
+        location = reports[0].location if reports else None
+        info = commit.describe(sink.dialect, transaction, load, [t.id for t in targets], location, stages)
+        if connection := commit.rehearse(sink.dialect, transaction, info):
             sink.held = transaction, connection
-        return info
+        return info.to_json()
 
     def commit(self, info: Json) -> None:
         sink = self._sink
@@ -246,9 +257,31 @@ class _Committer(SinkAggregatedCommitter):
         try:
             if info is None:
                 return
-            commit.commit(sink.dialect.at(info["url"]), self._transaction, info, held)
+            decided = commit.CommitInfo.from_json(info)
+            commit.commit(dialect_at(decided.url, sink.dialect), self._transaction, decided, held)
         finally:
             sink.release()
 
     def abort(self, info: Json) -> None:
         self._sink.release()
+
+
+def _merge(
+    dialect: Dialect, targets: Sequence[Target], reports: Sequence[WriterReport]
+) -> dict[TableId, TableChanges]:
+    """What all the writers did to each table. Raises if a target is no longer as they found it."""
+    mappings = {mapping.table.id: mapping for target in targets for mapping in target.mappings}
+    bare = dialect.types.bare_type
+    merged: dict[TableId, TableChanges] = {}
+    for report in reports:
+        for table, changes in report.tables.items():
+            # The values were checked against these types, and the server would round them to others.
+            if list(map(bare, changes.types)) != list(map(bare, mappings[table].native_types)):
+                raise TransientError(f"the target of table {table} changed during the load.")
+            if table not in merged:
+                merged[table] = changes
+            elif changes.has_events or merged[table].has_events:
+                raise DataError(f"table {table} was truncated or altered while several subtasks wrote it.")
+            else:
+                merged[table].stages += changes.stages
+    return merged

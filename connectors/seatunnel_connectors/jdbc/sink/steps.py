@@ -1,135 +1,230 @@
-"""Runs the steps of a load. A step is plain data, so that a later run can replay it.
+"""The steps of a load. They are stored as JSON with the commit, so that a later run can replay them.
 
-| Its keys | What it does |
-|---|---|
-| `sql` | Runs once, or with `repeat` until it changes no row |
-| `sql`, `count` | Applies a stage of that many rows: at once, or for each row of the query `rows` |
-| `sql`, `problem` | A query that must find nothing |
-| `sql`, `was` or `deletes` | A query that must give that row, or a delete of at most that many rows |
-| `lock` | A query that must find something |
-| `create` | Creates a table or a column, unless it is there |
-| `if`, `then`, `otherwise` | Chooses by whether a query finds something |
-| `shortcut`, `otherwise` | Tries the first steps, and if they fail, undoes them and runs the second |
-| `guards`, `steps` | Runs the steps, which must not lower any guard's count |
+The JSON has no tag: its keys tell the kind, and only `step_from_json` looks at them. They must stay as they
+are. State version 1 has the same keys, and fewer kinds. `execution.py` runs the steps.
 """
 
 from __future__ import annotations
 
-import bisect
-import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE
-from seatunnel_connectors.jdbc.sink import creation
-from seatunnel_connectors.jdbc.sink.changes import SOME_ROWS
-from seatunnel_core.api import DataError, Json, SeaTunnelError, TableId, TransientError, about_table
+from seatunnel_connectors.jdbc.dialects.base.catalog import as_json
+from seatunnel_core.api import Json, TableId
 
-_PAGE_ROWS = 2000
-_UNSUPPORTED = re.compile(r"(?i)GET_LOCK")
-"""Galera refuses named locks, in these words."""
+SOME_ROWS = "/*last row*/"
+"""Marks where a statement can be kept to a range of a stage's rows."""
 
 
-def run_steps(
-    dialect: Dialect, connection: Connection, steps: Sequence[Json], *, is_trial: bool = False
-) -> None:
-    """In a trial, no time is spent on finding the row that the database refuses."""
-    for step in steps:
-        if "shortcut" in step:
-            try:
-                with connection.savepoint():
-                    run_steps(dialect, connection, step["shortcut"], is_trial=True)
-            except TransientError:
-                raise
-            except SeaTunnelError:
-                run_steps(dialect, connection, step["otherwise"], is_trial=is_trial)
-        elif "guards" in step:
-            counts = [connection.value(guard["sql"]) for guard in step["guards"]]
-            run_steps(dialect, connection, step["steps"], is_trial=is_trial)
-            for guard, count in zip(step["guards"], counts, strict=True):
-                if connection.value(guard["sql"]) < count:
-                    raise DataError(f"table {TableId(*guard['of'])}: {guard['problem']}")
-        else:
-            with about_table(TableId(*step["of"])):
-                _run_step(dialect, connection, step, is_trial)
+@dataclass(frozen=True, kw_only=True)
+class Step(ABC):
+    """One thing that a load does."""
+
+    of: TableId | None = None
+    """The input table that an error is blamed on. Without one, that of the step around it."""
+
+    def to_json(self) -> Json:
+        """The step as it is stored."""
+        stored = self._stored()
+        if self.of is not None:
+            stored["of"] = as_json(self.of)
+        return stored
+
+    @abstractmethod
+    def _stored(self) -> dict[str, Json]: ...
 
 
-def first_row_as_text(connection: Connection, query: str) -> str:
-    return " ".join(map(str, connection.rows(query)[0]))
+@dataclass(frozen=True)
+class Execute(Step):
+    """Runs a statement once or, with `repeat`, until it changes no row."""
+
+    sql: str
+    repeat: bool = False
+
+    def _stored(self) -> dict[str, Json]:
+        return {"sql": self.sql, "repeat": True} if self.repeat else {"sql": self.sql}
 
 
-def _run_step(dialect: Dialect, connection: Connection, step: Json, is_trial: bool) -> None:
-    table = TableId(*step["of"])
-    if "create" in step:
-        creation.run(dialect, connection, step)
-    elif "if" in step:
-        branch = step["then" if connection.rows(step["if"]) else "otherwise"]
-        run_steps(dialect, connection, [inner | {"of": step["of"]} for inner in branch], is_trial=is_trial)
-    elif "lock" in step:
-        _lock(connection, step)
-    elif "count" in step and is_trial:
-        _run(connection, step, step["count"])
-    elif "count" in step:
-        _run_naming_the_row(connection, step)
-    elif "problem" in step:
-        if connection.rows(step["sql"]):
-            raise DataError(f"table {table}: {step['problem']}")
-    elif "was" in step:
-        if first_row_as_text(connection, step["sql"]) != step["was"]:
-            raise _changed_meanwhile(table)
-    elif "deletes" in step:
-        if connection.execute(step["sql"]) > step["deletes"]:
-            raise _changed_meanwhile(table)
-    else:
-        while connection.execute(step["sql"]) and step.get("repeat"):
-            pass
+@dataclass(frozen=True)
+class ApplyStage(Step):
+    """Applies a stage of `count` rows. If the database refuses a row, the error names it."""
+
+    sql: str
+    count: int
+    rows: str | None = None
+    """A query. With one, `sql` has parameters and runs for each of its rows."""
+
+    def _stored(self) -> dict[str, Json]:
+        stored = {"sql": self.sql, "count": self.count}
+        return stored if self.rows is None else {**stored, "rows": self.rows}
 
 
-def _lock(connection: Connection, step: Json) -> None:
-    try:
-        is_ours = bool(connection.rows(step["lock"]))
-    except TransientError:
-        raise
-    except SeaTunnelError as error:
-        if not _UNSUPPORTED.search(error.message):
-            raise
-        return
-    if not is_ours:
-        raise TransientError(
-            f"another job is overwriting {TableId(*step['table'])}. Give each its own table."
-        )
+@dataclass(frozen=True)
+class ExpectNothing(Step):
+    """Fails with `problem` if a query finds a row."""
+
+    sql: str
+    problem: str
+
+    def _stored(self) -> dict[str, Json]:
+        return {"sql": self.sql, "problem": self.problem}
 
 
-def _changed_meanwhile(table: TableId) -> TransientError:
-    return TransientError(
-        f"the job reads and overwrites the target of table {table}, which another writer has changed since "
-        "the run began. The overwrite would lose those changes."
-    )
+@dataclass(frozen=True)
+class ExpectBaseline(Step):
+    """Fails unless a query still gives the row that it gave when the run began."""
+
+    sql: str
+    baseline: str
+
+    def _stored(self) -> dict[str, Json]:
+        return {"sql": self.sql, "was": self.baseline}
 
 
-def _run_naming_the_row(connection: Connection, step: Json) -> None:
-    def refuses(last_row: int) -> bool:
-        try:
-            with connection.savepoint(keep=False):
-                _run(connection, step, last_row)
-        except RefusalError:
-            return True
-        return False
+@dataclass(frozen=True)
+class DeleteAtMost(Step):
+    """Runs a delete, and fails if it takes more rows than the run has read."""
 
-    try:
-        with connection.savepoint():
-            _run(connection, step, step["count"])
-    except RefusalError as error:
-        row = bisect.bisect_left(range(step["count"]), True, key=refuses)
-        raise DataError(f"table {TableId(*step['of'])}, row {row}: {error}. Correct the row.") from None
+    sql: str
+    limit: int
+
+    def _stored(self) -> dict[str, Json]:
+        return {"sql": self.sql, "deletes": self.limit}
 
 
-def _run(connection: Connection, step: Json, last_row: int) -> None:
-    if "rows" not in step:
-        limit = f"AND {SEQUENCE} <= {last_row}" if last_row < step["count"] else ""
-        connection.execute(step["sql"].replace(SOME_ROWS, limit))
-        return
-    for start in range(0, last_row, _PAGE_ROWS):
-        page = f"AND {SEQUENCE} > {start} AND {SEQUENCE} <= {min(start + _PAGE_ROWS, last_row)}"
-        connection.execute_many(step["sql"], connection.rows(step["rows"].replace(SOME_ROWS, page)))
+@dataclass(frozen=True)
+class Lock(Step):
+    """Waits until no other load is overwriting `table`, by a query from `Loader.overwrite_lock`."""
+
+    sql: str
+    table: TableId
+
+    def _stored(self) -> dict[str, Json]:
+        return {"lock": self.sql, "table": as_json(self.table)}
+
+
+@dataclass(frozen=True)
+class Create(Step):
+    """Creates a table, or one `column` of it. If that is there already, its types must fit."""
+
+    statements: Sequence[str]
+    table: TableId
+    types: Mapping[str, str]
+    """By column, the native type that the staged values were checked against."""
+    column: str | None = None
+
+    def _stored(self) -> dict[str, Json]:
+        types = [[name, native] for name, native in self.types.items()]
+        stored = {"create": list(self.statements), "table": as_json(self.table), "types": types}
+        return stored if self.column is None else {**stored, "column": self.column}
+
+
+@dataclass(frozen=True)
+class Alter(Step):
+    """Follows a schema change by another step.
+
+    Where DDL commits by itself, the step may have run before a crash. It is still due while whether `table`
+    has `column` equals `while_present`.
+    """
+
+    step: Step
+    table: TableId
+    column: str
+    while_present: bool
+
+    def _stored(self) -> dict[str, Json]:
+        condition = [self.column, self.while_present]
+        return {**self.step.to_json(), "table": as_json(self.table), "while": condition}
+
+
+@dataclass(frozen=True)
+class Branch(Step):
+    """Runs `then` if a query finds a row, and else `otherwise`."""
+
+    sql: str
+    then: Sequence[Step]
+    otherwise: Sequence[Step]
+
+    def _stored(self) -> dict[str, Json]:
+        return {"if": self.sql, "then": steps_to_json(self.then), "otherwise": steps_to_json(self.otherwise)}
+
+
+@dataclass(frozen=True)
+class Attempt(Step):
+    """Tries `first`. If the database refuses any of it, undoes that and runs `otherwise`."""
+
+    first: Sequence[Step]
+    otherwise: Sequence[Step]
+
+    def _stored(self) -> dict[str, Json]:
+        return {"shortcut": steps_to_json(self.first), "otherwise": steps_to_json(self.otherwise)}
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A query that counts rows that must not be lost, and what to say of the input `of` if some are."""
+
+    sql: str
+    of: TableId
+    problem: str
+
+
+@dataclass(frozen=True)
+class Guarded(Step):
+    """Runs steps, and fails if they lower any guard's count."""
+
+    guards: Sequence[Guard]
+    steps: Sequence[Step]
+
+    def _stored(self) -> dict[str, Json]:
+        guards = [{"sql": one.sql, "of": as_json(one.of), "problem": one.problem} for one in self.guards]
+        return {"guards": guards, "steps": steps_to_json(self.steps)}
+
+
+StepT = TypeVar("StepT", bound=Step)
+
+
+def about(table: TableId, steps: Iterable[StepT]) -> list[StepT]:
+    """The steps, with their errors blamed on this input table."""
+    return [replace(step, of=table) for step in steps]
+
+
+def steps_to_json(steps: Iterable[Step]) -> list[Json]:
+    """Steps as they are stored."""
+    return [step.to_json() for step in steps]
+
+
+def steps_from_json(stored: Iterable[Json]) -> list[Step]:
+    """The steps that this release or an earlier one has stored."""
+    return [step_from_json(one) for one in stored]
+
+
+def step_from_json(stored: Json) -> Step:
+    """The step that this release or an earlier one has stored."""
+    of = TableId(*stored["of"]) if "of" in stored else None
+    match stored:
+        case {"while": [column, while_present], "table": table}:
+            inner = {key: value for key, value in stored.items() if key not in ("while", "of")}
+            return Alter(step_from_json(inner), TableId(*table), column, while_present, of=of)
+        case {"shortcut": first, "otherwise": otherwise}:
+            return Attempt(steps_from_json(first), steps_from_json(otherwise), of=of)
+        case {"guards": listed, "steps": steps}:
+            guards = [Guard(one["sql"], TableId(*one["of"]), one["problem"]) for one in listed]
+            return Guarded(guards, steps_from_json(steps), of=of)
+        case {"if": sql, "then": then, "otherwise": otherwise}:
+            return Branch(sql, steps_from_json(then), steps_from_json(otherwise), of=of)
+        case {"create": statements, "table": table, "types": types}:
+            return Create(statements, TableId(*table), dict(types), stored.get("column"), of=of)
+        case {"lock": sql, "table": table}:
+            return Lock(sql, TableId(*table), of=of)
+        case {"sql": sql, "count": count}:
+            return ApplyStage(sql, count, stored.get("rows"), of=of)
+        case {"sql": sql, "problem": problem}:
+            return ExpectNothing(sql, problem, of=of)
+        case {"sql": sql, "was": baseline}:
+            return ExpectBaseline(sql, baseline, of=of)
+        case {"sql": sql, "deletes": limit}:
+            return DeleteAtMost(sql, limit, of=of)
+    return Execute(stored["sql"], stored.get("repeat", False), of=of)

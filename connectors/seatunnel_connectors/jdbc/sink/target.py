@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from seatunnel_connectors.jdbc import narrowing, sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_core.api import (
     Column,
     ConfigError,
-    DataSaveMode,
     Key,
     SchemaSaveMode,
     Table,
@@ -22,9 +23,9 @@ from seatunnel_core.api import (
     about_table,
 )
 from seatunnel_core.kit.messages import suggest
+from seatunnel_core.kit.table_sink.save_modes import SaveModes
 
 _NAMELESS = TableId("default", "default", "default")
-MAY_CHANGE_THE_TABLE = (SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST, SchemaSaveMode.RECREATE_SCHEMA)
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,21 @@ class Target:
 
     id: TableId
     options: JdbcSinkOptions
-    found: StoredTable | None
-    recreates: bool
-    empties: bool
+    modes: SaveModes
+    found: StoredTable | None = None
+    """The table as it is now. None if it is missing, or if the sink has a `query`."""
+    recreates: bool = False
+    empties: bool = False
     shape: StoredTable = field(default_factory=lambda: StoredTable(()))
     """The table as it will be."""
     mappings: list[ColumnMapping] = field(default_factory=list)
     sequences: Mapping[str, str] = field(default_factory=dict)
     """What `Dialect.advance_sequences` gives. It is asked at the gate."""
+
+    @property
+    def first_input(self) -> TableId:
+        """The input table that is blamed for what concerns the whole target."""
+        return self.mappings[0].table.id
 
     @property
     def is_new(self) -> bool:
@@ -76,9 +84,14 @@ class Target:
         )
 
     @property
+    def referrers(self) -> Mapping[TableId, bool]:
+        """As `StoredTable.referrers`. A missing table has none."""
+        return self.found.referrers if self.found else {}
+
+    @property
     def cascades(self) -> bool:
         """Whether a delete here changes another table."""
-        return bool(self.found and any(self.found.referrers.values()))
+        return any(self.referrers.values())
 
     @property
     def added(self) -> Sequence[StoredColumn]:
@@ -115,9 +128,9 @@ def check_names(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> Non
         return
     names = [cased(options, name) for name in table.names]
     for name in (target_id(dialect, options, table).name, *names):
-        if problem := dialect.name_problem(name):
+        if problem := dialect.catalog.name_problem(name):
             raise ConfigError(f"table {table.id} needs the name {name!r}, but {problem}. Rename it.")
-    _check_distinct(table, list(map(dialect.fold, names)))
+    _check_distinct(table, list(map(dialect.sql.fold, names)))
 
 
 def plan_targets(
@@ -130,10 +143,10 @@ def plan_targets(
 ) -> list[Target]:
     """A table comes before those that refer to it."""
     targets: dict[TableId, Target] = {}
-    places = [locate_target(dialect, connection, table, options) for table, options in inputs]
-    identities = [TableId(dialect.fold(p.name)) if dialect.kind == "sqlite" else p for p in places]
+    located_ids = [locate_target(dialect, connection, table, options) for table, options in inputs]
+    identities = list(map(dialect.catalog.fold_table, located_ids))
     inputs_of = Counter(identities)
-    for (table, options), located, same in zip(inputs, places, identities, strict=True):
+    for (table, options), located, same in zip(inputs, located_ids, identities, strict=True):
         if inputs_of[same] > 1:
             table = replace(table, keys=())  # each input's key tells only its own rows apart
         with about_table(table.id):
@@ -141,7 +154,7 @@ def plan_targets(
                 targets[same] = _look_at(dialect, connection, located, options, first_load)
             elif not may_share:
                 raise ConfigError(
-                    f"the tables {targets[same].mappings[0].table.id} and {table.id} would both go to "
+                    f"the tables {targets[same].first_input} and {table.id} would both go to "
                     f"{located}. Put ${{schema_name}} or ${{database_name}} in the name, or give one fixed "
                     "name to merge them.",
                     option="table",
@@ -151,11 +164,11 @@ def plan_targets(
         if target.recreates and target.found and not target.shape.columns:
             # With no columns known there is nothing to create it from.
             target.recreates, target.empties, target.shape = False, True, target.found
-        with about_table(target.mappings[0].table.id):
+        with about_table(target.first_input):
             _check_referrers(dialect, target, targets)
     order: TopologicalSorter[TableId] = TopologicalSorter(dict.fromkeys(targets, ()))
     for name, target in targets.items():
-        for referrer in target.found.referrers.keys() & targets.keys() if target.found else ():
+        for referrer in target.referrers.keys() & targets.keys():
             order.add(referrer, name)
     try:
         return [targets[name] for name in order.static_order()]
@@ -171,37 +184,34 @@ def locate_target(
             check_names(dialect, options, table)
         if table.id == _NAMELESS and not (options.table or options.query):
             raise ConfigError("the input has no name to give its target. Set the option 'table'.")
-        return dialect.locate(connection, target_id(dialect, options, table))
+        return dialect.catalog.locate(connection, target_id(dialect, options, table))
 
 
 def _look_at(
     dialect: Dialect, connection: Connection, table: TableId, options: JdbcSinkOptions, first_load: bool
 ) -> Target:
-    found = dialect.find_table(connection, table) if table.name else None
-    recreates = (
-        first_load and options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA and not options.query
-    )
+    found = dialect.catalog.find_table(connection, table) if table.name else None
+    modes = SaveModes.of(options, first_load=first_load)
+    recreates = modes.recreates and not options.query
     if found and found.unwritable and not recreates:
         raise ConfigError(f"a load into {table.name!r} could not be undone: {found.unwritable}.")
     if options.query:
-        return Target(table, options, None, False, False)
+        return Target(table, options, modes)
     if "${" in str(table):
         raise ConfigError(
             f"the name {str(table)!r} has a variable with no value. Pass it with -i.", option="table"
         )
-    if not found and options.schema_save_mode not in MAY_CHANGE_THE_TABLE:
-        raise ConfigError(f"there is no table {table.name!r}. Create it.", option="schema_save_mode")
+    if not found:
+        modes.check_missing(f"table {table.name!r}")
     if not found or recreates:
-        return Target(table, options, found, recreates, False)
-    if first_load and options.data_save_mode is DataSaveMode.ERROR_WHEN_DATA_EXISTS:
-        one_row = dialect.limited(f"SELECT 1 FROM {dialect.quote_table(table)}", 1)
-        if connection.rows(one_row):
-            raise ConfigError(
-                f"the table {table.name!r} already holds rows. Empty it.", option="data_save_mode"
-            )
-    return Target(
-        table, options, found, False, first_load and options.data_save_mode is DataSaveMode.DROP_DATA, found
-    )
+        return Target(table, options, modes, found, recreates=recreates)
+    modes.check_existing(f"table {table.name!r}", partial(has_rows, dialect, connection, table))
+    return Target(table, options, modes, found, empties=modes.overwrites, shape=found)
+
+
+def has_rows(dialect: Dialect, connection: Connection, table: TableId) -> bool:
+    """Whether an existing table holds any row."""
+    return bool(connection.rows(dialect.sql.limited(f"SELECT 1 FROM {dialect.sql.quote_table(table)}", 1)))
 
 
 def _add_mapping(
@@ -218,9 +228,9 @@ def _add_mapping(
             len(key.columns) for key in new_keys if key.kind != "INDEX_KEY" and column.name in key.columns
         ]
         if column.sink_type:
-            native = dialect.respell_type(connection, column.sink_type)
+            native = dialect.types.respell_type(connection, column.sink_type)
         else:
-            native = dialect.native_type(connection, column, target.id, max(sizes, default=0))
+            native = dialect.types.native_type(connection, column, target.id, max(sizes, default=0))
         return StoredColumn(
             cased(options, column.name), native, creates and not column.nullable, column.comment
         )
@@ -231,11 +241,12 @@ def _add_mapping(
             ColumnMapping(table, options, (), {column.name: new_column(column) for column in plain})
         )
         return
-    known, columns = target.shape.columns, {}
+    known = target.shape.columns
+    columns = {}
     for column in table.columns:
         if stored := find_column(known, cased(options, column.name), table.names):
             columns[column.name] = stored
-        elif options.schema_save_mode in MAY_CHANGE_THE_TABLE:
+        elif target.modes.may_create:
             columns[column.name] = new_column(column)
             target.shape = replace(target.shape, columns=(*target.shape.columns, columns[column.name]))
         else:
@@ -245,17 +256,17 @@ def _add_mapping(
                 "Add the column, or leave it out with a Sql transform.",
                 option="table",
             )
-    _check_distinct(table, [dialect.fold(column.name) for column in columns.values()])
+    _check_distinct(table, [dialect.sql.fold(column.name) for column in columns.values()])
     if creates:
         renamed = (
             replace(key, columns=tuple(columns[name].name for name in key.columns)) for key in new_keys
         )
         target.shape = replace(target.shape, keys=tuple(renamed), comment=table.comment)
-    if dialect.typed_columns and options.schema_save_mode is not SchemaSaveMode.IGNORE:
+    if dialect.types.typed_columns and target.modes.schema is not SchemaSaveMode.IGNORE:
         kept = {name: column for name, column in columns.items() if column in known}
         narrowing.check(dialect, table, target.id, known, kept)
     unique = [set(key.columns) for key in target.shape.keys if key.kind != "INDEX_KEY"]
-    upserts = keys and options.enable_upsert and dialect.typed_columns
+    upserts = keys and options.enable_upsert and dialect.types.typed_columns
     has_index = {columns[name].name for name in keys} in unique
     if upserts and not has_index and target.empties and options.primary_keys is None:
         options = options.model_copy(update={"enable_upsert": False})  # there are no old rows to meet
@@ -276,10 +287,10 @@ def find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str])
 
 
 def _check_referrers(dialect: Dialect, target: Target, targets: Mapping[TableId, Target]) -> None:
-    for referrer, cascades in target.found.referrers.items() if target.found else ():
+    for referrer, cascades in target.referrers.items():
         also_emptied = referrer in targets and (targets[referrer].empties or targets[referrer].recreates)
         if (target.empties and cascades and not also_emptied) or (
-            target.recreates and dialect.renames_tables
+            target.recreates and dialect.staging.renames_tables
         ):
             raise ConfigError(
                 f"to overwrite {target.id} would also change {referrer}, which has a foreign key to it. "
@@ -300,3 +311,16 @@ def _check_distinct(table: Table, names: list[str]) -> None:
 
 def cased(options: JdbcSinkOptions, name: str) -> str:
     return {"UPPERCASE": name.upper(), "LOWERCASE": name.lower()}.get(options.field_ide, name)
+
+
+def takes_raw_rows(dialect: Dialect, mapping: ColumnMapping) -> bool:
+    """Whether rows may be relayed unparsed: the writer would find nothing to convert or to refuse in any."""
+    if mapping.options.query or dialect.job.window:
+        return False
+    return all(
+        dialect.reader.relays(stored.native)
+        and column.native_type == (dialect.types.kind, stored.native)
+        and not (stored.required and column.nullable)
+        and (stored.required or column.name not in mapping.keys)
+        for column, stored in zip(mapping.table.columns, mapping.columns.values(), strict=True)
+    )

@@ -26,7 +26,7 @@ def decode_rows(
 
     def attempt(start: int, stop: int) -> Batch:
         decoded = [
-            dialect.decode(arrays[column.name][start:stop], column)
+            dialect.types.decode(arrays[column.name][start:stop], column)
             if column.name in arrays
             else pa.nulls(stop - start, column.type)
             for column in table.columns
@@ -44,7 +44,7 @@ def decode_rows(
         # Rows come in no set order, so a key finds one better. Other keys than numbers may be private.
         if table.key() and all(pa.types.is_integer(table.column(name).type) for name in table.key()):
             where += f" ({', '.join(f'{name} = {cells[name]}' for name in table.key())})"
-        is_special = error.column and dialect.special_values(table.column(error.column))
+        is_special = error.column and dialect.sql.special_values(table.column(error.column))
         fix = " To keep it, name the column in `text_columns`." if is_special else advice
         return BadRow(
             table.id, where, error.message + fix, error.column, json.dumps(cells, ensure_ascii=False)

@@ -20,9 +20,9 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, Dialect
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source.ranges import is_ordered
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_core.api import Column, ConfigError, DataError, Json
 
@@ -59,7 +59,7 @@ def find_new_rows(
     """The connection must be in one snapshot throughout."""
     cursor, table = read.cursor, read.table
     assert cursor
-    if not is_ordered(cursor):
+    if not dialect.types.is_ordered(cursor):
         raise ConfigError(
             f"{cursor.name!r} cannot be a cursor. Name a time or a number.", option="cursor_column"
         )
@@ -69,18 +69,20 @@ def find_new_rows(
             "again after `seatunnel state reset`.",
             option="cursor_column",
         )
-    name = dialect.quote(cursor.name)
+    name = dialect.sql.quote(cursor.name)
 
     def compare(operator: str, value: Any) -> str:
-        return f"{name} {operator} {dialect.bound_literal(value, cursor)}"
+        return f"{name} {operator} {dialect.sql.bound_literal(value, cursor)}"
 
     def any_row(*conditions: str) -> bool:
-        return bool(connection.rows(dialect.limited(read.select(dialect, "1", *conditions), 1)))
+        return bool(connection.rows(dialect.sql.limited(read.select(dialect, "1", *conditions), 1)))
 
     def fingerprints(names: list[str], condition: str) -> Counter[str]:
-        selected = f"{dialect.fingerprint(table.select(names).columns)} AS {dialect.quote(FINGERPRINT.name)}"
+        selected = (
+            f"{dialect.sql.fingerprint(table.select(names).columns)} AS {dialect.sql.quote(FINGERPRINT.name)}"
+        )
         with closing(
-            dialect.fetch(connection, read.select(dialect, selected, condition), [FINGERPRINT])
+            dialect.reader.fetch(connection, read.select(dialect, selected, condition), [FINGERPRINT])
         ) as parts:
             return Counter(one for (part,) in parts for one in part.cast(pa.string()).to_pylist())
 
@@ -90,13 +92,13 @@ def find_new_rows(
         )
     old_floor, old_high = (last["floor"], last["high"]) if last else (None, None)
     unread = f"{name} IS NOT NULL" if old_high is None else compare(">=", old_floor)
-    greatest = dialect.limited(f"{read.select(dialect, name, unread)} ORDER BY {name} DESC", 1)
-    high = connection.value(f"SELECT {dialect.bound(name, cursor)} FROM {dialect.subquery(greatest)}")
+    greatest = dialect.sql.limited(f"{read.select(dialect, name, unread)} ORDER BY {name} DESC", 1)
+    high = connection.value(f"SELECT {dialect.sql.bound(name, cursor)} FROM {dialect.sql.subquery(greatest)}")
     nulls = [f"{name} IS NULL"] if options.cursor_nulls == "READ" and cursor.nullable else []
     if high is None:
         floor, high, between, window, edges = old_floor, old_high, None, [], []
     else:
-        floor = _look_back(high, options.cursor_lookback, read)
+        floor = _look_back(dialect, high, options.cursor_lookback, read)
         window = [f"{compare('>=', floor)} AND {compare('<=', high)}"]
         between = [compare("<", floor), *([] if old_high is None else [compare(">", old_high)])]
         old_window = [] if old_high is None else [f"{unread} AND {compare('<=', old_high)}"]
@@ -119,12 +121,12 @@ def _either(conditions: list[str]) -> str:
     return " OR ".join(f"({condition})" for condition in conditions) or "1 = 0"
 
 
-def _look_back(high: Any, distance: float, read: Read) -> Any:
+def _look_back(dialect: Dialect, high: Any, distance: float, read: Read) -> Any:
     cursor = read.cursor
     assert cursor
     text = str(high)
     moment = re.match(r"(?!0000)\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d(?::\d\d)?)?", text)
-    is_numeric = cursor.native_type and cursor.native_type[1].startswith("numeric")
+    is_numeric = dialect.types.is_number_as_text(cursor)
     is_text = isinstance(high, str) and pa.types.is_string(cursor.type) and not is_numeric
     is_number = not is_text and re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", text)
     if not (is_text or is_number or moment or pa.types.is_time(cursor.type)):

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, dialect_for
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.registry import dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
 from seatunnel_connectors.jdbc.source import incremental, reads, relay
 from seatunnel_connectors.jdbc.source.decoding import decode_rows
@@ -49,7 +50,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         return dialect_for(self.options, self.job)
 
     def check_config(self) -> None:
-        self.dialect.check_url()
+        self.dialect.client.check_url()
         if self.options.where_condition and not re.match(r"(?i)\s*where\b", self.options.where_condition):
             raise ConfigError("the condition must start with `where`.", option="where_condition")
         self._declared = self._reads = reads.declared(self.dialect, self.options)
@@ -64,21 +65,21 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         self._has_cursor = any(cursors) and not self.job.window
 
     def get_reach(self) -> Reach:
-        return self.dialect.reach
+        return self.dialect.client.reach
 
     def needs_window(self) -> bool:
         return windows.is_named_in(self.options)
 
     def get_raw_encoding(self) -> str | None:
-        return self.dialect.raw_encoding
+        return self.dialect.reader.raw_encoding
 
     def get_tables(self) -> Sequence[Table]:
         return [read.table for read in self._reads]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         if query := next((read.options.query for read in self._declared if read.table.id == table.id), None):
-            return [self.dialect.dataset(name) for name in sql_text.tables_in(self.dialect, query)]
-        return [self.dialect.dataset(table.id)]
+            return [self.dialect.client.dataset(name) for name in sql_text.tables_in(self.dialect, query)]
+        return [self.dialect.client.dataset(table.id)]
 
     def is_incremental(self) -> bool:
         return self._has_cursor or super().is_incremental()
@@ -98,7 +99,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 warn_about_job(ConfigError(message, option="table_path"))
 
     def _warn_of_hidden_rows(self, connection: Connection, described: Sequence[Read]) -> None:
-        for table in self.dialect.find_hidden_rows(connection, [read.query for read in described]):
+        for table in self.dialect.reader.find_hidden_rows(connection, [read.query for read in described]):
             message = (
                 f"row-level security is on for {table}, so only the rows that this user's policies allow "
                 "are read. Read as a user with BYPASSRLS or, if this is meant, set row_security = true."
@@ -121,10 +122,10 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def _describe(self, *, sample: bool = True) -> list[Read]:
         dialect = self.dialect
         options = self.options if sample else self.options.model_copy(update={"text_columns": []})
-        with dialect.connect("describe") as connection:
+        with dialect.client.connect("describe") as connection:
             # Where a table is named and also matched, or matched twice, its own entry or the first one holds.
             found = [read for read in self._declared if not read.options.use_regex]
-            named = {dialect.locate(connection, r.table.id) for r in found if not r.options.query}
+            named = {dialect.catalog.locate(connection, r.table.id) for r in found if not r.options.query}
             for pattern in (read for read in self._declared if read.options.use_regex):
                 found += [r for r in reads.expand(dialect, connection, pattern) if r.table.id not in named]
                 named |= {read.table.id for read in found}
@@ -136,7 +137,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     def list_splits(self, state: Json = None) -> Sequence[SourceSplit]:
         """The splits that a run from this state would read."""
-        with self.dialect.connect("read") as connection:
+        with self.dialect.client.connect("read") as connection:
             described = self._describe()
             connection.begin()
             return plan_splits(self.dialect, connection, self.options, described, Progress.of(state))
@@ -146,7 +147,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         described = {str(read.table.id): read for read in self._describe(sample=False)}
         begun = [*splits, *(SourceSplit(**split) for split in (state["begun"] if state else ()))]
         lag = 0
-        with dialect.connect("read") as connection:
+        with dialect.client.connect("read") as connection:
             connection.begin()
             new = plan_splits(dialect, connection, self.options, list(described.values()), Progress.of(state))
             for spec in (split.spec for split in begun + new if split.spec["table"] in described):
@@ -178,8 +179,8 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         columns = [column for column in table.columns if column.name in needed]
         query = read.select(dialect, "*", *spec["where"]) if spec["where"] else read.query
         if is_sifted := bool(wanted):
-            fingerprint = dialect.fingerprint(read.table.select(spec["compared"]).columns)
-            selected = f"tmp.*, {fingerprint} AS {dialect.quote(incremental.FINGERPRINT.name)}"
+            fingerprint = dialect.sql.fingerprint(read.table.select(spec["compared"]).columns)
+            selected = f"tmp.*, {fingerprint} AS {dialect.sql.quote(incremental.FINGERPRINT.name)}"
             query, columns = (
                 read.select(dialect, selected, *spec["where"]),
                 [*columns, incremental.FINGERPRINT],
@@ -193,7 +194,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 yield from relay.read(dialect, connection, query, table)
                 return
             done = 0
-            with closing(dialect.fetch(connection, query, columns)) as fetched:
+            with closing(dialect.reader.fetch(connection, query, columns)) as fetched:
                 for arrays in fetched:
                     if is_sifted:
                         is_new = _take(wanted, arrays.pop())

@@ -5,12 +5,9 @@ from __future__ import annotations
 from decimal import Decimal
 from itertools import pairwise
 
-import pyarrow as pa
-
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.source.reads import Read
-from seatunnel_connectors.jdbc.values import is_bytes
 from seatunnel_core.api import Column
 
 
@@ -21,21 +18,21 @@ def key_ranges(
 
     The database picks the bounds, by counting rows in its own order, so skew and collations do no harm.
     """
-    key, wanted = _split_key(read), read.options.partition_num or dialect.job.parallelism
+    key, wanted = _split_key(dialect, read), read.options.partition_num or dialect.job.parallelism
     if key is None or wanted == 1:
         return [conditions]
-    name = dialect.quote(key.name)
+    name = dialect.sql.quote(key.name)
     rows = int(connection.value(read.select(dialect, f"count({name})", *conditions)))
     count = min(wanted, rows if read.options.partition_num else rows // least_rows)
     bounds: list[str] = []
     while len(bounds) < count - 1:
         after = f"{name} > {bounds[-1]}" if bounds else f"{name} IS NOT NULL"
         ordered = f"{read.select(dialect, name, *conditions, after)} ORDER BY {name}"
-        one = dialect.limited(ordered, 1, skip=rows // count - bool(bounds))
-        value = connection.value(f"SELECT {dialect.bound(name, key)} FROM {dialect.subquery(one)}")
+        one = dialect.sql.limited(ordered, 1, skip=rows // count - bool(bounds))
+        value = connection.value(f"SELECT {dialect.sql.bound(name, key)} FROM {dialect.sql.subquery(one)}")
         if not isinstance(value, str | int | float | Decimal):
             break
-        bounds.append(dialect.bound_literal(value, key))
+        bounds.append(dialect.sql.bound_literal(value, key))
     if not bounds:
         return [conditions]
     inner = (f"{name} >= {low} AND {name} < {high}" for low, high in pairwise(bounds))
@@ -43,15 +40,10 @@ def key_ranges(
     return [[*conditions, one] for one in ranges]
 
 
-def _split_key(read: Read) -> Column | None:
+def _split_key(dialect: Dialect, read: Read) -> Column | None:
     table, named = read.table, read.options.partition_column
     given = [name for name in table.names if named and name.lower() == named.lower()]
     candidates = given or [*table.key(), *table.key("UNIQUE_KEY")]
-    return next((column for column in map(table.column, candidates) if is_ordered(column)), None)
-
-
-def is_ordered(column: Column) -> bool:
-    """Whether its values come back as literals that compare as the values sort."""
-    native = column.native_type[1] if column.native_type else ""
-    unordered = pa.types.is_nested(column.type) or pa.types.is_boolean(column.type) or is_bytes(column.type)
-    return not unordered and not native.startswith(("json", "enum(", "set("))
+    return next(
+        (column for column in map(table.column, candidates) if dialect.types.is_ordered(column)), None
+    )

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.dialect import EVERY_TABLE, INTERNAL_PREFIX, Dialect, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
 from seatunnel_core.api import (
     Column,
@@ -40,7 +42,7 @@ class Read:
 
     def select(self, dialect: Dialect, what: str, *conditions: str) -> str:
         where = f" WHERE {' AND '.join(f'({condition})' for condition in conditions)}" if conditions else ""
-        return f"SELECT {what} FROM {dialect.subquery(self.query)}{where}"
+        return f"SELECT {what} FROM {dialect.sql.subquery(self.query)}{where}"
 
 
 def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
@@ -57,7 +59,7 @@ def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
         elif entry.use_regex:
             table_id = placeholder(dialect, entry.table_path, [read.table.id for read in reads])
         else:
-            table_id = dialect.parse_path(entry.table_path)
+            table_id = dialect.catalog.parse_path(entry.table_path)
         reads.append(Read(Table(table_id), entry))
     return reads
 
@@ -71,7 +73,7 @@ def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: st
     names = re.findall(r"[\w-]+", start)[:2]
     if pattern[len(start) :].startswith("*"):
         names = names[:-1]  # in `shop.*` that may be the start of a table's name
-    table_id = dialect.parse_path(".".join([*names, EVERY_TABLE]))
+    table_id = dialect.catalog.parse_path(".".join([*names, EVERY_TABLE]))
     while table_id in taken:
         table_id = replace(table_id, name=table_id.name + EVERY_TABLE)
     return table_id
@@ -83,12 +85,13 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
         yield read
         return
     pattern = read.options.table_path or ""
-    near = dialect.locate(connection, read.table.id)
+    near = dialect.catalog.locate(connection, read.table.id)
     tables = [
-        table for table in dialect.list_tables(connection, near) if not table.name.startswith(INTERNAL_PREFIX)
+        table
+        for table in dialect.catalog.list_tables(connection, near)
+        if not table.name.startswith(INTERNAL_PREFIX)
     ]
-    # SQLite has no schemas, but jobs call its one `main`.
-    spellings = {t: (t.name, str(t), f"{t.schema or t.database or 'main'}.{t.name}") for t in tables}
+    spellings = {table: dialect.catalog.spellings(table) for table in tables}
     matched = [table for table, names in spellings.items() if any(re.fullmatch(pattern, n) for n in names)]
     if not matched:
         hint = suggest("", map(str, tables[:20]), "tables")
@@ -102,16 +105,18 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
     with about_table(table_id):
         query, stored = options.query, None
         if not query:
-            located = dialect.locate(connection, table_id)
-            if not (stored := dialect.find_table(connection, located)):
-                names = (table.name for table in dialect.list_tables(connection, located))
+            located = dialect.catalog.locate(connection, table_id)
+            if not (stored := dialect.catalog.find_table(connection, located)):
+                names = (table.name for table in dialect.catalog.list_tables(connection, located))
                 hint = suggest(
                     table_id.name, [name for name in names if not name.startswith(INTERNAL_PREFIX)], "tables"
                 )
                 hint = hint or " Check the name and the user's privileges."
                 raise ConfigError(f"the database has no table {table_id.name!r}.{hint}", option="table_path")
-            selected = dialect.quote_all([c.name for c in stored.columns]) if stored.hides_columns else "*"
-            query = f"SELECT {selected} FROM {dialect.quote_table(located)}"
+            selected = (
+                dialect.sql.quote_all([c.name for c in stored.columns]) if stored.hides_columns else "*"
+            )
+            query = f"SELECT {selected} FROM {dialect.sql.quote_table(located)}"
         read = replace(read, query=windows.bind(dialect, query.strip().rstrip(";")))
         if source.where_condition:
             read = replace(
@@ -121,7 +126,7 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
         if stored and stored.has_children:
             table = _without_repeated_keys(dialect, connection, read, table)
         if options.partition_column:
-            key = dialect.quote(_column(table, options.partition_column, "partition_column").name)
+            key = dialect.sql.quote(_column(table, options.partition_column, "partition_column").name)
             limits = ((">=", options.partition_lower_bound), ("<=", options.partition_upper_bound))
             if bounds := [f"{key} {operator} {bound:f}" for operator, bound in limits if bound is not None]:
                 read = replace(read, query=read.select(dialect, "*", *bounds))
@@ -145,7 +150,7 @@ def _columns(
     dialect: Dialect, connection: Connection, read: Read, stored: StoredTable | None
 ) -> list[Column]:
     try:
-        return dialect.describe_query(connection, read.query, stored)
+        return dialect.catalog.describe_query(connection, read.query, stored)
     except SeaTunnelError as error:
         if read.options.query and not isinstance(error, TransientError | ConfigError):
             error.option = "query"
@@ -168,9 +173,9 @@ def _without_repeated_keys(dialect: Dialect, connection: Connection, read: Read,
     """A parent's keys do not bind its children, and a sink that trusted one would merge different rows."""
 
     def repeats(key: Key) -> bool:
-        present = (f"{dialect.quote(name)} IS NOT NULL" for name in key.columns)
-        groups = f"{read.select(dialect, '1', *present)} GROUP BY {dialect.quote_all(key.columns)}"
-        return bool(connection.rows(dialect.limited(f"{groups} HAVING count(*) > 1", 1)))
+        present = (f"{dialect.sql.quote(name)} IS NOT NULL" for name in key.columns)
+        groups = f"{read.select(dialect, '1', *present)} GROUP BY {dialect.sql.quote_all(key.columns)}"
+        return bool(connection.rows(dialect.sql.limited(f"{groups} HAVING count(*) > 1", 1)))
 
     keys = tuple(key for key in table.keys if key.kind == "INDEX_KEY" or not repeats(key))
     return replace(table, keys=keys)
@@ -185,12 +190,12 @@ def _text_columns(
     dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read, table: Table
 ) -> set[str]:
     """The columns that hold values beyond Arrow's types, such as `infinity` or a zero date."""
-    tests = {c.name: test for c in table.columns if (test := dialect.special_values(c))}
+    tests = {c.name: test for c in table.columns if (test := dialect.sql.special_values(c))}
     if source.text_columns is not None:
         return {name for name in tests if name in source.text_columns or "*" in source.text_columns}
     if not tests:
         return set()
-    sample = dialect.limited(read.select(dialect, dialect.quote_all(list(tests))), SAMPLE_ROWS)
+    sample = dialect.sql.limited(read.select(dialect, dialect.sql.quote_all(list(tests))), SAMPLE_ROWS)
     flags = ", ".join(f"max(CASE WHEN {test} THEN 1 ELSE 0 END)" for test in tests.values())
-    found = connection.rows(f"SELECT {flags} FROM {dialect.subquery(sample)}")[0]
+    found = connection.rows(f"SELECT {flags} FROM {dialect.sql.subquery(sample)}")[0]
     return {name for name, flag in zip(tests, found, strict=True) if flag}

@@ -9,31 +9,17 @@ from contextlib import closing
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.sink.target import ColumnMapping
 from seatunnel_core.api import SplitRows, Table, TransientError
 from seatunnel_core.kit import RawBatch
 
 
-def can_write(dialect: Dialect, mapping: ColumnMapping) -> bool:
-    """Whether the writer would find nothing to convert or to refuse in any row."""
-    if mapping.options.query or dialect.job.window:
-        return False
-    return all(
-        dialect.relays(place.native)
-        and column.native_type == (dialect.kind, place.native)
-        and not (place.required and column.nullable)
-        and (place.required or column.name not in mapping.keys)
-        for column, place in zip(mapping.table.columns, mapping.columns.values(), strict=True)
-    )
-
-
 def can_read(dialect: Dialect, connection: Connection, query: str, table: Table) -> bool:
-    found = dialect.describe_query(connection, query, None)
+    found = dialect.catalog.describe_query(connection, query, None)
     return [(c.name, c.native_type) for c in found] == [(c.name, c.native_type) for c in table.columns]
 
 
 def read(dialect: Dialect, connection: Connection, query: str, table: Table) -> SplitRows:
-    with closing(dialect.fetch_whole_rows(connection, query)) as fetched:
+    with closing(dialect.reader.fetch_whole_rows(connection, query)) as fetched:
         for rows in fetched:
             yield [RawBatch(table, rows)], None
     # The first check has locked the table, but a renamed schema gives its name to another with no lock.

@@ -43,13 +43,13 @@ class Snapshot:
         self.is_lost, dialect = False, self._dialect
         lenders = 1 if dialect.job.distributed else readers
         try:
-            shared = dialect.share_snapshot(lenders, self._tables(reads))
-            self._connections = shared or [dialect.connect("read")]
+            shared = dialect.reader.share_snapshot(lenders, self._tables(reads))
+            self._connections = shared or [dialect.client.connect("read")]
             if not shared:
                 self._connections[0].begin()
-                self.name = dialect.export_snapshot(self._connections[0])
+                self.name = dialect.reader.export_snapshot(self._connections[0])
             yield self._connections[0]
-            dialect.check_snapshot(self._connections[0])
+            dialect.reader.check_snapshot(self._connections[0])
         except BaseException:
             self.release()
             raise
@@ -72,7 +72,7 @@ class Snapshot:
         try:
             with self._borrowed() if self._connections and not self.name else self._joined(exported) as one:
                 yield one
-                self._dialect.check_snapshot(one)
+                self._dialect.reader.check_snapshot(one)
         except SnapshotLostError:
             self.is_lost = True
             raise
@@ -92,9 +92,9 @@ class Snapshot:
 
     @contextmanager
     def _joined(self, exported: str | None) -> Iterator[Connection]:
-        with self._dialect.connect("read") as connection:
+        with self._dialect.client.connect("read") as connection:
             connection.begin()
-            if exported and not self._dialect.join_snapshot(connection, exported):
+            if exported and not self._dialect.reader.join_snapshot(connection, exported):
                 if not self._dialect.job.distributed:
                     raise SnapshotLostError("the run's snapshot has ended with its connection.")
                 if not self._has_warned:

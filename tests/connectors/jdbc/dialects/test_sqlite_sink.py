@@ -57,7 +57,7 @@ def test_a_null_key_is_refused(project):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS", "already holds rows"),
+        ("table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS", "already holds data"),
         ("table = u, schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST", "there is no table 'u'"),
         ("table = narrow, schema_save_mode = IGNORE", "the table 'narrow' has no column 'b'"),
         ("table = t, primary_keys = [a]", "no unique index on the key"),

@@ -104,13 +104,14 @@ def test_a_value_beyond_arrow_needs_no_sample(project, pg, on_workers, spread):
 def test_a_type_that_changes_during_the_run_is_not_misread(project, pg, monkeypatch, altered):
     """Both types take eight bytes, so the server would take one for the other."""
     pg.sql("CREATE TABLE s (n bigint); INSERT INTO s VALUES (1); CREATE TABLE t (n bigint)")
-    meet = JdbcSink.meet_source
+    accept = JdbcSink.accept_raw
 
-    def meet_then_alter(sink, source, transaction):
-        meet(sink, source, transaction)
+    def accept_then_alter(sink, encoding, transaction):
+        accepted = accept(sink, encoding, transaction)
         pg.sql(f"ALTER TABLE {altered} ALTER n TYPE float8")
+        return accepted
 
-    monkeypatch.setattr(JdbcSink, "meet_source", meet_then_alter)
+    monkeypatch.setattr(JdbcSink, "accept_raw", accept_then_alter)
     job = (pg.jdbc("table_path = s"), pg.jdbc("table = t, schema_save_mode = IGNORE"))
     if altered == "t":
         with pytest.raises(SeaTunnelError, match="changed during the load"):

@@ -3,37 +3,18 @@
 from __future__ import annotations
 
 import re
-from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-import pyarrow as pa
-
-from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.dialect import (
-    EVERY_TABLE,
-    INTERNAL_PREFIX,
-    Dialect,
-    StoredColumn,
-    StoredTable,
-)
-from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Stage, StageWriter, staged_name
-from seatunnel_connectors.jdbc.options import JdbcSinkOptions
+from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE, Client
 from seatunnel_core.api import (
-    BadValueError,
     ConfigError,
     Dataset,
-    Json,
-    Key,
-    SeaTunnelError,
-    TableId,
-    Transaction,
 )
-from seatunnel_core.kit.arrays import first_failure
 from seatunnel_core.kit.messages import warn_about_job
 
 
@@ -70,94 +51,9 @@ def driver(module: str, extra: str) -> Any:
         raise ConfigError(f"the driver {module} is not installed. Run: {command}", option="url") from None
 
 
-class StagingInTables(Dialect):
-    @abstractmethod
-    def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        """Append rows by the bulk path. Raises RefusalError if one would not be kept as it is."""
-
-    @abstractmethod
-    def list_internal(self, connection: Connection) -> list[TableId]:
-        """The tables whose names start with INTERNAL_PREFIX, in every schema."""
-
-    def flush(self, connection: Connection, stage: Stage) -> None:
-        """Make all that this connection has staged durable."""
-
-    def stage_shape(self, stage: Stage) -> StoredTable:
-        values = (StoredColumn(staged_name(n), native) for n, native in enumerate(stage.native_types))
-        columns = (
-            StoredColumn(SEQUENCE, "BIGINT", stage.paged),
-            StoredColumn(KIND, "SMALLINT DEFAULT 0"),
-            *values,
-        )
-        return StoredTable(columns, (Key("", (SEQUENCE,)),) if stage.paged else ())
-
-    def create_stage(self, connection: Connection, stage: Stage) -> None:
-        for statement in self.create_table(stage.id, self.stage_shape(stage)):
-            connection.execute(statement)
-
-    def open_staging(self, transaction: Transaction) -> StageWriter:
-        return _TableStageWriter(self)
-
-    def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
-        if missing := set(stages) - set(self.list_internal(connection)):
-            raise SeaTunnelError(f"the staged rows in {missing.pop()} have vanished, and are not published.")
-
-    def discard_staging(self, transaction: Transaction) -> None:
-        with self.connect("commit") as connection:
-            for table in self.list_internal(connection):
-                if transaction.covers(table.name.removeprefix(INTERNAL_PREFIX)):
-                    connection.execute(f"DROP TABLE {self.quote_table(table)}")
-
-
-class _TableStageWriter(StageWriter):
-    """Each batch commits by itself, so a stalled writer holds no lock."""
-
-    def __init__(self, dialect: StagingInTables) -> None:
-        self._dialect = dialect
-        self._connection = dialect.connect("stage")
-        self._last: Stage | None = None
-
-    def create(self, stage: Stage) -> str:
-        self._dialect.create_stage(self._connection, stage)
-        self._last = stage
-        return self._dialect.quote_table(stage.id)
-
-    def add_flag(self, stage: Stage) -> None:
-        flag = staged_name(len(stage.native_types) - 1)
-        self._connection.execute(
-            f"ALTER TABLE {self._dialect.quote_table(stage.id)} ADD {flag} SMALLINT DEFAULT 0"
-        )
-
-    def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        refusals: list[RefusalError] = []
-
-        def attempt(rows: range, keep: bool = False) -> None:
-            self._connection.begin()
-            try:
-                self._dialect.copy_in(self._connection, stage, [c[rows.start : rows.stop] for c in columns])
-            except RefusalError as error:
-                refusals.append(error)
-                self._connection.rollback()
-                raise
-            (self._connection.commit if keep else self._connection.rollback)()
-
-        try:
-            attempt(range(len(columns[0])), keep=True)
-        except RefusalError:
-            row = first_failure(range(len(columns[0])), attempt, (RefusalError,))
-            named = re.search(r"""(?i)column (?:\S*\.)?['"`]?(c\d+)\b""", refusals[-1].context)
-            reason = f"{refusals[-1].message}. Correct the value, or give the column another type."
-            raise BadValueError(reason, row, named[1] if named else None) from None
-
-    def flush(self) -> None:
-        if self._last:
-            self._dialect.flush(self._connection, self._last)
-
-    def close(self) -> None:
-        self._connection.close()
-
-
-class ServerDialect(StagingInTables):
+class ServerClient(Client):
+    scheme: ClassVar[str]
+    """What follows `jdbc:` in a stored URL, and starts a dataset's URI."""
     default_port: ClassVar[int]
     icon: ClassVar[str]
 
@@ -171,7 +67,7 @@ class ServerDialect(StagingInTables):
         except ValueError:
             host = None
         if not host or "," in host:
-            example = f"jdbc:{self.kind}://localhost:{self.default_port}/shop"
+            example = f"jdbc:{self.scheme}://localhost:{self.default_port}/shop"
             raise ConfigError(f"the url must name one host, as in {example}", option="url")
         given = {**dict(parse_qsl(url.query)), **options.properties}
         parameters = {name.lower(): value for name, value in given.items()}
@@ -187,14 +83,11 @@ class ServerDialect(StagingInTables):
 
     @property
     def url(self) -> str:
-        return f"jdbc:{self.kind}://{self.address}/{quote(self.address.database, safe='')}"
+        return f"jdbc:{self.scheme}://{self.address}/{quote(self.address.database, safe='')}"
 
-    def at(self, url: str) -> Dialect:
-        moved = super().at(url)
-        if isinstance(moved, type(self)):
-            there = moved.address
-            moved.address = replace(self.address, host=there.host, port=there.port, database=there.database)
-        return moved
+    def copy_access(self, other: Self) -> None:
+        here = self.address
+        self.address = replace(other.address, host=here.host, port=here.port, database=here.database)
 
     def check_url(self) -> None:
         zone = self.address.time_zone()
@@ -206,10 +99,6 @@ class ServerDialect(StagingInTables):
             )
             warn_about_job(ConfigError(message, option="url"))
 
-    @property
-    def staging_schema(self) -> str | None:
-        return self.options.staging_schema if isinstance(self.options, JdbcSinkOptions) else None
-
     def check_filled(self) -> None:
         if "${" in self.options.url:
             raise ConfigError("a ${...} in the url has no value. Pass it with -i.", option="url")
@@ -217,4 +106,4 @@ class ServerDialect(StagingInTables):
     def dataset_at(self, *names: str | None) -> Dataset:
         key = tuple(name for name in names if name and EVERY_TABLE not in name) or (self.address.host,)
         path = "/".join(quote(name, safe="") for name in key)
-        return Dataset(f"{self.kind}://{self.address}/{path}", key, (self.icon,), table_name=".".join(key))
+        return Dataset(f"{self.scheme}://{self.address}/{path}", key, (self.icon,), table_name=".".join(key))

@@ -5,10 +5,17 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pyarrow as pa
 
-from seatunnel_core.api import Json, TableId
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
+from seatunnel_connectors.jdbc.dialects.base.client import Client
+from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
+from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_core.api import Json, TableId, Transaction
 
 SEQUENCE, KIND = "seq", "kind"
 """A stage has these two columns, for the rows' order and kinds, and then one for each value."""
@@ -69,3 +76,48 @@ class StageWriter(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Rename:
+    """A new table that was filled under a hidden name, and the name that the commit gives it."""
+
+    hidden: TableId
+    table: TableId
+    replaces: bool
+    """Whether a table that has the name makes way. If not, the hidden one then stays hidden."""
+
+
+class Staging(ABC):
+    """Decides where stages and markers live, makes stages, and removes them. Most use `TableStaging`."""
+
+    renames_tables: ClassVar[bool] = False
+    """Whether it has `reveal`, which makes up for DDL that commits by itself."""
+
+    def __init__(self, client: Client, sql: Sql, types: Types, catalog: Catalog, ddl: Ddl) -> None:
+        self.client = client
+        self.sql = sql
+        self.types = types
+        self.catalog = catalog
+        self.ddl = ddl
+
+    def location_for(self, table: TableId) -> TableId:
+        """The id with the schema in which this table's rows are staged, and its marker is kept."""
+        return table
+
+    def check_staging(self, connection: Connection, markers: TableId, create: str) -> None:
+        """Raise ConfigError if it would do harm to make the table of markers, by that statement."""
+
+    @abstractmethod
+    def open_staging(self, transaction: Transaction) -> StageWriter: ...
+
+    @abstractmethod
+    def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
+        """Let the connection see the stages. Raises if they have vanished."""
+
+    @abstractmethod
+    def discard_staging(self, transaction: Transaction) -> None: ...
+
+    def reveal(self, connection: Connection, transaction: Transaction, renames: Sequence[Rename]) -> None:
+        """Give hidden tables their names, all at once. Called again after a crash, it must do no more."""
+        raise NotImplementedError

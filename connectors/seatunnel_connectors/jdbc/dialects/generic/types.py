@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mssql, mysql, oracle
 
 from seatunnel_connectors.jdbc import values
-from seatunnel_core.api import Column, ConfigError
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_connectors.jdbc.dialects.generic.sql import GenericSql
+from seatunnel_core.api import Column, ConfigError, TableId
 from seatunnel_core.kit.arrays import decimal_type
 
 _BY_PYTHON_TYPE = {
@@ -25,6 +29,34 @@ _BY_PYTHON_TYPE = {
     dt.datetime: pa.timestamp("us"),
 }
 _INSTANT = pa.timestamp("us", "UTC")
+
+
+class GenericTypes(Types):
+    """Maps types by way of SQLAlchemy's. A native type is known only once `spell` has given it."""
+
+    kind = "sqlalchemy"
+    unlimited_texts = ("text", "longtext")
+    sql: GenericSql
+
+    @cached_property
+    def _arrow_types(self) -> dict[str, pa.DataType]:
+        """Of each native type that has been spelled so far: SQLAlchemy cannot parse one."""
+        return {}
+
+    def spell(self, kind: sa.types.TypeEngine[Any]) -> str:
+        native = "" if isinstance(kind, sa.types.NullType) else kind.compile(self.sql.client.engine.dialect)
+        self._arrow_types.setdefault(native, arrow_type(kind.dialect_impl(self.sql.client.engine.dialect)))
+        return native
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return self._arrow_types[native]
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        return self.spell(created_type(column, key_size))
+
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        is_interval = "interval" in native.lower()
+        return values.conform(array, column.name, self.arrow_type(native), is_interval=is_interval)
 
 
 def arrow_type(kind: Any) -> pa.DataType:

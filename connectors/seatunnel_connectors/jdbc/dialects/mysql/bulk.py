@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect, Fetched
+from seatunnel_connectors.jdbc.dialects.base.reading import Fetched
+from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
 from seatunnel_core.api import Column
 from seatunnel_core.kit.text import concat, holds_any, render_text
@@ -25,18 +26,18 @@ _SLICE_ROWS = 8192
 _IN_A_FILE, _IN_A_STATEMENT = "\\\t\n", "\\'"
 
 
-def fetch(dialect: Dialect, cursor: Any, query: str, columns: Sequence[Column]) -> Fetched:
+def fetch(sql: Sql, cursor: Any, query: str, columns: Sequence[Column]) -> Fetched:
     """The server joins a row's numbers and dates into one field, since the driver's cost is for each field.
 
     Text and bytes come as they are: joined, a long value would pass the packet limit and turn to NULL.
     """
     apart = [column for column in columns if column.type in (pa.string(), pa.binary())]
     joined = [column for column in columns if column not in apart]
-    fields = [dialect.quote(column.name) for column in apart]
+    fields = [sql.quote(column.name) for column in apart]
     if joined:
-        fields.append(f"CONCAT_WS(_binary',', {', '.join(_joinable(dialect, column) for column in joined)})")
+        fields.append(f"CONCAT_WS(_binary',', {', '.join(_joinable(sql, column) for column in joined)})")
     types = [pa.float64() if pa.types.is_floating(column.type) else column.type for column in joined]
-    cursor.execute(f"SELECT {', '.join(fields)} FROM {dialect.subquery(query)}")
+    cursor.execute(f"SELECT {', '.join(fields)} FROM {sql.subquery(query)}")
     size = 16
     while rows := cursor.fetchmany(size):
         cells = pa.array(rows, pa.list_(pa.binary(), len(fields)))
@@ -49,18 +50,18 @@ def fetch(dialect: Dialect, cursor: Any, query: str, columns: Sequence[Column]) 
         size = values.next_size(len(rows), cells.nbytes, len(fields))
 
 
-def _joinable(dialect: Dialect, column: Column) -> str:
-    value = dialect.exact(dialect.quote(column.name), column.type)
+def _joinable(sql: Sql, column: Column) -> str:
+    value = sql.exact(sql.quote(column.name), column.type)
     if getattr(column.type, "tz", None):
         value = f"CONCAT({value}, 'Z')"
     return f"IFNULL({value}, _binary'')" if column.nullable else value
 
 
-def load(dialect: Dialect, connection: Connection, table: str, columns: Sequence[pa.Array]) -> None:
+def load(sql: Sql, connection: Connection, table: str, columns: Sequence[pa.Array]) -> None:
     names = [SEQUENCE, KIND, *map(staged_name, range(len(columns) - 2))]
     from_file, packet = connection.rows("SELECT @@local_infile, @@max_allowed_packet")[0]
     if from_file:
-        _load_data(dialect, connection, table, dict(zip(names, columns, strict=True)))
+        _load_data(sql, connection, table, dict(zip(names, columns, strict=True)))
         return
     # MySQL turns LOAD DATA LOCAL off by default.
     fields = [_sql_value(array) for array in columns]
@@ -74,7 +75,7 @@ def load(dialect: Dialect, connection: Connection, table: str, columns: Sequence
         _run_strictly(connection, f"INSERT INTO {table} VALUES {listed}")
 
 
-def _load_data(dialect: Dialect, connection: Connection, table: str, columns: dict[str, pa.Array]) -> None:
+def _load_data(sql: Sql, connection: Connection, table: str, columns: dict[str, pa.Array]) -> None:
     decoded = {name: f"UNHEX(@{name})" for name, array in columns.items() if pa.types.is_binary(array.type)}
     decoded |= {name: f"@{name} = '1'" for name, array in columns.items() if pa.types.is_boolean(array.type)}
     names = ", ".join(f"@{name}" if name in decoded else name for name in columns)
@@ -92,7 +93,7 @@ def _load_data(dialect: Dialect, connection: Connection, table: str, columns: di
         for path in pool.map(write, range(0, len(columns[SEQUENCE]), _SLICE_ROWS)):
             _run_strictly(
                 connection,
-                f"LOAD DATA LOCAL INFILE {dialect.literal(str(path))} INTO TABLE {table} "
+                f"LOAD DATA LOCAL INFILE {sql.literal(str(path))} INTO TABLE {table} "
                 f"CHARACTER SET utf8mb4 ({names}){f' SET {settings}' if settings else ''}",
             )
 

@@ -14,12 +14,13 @@ from importlib import import_module
 from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, SnapshotLostError
-from seatunnel_connectors.jdbc.dialects.base.dialect import INTERNAL_PREFIX, Purpose
-from seatunnel_connectors.jdbc.dialects.base.server import Address, driver
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
+from seatunnel_connectors.jdbc.dialects.base.client import Purpose
+from seatunnel_connectors.jdbc.dialects.base.server import Address, ServerClient, driver
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_connectors.jdbc.dialects.mysql.drivers import MySqlConnection, error_parts, pymysql_connection
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
-from seatunnel_core.api import ConfigError, JobContext, SeaTunnelError, TransientError
+from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TableId, TransientError
 
 _SETTINGS = (
     "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', "
@@ -49,7 +50,22 @@ _BLOCKERS = (
 """The ways to find who holds a lock, the most exact first. Each needs rights that the user may lack."""
 
 
-def connect(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Connection:
+class MySqlClient(ServerClient):
+    """Connects through PyMySQL. mysqlclient reads many times faster, and is used for that if it is there."""
+
+    scheme = "mysql"
+    icon = "mysql"
+    default_port = 3306
+
+    def dataset(self, table: TableId) -> Dataset:
+        return self.dataset_at(table.schema or table.database or self.address.database, table.name)
+
+    def connect(self, purpose: Purpose) -> Connection:
+        self.check_filled()
+        return _connect(self.address, self.options.timeout, purpose, self.job)
+
+
+def _connect(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Connection:
     raw, wait = _open(address, timeout, purpose, job), math.ceil(timeout)
     reads = purpose in ("read", "describe")
     begin = "START TRANSACTION" + (" WITH CONSISTENT SNAPSHOT, READ ONLY" if reads else "")
@@ -68,7 +84,7 @@ def connect(address: Address, timeout: float, purpose: Purpose, job: JobContext)
             number, server = connection.rows(f"SELECT CONNECTION_ID(), {_SERVER}")[0]
             # A proxy gives its clients numbers of its own, and may move them between sessions.
             is_direct = int(number) == raw.thread_id()
-            probe = partial(connect, address, timeout, "probe", job)
+            probe = partial(_connect, address, timeout, "probe", job)
             watchdog.session = _Session(probe, server if is_direct else None, int(number))
         on_failure.pop_all()
     return connection

@@ -7,17 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.client import Client
+from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_core.api import TableId
 
 MOST_CONNECTIONS = 16
 
 
 @contextmanager
-def read_locks(dialect: Dialect, seconds: int) -> Iterator[ReadLocks]:
+def read_locks(client: Client, sql: Sql, seconds: int) -> Iterator[ReadLocks]:
     """Gives a way to take locks, each within `seconds`. On leaving, raises if one of them has not lasted."""
     with ExitStack() as stack:
-        locks = ReadLocks(dialect, seconds, stack)
+        locks = ReadLocks(client, sql, seconds, stack)
         yield locks
         locks.release()
 
@@ -25,8 +26,9 @@ def read_locks(dialect: Dialect, seconds: int) -> Iterator[ReadLocks]:
 class ReadLocks:
     """Locks that make writers wait. Writers also queue behind one that is only waited for."""
 
-    def __init__(self, dialect: Dialect, seconds: int, stack: ExitStack) -> None:
-        self._dialect = dialect
+    def __init__(self, client: Client, sql: Sql, seconds: int, stack: ExitStack) -> None:
+        self._client = client
+        self._sql = sql
         self._seconds = seconds
         self._stack = stack
         self._lockers: list[Connection] = []
@@ -41,7 +43,7 @@ class ReadLocks:
         If one connection held a table and waited for another, the server could see a deadlock and fail the
         application's transaction. This way it is we who time out, and the next try has another order.
         """
-        clauses = [f"{self._dialect.quote_table(table)} READ" for table in tables]
+        clauses = [f"{self._sql.quote_table(table)} READ" for table in tables]
         random.SystemRandom().shuffle(clauses)
         count = min(len(clauses), MOST_CONNECTIONS)
         return self._lock([f"LOCK TABLES {', '.join(clauses[number::count])}" for number in range(count)])
@@ -60,7 +62,7 @@ class ReadLocks:
         return False
 
     def _connect(self) -> Connection:
-        locker = self._stack.enter_context(self._dialect.connect("inspect"))
+        locker = self._stack.enter_context(self._client.connect("inspect"))
         # Without autocommit, MariaDB's table lock waits for open writes too. `wait_timeout` frees the lock
         # should this process freeze.
         locker.execute(

@@ -9,13 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
-from seatunnel_core.api import Column, convert
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_core.api import Column, TableId, convert
 from seatunnel_core.kit.arrays import decimal_type
 from seatunnel_core.kit.bad_rows import refuse_rows
 
 KIND = "mysql"
 COLLATE = " COLLATE "
 
+_COLLATIONS = "SELECT 1 FROM information_schema.collations"
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 32, "int": 32, "bigint": 64}
 _SIMPLE = {
     "float": pa.float32(),
@@ -35,6 +38,51 @@ _KEY_CHARACTERS = 760  # InnoDB's keys hold 3072 bytes
 _CODES = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint", 4: "float", 5: "double"}
 _CODES |= {10: "date", 13: "year", 14: "date", 245: "json", 255: "geometry"}
 _TIME_CODES = {7: "timestamp", 11: "time", 12: "datetime"}
+
+
+class MySqlTypes(Types):
+    """Maps MySQL's types. A text key gets a collation that tells every two values apart."""
+
+    kind = KIND
+    keeps_instants_as_utc = True
+    unordered = ("json", "enum(", "set(")
+    unlimited_texts = ("text", "longtext")
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return arrow_type(native)
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        is_mariadb = "MariaDB" in connection.raw.get_server_info()
+        exact = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+        if column.native_type and column.native_type[0] == self.kind:
+            native = column.native_type[1]
+            name, (plain, collated, collation) = parse(native)[0], native.rpartition(COLLATE)
+            known = f"{_COLLATIONS} WHERE collation_name = {self.sql.literal(collation)}"
+            if (collated and not connection.value(known)) or (
+                key_size and native.startswith("varchar") and not collated
+            ):
+                native = f"{plain or native}{COLLATE}{exact}"
+            foreign = name in ("uuid", "inet4", "inet6") and not is_mariadb
+            if not foreign and not (key_size and name.endswith(("text", "blob", "json"))):
+                return native
+        return native_type(column, key_size, exact)
+
+    def respell_type(self, connection: Connection, native: str) -> str:
+        return respell(native)
+
+    def bare_type(self, native: str) -> str:
+        return bare(native)
+
+    def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        return array.cast(column.type) if pa.types.is_float32(column.type) else super().decode(array, column)
+
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        return to_storable(array, column, native)
+
+    def keeps_values(self, planned: str, found: str) -> bool:
+        if self.bare_type(found) == "year":  # which adds a century to small numbers
+            return self.bare_type(planned) == "year"
+        return super().keeps_values(planned, found)
 
 
 def parse(native: str) -> tuple[str, list[int]]:

@@ -12,10 +12,10 @@ from functools import partial
 from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.dialect import Purpose
-from seatunnel_connectors.jdbc.dialects.base.server import Address, driver
+from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE, Purpose
+from seatunnel_connectors.jdbc.dialects.base.server import Address, ServerClient, driver
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
-from seatunnel_core.api import ConfigError, SeaTunnelError, TransientError
+from seatunnel_core.api import ConfigError, Dataset, SeaTunnelError, TableId, TransientError
 
 _SETTINGS = (
     *("timezone = 'UTC'", "datestyle = 'ISO, YMD'", "intervalstyle = 'postgres'", "lc_monetary = 'C'"),
@@ -37,6 +37,23 @@ _ACTIVITY = """
                 'open for ' || date_trunc('second', now() - xact_start)), ')'), ' and ')
             FROM pg_stat_activity WHERE pid = ANY (pg_blocking_pids(ours.pid)))
     FROM pg_stat_activity ours"""
+
+
+class PostgresClient(ServerClient):
+    """Connects to PostgreSQL through psycopg."""
+
+    scheme = "postgresql"
+    icon = "postgres"
+    default_port = 5432
+
+    def dataset(self, table: TableId) -> Dataset:
+        default = self.address.parameters.get("currentschema", "public").partition(",")[0]
+        schema = table.schema or (None if table.name == EVERY_TABLE else default)
+        return self.dataset_at(self.address.database, schema, table.name)
+
+    def connect(self, purpose: Purpose) -> Connection:
+        self.check_filled()
+        return _connect(self.address, self.options.timeout, purpose)
 
 
 class PooledConnection(Connection):
@@ -80,7 +97,7 @@ class PooledConnection(Connection):
         self.commit()
 
 
-def connect(address: Address, timeout: float, purpose: Purpose) -> Connection:
+def _connect(address: Address, timeout: float, purpose: Purpose) -> Connection:
     raw, explain = _open(address, timeout, purpose), partial(_explain, address)
     reads = purpose in ("read", "describe", "follow")
     begin = f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if reads else 'READ COMMITTED'}"
@@ -115,7 +132,7 @@ def connect(address: Address, timeout: float, purpose: Purpose) -> Connection:
         watchdog.close()  # the log has heartbeats
         return connection
     if purpose != "probe":
-        watchdog.session = _Session(partial(connect, address, timeout, "probe"), server, is_ours)
+        watchdog.session = _Session(partial(_connect, address, timeout, "probe"), server, is_ours)
     connection.watch(watchdog)
     return connection
 

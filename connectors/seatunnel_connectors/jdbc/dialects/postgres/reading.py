@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Generator, Sequence
+
+import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, SnapshotLostError
-from seatunnel_core.api import SeaTunnelError, TransientError
+from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader
+from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
+from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
+from seatunnel_core.api import Column, SeaTunnelError, TransientError
 
 # `pg_class` is read as of the snapshot, and the functions answer as of now.
 _REPLACED = """
@@ -25,7 +31,51 @@ _REPARTITIONED = """
 _PARTITION_FUNCTIONS_SINCE = 120000
 
 
-def check_not_replaced(connection: Connection) -> None:
+class PostgresReader(Reader):
+    """Reads by COPY, in a snapshot that other connections join by its name."""
+
+    raw_encoding = "postgresql binary copy"
+
+    def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
+        selected, types = zip(
+            *(postgres_types.selected(self.sql.quote(c.name), c) for c in columns), strict=True
+        )
+        statement = f"SELECT {', '.join(selected)} FROM {self.sql.subquery(query)}"
+        return connection.streamed(postgres_copy.copy_out(connection.raw, statement, types))
+
+    def relays(self, native: str) -> bool:
+        return postgres_types.has_lasting_bytes(native)
+
+    def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
+        statement = f"SELECT * FROM {self.sql.subquery(query)}"
+        return connection.streamed(postgres_copy.copy_rows_out(connection.raw, statement))
+
+    def export_snapshot(self, connection: Connection) -> str | None:
+        return str(connection.value("SELECT pg_export_snapshot()"))
+
+    def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
+        try:
+            connection.execute(f"SET TRANSACTION SNAPSHOT {self.sql.literal(snapshot)}")
+        except TransientError:
+            raise
+        except SeaTunnelError:
+            connection.rollback()
+            connection.begin()
+            return False
+        return True
+
+    def check_snapshot(self, connection: Connection) -> None:
+        _check_not_replaced(connection)
+
+    def find_hidden_rows(self, connection: Connection, queries: Sequence[str]) -> list[str]:
+        if not connection.rows("SELECT 1 FROM pg_class WHERE relrowsecurity LIMIT 1"):
+            return []
+        trials = (f"SELECT FROM {self.sql.subquery(query)} LIMIT 0" for query in queries)
+        found = (_find_row_security(connection, trial) for trial in trials)
+        return list(dict.fromkeys(filter(None, found)))
+
+
+def _check_not_replaced(connection: Connection) -> None:
     """Raise if a table that this transaction has read was truncated, rewritten or swapped since its snapshot.
 
     Such a table looks empty, and so does a partition that has taken the place of another.
@@ -39,7 +89,7 @@ def check_not_replaced(connection: Connection) -> None:
         )
 
 
-def find_row_security(connection: Connection, query: str) -> str | None:
+def _find_row_security(connection: Connection, query: str) -> str | None:
     """The name of a table of which a policy hides rows from this query, if there is one."""
     connection.begin()
     try:

@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from seatunnel_connectors.jdbc import values
-from seatunnel_core.api import BadValueError, Column, convert
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_core.api import BadValueError, Column, TableId, convert
 from seatunnel_core.kit.arrays import decimal_type, first_failure, regroup
 from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.text import concat, render_text, text_bytes
@@ -42,6 +44,50 @@ _CREATED = {data_type: name for name, data_type in _SIMPLE.items()} | {
     pa.date64(): "date",
 }
 _TEXTS = ("text", "character varying", "character")
+
+
+class PostgresTypes(Types):
+    """Maps PostgreSQL's types. An enum is recreated in the target's schema."""
+
+    kind = KIND
+    unordered = ("json",)
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return arrow_type(native)
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        if column.native_type and column.native_type[0] == self.kind:
+            native, is_enum, _ = column.native_type[1].partition(ENUM)
+            exists = self.has_type(connection, native)
+            if is_enum and (not exists or self.has_type(connection, self._beside(table, native))):
+                return self._beside(table, native)
+            if exists and native not in ("record", "record[]", "void"):
+                return native
+        return native_type(column.type, column.length)
+
+    def has_type(self, connection: Connection, native: str) -> bool:
+        return bool(connection.value(f"SELECT to_regtype({self.sql.literal(native)}) IS NOT NULL"))
+
+    def _beside(self, table: TableId, native: str) -> str:
+        """The type's name, in the table's schema."""
+        return f"{self.sql.quote(table.schema or '')}.{self.bare_type(native)}"
+
+    def respell_type(self, connection: Connection, native: str) -> str:
+        with connection.explained():
+            result = connection.raw.execute(f"SELECT NULL::{native}").pgresult
+        return str(connection.value(f"SELECT format_type({result.ftype(0)}, {result.fmod(0)})"))
+
+    def bare_type(self, native: str) -> str:
+        return re.sub(r'^("([^"]|"")+"|[^."]+)\.', "", native)
+
+    def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        return decode(array, column)
+
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        return to_storable(array, column, native)
+
+    def is_number_as_text(self, column: Column) -> bool:
+        return bool(column.native_type and column.native_type[1].startswith("numeric"))
 
 
 def _base(native: str) -> str:

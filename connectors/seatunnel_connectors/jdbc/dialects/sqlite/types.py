@@ -10,13 +10,36 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_connectors.jdbc.values import conform
-from seatunnel_core.api import BadValueError, Column, convert
+from seatunnel_core.api import BadValueError, Column, TableId, convert
 from seatunnel_core.kit.arrays import decimal_type
 from seatunnel_core.kit.json_text import render_json
 
 _DIGITS_IN_A_REAL = 15
 _DECIMAL = re.compile(r"(?:DECIMAL|NUMERIC)(?:_TEXT)?\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")
+
+
+class SqliteTypes(Types):
+    """Maps SQLite's declared types, by its rules for a column's affinity."""
+
+    kind = "sqlite"
+    typed_columns = False
+
+    def arrow_type(self, native: str) -> pa.DataType:
+        return arrow_type(native) or pa.string()
+
+    def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
+        if pa.types.is_uint64(column.type):
+            return native_type(pa.decimal128(20, 0))
+        return native_type(column.type)
+
+    def bare_type(self, native: str) -> str:
+        return native.upper()
+
+    def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        return to_storable(array, column.name, native)
 
 
 def arrow_type(declared: str) -> pa.DataType | None:

@@ -1,0 +1,100 @@
+"""The part of a dialect that finds tables and describes them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.client import Client
+from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_core.api import Column, Json, Key, TableId
+
+INTERNAL_PREFIX = "_seatunnel_"
+"""Starts the name of every table that we keep for ourselves."""
+
+
+def as_json(table: TableId) -> Json:
+    return [table.name, table.database, table.schema]
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    name: str
+    native: str
+    required: bool = False
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    """A table as the database has it."""
+
+    columns: tuple[StoredColumn, ...]
+    keys: tuple[Key, ...] = ()
+    comment: str | None = None
+    referrers: Mapping[TableId, bool] = field(default_factory=dict)
+    """Other tables with a foreign key to this one, and whether a delete here changes their rows."""
+    unwritable: str | None = None
+    """Why a load into it could not be undone."""
+    refers_to_itself: bool = False
+    """Whether it has a foreign key to its own rows."""
+    hides_columns: bool = False
+    """Whether `SELECT *` leaves some out."""
+    has_children: bool = False
+    """Whether tables inherit from it. Their rows are read with its own, and its keys do not bind them."""
+    spares_children: bool = False
+    """Whether it has children that a load's rows never reach, and that its deletes must therefore leave."""
+
+
+class Catalog(ABC):
+    """Resolves names, and reads the database's own description of its tables. It changes nothing."""
+
+    def __init__(self, client: Client, sql: Sql, types: Types) -> None:
+        self.client = client
+        self.sql = sql
+        self.types = types
+
+    def parse_path(self, path: str) -> TableId:
+        return TableId.parse(path)
+
+    def locate(self, connection: Connection, table: TableId) -> TableId:
+        """The id in the form that `list_tables` gives, with the connection's defaults filled in."""
+        return table
+
+    def fold_table(self, table: TableId) -> TableId:
+        """A form in which located ids that the database takes for the same table are equal."""
+        return table
+
+    def spellings(self, table: TableId) -> list[str]:
+        """The names by which a `table_path` pattern may match a table."""
+        names = [table.name, str(table)]
+        if namespace := table.schema or table.database:
+            names.append(f"{namespace}.{table.name}")
+        return names
+
+    def name_problem(self, name: str) -> str | None:
+        """Why the database would not keep this name as it is."""
+        return None
+
+    @abstractmethod
+    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None: ...
+
+    @abstractmethod
+    def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
+        """The tables that hold rows of their own, in the database of `near`."""
+
+    def list_internal(self, connection: Connection) -> list[TableId]:
+        """The tables whose names start with INTERNAL_PREFIX, in every schema that may hold a stage."""
+        tables = self.list_tables(connection, self.locate(connection, TableId("")))
+        return [table for table in tables if table.name.startswith(INTERNAL_PREFIX)]
+
+    @abstractmethod
+    def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
+        """`stored` is the table, if the query selects all of one."""
+
+    def identify(self, connection: Connection, table: TableId, markers: TableId) -> tuple[str, str] | None:
+        """See `TargetStatus.identity`."""
+        return None

@@ -1,0 +1,63 @@
+"""The part of a dialect that creates and alters tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_core.api import Column, Key, TableId
+
+
+class Ddl:
+    """Builds the statements that define tables. They are stored with a commit, and may run much later."""
+
+    transactional_ddl: ClassVar[bool] = True
+    """Whether a rollback undoes DDL. If not, the sink keeps DDL out of a load's transaction."""
+    alters_columns: ClassVar[bool] = True
+    """Whether we know its SQL for that, and for the other steps that only a change stream needs."""
+
+    def __init__(self, sql: Sql, types: Types) -> None:
+        self.sql = sql
+        self.types = types
+
+    def create_namespace(self, connection: Connection, table: TableId, columns: Sequence[Column]) -> None:
+        """Create the schema or the database of a table, and the types of its new columns, if missing."""
+
+    def column_sql(self, column: StoredColumn) -> str:
+        return f"{self.sql.quote(column.name)} {column.native}{' NOT NULL' if column.required else ''}"
+
+    def key_sql(self, key: Key) -> str:
+        return (
+            f"{'PRIMARY KEY' if key.kind == 'PRIMARY_KEY' else 'UNIQUE'} ({self.sql.quote_all(key.columns)})"
+        )
+
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        parts = [*map(self.column_sql, shape.columns)]
+        parts += [self.key_sql(key) for key in shape.keys if key.kind != "INDEX_KEY"]
+        return [f"CREATE TABLE {self.sql.quote_table(table)} ({', '.join(parts)})"]
+
+    def drop_table(self, table: TableId) -> str:
+        """The statement that drops a table, if it is there."""
+        return f"DROP TABLE IF EXISTS {self.sql.quote_table(table)}"
+
+    def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.sql.quote_table(table)} ADD {self.column_sql(column)}"]
+
+    def drop_column(self, table: TableId, name: str) -> str:
+        return f"ALTER TABLE {self.sql.quote_table(table)} DROP COLUMN {self.sql.quote(name)}"
+
+    def rename_column(self, table: TableId, old: str, new: str) -> str:
+        quote = self.sql.quote
+        return f"ALTER TABLE {self.sql.quote_table(table)} RENAME COLUMN {quote(old)} TO {quote(new)}"
+
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        name = self.sql.quote(column.name)
+        return [f"ALTER TABLE {self.sql.quote_table(table)} ALTER {name} TYPE {column.native}"]
+
+    def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
+        """Statements that turn a stage into a new table without copying it; none if that cannot be done."""
+        return []

@@ -1,0 +1,64 @@
+"""The part of a dialect that streams rows out, and lets several readers see one snapshot."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from typing import ClassVar, TypeAlias
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
+from seatunnel_connectors.jdbc.dialects.base.client import Client
+from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_core.api import Column, TableId
+
+Fetched: TypeAlias = Generator[list[pa.Array], None, None]
+"""A result in batches, each as one array for each column."""
+
+
+class Reader(ABC):
+    """Fetches rows. Only `fetch` is required: with no snapshot methods, each split has its own snapshot."""
+
+    raw_encoding: ClassVar[str | None] = None
+    """The name of the encoding in which it relays whole rows, if it can."""
+
+    def __init__(self, client: Client, sql: Sql, catalog: Catalog) -> None:
+        self.client = client
+        self.sql = sql
+        self.catalog = catalog
+
+    @abstractmethod
+    def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
+        """Stream these columns of a result, never holding all of it, in a form that `decode` takes."""
+
+    def relays(self, native: str) -> bool:
+        """Whether this type's bytes from `fetch_whole_rows` mean the same to every server of this kind."""
+        return False
+
+    def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
+        """Each row as one value, which `StageWriter.load` takes in the place of all the columns."""
+        raise NotImplementedError
+
+    def export_snapshot(self, connection: Connection) -> str | None:
+        """A name by which other connections can see what this one sees."""
+        return None
+
+    def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
+        """False if it is gone."""
+        return False
+
+    def share_snapshot(self, count: int, tables: Sequence[TableId]) -> list[Connection] | None:
+        """Up to `count` connections that have begun in one snapshot, where a snapshot cannot be exported.
+
+        It is one connection if no more can be had. None if the database is not known to have snapshots.
+        """
+        return None
+
+    def check_snapshot(self, connection: Connection) -> None:
+        """After a read: raise SnapshotLostError if the snapshot has not shown all rows."""
+
+    def find_hidden_rows(self, connection: Connection, queries: Sequence[str]) -> list[str]:
+        """The tables of which the server hides rows from these queries, for this user."""
+        return []

@@ -1,0 +1,103 @@
+"""The part of a dialect that spells names, values and expressions, and knows how its SQL is read."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.dialects.base.client import Client
+from seatunnel_core.api import Column, TableId
+
+STRINGS_AND_COMMENTS = r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*[\s\S]*?\*/"""
+
+
+class Sql(ABC):
+    """Builds pieces of SQL text, and runs nothing. The defaults suit PostgreSQL and SQLite."""
+
+    sqlglot_name: ClassVar[str | None] = None
+    """The sqlglot dialect in which a user's query is parsed."""
+    strings_and_comments: ClassVar[str] = STRINGS_AND_COMMENTS
+    """A regular expression for the strings, quoted names and comments in a user's SQL."""
+    lowers_bare_names: ClassVar[bool] = False
+    """Whether a name without quotes means the same name in lower case."""
+    row_number: ClassVar[str] = "row_number() OVER ()"
+    """An expression that numbers a result's rows from 1, in any order."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def quote_all(self, names: Sequence[str]) -> str:
+        return ", ".join(map(self.quote, names))
+
+    def quote_table(self, table: TableId) -> str:
+        return ".".join(self.quote(part) for part in (table.schema or table.database, table.name) if part)
+
+    def without_children(self, table: str) -> str:
+        """A quoted table as a FROM item that leaves out the tables that inherit from it."""
+        return table
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def fold(self, name: str) -> str:
+        """A form in which column names that the database takes for the same are equal."""
+        return name
+
+    def with_parameters(self, pieces: Sequence[str]) -> str:
+        """A statement for `execute_many`, with a parameter between each two pieces."""
+        return "?".join(pieces)
+
+    def is_whole_statement(self, text: str) -> bool:
+        """Whether a semicolon after this text ends a statement, rather than a line of a trigger's body."""
+        return True
+
+    def subquery(self, query: str) -> str:
+        return f"(\n{query}\n) tmp"
+
+    def limited(self, query: str, count: int, skip: int = 0) -> str:
+        return f"{query} LIMIT {count} OFFSET {skip}"
+
+    def exact(self, expression: str, data_type: pa.DataType) -> str:
+        """Selects a value with no digit lost."""
+        return expression
+
+    def bound(self, expression: str, column: Column) -> str:
+        """Selects a value in a form that is JSON data, and that `bound_literal` turns back exactly."""
+        return expression
+
+    def bound_literal(self, value: Any, column: Column) -> str:
+        is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+        plain = not isinstance(value, str) or (is_number and re.fullmatch(r"-?[\d.]+", value))
+        return str(value) if plain else self.literal(value)
+
+    def as_timestamp(self, expression: str, data_type: pa.DataType) -> str:
+        """A date, a timestamp or its ISO text, in a form that compares with `'2024-01-02 03:04:05'`."""
+        return f"CAST({expression} AS TIMESTAMP)" if pa.types.is_string(data_type) else expression
+
+    def timestamp_literal(self, moment: datetime) -> str:
+        """A literal that compares rightly with a date and with a timestamp."""
+        return self.literal(f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00"))
+
+    def special_values(self, column: Column) -> str | None:
+        """A condition for the values that the column's Arrow type cannot hold, if there can be any."""
+        return None
+
+    def unfolded(self, text: str) -> str | None:
+        """An expression that tells "a" from "A" and "a ", where the usual collations do not."""
+        return None
+
+    @abstractmethod
+    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
+        """An expression for 16 hexadecimal digits that depend on every one of these values."""
+
+    def checksum(self, columns: Sequence[Column]) -> str:
+        """An aggregate over `tmp` that changes when any of these values does."""
+        return "0"

@@ -1,0 +1,117 @@
+"""Staging in tables of the target's own database."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.client import Connection, RefusalError
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.staging import (
+    KIND,
+    SEQUENCE,
+    Stage,
+    StageWriter,
+    Staging,
+    staged_name,
+)
+from seatunnel_connectors.jdbc.options import JdbcSinkOptions
+from seatunnel_core.api import BadValueError, Json, Key, TableId, Transaction
+from seatunnel_core.kit.arrays import first_failure
+from seatunnel_core.kit.staging import StagingLostError, leftovers
+
+
+class TableStaging(Staging):
+    """Keeps each stage in a table. A dialect adds its bulk path, `copy_in`."""
+
+    @property
+    def staging_schema(self) -> str | None:
+        return (
+            self.client.options.staging_schema if isinstance(self.client.options, JdbcSinkOptions) else None
+        )
+
+    @abstractmethod
+    def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        """Append rows by the bulk path. Raises RefusalError if one would not be kept as it is."""
+
+    def flush(self, connection: Connection, stage: Stage) -> None:
+        """Make all that this connection has staged durable."""
+
+    def stage_shape(self, stage: Stage) -> StoredTable:
+        values = (StoredColumn(staged_name(n), native) for n, native in enumerate(stage.native_types))
+        columns = (
+            StoredColumn(SEQUENCE, "BIGINT", stage.paged),
+            StoredColumn(KIND, "SMALLINT DEFAULT 0"),
+            *values,
+        )
+        return StoredTable(columns, (Key("", (SEQUENCE,)),) if stage.paged else ())
+
+    def create_stage(self, connection: Connection, stage: Stage) -> None:
+        for statement in self.ddl.create_table(stage.id, self.stage_shape(stage)):
+            connection.execute(statement)
+
+    def open_staging(self, transaction: Transaction) -> StageWriter:
+        return _TableStageWriter(self)
+
+    def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
+        if missing := set(stages) - set(self.catalog.list_internal(connection)):
+            raise StagingLostError(self.client.url, missing.pop())
+
+    def discard_staging(self, transaction: Transaction) -> None:
+        with self.client.connect("commit") as connection:
+            tables = self.catalog.list_internal(connection)
+            names = set(leftovers(transaction, (table.name for table in tables), INTERNAL_PREFIX))
+            for table in tables:
+                if table.name in names:
+                    connection.execute(f"DROP TABLE {self.sql.quote_table(table)}")
+
+
+class _TableStageWriter(StageWriter):
+    """Each batch commits by itself, so a stalled writer holds no lock."""
+
+    def __init__(self, staging: TableStaging) -> None:
+        self._staging = staging
+        self._connection = staging.client.connect("stage")
+        self._last: Stage | None = None
+
+    def create(self, stage: Stage) -> str:
+        self._staging.create_stage(self._connection, stage)
+        self._last = stage
+        return self._staging.sql.quote_table(stage.id)
+
+    def add_flag(self, stage: Stage) -> None:
+        flag = staged_name(len(stage.native_types) - 1)
+        self._connection.execute(
+            f"ALTER TABLE {self._staging.sql.quote_table(stage.id)} ADD {flag} SMALLINT DEFAULT 0"
+        )
+
+    def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        refusals: list[RefusalError] = []
+
+        def attempt(rows: range, keep: bool = False) -> None:
+            self._connection.begin()
+            try:
+                self._staging.copy_in(self._connection, stage, [c[rows.start : rows.stop] for c in columns])
+            except RefusalError as error:
+                refusals.append(error)
+                self._connection.rollback()
+                raise
+            (self._connection.commit if keep else self._connection.rollback)()
+
+        try:
+            attempt(range(len(columns[0])), keep=True)
+        except RefusalError:
+            row = first_failure(range(len(columns[0])), attempt, (RefusalError,))
+            named = re.search(r"""(?i)column (?:\S*\.)?['"`]?(c\d+)\b""", refusals[-1].context)
+            reason = f"{refusals[-1].message}. Correct the value, or give the column another type."
+            raise BadValueError(reason, row, named[1] if named else None) from None
+
+    def flush(self) -> None:
+        if self._last:
+            self._staging.flush(self._connection, self._last)
+
+    def close(self) -> None:
+        self._connection.close()

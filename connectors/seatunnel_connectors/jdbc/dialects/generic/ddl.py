@@ -1,0 +1,29 @@
+"""Standard DDL."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
+from seatunnel_connectors.jdbc.dialects.generic.types import GenericTypes
+from seatunnel_core.api import TableId
+
+
+class GenericDdl(Ddl):
+    """Creates tables and adds columns. It does not count on a rollback to undo either."""
+
+    transactional_ddl = False
+    alters_columns = False
+    types: GenericTypes
+
+    def column_sql(self, column: StoredColumn) -> str:
+        native = self.types.spell(sa.BigInteger()) if column.native == "BIGINT" else column.native
+        return super().column_sql(replace(column, native=native))
+
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
+        columns = tuple(replace(c, required=c.required or c.name in primary) for c in shape.columns)
+        return super().create_table(table, replace(shape, columns=columns))

@@ -1,0 +1,62 @@
+"""The DDL of MySQL and MariaDB."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
+from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
+from seatunnel_core.api import Column, TableId
+
+
+class MySqlDdl(Ddl):
+    """Creates InnoDB tables in utf8mb4. Each of these statements commits by itself."""
+
+    transactional_ddl = False
+
+    def create_namespace(self, connection: Connection, table: TableId, columns: Sequence[Column]) -> None:
+        name = table.database or ""
+        if not connection.rows(
+            f"SELECT 1 FROM information_schema.schemata WHERE schema_name = {self.sql.literal(name)}"
+        ):
+            connection.execute(f"CREATE DATABASE IF NOT EXISTS {self.sql.quote(name)} CHARACTER SET utf8mb4")
+
+    def column_sql(self, column: StoredColumn) -> str:
+        # The table that gains a column may have a narrower character set.
+        bare_text = re.fullmatch(r"varchar\(\d+\)|longtext", column.native)
+        native = f"{column.native}{' CHARACTER SET utf8mb4' if bare_text else ''}"
+        comment = f" COMMENT {self.sql.literal(column.comment[:1024])}" if column.comment else ""
+        return f"{self.sql.quote(column.name)} {native} {'NOT NULL' if column.required else 'NULL'}{comment}"
+
+    def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        long = {c.name for c in shape.columns if mysql_types.parse(c.native)[0].endswith(("text", "blob"))}
+        primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
+        parts = [self.column_sql(replace(c, required=c.required or c.name in primary)) for c in shape.columns]
+        for key in shape.keys:
+            prefix = f"({255 // len(key.columns)})"
+            indexed = ", ".join(
+                self.sql.quote(name) + (prefix if name in long else "") for name in key.columns
+            )
+            parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
+        return [
+            f"CREATE TABLE {self.sql.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
+            f"CHARACTER SET utf8mb4 {self._comment(shape)}"
+        ]
+
+    def _comment(self, shape: StoredTable) -> str:
+        return f"COMMENT {self.sql.literal((shape.comment or '')[:2048])}"
+
+    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        return [f"ALTER TABLE {self.sql.quote_table(table)} MODIFY {self.column_sql(column)}"]
+
+    def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
+        changes = (f"CHANGE {staged_name(n)} {self.column_sql(c)}" for n, c in enumerate(shape.columns))
+        return [
+            f"ALTER TABLE {self.sql.quote_table(stage)} DROP {SEQUENCE}, DROP {KIND}, {', '.join(changes)}, "
+            f"{self._comment(shape)}, RENAME TO {self.sql.quote_table(table)}"
+        ]

@@ -1,0 +1,69 @@
+"""Staging in MySQL and MariaDB, where a new table is filled under a hidden name and then renamed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.client import Connection, ensure
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Rename, Stage
+from seatunnel_connectors.jdbc.dialects.base.table_staging import TableStaging
+from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
+from seatunnel_core.api import Key, SeaTunnelError, TableId, Transaction, TransientError
+
+_PROOF = StoredTable((StoredColumn(SEQUENCE, "BIGINT"),), (Key("", (SEQUENCE,)),))
+"""The shape of a table that only has to exist. Some servers refuse one with no key."""
+
+
+class MySqlStaging(TableStaging):
+    """Fills stages by LOAD DATA, and reveals new tables with one RENAME TABLE, which is atomic."""
+
+    renames_tables = True
+
+    def location_for(self, table: TableId) -> TableId:
+        return replace(table, database=self.staging_schema or table.database)
+
+    def stage_shape(self, stage: Stage) -> StoredTable:
+        # InnoDB keeps a key in any case, but must rebuild a table to drop one that has a name.
+        return super().stage_shape(replace(stage, paged=not stage.may_become_table))
+
+    def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
+        mysql_bulk.load(self.sql, connection, self.sql.quote_table(stage.id), columns)
+
+    def reveal(self, connection: Connection, transaction: Transaction, renames: Sequence[Rename]) -> None:
+        """No marker can share a transaction with a rename, so an empty table is renamed too, as proof."""
+        pending = replace(renames[0].hidden, name=f"{INTERNAL_PREFIX}{transaction.name}_pending")
+        done = replace(pending, name=f"{INTERNAL_PREFIX}{transaction.name}_done")
+        if self.catalog.find_table(connection, done) is not None:
+            return
+        self.attach_staging(connection, None, [rename.hidden for rename in renames])
+        [create] = self.ddl.create_table(pending, _PROOF)
+        ensure(partial(self.catalog.find_table, connection, pending), partial(connection.execute, create))
+        moves = self._moves(connection, renames)
+        while True:
+            listed = (" TO ".join(map(self.sql.quote_table, move)) for move in [(pending, done), *moves])
+            try:
+                connection.execute(f"RENAME TABLE {', '.join(listed)}")
+                return
+            except TransientError:
+                raise
+            except SeaTunnelError:
+                tried = moves
+                moves = self._moves(connection, renames)
+                if moves == tried:  # or else a name was taken since we looked
+                    raise
+
+    def _moves(self, connection: Connection, renames: Sequence[Rename]) -> list[tuple[TableId, TableId]]:
+        """The old and the new name of each table to rename, by which names are taken now."""
+        moves = []
+        for rename in renames:
+            hidden, table = rename.hidden, rename.table
+            if self.catalog.find_table(connection, table) is None:
+                moves.append((hidden, table))
+            elif rename.replaces:
+                moves += [(table, replace(hidden, name=f"{hidden.name}_old")), (hidden, table)]
+        return moves

@@ -1,0 +1,115 @@
+"""What a writer reports when it has finished: its stages, and the events between them.
+
+A report may be stored and read by a later release, so the keys of its JSON must stay as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, as_json
+from seatunnel_core.api import Json, TableId
+
+CARRIED, STAYS, MOVES = range(3)
+"""A stage's flag for a cell: it has a value, or keeps its row's, or keeps that of the row's earlier key."""
+
+
+@dataclass(frozen=True)
+class Alteration:
+    """One change to a target's columns. With no `old` it adds one, and with no `new` it drops one."""
+
+    old: str | None
+    new: StoredColumn | None
+
+    def to_json(self) -> Json:
+        """The alteration as it is stored."""
+        return {"old": self.old, "new": asdict(self.new) if self.new else None}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        """The reverse of `to_json`."""
+        return cls(stored["old"], StoredColumn(**stored["new"]) if stored["new"] else None)
+
+
+@dataclass
+class StagedRows:
+    """One stage and what it holds. Its columns are known by number, as in `staged_name`."""
+
+    id: TableId
+    name: str
+    """As SQL spells it."""
+    columns: list[str | None]
+    """For each, the target's column that takes it. None if that has been dropped since."""
+    types: list[str]
+    keys: list[int]
+    flags: list[list[int]] = field(default_factory=list)
+    """Pairs of a column that has unchanged cells and the column of flags that says which they are."""
+    count: int = 0
+    has_changes: bool = False
+    """Whether it holds anything but whole inserted rows."""
+    has_removals: bool = False
+
+    def to_json(self) -> Json:
+        """The stage as it is stored. The keys are the names of the fields."""
+        return {**vars(self), "id": as_json(self.id)}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        """The reverse of `to_json`."""
+        return cls(**{**stored, "id": TableId(*stored["id"])})
+
+
+@dataclass
+class TableChanges:
+    """What an epoch did to one input table."""
+
+    types: list[str] = field(default_factory=list)
+    """The native types of its columns in the target, as they were when the writer began."""
+    stages: list[StagedRows] = field(default_factory=list)
+    """Those since the last truncate, in order."""
+    truncated: bool = False
+    alterations: list[Alteration] = field(default_factory=list)
+
+    @property
+    def has_events(self) -> bool:
+        """Whether the table was truncated or altered."""
+        return self.truncated or bool(self.alterations)
+
+
+@dataclass(frozen=True)
+class WriterReport:
+    """What one writer has staged. As JSON, it is what `prepare_commit` returns."""
+
+    location: Json
+    """The writer's `StageWriter.location`."""
+    tables: Mapping[TableId, TableChanges]
+
+    def to_json(self) -> Json:
+        """The report as it is stored."""
+        tables = [
+            {
+                "of": as_json(table),
+                "types": changes.types,
+                "stages": [stage.to_json() for stage in changes.stages],
+                "truncated": changes.truncated,
+                "alterations": [alteration.to_json() for alteration in changes.alterations],
+            }
+            for table, changes in self.tables.items()
+        ]
+        return {"staging": self.location, "tables": tables}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        """The reverse of `to_json`."""
+        tables = {
+            TableId(*one["of"]): TableChanges(
+                one["types"],
+                [StagedRows.from_json(stage) for stage in one["stages"]],
+                one["truncated"],
+                [Alteration.from_json(alteration) for alteration in one["alterations"]],
+            )
+            for one in stored["tables"]
+        }
+        return cls(stored["staging"], tables)
