@@ -24,7 +24,7 @@ class Dialect:
     """
 
     client_class: ClassVar[type[Client]]
-    sql_class: ClassVar[type[Sql]]
+    sql_class: ClassVar[type[Sql]] = Sql
     types_class: ClassVar[type[Types]]
     catalog_class: ClassVar[type[Catalog]]
     reader_class: ClassVar[type[Reader]]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, ClassVar
@@ -11,12 +10,13 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.dialects.base.client import Client
-from seatunnel_core.api import Column, TableId
+from seatunnel_connectors.jdbc.options import JdbcSinkOptions
+from seatunnel_core.api import Column, ConfigError, TableId
 
 STRINGS_AND_COMMENTS = r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*[\s\S]*?\*/"""
 
 
-class Sql(ABC):
+class Sql:
     """Builds pieces of SQL text, and runs nothing. The defaults suit PostgreSQL and SQLite."""
 
     sqlglot_name: ClassVar[str | None] = None
@@ -94,9 +94,20 @@ class Sql(ABC):
         """An expression that tells "a" from "A" and "a ", where the usual collations do not."""
         return None
 
-    @abstractmethod
     def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
-        """An expression for 16 hexadecimal digits that depend on every one of these values."""
+        """An expression for 16 hexadecimal digits that depend on every one of these values.
+
+        `of` names their table. Cursors need it, and so do changes to a table with no key.
+        """
+        if isinstance(self.client.options, JdbcSinkOptions):
+            raise ConfigError(
+                "changes to a table with no key need a jdbc: url whose dialect has fingerprints. "
+                "Set primary_keys."
+            )
+        raise ConfigError(
+            "a cursor needs a jdbc: url whose dialect has fingerprints. Use where_condition with a variable.",
+            option="cursor_column",
+        )
 
     def checksum(self, columns: Sequence[Column]) -> str:
         """An aggregate over `tmp` that changes when any of these values does."""

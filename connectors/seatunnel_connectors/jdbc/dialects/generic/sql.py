@@ -6,8 +6,6 @@ from collections.abc import Sequence
 
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.generic.client import GenericClient
-from seatunnel_connectors.jdbc.options import JdbcSinkOptions
-from seatunnel_core.api import Column, ConfigError
 
 
 class GenericSql(Sql):
@@ -37,11 +35,4 @@ class GenericSql(Sql):
         needs_order = self.client.engine.name == "mssql" and "ORDER BY" not in query.rpartition("\n")[2]
         return (
             f"{query}{' ORDER BY 1' if needs_order else ''} OFFSET {skip} ROWS FETCH NEXT {count} ROWS ONLY"
-        )
-
-    def fingerprint(self, columns: Sequence[Column], of: str = "tmp") -> str:
-        if isinstance(self.client.options, JdbcSinkOptions):
-            raise ConfigError("changes to a table with no key need a jdbc: url. Set primary_keys.")
-        raise ConfigError(
-            "a cursor needs a jdbc: url. Use where_condition with a variable.", option="cursor_column"
         )

@@ -68,9 +68,9 @@ class PostgresCatalog(Catalog):
             WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
         keys = connection.rows(f"""
             SELECT relname, array(
-                    SELECT attname::text FROM unnest(indkey) WITH ORDINALITY k(number, place)
+                    SELECT attname::text FROM unnest(indkey) WITH ORDINALITY k(number, ordinal)
                     JOIN pg_attribute ON attrelid = indrelid AND attnum = number
-                    WHERE place <= indnkeyatts ORDER BY place),
+                    WHERE ordinal <= indnkeyatts ORDER BY ordinal),
                 CASE WHEN indisprimary THEN 'PRIMARY_KEY'
                     WHEN indisunique THEN 'UNIQUE_KEY' ELSE 'INDEX_KEY' END
             FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
@@ -123,13 +123,14 @@ class PostgresCatalog(Catalog):
         """From names, type ids and type modifiers. A domain is its base type, and a dropped type is text."""
         listed = ", ".join(f"({n}, {kind}::oid, {modifier})" for n, (_, kind, modifier) in enumerate(fields))
         described = connection.rows(f"""
-            WITH RECURSIVE f(place, type, modifier) AS (VALUES {listed} UNION ALL
-                SELECT place, typbasetype, typtypmod FROM f JOIN pg_type t ON t.oid = type AND typtype = 'd')
+            WITH RECURSIVE f(ordinal, type, modifier) AS (VALUES {listed} UNION ALL
+                SELECT ordinal, typbasetype, typtypmod FROM f
+                JOIN pg_type t ON t.oid = type AND typtype = 'd')
             SELECT coalesce(format_type(t.oid, modifier), 'text'), (
                 SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
                     ORDER BY enumsortorder)
                 FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem))
-            FROM f LEFT JOIN pg_type t ON t.oid = type WHERE typtype IS DISTINCT FROM 'd' ORDER BY place""")
+            FROM f LEFT JOIN pg_type t ON t.oid = type WHERE typtype IS DISTINCT FROM 'd' ORDER BY ordinal""")
         return [
             Column(
                 name,

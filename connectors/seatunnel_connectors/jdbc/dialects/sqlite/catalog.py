@@ -27,7 +27,7 @@ class SqliteCatalog(Catalog):
         query = f'SELECT name, type, "notnull", pk FROM pragma_table_xinfo({self.sql.literal(table.name)})'
         if not (rows := connection.rows(f"{query} WHERE hidden <> 1")):
             return None
-        key = tuple(name for name, _, _, place in sorted(rows, key=lambda row: row[3]) if place)
+        key = tuple(name for name, _, _, ordinal in sorted(rows, key=lambda row: row[3]) if ordinal)
         columns = tuple(StoredColumn(name, native, bool(required)) for name, native, required, _ in rows)
         return StoredTable(columns, (Key("primary_key", key),) if key else ())
 
