@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.cdc import evolution
+from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.position import Position, Tracked
 from seatunnel_connectors.jdbc.source.decoding import decode_rows
 from seatunnel_core.api import Collector, DataError, TableId, Truncate, about_table
-
-if TYPE_CHECKING:
-    from seatunnel_connectors.cdc.database import Database
 
 log = logging.getLogger("seatunnel")
 
@@ -31,7 +30,7 @@ class Rows(list[Sequence[Any]]):
 
     def __init__(self) -> None:
         self.unchanged: set[int] = set()
-        """The places in a row where UNCHANGED may stand."""
+        """The indexes in a row where UNCHANGED may stand."""
         self.times: list[int] = []
 
     def stamp(self, milliseconds: int) -> None:
@@ -53,10 +52,10 @@ class Capture:
         """How many times a table has started over."""
         self.needs_copy = any(tracked.since is None for tracked in self.tables.values())
 
-    def follows(self, table: TableId | None, place: int) -> bool:
-        """Whether a transaction at this place counts for the table."""
+    def follows(self, table: TableId | None, log_offset: int) -> bool:
+        """Whether a transaction at this offset counts for the table."""
         tracked = self.tables.get(table) if table else None
-        return tracked is not None and tracked.since is not None and place >= tracked.since
+        return tracked is not None and tracked.since is not None and log_offset >= tracked.since
 
     def rows(self, table: TableId) -> Rows:
         if table not in self._rows:
@@ -73,9 +72,9 @@ class Capture:
         table, database = self.tables[table_id].table, self._database
         columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
         unchanged = {}
-        for place in rows.unchanged:
-            unchanged[table.names[place - 1]] = pa.array([cell is UNCHANGED for cell in columns[place]])
-            columns[place] = [None if cell is UNCHANGED else cell for cell in columns[place]]
+        for index in rows.unchanged:
+            unchanged[table.names[index - 1]] = pa.array([cell is UNCHANGED for cell in columns[index]])
+            columns[index] = [None if cell is UNCHANGED else cell for cell in columns[index]]
         kinds, times = pa.array(columns[0], pa.int8()), pa.array(rows.times, pa.int64())
         rows.clear()  # in place, since the log may be holding it
         rows.unchanged, rows.times = set(), []
@@ -85,7 +84,7 @@ class Capture:
             for name in (name for name in table.names if name not in table.key()):
                 untold = pc.and_(key_only, arrays[name].is_null())
                 unchanged[name] = pc.or_(untold, unchanged.get(name, untold))
-        origin = f"a change near {database.spell(self.position.at or 0)}"
+        origin = f"a change near {database.format_offset(self.position.at or 0)}"
         for element in decode_rows(
             database.dialect, table, arrays, lambda _: origin, kinds=kinds, unchanged=unchanged, times=times
         ):
@@ -99,11 +98,12 @@ class Capture:
         """The table has these columns from here on. With no `origins`, we cannot tell how it got them."""
         old = self.tables[now.table.id]
         if (self.position.at or 0) < self.position.described_at:
+            offset = self._database.format_offset(self.position.at or 0)
             raise DataError(
-                f"table {old.table.id} had other columns at {self._database.spell(self.position.at or 0)} "
+                f"table {old.table.id} had other columns at {offset} "
                 "than when the job began. Start later in the log, or with startup.mode = initial."
             )
-        if origins is None or not evolution.keeps_rows(self._database.dialect, old.table, now.table, origins):
+        if origins is None or not evolution.keeps_rows(self._database, old.table, now.table, origins):
             self.copy_again(old.table.id)
         else:
             self._announce(old, replace(now, since=old.since, loaded=old.loaded), origins)
@@ -128,3 +128,19 @@ class Capture:
         for change in evolution.schema_changes(old.table, now.table, origins):
             self.collector.collect(change)
         self.tables[now.table.id] = now
+
+
+class Log(ABC):
+    """An open log. It feeds a Capture, and moves its position past each whole transaction."""
+
+    in_transaction = False
+
+    @abstractmethod
+    def advance(self) -> bool:
+        """Take one message. False if none came within a moment."""
+
+    def confirm(self, log_offset: int) -> None:
+        """All before this offset is committed at the sinks, and the server may forget it."""
+
+    @abstractmethod
+    def close(self) -> None: ...

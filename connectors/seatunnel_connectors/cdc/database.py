@@ -9,12 +9,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from seatunnel_connectors.cdc.capture import Capture
-from seatunnel_connectors.cdc.options import CdcOptions
+from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
@@ -37,25 +36,13 @@ def raise_for(problems: Sequence[str]) -> None:
         raise ConfigError("\n  ".join(["the database is not ready for capture:", *problems]))
 
 
-class Log(ABC):
-    """An open log. It feeds a Capture, and moves its position past each whole transaction."""
-
-    in_transaction = False
-
-    @abstractmethod
-    def advance(self) -> bool:
-        """Take one message. False if none came within a moment."""
-
-    def confirm(self, place: int) -> None:
-        """All before this place is committed at the sinks, and the server may forget it."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-
 class Database(ABC):
     dialect: Dialect
-    options: CdcOptions
+    options: PostgresCdcOptions | MySqlCdcOptions
+    schemes: ClassVar[tuple[str, ...]]
+    """What may follow `jdbc:` in the url."""
+    default_size: ClassVar[float]
+    """The size of a type that names none, such as a bare `timestamp`."""
     state_id: str | None = None
     """Known only in a run. Without it, nothing may be created."""
     _catalog: Connection | None = None
@@ -190,15 +177,15 @@ class Database(ABC):
     def open_snapshot(
         self, tables: Sequence[TableId], count: int, stack: ExitStack
     ) -> tuple[int, list[Connection]]:
-        """Connections that all see the tables as of one place in the log, and keep DDL off them."""
+        """Connections that all see the tables as of one offset in the log, and keep DDL off them."""
 
     @abstractmethod
     def start(self) -> int | None:
-        """The place that `startup.mode` asks for, if that is not the present."""
+        """The offset that `startup.mode` asks for, if that is not the present."""
 
     @abstractmethod
     def stop(self) -> int | None:
-        """The place that `stop.mode` asks for, if that is fixed."""
+        """The offset that `stop.mode` asks for, if that is fixed."""
 
     @abstractmethod
     def end(self, *, written: bool = True) -> int:
@@ -209,10 +196,7 @@ class Database(ABC):
         """Bytes of log after the position, or 0 if they are not worth a run."""
 
     @abstractmethod
-    def spell(self, place: int) -> str: ...
-
-    @abstractmethod
-    def open_log(self, capture: Capture) -> Log: ...
+    def format_offset(self, log_offset: int) -> str: ...
 
     @abstractmethod
     def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:

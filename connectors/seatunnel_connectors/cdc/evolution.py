@@ -11,9 +11,9 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
+from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.position import native_of
 from seatunnel_connectors.jdbc import narrowing
-from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import Column, DataError, SchemaChange, Table
 
 _GROWING = (
@@ -24,33 +24,34 @@ _GROWING = (
 _LABEL = r"'(?:[^']|'')*'"
 
 
-def keeps_rows(dialect: Dialect, old: Table, new: Table, origins: Mapping[str, str]) -> bool:
+def keeps_rows(database: Database, old: Table, new: Table, origins: Mapping[str, str]) -> bool:
     """`origins` has the old name of each column that is not new."""
     if tuple(origins.get(name) for name in new.key()) != old.key():
         return False
     pairs = [(old.column(origin), new.column(name)) for name, origin in origins.items()]
     retyped = [(a, b) for a, b in pairs if (a.type, a.native_type) != (b.type, b.native_type)]
     # With no key, a row is found by the spelling of its values, which a wider type may change.
-    return not retyped or (bool(old.key()) and all(_widens(dialect, *pair) for pair in retyped))
+    return not retyped or (bool(old.key()) and all(_widens(database, *pair) for pair in retyped))
 
 
-def _widens(dialect: Dialect, old: Column, new: Column) -> bool:
+def _widens(database: Database, old: Column, new: Column) -> bool:
     before, after = native_of(old), native_of(new)
     if any(test(old.type) and test(new.type) for test in (pa.types.is_integer, pa.types.is_decimal)):
-        return not narrowing.problem(dialect, old, after)
+        return not narrowing.problem(database.dialect, old, after)
     if old.type != new.type or before.partition(" COLLATE ")[2] != after.partition(" COLLATE ")[2]:
         return False
     if labels := re.findall(_LABEL, before):
         return not before.startswith("set(") and set(labels) <= set(re.findall(_LABEL, after))
-    (name, size), (new_name, new_size) = _parse(dialect, before), _parse(dialect, after)
+    name, size = _parse(before, database.default_size)
+    new_name, new_size = _parse(after, database.default_size)
     if name == new_name:
         return name.startswith(("var", "character varying", "time", "datetime")) and size <= new_size
     return any(name in names and new_name in names[names.index(name) :] for names in _GROWING)
 
 
-def _parse(dialect: Dialect, native: str) -> tuple[str, float]:
-    size, unsized = re.search(r"\((\d+)\)", native), float("inf") if dialect.types.kind == "postgresql" else 0
-    return re.sub(r"\(\d+\)| COLLATE .*", "", native), int(size[1]) if size else unsized
+def _parse(native: str, default_size: float) -> tuple[str, float]:
+    size = re.search(r"\((\d+)\)", native)
+    return re.sub(r"\(\d+\)| COLLATE .*", "", native), int(size[1]) if size else default_size
 
 
 def schema_changes(old: Table, new: Table, origins: Mapping[str, str]) -> list[SchemaChange]:

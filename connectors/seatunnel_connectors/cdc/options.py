@@ -74,7 +74,7 @@ class PostgresCdcOptions(CdcOptions):
 
 class MySqlCdcOptions(CdcOptions):
     startup: Literal["initial", "earliest", "latest", "specific"] = option(
-        "initial", key="startup.mode", doc="A snapshot first; or none, and from that place in the binlog."
+        "initial", key="startup.mode", doc="A snapshot first; or none, and from that offset in the binlog."
     )
     startup_file: str | None = option(
         None, key="startup.specific-offset.file", doc="Such as `binlog.000007`."

@@ -1,4 +1,4 @@
-"""Where a capture stands: a place in the log, and each table as it is there."""
+"""Where a capture stands: a log offset in the log, and each table as it is there."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Tracked:
     marks: Json = None
     """What else its kind of database must remember, to tell what a later change did."""
     since: int | None = field(default=None, compare=False)
-    """The place from which the log counts for it: its snapshot holds all before. None while it needs one."""
+    """The offset from which the log counts for it: its snapshot holds all before. None while it needs one."""
     loaded: bool = field(default=False, compare=False)
     """Whether the sinks may have rows of it."""
 
@@ -27,11 +27,11 @@ class Tracked:
 class Position:
     tables: dict[TableId, Tracked]
     at: int | None = None
-    """The place of the next transaction. Places rise along the log."""
+    """The offset of the next transaction. Offsets rise along the log."""
     described_at: int = 0
     """Where the tables were first described. A capture that starts in the past knows no earlier columns."""
     origin: dict[str, Json] = field(default_factory=dict)
-    """What tells this log from another, whose places would mean something else."""
+    """What tells this log from another, whose offsets would mean something else."""
 
     def to_json(self) -> Json:
         tables = [

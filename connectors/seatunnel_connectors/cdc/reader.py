@@ -5,18 +5,16 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Generator, Sequence
 
-from seatunnel_connectors.cdc.capture import Capture
-from seatunnel_connectors.cdc.database import Log
+from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.position import Tracked
+from seatunnel_connectors.cdc.run import CaptureRun
 from seatunnel_connectors.cdc.snapshot import Snapshot
 from seatunnel_connectors.jdbc.values import BATCH_BYTES
 from seatunnel_core.api import (
     BadRow,
     Batch,
-    Boundedness,
     Collector,
     ReaderContext,
     SourceReader,
@@ -24,47 +22,47 @@ from seatunnel_core.api import (
     TableId,
 )
 
-if TYPE_CHECKING:
-    from seatunnel_connectors.cdc.source import CdcSource
-
 log = logging.getLogger("seatunnel")
 
 LOG, SNAPSHOT = "log", "snapshot"
-"""The ids of the splits. The spec of the log's is its place, as people spell it."""
+"""The ids of the splits. The spec of the log's is its offset, as people spell it."""
 _POLL_SECONDS = 0.25
-_SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_BETWEEN_CATALOG_POLLS = 1
 _SECONDS_MORE_WHILE_IDLE = 10
 
 
 class CdcReader(SourceReader):
-    def __init__(self, source: CdcSource[Any], context: ReaderContext) -> None:
-        self._source = source
-        self._database = source.database
+    def __init__(
+        self, run: CaptureRun, open_log: Callable[[Capture], Log], context: ReaderContext, *, is_bounded: bool
+    ) -> None:
+        self._run = run
+        self._database = run.database
+        self._open_log = open_log
         self._context = context
-        self._is_bounded = source.get_boundedness() is Boundedness.BOUNDED
+        self._is_bounded = is_bounded
         self._has_splits = False
         self._copy: Generator[Batch | BadRow, None, None] | None = None
         self._waits_for_commit = False
         self._capture: Capture | None = None
         self._log: Log | None = None
         self._committed = 0
-        self._goal = 0
+        self._catch_up_offset = 0
         """Where the log ended when this reader began."""
         self._changed: dict[TableId, Tracked | None] = {}
-        self._changed_by = 0
-        """What the catalog had otherwise than we do, and a place by which the log must have shown it."""
-        self._next_look = 0.0
-        self._looked_at: int | None = None
+        self._changed_until = 0
+        """What the catalog had otherwise than we do, and a log offset by which the log must have shown it."""
+        self._next_poll = 0.0
+        self._polled_at: int | None = None
 
     def add_splits(self, splits: Sequence[SourceSplit]) -> None:
         for split in splits:
             if split.split_id == LOG:
-                position = self._source.with_todays_tables(split.position)
+                position = self._run.starting_position(split.position)
                 self._capture, self._committed = Capture(self._database, position), position.at or 0
             else:
-                assert self._source.snapshot
+                assert self._run.snapshot
                 # Other subtasks write other parts, so no change may share an epoch with them.
-                self._copy, self._waits_for_commit = self._source.snapshot.read(split.spec), True
+                self._copy, self._waits_for_commit = self._run.snapshot.read(split.spec), True
 
     def handle_no_more_splits(self) -> None:
         self._has_splits = True
@@ -89,7 +87,7 @@ class CdcReader(SourceReader):
     def _begin_copy(self, capture: Capture) -> None:
         """Of tables that the sinks know of. One that a pattern has just matched waits for the next epoch."""
         database, position = self._database, capture.position
-        waiting = [t for t in self._source.tables if t in capture.tables and capture.tables[t].since is None]
+        waiting = [t for t in self._run.tables if t in capture.tables and capture.tables[t].since is None]
         present = [table for table in waiting if database.describe(database.catalog, table)]
         for table in set(waiting) - set(present):
             log.warning("table %s is gone. It will be copied again if it comes back", table)
@@ -104,7 +102,7 @@ class CdcReader(SourceReader):
 
     def _start_from(self, snapshot: Snapshot, capture: Capture) -> None:
         position = capture.position
-        skips_rows = position.at is None and self._source.options.startup != "initial"
+        skips_rows = position.at is None and self._database.options.startup != "initial"
         if position.at is None:
             snapshot.begin(position)
         for tracked in snapshot.tables:
@@ -116,19 +114,19 @@ class CdcReader(SourceReader):
     def _follow(self, capture: Capture) -> None:
         database, position = self._database, capture.position
         if not self._log:
-            self._goal, self._log = database.end(), database.open_log(capture)
+            self._catch_up_offset, self._log = database.end(), self._open_log(capture)
             self._log.confirm(self._committed)
         stream, stop = self._log, database.stop()
         if not stream.in_transaction:
             if stop is None:
-                self._look(capture)
+                self._poll_catalog(capture)
             is_done = not self.has_backlog() if stop is None else (position.at or 0) >= stop
             if self._is_bounded and is_done:
                 self._context.signal_no_more_element()
                 return
         # An epoch can end only between transactions, so a poll that began inside one stops at its end.
         limit = 0 if stream.in_transaction else self._context.get_row_limit()
-        until = stop or (max(self._goal, self._changed_by) if self._is_bounded else math.inf)
+        until = stop or (max(self._catch_up_offset, self._changed_until) if self._is_bounded else math.inf)
         deadline = time.monotonic() + _POLL_SECONDS
         while stream.advance() and capture.size < BATCH_BYTES and time.monotonic() < deadline:
             if not stream.in_transaction and (
@@ -137,13 +135,13 @@ class CdcReader(SourceReader):
                 break
         capture.flush()
 
-    def _look(self, capture: Capture) -> None:
+    def _poll_catalog(self, capture: Capture) -> None:
         """Finds new tables, and DDL that no change has followed: a log shows columns only with rows."""
         at, started = capture.position.at or 0, time.monotonic()
         if self._changed:
-            if at < self._changed_by:
+            if at < self._changed_until:
                 return
-        elif started < self._next_look + (_SECONDS_MORE_WHILE_IDLE if at == self._looked_at else 0):
+        elif started < self._next_poll + (_SECONDS_MORE_WHILE_IDLE if at == self._polled_at else 0):
             return
         self._database.review(capture.position)
         earlier, self._changed = self._changed, self._database.find_changed(capture.tables)
@@ -158,9 +156,9 @@ class CdcReader(SourceReader):
                 capture.copy_again(table)
             del self._changed[table]
         if self._changed:
-            self._changed_by = self._database.end(written=False)
-        self._looked_at = at if at >= self._database.end() else None
-        self._next_look = started + max(_SECONDS_BETWEEN_LOOKS, 20 * (time.monotonic() - started))
+            self._changed_until = self._database.end(written=False)
+        self._polled_at = at if at >= self._database.end() else None
+        self._next_poll = started + max(_SECONDS_BETWEEN_CATALOG_POLLS, 20 * (time.monotonic() - started))
 
     def can_snapshot(self) -> bool:
         is_midway = (self._log and self._log.in_transaction) or (self._capture and self._capture.needs_copy)
@@ -173,20 +171,20 @@ class CdcReader(SourceReader):
             not self._log
             or capture.needs_copy
             or bool(self._changed)
-            or (capture.position.at or 0) < self._goal
+            or (capture.position.at or 0) < self._catch_up_offset
         )
 
     def snapshot_state(self) -> Sequence[SourceSplit]:
         if not self._capture:
             return []
         position = self._capture.position
-        return [SourceSplit(LOG, self._database.spell(position.at or 0), position.to_json())]
+        return [SourceSplit(LOG, self._database.format_offset(position.at or 0), position.to_json())]
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
         if capture := self._capture:
             position = capture.position
-            capture.needs_copy = not position.tables.keys() <= self._source.tables.keys()
-            self._source.tables = dict(position.tables)
+            capture.needs_copy = not position.tables.keys() <= self._run.tables.keys()
+            self._run.tables = dict(position.tables)
             self._committed, self._waits_for_commit = position.at or 0, False
             if self._log:
                 self._log.confirm(self._committed)

@@ -1,4 +1,4 @@
-"""Copies tables as they are at one place in the log, by the Jdbc source's bulk path."""
+"""Copies tables as they are at one offset in the log, by the Jdbc source's bulk path."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Snapshot:
     """It lives in its connections, so it cannot be resumed: all of it goes into one epoch."""
 
     database: Database
-    place: int
+    log_offset: int
     tables: list[Tracked]
     connections: list[Connection]
 
@@ -44,20 +44,20 @@ class Snapshot:
     def take(cls, database: Database, position: Position, tables: Sequence[TableId], readers: int) -> Self:
         database.set_up(position)
         with ExitStack() as stack:
-            place, connections = database.open_snapshot(tables, readers, stack)
+            log_offset, connections = database.open_snapshot(tables, readers, stack)
             described = []
             for table in tables:
                 if not (tracked := database.describe(connections[0], table)):
                     raise TransientError(f"table {table} was dropped as its snapshot began.")
-                described.append(replace(tracked, since=place, loaded=True))
-            snapshot = cls(database, place, described, connections)
+                described.append(replace(tracked, since=log_offset, loaded=True))
+            snapshot = cls(database, log_offset, described, connections)
             stack.pop_all()
             return snapshot
 
     def begin(self, position: Position) -> None:
-        """Has a new capture start at this snapshot, or at the earlier place that `startup.mode` asks for."""
-        position.described_at = self.place
-        position.at = self.database.start() or self.place
+        """Has a new capture start at this snapshot, or at the earlier offset that `startup.mode` asks for."""
+        position.described_at = self.log_offset
+        position.at = self.database.start() or self.log_offset
         self.tables = [replace(tracked, since=position.at) for tracked in self.tables]
 
     def read(self, reader: int) -> Generator[Batch | BadRow, None, None]:

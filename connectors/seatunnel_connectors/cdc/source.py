@@ -6,14 +6,15 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
+from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
 from seatunnel_connectors.cdc.position import Position, Tracked
 from seatunnel_connectors.cdc.reader import LOG, SNAPSHOT, CdcReader
+from seatunnel_connectors.cdc.run import CaptureRun
 from seatunnel_connectors.cdc.snapshot import Snapshot
 from seatunnel_connectors.jdbc.source.reads import placeholder
 from seatunnel_core.api import (
@@ -30,7 +31,6 @@ from seatunnel_core.api import (
     SourceSplit,
     SourceSplitEnumerator,
     Table,
-    TableId,
     TransientError,
 )
 from seatunnel_core.kit.messages import suggest, warn_about_job
@@ -41,14 +41,14 @@ CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 
 class CdcSource(Source[CdcOptionsT]):
     lag_unit = "bytes of log"
-    snapshot: Snapshot | None = None
-    """The first one, if several readers share it."""
-    tables: dict[TableId, Tracked]
-    """As the sinks know them."""
     _stored: Json = None
 
     @abstractmethod
     def create_database(self) -> Database: ...
+
+    @abstractmethod
+    def open_log(self, capture: Capture) -> Log:
+        """Open the log of `database` at the capture's position."""
 
     @cached_property
     def database(self) -> Database:
@@ -57,8 +57,9 @@ class CdcSource(Source[CdcOptionsT]):
     def check_config(self) -> None:
         if self.job.full_refresh:  # with no snapshot, it would only empty the sinks
             self.options = cast(CdcOptionsT, self.options.model_copy(update={"startup": "initial"}))
-        options, database = self.options, self.database
-        schemes = ("mysql", "mariadb") if database.dialect.types.kind == "mysql" else ("postgresql",)
+        options = self.options
+        database = self.database
+        schemes = database.schemes
         if not options.url.lower().startswith(tuple(f"jdbc:{scheme}:" for scheme in schemes)):
             raise ConfigError(f"the url must start with jdbc:{schemes[0]}:", option="url")
         if bool(options.table_names) == bool(options.table_pattern):
@@ -73,7 +74,7 @@ class CdcSource(Source[CdcOptionsT]):
             database.dialect, options.table_pattern, [], "table-pattern"
         )
         declared = [self._pattern] if self._pattern else database.wanted()
-        self.tables = {table: Tracked(Table(table)) for table in declared}
+        self._run = CaptureRun(database, {table: Tracked(Table(table)) for table in declared})
         for entry in options.table_options:
             if not self._pattern and not database.configured_table(entry.table, declared):
                 raise ConfigError(f"{entry.table!r} is not a captured table.", option="table-names-config")
@@ -82,7 +83,7 @@ class CdcSource(Source[CdcOptionsT]):
         return Reach.ONE_PROCESS  # one connection holds the log, and others its snapshot
 
     def get_tables(self) -> Sequence[Table]:
-        return [tracked.table for tracked in self.tables.values()]
+        return [tracked.table for tracked in self._run.tables.values()]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self.database.dialect.client.dataset(table.id)]
@@ -100,31 +101,17 @@ class CdcSource(Source[CdcOptionsT]):
         return self.options.startup in ("latest", "earliest")  # the oldest log is removed as time goes on
 
     def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
-        self.database.state_id, self._stored = state_id, splits[0].position if splits else None
+        self.database.state_id = state_id
+        self._stored = splits[0].position if splits else None
 
     def reset(self, state_id: str) -> None:
         with closing(self.database) as database:
             database.state_id = state_id
             database.reset()
 
-    def _position(self, stored: Json) -> Position:
-        """Without the tables that the job no longer names. One whose `text_columns` differ needs a copy."""
-        database, mode = self.database, self.options.startup
-        if stored and stored.get("startup", mode) != mode:
-            stored = None  # a start from which nothing was committed, and which the job no longer asks for
-        position = Position.from_json(database.dialect, stored) if stored else Position({})
-        position.tables = {
-            table: one
-            if all(database.as_asked(c) == c for c in one.table.columns)
-            else replace(one, since=None)
-            for table, one in position.tables.items()
-            if database.wants(table)
-        }
-        return position
-
     def prepare(self) -> None:
         with closing(self.database) as database:
-            position = self._position(self._stored)
+            position = self._run.restore(self._stored)
             for table in database.wanted():
                 if table in position.tables and position.tables[table].loaded:
                     continue
@@ -143,18 +130,13 @@ class CdcSource(Source[CdcOptionsT]):
                     rule = f"{entry.table!r} in table-names-config"
                     warn_about_job(no_table(rule, position.tables, "table-names-config"))
             database.check(position)
-            self.tables = position.tables
-
-    def with_todays_tables(self, stored: Json) -> Position:
-        """A reader's starting position, with the tables that `prepare` has added."""
-        position = self._position(stored)
-        position.tables = self.tables | {table: one for table, one in position.tables.items() if one.loaded}
-        return position
+            self._run.tables = position.tables
 
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         if not splits:
             return None
-        if (position := self._position(splits[0].position)).at is None:
+        position = self._run.restore(splits[0].position)
+        if position.at is None:
             return None
         with closing(self.create_database()) as database:
             if (position.at or 0) >= (database.stop() or float("inf")):
@@ -165,53 +147,58 @@ class CdcSource(Source[CdcOptionsT]):
         return ", ".join(split.spec for split in splits)
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
-        return _Enumerator(self, context)
+        return _Enumerator(self._run, context, from_now=self.starts_from_now())
 
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
-        return _Enumerator(self, context)
+        return _Enumerator(self._run, context, from_now=self.starts_from_now())
 
     def create_reader(self, context: ReaderContext) -> SourceReader:
-        return CdcReader(self, context)
+        is_bounded = self.get_boundedness() is Boundedness.BOUNDED
+        return CdcReader(self._run, self.open_log, context, is_bounded=is_bounded)
 
 
 class _Enumerator(SourceSplitEnumerator):
     """The whole position is in the log's split, which reader 0 always holds."""
 
-    def __init__(self, source: CdcSource[Any], context: EnumeratorContext) -> None:
-        self._source = source
+    def __init__(self, run: CaptureRun, context: EnumeratorContext, *, from_now: bool) -> None:
+        self._run = run
+        self._from_now = from_now
         self._context = context
         self._has_begun = False
 
     def run(self) -> None:
         if self._has_begun:
             return
-        source, database, readers = self._source, self._source.database, self._context.parallelism
-        position, self._has_begun = Position(dict(source.tables)), True
+        self._has_begun = True
+        database = self._run.database
+        readers = self._context.parallelism
+        position = Position(dict(self._run.tables))
         if database.state_id is None:  # a check, which wants a few rows
             self._share(
-                Snapshot(database, 0, [*source.tables.values()], [database.dialect.client.connect("read")])
+                Snapshot(database, 0, [*self._run.tables.values()], [database.dialect.client.connect("read")])
             )
             return
         start = {}
-        if source.starts_from_now():
-            with closing(Snapshot.take(database, position, list(source.tables), 1)) as snapshot:
+        if self._from_now:
+            with closing(Snapshot.take(database, position, list(self._run.tables), 1)) as snapshot:
                 self._begin_at(snapshot, position)
-            start = {"startup": source.options.startup}
-        # A run that stops at a given place has one epoch, in which changes must follow the snapshot.
-        elif readers > 1 and source.options.startup == "initial" and not database.stop():
-            self._share(snapshot := Snapshot.take(database, position, list(source.tables), readers))
+            start = {"startup": database.options.startup}
+        # A run that stops at a given offset has one epoch, in which changes must follow the snapshot.
+        elif readers > 1 and database.options.startup == "initial" and not database.stop():
+            snapshot = Snapshot.take(database, position, list(self._run.tables), readers)
+            self._share(snapshot)
             self._begin_at(snapshot, position)
-        spec = database.spell(position.at) if position.at else ""
+        spec = database.format_offset(position.at) if position.at else ""
         self._context.assign_split(0, SourceSplit(LOG, spec, position.to_json() | start))
 
     def _begin_at(self, snapshot: Snapshot, position: Position) -> None:
-        if [tracked.table for tracked in snapshot.tables] != self._source.get_tables():
+        if [tracked.table for tracked in snapshot.tables] != [one.table for one in self._run.tables.values()]:
             raise TransientError("a table was altered as the snapshot began.")
         snapshot.begin(position)
         position.tables = {tracked.table.id: tracked for tracked in snapshot.tables}
 
     def _share(self, snapshot: Snapshot) -> None:
-        self._source.snapshot = snapshot
+        self._run.snapshot = snapshot
         for reader in range(len(snapshot.connections)):
             self._context.assign_split(reader, SourceSplit(f"{SNAPSHOT} {reader}", reader))
 
@@ -229,7 +216,8 @@ class _Enumerator(SourceSplitEnumerator):
         return {}
 
     def close(self) -> None:
-        snapshot, self._source.snapshot = self._source.snapshot, None
+        snapshot = self._run.snapshot
+        self._run.snapshot = None
         if snapshot:
             snapshot.close()
-        self._source.database.close()
+        self._run.database.close()

@@ -5,28 +5,25 @@ The events are decoded here, since the library that does so turns zero dates int
 
 from __future__ import annotations
 
+import random
 import re
 import struct
 import zlib
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from seatunnel_connectors.cdc.capture import Capture
-from seatunnel_connectors.cdc.database import Log, lost_history
+from seatunnel_connectors.cdc.capture import Capture, Log
+from seatunnel_connectors.cdc.database import lost_history
 from seatunnel_connectors.cdc.mysql import binlog_tables
 from seatunnel_connectors.cdc.mysql.binlog_statements import Effect, effect_of
 from seatunnel_connectors.cdc.mysql.binlog_values import Reader
 from seatunnel_connectors.cdc.mysql.checks import parse_version
+from seatunnel_connectors.cdc.mysql.database import FILE_SHIFT, MySqlDatabase
 from seatunnel_connectors.cdc.position import Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_core.api import ConfigError, DataError, RowKind, TableId, TransientError
-
-if TYPE_CHECKING:
-    from seatunnel_connectors.cdc.mysql.source import MySqlDatabase
-
-FILE_SHIFT = 40
-"""A place is a file's number, and this many bits for an offset in it."""
 
 _DUMP = 0x12
 _MOST_OFFSET = (1 << 32) - 1
@@ -59,6 +56,19 @@ def _is_strict(status: bytes) -> bool:
     return mode[:1] == b"\1" and bool(int.from_bytes(mode[1:9], "little") & _STRICT_MODES)
 
 
+def open_log(database: MySqlDatabase, capture: Capture) -> Log:
+    """Connect as a replica, and ask for the binlog from the capture's position on."""
+    database.check_position(capture.position)
+    database.learn_spellings(capture.tables)
+    given = database.options.server_id
+    replica = int(given.partition("-")[0]) if given else random.SystemRandom().randrange(1 << 30, 1 << 32)
+    with ExitStack() as on_failure:
+        connection = on_failure.enter_context(database.dialect.client.connect("follow"))
+        binlog = Binlog(database, connection, capture, replica)
+        on_failure.pop_all()
+        return binlog
+
+
 class Binlog(Log):
     def __init__(
         self, database: MySqlDatabase, connection: Connection, capture: Capture, replica: int
@@ -85,7 +95,7 @@ class Binlog(Log):
                 f"@{word}_heartbeat_period = {_HEARTBEAT_NANOSECONDS}, @mariadb_slave_capability = 4"
             )
         self._is_checked = False
-        file, _, offset = database.spell(self._here).rpartition(":")
+        file, _, offset = database.format_offset(self._here).rpartition(":")
         with connection.explained():
             connection.raw._execute_command(
                 _DUMP, struct.pack("<IHI", int(offset), 0, replica) + file.encode()
@@ -105,7 +115,7 @@ class Binlog(Log):
             return False
         body = packet[_HEADER.size : -4 if self._has_checksums else None]
         if self._has_checksums and zlib.crc32(packet[1:-4]) != int.from_bytes(packet[-4:], "little"):
-            raise DataError(f"the binlog is damaged after {self._database.spell(self._here)}.")
+            raise DataError(f"the binlog is damaged after {self._database.format_offset(self._here)}.")
         start = self._position.at or 0
         was_read = self._here < start
         if code == _ROTATE:
@@ -173,7 +183,9 @@ class Binlog(Log):
             self._capture.copy_again(mapped[0])
         elif code == _INCIDENT or code in _UNREADABLE:
             cause = f"a session's {_UNREADABLE[code]}" if code in _UNREADABLE else "a fault of the server"
-            raise lost_history(f"{cause} has left a gap in the binlog at {self._database.spell(self._here)}")
+            raise lost_history(
+                f"{cause} has left a gap in the binlog at {self._database.format_offset(self._here)}"
+            )
 
     def _statement(self, sql: str, database: str, is_strict: bool) -> None:
         if sql == "BEGIN" or sql.startswith("XA START"):
@@ -248,7 +260,7 @@ class Binlog(Log):
     def _rows(self, code: int, body: bytes, seconds: int) -> None:
         if not self.in_transaction:
             raise ConfigError(
-                "this is inside a transaction. Give the place of its first event.",
+                "this is inside a transaction. Give the offset of its first event.",
                 option="startup.specific-offset.pos",
             )
         if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):

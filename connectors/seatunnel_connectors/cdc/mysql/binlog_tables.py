@@ -141,9 +141,9 @@ def _collations(extras: Mapping[int, bytes], by_default: int, by_column: int) ->
     cursor, exceptions = _Cursor(extras[by_default]), {}
     default = cursor.number()
     while cursor:
-        place = cursor.number()
-        exceptions[place] = cursor.number()
-    yield from (exceptions.get(place, default) for place in range(1 << 16))
+        index = cursor.number()
+        exceptions[index] = cursor.number()
+    yield from (exceptions.get(index, default) for index in range(1 << 16))
 
 
 def _spelled(label: bytes | None) -> str:

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 Reader: TypeAlias = Callable[[bytes, int], tuple[Any, int]]
-"""From a row's bytes and a place in them, to a value and the place after it."""
+"""From a row's bytes and an index in them, to a value and the index after it."""
 
 _BYTES_FOR_DIGITS = (0, 1, 1, 2, 2, 3, 3, 4, 4, 4)
 _JSON_NUMBERS = {5: "<h", 6: "<H", 7: "<i", 8: "<I", 9: "<q", 10: "<Q"}

@@ -100,8 +100,8 @@ def publishes_generated(connection: Connection) -> bool:
 def members(connection: Connection, oid: int) -> list[Member]:
     """The table first."""
     indexed = """ARRAY(
-        SELECT attname::text FROM pg_index, unnest(indkey) WITH ORDINALITY k(number, place), pg_attribute
-        WHERE indrelid = c.oid AND attrelid = c.oid AND attnum = number AND place <= indnkeyatts
+        SELECT attname::text FROM pg_index, unnest(indkey) WITH ORDINALITY k(number, ordinal), pg_attribute
+        WHERE indrelid = c.oid AND attrelid = c.oid AND attnum = number AND ordinal <= indnkeyatts
             AND indimmediate AND indisvalid AND ({}))""".format
     generated = "ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = '{}')"
     rows = connection.rows(f"""
@@ -191,9 +191,9 @@ def key(connection: Connection, oid: int, with_stored: bool) -> list[str]:
         SELECT attname, attgenerated <> '' FROM (
             SELECT indkey, indnkeyatts FROM pg_index WHERE indrelid = {oid} AND indimmediate
                 AND (indisreplident OR indisprimary) ORDER BY indisreplident DESC LIMIT 1) i,
-            unnest(indkey) WITH ORDINALITY k(number, place)
+            unnest(indkey) WITH ORDINALITY k(number, ordinal)
         JOIN pg_attribute ON attrelid = {oid} AND attnum = number
-        WHERE place <= indnkeyatts ORDER BY place""")
+        WHERE ordinal <= indnkeyatts ORDER BY ordinal""")
     return [name for name, _ in rows] if with_stored or not any(generated for _, generated in rows) else []
 
 

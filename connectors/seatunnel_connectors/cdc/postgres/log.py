@@ -2,36 +2,52 @@
 
 from __future__ import annotations
 
-import json
-import re
 import selectors
 import struct
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, suppress
+from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from seatunnel_connectors.cdc.capture import KEY_ONLY, UNCHANGED, Capture, Rows
-from seatunnel_connectors.cdc.database import Log
-from seatunnel_connectors.cdc.position import native_of
+from seatunnel_connectors.cdc.capture import KEY_ONLY, UNCHANGED, Capture, Log, Rows
+from seatunnel_connectors.cdc.database import lost_history
+from seatunnel_connectors.cdc.postgres import sender
 from seatunnel_connectors.cdc.postgres.catalog import Relation
+from seatunnel_connectors.cdc.postgres.database import PostgresDatabase
 from seatunnel_connectors.cdc.postgres.sender import Sender
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_core.api import Column, RowKind, SeaTunnelError, TableId, TransientError
-
-if TYPE_CHECKING:
-    from seatunnel_connectors.cdc.postgres.source import PostgresDatabase
+from seatunnel_core.api import RowKind, SeaTunnelError, TableId, TransientError
 
 _PATIENCE = 0.05
 _SECONDS_BETWEEN_PINGS = 1
-_BODY = 25  # after the frame's type, two places and a time
+_BODY = 25  # after the frame's type, two offsets and a time
 _YEAR_2000 = 946_684_800_000
 _INSERT, _BEFORE, _AFTER, _DELETE = map(int, RowKind)
 _int32, _int64 = struct.Struct(">I").unpack_from, struct.Struct(">Q").unpack_from
-_ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
+
+
+def open_log(database: PostgresDatabase, capture: Capture) -> Log:
+    """Take the slot, and start to replicate from the capture's position on."""
+    position = capture.position
+    slot = database.slot
+    at = position.at or 0
+    database.set_up(position)
+    slot.free()
+    with ExitStack() as stack:
+        connection = stack.enter_context(sender.connect(database.dialect))
+        # A commit at the sinks may keep us from answering for a long time.
+        connection.execute(f"SET wal_sender_timeout = 0; SET application_name = '{slot.client_name}'")
+        system = connection.value("IDENTIFY_SYSTEM")
+        if position.origin.setdefault("system", system) != system or at > database.end(written=False):
+            raise lost_history("this is another server than before, or one restored from a backup")
+        stream = PostgresLog(database, connection, capture)
+        name = database.dialect.sql.quote(slot.name)
+        stream.start(
+            f"START_REPLICATION SLOT {name} LOGICAL {database.format_offset(at)} "
+            f"(proto_version '1', publication_names {slot.publication_names})"
+        )
+        slot.check_position(position)  # the server would start further on without a word
+        stack.pop_all()
+        return stream
 
 
 class PostgresLog(Log):
@@ -93,7 +109,7 @@ class PostgresLog(Log):
                     self._capture.truncate(self._aligned[oid][0])
         elif kind == b"keepalive":
             self._silence = 0
-            # Every transaction that committed before this place has been sent, so idle tables move on too.
+            # Every transaction that committed before this offset has been sent, so idle tables move on too.
             if not self.in_transaction:
                 self._reach(_int64(message, 1)[0])
             self._report(_int64(message, 1)[0])
@@ -136,8 +152,8 @@ class PostgresLog(Log):
                 raise TransientError(f"{address}: the replication has been silent for {timeout:g} s.")
             self._silence = 0
 
-    def _reach(self, place: int) -> None:
-        self._capture.position.at = max(self._capture.position.at or 0, place)
+    def _reach(self, log_offset: int) -> None:
+        self._capture.position.at = max(self._capture.position.at or 0, log_offset)
 
     def _rows_of(self, oid: int) -> Rows | None:
         capture = self._capture
@@ -179,12 +195,12 @@ class PostgresLog(Log):
             key = [cell if name in (relation.identity or ()) else None for name, cell in pairs]
             _add_update(rows, [_BEFORE + KEY_ONLY, *key], first)
         if UNCHANGED in rows[-1]:
-            rows.unchanged.update(place for place, cell in enumerate(rows[-1]) if cell is UNCHANGED)
+            rows.unchanged.update(index for index, cell in enumerate(rows[-1]) if cell is UNCHANGED)
         rows.stamp(self._time)
 
-    def confirm(self, place: int) -> None:
-        self._confirmed = place
-        self._report(place)
+    def confirm(self, log_offset: int) -> None:
+        self._confirmed = log_offset
+        self._report(log_offset)
 
     def _report(self, received: int, *, wants_reply: bool = False) -> None:
         with self._connection.explained():
@@ -240,31 +256,3 @@ def _relation(message: bytes, at: int) -> Relation:
             keys.add(names[-1])
         at = end + 9
     return Relation(names, types, None if identity == b"f" else frozenset(keys))
-
-
-def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
-    """The log has each value as its type's own text. A snapshot selects a few types in another form."""
-    if pa.types.is_list(column.type):
-        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.string())
-        for letter, word in (
-            (('"t"', '"true"'), ('"f"', '"false"')) if column.type == pa.list_(pa.bool_()) else ()
-        ):
-            lists = pc.replace_substring(lists, letter, word)
-        return lists
-    text = pa.array(cells, pa.binary()).view(pa.string())
-    if pa.types.is_boolean(column.type):
-        return pc.equal(text, "t")
-    if pa.types.is_binary(column.type):
-        return pc.utf8_slice_codeunits(text, len("\\x"))
-    is_money = native_of(column) == "money" and pa.types.is_decimal(column.type)
-    return pc.replace_substring_regex(text, "[$,]", "") if is_money else text
-
-
-def _as_json(array: bytes) -> str:
-    if not array.startswith(b"{") or array.startswith(b"{{"):
-        return "0"  # not a simple list, which the dialect refuses
-    items = (
-        None if plain == b"NULL" else (plain or re.sub(rb"(?s)\\(.)", rb"\1", quoted)).decode()
-        for quoted, plain in _ITEM.findall(array[1:-1])
-    )
-    return json.dumps(list(items))

@@ -1,0 +1,43 @@
+"""The values in pgoutput's messages, each as a snapshot would give it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_connectors.cdc.position import native_of
+from seatunnel_core.api import Column
+
+_ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
+
+
+def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
+    """The log has each value as its type's own text. A snapshot selects a few types in another form."""
+    if pa.types.is_list(column.type):
+        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.string())
+        for letter, word in (
+            (('"t"', '"true"'), ('"f"', '"false"')) if column.type == pa.list_(pa.bool_()) else ()
+        ):
+            lists = pc.replace_substring(lists, letter, word)
+        return lists
+    text = pa.array(cells, pa.binary()).view(pa.string())
+    if pa.types.is_boolean(column.type):
+        return pc.equal(text, "t")
+    if pa.types.is_binary(column.type):
+        return pc.utf8_slice_codeunits(text, len("\\x"))
+    is_money = native_of(column) == "money" and pa.types.is_decimal(column.type)
+    return pc.replace_substring_regex(text, "[$,]", "") if is_money else text
+
+
+def _as_json(array: bytes) -> str:
+    if not array.startswith(b"{") or array.startswith(b"{{"):
+        return "0"  # not a simple list, which the dialect refuses
+    items = (
+        None if plain == b"NULL" else (plain or re.sub(rb"(?s)\\(.)", rb"\1", quoted)).decode()
+        for quoted, plain in _ITEM.findall(array[1:-1])
+    )
+    return json.dumps(list(items))
