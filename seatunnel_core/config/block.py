@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from seatunnel_core.api.errors import Location
 
 
 class Block(dict[str, Any]):
+    """A block's values by key, with the location of the block and of each key."""
+
     def __init__(self, location: Location) -> None:
         super().__init__()
         self.location = location
         self.locations: dict[str, Location] = {}
 
     def put(self, key: str, value: Any, location: Location) -> None:
+        """Set a value, and where it is written."""
         self[key] = value
         self.locations[key] = location
 
     def without(self, *keys: str) -> Block:
+        """A shallow copy that lacks these keys."""
         rest = Block(self.location)
         for key in self:
             if key not in keys:
@@ -30,15 +34,22 @@ class Block(dict[str, Any]):
         node: Any = self
         location = self.location
         for step in path:
-            whole = not isinstance(step, str) or (isinstance(node, Block) and step in node)
-            for part in [step] if whole else str(step).split("."):
+            is_one_key = not isinstance(step, str) or (isinstance(node, Block) and step in node)
+            parts = [step] if is_one_key else str(step).split(".")
+            for part in parts:
                 if isinstance(node, Block) and isinstance(part, str) and part in node:
                     node, location = node[part], node.locations[part]
                 elif isinstance(node, list) and isinstance(part, int) and part < len(node):
                     node = node[part]
-                    location = (
-                        next(iter(node.locations.values()), location) if isinstance(node, Block) else location
-                    )
+                    if isinstance(node, Block):
+                        location = next(iter(node.locations.values()), location)
                 else:
                     return location
         return location
+
+
+def members_of(value: object) -> Collection[object]:
+    """The values of a mapping, or the items of a list. Anything else has none."""
+    if isinstance(value, Mapping):
+        return value.values()
+    return value if isinstance(value, list) else ()

@@ -14,6 +14,8 @@ ROLES: tuple[Role, ...] = ("source", "transform", "sink")
 
 @dataclass(frozen=True)
 class PluginBlock:
+    """One source, transform or sink as the job file has it."""
+
     role: Role
     name: str
     options: Block
@@ -21,6 +23,8 @@ class PluginBlock:
 
 @dataclass(frozen=True)
 class JobDescription:
+    """A job that has been read, before any plugin has seen its options."""
+
     path: Path
     """For a job given as a mapping it is `job`, in the current folder."""
     env: Block

@@ -34,8 +34,12 @@ _SIGNS_OF_A_JOB = {
 
 
 def is_job_file(path: Path) -> bool:
-    """Any `.conf` file is. A `.json` or `.sql` file may be data or a script, so its start is looked at."""
-    if (signs := _SIGNS_OF_A_JOB.get(path.suffix.lower())) is None or not path.is_file():
+    """Whether a file is a job.
+
+    Any `.conf` file is. A `.json` or `.sql` file may be data or a script, so its start is looked at.
+    """
+    signs = _SIGNS_OF_A_JOB.get(path.suffix.lower())
+    if signs is None or not path.is_file():
         return path.suffix == ".conf" and not path.is_dir()
     try:
         with path.open("rb") as file:
@@ -47,13 +51,15 @@ def is_job_file(path: Path) -> bool:
 
 
 def read_job(source: JobSource, variables: Mapping[str, object]) -> JobDescription:
-    """Raises ConfigError, which says where."""
+    """Read a job, with its variables filled in. Raises ConfigError, which says where the fault is."""
     return unshade(read_as_written(source, variables))
 
 
 def read_as_written(source: JobSource, given: Mapping[str, object]) -> JobDescription:
-    """With shaded options left as they are."""
-    path, files, variables = source if isinstance(source, Path) else Path("job"), Files(), Variables(given)
+    """Read a job as `read_job` does, but leave its shaded options encoded."""
+    path = source if isinstance(source, Path) else Path("job")
+    files = Files()
+    variables = Variables(given)
     whole_file = Location(str(path))
     if reserved := sorted(PLACEHOLDER_NAMES & given.keys()):
         message = f"{reserved[0]} is filled in by sinks, and cannot be a variable. Choose another name."

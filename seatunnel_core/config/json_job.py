@@ -16,7 +16,10 @@ from seatunnel_core.config.hocon.syntax import MAX_NESTING, MAX_TOKENS, Array, F
 
 
 def parse_json(text: str, file: str, files: Files) -> Object:
-    """JSON is also HOCON, whose parser keeps the lines. So this only has to refuse what is not strict."""
+    """Parse a JSON job.
+
+    JSON is also HOCON, whose parser keeps the lines, so this only has to refuse what is not strict.
+    """
     try:
         with suppress(RecursionError):  # the parser words that
             json.loads(text, parse_int=str)
@@ -46,32 +49,37 @@ def _refuse_repeats(value: Value) -> None:
 
 
 def from_mapping(job: Mapping[str, object], name: str) -> Object:
-    """A mapping has no lines, so each place in it goes by its subscripts: `job['sink'][0]['path']`."""
+    """Turn a Python mapping into a parsed job.
+
+    It has no lines, so each value's location is its subscripts: `job['sink'][0]['path']`.
+    """
     return _Converter().block(job, name, depth=0)
 
 
 class _Converter:
+    """Turns Python values into syntax, within the limits that a file has."""
+
     def __init__(self) -> None:
         self._values_left = MAX_TOKENS
 
-    def block(self, mapping: Mapping[str, object], place: str, depth: int) -> Object:
+    def block(self, mapping: Mapping[str, object], where: str, depth: int) -> Object:
         fields = []
         for key, member in mapping.items():
-            inner = f"{place}[{key!r}]"
+            inner = f"{where}[{key!r}]"
             fields.append(Field(str(key), (self._piece(member, inner, depth + 1),), Location(inner)))
         return Object(tuple(fields))
 
-    def _piece(self, value: object, place: str, depth: int) -> Text | Object | Array:
+    def _piece(self, value: object, where: str, depth: int) -> Text | Object | Array:
         self._values_left -= 1
         if self._values_left < 0 or depth > MAX_NESTING:
             message = f"a job may hold {MAX_TOKENS:,} values, nested {MAX_NESTING} levels deep. Split it."
-            raise ConfigError(message, location=Location(place))
+            raise ConfigError(message, location=Location(where))
         match value:
             case Mapping():
-                return self.block(value, place, depth)
+                return self.block(value, where, depth)
             case list() | tuple():
                 return Array(
-                    tuple((self._piece(v, f"{place}[{n}]", depth + 1),) for n, v in enumerate(value))
+                    tuple((self._piece(v, f"{where}[{n}]", depth + 1),) for n, v in enumerate(value))
                 )
             case enum.Enum():
                 return Text(value.value if isinstance(value, str) else value.name, quoted=True)
@@ -82,4 +90,4 @@ class _Converter:
             case os.PathLike():
                 return Text(os.fsdecode(value), quoted=True)
         message = f"a {type(value).__name__} cannot be in a job. Use text, a number, a list or a mapping."
-        raise ConfigError(message, location=Location(place))
+        raise ConfigError(message, location=Location(where))

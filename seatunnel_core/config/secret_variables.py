@@ -23,7 +23,10 @@ _VARIABLE = re.compile(r"\$\{([^{}:]+)(?::[^{}]*)?\}")
 
 
 def secret_variables(template: object, secret_keys: Collection[str]) -> set[str]:
-    """`template` is a job with its variables unfilled. `secret_keys` are options that plugins call secret."""
+    """The names of the variables that stand inside a secret.
+
+    `template` is a job with its variables unfilled. `secret_keys` are the options that plugins call secret.
+    """
     endings = tuple(f".{key}" for key in secret_keys)
     return {name for part in _secret_parts(template, "", endings) for name in _VARIABLE.findall(part)}
 

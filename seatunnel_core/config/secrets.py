@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pydantic import BaseModel, SecretStr
 
 from seatunnel_core.api.options import Options
+from seatunnel_core.config.block import members_of
 
 _SECRET_NAME = r"password|passwd|pwd|secret|token|credentials?"
 _SECRET_NAME += r"|(?:secret|access|api|private)[_.-]?key|auth(?:orization)?|cookie"
@@ -21,6 +22,8 @@ class SecretText(str):
 
 
 class Secrets:
+    """The secret values of one job."""
+
     def __init__(self) -> None:
         self._values: set[str] = set()
         self.keys: set[str] = set()
@@ -32,12 +35,14 @@ class Secrets:
         self.keys.update(_secret_keys(options))
 
     def mask(self, text: str) -> str:
+        """The text with every known secret replaced by stars."""
         for value in sorted(self._values, key=len, reverse=True):
             text = text.replace(value, "******")
         return text
 
 
 def is_secret_name(name: str) -> bool:
+    """Whether a name, such as `db.password`, says that its value is secret."""
     return bool(_SECRET_KEY.search(name))
 
 
@@ -45,15 +50,11 @@ def _secret_keys(value: object) -> Iterator[str]:
     if isinstance(value, Options):
         for name, field in type(value).model_fields.items():
             member, key = getattr(value, name), field.alias or name
-            if any(isinstance(part, SecretStr) for part in _members(member) or [member]):
+            if any(isinstance(part, SecretStr) for part in members_of(member) or [member]):
                 yield from (key, *(alias for alias, meant in value.aliases.items() if meant == key))
             yield from _secret_keys(member)
-    for member in _members(value):
+    for member in members_of(value):
         yield from _secret_keys(member)
-
-
-def _members(value: object) -> list[object]:
-    return list(value.values()) if isinstance(value, Mapping) else value if isinstance(value, list) else []
 
 
 def _find(value: object, secret: bool) -> Iterator[str]:
@@ -61,7 +62,8 @@ def _find(value: object, secret: bool) -> Iterator[str]:
         yield value.get_secret_value()
     elif isinstance(value, BaseModel | Mapping):
         for key, member in value.items() if isinstance(value, Mapping) else value:
-            yield from _find(member, is_secret_name(key)) if member else ()
+            if member:
+                yield from _find(member, is_secret_name(key))
     elif isinstance(value, list):
         for member in value:
             yield from _find(member, secret)

@@ -15,6 +15,7 @@ _SHADED = ("password", "username", "auth", "token")
 
 
 def unshade(job: JobDescription) -> JobDescription:
+    """The job with its credentials decoded, if it says that they are shaded."""
     if (identifier := _identifier(job)) == "base64":
         return _convert(job, _decode)
     if identifier in (None, "default"):
@@ -24,10 +25,12 @@ def unshade(job: JobDescription) -> JobDescription:
 
 
 def shade(job: JobDescription) -> JobDescription:
+    """The job with its credentials encoded in base64."""
     return _convert(job, lambda text: base64.b64encode(text.encode()).decode())
 
 
 def require_identifier(job: JobDescription) -> None:
+    """Raise ConfigError unless the job says that it is shaded with base64."""
     if _identifier(job) != "base64":
         raise ConfigError(
             f"the job is not shaded. Set env.{_KEY} to base64.", location=job.env.locate([_KEY])
@@ -46,8 +49,11 @@ def _decode(text: str) -> str:
 def _convert(job: JobDescription, change: Callable[[str], str]) -> JobDescription:
     plugins = []
     for plugin in job.plugins:
+        if plugin.role == "transform":
+            plugins.append(plugin)
+            continue
         options = plugin.options.without()
-        for key in () if plugin.role == "transform" else _SHADED:
+        for key in _SHADED:
             if type(options.get(key)) in (str, int, float):
                 try:
                     options[key] = change(str(options[key]))

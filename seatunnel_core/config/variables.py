@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from seatunnel_core.api.placeholders import PLACEHOLDER_NAMES
+from seatunnel_core.config.block import members_of
 from seatunnel_core.config.description import PluginBlock
 
 _IN_STRING = re.compile(r"\$\{([^{}:]+)(?::([^{}]*))?\}")
@@ -44,6 +45,7 @@ class Variables:
         self.used: dict[str, str | None] = {}
 
     def whole_value(self, name: str) -> object:
+        """The value of a given variable that stands unquoted, where it may be a list."""
         self.used[name] = None
         return _as_job_value(self.given[name])
 
@@ -60,7 +62,10 @@ class Variables:
         return default if default is not None and value in (None, "") else str(value)
 
     def note_unfilled(self, env: Mapping[str, object], plugins: Iterable[PluginBlock]) -> None:
-        """Whether a `${name}` that stayed is a variable depends on where it is."""
+        """Note the variables that were left as `${name}`.
+
+        Whether such a name is a variable, or a connector's own template, depends on its option.
+        """
         names = list(_names_in(env))
         for plugin in plugins:
             for key, value in plugin.options.items():
@@ -84,7 +89,7 @@ class UnfilledVariables(Variables):
 def _names_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield from (name for name, _ in _IN_STRING.findall(value) if _NAME.fullmatch(name))
-    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for member in members_of(value):
         yield from _names_in(member)
 
 

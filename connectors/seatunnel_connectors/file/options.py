@@ -12,6 +12,8 @@ from seatunnel_core.api import DataSaveMode, SchemaOptions, SchemaSaveMode, opti
 
 
 class FileTableOptions(ReadOptions):
+    """The options of one table of a file source."""
+
     aliases: ClassVar[Mapping[str, str]] = {"delimiter": "field_delimiter", "type": "file_format_type"}
 
     path: str | None = option(None, min_length=1, doc="Required. A file, or a folder to read at every depth.")
@@ -34,10 +36,13 @@ class FileTableOptions(ReadOptions):
 
 
 def several_tables() -> Any:
+    """Declare `tables_configs`, which each filesystem's source does with its own class of table."""
     return option([], doc="Several tables, each with the options above.")
 
 
 class FileSourceOptions(FileTableOptions):
+    """The options of a file source: one table's, and those that hold for all its tables."""
+
     incremental: bool = option(
         False, doc="Read only the files that no earlier run has. Always so in a stream."
     )
@@ -48,6 +53,8 @@ class FileSourceOptions(FileTableOptions):
 
 
 class FileSinkOptions(WriteOptions):
+    """The options of a file sink."""
+
     aliases: ClassVar[Mapping[str, str]] = {"file_format": "file_format_type"}
     ignored: ClassVar[tuple[str, ...]] = (
         "have_partition",

@@ -19,6 +19,7 @@ _MAX_NAME_BYTES = 255
 
 
 def escape(value: str | None) -> str:
+    """Spell a partition's name or value as a part of a folder's name, as Hive does."""
     return _NULL if value is None else _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", value)
 
 
@@ -46,10 +47,12 @@ def split_rows(
         combined = pc.add(pc.multiply(groups, len(codes.dictionary)), codes.indices)
         groups = pc.dictionary_encode(combined).indices.cast(pa.int64())
     # Codes count up in order of first appearance, as do the counts.
-    order, start = pc.sort_indices(groups), 0
+    order = pc.sort_indices(groups)
+    start = 0
     expression = expression or "/".join(f"${{k{n}}}=${{v{n}}}" for n in range(len(names)))
     for count in pc.value_counts(groups).field("counts").to_pylist():
-        rows, start = order.slice(start, count), start + count
+        rows = order.slice(start, count)
+        start += count
         first = rows[0].as_py()
         yield _folder(expression, names, [text[first].as_py() for text in texts], first), rows
 

@@ -40,10 +40,12 @@ def stamp(path: Path) -> list[int] | None:
 
 
 def check_name_length(target: PurePath) -> None:
+    """Raise if a file's name is longer than filesystems allow."""
     if len(os.fsencode(target.name)) > _MAX_NAME_BYTES:
         raise SeaTunnelError("the file names would be too long. Shorten them.", option="file_name_expression")
 
 
 def refuse_unset_variables(path: str) -> None:
+    """Raise ConfigError if a `${...}` is left in a path."""
     if unset := re.search(r"\$\{([^}]*)\}", path):
         raise ConfigError(f"{unset[0]} in the path has no value. Pass `-i {unset[1]}=...`.", option="path")

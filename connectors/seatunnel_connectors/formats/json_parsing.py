@@ -45,7 +45,7 @@ def parse_objects(block: bytes, table: Table, *, declared: bool) -> pa.RecordBat
 
 
 def parse_value(text: str) -> Any:
-    """With fractions as Decimal. Raises ValueError, whose text is a reason that quotes no data."""
+    """Parse one JSON value, with fractions as Decimal. Raises ValueError, whose text quotes no data."""
     try:
         return _DECODER.decode(text)
     except (ValueError, ArithmeticError, RecursionError) as error:
@@ -93,7 +93,8 @@ def _holds(block: bytes, pattern: str) -> bool:
 
 def _has_risky_number(block: bytes, table: Table, *, declared: bool) -> bool:
     """Arrow would wrap a long decimal, round a long number into a guessed double, and make a tiny one 0."""
-    if not re.search("decimal|double|float", types := str(table.arrow_schema.types)):
+    types = str(table.arrow_schema.types)
+    if not re.search("decimal|double|float", types):
         return False
     too_long = b"0" * (39 if declared else 16)
     if re.search("decimal256|double|float", types) and too_long in block.translate(_DIGITS_TO_ZEROS):

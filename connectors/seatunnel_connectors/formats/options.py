@@ -34,6 +34,8 @@ NO_HEADER_MARK = "-noheader"
 
 
 class ReadOptions(Options):
+    """How a source reads its files' format."""
+
     read_columns: list[str] = option([], doc="Keep only these columns, in this order.")
     encoding: Encoding | None = option(None, doc="Of text, CSV, JSON and XML. The default is to detect it.")
     field_delimiter: str | None = option(
@@ -61,6 +63,8 @@ class ReadOptions(Options):
 
 
 class WriteOptions(Options):
+    """How a sink writes its files' format."""
+
     encoding: Encoding = option("utf-8", doc="Of text, CSV, JSON and XML.")
     field_delimiter: str | None = option(
         None, min_length=1, doc="What is between fields. The default is U+0001 for text, and `,` for CSV."
@@ -82,6 +86,7 @@ class WriteOptions(Options):
 
 
 def pattern_for(options: ReadOptions | WriteOptions, kind: pa.DataType) -> str | None:
+    """The date pattern that the options give for a type, if they give one."""
     if pa.types.is_timestamp(kind):
         return options.datetime_format
     if pa.types.is_time(kind):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api.errors import ConfigError, Location
-from seatunnel_core.config.hocon.parser import Include, Masked, mask
+from seatunnel_core.config.hocon.parser import Include, Skeleton, parse
 from seatunnel_core.config.hocon.syntax import MAX_BYTES, Array, Field, Object, Value
 from seatunnel_core.config.text import decode
 
@@ -19,17 +19,21 @@ _pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while
 
 
 @lru_cache(maxsize=1024)
-def _nest(masked_text: str) -> Any:
-    """pyhocon builds its grammar anew for each text, which would be most of the time to load many jobs."""
+def _nest(skeleton_text: str) -> Any:
+    """Have pyhocon parse a skeleton.
+
+    It builds its grammar anew for each text, which without the cache would be most of the time to load many
+    jobs.
+    """
     with _pyhocon_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
         from pyhocon import ConfigParser
 
-        return ConfigParser.parse(masked_text, resolve=False)
+        return ConfigParser.parse(skeleton_text, resolve=False)
 
 
 class Files:
-    """One job file and all that it includes, which share the limits."""
+    """Reads one job file and all that it includes, which share the limits on size."""
 
     def __init__(self) -> None:
         self._bytes_left = MAX_BYTES
@@ -37,11 +41,13 @@ class Files:
         self.warnings: list[str] = []
 
     def parse_text(self, text: str, start: Location, including: tuple[str, ...] = ()) -> Object:
-        masked = mask(text, start)
-        tree = _nest("".join(masked.text))
-        return self._unmask_object(tree, masked, (*including, os.path.realpath(start.file)))
+        """Parse HOCON text, and the files that it includes. `including` are the files that led to it."""
+        skeleton = parse(text, start)
+        tree = _nest("".join(skeleton.text))
+        return self._restore_object(tree, skeleton, (*including, os.path.realpath(start.file)))
 
     def read(self, path: Path) -> str:
+        """Read and decode a file, counting it against the limit."""
         location = Location(str(path))
         try:
             with path.open("rb") as file:
@@ -56,28 +62,28 @@ class Files:
             raise ConfigError(message, location=location)
         return decode(data, str(path), self.warnings)
 
-    def _unmask_object(self, tree: dict[str, Any], masked: Masked, files: tuple[str, ...]) -> Object:
+    def _restore_object(self, tree: dict[str, Any], skeleton: Skeleton, files: tuple[str, ...]) -> Object:
         fields: list[Field] = []
         for word, member in dict.items(tree):
-            key = masked.keys[word]
+            key = skeleton.keys[word]
             if isinstance(key, Include):
                 fields += self._include(key, files)
                 continue
-            field = Field(key.path[-1], self._unmask(member, masked, files), key.location, key.appends)
+            field = Field(key.path[-1], self._restore(member, skeleton, files), key.location, key.appends)
             for outer in reversed(key.path[:-1]):
                 field = Field(outer, (Object((field,)),), key.location)
             fields.append(field)
         return Object(tuple(fields))
 
-    def _unmask(self, node: Any, masked: Masked, files: tuple[str, ...]) -> Value:
+    def _restore(self, node: Any, skeleton: Skeleton, files: tuple[str, ...]) -> Value:
         if isinstance(node, dict):
-            return (self._unmask_object(node, masked, files),)
+            return (self._restore_object(node, skeleton, files),)
         if isinstance(node, list):
-            return (Array(tuple(self._unmask(item, masked, files) for item in node)),)
+            return (Array(tuple(self._restore(item, skeleton, files) for item in node)),)
         if hasattr(node, "tokens"):
-            return tuple(piece for token in node.tokens for piece in self._unmask(token, masked, files))
-        if isinstance(value := masked.values[node.variable], Masked):
-            return self._unmask(dict.get(_nest("".join(value.text)), "value"), value, files)
+            return tuple(piece for token in node.tokens for piece in self._restore(token, skeleton, files))
+        if isinstance(value := skeleton.values[node.variable], Skeleton):
+            return self._restore(dict.get(_nest("".join(value.text)), "value"), value, files)
         return value
 
     def _include(self, include: Include, files: tuple[str, ...]) -> tuple[Field, ...]:

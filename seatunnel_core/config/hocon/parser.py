@@ -1,7 +1,7 @@
-"""Hides from pyhocon what SeaTunnel reads differently: keys, scalars and includes.
+"""Parses HOCON as SeaTunnel reads it, into a skeleton for pyhocon to nest and concatenate.
 
-Each key becomes a unique word and each scalar a numbered substitution. pyhocon then nests and
-concatenates, and has nothing to merge, to type or to fetch. Each value is masked by itself, so that few
+In the skeleton each key is a unique word and each scalar a numbered substitution, so pyhocon has nothing to
+merge, to type or to fetch: it would do those differently. Each value has a skeleton of its own, so that few
 distinct texts are left to parse. No error here quotes a value: it may be a secret.
 """
 
@@ -35,13 +35,17 @@ _INCLUDE = re.compile(r'include\s*(required\(\s*)?(?:(file|url|classpath|package
 
 
 class _Token(NamedTuple):
+    """A match of `_TOKEN`: the name of its group, its text and its line."""
+
     kind: str
     text: str
     line: int
 
 
 @dataclass(frozen=True)
-class KeyMask:
+class Key:
+    """The left side of an assignment. `appends` is for `+=`."""
+
     path: tuple[str, ...]
     location: Location
     appends: bool
@@ -49,38 +53,44 @@ class KeyMask:
 
 @dataclass(frozen=True)
 class Include:
+    """An `include` of a local file, which has not been read yet."""
+
     path: str
     required: bool
     location: Location
 
 
 @dataclass
-class Masked:
+class Skeleton:
     """Text for pyhocon, and what each word in it stands for."""
 
     text: list[str] = field(default_factory=list)
-    keys: dict[str, KeyMask | Include] = field(default_factory=dict)
-    values: dict[str, Masked | tuple[Text | Substitution, ...]] = field(default_factory=dict)
+    keys: dict[str, Key | Include] = field(default_factory=dict)
+    values: dict[str, Skeleton | tuple[Text | Substitution, ...]] = field(default_factory=dict)
 
-    def hide(self, value: Masked | tuple[Text | Substitution, ...]) -> None:
+    def add_value(self, value: Skeleton | tuple[Text | Substitution, ...]) -> None:
+        """Append a substitution that stands for the value."""
         word = f"v{len(self.values)}"
         self.values[word] = value
         self.text.append(f"${{{word}}}")
 
 
-def mask(text: str, start: Location) -> Masked:
-    return _Masker(text, start).run()
+def parse(text: str, start: Location) -> Skeleton:
+    """Parse HOCON text whose first line is at `start`. Raises ConfigError for a fault of syntax."""
+    return _Parser(text, start).document()
 
 
-class _Masker:
+class _Parser:
+    """A recursive-descent parser with one token of lookahead."""
+
     def __init__(self, text: str, start: Location) -> None:
         self._file = start.file
         self._tokens = _tokenize(text, start.file, start.line or 1)
         self._token = next(self._tokens)
-        self._masked = Masked()
+        self._skeleton = Skeleton()
         self._finished_words = 0
 
-    def run(self) -> Masked:
+    def document(self) -> Skeleton:
         self._skip("space", "newline")
         if self._token.text == "{":
             self._container(depth=1)
@@ -89,20 +99,20 @@ class _Masker:
             self._members(opener=None, depth=0)
         if self._token.kind != "end":
             raise self._error(f"unexpected {self._describe()}. Remove it, or open a block for it to close.")
-        return self._masked
+        return self._skeleton
 
     def _container(self, depth: int) -> None:
         if depth > MAX_NESTING:
             raise self._error(f"blocks and lists nest more than {MAX_NESTING} levels deep. Flatten them.")
         opener = self._advance()
-        self._masked.text.append(opener.text)
+        self._skeleton.text.append(opener.text)
         self._members(opener, depth)
         closer = _CLOSERS[opener.text]
         if self._token.kind == "end":
             raise self._error(f"this {opener.text!r} is never closed. Add a {closer!r}.", opener.line)
         if self._token.text != closer:
             raise self._error(f"expected {closer!r}, to close the {opener.text!r} of line {opener.line}.")
-        self._masked.text.append(self._advance().text)
+        self._skeleton.text.append(self._advance().text)
 
     def _members(self, opener: _Token | None, depth: int) -> None:
         self._skip("space", "newline")
@@ -123,17 +133,17 @@ class _Masker:
                     f"unexpected {self._describe()}. Put the value in double quotes, "
                     "or separate settings with a comma or a new line."
                 )
-            self._masked.text.append(",")
+            self._skeleton.text.append(",")
 
     def _field(self, depth: int) -> None:
-        line, word = self._token.line, f"k{len(self._masked.keys)}"
-        run = self._run()
+        line, word = self._token.line, f"k{len(self._skeleton.keys)}"
+        run = self._text_run()
         if not run or any(token.kind == "substitution" for token in run):
             raise self._error("expected a name here. Write `name = value` or `name { ... }`.", line)
         location = Location(self._file, line)
         if include := _INCLUDE.fullmatch("".join(token.text for token in run)):
-            self._masked.keys[word] = self._include(include, location)
-            self._masked.text.append(f"{word}=0")
+            self._skeleton.keys[word] = self._include(include, location)
+            self._skeleton.text.append(f"{word}=0")
             return
         self._skip("space", "newline")
         if self._token.kind != "assign" and self._token.text != "{":
@@ -145,8 +155,8 @@ class _Masker:
         path = self._path(run)
         if depth + len(path) > MAX_NESTING + 1:
             raise self._error(f"this name nests more than {MAX_NESTING} levels deep. Flatten it.", line)
-        self._masked.keys[word] = KeyMask(path, location, appends)
-        self._masked.text.append(f"{word}=")
+        self._skeleton.keys[word] = Key(path, location, appends)
+        self._skeleton.text.append(f"{word}=")
         self._skip("space", "newline")
         if self._at_close():
             raise self._error('this setting has no value. Write "" for empty text.', line)
@@ -155,11 +165,11 @@ class _Masker:
     def _value(self, depth: int) -> None:
         if self._token.kind not in _TEXT and self._token.text not in _CLOSERS:
             raise self._error(f"expected a value, not {self._describe()}.")
-        outer, self._masked = self._masked, Masked(["value="])
+        outer, self._skeleton = self._skeleton, Skeleton(["value="])
         self._pieces(depth)
-        self._finished_words += len(self._masked.text) - 2
-        outer.hide(self._masked)
-        self._masked = outer
+        self._finished_words += len(self._skeleton.text) - 2
+        outer.add_value(self._skeleton)
+        self._skeleton = outer
 
     def _pieces(self, depth: int) -> None:
         brackets = set()
@@ -169,12 +179,12 @@ class _Masker:
                 if len(brackets) > 1:
                     raise self._error("a block and a list cannot be joined. Put a comma between them.")
                 self._container(depth + 1)
-            elif run := self._run():
-                self._masked.hide(tuple(self._piece(token) for token in run))
+            elif run := self._text_run():
+                self._skeleton.add_value(tuple(self._piece(token) for token in run))
             elif self._token.text not in _CLOSERS:
                 return
 
-    def _run(self) -> list[_Token]:
+    def _text_run(self) -> list[_Token]:
         """Adjacent text, strings and substitutions, without the space around them."""
         self._skip("space")
         run = []
@@ -228,7 +238,7 @@ class _Masker:
             self._advance()
 
     def _advance(self) -> _Token:
-        if self._finished_words + len(self._masked.text) > MAX_TOKENS:
+        if self._finished_words + len(self._skeleton.text) > MAX_TOKENS:
             raise self._error(
                 f"the file has more than {MAX_TOKENS:,} names, values and marks. Split the job."
             )

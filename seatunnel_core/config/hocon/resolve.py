@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from seatunnel_core.api.errors import ConfigError, Location
-from seatunnel_core.config.block import Block
+from seatunnel_core.config.block import Block, members_of
 from seatunnel_core.config.hocon.syntax import (
     MAX_BYTES,
     MAX_NESTING,
@@ -43,13 +43,15 @@ class _Definition:
 
 
 def resolve(root: Object, file: str, variables: Variables) -> Block:
+    """The values of a parsed file. Raises ConfigError for a substitution that has no value."""
     return _Resolver(root, variables).block(None, Location(file))
 
 
 def _define(fields: Iterable[Field], inherited: Mapping[str, _Definition]) -> dict[str, _Definition]:
     definitions = dict(inherited)
     for field in fields:
-        earlier, members = definitions.get(field.key), None
+        earlier = definitions.get(field.key)
+        members = None
         if len(field.value) == 1 and isinstance(field.value[0], Object) and not field.appends:
             members = _define(field.value[0].fields, (earlier and earlier.members) or {})
             earlier = earlier.earlier if earlier and earlier.members is not None else earlier
@@ -58,6 +60,8 @@ def _define(fields: Iterable[Field], inherited: Mapping[str, _Definition]) -> di
 
 
 class _Resolver:
+    """Works out each definition when it is first needed, and only once."""
+
     def __init__(self, root: Object, variables: Variables) -> None:
         self._root = _define(root.fields, {})
         self._variables = variables
@@ -108,7 +112,8 @@ class _Resolver:
         if isinstance(piece, Object):
             return self.block(_define(piece.fields, {}), location)
         if isinstance(piece, Array):
-            return [value for item in piece.items if (value := self._value(item, location)) is not _MISSING]
+            items = (self._value(item, location) for item in piece.items)
+            return [item for item in items if item is not _MISSING]
         value = self._substitute(piece)
         self._spend(value, piece.location, depth=0)
         return value
@@ -160,13 +165,15 @@ class _Resolver:
         return "".join(value if isinstance(value, str) else json.dumps(value) for value in values)
 
     def _spend(self, value: Any, location: Location, depth: int) -> None:
-        """Substitutions that feed each other can make a huge value from a small file."""
+        """Count a substituted value against the limits: substitutions that feed each other can make a huge
+        one.
+        """
         self._budget -= 1 + (len(value) if isinstance(value, str) else 0)
         if self._budget < 0 or depth > MAX_NESTING:
             raise ConfigError(
                 "substitutions make the job too large or too deep. Use fewer.", location=location
             )
-        for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        for member in members_of(value):
             self._spend(member, location, depth + 1)
 
 
@@ -185,7 +192,10 @@ def _is_space(piece: Piece) -> bool:
 
 
 def _typed(word: str) -> Any:
-    """A number that 64 bits cannot hold exactly stays text, which options and columns convert in full."""
+    """The value of an unquoted word.
+
+    A number that 64 bits cannot hold exactly stays text, which options and columns convert in full.
+    """
     if word in _KEYWORDS:
         return _KEYWORDS[word]
     if not re.fullmatch(r"-?[0-9]{1,40}(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?", word):

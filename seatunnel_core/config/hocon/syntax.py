@@ -14,12 +14,16 @@ MAX_NESTING = 32
 
 @dataclass(frozen=True)
 class Text:
+    """A word, or the content of a string. Only a word can be a number, a boolean or null."""
+
     text: str
     quoted: bool = False
 
 
 @dataclass(frozen=True)
 class Substitution:
+    """`${path}`, or `${?path}` if it is optional."""
+
     path: tuple[str, ...]
     optional: bool
     location: Location
@@ -27,6 +31,8 @@ class Substitution:
 
 @dataclass(frozen=True)
 class Field:
+    """`key = value`, or `key += value` if it appends."""
+
     key: str
     value: Value
     location: Location
@@ -35,11 +41,15 @@ class Field:
 
 @dataclass(frozen=True)
 class Object:
+    """`{ ... }`, with its fields in order and repeated keys kept."""
+
     fields: tuple[Field, ...]
 
 
 @dataclass(frozen=True)
 class Array:
+    """`[ ... ]`, with its items in order."""
+
     items: tuple[Value, ...]
 
 

@@ -14,12 +14,13 @@ def _text(text: str) -> str:
 
 
 def renamed(columns: Sequence[str], names: Sequence[str]) -> str:
+    """A query that gives the first columns these names, and drops the rest. With no names, all stay."""
     pairs = zip(columns, names or columns, strict=False)
     return f"select {', '.join(f'{_name(old)} as {_name(new)}' for old, new in pairs)} from input"
 
 
 def split_columns(source: str, separator: str, fields: Sequence[str], target: object) -> str:
-    """Spark's Split: parts are trimmed, missing ones are empty, and extra ones are dropped."""
+    """The query for Spark's Split: parts are trimmed, missing ones are empty, and extra ones are dropped."""
     parts = f"regexp_split_to_array({_name(source)}, {_text(separator)})"
     values = [
         f"coalesce(regexp_replace(list_extract({parts}, {n}), '^[\\x00- ]+|[\\x00- ]+$', '', 'g'), '')"
@@ -33,7 +34,10 @@ def split_columns(source: str, separator: str, fields: Sequence[str], target: ob
 
 
 def split_row(text: str, separator: str, fields: Sequence[str]) -> str:
-    """Flink's split(): a row whose last field takes the remainder, and whose missing fields are NULL."""
+    """The expression for Flink's split(): a row whose last field takes the remainder.
+
+    Missing fields are NULL.
+    """
     parts = f"regexp_split_to_array({text}, {_text(separator)})"
     before_last = _text(f"(?s)^(?:.*?(?:{separator})){{{len(fields) - 1}}}")
     values = [f"list_extract({parts}, {n})" for n in range(1, len(fields))]
@@ -67,8 +71,9 @@ def unnest(
         select = statement.transform(expand)
     except (sqlglot.errors.SqlglotError, RecursionError, ValueError):
         raise ValueError("the query has a syntax error. Correct it.") from None
-    for division in reversed(list(select.find_all(exp.Div))) if not spark else ():
-        division.replace(exp.IntDiv(this=division.this, expression=division.expression))
+    if not spark:
+        for division in reversed(list(select.find_all(exp.Div))):
+            division.replace(exp.IntDiv(this=division.this, expression=division.expression))
     if names and isinstance(select, exp.Select):
         if select.is_star or len(names) != len(select.expressions):
             raise ValueError("field_name needs a query that lists as many columns, without `*`.")

@@ -38,6 +38,7 @@ def is_legacy(env: Block, plugins: list[PluginBlock]) -> bool:
 def translate(
     env: Block, plugins: list[PluginBlock], *, version_1: bool, warnings: list[str]
 ) -> tuple[Block, list[PluginBlock]]:
+    """The `env` and the plugins of an old job, as 2.3 would have them. It adds to `warnings`."""
     spark = version_1 or any(key.startswith("spark") for key in env)
     job = _Translation(spark, version_1, warnings)
     for plugin in plugins:
@@ -68,6 +69,10 @@ class _Old:
         self.known: list[str] = []
 
     def take(self, *keys: str, default: Any = None) -> Any:
+        """Remove an option, under any of its keys, and return its value.
+
+        With `...` as the default it is required.
+        """
         self.known += keys
         values = [value for key in keys if (value := self.left.pop(key, None)) is not None]
         if not values and default is ...:
@@ -75,16 +80,20 @@ class _Old:
         return values[0] if values else default
 
     def names(self, *keys: str, default: Any = None) -> list[str]:
+        """Take an option that is a list of names, or names with commas."""
         value = self.take(*keys, default=default) or []
         return [str(name).strip() for name in (value if isinstance(value, list) else str(value).split(","))]
 
     def error(self, message: str, key: str = "") -> ConfigError:
+        """An error about this plugin, at the line of `key`."""
         plugin = self.plugin
         return ConfigError(f"{plugin.role} {plugin.name}: {message}", location=plugin.options.locate([key]))
 
 
 @dataclass
 class _Translation:
+    """The plugins translated so far, and the table names that they have registered."""
+
     spark: bool
     version_1: bool
     warnings: list[str]
@@ -96,7 +105,8 @@ class _Translation:
 
     def add(self, plugin: PluginBlock) -> None:
         old, role = _Old(plugin), plugin.role
-        name = old.take(*_OUTPUT_KEYS, *(["table_name"] if role == "source" and self.version_1 else []))
+        is_1x_source = role == "source" and self.version_1
+        name = old.take(*_OUTPUT_KEYS, "table_name") if is_1x_source else old.take(*_OUTPUT_KEYS)
         columns = old.names("field_name")
         output = self._input(old) if role != "source" else ""
         for new_role, new_name, options in self._steps(old, columns):
@@ -122,9 +132,13 @@ class _Translation:
     ) -> str:
         taken = {other.options.get("plugin_output") for other in self.plugins}
         output = str(name) if name and name not in taken else f"{old.plugin.name.lower()}_{len(self.plugins)}"
-        wiring = {"plugin_input": reads} if role != "source" else {}
+        wiring = {}
+        if role != "source":
+            wiring["plugin_input"] = reads
+        if role != "sink":
+            wiring["plugin_output"] = output
         block = Block(old.plugin.options.location)
-        for key, value in (options | wiring | ({"plugin_output": output} if role != "sink" else {})).items():
+        for key, value in (options | wiring).items():
             block.put(key, value, old.plugin.options.locate(["sql" if key == "query" else key]))
         self.plugins.append(PluginBlock(role, plugin, block))
         return output

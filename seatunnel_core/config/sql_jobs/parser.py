@@ -16,12 +16,15 @@ _FORMS = "Use CREATE TABLE t WITH (...), CREATE TABLE t AS SELECT ..., or INSERT
 
 @dataclass(frozen=True)
 class _Table:
+    """A table that a statement has created, with its plugin's options."""
+
     role: Role
     name: Token
     fields: tuple[Field, ...]
 
 
 def parse_sql(text: str, file: str, files: Files) -> Object:
+    """Parse a SQL job file into the sections that a HOCON one would have."""
     configs, statements = split_statements(text, file)
     fields: list[Field] = []
     for config in configs:
@@ -47,6 +50,8 @@ def _is_declaration(statement: list[Token]) -> bool:
 
 
 class _Job:
+    """The plugins that the statements so far make up."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
         self._tables: dict[str, _Table] = {}
@@ -131,7 +136,7 @@ class _Job:
 
 
 def _read_options(table: Token, tokens: list[Token]) -> dict[str, Token]:
-    """From `('key' = 'value', ...)`."""
+    """Parse `('key' = 'value', ...)` into the token of each key's value."""
     options: dict[str, Token] = {}
     rest, before = tokens[::-1], "("
 
@@ -154,14 +159,14 @@ def _read_options(table: Token, tokens: list[Token]) -> dict[str, Token]:
     return options
 
 
-def _setting(key: str, value: str, place: Token) -> Field:
-    return Field(key, (Text(value, quoted=True),), place.location)
+def _setting(key: str, value: str, token: Token) -> Field:
+    return Field(key, (Text(value, quoted=True),), token.location)
 
 
-def _inputs(names: list[str], place: Token) -> Field:
+def _inputs(names: list[str], token: Token) -> Field:
     items = tuple((Text(name, quoted=True),) for name in dict.fromkeys(names))
-    return Field("plugin_input", (Array(items),), place.location)
+    return Field("plugin_input", (Array(items),), token.location)
 
 
-def _error(message: str, place: Token) -> ConfigError:
-    return ConfigError(message, location=place.location)
+def _error(message: str, token: Token) -> ConfigError:
+    return ConfigError(message, location=token.location)

@@ -22,6 +22,8 @@ _CLAUSES = {"SELECT", "WHERE", "GROUP", "HAVING", "WINDOW", "QUALIFY", "ORDER", 
 
 
 class Token(NamedTuple):
+    """A word, a quoted name, a string, a mark or a `/* config` comment."""
+
     kind: str
     text: str
     location: Location
@@ -30,14 +32,17 @@ class Token(NamedTuple):
 
     @property
     def upper(self) -> str:
+        """Its text in upper case, to compare with keywords."""
         return self.text.upper()
 
     @property
     def is_name(self) -> bool:
+        """Whether it can name a table."""
         return self.kind in ("word", "name")
 
     @property
     def value(self) -> str:
+        """Its text without the quotes of a string or a name."""
         if self.kind == "string":
             return self.text[1:-1].replace("''", "'")
         return self.text[1:-1] if self.kind == "name" else self.text
@@ -65,6 +70,7 @@ def split_statements(text: str, file: str) -> tuple[list[Token], list[list[Token
 
 
 def query_text(query: Sequence[Token]) -> str:
+    """Write tokens out as one line of SQL."""
     return "".join(token.gap + token.text for token in query).lstrip()
 
 
@@ -83,4 +89,6 @@ def tables_read(query: Sequence[Token]) -> Iterator[Token]:
         elif words[n] == "FROM" and clauses[-1] == "SELECT" and words[n - 1] != "DISTINCT":
             clauses[-1] = "FROM"
         elif clauses[-1] == "FROM" and words[n - 1] in ("FROM", "JOIN", ",") and words[n + 1] != "(":
-            yield from [token] if token.is_name and token.value.upper() not in own else []
+            is_table = token.is_name and token.value.upper() not in own
+            if is_table:
+                yield token

@@ -1,1 +1,1 @@
-"""Java's own spellings, which job files use: regular expressions, floats and JSON paths."""
+"""Java's own spellings, which job files use: regular expressions, date patterns, floats and JSON paths."""

@@ -9,6 +9,7 @@ from seatunnel_core.kit.text import concat, render_text
 
 
 def render_java_floats(array: pa.Array) -> pa.StringArray:
+    """Write floats as Java's `toString` does: with an exponent from 1e7 up, and below 1e-3."""
     size = pc.abs(array.cast(pa.float64()))
     far = pc.or_(pc.greater_equal(size, 1e7), pc.and_(pc.greater(size, 0), pc.less(size, 1e-3)))
     far = pc.and_(far, pc.is_finite(size)).fill_null(False)
@@ -20,7 +21,7 @@ def render_java_floats(array: pa.Array) -> pa.StringArray:
 
 
 def _scientific(numbers: pa.Array) -> pa.StringArray:
-    """Arrow chooses an exponent by other bounds, and has no option for them."""
+    """Write floats with an exponent. Arrow chooses one by other bounds, and has no option for them."""
     parts = pc.split_pattern(concat(pc.abs(numbers).cast(pa.string()), "e0"), "e")
     mantissa, power = pc.list_element(parts, 0), pc.ascii_ltrim(pc.list_element(parts, 1), "+")
     padded = pc.replace_substring(mantissa, ".", "")

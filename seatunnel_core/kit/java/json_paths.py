@@ -28,7 +28,7 @@ _LITERAL = re.compile(r"true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
 def parse_document(text: str) -> Any:
-    """Names and text may be in single quotes, or in none. Raises ValueError."""
+    """Parse JSON in which names and text may be in single quotes, or in none. Raises ValueError."""
     try:
         return json.loads(text, parse_float=Decimal, strict=False)
     except ValueError:
@@ -47,7 +47,7 @@ def _in_double_quotes(word: re.Match[str]) -> str:
 
 
 class JsonPath:
-    """Raises ValueError if `text` is not a path."""
+    """A compiled JSON path. Raises ValueError if `text` is not one."""
 
     def __init__(self, text: str) -> None:
         import jsonpath

@@ -47,7 +47,10 @@ _REFERENCE = re.compile(r"\\(.)|\$(\d+)|\$\{(\w+)\}|([^\\$]+)|(.)", re.DOTALL)
 
 
 class JavaPattern:
-    """Raises ValueError if `text` is not a regular expression. `flags` are Java's letters, such as `i`."""
+    """A compiled Java regular expression.
+
+    Raises ValueError if `text` is not one. `flags` are Java's letters, such as `i`.
+    """
 
     def __init__(self, text: str, flags: str = "") -> None:
         import regex
@@ -69,9 +72,11 @@ class JavaPattern:
         return self._compiled.fullmatch(text) is not None
 
     def spans(self, text: str) -> list[tuple[int, int]]:
+        """The start and the end of each match in one text."""
         return [match.span() for match in self._compiled.finditer(text)]
 
     def search(self, values: pa.Array, *, whole: bool = False) -> pa.BooleanArray:
+        """Whether each value holds a match or, with `whole`, is one."""
         find = self._compiled.fullmatch if whole else self._compiled.search
         return self._either(
             values,
@@ -81,18 +86,20 @@ class JavaPattern:
         )
 
     def replace(self, values: pa.Array, replacement: str, *, first: bool = False) -> pa.StringArray:
-        """`$1` and `${name}` in the replacement stand for groups."""
+        """Replace every match in each value, or only the `first`. `$1` and `${name}` stand for groups."""
         parts = self.parse_replacement(replacement)
 
         def in_arrow() -> pa.Array | None:
             # Arrow's own `max_replacements` matches twice, the second time with no context.
             if (self._can_be_empty and replacement) or self.groups > 7:
                 return None
+            # For the first match only, what comes before it is group 1, and the match itself group 2.
             text = rf"\A((?s:.*?))({self._text})" if first else self._text
+            before, shift = ("\\1", 2) if first else ("", 0)
             rewrite = "".join(
-                p.replace("\\", "\\\\") if isinstance(p, str) else f"\\{p + 2 * first}" for p in parts
+                p.replace("\\", "\\\\") if isinstance(p, str) else f"\\{p + shift}" for p in parts
             )
-            return pc.replace_substring_regex(values, text, "\\1" * first + rewrite)
+            return pc.replace_substring_regex(values, text, before + rewrite)
 
         template = "".join(p.replace("\\", "\\\\") if isinstance(p, str) else f"\\g<{p}>" for p in parts)
 
@@ -102,7 +109,10 @@ class JavaPattern:
         return self._either(values, in_arrow, in_python, pa.string())
 
     def parse_replacement(self, replacement: str) -> list[str | int]:
-        """Its text and its group numbers. Raises ValueError if it names a group that is not there."""
+        """Split a replacement into its text and its group numbers.
+
+        Raises ValueError if it names a group that is not there.
+        """
         parts: list[str | int] = []
         for escaped, digits, name, plain, stray in _REFERENCE.findall(replacement):
             number = digits[:2] if digits and int(digits[:2]) <= self.groups else digits[:1]
@@ -111,13 +121,17 @@ class JavaPattern:
                     f"the replacement {replacement!r} names a group that the pattern lacks. "
                     "Put a backslash before a plain $ or backslash"
                 )
-            parts += (
-                [int(number), digits[len(number) :]] if number else [self._names.get(name, escaped + plain)]
-            )
+            if number:
+                parts += [int(number), digits[len(number) :]]
+            else:
+                parts.append(self._names.get(name, escaped + plain))
         return parts
 
     def split(self, values: pa.Array, limit: int | None = None) -> pa.ListArray:
-        """At most `limit` parts, of which the last takes the remainder. Empty parts are kept."""
+        """Split each value at the matches, keeping empty parts.
+
+        There are at most `limit` parts, of which the last takes the remainder.
+        """
         cuts = None if limit is None else limit - 1
 
         def in_arrow() -> pa.Array | None:
@@ -184,13 +198,16 @@ class JavaPattern:
 
     @cached_property
     def _can_be_empty(self) -> bool:
-        """The engines go on differently after an empty match."""
+        """Whether the pattern can match empty text, after which the engines go on differently."""
         return _matches_nothing(self._text)
 
     def _translate(self, text: str) -> str:
         """The pattern in the syntax that both engines share, with every group named by its number."""
         parts: list[str] = []
-        depth, dot_matches_all, opened, closed = 0, False, [], ""
+        depth = 0  # of character classes
+        dot_matches_all = False
+        opened = []  # where in `parts` each open group starts
+        closed = ""  # the group that the last token has closed
         for token in _TOKEN.findall(text):
             # RE2 stops repeating a group before its last, empty turn.
             if closed and token in "*+{":
@@ -212,7 +229,8 @@ class JavaPattern:
                 token = "\\" + token if token in "|~" else token  # doubled, they are operators in `regex`
             elif token == "(" or re.fullmatch(r"\(\?<\w+>", token):
                 self.groups += 1
-                self._names |= {token[3:-1]: self.groups} if token != "(" else {}
+                if token != "(":
+                    self._names[token[3:-1]] = self.groups
                 token = f"(?P<g{self.groups}>"
             elif token.startswith("(?"):
                 dot_matches_all |= "s" in token.partition("-")[0]

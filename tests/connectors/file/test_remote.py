@@ -16,7 +16,7 @@ import pytest
 from pyarrow import orc
 
 from seatunnel_connectors.file.filesystems import blocks
-from seatunnel_connectors.file.filesystems.uploads import Spool
+from seatunnel_connectors.file.filesystems.uploads import UploadStaging
 from seatunnel_connectors.file.source import plugin as source
 from seatunnel_connectors.file.source.table import FileTable
 from seatunnel_core import SeaTunnelError, run_job
@@ -105,9 +105,9 @@ def on(*servers):
 
 
 @pytest.fixture(autouse=True)
-def spools(tmp_path_factory, monkeypatch):
+def uploads(tmp_path_factory, monkeypatch):
     """The temporary folder of this test's jobs."""
-    monkeypatch.setenv("TMPDIR", str(path := tmp_path_factory.mktemp("spools")))
+    monkeypatch.setenv("TMPDIR", str(path := tmp_path_factory.mktemp("uploads")))
     monkeypatch.setattr("seatunnel_connectors.file.filesystems.uploads.gettempdir", lambda: str(path))
     return path
 
@@ -145,10 +145,10 @@ NEW_NUMBERS = f"LocalFile {{ path = in, {NUMBERS}, incremental = true, settle_se
 
 class TestConformance(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture
-    def subject(self, folder, spools):
+    def subject(self, folder, uploads):
         yield folder
         assert [name for name in folder.files() if name.startswith(".")] == []
-        assert list(spools.iterdir()) == []
+        assert list(uploads.iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_a_large_file_is_written_whole_and_shared_among_readers(project, folder,
 
 
 @on("minio", "hdfs", "openssh", "ftp_old")
-def test_save_modes(project, folder, spools):
+def test_save_modes(project, folder, uploads):
     def load(numbers, options, also=""):
         rows = fixed_rows("n = int, k = string", *(f'{n}, "{n}:"' for n in numbers))
         project.run(
@@ -217,7 +217,7 @@ def test_save_modes(project, folder, spools):
     )
     project.run("Numbers { rows = 0 }", folder.block(f"{PARQUET}, data_save_mode = DROP_DATA"))
     project.run(folder.block(NUMBERS), parquet_sink())
-    assert (folder.files(), project.parquet(), list(spools.iterdir())) == ({}, [], [])
+    assert (folder.files(), project.parquet(), list(uploads.iterdir())) == ({}, [], [])
 
 
 @on("minio", "openssh")
@@ -289,11 +289,11 @@ def test_a_waiting_commit_does_not_follow_the_options_to_another_place(project, 
 
 
 @on("ftp")
-def test_copies_are_uploaded_when_the_spool_is_full(project, folder, monkeypatch, spools):
-    monkeypatch.setattr(Spool, "room", 1500)
-    waiting, seal = [], Spool.seal
+def test_copies_are_uploaded_when_too_many_bytes_wait(project, folder, monkeypatch, uploads):
+    monkeypatch.setattr(UploadStaging, "room", 1500)
+    waiting, seal = [], UploadStaging.seal
     monkeypatch.setattr(
-        Spool, "seal", lambda *given: waiting.append(len([*spools.glob("*/.*")])) or seal(*given)
+        UploadStaging, "seal", lambda *given: waiting.append(len([*uploads.glob("*/.*")])) or seal(*given)
     )
     files = {f"d/{n}": bytes([n]) * 1000 for n in range(6)}
     for name, content in files.items():
@@ -403,13 +403,13 @@ def test_a_download_that_breaks_off_is_tried_again(project, folder, caplog, writ
 
 
 @on("minio")
-def test_a_full_temporary_folder_is_named_and_nothing_is_uploaded(project, folder, spools):
+def test_a_full_temporary_folder_is_named_and_nothing_is_uploaded(project, folder, uploads):
     project.write("in/a", as_bytes(pq.write_table, NOISE))
     project.job(parquet_sink("in"), folder.block())
     done = run_module("small_files", ["run", "-c", "job.conf"], project.folder)
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
-    assert f"cannot write a file in {spools}" in done.stderr
-    assert folder.files() == {} and not any(spools.iterdir())
+    assert f"cannot write a file in {uploads}" in done.stderr
+    assert folder.files() == {} and not any(uploads.iterdir())
 
 
 @on("minio", "openssh")

@@ -25,6 +25,7 @@ from seatunnel_core.api import DataError
 
 
 def zip_members(archive: Input, size: int, wanted: Callable[[str], bool]) -> Iterator[Input]:
+    """The files in a zip archive of `size` bytes whose names are `wanted`."""
     with _reading(archive, "zip"), open_seekable(archive) as stream, zipfile.ZipFile(stream) as listing:
         members = [member for member in listing.infolist() if not member.is_dir() and wanted(member.filename)]
         # The library reads no more than a member says that it holds.
@@ -41,12 +42,16 @@ def zip_members(archive: Input, size: int, wanted: Callable[[str], bool]) -> Ite
 
 
 def tar_members(archive: Input, size: int, wanted: Callable[[str], bool]) -> Iterator[Input]:
-    """A tar file can only be read forwards, so each member waits in a scratch file until the next."""
+    """The files in a tar archive of `size` bytes whose names are `wanted`.
+
+    It can only be read forwards, so each member waits in a scratch file until the next is taken.
+    """
     total = 0
     with _reading(archive, "tar"), archive.open() as stream:
         with tarfile.open(fileobj=stream, mode="r|", tarinfo=_WholeHeader) as listing:
             for member in listing:
-                check_expansion(archive, size, total := total + member.size)
+                total += member.size
+                check_expansion(archive, size, total)
                 if member.isdir() or not wanted(member.name):
                     continue
                 if not member.isfile() or not (content := listing.extractfile(member)):
@@ -61,7 +66,7 @@ def tar_members(archive: Input, size: int, wanted: Callable[[str], bool]) -> Ite
 
 
 class _WholeHeader(tarfile.TarInfo):
-    """The library takes a damaged or missing header for the archive's end."""
+    """A tar header that raises for damage, which the library would take for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:

@@ -37,7 +37,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def open_unpacked(open_file: Callable[[], BinaryIO], name: str, size: int, codec: str | None) -> BinaryIO:
-    """With no `codec`, the first bytes tell."""
+    """Open a file of `size` bytes, decompressing it. With no `codec`, the first bytes tell which."""
     stream = open_file()
     if codec is None:
         head = stream.read(10)
@@ -56,7 +56,8 @@ def _unpacked(
     with open_file() as stream:
         try:
             for chunk in _chunks(stream, codec):
-                check_expansion(name, size, total := total + len(chunk))
+                total += len(chunk)
+                check_expansion(name, size, total)
                 yield chunk
         except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
             if getattr(error, "errno", None):
@@ -77,10 +78,14 @@ def _chunks(stream: BinaryIO, codec: str) -> Iterator[bytes]:
 
 
 class Packer(io.RawIOBase):
-    """Compresses each write by itself: every one of these formats allows pieces end to end."""
+    """A stream that compresses what is written to it.
+
+    Each megabyte is compressed by itself: every one of these formats allows pieces end to end.
+    """
 
     def __init__(self, stream: BinaryIO, codec: str) -> None:
-        self._stream, self._end = stream, b""
+        self._stream = stream
+        self._end = b""
         self._pack: Callable[[bytes], bytes]
         if codec == "lzo":
             from seatunnel_connectors.file.compression import lzop
@@ -101,4 +106,5 @@ class Packer(io.RawIOBase):
         return len(data)
 
     def finish(self) -> None:
+        """Write what is left, and leave the underlying stream open."""
         self._stream.write(self._pack(bytes(self._waiting)) + self._end)

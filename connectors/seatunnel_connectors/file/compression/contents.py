@@ -17,7 +17,7 @@ _ARCHIVE = re.compile(r"\.(?:(zip)|tgz|tar(\.(gz|bz2|xz|zst))?)$", re.IGNORECASE
 
 
 def archive_kind(name: str, options: FileTableOptions) -> str | None:
-    """zip, tar, or None for a single file."""
+    """The kind of archive that a file is: `zip`, `tar`, or None for a single file."""
     chosen = options.archive_compress_codec
     if chosen is None and options.file_format_type != "binary" and (named := _ARCHIVE.search(name)):
         return "zip" if named[1] else "tar"
@@ -25,7 +25,7 @@ def archive_kind(name: str, options: FileTableOptions) -> str | None:
 
 
 def contents(stored: Input, size: int, options: FileTableOptions, format_name: FileFormat) -> Iterator[Input]:
-    """Each can be opened until the next is taken."""
+    """The contents of a stored file of `size` bytes. Each can be opened until the next is taken."""
     kind, codec = archive_kind(stored.name, options), options.compress_codec
     if kind or file_format(format_name).own_codecs is not None:
         codec = "none" if format_name == "binary" and not kind else None
@@ -40,7 +40,8 @@ def contents(stored: Input, size: int, options: FileTableOptions, format_name: F
         path, extensions = PurePosixPath(name), file_format(format_name).extensions
         if path.name.startswith((".", "~$")) or "__MACOSX" in path.parts:
             return False
-        if not (fits := not extensions or path.suffix[1:].lower() in extensions):
+        fits = not extensions or path.suffix[1:].lower() in extensions
+        if not fits:
             log.warning(
                 "%r in %s is not read, since its name does not end in .%s", name, stored, extensions[0]
             )

@@ -20,6 +20,7 @@ HEADER = MAGIC + _FIELDS + zlib.adler32(_FIELDS).to_bytes(4)
 
 
 def pack(data: bytes) -> bytes:
+    """Compress data as lzop blocks, which belong between HEADER and END."""
     compressor, parts = LZOCompressor(), []
     for start in range(0, len(data), _BLOCK_BYTES):
         block = data[start : start + _BLOCK_BYTES]
@@ -29,7 +30,7 @@ def pack(data: bytes) -> bytes:
 
 
 def unpack(stream: BinaryIO) -> Iterator[bytes]:
-    """Raises ValueError or EOFError for damage."""
+    """Decompress an lzop file block by block. Raises ValueError or EOFError for damage."""
 
     def take(count: int) -> bytes:
         if count > _MAX_BLOCK_BYTES or len(data := stream.read(count)) < count:

@@ -1,1 +1,1 @@
-"""The places that keep files: the local disk, and servers."""
+"""Where files are kept: the local disk, and servers."""

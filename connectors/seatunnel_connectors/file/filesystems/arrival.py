@@ -11,7 +11,10 @@ PARTIAL_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._
 
 
 def seconds_until_settled(file: Path, settle_seconds: float) -> float:
-    """By the time of the inode's last change, which a copy that keeps an old date cannot set back."""
+    """How long it is until a local file will have been unchanged for `settle_seconds`.
+
+    It goes by the inode's last change, which a copy that keeps an old date cannot set back.
+    """
     try:
         age = time.time() - file.stat().st_ctime
     except FileNotFoundError:
@@ -21,7 +24,10 @@ def seconds_until_settled(file: Path, settle_seconds: float) -> float:
 
 
 def is_open_for_writing(file: Path) -> bool:
-    """Linux refuses a read lease on such a file. Elsewhere, or for another user's, there is no telling."""
+    """Whether a process has the file open for writing.
+
+    Linux refuses a read lease on such a file. Elsewhere, or for another user's file, there is no telling.
+    """
     if sys.platform != "linux":
         return False
     import fcntl
@@ -39,7 +45,7 @@ def is_open_for_writing(file: Path) -> bool:
 
 
 def _is_remote(file: Path) -> bool:
-    """NFS and SMB refuse leases in the same words for reasons of their own."""
+    """Whether the file is on NFS or SMB, which refuse leases for reasons of their own."""
     import psutil
 
     mounts = [

@@ -1,4 +1,4 @@
-"""What the file source and sink need of the place that keeps the files."""
+"""What the file source and sink need of a filesystem."""
 
 from __future__ import annotations
 
@@ -15,13 +15,18 @@ Stamp: TypeAlias = list[Json]
 
 
 class File(NamedTuple):
+    """A file as it was listed."""
+
     path: PurePath
     stamp: Stamp
     """Empty for a link that leads nowhere."""
 
 
 class FileSystem(ABC):
-    """Several threads use one at a time. The constructor opens no connection."""
+    """Where files are kept: a disk, a server or a bucket.
+
+    Several threads use one at a time. The constructor opens no connection.
+    """
 
     options_class: ClassVar[type[Options]] = Options
     """The options that say where it is and how to get in."""
@@ -38,43 +43,54 @@ class FileSystem(ABC):
 
     @abstractmethod
     def path(self, text: str) -> PurePath:
-        """A path that was stored as text."""
+        """Parse a path that was stored as text."""
 
     @abstractmethod
     def resolve(self, spelled: str) -> PurePath:
-        """A path from the job file."""
+        """Turn a path from the job file into a full one."""
 
     @abstractmethod
-    def dataset(self, spelled: str, kind: str) -> Dataset: ...
+    def dataset(self, spelled: str, kind: str) -> Dataset:
+        """The dataset at a path from the job file. `kind` is the files' format."""
 
     def label(self, path: PurePath) -> str:
+        """The path as messages show it."""
         return str(path)
 
     @abstractmethod
-    def exists(self, path: PurePath) -> bool: ...
+    def exists(self, path: PurePath) -> bool:
+        """Whether there is a file or a folder at the path."""
 
     @abstractmethod
-    def is_folder(self, path: PurePath) -> bool: ...
+    def is_folder(self, path: PurePath) -> bool:
+        """Whether there is a folder at the path."""
 
     @abstractmethod
     def stamp(self, path: PurePath) -> Stamp | None:
-        """None if there is no such file."""
+        """The file's current stamp, or None if there is no such file."""
 
     @abstractmethod
     def files(
         self, root: PurePath, *, follow_links: bool, wanted: Callable[[PurePath], bool] = bool
     ) -> Iterator[File]:
-        """Those at or under `root`, in order, without the hidden ones. An unreadable folder raises."""
+        """List the files at or under `root`, in order, without the hidden ones.
+
+        An unreadable folder raises.
+        """
 
     @abstractmethod
     def opener(self, file: File, on_fault: Callable[[Exception], None]) -> Callable[[], BinaryIO]:
-        """Gives streams that can seek. A server's fault is told to `on_fault` before it is raised."""
+        """A function that opens the file as a stream that can seek.
+
+        A server's fault is told to `on_fault` before it is raised.
+        """
 
     @abstractmethod
-    def seconds_until_settled(self, file: File, settle_seconds: float) -> float: ...
+    def seconds_until_settled(self, file: File, settle_seconds: float) -> float:
+        """How long it is until the file will have been unchanged for `settle_seconds`."""
 
     def is_open_for_writing(self, path: PurePath) -> bool:
-        """False where there is no telling."""
+        """Whether a process is still writing the file. False where there is no telling."""
         return False
 
     @abstractmethod
@@ -90,12 +106,15 @@ class FileSystem(ABC):
         return False
 
     @abstractmethod
-    def staging(self, name: str) -> Staging: ...
+    def staging(self, name: str) -> Staging:
+        """Start the staging of one writer, whose name is `name`."""
 
     @abstractmethod
-    def discard_staging(self, folder: PurePath, transaction: Transaction) -> None: ...
+    def discard_staging(self, folder: PurePath, transaction: Transaction) -> None:
+        """Remove what this transaction and older ones have staged for a target folder."""
 
     def is_taken(self, path: PurePath) -> bool:
+        """Whether something has this name, so that publishing there would replace it."""
         return self.stamp(path) is not None
 
     def is_published(self, staged: PurePath, stamp: Stamp, target: PurePath) -> bool:
@@ -104,17 +123,22 @@ class FileSystem(ABC):
 
     @abstractmethod
     def publish(self, staged: PurePath, stamp: Stamp, target: PurePath, *, replace: bool) -> None:
-        """The target appears whole, and the staged file goes. If this is cut short, the staged one stays."""
+        """Move a staged file to its target, where it appears whole.
+
+        If this is cut short, the staged file stays.
+        """
 
     @abstractmethod
-    def make_folders(self, folder: PurePath) -> None: ...
+    def make_folders(self, folder: PurePath) -> None:
+        """Create a folder and those above it, unless they are there."""
 
     @abstractmethod
     def remove(self, path: PurePath) -> None:
-        """It may be gone already."""
+        """Remove a file, which may be gone already."""
 
     @abstractmethod
-    def remove_if_empty(self, folder: PurePath) -> bool: ...
+    def remove_if_empty(self, folder: PurePath) -> bool:
+        """Remove a folder if it is empty, and tell whether that was done."""
 
     @abstractmethod
     def nearest_folder(self, folder: PurePath) -> PurePath:
@@ -122,13 +146,14 @@ class FileSystem(ABC):
 
     @abstractmethod
     def flags(self, folder: PurePath, prefix: str) -> list[str]:
-        """The names in a folder that start with `prefix`. None if the folder is missing or closed to us."""
+        """The names in a folder that start with `prefix`. There are none if it is missing or closed to us."""
 
     def set_flag(self, path: PurePath) -> None:
-        """A flag is an empty folder whose name says it all, so that no reader of files can trip over it."""
+        """Create a flag: an empty folder whose name is its content, so that no reader takes it for data."""
         self.make_folders(path)
 
     def remove_flag(self, path: PurePath) -> None:
+        """Remove a flag, which may be gone already."""
         self.remove_if_empty(path)
 
     def sync(self, folders: Iterable[PurePath]) -> None:

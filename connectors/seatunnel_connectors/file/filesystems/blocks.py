@@ -13,21 +13,27 @@ _MOST_KEPT = 32
 
 
 class Blocks:
-    """Keeps the last blocks read: formats open a file several times, and Parquet reads at many places."""
+    """A remote file, fetched in blocks.
+
+    It keeps the last ones read: formats open a file several times, and Parquet reads at many offsets.
+    """
 
     def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
         """`fetch` takes a start and a length, and gives exactly those bytes."""
         self.size = size
         self._fetch = fetch
         self._kept: dict[int, bytes] = {}
-        self._next, self._at_once = -1, 1
+        self._next = -1
+        self._at_once = 1
         self._lock = threading.Lock()
 
     def open(self) -> BinaryIO:
+        """A new stream from the start of the file."""
         return io.BufferedReader(_Stream(self))
 
-    def rest_of_block(self, place: int) -> memoryview:
-        number, offset = divmod(place, BLOCK_BYTES)
+    def rest_of_block(self, start: int) -> memoryview:
+        """The bytes from `start` to the end of the block that holds it."""
+        number, offset = divmod(start, BLOCK_BYTES)
         with self._lock:
             if number not in self._kept:
                 self._load(number)
@@ -37,7 +43,8 @@ class Blocks:
     def _load(self, number: int) -> None:
         # A reader that goes straight on gets more with each request.
         self._at_once = min(2 * self._at_once, _MOST_AT_ONCE) if number == self._next else 1
-        self._next, start = number + self._at_once, number * BLOCK_BYTES
+        self._next = number + self._at_once
+        start = number * BLOCK_BYTES
         data = self._fetch(start, min(self._at_once * BLOCK_BYTES, self.size - start))
         for later, offset in enumerate(range(0, len(data), BLOCK_BYTES), number):
             self._kept.pop(later, None)
@@ -47,9 +54,11 @@ class Blocks:
 
 
 class _Stream(io.RawIOBase):
+    """One reader's offset in a file's blocks."""
+
     def __init__(self, blocks: Blocks) -> None:
         self._blocks = blocks
-        self._place = 0
+        self._offset = 0
 
     def readable(self) -> bool:
         return True
@@ -58,18 +67,17 @@ class _Stream(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        place = offset + (0, self._place, self._blocks.size)[whence]
-        if place < 0:
-            raise OSError(
-                "a place before the start of the file"
-            )  # as a local file does, which zipfile expects
-        self._place = place
-        return place
+        target = offset + (0, self._offset, self._blocks.size)[whence]
+        if target < 0:
+            # As a local file does, which zipfile expects.
+            raise OSError("an offset before the start of the file")
+        self._offset = target
+        return target
 
     def readinto(self, buffer: Any) -> int:
-        if self._place >= self._blocks.size:
+        if self._offset >= self._blocks.size:
             return 0
-        data = self._blocks.rest_of_block(self._place)[: len(buffer)]
+        data = self._blocks.rest_of_block(self._offset)[: len(buffer)]
         buffer[: len(data)] = data
-        self._place += len(data)
+        self._offset += len(data)
         return len(data)

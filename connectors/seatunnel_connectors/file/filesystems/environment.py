@@ -9,7 +9,10 @@ from contextlib import contextmanager
 
 
 class SharedEnvironment:
-    """Threads that want the same values go on together. One that wants others waits for its turn."""
+    """Sets environment variables for threads that may want different values.
+
+    Those that want the same go on together. One that wants others waits for its turn.
+    """
 
     def __init__(self) -> None:
         self._turn = threading.Condition()
@@ -19,6 +22,7 @@ class SharedEnvironment:
 
     @contextmanager
     def holding(self, values: Mapping[str, str]) -> Iterator[None]:
+        """Keep the variables at these values while the block runs."""
         with self._turn:
             self._turn.wait_for(lambda: not self._holders or self._values == values)
             if self._values != values:  # they stay set afterwards: each change races with native threads

@@ -6,7 +6,7 @@ import ftplib
 import socket
 import ssl
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any, BinaryIO, ClassVar, Literal
@@ -21,6 +21,8 @@ _CHUNK_BYTES = 1 << 20
 
 
 class FtpOptions(TlsOptions, LoginOptions):
+    """How to reach an FTP server and log in."""
+
     ignored: ClassVar[tuple[str, ...]] = ("remote_verification_enabled",)
 
     port: int = option(21, ge=1, le=65535, doc="Its port.")
@@ -32,18 +34,21 @@ class FtpOptions(TlsOptions, LoginOptions):
 
 
 class _Client(ftplib.FTP_TLS):
-    """Plain FTP until `auth` is called."""
+    """A connection to an FTP server. It is plain FTP until `auth` is called."""
 
     home = "/"
     has_mlst = False
     """Whether it lists folders in a form meant for programs."""
 
     def name(self, path: PurePath) -> str:
-        """Absolute, so that no name starts with a space or a dash, whatever the current folder is."""
+        """The path as the server is told it.
+
+        It is absolute, so that no name starts with a space or a dash, whatever the current folder is.
+        """
         return str(self.home / path)
 
     def makeport(self) -> socket.socket:
-        """ftplib's own listens on every address."""
+        """Listen for a data connection on one address only. ftplib's own method listens on all."""
         assert self.sock
         listener = socket.create_server((self.sock.getsockname()[0], 0), family=self.af)
         listener.settimeout(self.timeout)
@@ -51,13 +56,14 @@ class _Client(ftplib.FTP_TLS):
         return listener
 
     def ntransfercmd(self, cmd: str, rest: int | str | None = None) -> tuple[socket.socket, int | None]:
-        """Many servers take a data connection only if it resumes the control connection's TLS session."""
+        """Open a data connection in the control connection's TLS session, as many servers demand."""
         data, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
         if isinstance(self.sock, ssl.SSLSocket):
             data = self.context.wrap_socket(data, server_hostname=self.host, session=self.sock.session)
         return data, size
 
     def receive(self, command: str, start: int = 0, length: int = -1) -> bytes:
+        """Run a command and return its data: `length` bytes from `start`, or all of it."""
         with self.transfercmd(command, start or None) as data, data.makefile("rb") as stream:
             content = stream.read(length)
             is_cut = len(content) == length and bool(stream.read(1))
@@ -65,18 +71,23 @@ class _Client(ftplib.FTP_TLS):
                 with suppress(OSError):
                     data.unwrap()
         # A server may call it a failure that we stopped listening.
-        with suppress(*([ftplib.error_temp, ftplib.error_perm] if is_cut else [])):
+        with suppress(ftplib.error_temp, ftplib.error_perm) if is_cut else nullcontext():
             if "failed to open" in (reply := self.voidresp()):  # vsftpd calls that an empty listing
                 raise ftplib.error_perm(reply)
         return content
 
     def lines(self, command: str) -> list[str]:
-        """A line feed by itself is a part of a name, unless the server ends its lines so."""
+        """Run a command and return its lines.
+
+        A line feed by itself is a part of a name, unless the server ends its lines so.
+        """
         text = self.receive(command).decode(self.encoding)
         return [line for line in text.split("\r\n" if "\r\n" in text else "\n") if line]
 
 
 class FtpFileSystem(LoginFileSystem[_Client]):
+    """The files on an FTP server, with or without TLS."""
+
     options_class = FtpOptions
     technology = "ftp"
 
@@ -158,7 +169,7 @@ class FtpFileSystem(LoginFileSystem[_Client]):
             return _probe(ftp, path)
 
     def _listing(self, folder: PurePath) -> dict[str, Status | None]:
-        """With a status where the listing gives one."""
+        """A folder's names, each with its status if the listing gives one."""
         with self._session(folder) as ftp:
             try:
                 ftp.cwd(ftp.name(folder))  # as an argument, some servers would take it for a pattern
@@ -222,7 +233,7 @@ class FtpFileSystem(LoginFileSystem[_Client]):
 
 
 def _ask(ftp: _Client, command: str, path: PurePath) -> str | None:
-    """None if the server has no such file, or will not say."""
+    """The reply to a command about a path. None if the server has no such file, or will not say."""
     try:
         return ftp.sendcmd(f"{command} {ftp.name(path)}")
     except ftplib.error_perm as error:
@@ -240,7 +251,10 @@ def _probe(ftp: _Client, path: PurePath) -> Status | None:
 
 
 def _short_listing(ftp: _Client) -> set[str]:
-    """Some servers show hidden names only with `-a`, and others take that for a name."""
+    """The names in the current folder.
+
+    Some servers show hidden ones only with `-a`, and others take that for a name.
+    """
     try:
         names = set(ftp.lines("NLST"))
     except (ftplib.error_perm, ftplib.error_temp) as error:
@@ -257,7 +271,7 @@ def _facts(text: str) -> dict[str, Any]:
 
 
 def _status_of(text: str) -> Status | None:
-    """None for a link, of which the facts say too little."""
+    """Parse the facts of an MLST line. None for a link, of which they say too little."""
     facts = _facts(text)
     if facts.get("type") in ("dir", "cdir", "pdir"):
         return Status(True, [0, 0])

@@ -29,6 +29,8 @@ _ENVIRONMENT = SharedEnvironment()
 
 
 class HdfsOptions(Options):
+    """How to reach an HDFS cluster and log in."""
+
     default_fs: str | None = option(
         None, key="fs.defaultFS", doc="Required. `hdfs://host:port`, or `hdfs://` and a name service."
     )
@@ -42,6 +44,8 @@ class HdfsOptions(Options):
 
 
 class HdfsFileSystem(TreeFileSystem[Client]):
+    """The files in an HDFS cluster."""
+
     options_class = HdfsOptions
     technology = "hdfs"
 
@@ -89,7 +93,10 @@ class HdfsFileSystem(TreeFileSystem[Client]):
             yield client
 
     def _ask(self, request: Callable[..., _ResultT], *arguments: Any) -> _ResultT:
-        """The client would wait for a silent server for ever, so it waits on a thread that can be left."""
+        """Make a request with a deadline.
+
+        The client would wait for a silent server for ever, so it waits on a thread that can be left.
+        """
         outcome: Future[_ResultT] = Future()
 
         def run() -> None:
@@ -105,7 +112,7 @@ class HdfsFileSystem(TreeFileSystem[Client]):
         if ":" in str(path):
             raise ConfigError(
                 f"{self.label(path)} has a colon in its path, which HDFS forbids. Choose another name, "
-                "such as ${partition_day}/${partition_hour} in the place of ${partition_key}.",
+                "such as ${partition_day}/${partition_hour} instead of ${partition_key}.",
                 option="path",
             )
 

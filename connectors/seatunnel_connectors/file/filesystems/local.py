@@ -16,6 +16,8 @@ from seatunnel_core.kit import local_files as staging
 
 
 class LocalFileSystem(FileSystem):
+    """The local disks. A relative path starts at the job file's folder."""
+
     def path(self, text: str) -> PurePath:
         return Path(text)
 

@@ -11,12 +11,14 @@ from pydantic import SecretStr
 
 from seatunnel_connectors.file.filesystems.base import Stamp
 from seatunnel_connectors.file.filesystems.pool import ConnectionT
-from seatunnel_connectors.file.filesystems.remote import RefusedError, required
+from seatunnel_connectors.file.filesystems.remote import RequestDeniedError, required
 from seatunnel_connectors.file.filesystems.tree import TreeFileSystem
 from seatunnel_core.api import ConfigError, JobContext, Options, option
 
 
 class LoginOptions(Options):
+    """A host, and an account on it."""
+
     host: str | None = option(None, pattern=r"^[\w.:%-]+$", doc="Required. The server's name or address.")
     port: int = option(ge=1, le=65535, doc="Its port.")
     user: str | None = option(None, min_length=1, doc="Required. The account.")
@@ -25,6 +27,8 @@ class LoginOptions(Options):
 
 
 class LoginFileSystem(TreeFileSystem[ConnectionT]):
+    """A server with folders on which a user logs in."""
+
     clock_step = 1
 
     def __init__(self, options: LoginOptions, job: JobContext) -> None:
@@ -51,7 +55,7 @@ class LoginFileSystem(TreeFileSystem[ConnectionT]):
     def publish(self, staged: PurePath, stamp: Stamp, target: PurePath, *, replace: bool) -> None:
         try:
             self._rename(staged, target, replace=replace)
-        except RefusedError:
+        except RequestDeniedError:
             if not (replace and self.is_taken(target) and self.is_taken(staged)):
                 raise
             # After a crash between these two, the file is still staged and its name is free.
@@ -61,7 +65,7 @@ class LoginFileSystem(TreeFileSystem[ConnectionT]):
     def remove(self, path: PurePath) -> None:
         try:
             self._remove_file(path)
-        except RefusedError:
+        except RequestDeniedError:
             if self.is_taken(path):
                 raise
 

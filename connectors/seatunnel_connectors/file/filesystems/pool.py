@@ -14,7 +14,10 @@ _IDLE_SECONDS = 7
 
 
 class Pool(Generic[ConnectionT]):
-    """Idle ones are closed soon: servers drop them, and nothing tells a plugin that its job is over."""
+    """A pool of connections to one server.
+
+    Idle ones are closed soon: servers drop them, and nothing tells a plugin that its job is over.
+    """
 
     def __init__(self, connect: Callable[[], ConnectionT], close: Callable[[ConnectionT], None]) -> None:
         self._connect, self._close = connect, close
@@ -25,6 +28,7 @@ class Pool(Generic[ConnectionT]):
 
     @contextmanager
     def lend(self) -> Iterator[ConnectionT]:
+        """Lend a connection for the block. An error in it closes that connection and the idle ones."""
         with self._lock:
             connection = self._idle.pop()[1] if self._idle else None
         connection = self._connect() if connection is None else connection
@@ -51,7 +55,8 @@ class Pool(Generic[ConnectionT]):
         limit = time.monotonic() - _IDLE_SECONDS
         with self._lock:
             old = [connection for since, connection in self._idle if since <= limit]
-            self._idle, self._is_sweep_due = self._idle[len(old) :], False
+            self._idle = self._idle[len(old) :]
+            self._is_sweep_due = False
             self._plan_sweep()
         self._close_all(old)
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from seatunnel_connectors.file.filesystems.base import File, FileSystem, Stamp
 from seatunnel_connectors.file.filesystems.blocks import Blocks
 from seatunnel_connectors.file.filesystems.pool import ConnectionT, Pool
-from seatunnel_connectors.file.filesystems.uploads import Spool, discard_spools
+from seatunnel_connectors.file.filesystems.uploads import UploadStaging, discard_uploads
 from seatunnel_connectors.file.paths import check_name_length
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, Transaction, TransientError
 from seatunnel_core.kit.options import above_partitions
@@ -22,24 +22,34 @@ _ValueT = TypeVar("_ValueT")
 
 
 class Status(NamedTuple):
+    """What a server says of a file or a folder."""
+
     is_folder: bool
     stamp: Stamp
     """Where there are folders: the size, and the time of change in milliseconds."""
     is_link: bool = False
 
 
-class RefusedError(SeaTunnelError):
-    """The server has answered, and its answer is no."""
+class RequestDeniedError(SeaTunnelError):
+    """The server has answered a request, and refused it."""
 
 
 def required(value: _ValueT | None, key: str) -> _ValueT:
-    """The options classes cannot demand these, since each of `tables_configs` may have its own."""
+    """Return an option's value, or raise if it is not set.
+
+    The options classes cannot demand these, since each of `tables_configs` may have its own.
+    """
     if value is None:
         raise ConfigError(f"the option {key!r} is required. Add it.")
     return value
 
 
 class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
+    """A filesystem on a server. A subclass supplies the connection and the requests.
+
+    Files are read in ranges, and written to the temporary folder before they are uploaded.
+    """
+
     technology: ClassVar[str]
     key: tuple[str, ...]
     """The start of its datasets' keys."""
@@ -59,11 +69,11 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
 
     @abstractmethod
     def _status(self, path: PurePath) -> Status | None:
-        """Of what a link leads to."""
+        """The status of a path, or of what it links to. None if there is nothing."""
 
     @abstractmethod
     def _read(self, path: PurePath, start: int, length: int) -> bytes:
-        """Fewer bytes only if the file ends before."""
+        """Read a range of a file. It gives fewer bytes only if the file ends before."""
 
     @abstractmethod
     def _write(self, content: BinaryIO, path: PurePath) -> None: ...
@@ -98,8 +108,8 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
             f"the connection to {self.address} failed ({reason}). Check {options}, and that the server is up."
         )
 
-    def _refused(self, error: object, path: PurePath) -> RefusedError:
-        return RefusedError(
+    def _refused(self, error: object, path: PurePath) -> RequestDeniedError:
+        return RequestDeniedError(
             f"the server refused a request for {self.label(path)} ({error}). "
             "Check the path, the user's rights there, and the room that is left.",
             option="path",
@@ -130,10 +140,12 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
         return self._status(path) is not None
 
     def is_folder(self, path: PurePath) -> bool:
-        return (status := self._status(path)) is not None and status.is_folder
+        status = self._status(path)
+        return status is not None and status.is_folder
 
     def stamp(self, path: PurePath) -> Stamp | None:
-        return status.stamp if (status := self._status(path)) else None
+        status = self._status(path)
+        return status.stamp if status else None
 
     def files(
         self, root: PurePath, *, follow_links: bool, wanted: Callable[[PurePath], bool] = bool
@@ -160,7 +172,7 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
         return Blocks(file.stamp[0], fetch).open
 
     def check_folder(self, folder: PurePath, *, overwrite: bool) -> None:
-        self._nearest_folder(folder)
+        self._existing_folder(folder)
 
     def check_commit(self, moves: Iterable[tuple[PurePath, PurePath]], removed: Iterable[PurePath]) -> None:
         targets = [target for _, target in moves]
@@ -168,14 +180,15 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
             check_name_length(target)
             self._check_name(target)
         for folder in {target.parent for target in targets}:
-            self._nearest_folder(folder)
+            self._existing_folder(folder)
 
-    def _nearest_folder(self, path: PurePath) -> PurePath:
+    def _existing_folder(self, path: PurePath) -> PurePath:
+        """The path if it is a folder, or else the nearest folder above it. Raises if a file is in the way."""
         *inner, top = path, *path.parents
         for candidate in inner:
             try:
                 status = self._status(candidate)
-            except RefusedError:
+            except RequestDeniedError:
                 if candidate == path:
                     raise
                 break  # the user's rights start further in
@@ -186,8 +199,8 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
                 return candidate
         return top
 
-    def staging(self, name: str) -> Spool:
-        return Spool(name, self._make_staging, self._upload)
+    def staging(self, name: str) -> UploadStaging:
+        return UploadStaging(name, self._make_staging, self._upload)
 
     def _upload(self, local: Path, path: PurePath) -> Stamp:
         with local.open("rb") as content:
@@ -197,5 +210,5 @@ class RemoteFileSystem(FileSystem, Generic[ConnectionT]):
         return stamp
 
     def discard_staging(self, folder: PurePath, transaction: Transaction) -> None:
-        discard_spools(transaction)
+        discard_uploads(transaction)
         self._discard(folder, transaction)

@@ -31,6 +31,8 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 class SftpOptions(LoginOptions):
+    """How to reach an SFTP server, trust it and log in."""
+
     port: int = option(22, ge=1, le=65535, doc="Its port.")
     keyfile: str | None = option(None, doc="A private key to log in with.")
     keyfile_passphrase: SecretStr | None = option(None, doc="If the key is encrypted.")
@@ -44,7 +46,7 @@ class SftpOptions(LoginOptions):
 
 
 class _Socket(socket.socket):
-    """Gives up on a server that takes nothing. paramiko would try to send for ever."""
+    """A socket that gives up on a server that takes nothing. paramiko would try to send for ever."""
 
     patience = 0.0
 
@@ -58,6 +60,8 @@ class _Socket(socket.socket):
 
 
 class SftpFileSystem(LoginFileSystem[Any]):
+    """The files on an SFTP server."""
+
     options_class = SftpOptions
     technology = "sftp"
 
@@ -127,7 +131,9 @@ class SftpFileSystem(LoginFileSystem[Any]):
             raise ConfigError(message, option="keyfile") from None
 
     def _known_hosts(self) -> Iterator[Any]:
-        """Line by line, since paramiko refuses a whole file for one line that it does not know."""
+        """The trusted keys, parsed line by line: paramiko refuses a whole file for one line that it does not
+        know.
+        """
         chosen, lines = self._options.known_hosts_path, []
         for path in [self.job.resolve(chosen)] if chosen else [Path(p).expanduser() for p in _KNOWN_HOSTS]:
             try:
@@ -144,7 +150,10 @@ class SftpFileSystem(LoginFileSystem[Any]):
                     yield entry
 
     def missing_host_key(self, client: Any, name: str, key: Any) -> None:
-        """paramiko asks this before it sends a password."""
+        """Refuse an unknown host key unless the options trust it.
+
+        paramiko asks before it sends a password.
+        """
         pinned = self._options.host_key_fingerprint
         if self._options.verify_host_key and key.fingerprint != (pinned or "").rstrip("="):
             raise self._untrusted(key, "is not the trusted one" if pinned else "is not known")
@@ -189,13 +198,13 @@ class SftpFileSystem(LoginFileSystem[Any]):
         data = bytearray()
         with self._session(path) as sftp, suppress(FileNotFoundError), sftp.open(str(path)) as file:
             while len(data) < length:
-                places = range(len(data), min(length, len(data) + _WINDOW_BYTES), _PACKET_BYTES)
+                offsets = range(len(data), min(length, len(data) + _WINDOW_BYTES), _PACKET_BYTES)
                 requests = [
-                    (CMD_READ, file.handle, int64(start + place), min(_PACKET_BYTES, length - place))
-                    for place in places
+                    (CMD_READ, file.handle, int64(start + offset), min(_PACKET_BYTES, length - offset))
+                    for offset in offsets
                 ]
-                for place, reply in zip(places, _all_at_once(sftp, requests), strict=True):
-                    if place == len(data):  # after a short reply, the rest is asked for again
+                for offset, reply in zip(offsets, _all_at_once(sftp, requests), strict=True):
+                    if offset == len(data):  # after a short reply, the rest is asked for again
                         data += reply.get_string()
         return bytes(data)
 
@@ -204,8 +213,8 @@ class SftpFileSystem(LoginFileSystem[Any]):
             while data := content.read(_WINDOW_BYTES):
                 start = content.tell() - len(data)
                 requests = [
-                    (CMD_WRITE, file.handle, int64(start + place), data[place : place + _PACKET_BYTES])
-                    for place in range(0, len(data), _PACKET_BYTES)
+                    (CMD_WRITE, file.handle, int64(start + offset), data[offset : offset + _PACKET_BYTES])
+                    for offset in range(0, len(data), _PACKET_BYTES)
                 ]
                 _all_at_once(sftp, requests)
             with suppress(OSError):  # not every server has it
@@ -236,6 +245,8 @@ def _status_of(attributes: Any) -> Status:
 
 
 class _Replies(dict[int, tuple[int, Any]]):
+    """The replies to requests in flight, by number. paramiko delivers them to `_async_response`."""
+
     def _async_response(self, kind: int, reply: Any, number: int) -> None:
         self[number] = kind, reply
 

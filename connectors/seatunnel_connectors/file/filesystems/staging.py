@@ -15,6 +15,8 @@ from seatunnel_core.kit.local_files import staging_folder, sync
 
 
 class Staging:
+    """One writer's staged files, in hidden folders on the same disk as their targets."""
+
     room = math.inf
     """How many bytes may wait in files that are complete and not yet sealed."""
 
@@ -23,7 +25,7 @@ class Staging:
         self._folders: set[Path] = set()
 
     def new_file(self, target_folder: PurePath) -> Path:
-        """A local file to write, and then to seal."""
+        """Choose a path for a local file, which the caller writes and then seals."""
         folder = staging_folder(Path(target_folder), self._name)
         if folder not in self._folders:
             folder.mkdir()
@@ -31,20 +33,25 @@ class Staging:
         return folder / hidden_name()
 
     def seal(self, stream: BinaryIO, path: Path) -> dict[str, Json]:
-        """Makes the file durable, closes it, and describes it for the committer."""
+        """Make a file durable, close it, and describe it for the committer."""
         with stream:
             stream.flush()
             os.fsync(stream.fileno())
         return {"staged": str(path), "stamp": stamp(path)}
 
     def finish(self) -> None:
+        """Make the folders durable, once every file is sealed."""
         sync(*self._folders, *(folder.parent for folder in self._folders))
 
     def remove(self) -> None:
+        """Remove the local files, sealed or not."""
         for folder in self._folders:
             shutil.rmtree(folder, ignore_errors=True)
 
 
 def hidden_name() -> str:
-    """With no extension either: not even a recursive glob takes it for data."""
+    """A new name for a staged file.
+
+    It has no extension, so that not even a recursive glob takes it for data.
+    """
     return f".{uuid.uuid4().hex}"

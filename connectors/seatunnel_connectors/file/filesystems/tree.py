@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from seatunnel_connectors.file.filesystems.base import File
 from seatunnel_connectors.file.filesystems.pool import ConnectionT
-from seatunnel_connectors.file.filesystems.remote import RefusedError, RemoteFileSystem, Status
+from seatunnel_connectors.file.filesystems.remote import RemoteFileSystem, RequestDeniedError, Status
 from seatunnel_core.api import ConfigError, Transaction
 from seatunnel_core.kit.local_files import PREFIX
 from seatunnel_core.kit.staging import leftovers
@@ -20,9 +20,11 @@ _MAX_DEPTH = 32
 
 
 class TreeFileSystem(RemoteFileSystem[ConnectionT]):
+    """A server with folders, on which a file is published by a rename."""
+
     @abstractmethod
     def _entries(self, folder: PurePath) -> dict[str, Status]:
-        """By name. A folder that is gone has none."""
+        """The status of each entry of a folder, by name. A folder that is gone has none."""
 
     def _names(self, folder: PurePath) -> Iterable[str]:
         return self._entries(folder)
@@ -52,14 +54,15 @@ class TreeFileSystem(RemoteFileSystem[ConnectionT]):
         return max(0.0, settle_seconds - age) if settle_seconds else 0
 
     def _make_staging(self, target_folder: PurePath, name: str) -> PurePath:
-        """The target is not created: a failed run must leave no trace."""
-        self.make_folders(folder := self._nearest_folder(target_folder) / f"{PREFIX}{name}")
+        """Stage in the nearest folder that exists, since a failed run must not leave the target behind."""
+        folder = self._existing_folder(target_folder) / f"{PREFIX}{name}"
+        self.make_folders(folder)
         return folder
 
     def _discard(self, target_folder: PurePath, transaction: Transaction) -> None:
         for folder in (target_folder, *target_folder.parents):
             names: Iterable[str] = ()
-            with suppress(RefusedError):
+            with suppress(RequestDeniedError):
                 names = self._names(folder)
             for name in leftovers(transaction, names, PREFIX):
                 for file in self._names(folder / name):
@@ -67,12 +70,12 @@ class TreeFileSystem(RemoteFileSystem[ConnectionT]):
                 self.remove_if_empty(folder / name)
 
     def nearest_folder(self, folder: PurePath) -> PurePath:
-        return self._nearest_folder(folder)
+        return self._existing_folder(folder)
 
     def flags(self, folder: PurePath, prefix: str) -> list[str]:
         try:
             return [name for name in self._names(folder) if name.startswith(prefix)]
-        except RefusedError:
+        except RequestDeniedError:
             return []
 
     def make_folders(self, folder: PurePath) -> None:
@@ -81,7 +84,7 @@ class TreeFileSystem(RemoteFileSystem[ConnectionT]):
         self.make_folders(folder.parent)
         try:
             self._make_folder(folder)
-        except RefusedError:
+        except RequestDeniedError:
             if not self.is_folder(folder):  # or another job was quicker
                 raise
 
@@ -90,6 +93,6 @@ class TreeFileSystem(RemoteFileSystem[ConnectionT]):
             # Some servers would take what is in it too.
             if is_empty := not any(self._names(folder)):
                 self._remove_folder(folder)
-        except RefusedError:
+        except RequestDeniedError:
             return False
         return is_empty

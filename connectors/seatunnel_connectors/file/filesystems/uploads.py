@@ -16,7 +16,9 @@ from seatunnel_core.api import Json, Transaction
 from seatunnel_core.kit.local_files import discard_staging, staging_folder
 
 
-class Spool(Staging):
+class UploadStaging(Staging):
+    """One writer's staged files on a server. Sealing a file uploads it."""
+
     room = 256 << 20
 
     def __init__(
@@ -44,7 +46,8 @@ class Spool(Staging):
 
     def seal(self, stream: BinaryIO, path: Path) -> dict[str, Json]:
         stream.close()
-        stamp = self._upload(path, staged := self._destinations.pop(path))
+        staged = self._destinations.pop(path)
+        stamp = self._upload(path, staged)
         path.unlink()
         return {"staged": str(staged), "stamp": stamp}
 
@@ -52,6 +55,6 @@ class Spool(Staging):
         self.remove()
 
 
-def discard_spools(transaction: Transaction) -> None:
-    """Those that killed runs left on this host."""
+def discard_uploads(transaction: Transaction) -> None:
+    """Remove the files that killed runs left in this host's temporary folder."""
     discard_staging(Path(gettempdir()), transaction)

@@ -38,6 +38,6 @@ class FtpFileSource(RemoteFileSource[FtpSourceOptions]):
 
 
 class FtpFileSink(FileSink[FtpSinkOptions]):
-    """Writes files to an FTP server, staged out of sight and renamed into place at the commit."""
+    """Writes files to an FTP server, staged out of sight and renamed at the commit."""
 
     source_class = FtpFileSource

@@ -34,6 +34,6 @@ class HdfsFileSource(RemoteFileSource[HdfsSourceOptions]):
 
 
 class HdfsFileSink(FileSink[HdfsSinkOptions]):
-    """Writes files to HDFS, staged out of sight and renamed into place at the commit."""
+    """Writes files to HDFS, staged out of sight and renamed at the commit."""
 
     source_class = HdfsFileSource

@@ -42,6 +42,6 @@ class S3FileSource(RemoteFileSource[S3SourceOptions]):
 
 
 class S3FileSink(FileSink[S3SinkOptions]):
-    """Writes files to an S3 bucket, staged out of sight and copied into place at the commit."""
+    """Writes files to an S3 bucket, staged out of sight and copied to their names at the commit."""
 
     source_class = S3FileSource

@@ -34,6 +34,6 @@ class SftpFileSource(RemoteFileSource[SftpSourceOptions]):
 
 
 class SftpFileSink(FileSink[SftpSinkOptions]):
-    """Writes files to an SFTP server, staged out of sight and renamed into place at the commit."""
+    """Writes files to an SFTP server, staged out of sight and renamed at the commit."""
 
     source_class = SftpFileSource

@@ -1,1 +1,1 @@
-"""The file sink: it stages files out of sight, and renames them into place at the commit."""
+"""The file sink: it stages files out of sight, and publishes them at the commit."""

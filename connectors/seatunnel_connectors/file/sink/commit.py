@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 from seatunnel_connectors.file.filesystems.base import File, FileSystem
-from seatunnel_connectors.file.sink import markers as flags
+from seatunnel_connectors.file.sink import markers
 from seatunnel_core.api import (
     ConfigError,
     Json,
@@ -26,6 +26,7 @@ log = logging.getLogger("seatunnel.file")
 
 
 def files_in(system: FileSystem, folder: PurePath) -> list[File]:
+    """The files under a sink's folder, which may not exist yet."""
     return list(system.files(folder, follow_links=False)) if system.exists(folder) else []
 
 
@@ -35,6 +36,8 @@ def baseline_of(files: Sequence[File]) -> str:
 
 
 class FileCommitter(SinkAggregatedCommitter):
+    """Publishes the files of all subtasks, and then removes those that an overwrite replaces."""
+
     def __init__(
         self,
         system: FileSystem,
@@ -79,7 +82,7 @@ class FileCommitter(SinkAggregatedCommitter):
 
     def _files_to_replace(self) -> list[File]:
         for folder in sorted(self._folders):
-            flags.claim(self._system, folder, self._transaction)
+            markers.claim(self._system, folder, self._transaction)
         old = {folder: files_in(self._system, folder) for folder in self._folders}
         for table, folder in self._folder_of.items():
             baseline = self._transaction.baselines.get(str(table))
@@ -91,7 +94,8 @@ class FileCommitter(SinkAggregatedCommitter):
         return [file for files in old.values() for file in files]
 
     def commit(self, info: Json) -> None:
-        system, remove = self._system, dict(info["remove"])
+        system = self._system
+        remove = dict(info["remove"])
         if info.get("address", "") != system.address:
             raise ConfigError(
                 f"files wait to be published at {info['address']}, and the sink now names {system.address}. "
@@ -99,14 +103,15 @@ class FileCommitter(SinkAggregatedCommitter):
             )
         for file in info["publish"]:
             if not system.is_taken(system.path(file["staged"])):
-                self._place(file, remove)  # if one has vanished, publish none
+                self._find_target(file, remove)  # if one has vanished, publish none
         roots = set(map(system.path, info["folders"]))
         folders = {self._target(file, 0).parent for file in info["publish"]}
-        for folder in roots | folders if system.has_folders else ():
-            system.make_folders(folder)
+        if system.has_folders:
+            for folder in roots | folders:
+                system.make_folders(folder)
         published = set()
         for file in info["publish"]:
-            target, is_due = self._place(file, remove)
+            target, is_due = self._find_target(file, remove)
             if is_due:
                 replace = "target" in file or str(target) in remove
                 system.publish(system.path(file["staged"]), file["stamp"], target, replace=replace)
@@ -117,25 +122,29 @@ class FileCommitter(SinkAggregatedCommitter):
         self._remove(remove, keep=roots)
         for folder in {system.path(file["staged"]).parent for file in info["publish"]}:
             system.remove_if_empty(folder)
-        for folder in () if system.has_folders else roots:
-            system.make_folders(folder)  # so that a load with no rows is not a missing path
+        if not system.has_folders:
+            for folder in roots:
+                system.make_folders(folder)  # so that a load with no rows is not a missing path
         if info.get("lineage"):
             self._advance_markers(info, roots, published)
         if info.get("overwrites"):
             self._warn_of_others(roots, published)
 
     def _advance_markers(self, info: Json, roots: set[PurePath], published: set[PurePath]) -> None:
-        """A folder that this commit has not changed keeps its marker, which names an earlier file."""
+        """Set the markers of the changed folders. Any other keeps its marker, which names an earlier file."""
         # The last by name, which a consumer or a retention rule is likely to take away last.
         last_files = {folder: file for file in sorted(published) for folder in file.parents}
         for root in roots:
             if root in last_files or info["overwrites"]:
-                flags.advance_marker(
+                markers.advance_marker(
                     self._system, root, info["lineage"], self._transaction, last_files.get(root)
                 )
 
     def _warn_of_others(self, folders: set[PurePath], published: set[PurePath]) -> None:
-        """They are not removed: another job has committed them, and this run may be an old one."""
+        """Warn of files that an overwrite has left.
+
+        They are not removed: another job has committed them, and this run may be an old one.
+        """
         for folder in folders:
             if others := [file.path for file in files_in(self._system, folder) if file.path not in published]:
                 log.warning(
@@ -145,10 +154,12 @@ class FileCommitter(SinkAggregatedCommitter):
                 )
 
     def _remove(self, files: dict[str, Json], keep: set[PurePath]) -> None:
-        """With them go the partition folders that they leave empty."""
-        system, emptied = self._system, set()
+        """Remove the files that still have these stamps, and the partition folders that they leave empty."""
+        system = self._system
+        emptied = set()
         for name, old in files.items():
-            if system.stamp(path := system.path(name)) == old:
+            path = system.path(name)
+            if system.stamp(path) == old:
                 system.remove(path)
                 emptied.add(path.parent)
         system.sync(emptied)
@@ -174,16 +185,18 @@ class FileCommitter(SinkAggregatedCommitter):
             return True
         return str(target) in remove and self._system.stamp(target) == remove[str(target)]
 
-    def _place(self, file: Json, remove: dict[str, Json]) -> tuple[PurePath, bool]:
+    def _find_target(self, file: Json, remove: dict[str, Json]) -> tuple[PurePath, bool]:
         """Where a file goes or has gone, and whether it has yet to.
 
         That is under its number, or a later one if another sink has taken that.
         """
         system = self._system
-        waiting = system.is_taken(staged := system.path(file["staged"]))
+        staged = system.path(file["staged"])
+        waiting = system.is_taken(staged)
         # Where publishing is a copy and then a removal, a crash between the two leaves both.
         may_be_published = not (waiting and system.has_folders)
-        for number in [0] if "target" in file else itertools.count(file["number"]):
+        numbers = [0] if "target" in file else itertools.count(file["number"])
+        for number in numbers:
             target = self._target(file, number)
             if may_be_published and system.is_published(staged, file["stamp"], target):
                 return target, False

@@ -15,12 +15,15 @@ from seatunnel_core.kit.text import text_bytes
 
 
 def check_pieces(table: Table) -> None:
+    """Raise ConfigError unless the table's first columns are those of a binary source."""
     if [column.type for column in table.columns[:3]] != [column.type for column in COLUMNS]:
         reason = "binary files are made from the columns data, relativePath and partIndex of a binary source."
         raise ConfigError(f"{reason} Choose another format.", option="file_format_type")
 
 
 class CopyWriter(SinkWriter):
+    """Stages one subtask's binary files, appending each piece to the file that it belongs to."""
+
     def __init__(
         self, context: WriterContext, system: FileSystem, folder_of: Callable[[Table], PurePath]
     ) -> None:
@@ -34,7 +37,8 @@ class CopyWriter(SinkWriter):
 
     def write(self, batch: Batch) -> None:
         data, names, numbers = batch.data.columns[:3]
-        folder, start = self._folder_of(batch.table), 0
+        folder = self._folder_of(batch.table)
+        start = 0
         runs = pc.run_end_encode(names)
         for name, stop in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
             target = _inside(self._system, folder, name, start, batch.table.names[1])
@@ -42,16 +46,16 @@ class CopyWriter(SinkWriter):
                 self._seal()
             staged, first = self._files.get(target) or (self._staging.new_file(folder), 0)
             in_order = pc.equal(numbers[start:stop], pc.add(row_numbers(stop - start), first))
-            if (
-                index := pc.and_(in_order, data[start:stop].is_valid()).fill_null(False).index(False).as_py()
-            ) >= 0:
+            is_sound = pc.and_(in_order, data[start:stop].is_valid()).fill_null(False)
+            if (index := is_sound.index(False).as_py()) >= 0:
                 reason = (
                     "a piece of a file is missing, repeated or out of order. Pass on all the source's rows."
                 )
                 raise BadValueError(reason, start + index, batch.table.names[2], fatal=True)
             with staged.open("ab") as stream:
                 self._unsealed_bytes += stream.write(text_bytes(data[start:stop]))
-            self._files[target], start = (staged, first + stop - start), stop
+            self._files[target] = (staged, first + stop - start)
+            start = stop
 
     def prepare_commit(self) -> Json:
         self._seal()
@@ -61,7 +65,8 @@ class CopyWriter(SinkWriter):
     def _seal(self) -> None:
         for target, (staged, _) in self._files.items():
             self._sealed.append(self._staging.seal(staged.open("ab"), staged) | {"target": str(target)})
-        self._files, self._unsealed_bytes = {}, 0
+        self._files = {}
+        self._unsealed_bytes = 0
 
     def abort_prepare(self) -> None:
         self._staging.remove()

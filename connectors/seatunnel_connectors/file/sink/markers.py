@@ -30,6 +30,8 @@ _SECONDS_A_CLAIM_HOLDS = 3600
 
 
 class _MarkerFlag(NamedTuple):
+    """A marker's flag, and what its name says."""
+
     path: PurePath
     lineage: str
     marker: Marker
@@ -77,7 +79,7 @@ def advance_marker(
 
 
 def _own_markers(system: FileSystem, folder: PurePath, transaction: Transaction) -> list[_MarkerFlag]:
-    """Those of the transaction's scope, the latest last."""
+    """The markers of the transaction's scope, the latest last."""
     flags = _parse_markers(folder, system.flags(folder, _MARKER))
     own = (flag for flag in flags if flag.marker.scope == transaction.scope)
     return sorted(own, key=lambda flag: (flag.marker.epoch, flag.path))
@@ -127,13 +129,17 @@ def release(system: FileSystem, folder: PurePath, transaction: Transaction) -> N
 
 
 def _claims(system: FileSystem, folder: PurePath) -> Iterator[tuple[PurePath, int, str]]:
-    """Each with its time and its transaction's name. One may be from before the folder was there."""
+    """The claims on a folder, each with its time and its transaction's name.
+
+    One may be from before the folder was there.
+    """
     prefix = _claim_prefix(folder)
-    for place in (folder, *folder.parents) if system.has_folders else (folder,):
-        for name in system.flags(place, prefix):
+    holders = (folder, *folder.parents) if system.has_folders else (folder,)
+    for holder in holders:
+        for name in system.flags(holder, prefix):
             made, _, owner = name.removeprefix(prefix).partition("_")
             if made.isdigit():
-                yield place / name, int(made), owner
+                yield holder / name, int(made), owner
 
 
 def _claim_prefix(folder: PurePath) -> str:

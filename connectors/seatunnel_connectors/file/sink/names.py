@@ -24,6 +24,7 @@ _INFIXES = {"gzip": "gz", "brotli": "br"}
 
 
 def file_stem(options: FileSinkOptions, transaction_id: str) -> str:
+    """A file's name before its number and extension: `file_name_expression`, filled in."""
     now = datetime.now(UTC)
     codes = _TIME_CODES | {"SSS": f"{now.microsecond // 1000:03}"}
     time_format = re.sub(
@@ -38,7 +39,10 @@ def file_stem(options: FileSinkOptions, transaction_id: str) -> str:
 
 
 def file_extension(options: FileSinkOptions) -> str:
-    """The codec comes first, as in SeaTunnel, except where other tools know a file by it: `csv.gz`."""
+    """The extension of the sink's files.
+
+    The codec comes first, as in SeaTunnel, except where other tools know a file by it: `csv.gz`.
+    """
     kind, codec = file_format(options.file_format_type), options.compress_codec
     if options.filename_extension:
         return options.filename_extension.lstrip(".")
@@ -50,7 +54,7 @@ def file_extension(options: FileSinkOptions) -> str:
 
 
 def usable_codec(options: FileSinkOptions) -> str:
-    """SeaTunnel, too, goes on with a warning when a format lacks the codec."""
+    """The codec to write with: the one asked for or, if the format lacks it, SeaTunnel's stand-in."""
     own, codec = file_format(options.file_format_type).own_codecs, options.compress_codec
     if codec in (SUFFIXES if own is None else own):
         return codec

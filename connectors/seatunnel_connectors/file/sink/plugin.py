@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from seatunnel_connectors.file.filesystems.base import FileSystem
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.paths import refuse_unset_variables
-from seatunnel_connectors.file.sink import markers as flags
+from seatunnel_connectors.file.sink import markers
 from seatunnel_connectors.file.sink.commit import FileCommitter, baseline_of, files_in
 from seatunnel_connectors.file.sink.copies import CopyWriter, check_pieces
 from seatunnel_connectors.file.sink.names import file_stem, usable_codec
@@ -50,7 +50,10 @@ OptionsT = TypeVar("OptionsT", bound=FileSinkOptions)
 
 
 class FileSink(Sink[OptionsT]):
-    """A subclass names the source of the same filesystem, and adds its options."""
+    """The file sink on any filesystem.
+
+    A subclass names the source of the same filesystem, and adds its options.
+    """
 
     source_class: ClassVar[type[FileSource[Any]]]
 
@@ -164,9 +167,9 @@ class FileSink(Sink[OptionsT]):
         return TargetStatus(
             system.label(folder),
             contents,
-            flags.read_markers(system, folder, transaction),
+            markers.read_markers(system, folder, transaction),
             lacks_last_commit=contents is Contents.ROWS
-            and flags.lacks_last_file(system, folder, transaction),
+            and markers.lacks_last_file(system, folder, transaction),
         )
 
     def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
@@ -208,7 +211,7 @@ class FileSink(Sink[OptionsT]):
         for folder in set(map(self._folder, self.tables)):
             self._system.discard_staging(folder, transaction)
             if self._overwrites_at_first_load:
-                flags.release(self._system, folder, transaction)
+                markers.release(self._system, folder, transaction)
 
     def _layout(self, table: Table) -> Layout:
         return Layout(self.options_for(table), table, self._folder(table))
@@ -221,7 +224,7 @@ class FileSink(Sink[OptionsT]):
 
 
 class LocalFileSink(FileSink[FileSinkOptions]):
-    """Writes files of any of the formats, staged out of sight and renamed into place at the commit."""
+    """Writes files of any of the formats, staged out of sight and renamed at the commit."""
 
     source_class = LocalFileSource
 

@@ -64,6 +64,8 @@ _Partition: TypeAlias = tuple[Layout, str]
 
 @dataclass
 class _StagedFile:
+    """A staged file that is still being written."""
+
     path: Path
     stream: BinaryIO
     packer: Packer | None
@@ -72,6 +74,8 @@ class _StagedFile:
 
 
 class FileWriter(SinkWriter):
+    """Buffers one subtask's rows by table and partition, and writes them to staged files."""
+
     def __init__(
         self, context: WriterContext, staging: Staging, layout_of: Callable[[Table], Layout]
     ) -> None:
@@ -104,7 +108,7 @@ class FileWriter(SinkWriter):
                 self._flush(partition)
 
     def apply_event(self, event: Event) -> None:
-        """Rows with other columns go to other files."""
+        """Finish the table's files at a schema change, so that rows with other columns go to other files."""
         if not isinstance(event, SchemaChange):
             super().apply_event(event)
         layout = self._layouts.pop(event.table.id, None)
@@ -122,6 +126,7 @@ class FileWriter(SinkWriter):
         return self._finished
 
     def start_empty_file(self, table: Table) -> None:
+        """Open a file with no rows for the table. `prepare_commit` finishes it."""
         layout = self._layout_of(table)
         file = self._open[layout, ""] = self._start(layout)
         nothing = pa.RecordBatch.from_pylist([], layout.format.table.arrow_schema)
@@ -167,7 +172,8 @@ class FileWriter(SinkWriter):
         return _StagedFile(path, stream, packer, layout.format.open(cast(BinaryIO, packer or stream)))
 
     def _finish(self, partition: _Partition) -> None:
-        file, (layout, subfolder) = self._open.pop(partition), partition
+        file = self._open.pop(partition)
+        layout, subfolder = partition
         with _naming_folder(file.path), file.stream:
             file.format.close()
             if file.packer:

@@ -39,7 +39,10 @@ OptionsT = TypeVar("OptionsT", bound=FileSourceOptions)
 
 
 class FileSource(SimpleSource[OptionsT]):
-    """A subclass names the filesystem, and adds its options."""
+    """The file source on any filesystem. A split is a file, or a part of one.
+
+    A subclass names the filesystem, and adds its options.
+    """
 
     system_class: ClassVar[type[FileSystem]]
     lag_unit = "files"
@@ -47,7 +50,7 @@ class FileSource(SimpleSource[OptionsT]):
 
     @cached_property
     def _tables(self) -> dict[str, FileTable]:
-        """By the name that their splits go by, which holds if they are put in another order."""
+        """The tables, by the name that their splits go by, which holds if they are put in another order."""
         blocks: Sequence[FileTableOptions] = self.options.tables_configs or [self.options]
         systems = self.create_systems(blocks)
         tables = [FileTable(block, system, self.job) for block, system in zip(blocks, systems, strict=True)]
@@ -114,7 +117,9 @@ class FileSource(SimpleSource[OptionsT]):
 
     def list_splits(self) -> Iterator[SourceSplit]:
         for key, table in self._tables.items():
-            for path, (size, changed) in self._files(table) if table.output.id not in self.left_out else ():
+            if table.output.id in self.left_out:
+                continue
+            for path, (size, changed) in self._files(table):
                 name = str(path.relative_to(table.root))
                 yield SourceSplit(
                     f"{key}:{name}:{size}:{changed}", {"table": key, "file": name, "stamp": [size, changed]}
@@ -134,7 +139,10 @@ class FileSource(SimpleSource[OptionsT]):
     def is_obsolete(self, split: SourceSplit) -> bool:
         table = self._tables[split.spec["table"]]
         file = _file(table, split)
-        if not self.is_incremental() or (now := table.system.stamp(file.path)) == file.stamp:
+        if not self.is_incremental():
+            return False
+        now = table.system.stamp(file.path)
+        if now == file.stamp:
             return False
         if split.position is None and not split.skip:
             return True  # it went or changed while it waited; a new version is a split of its own
@@ -149,8 +157,9 @@ class FileSource(SimpleSource[OptionsT]):
         return True
 
     def divide(self, split: SourceSplit) -> Sequence[SourceSplit]:
-        table, size = self._tables[split.spec["table"]], split.spec["stamp"][0]
-        count, file = min(size // PIECE_BYTES, 4 * self.job.parallelism), _file(table, split)
+        table = self._tables[split.spec["table"]]
+        file = _file(table, split)
+        count = min(file.stamp[0] // PIECE_BYTES, 4 * self.job.parallelism)
         if self.job.parallelism == 1 or count < 2 or table.awaits_columns:
             return []
         try:

@@ -35,13 +35,16 @@ from seatunnel_core.api import (
 
 
 class FileTable:
+    """One table of a file source. `output` has its columns, with those of its partitions, once known."""
+
     def __init__(self, options: FileTableOptions, system: FileSystem, job: JobContext) -> None:
         if options.path is None or options.file_format_type is None:
             missing = "'path'" if options.path is None else "'file_format_type' (such as csv)"
             raise ConfigError(f"the option {missing} is required. Add it.")
         self.path, self.format = options.path, options.file_format_type
         self.system = system
-        self.root, self._spelled = system.resolve(options.path), job.fill(options.path)
+        self.root = system.resolve(options.path)
+        self._spelled = job.fill(options.path)
         self._options = options
         self._stored = (options.table_schema or SchemaOptions()).to_table(job.default_table_id)
         if self.format == "binary":
@@ -62,6 +65,7 @@ class FileTable:
         )
 
     def files(self, *, may_be_absent: bool) -> Iterator[File]:
+        """List the table's files that are not empty. A missing path raises, unless it `may_be_absent`."""
         refuse_unset_variables(self._spelled)
         if not may_be_absent and not self.system.exists(self.root):
             fix = "Name its folder, and use file_filter_pattern." if "*" in self.path else "Correct the path."
@@ -76,6 +80,7 @@ class FileTable:
                 yield file
 
     def is_wanted(self, path: PurePath) -> bool:
+        """Whether a file passes the table's filters, and is no temporary file of another tool's."""
         pattern, partitions = self._options.file_filter_pattern, self._options.read_partitions
         if path.name == "_SUCCESS" or (pattern and not pattern.fullmatch(path.name)):
             return False
@@ -87,9 +92,11 @@ class FileTable:
         return not partitions or any(part in str(path) for part in partitions)
 
     def discover(self, files: list[File], *, wait_for_files: bool) -> None:
+        """Work out the columns from these files. With no files and `wait_for_files`, set `awaits_columns`."""
         self.is_discovered = bool(files)
         if wait_for_files and not files:
-            self.output, self.awaits_columns = replace(self._stored, columns=()), True
+            self.output = replace(self._stored, columns=())
+            self.awaits_columns = True
             return
         self._reader = reader_class(self.format)(self._options, declared=self._declared)
         if files and not self._declared:
@@ -109,6 +116,7 @@ class FileTable:
             return self._reader.cuts(content, self._stored, file.stamp[0], count) if stream.seekable() else []
 
     def read(self, file: File, extent: Extent) -> SplitRows:
+        """The rows of a part of one file, with the values of its partitions."""
         partitions = self._partitions(file)
         if added := [name for name in partitions if name not in self.output.names + self._stored.names]:
             raise DataError(

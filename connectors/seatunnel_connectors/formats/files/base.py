@@ -46,7 +46,7 @@ class Extent:
 
 
 class FormatReader(ABC):
-    """One serves all the files of a table, from several threads."""
+    """Reads the files of one format. One serves all the files of a table, from several threads."""
 
     def __init__(self, options: ReadOptions, *, declared: bool) -> None:
         self.options = options
@@ -56,17 +56,24 @@ class FormatReader(ABC):
 
     @abstractmethod
     def discover(self, files: Iterable[Input]) -> Sequence[Column]:
-        """The columns, for a job that declares none. A file can be opened only until the next is taken."""
+        """Find the columns, for a job that declares none.
+
+        A file can be opened only until the next is taken.
+        """
 
     @abstractmethod
     def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
-        """Rows with at least the `wanted` columns of `table`. The file may lack the `optional` ones."""
+        """Read a part of a file as rows with at least the `wanted` columns.
+
+        It may lack the `optional` ones.
+        """
 
     def cuts(self, file: Input, table: Table, size: int, count: int) -> list[int]:
         """Rising positions that divide an uncompressed file into about `count` extents, if it can be."""
         return []
 
     def wanted(self, table: Table) -> Table:
+        """The table with only the columns that `read_columns` keeps."""
         chosen = [name for name in table.names if name in self.options.read_columns]
         return table.select(chosen) if chosen else table
 
@@ -87,7 +94,7 @@ class FormatReader(ABC):
         return found
 
     def warn(self, message: str) -> None:
-        """Once, though a file is opened several times."""
+        """Log a warning once, though a file is opened several times."""
         if message not in self._warned:
             if len(self._warned) > 10_000:
                 self._warned.clear()
@@ -100,13 +107,18 @@ def _folded(name: str) -> str:
 
 
 class OpenFile(Protocol):
-    def write(self, encoded: pa.Table) -> None: ...
+    """A file that a FormatWriter has begun."""
+
+    def write(self, encoded: pa.Table) -> None:
+        """Append rows that came from `FormatWriter.encode`."""
 
     def close(self) -> None:
         """Finish the file, and leave its stream open."""
 
 
 class FormatWriter(ABC):
+    """Writes one table's rows in one format. Rows are encoded as they arrive, and written later."""
+
     max_rows: ClassVar[int] = 1 << 62
     """The most that one file can hold."""
     max_open_files: ClassVar[int] = 64
@@ -117,8 +129,12 @@ class FormatWriter(ABC):
         self.table = table
 
     def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
-        """What `OpenFile.write` takes, row for row. Any BadValueError comes now, while the row is known."""
+        """Convert rows, one for one, to what `OpenFile.write` takes.
+
+        Any BadValueError must come now, while the row is known.
+        """
         return data
 
     @abstractmethod
-    def open(self, stream: BinaryIO) -> OpenFile: ...
+    def open(self, stream: BinaryIO) -> OpenFile:
+        """Begin a file on the stream."""

@@ -16,11 +16,13 @@ _PIECE_BYTES = 1024
 
 
 class BinaryReader(FormatReader):
+    """Reads any file as rows of 1,024 bytes."""
+
     def discover(self, files: Iterable[Input]) -> Sequence[Column]:
         return COLUMNS
 
     def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
-        """With no positions, so that a stream never commits half a file."""
+        """Read the whole file. It has no positions, so that a stream never commits half a file."""
         done = 0
         with file.open() as stream:
             while block := stream.read(4096 * _PIECE_BYTES):

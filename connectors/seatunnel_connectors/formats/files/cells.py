@@ -28,28 +28,32 @@ _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|sum)\b", re.IGNORECASE)
 
 @dataclass
 class Cells:
-    """Some rows of a file."""
+    """Some rows of a file, as a column of text for each name."""
 
     names: Sequence[str | None]
     """A column with no name must have no values."""
     texts: Sequence[pa.StringArray]
     position: Json = None
     size: int = 0
-    locate: Callable[[int], tuple[str, str]] = lambda place: ("", "")
-    """Where the row at a place is, and its text. Places count the faulty rows too."""
+    locate: Callable[[int], tuple[str, str]] = lambda index: ("", "")
+    """Where the row with an index is, and its text. Indexes count the faulty rows too."""
     faults: dict[int, tuple[str, str | None] | None] = field(default_factory=dict)
-    """By rising place, the rows that are not in `texts`: the reason and column, or None for an empty row."""
+    """By rising index, the rows that are not in `texts`: the reason and column, or None for an empty row."""
     setting: Setting = "plain"
 
     @classmethod
     def empty(cls, names: Sequence[str | None]) -> Cells:
+        """A block with names and no rows."""
         return cls(names, [pa.array([], pa.string())] * len(names))
 
     def by_name(self) -> dict[str, pa.StringArray]:
+        """The columns that have a name."""
         return {name: text for name, text in zip(self.names, self.texts, strict=True) if name}
 
 
 class CellReader(FormatReader):
+    """A reader of a format whose values are all text. It guesses the types, and converts to them."""
+
     has_header_row = True
     """Whether the names come from a row, which might really be data."""
 
@@ -57,29 +61,40 @@ class CellReader(FormatReader):
     def cells(
         self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
     ) -> Generator[Cells, None, None]:
-        """`table` is None while it is being discovered. A file that has only names gives empty cells."""
+        """Read a part of a file in blocks.
+
+        `table` is None while it is being discovered. A file that has only names gives empty cells.
+        """
 
     def parse(self, text: pa.StringArray, column: Column) -> pa.Array:
+        """Convert a column of text to its type. Raises BadValueError."""
         return convert(text, column) if self.declared else convert_guessed(text, column)
 
     def discover(self, files: Iterable[Input]) -> Sequence[Column]:
         guesses: dict[str, TypeGuess] = {}
-        sampled, first = 0, None
+        sampled = 0
+        first = None
         for file in files:
-            first, spellings = first or file, None
+            first = first or file
+            spellings = None
             with closing(self.cells(file, None, Extent(), frozenset())) as blocks:
-                for cells in (cells for cells in blocks if cells.size or not guesses):
-                    spellings = spellings or (self._spellings(file, None, cells) if cells.size else None)
+                for cells in blocks:
+                    if guesses and not cells.size:
+                        continue  # only names, and the first file's are known
+                    if cells.size and spellings is None:
+                        spellings = self._spellings(file, None, cells)
                     self._guess(file, cells, guesses, spellings, is_first=not sampled)
-                    # A small file costs as much as a few pages of a large one.
-                    if cells.size and (sampled := sampled + max(cells.size, 1 << 16)) >= SAMPLE_BYTES:
+                    if cells.size:
+                        # A small file costs as much as a few pages of a large one.
+                        sampled += max(cells.size, 1 << 16)
+                    if sampled >= SAMPLE_BYTES:
                         break
             if sampled >= SAMPLE_BYTES:
                 break
         columns = [Column(name, guess.type) for name, guess in guesses.items()]
         if columns:
             log_columns(first, columns)
-        for name in (name for name, guess in guesses.items() if guess.is_spoilt):
+        for name in (name for name, guess in guesses.items() if guess.is_nearly_typed):
             self.warn(
                 f"{first}: the column {name!r} is kept as text, since it has more than plain numbers or "
                 "dates, such as units, signs or notes. Give it a type in `schema` to find those rows"
@@ -111,7 +126,8 @@ class CellReader(FormatReader):
                 guess.see(text.drop_null()[:-1] if total and not number else text, spellings)
 
     def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
-        wanted, spellings = self.wanted(table), None
+        wanted = self.wanted(table)
+        spellings = None
         with closing(self.cells(file, table, extent, optional)) as blocks:
             for cells in blocks:
                 texts = cells.by_name()
@@ -150,14 +166,16 @@ class CellReader(FormatReader):
             except BadValueError:
                 pass
             texts[number] = spellings.respell(text, column.name, column.type, whole=False)
-        faulty, filled = list(cells.faults), self._filled_rows(file, cells)
+        faulty = list(cells.faults)
+        filled = self._filled_rows(file, cells)
         unnamed = [text for name, text in zip(cells.names, cells.texts, strict=True) if not name]
 
         def attempt(start: int, stop: int) -> pa.RecordBatch:
             before = bisect.bisect_left(faulty, start)
-            if before < len(faulty) and (place := faulty[before]) < stop:
-                reason, column = cells.faults[place] or ("", None)
-                raise BadValueError(reason, place - start, column)
+            if before < len(faulty) and faulty[before] < stop:
+                row = faulty[before]
+                reason, column = cells.faults[row] or ("", None)
+                raise BadValueError(reason, row - start, column)
             rows = slice(start - before, stop - before)
             for text in unnamed:
                 if (index := pc.not_equal(pc.utf8_trim_whitespace(text[rows]), "").index(True).as_py()) >= 0:
@@ -169,10 +187,10 @@ class CellReader(FormatReader):
             data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
             return data if filled is None else data.filter(filled[rows])
 
-        def bad_row(place: int, error: BadValueError) -> BadRow | None:
+        def bad_row(index: int, error: BadValueError) -> BadRow | None:
             if not error.message:
                 return None
-            origin, raw = cells.locate(place)
+            origin, raw = cells.locate(index)
             is_total = _TOTAL.match(raw.lstrip('["'))
             hint = " If it is a row of totals, remove it or set `bad_rows`." if is_total else ""
             return BadRow(table.id, origin, error.message + hint, error.column, raw)
@@ -192,13 +210,14 @@ class CellReader(FormatReader):
     def _filled_rows(self, file: Input, cells: Cells) -> pa.BooleanArray | None:
         if not self.skips_empty_rows() or not all(text.null_count for text in cells.texts):
             return None
-        if (filled := reduce(pc.or_, (text.is_valid() for text in cells.texts))).false_count:
+        filled = reduce(pc.or_, (text.is_valid() for text in cells.texts))
+        if filled.false_count:
             self.warn(f"{file} has rows with no values, which are skipped. With a `schema` they are kept")
         return filled
 
 
 def parse_json_cells(text: pa.StringArray, column: Column, delimiter: str | None) -> pa.Array:
-    """Nested values as Excel and XML have them: JSON, or for a row, its fields between delimiters."""
+    """Parse nested values as Excel and XML have them: JSON, or for a row, its fields between delimiters."""
 
     def value(cell: str | None) -> object:
         if cell and pa.types.is_struct(column.type):

@@ -12,21 +12,22 @@ from seatunnel_core.kit.text import concat, render_text
 
 
 def spell_dates(array: pa.Array, options: WriteOptions) -> pa.Array:
-    """With its dates and times, at any depth, as text in the patterns that the options give."""
+    """The array with its dates and times, at any depth, as text in the patterns that the options give."""
     kind = array.type
     if not (options.date_format or options.datetime_format or options.time_format):
         return array
     if pa.types.is_struct(kind):
-        members = [spell_dates(member, options) for member in array.flatten()]
-        return pa.StructArray.from_arrays(members, [field.name for field in kind], mask=array.is_null())
+        fields = [spell_dates(member, options) for member in array.flatten()]
+        return pa.StructArray.from_arrays(fields, [field.name for field in kind], mask=array.is_null())
     if pa.types.is_nested(kind):
-        lists = regroup(as_lists(array), members := spell_dates(as_lists(array).flatten(), options))
+        members = spell_dates(as_lists(array).flatten(), options)
+        lists = regroup(as_lists(array), members)
         return lists.view(pa.map_(*(f.type for f in members.type))) if pa.types.is_map(kind) else lists
     if not (pattern := pattern_for(options, kind)):
         return array
     text = render_text(array)
     whole = concat("1970-01-01 ", text) if pa.types.is_time(kind) else text
-    # A pattern has no place for `infinity`, a fifth digit of the year or 24:00, so those stay as they are.
+    # A pattern cannot spell `infinity`, a fifth digit of the year or 24:00, so those stay as they are.
     fits = pc.match_substring_regex(whole, r"^\d{4}-\d\d-\d\d($| ([01]\d|2[0-3]):)")
     if not fits.false_count:
         return from_iso(whole, pattern)

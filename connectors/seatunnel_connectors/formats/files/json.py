@@ -60,9 +60,13 @@ _NOT_OBJECT = "this is not a JSON object"
 
 
 class JsonReader(FormatReader):
+    """Reads JSON objects: one on each line, indented, or in arrays."""
+
     def discover(self, files: Iterable[Input]) -> Sequence[Column]:
         rows: list[Any] = []
-        budget, size, first = _SAMPLE_BYTES, 0, None
+        budget = _SAMPLE_BYTES
+        size = 0
+        first = None
         for file in files:
             with open_lines(file, self.options.encoding) as lines:
                 if is_documents(lines):
@@ -73,10 +77,13 @@ class JsonReader(FormatReader):
                     texts = [
                         text for text in lines.utf8(lines.peek(_SAMPLE_BYTES)).splitlines() if text.strip()
                     ]
-            first = first or (file if texts else None)
+            if not texts:
+                continue
+            first = first or file
             rows += [row for row in map(_parse_line, texts) if isinstance(row, dict)]
             size += sum(map(len, texts))
-            if texts and (budget := budget - max(sum(map(len, texts)), 4096)) <= 0:
+            budget -= max(sum(map(len, texts)), 4096)
+            if budget <= 0:
                 break
         row_type = _guess(rows, depth=0)
         if first is None:
@@ -115,12 +122,14 @@ class JsonReader(FormatReader):
         self, lines: LineReader, block: bytes, table: Table, numbers: Sequence[int] | None, width: int
     ) -> Rows:
         """Short rows of a wide table take far more room than their text. `width` counts its scalars."""
-        if width <= _FEW_FIELDS or (cells := width * block.count(b"{")) <= _BATCH_CELLS:
+        cells = width * block.count(b"{") if width > _FEW_FIELDS else 0
+        if cells <= _BATCH_CELLS:
             return self._parse(lines, block, table, numbers)
         texts = block.splitlines(keepends=True)
-        places, step = numbers or range(len(texts)), max(1, len(texts) * _BATCH_CELLS // cells)
+        line_numbers = numbers or range(len(texts))
+        step = max(1, len(texts) * _BATCH_CELLS // cells)
         return chain.from_iterable(
-            self._parse(lines, b"".join(texts[n : n + step]), table, places[n : n + step])
+            self._parse(lines, b"".join(texts[n : n + step]), table, line_numbers[n : n + step])
             for n in range(0, len(texts), step)
         )
 
@@ -227,6 +236,8 @@ def _misfit(value: Any, guessed: pa.DataType, path: str) -> str | None:
 
 
 class JsonWriter(FormatWriter):
+    """Writes one JSON object on each line."""
+
     def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
         values = [render_json(column) for column in data.columns]
         for name, value in zip(self.table.names, values, strict=True):

@@ -23,11 +23,16 @@ _GRAMMAR = {
 
 
 def is_documents(lines: LineReader) -> bool:
+    """Whether the file starts like an array of objects, or like an indented object."""
     return bool(_START.match(lines.peek_bytes(4096)))
 
 
 def read_documents(lines: LineReader, position: Json) -> Iterator[tuple[list[tuple[int, bytes]], Json]]:
-    """Values on one line each, with the number of lines before them. `lines` moves on after each yield."""
+    """Read blocks of values, each block with the position after it.
+
+    A value is put on one line, and comes with the number of lines before it. `lines` moves on after each
+    yield.
+    """
     offset, state = position or (0, "outside")
     lines.resume(Extent(offset))
     size = BLOCK_BYTES
@@ -47,25 +52,27 @@ def read_documents(lines: LineReader, position: Json) -> Iterator[tuple[list[tup
 
 
 def _scan(lines: LineReader, text: str, state: str, last: bool) -> tuple[list[tuple[int, bytes]], int, str]:
-    values, place, line, counted = [], 0, 0, 0
-    while (space := _SPACE.match(text, place)) and (place := space.end()) < len(text):
+    values = []
+    at = line = counted = 0
+    while (space := _SPACE.match(text, at)) and (at := space.end()) < len(text):
         allowed = _GRAMMAR[state]
-        if text[place] in allowed:
-            state, place = allowed[text[place]], place + 1
+        if text[at] in allowed:
+            state, at = allowed[text[at]], at + 1
             continue
-        line, counted = line + text.count("\n", counted, place), place
+        line += text.count("\n", counted, at)
+        counted = at
         if "" not in allowed:
             raise lines.error("this is not JSON (a comma or a closing bracket is missing). Correct it.", line)
         try:
-            end = _SKIMMER.raw_decode(text, place)[1]
+            end = _SKIMMER.raw_decode(text, at)[1]
         except RecursionError:
             raise lines.error("a value nests too deeply. Check the file.", line) from None
         except json.JSONDecodeError as error:
             if not last and (error.pos > len(text) - 16 or error.msg.startswith("Unterminated")):
                 break
             raise lines.error(f"this is not JSON ({error.msg}). Correct it.", error.lineno - 1) from None
-        if not last and end > len(text) - 16 and text[place] != "{":
+        if not last and end > len(text) - 16 and text[at] != "{":
             break  # a number may go on in the next block
-        values.append((line, text[place:end].replace("\n", " ").replace("\r", " ").encode()))
-        state, place = allowed[""], end
-    return values, place, state
+        values.append((line, text[at:end].replace("\n", " ").replace("\r", " ").encode()))
+        state, at = allowed[""], end
+    return values, at, state

@@ -25,7 +25,10 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class LineReader:
-    """A file as UTF-8 bytes, with a position that can be stored and resumed."""
+    """Reads a text file as UTF-8 bytes, with a position that can be stored and resumed.
+
+    A caller peeks at a block, works on it, and then consumes it, so that errors can name their line.
+    """
 
     def __init__(
         self, stream: BinaryIO, file: Input, encoding: str | None, row_end: str = "\n", errors: str = "strict"
@@ -56,18 +59,23 @@ class LineReader:
         return self._decoder is None and self._stream.seekable()
 
     def position_after(self, block: bytes) -> Json:
+        """The position that follows a block that was just peeked at."""
         return self.offset + len(block)
 
     def resume(self, extent: Extent) -> None:
         """Go on to the extent's start, unless that is behind, and end at its stop."""
-        start, self._stop = max(extent.start or 0, self.offset), extent.stop
+        start = max(extent.start or 0, self.offset)
+        self._stop = extent.stop
         if self.can_seek and (start > self.offset or self._stop is not None):
-            self.offset, self._buffer, self._exhausted = self._stream.seek(start), b"", False
+            self.offset = self._stream.seek(start)
+            self._buffer = b""
+            self._exhausted = False
             self._line = None
         while self.offset < start and self._fill(BLOCK_BYTES):
             self.consume(self._buffer[: start - self.offset])
 
     def skip_lines(self, count: int) -> None:
+        """Move past so many lines, or to the end."""
         ends = re.compile(re.escape(self._row_end)) if self._row_end else _LINE_END
         while count and (block := self.peek(1 << 16)):
             stops = [end.end() for end in itertools.islice(ends.finditer(block), count)] or [len(block)]
@@ -100,16 +108,18 @@ class LineReader:
         return self._buffer[: next(ends, size)]
 
     def is_last(self, block: bytes) -> bool:
+        """Whether a block that was just peeked at ends the file, or the extent."""
         return self._exhausted and len(block) == len(self._buffer)
 
     def consume(self, block: bytes) -> None:
+        """Move past a block that was just peeked at."""
         self._buffer = self._buffer[len(block) :]
         self.offset += len(block)
         if self._line is not None:
             self._line += self.count_lines(block)
 
     def utf8(self, block: bytes) -> bytes:
-        """The block, checked. One in Windows' Western encoding, which no mark announces, is recoded."""
+        """A block as valid UTF-8. With no known encoding, Windows-1252 is recoded. Anything else raises."""
         try:
             block.decode()
         except UnicodeDecodeError as error:
@@ -120,6 +130,7 @@ class LineReader:
         return block
 
     def count_lines(self, block: bytes) -> int:
+        """The number of line ends in a block."""
         if self._row_end or b"\r" not in block:
             return block.count(self._row_end or b"\n")
         return block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
@@ -131,12 +142,14 @@ class LineReader:
         return f"{self.file} line {self._line + lines_ahead}"
 
     def error(self, message: str, lines_ahead: int = 0) -> DataError:
+        """An error that names the current line, or one further on."""
         return DataError(f"{self.where(lines_ahead)}: {message}")
 
     def _lines_before(self) -> int:
         with self.file.open() as stream:
             row_end = (self._row_end or b"\n").decode()
-            again, count = LineReader(stream, self.file, self._encoding, row_end, "replace"), 0
+            again = LineReader(stream, self.file, self._encoding, row_end, "replace")
+            count = 0
             peek = again.peek if self._row_end else again.peek_bytes
             while (left := self.offset - again.offset) > 0 and (block := peek(BLOCK_BYTES)[:left]):
                 count += self.count_lines(block)
@@ -148,7 +161,8 @@ class LineReader:
             wanted = max(size - len(self._buffer), 4096)
             if self._stop is not None:
                 wanted = max(0, min(wanted, self._stop - self.offset - len(self._buffer)))
-            data, self._head = self._head or self._stream.read(wanted), b""
+            data = self._head or self._stream.read(wanted)
+            self._head = b""
             self._exhausted = not data
             try:
                 self._buffer += self._decoder.decode(data, not data).encode() if self._decoder else data
@@ -170,6 +184,7 @@ def _note_western(name: str) -> None:
 
 @contextmanager
 def open_lines(file: Input, encoding: str | None, row_end: str = "\n") -> Iterator[LineReader]:
+    """Open a text file. With no `encoding`, it is detected."""
     with file.open() as stream:
         yield LineReader(stream, file, encoding, row_end)
 
@@ -180,15 +195,17 @@ def line_cuts(lines: LineReader, size: int, count: int) -> list[int]:
         return []
     first, cuts = lines.offset, []
     for number in range(1, count):
-        if (place := first + (size - first) * number // count) > lines.offset:
-            lines.resume(Extent(place))
+        offset = first + (size - first) * number // count
+        if offset > lines.offset:
+            lines.resume(Extent(offset))
             lines.skip_lines(1)
-            cuts += [lines.offset] if lines.offset < size else []
+            if lines.offset < size:
+                cuts.append(lines.offset)
     return cuts
 
 
 class LineFile:
-    """Writes a column of finished lines."""
+    """A text file that is being written, from a column of finished lines."""
 
     def __init__(self, stream: BinaryIO, encoding: str, header: str = "", footer: str = "") -> None:
         self._stream = stream
@@ -201,10 +218,12 @@ class LineFile:
             raise ConfigError(reason, option="encoding") from None
 
     def write(self, encoded: pa.Table) -> None:
+        """Append the lines in the first column, which have their ends."""
         for lines in encoded.column(0).chunks:
             self._write(text_bytes(lines))
 
     def close(self) -> None:
+        """Write the footer, and leave the stream open."""
         self._write(self._footer.encode())
         if self._encoder:
             self._stream.write(self._encoder.encode("", final=True))
@@ -214,6 +233,8 @@ class LineFile:
 
 
 def check_encodable(text: pa.StringArray, encoding: str, column: str) -> None:
+    """Raise BadValueError for a value with a character that the encoding lacks."""
+
     def encode(values: pa.StringArray) -> None:
         text_bytes(values).to_pybytes().decode().encode(encoding)
 

@@ -19,6 +19,7 @@ MAX_RATIO = 200
 def check_expansion(
     name: object, packed: int, expanded: int, advice: str = "If you trust it, unpack it first."
 ) -> None:
+    """Raise DataError if so many `packed` bytes may not expand so far."""
     if expanded > max(FREE_BYTES, packed * MAX_RATIO):
         raise DataError(
             f"{name} expands to over {FREE_BYTES >> 20} MB and over {MAX_RATIO} times its size, "
@@ -27,10 +28,13 @@ def check_expansion(
 
 
 def stream_of(chunks: Generator[bytes, None, None]) -> BinaryIO:
+    """A stream that reads the chunks in turn. Closing it closes the generator."""
     return io.BufferedReader(_Chunks(chunks))
 
 
 class _Chunks(io.RawIOBase):
+    """The raw stream behind `stream_of`."""
+
     def __init__(self, chunks: Generator[bytes, None, None]) -> None:
         self._chunks = chunks
         self._rest = memoryview(b"")
@@ -50,20 +54,24 @@ class _Chunks(io.RawIOBase):
 
 
 def scratch_file() -> BinaryIO:
-    """In memory while it is small. It has no name, so not even a crash leaves it behind."""
+    """A temporary file that is in memory while it is small.
+
+    It has no name, so not even a crash leaves it behind.
+    """
     return cast(BinaryIO, tempfile.SpooledTemporaryFile(2 << 20))
 
 
 def chunks_of(file: BinaryIO) -> Generator[bytes, None, None]:
-    """From the start, undisturbed by others that read the same file in turn."""
-    place = 0
-    while file.seek(place) >= 0 and (chunk := file.read(1 << 20)):
-        place += len(chunk)
+    """Read a file from its start, undisturbed by others that read the same file in turn."""
+    offset = 0
+    while file.seek(offset) >= 0 and (chunk := file.read(1 << 20)):
+        offset += len(chunk)
         yield chunk
 
 
 @contextmanager
 def open_seekable(file: Input) -> Iterator[BinaryIO]:
+    """Open a file as a stream that can seek, copying it to a scratch file if need be."""
     with file.open() as stream:
         if stream.seekable():
             yield stream

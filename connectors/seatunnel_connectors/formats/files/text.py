@@ -38,6 +38,8 @@ _MAX_FIELDS = 100_000
 
 
 class TextReader(CellReader):
+    """Reads lines of delimited text."""
+
     def discover(self, files: Iterable[Input]) -> Sequence[Column]:
         return [Column("content", pa.string())]
 
@@ -55,7 +57,8 @@ class TextReader(CellReader):
                 cells = Cells(table.names, [rows], lines.position_after(block), len(block))
                 cells.locate = partial(_locate, lines, rows)
                 cells = self._split(cells, rows, table, width) if self.declared else cells
-                if len(rest := cells.texts[1:]) and all(0 < text.null_count == len(text) for text in rest):
+                rest = cells.texts[1:]
+                if rest and all(0 < text.null_count == len(text) for text in rest):
                     self.warn(f"lines of {file} have only one field. Check field_delimiter")
                 yield cells
                 lines.consume(block)
@@ -102,8 +105,8 @@ class TextReader(CellReader):
             fields = parse_lines(part, as_text, delimiter)
             return pa.RecordBatch.from_arrays(fields, schema=as_text.arrow_schema)
 
-        def refuse(place: int, error: BadValueError) -> None:
-            cells.faults[place] = (error.message, None) if error.message else None
+        def refuse(index: int, error: BadValueError) -> None:
+            cells.faults[index] = (error.message, None) if error.message else None
 
         good = pa.Table.from_batches(filter(None, sift(len(rows), attempt, refuse)), as_text.arrow_schema)
         return replace(
@@ -111,11 +114,13 @@ class TextReader(CellReader):
         )
 
 
-def _locate(lines: LineReader, rows: pa.StringArray, place: int) -> tuple[str, str]:
-    return lines.where(place), rows[place].as_py()
+def _locate(lines: LineReader, rows: pa.StringArray, index: int) -> tuple[str, str]:
+    return lines.where(index), rows[index].as_py()
 
 
 class TextWriter(FormatWriter):
+    """Writes lines of delimited text. It has no quoting, so it refuses a value that holds a delimiter."""
+
     def __init__(self, options: WriteOptions, table: Table) -> None:
         super().__init__(options, table)
         self._delimiter = options.field_delimiter or _DELIMITER

@@ -34,6 +34,8 @@ _Element: TypeAlias = tuple[str, list[str], set[str]]
 
 @dataclass
 class _Row:
+    """The fields of one row's element, and what is wrong with any."""
+
     line: int
     fields: dict[str, str | None] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class _Row:
 
 
 class _RowFinder:
-    """Elements further down become fields such as `address.city`."""
+    """Parser handlers that collect rows. Elements further down become fields such as `address.city`."""
 
     def __init__(self, file: Input, tag: str | None, use_attributes: bool | None) -> None:
         self.rows: list[_Row] = []
@@ -64,9 +66,12 @@ class _RowFinder:
             line = self.parser.CurrentLineNumber
             raise DataError(f"{self._file} line {line}: elements nest over {MAX_DEPTH} deep. Check the file.")
         local = tag.rpartition(":")[2]
-        if self._tag in (tag, local) if self._tag else self._depth == 2:
+        is_row = self._tag in (tag, local) if self._tag else self._depth == 2
+        if is_row:
             self._outer.append((self._row, self._open))
-            self._row, self._open, name = _Row(self.parser.CurrentLineNumber), [], ""
+            self._row = _Row(self.parser.CurrentLineNumber)
+            self._open = []
+            name = ""
         elif self._open:
             parent, _, marks = self._open[-1]
             marks.add("children")
@@ -74,7 +79,9 @@ class _RowFinder:
         else:
             return
         self._open.append((name, [], {"nil"} if attributes.get("xsi:nil") == "true" else set()))
-        for key, value in attributes.items() if self._use_attributes is not False else ():
+        if self._use_attributes is False:
+            return
+        for key, value in attributes.items():
             if not key.startswith(("xmlns", "xsi:", "xml:")):
                 self._row.add(f"{name}.{key}" if name else key.rpartition(":")[2], value)
 
@@ -89,7 +96,8 @@ class _RowFinder:
         name, parts, marks = self._open.pop()
         text = "".join(parts)
         if not self._open:
-            row, (self._row, self._open) = self._row, self._outer.pop()
+            row = self._row
+            self._row, self._open = self._outer.pop()
             # In <id><id>1</id></id>, the inner one is a field and not a row.
             is_field = len(self._open) == 1 and not row.fields and not marks and not self._use_attributes
             if is_field or (text.strip() and not self._use_attributes):
@@ -109,20 +117,26 @@ class _RowFinder:
 
 
 class XmlReader(CellReader):
+    """Reads the rows of XML files. A position is the number of rows before it."""
+
     has_header_row = False
 
     def cells(
         self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
     ) -> Generator[Cells, None, None]:
         finder = _RowFinder(file, self.options.xml_row_tag, self.options.xml_use_attr_format)
-        count, start, done = 0, extent.start or 0, 0
+        start = extent.start or 0
+        count = done = 0
         with open_lines(file, self.options.encoding or declared_encoding(file)) as lines:
             for _ in feed(finder.parser, file, _chunks(lines), finder.rows):
-                rows, count = finder.rows[max(0, start - count) :], count + len(finder.rows)
+                rows = finder.rows[max(0, start - count) :]
+                count += len(finder.rows)
                 finder.rows.clear()
                 if rows:
                     cells = self._cells(file, rows, table)
-                    cells.position, cells.size, done = count, max(1, lines.offset - done), lines.offset
+                    cells.position = count
+                    cells.size = max(1, lines.offset - done)
+                    done = lines.offset
                     yield cells
         if not count:
             self.warn(f"{file} has no <{self.options.xml_row_tag or 'row'}> elements. Check xml_row_tag")
@@ -142,15 +156,15 @@ class XmlReader(CellReader):
         known = set(self.wanted(table).names if table else ())
         strict = table is not None and not self.declared and not self.options.read_columns
         faults: dict[int, tuple[str, str | None] | None] = {}
-        for place, row in enumerate(rows):
+        for index, row in enumerate(rows):
             if name := next((name for name in row.faults if name in known), None):
-                faults[place] = row.faults[name], name
+                faults[index] = row.faults[name], name
             elif strict and (extra := row.fields.keys() - known):
-                faults[place] = (
+                faults[index] = (
                     "the field is not in the first rows. Declare the columns in `schema`.",
                     min(extra),
                 )
-        good = [row.fields for place, row in enumerate(rows) if place not in faults]
+        good = [row.fields for index, row in enumerate(rows) if index not in faults]
         texts = [pa.array([fields.get(name) for fields in good], pa.string()) for name in names]
         for number, text in enumerate(texts):
             if not table or table.columns[number].type not in (pa.string(), pa.binary()):
@@ -158,8 +172,8 @@ class XmlReader(CellReader):
         return Cells(names, texts, locate=partial(_locate, file, rows), faults=faults)
 
 
-def _locate(file: Input, rows: list[_Row], place: int) -> tuple[str, str]:
-    return f"{file} line {rows[place].line}", json.dumps(rows[place].fields, ensure_ascii=False)
+def _locate(file: Input, rows: list[_Row], index: int) -> tuple[str, str]:
+    return f"{file} line {rows[index].line}", json.dumps(rows[index].fields, ensure_ascii=False)
 
 
 def _chunks(lines: LineReader) -> Iterator[bytes]:
@@ -170,6 +184,8 @@ def _chunks(lines: LineReader) -> Iterator[bytes]:
 
 
 class XmlWriter(FormatWriter):
+    """Writes an element for each row, with its fields as children or as attributes."""
+
     def __init__(self, options: WriteOptions, table: Table) -> None:
         super().__init__(options, table)
         for name in (options.xml_root_tag, options.xml_row_tag, *table.names):
@@ -200,7 +216,7 @@ class XmlWriter(FormatWriter):
 
 
 def cell_text(array: pa.Array, name: str) -> pa.StringArray:
-    """Nested values are JSON."""
+    """A column as the text of XML or Excel cells. Nested values are JSON."""
     if pa.types.is_nested(array.type):
         return pc.if_else(array.is_valid(), render_json(array), None)
     if pa.types.is_floating(array.type):
@@ -209,6 +225,7 @@ def cell_text(array: pa.Array, name: str) -> pa.StringArray:
 
 
 def escape(text: pa.StringArray) -> pa.StringArray:
+    """Replace markup characters, tabs and line breaks with XML's references."""
     for character, entity in _ESCAPES.items():
         if holds_any(text, character.encode()):
             text = pc.replace_substring(text, character, entity)

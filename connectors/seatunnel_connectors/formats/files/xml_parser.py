@@ -15,6 +15,7 @@ MAX_DEPTH = 256
 
 
 def new_parser(name: object, encoding: str | None = None) -> XMLParserType:
+    """An expat parser that raises DataError at any entity definition. `name` is the file's, for messages."""
     parser = ParserCreate(encoding)
     parser.buffer_text = True
 
@@ -31,12 +32,16 @@ def new_parser(name: object, encoding: str | None = None) -> XMLParserType:
 
 
 def feed(parser: XMLParserType, name: object, chunks: Iterable[bytes], done: Sized) -> Iterator[None]:
-    """Pauses whenever the handlers have added to `done`, which the caller is to empty."""
+    """Feed the chunks to the parser, pausing whenever its handlers have added to `done`.
+
+    The caller is to empty that.
+    """
     pending = 0
     try:
         for chunk in chunks:
             parser.Parse(chunk, False)
-            if (pending := 0 if done else pending + len(chunk)) > MAX_ROW_BYTES:
+            pending = 0 if done else pending + len(chunk)
+            if pending > MAX_ROW_BYTES:
                 raise DataError(
                     f"{name} line {parser.CurrentLineNumber}: no row ends within {MAX_ROW_BYTES >> 20} MB. "
                     "Check the file, and xml_row_tag."

@@ -33,7 +33,7 @@ _NEARLY_TYPED = (
 
 
 class TypeGuess:
-    """Narrows down as it sees more of a column."""
+    """The type of one column, which narrows down as more of its values are seen."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -42,33 +42,40 @@ class TypeGuess:
         self._looks_typed = False
 
     def see(self, text: pa.StringArray, spellings: Spellings) -> None:
-        if len(text := text.filter(pc.not_equal(text, "")) if self._candidates else text[:0]):
-            if not self._has_values:
-                near = pc.match_substring_regex(sample := text[:100], _NEARLY_TYPED)
-                is_code = pc.match_substring_regex(sample, r"^0\d+$|^\d{16,}$").true_count
-                self._looks_typed = near.true_count > near.false_count and not is_code
+        """Drop the candidate types that do not fit these values."""
+        if not self._candidates:
+            return
+        text = text.filter(pc.not_equal(text, ""))
+        if not len(text):
+            return
+        if not self._has_values:
+            self._looks_typed = _looks_typed(text[:100])
             self._has_values = True
-            plain = [c for c in self._candidates if _fits(text, c)]
-            if not plain or any(spellings.may_mislead(text, c) for c in self._candidates):
-                respell = partial(spellings.respell, text, self._name, whole=True)
-                plain = [c for c in self._candidates if _fits(respell(c), c)]
-            self._candidates = plain
-            # Digits that fit a date pattern of the job's are a date.
-            if any(not is_number(c) and spellings.may_mislead(text, c) for c in self._candidates):
-                self._candidates = [c for c in self._candidates if not is_number(c)]
+        fitting = [kind for kind in self._candidates if _fits(text, kind)]
+        if not fitting or any(spellings.may_mislead(text, kind) for kind in self._candidates):
+            respell = partial(spellings.respell, text, self._name, whole=True)
+            fitting = [kind for kind in self._candidates if _fits(respell(kind), kind)]
+        # Digits that fit a date pattern of the job's are a date.
+        if any(not is_number(kind) and spellings.may_mislead(text, kind) for kind in fitting):
+            fitting = [kind for kind in fitting if not is_number(kind)]
+        self._candidates = fitting
 
     @property
-    def is_spoilt(self) -> bool:
+    def is_nearly_typed(self) -> bool:
         """Whether the column stays text, though a person would mostly see numbers or dates in it."""
         return self._looks_typed and not self._candidates
 
     @property
     def type(self) -> pa.DataType:
+        """The first type that fits every value so far, or else text."""
         return self._candidates[0] if self._candidates and self._has_values else pa.string()
 
 
 def convert_guessed(text: pa.StringArray, column: Column) -> pa.Array:
-    """As `convert`, but `007` does not pass for a number: nobody asked for one."""
+    """Convert text to a guessed type.
+
+    Unlike in `convert`, `007` does not pass for a number: nobody asked for one.
+    """
     if column.type not in _SHAPES:
         return convert(text, column)
     try:
@@ -80,7 +87,15 @@ def convert_guessed(text: pa.StringArray, column: Column) -> pa.Array:
 
 
 def log_columns(source: object, columns: Sequence[Column]) -> None:
+    """Log the columns that were guessed for a file."""
     log.info("%s has the columns %s", source, ", ".join(f"{c.name} ({type_name(c.type)})" for c in columns))
+
+
+def _looks_typed(sample: pa.StringArray) -> bool:
+    """Whether most values look like numbers or dates, and none like a code such as 007."""
+    near = pc.match_substring_regex(sample, _NEARLY_TYPED)
+    has_codes = pc.match_substring_regex(sample, r"^0\d+$|^\d{16,}$").true_count
+    return near.true_count > near.false_count and not has_codes
 
 
 def _fits(text: pa.StringArray, candidate: pa.DataType) -> bool:

@@ -46,6 +46,8 @@ _UNFIT = (ValueError, TypeError, ArithmeticError)
 
 
 class AvroFormat(MessageFormat):
+    """Messages that are each one Avro record, by `avro_schema` or by a schema made from the columns."""
+
     def __init__(self, options: MessageOptions, table: Table) -> None:
         super().__init__(options, table)
         self._named: dict[str, Any] = {}

@@ -19,6 +19,8 @@ OrRegistered: TypeAlias = Annotated[_ListedT, or_registered(_GROUP)]
 
 
 class MessageOptions(Options):
+    """The options of the message formats, which a connector includes in its own."""
+
     field_delimiter: str = option(",", min_length=1, doc="text: what is between fields.")
     avro_schema: str | None = option(
         None, doc="avro: the record's schema, as JSON. The default is made from the columns."
@@ -40,11 +42,11 @@ class MessageFormat(ABC):
 
     @abstractmethod
     def decode(self, messages: Sequence[bytes]) -> Batch:
-        """Raises BadValueError with the index of a message that is malformed."""
+        """Turn messages into rows. Raises BadValueError with the index of a message that is malformed."""
 
     @abstractmethod
     def encode(self, batch: Batch) -> pa.BinaryArray:
-        """One message for each row. Raises BadValueError for a row that would change."""
+        """Turn each row into one message. Raises BadValueError for a row that would change."""
 
     def check_writable(self) -> None:
         """Raise ConfigError if `encode` would leave a column out."""
@@ -54,5 +56,6 @@ class MessageFormat(ABC):
 
 
 def message_format(name: str, options: MessageOptions, table: Table) -> MessageFormat:
+    """Create the format that is registered under `name`, for one table."""
     found: MessageFormat = load_format(_GROUP, name)(options, table)
     return found

@@ -34,6 +34,8 @@ _NAMELESS = "the change names no table for the filter to judge. Correct its prod
 
 
 class ChangeFormat(ConnectFormat):
+    """Messages that each describe changes to a database table. A subclass knows one tool's JSON."""
+
     row_kinds: ClassVar = frozenset(RowKind)
     added: ClassVar[tuple[str, str]]
     """The text before and after a row that is written as an insert. So too `removed`, for a delete."""
@@ -48,7 +50,10 @@ class ChangeFormat(ConnectFormat):
 
     @abstractmethod
     def _changes(self, message: Any, index: int) -> _Changes:
-        """Raises TypeError or LookupError where the message has another shape."""
+        """The rows of a message, with their kinds.
+
+        Raises TypeError or LookupError if it has another shape.
+        """
 
     def decode(self, messages: Sequence[bytes]) -> Batch:
         rows, kinds = [], []
@@ -59,7 +64,9 @@ class ChangeFormat(ConnectFormat):
                 parsed = parse_message(message, index)
                 if (names := self._origin(parsed)) not in wanted:
                     wanted[names] = self._is_wanted(_as_origin(names))
-                for kind, row in self._changes(parsed, index) if wanted[names] else ():
+                if not wanted[names]:
+                    continue
+                for kind, row in self._changes(parsed, index):
                     with_rows[names] = index
                     rows.append((index, {**row}))
                     kinds.append(kind)
@@ -85,8 +92,10 @@ class ChangeFormat(ConnectFormat):
                 raise BadValueError(_NAMELESS, index)
 
     def _take_unchanged(self, rows: list[dict[str, Any]], kinds: list[RowKind]) -> dict[str, pa.Array]:
+        if not self.placeholders:
+            return {}
         unchanged = {}
-        for name in self.table.names if self.placeholders else ():
+        for name in self.table.names:
             missing = [row.get(name) in self.placeholders for row in rows]
             if any(missing):
                 for row, is_missing in zip(rows, missing, strict=True):
@@ -98,7 +107,7 @@ class ChangeFormat(ConnectFormat):
         return unchanged
 
     def encode(self, batch: Batch) -> pa.BinaryArray:
-        """An update is a delete and an insert, as in SeaTunnel."""
+        """Write each row as an insert or a delete. An update is one of each, as in SeaTunnel."""
         kinds = pa.repeat(RowKind.INSERT, len(batch)) if batch.kinds is None else batch.kinds
         gone = pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], kinds.type))
         head, tail = (pc.if_else(gone, *texts) for texts in zip(self.removed, self.added, strict=True))
@@ -116,6 +125,8 @@ def _update(before: Any, after: Any) -> _Changes:
 
 
 class DebeziumFormat(ChangeFormat):
+    """Debezium's change events, with or without their schemas."""
+
     added = ('{"before":null,"after":', ',"op":"c"}')
     removed = ('{"before":', ',"after":null,"op":"d"}')
     # Debezium's, where PostgreSQL's log leaves out a large value.
@@ -144,6 +155,8 @@ class DebeziumFormat(ChangeFormat):
 
 
 class CanalFormat(ChangeFormat):
+    """Canal's messages, each of which may change several rows."""
+
     added = ('{"data":[', '],"type":"INSERT"}')
     removed = ('{"data":[', '],"type":"DELETE"}')
 
@@ -153,7 +166,7 @@ class CanalFormat(ChangeFormat):
             raise BadValueError(_TRUNCATED, index)
         if rows is None and (message.get("isDdl") or kind in ("QUERY", "CREATE", "ALTER")):
             return
-        # SeaTunnel's own sink writes one row in the place of the list.
+        # SeaTunnel's own sink writes one row instead of the list.
         for number, row in enumerate([rows] if isinstance(rows, dict) else rows):
             if kind == "UPDATE":
                 yield from _update({**row, **message["old"][number]}, row)
@@ -162,6 +175,8 @@ class CanalFormat(ChangeFormat):
 
 
 class MaxwellFormat(ChangeFormat):
+    """Maxwell's messages, with those of a bootstrap as inserts."""
+
     added = ('{"data":', ',"type":"insert"}')
     removed = ('{"data":', ',"type":"delete"}')
 
@@ -177,6 +192,8 @@ class MaxwellFormat(ChangeFormat):
 
 
 class OggFormat(ChangeFormat):
+    """Oracle GoldenGate's messages."""
+
     added = ('{"before":null,"after":', ',"op_type":"I"}')
     removed = ('{"before":', ',"after":null,"op_type":"D"}')
     placeholders = (...,)

@@ -15,6 +15,8 @@ from seatunnel_core.kit.json_text import render_json, render_objects
 
 
 class JsonFormat(MessageFormat):
+    """Messages that are each a JSON object, or an array with the columns' values in order."""
+
     def decode(self, messages: Sequence[bytes]) -> Batch:
         if (data := self._parse_in_arrow(messages)) is not None:
             return Batch(self.table, data)
@@ -32,8 +34,10 @@ class JsonFormat(MessageFormat):
         return self._batch([from_json_values([row.get(c.name) for row in rows], c) for c in columns])
 
     def _parse_in_arrow(self, messages: Sequence[bytes]) -> pa.RecordBatch | None:
-        """No JSON value holds `}`, a line break and `{` in a row. So messages that are each in braces
-        cannot run together, and if there are as many rows as messages, each gave exactly one.
+        """Parse all the messages at once, or return None if that is not safe.
+
+        No JSON value holds `}`, a line break and `{` in a row. So messages that are each in braces cannot run
+        together, and if there are as many rows as messages, each gave exactly one.
         """
         if not (_in_braces(messages) or _in_braces([message.strip() for message in messages])):
             return None
@@ -57,6 +61,7 @@ def _in_braces(messages: Sequence[bytes]) -> bool:
 
 
 def parse_message(message: bytes, index: int) -> Any:
+    """Parse one message as JSON. Raises BadValueError with its `index`."""
     try:
         return parse_value(message.decode("utf-8-sig"))
     except UnicodeDecodeError:

@@ -25,6 +25,8 @@ _NANOSECONDS = {
 
 
 class ConnectFormat(JsonFormat):
+    """Kafka Connect's JSON messages. One with no payload gives no row."""
+
     def decode(self, messages: Sequence[bytes]) -> Batch:
         rows = []
         for index, message in enumerate(messages):
@@ -49,6 +51,7 @@ def unwrap(message: Any) -> tuple[Any, Any]:
 
 
 def field_schemas(schema: Any) -> dict[str, Any]:
+    """The schemas of a Connect struct's fields, by name. Anything else has none."""
     fields = schema.get("fields") if isinstance(schema, dict) else None
     return {str(f.get("field")): f for f in fields if isinstance(f, dict)} if isinstance(fields, list) else {}
 
@@ -69,7 +72,7 @@ def plain_row(row: dict[str, Any], schema: Any, table: Table, index: int) -> dic
 
 
 class _UnknownUnitError(Exception):
-    pass
+    """A number stands for a time, and nothing tells its unit."""
 
 
 def _plain(value: Any, schema: dict[str, Any], target: pa.DataType) -> Any:
@@ -106,7 +109,9 @@ def _guess_unit(value: int, target: pa.DataType) -> int:
         return _DAY
     if pa.types.is_time(target) and 86_400_000 <= value < 86_400_000_000:
         return 10**3
-    for unit in (10**6, 10**3, 1) if pa.types.is_timestamp(target) else ():
+    if not pa.types.is_timestamp(target):
+        raise _UnknownUnitError
+    for unit in (10**6, 10**3, 1):
         if 10**17 <= abs(value) * unit < 10**19:  # from 1973 to 2286, or as long before 1970
             return unit
     raise _UnknownUnitError

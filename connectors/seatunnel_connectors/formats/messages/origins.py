@@ -26,12 +26,16 @@ class Origin(NamedTuple):
 
 
 class ExactTableOptions(Options):
+    """One table, by the exact parts of its name."""
+
     database_name: str | None = option(None, doc="The database.")
     schema_name: str | None = option(None, doc="The schema.")
     table_name: str | None = option(None, doc="The table.")
 
 
 class OriginOptions(Options):
+    """The options that choose whose changes a source reads."""
+
     aliases: ClassVar = {
         f"{name}.{part}.include": f"{part}.include" for name in _FORMATS for part in ("database", "table")
     }
@@ -73,6 +77,7 @@ class OriginFilter:
         return repr((self._patterns, self._names)) if any(self._is_chosen) else None
 
     def admits(self, origin: Origin) -> bool:
+        """Whether the changes of this table pass the filter."""
         if (verdict := self._verdicts.get(origin)) is None:
             verdict = self._verdicts[origin] = all(
                 (not name or name == part) and (not pattern or bool(java_pattern(pattern).matches(part)))
@@ -93,7 +98,7 @@ class OriginFilter:
             )
 
     def note(self, origin: Origin) -> None:
-        """This table's rows are read now, or were in an earlier run."""
+        """Record that this table's rows are read, now or in an earlier run. A second table warns."""
         with self._lock:
             if len(self.witnesses) > 1 or not self.admits(origin):
                 return

@@ -35,6 +35,8 @@ _SCALARS = {
 
 
 class ProtobufFormat(MessageFormat):
+    """Messages that are each one protobuf message of the type `protobuf_message_name`."""
+
     def __init__(self, options: MessageOptions, table: Table) -> None:
         super().__init__(options, table)
         if not (options.protobuf_schema and options.protobuf_message_name):
@@ -132,11 +134,16 @@ class _Field:
         return pa.string() if self._enum else _SCALARS[field.cpp_type]
 
     def read_all(self, messages: Sequence[Any]) -> pa.Array:
+        """The field's value in each message, as an array.
+
+        Raises ValueError for one that Arrow cannot hold.
+        """
         array = pa.array([self.read(message) for message in messages], self.type)
         array.validate(full=True)
         return array
 
     def read(self, message: Any) -> Any:
+        """The field's value in a message, or None if it is absent."""
         if self._field.has_presence and not message.HasField(self._field.name):
             return None
         value = getattr(message, self._field.name)
@@ -152,26 +159,26 @@ class _Field:
         return self._enum.values_by_number[value].name if self._enum else value
 
     def write(self, message: Any, value: Any) -> None:
-        """Raises ValueError or TypeError for a value that would be read back as another."""
+        """Set the field. Raises ValueError or TypeError for a value that would be read back as another."""
         name, oneof = self._field.name, self._field.containing_oneof
         if value is None and self._field.has_presence:
             return
         if value is None or (oneof and message.WhichOneof(oneof.name)):
             raise ValueError("it would be lost")
-        place = getattr(message, name)
+        container = getattr(message, name)
         if self._is_map:
             for key, item in value:
                 if self._members:
-                    self._fill(place[key], item)
+                    self._fill(container[key], item)
                 else:
-                    place[key] = self._scalar(item)
+                    container[key] = self._scalar(item)
         elif self._is_list and self._members:
             for item in value:
-                self._fill(place.add(), item)
+                self._fill(container.add(), item)
         elif self._is_list:
-            place.extend([self._scalar(item) for item in value])
+            container.extend([self._scalar(item) for item in value])
         elif self._members:
-            self._fill(place, value)
+            self._fill(container, value)
         else:
             setattr(message, name, self._scalar(value))
 
@@ -188,7 +195,7 @@ class _Field:
 
 @cache
 def _compile(text: str) -> Any:
-    """In a process of its own, because the compiler reports to the standard error stream."""
+    """Compile a `.proto` text, in a process of its own: the compiler reports to the standard error stream."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, _FILE).write_text(text, "utf-8")
         command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--include_imports", "-oout", _FILE]

@@ -24,6 +24,8 @@ _REFUSALS = (ValueError, pa.ArrowNotImplementedError)
 
 
 class TextFormat(MessageFormat):
+    """Messages that are each one line of delimited text."""
+
     def __init__(self, options: MessageOptions, table: Table) -> None:
         super().__init__(options, table)
         check_text(table, options.field_delimiter)
@@ -36,6 +38,7 @@ class TextFormat(MessageFormat):
 
 
 def as_text(messages: Sequence[bytes]) -> pa.StringArray:
+    """The messages as text. Raises BadValueError for one that is not UTF-8."""
     try:
         return convert(pa.array(messages, pa.binary()), Column("", pa.string()))
     except BadValueError as error:
@@ -45,6 +48,7 @@ def as_text(messages: Sequence[bytes]) -> pa.StringArray:
 
 
 def check_text(table: Table, delimiter: str) -> None:
+    """Raise ConfigError if the delimiter is unusable, or a column nests too deeply for text."""
     try:
         _split(pa.array([""]), delimiter)
     except ValueError:
@@ -58,7 +62,10 @@ def check_text(table: Table, delimiter: str) -> None:
 
 
 def parse_lines(lines: pa.StringArray, table: Table, delimiter: str) -> list[pa.Array]:
-    """The table's columns. A blank or missing field is NULL. Raises BadValueError with a line's index."""
+    """Split lines into the table's columns.
+
+    A blank or missing field is NULL. Raises BadValueError with a line's index.
+    """
     count = len(table.columns)
     parts = _split(lines, delimiter)
     reason = f"there are more than {count} fields. Add columns to `schema`, or correct `field_delimiter`."
@@ -67,10 +74,12 @@ def parse_lines(lines: pa.StringArray, table: Table, delimiter: str) -> list[pa.
 
 
 def count_fields(lines: pa.StringArray, delimiter: str) -> pa.Int32Array:
+    """The number of fields in each line."""
     return pc.list_value_length(_split(lines, delimiter))
 
 
 def parse_field(text: pa.StringArray, column: Column) -> pa.Array:
+    """Convert one field of each line to its column's type. Raises BadValueError."""
     reason = (
         f"the value is not a valid {type_name(column.type)}, or does not fit one unchanged. "
         "Correct it, or give the column another type."
@@ -79,7 +88,10 @@ def parse_field(text: pa.StringArray, column: Column) -> pa.Array:
 
 
 def render_field(array: pa.Array, name: str, on_blank: Callable[[], None] | None = None) -> pa.StringArray:
-    """`on_blank` is told of a member that is blank, and so looks like NULL. Without it, that is refused."""
+    """Write a column as one field of each line.
+
+    `on_blank` is told of a member that is blank, and so looks like NULL. Without it, that is refused.
+    """
     reason = "the value holds a separator of nested values, or is not UTF-8. Use json or parquet."
     try:
         return _locating(array, partial(_render, level=1, on_blank=on_blank or _refuse_blank), reason, name)
@@ -92,7 +104,7 @@ def render_field(array: pa.Array, name: str, on_blank: Callable[[], None] | None
 
 
 class _BlankError(Exception):
-    pass
+    """A member of a nested value is blank, and would be read back as NULL."""
 
 
 def _refuse_blank() -> None:
@@ -140,8 +152,8 @@ def _fields(parts: pa.ListArray, count: int) -> list[pa.StringArray]:
         raise ValueError("a field would be dropped")
     starts, ends, fields = parts.offsets[:-1], parts.offsets[1:], []
     for number in range(count):
-        places = pc.add(starts, number)
-        fields.append(parts.values.take(pc.if_else(pc.less(places, ends), places, None)))
+        indexes = pc.add(starts, number)
+        fields.append(parts.values.take(pc.if_else(pc.less(indexes, ends), indexes, None)))
     return fields
 
 

@@ -32,10 +32,12 @@ _SEARCHING = (
 _AT_AMAZON = re.compile(r"(?!.*\.elb\.)(.+\.)?s3(express)?([.-].+)?\.amazonaws\.com(\.cn)?")
 
 # One session, since each reads the description of the service anew. It is not safe among threads.
-_session, _SESSION_LOCK = cache(boto3.Session), threading.Lock()
+_session = cache(boto3.Session)
+_SESSION_LOCK = threading.Lock()
 
 
 def check_options(options: S3Options) -> None:
+    """Raise ConfigError for credentials or TLS settings that boto3 cannot follow."""
     if bool(options.access_key) != bool(options.secret_key):
         raise ConfigError("access_key and secret_key go together. Add the other.", option="access_key")
     names = _providers(options)
@@ -61,30 +63,34 @@ def _providers(options: S3Options) -> list[str]:
 
 
 def endpoint_url(options: S3Options) -> str | None:
+    """The endpoint as a URL, or None if the job names none."""
     if not options.endpoint or "://" in options.endpoint:
         return options.endpoint and options.endpoint.rstrip("/")
     return f"{'https' if options.use_tls else 'http'}://{options.endpoint.rstrip('/')}"
 
 
 def is_amazon(url: str | None) -> bool:
+    """Whether an endpoint is Amazon's own S3."""
     return bool(_AT_AMAZON.fullmatch(urlsplit(url or "").hostname or ""))
 
 
 def is_directory_bucket(options: S3Options) -> bool:
-    """Amazon's kind of bucket that has real folders, and fewer features."""
+    """Whether the bucket is of Amazon's kind that has real folders, and fewer features."""
     return (options.bucket or "").rstrip("/").endswith("--x-s3")
 
 
 def create_client(options: S3Options, job: JobContext) -> Any:
+    """Create a boto3 client, which threads may share. It opens no connection yet."""
     if options.tls_ca_path or options.tls_certificate_path:
         options.tls_context(job)  # for its errors about unreadable files
     url = endpoint_url(options)
     in_url = re.search(r"[.-]([a-z]{2}(?:-[a-z]+)+-\d)\.", url or "")
     is_anonymous = [name[:9] for name in _providers(options)] == ["Anonymous"]
     default_style = "virtual" if is_amazon(url) else "auto"
+    # A directory bucket has a signature of its own, which the client chooses.
+    signature = None if is_directory_bucket(options) else "s3v4"
     config = Config(
-        # A directory bucket has a signature of its own, which the client chooses.
-        signature_version=UNSIGNED if is_anonymous else None if is_directory_bucket(options) else "s3v4",
+        signature_version=UNSIGNED if is_anonymous else signature,
         s3={"addressing_style": {None: default_style, True: "path", False: "virtual"}[options.path_style]},
         retries={"mode": "standard", "total_max_attempts": options.attempts},
         connect_timeout=options.timeout_seconds,
@@ -111,13 +117,17 @@ def create_client(options: S3Options, job: JobContext) -> Any:
             config=config,
             **{name: secret.get_secret_value() for name, secret in secrets.items() if secret},
         )
-    for operation in () if is_directory_bucket(options) else ("PutObject", "UploadPart"):
-        client.meta.events.register(f"before-call.s3.{operation}", _add_md5)
+    if not is_directory_bucket(options):
+        for operation in ("PutObject", "UploadPart"):
+            client.meta.events.register(f"before-call.s3.{operation}", _add_md5)
     return client
 
 
 def _add_md5(params: dict[str, Any], **_: object) -> None:
-    """A bucket with Object Lock takes no content without a checksum, and every server knows this one."""
+    """Add an MD5 to an upload.
+
+    A bucket with Object Lock takes no content without a checksum, and every server knows this one.
+    """
     body, digest = params["body"], hashlib.md5(usedforsecurity=False)
     if hasattr(body, "read"):
         start = body.tell()

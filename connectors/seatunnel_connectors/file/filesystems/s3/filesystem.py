@@ -1,6 +1,6 @@
 """An S3 bucket as a filesystem, on boto3.
 
-A file is staged as a hidden object, and the server copies it into place. An upload that is completed at the
+A file is staged as a hidden object, and the server copies it to its name. An upload that is completed at the
 commit would save that copy, but needs the file's name at the start, and only the commit knows which are free.
 """
 
@@ -18,7 +18,12 @@ from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 
 from seatunnel_connectors.file.filesystems.base import File, Stamp
-from seatunnel_connectors.file.filesystems.remote import RefusedError, RemoteFileSystem, Status, required
+from seatunnel_connectors.file.filesystems.remote import (
+    RemoteFileSystem,
+    RequestDeniedError,
+    Status,
+    required,
+)
 from seatunnel_connectors.file.filesystems.s3 import client as s3_client
 from seatunnel_connectors.file.filesystems.s3.options import S3Options
 from seatunnel_core.api import ConfigError, JobContext, Transaction, TransientError
@@ -34,6 +39,8 @@ _BAD_KEYS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "Inv
 
 
 class S3FileSystem(RemoteFileSystem[Any]):
+    """The objects in one bucket, whose keys are read as paths."""
+
     options_class = S3Options
     technology = "s3"
     has_folders = False
@@ -44,7 +51,8 @@ class S3FileSystem(RemoteFileSystem[Any]):
         s3_client.check_options(options)
         self._bucket = required(options.bucket, "bucket").rpartition("://")[2].rstrip("/")
         self._settings = s3_client.object_settings(options)
-        self._client, self._lock = None, threading.Lock()
+        self._client = None
+        self._lock = threading.Lock()
         self._is_directory_bucket = s3_client.is_directory_bucket(options)
         self._listed: set[int] = set()
         """A hash of each file, with its stamp, that `files` has given."""
@@ -75,7 +83,7 @@ class S3FileSystem(RemoteFileSystem[Any]):
                     f"there is no bucket {self.address}. Create it, or correct its name.", option="bucket"
                 )
             if code in _BAD_KEYS or code == "403":  # the reply to a HEAD does not say why
-                return RefusedError(
+                return RequestDeniedError(
                     f"the keys were refused for {self.label(path)} ({reason}). "
                     "Check access_key and secret_key, and their rights there.",
                     option="access_key",
@@ -117,8 +125,9 @@ class S3FileSystem(RemoteFileSystem[Any]):
             yield from client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, **request)
 
     def _objects(self, folder: PurePath, start: str = "") -> Iterator[Any]:
-        """Those under `folder`, or under its subfolders whose names begin with `start`, in order."""
-        prefixes = [prefix := _prefix(folder) + start]
+        """List in order the objects under `folder`, or under its subfolders that begin with `start`."""
+        prefix = _prefix(folder) + start
+        prefixes = [prefix]
         if self._is_directory_bucket and start:  # it lists only whole folders
             pages = self._pages(folder, Prefix=_prefix(folder), Delimiter="/")
             inner = (found["Prefix"] for page in pages for found in page.get("CommonPrefixes", ()))
@@ -135,7 +144,10 @@ class S3FileSystem(RemoteFileSystem[Any]):
             yield file
 
     def stamp(self, path: PurePath) -> Stamp | None:
-        """As `files` gives it. A HEAD is more current, but some servers round its time in another way."""
+        """The object's stamp, as `files` gives it.
+
+        A HEAD is more current, but some servers round its time in another way.
+        """
         if not (head := self._head(path)):
             return None
         stamp = _stamp_of(head, "ContentLength")
@@ -159,13 +171,14 @@ class S3FileSystem(RemoteFileSystem[Any]):
             below = client.list_objects_v2(Bucket=self._bucket, Prefix=_prefix(path), MaxKeys=1)
         if below.get("Contents") or below.get("IsTruncated") or not _key(path):
             return Status(True, [0, 0])
-        return Status(False, _stamp_of(head, "ContentLength")) if (head := self._head(path)) else None
+        head = self._head(path)
+        return Status(False, _stamp_of(head, "ContentLength")) if head else None
 
     def _walk(self, folder: PurePath, follow_links: bool) -> Iterator[File]:
         for found in self._objects(folder):
             parts = found["Key"].removeprefix(_prefix(folder)).split("/")
             if not parts[-1] or any(part.startswith(".") for part in parts):
-                continue  # a folder's marker, or hidden
+                continue  # a folder's own object, or hidden
             if not all(parts):
                 raise ConfigError(
                     f"the key {found['Key']!r} has two slashes in a row, so it is no path. Rename it.",
@@ -189,7 +202,7 @@ class S3FileSystem(RemoteFileSystem[Any]):
         return b""
 
     def _make_staging(self, target_folder: PurePath, name: str) -> PurePath:
-        """Inside the target, where the keys' rights are sure to hold."""
+        """Stage inside the target, where the keys' rights are sure to hold."""
         return target_folder / f"{PREFIX}{name}"
 
     def _write(self, content: BinaryIO, path: PurePath) -> None:
@@ -221,8 +234,9 @@ class S3FileSystem(RemoteFileSystem[Any]):
                 }
                 client.copy(**request, ExtraArgs=settings, Config=_in_parts(MAX_COPY_BYTES // 16))
             else:
+                condition = {} if replace else {"IfNoneMatch": "*"}
                 try:
-                    client.copy_object(**request, **self._settings, **{} if replace else {"IfNoneMatch": "*"})
+                    client.copy_object(**request, **self._settings, **condition)
                 except exceptions.ClientError as error:
                     if _code(error) != "NotImplemented":
                         raise
@@ -254,7 +268,7 @@ class S3FileSystem(RemoteFileSystem[Any]):
             client.delete_object(Bucket=self._bucket, Key=_key(path))
 
     def make_folders(self, folder: PurePath) -> None:
-        """A marker, as Hadoop and Amazon's console make them."""
+        """Put an empty object for a folder with no files, as Hadoop and Amazon's console do."""
         pages = self._pages(folder, Prefix=_prefix(folder), MaxKeys=20)
         keys = (found["Key"] for page in pages for found in page.get("Contents", ()))
         names = (key.removeprefix(_prefix(folder)) for key in keys)
@@ -291,13 +305,13 @@ def _code(error: Any) -> str:
 
 
 def _stamp_of(found: Any, size_key: str) -> Stamp:
-    """In whole seconds, since a listing may give the time more exactly than a HEAD does."""
+    """An object's stamp. Its time is in whole seconds, since a listing may be more exact than a HEAD."""
     tag = found["ETag"].strip('"')
     return [found[size_key], f"{int(found['LastModified'].timestamp())}-{tag}"]
 
 
 def _tag(found: Any) -> str:
-    """A proxy that may compress an object marks its ETag as weak."""
+    """An object's ETag, without the mark of weakness that a compressing proxy adds."""
     return str(found["ETag"]).removeprefix("W/").strip('"')
 
 

@@ -24,6 +24,8 @@ _TUNING = (
 
 
 class S3Properties(Options):
+    """The S3A settings, which a job may give directly or in `hadoop_s3_properties`."""
+
     aliases: ClassVar[Mapping[str, str]] = {
         "fs.s3a.access.key": "access_key",
         "fs.s3a.secret.key": "secret_key",
@@ -89,6 +91,8 @@ def _dotted(block: Any, prefix: str = "") -> Iterator[str]:
 
 
 class S3Options(TlsOptions, S3Properties):
+    """Which bucket to use, and how to reach it."""
+
     unsupported: ClassVar[Mapping[str, object]] = {**TlsOptions.unsupported, **S3Properties.unsupported}
 
     bucket: str | None = option(None, pattern=r"^(s3[an]?://)?[\w.-]+/?$", doc="Required. `s3a://name`.")
@@ -96,7 +100,10 @@ class S3Options(TlsOptions, S3Properties):
     timeout_seconds: float = option(60, gt=0, doc="How long the server may be silent.")
 
     def merged(self) -> S3Options:
-        """An option of its own wins, so that one of `tables_configs` can differ from the source's block."""
+        """These options, with `hadoop_s3_properties` filling in those that are not set.
+
+        A direct option wins, so that one of `tables_configs` can differ from the source's block.
+        """
         inner, fields = self.hadoop_s3_properties or S3Properties(), S3Properties.model_fields
         unset = [name for name, field in fields.items() if getattr(self, name) == field.default]
         return self.model_copy(update={name: getattr(inner, name) for name in unset})

@@ -37,19 +37,24 @@ _FEW_ROWS = 4096
 
 
 class TooLargeError(Exception):
-    """Names a part of a file that has to be decoded whole, and is over MOST_UNDIVIDED_BYTES."""
+    """A part of a file has to be decoded whole, and is over MOST_UNDIVIDED_BYTES. Its text names the part."""
 
 
 class ColumnarReader(FormatReader):
+    """A reader of a format whose files have a typed schema of their own."""
+
     title: ClassVar[str]
 
     @abstractmethod
     def load(self, stream: BinaryIO) -> tuple[Any, pa.Schema]:
-        """The library's handle on the file, and its schema."""
+        """Open a file. Returns the library's handle on it, and its schema."""
 
     @abstractmethod
     def batches(self, handle: Any, names: list[str], extent: Extent) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Each with the number of its first row. They may begin before the extent does."""
+        """Read these columns in batches, each with the number of its first row.
+
+        They may begin before the extent does.
+        """
 
     def usual_type(self, scalar: pa.DataType) -> pa.DataType:
         """The usual one of Arrow's several layouts for the same values."""
@@ -60,15 +65,17 @@ class ColumnarReader(FormatReader):
         return scalar
 
     def column(self, handle: Any, field: pa.Field) -> Column:
+        """The column that a field of the file becomes."""
         return Column(field.name, map_scalars(field.type, self.usual_type), field.nullable)
 
     def decoders(
         self, file: Input, handle: Any, table: Table
     ) -> Mapping[str, Callable[[pa.Array], pa.Array]]:
-        """By the file's name for it, what a column goes through before it is cast."""
+        """The functions that columns go through before they are cast, by the file's names for the columns."""
         return {}
 
     def cast(self, array: pa.Array, column: Column) -> pa.Array:
+        """Convert the file's values to a column's type, unchanged. A nested value becomes text as JSON."""
         if pa.types.is_nested(array.type) and pa.types.is_string(column.type):
             return pc.if_else(array.is_valid(), render_json(array), None)
         return convert(array, column)
@@ -84,14 +91,9 @@ class ColumnarReader(FormatReader):
         with self.open(file) as (handle, schema):
             found = self.match_columns(file, schema.names, table, optional)
             found = {name: found[name] for name in wanted.names if name in found}
-            for name in () if self.declared else found:
-                first, own = (
-                    table.column(name).type,
-                    map_scalars(schema.field(found[name]).type, self.usual_type),
-                )
-                if pa.types.is_string(first) != pa.types.is_string(own) and not pa.types.is_null(own):
-                    problem = f"is {type_name(own)} in {file}, but {type_name(first)} in the first file"
-                    raise ConfigError(f"the column {name!r} {problem}. Declare a `schema`.")
+            if not self.declared:
+                for name, own_name in found.items():
+                    self._check_like_first_file(file, table.column(name), schema.field(own_name))
             decoders = self.decoders(file, handle, wanted)
             batches = _without_dictionaries(self.batches(handle, list(found.values()), extent))
             for row, data in _evened(batches):
@@ -99,8 +101,15 @@ class ColumnarReader(FormatReader):
                     data = data.slice(max(0, start - row))
                     yield self._convert(file, max(row, start), data, wanted, found, decoders), after
 
+    def _check_like_first_file(self, file: Input, first: Column, field: pa.Field) -> None:
+        own = map_scalars(field.type, self.usual_type)
+        if pa.types.is_string(first.type) != pa.types.is_string(own) and not pa.types.is_null(own):
+            problem = f"is {type_name(own)} in {file}, but {type_name(first.type)} in the first file"
+            raise ConfigError(f"the column {first.name!r} {problem}. Declare a `schema`.")
+
     @contextmanager
     def open(self, file: Input) -> Iterator[tuple[Any, pa.Schema]]:
+        """Open a file with `load`, and turn the library's errors inside the block into DataError."""
         with open_seekable(file) as stream:
             try:
                 yield self.load(stream)
@@ -154,7 +163,10 @@ def _evened(batches: Iterable[tuple[int, pa.RecordBatch]]) -> Iterator[tuple[int
             step = len(data) if own <= 2 * BATCH_BYTES else len(data) * BATCH_BYTES // own
             yield from ((row + n, data.slice(n, max(1, step))) for n in range(0, len(data), max(1, step)))
             continue
-        first, size = (first, size + own) if waiting else (row, own)
+        if not waiting:
+            first = row
+            size = 0
+        size += own
         waiting.append(data)
     yield from _joined(first, waiting)
 
@@ -162,28 +174,30 @@ def _evened(batches: Iterable[tuple[int, pa.RecordBatch]]) -> Iterator[tuple[int
 def _without_dictionaries(
     batches: Iterable[tuple[int, pa.RecordBatch]],
 ) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Or the buffers would not tell the size of the rows."""
+    """The same batches with dictionaries decoded, so that their buffers tell the size of the rows."""
     plain: dict[int, Column] | None = None
     for row, data in batches:
         if plain is None:
             plain = {
-                place: Column(field.name, map_scalars(field.type, lambda scalar: scalar))
-                for place, field in enumerate(data.schema)
+                index: Column(field.name, map_scalars(field.type, lambda scalar: scalar))
+                for index, field in enumerate(data.schema)
                 if any(map(pa.types.is_dictionary, scalars_of(field.type)))
             }
-        for place, column in plain.items():
-            data = data.set_column(place, column.name, convert(data.column(place), column))
+        for index, column in plain.items():
+            data = data.set_column(index, column.name, convert(data.column(index), column))
         yield row, data
 
 
 def _joined(row: int, batches: list[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
-    for data in pa.Table.from_batches(batches).combine_chunks().to_batches() if batches[1:] else batches:
+    if len(batches) > 1:
+        batches = pa.Table.from_batches(batches).combine_chunks().to_batches()
+    for data in batches:
         yield row, data
         row += len(data)
 
 
 def read_varint(stream: BinaryIO) -> int:
-    """An unsigned number of Thrift's or protobuf's. Raises ValueError if it has no end."""
+    """Read an unsigned number of Thrift's or protobuf's. Raises ValueError if it has no end."""
     number = 0
     for shift in range(0, 70, 7):
         [byte] = stream.read(1)

@@ -29,6 +29,8 @@ _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 
 
 
 class OrcReader(ColumnarReader):
+    """Reads ORC files with Arrow."""
+
     title = "ORC"
 
     def load(self, stream: BinaryIO) -> tuple[Any, pa.Schema]:
@@ -45,12 +47,13 @@ class OrcReader(ColumnarReader):
 
     def batches(self, handle: Any, names: list[str], extent: Extent) -> Iterator[tuple[int, pa.RecordBatch]]:
         # By number, since a dot in a name would be taken for a path into a struct.
-        chosen, row = [handle.schema.names.index(name) for name in names] or None, 0
+        chosen = [handle.schema.names.index(name) for name in names] or None
+        row = 0
         total = decoded_bytes(handle, set(chosen or range(len(handle.schema))))
         if total > MOST_UNDIVIDED_BYTES * max(1, handle.nrows):
             raise TooLargeError("a row")
         size = max(1, min(_BATCH_ROWS, BATCH_BYTES * handle.nrows // (1 + total)))
-        # The large rows may all be in one place. Numbers alone cannot make them so.
+        # The large rows may all come together. Numbers alone cannot make them so.
         varies = any(_varies_in_size(handle.schema.field(name).type) for name in chosen or ())
         swells = varies and total > max(MOST_BATCH_BYTES, MAX_RATIO * handle.file_length)
         streams = hasattr(handle, "iter_batches")  # older versions of Arrow read only whole stripes
@@ -72,6 +75,8 @@ def _varies_in_size(kind: pa.DataType) -> bool:
 
 
 class OrcWriter(FormatWriter):
+    """Writes ORC files, with the nearest type for each that ORC lacks."""
+
     max_open_files = 16  # each holds a stripe in memory
 
     def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
@@ -87,6 +92,8 @@ class OrcWriter(FormatWriter):
 
 
 class _OrcFile:
+    """An ORC file that is being written."""
+
     def __init__(self, stream: BinaryIO, codec: str) -> None:
         self._output = _Output(stream)
         self._writer = orc.ORCWriter(

@@ -19,16 +19,17 @@ _VALUE_BYTES = 16  # ORC's own copy, and Arrow's
 
 
 def decoded_bytes(file: orc.ORCFile, columns: Collection[int]) -> int:
-    """Of these top-level columns, over the whole file."""
+    """The decoded size of these top-level columns, over the whole file."""
     [footer] = _fields(file.reader.serialized_file_tail())[_FOOTER]
     statistics = _fields(footer)[_STATISTICS]
     total, first = 0, 1  # types are numbered depth first, from the row's own
     for number, field in enumerate(file.schema):
         count = _count_types(field.type)
-        for column in map(_fields, statistics[first : first + count] if number in columns else ()):
+        own_statistics = statistics[first : first + count] if number in columns else []
+        for column in map(_fields, own_statistics):
             total += _VALUE_BYTES * max([file.nrows, *column[_VALUES]])
-            for kind, place in _LENGTH_SUMS.items():
-                total += sum(zigzag >> 1 for own in column[kind] for zigzag in _fields(own)[place])
+            for kind, sum_field in _LENGTH_SUMS.items():
+                total += sum(zigzag >> 1 for own in column[kind] for zigzag in _fields(own)[sum_field])
         first += count
     return total
 

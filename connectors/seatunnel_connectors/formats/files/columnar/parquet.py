@@ -33,12 +33,16 @@ _JULIAN_1970, _DAY_NANOSECONDS = 2_440_588, 86_400 * 10**9
 
 @dataclass(frozen=True)
 class _Handle:
+    """An open Parquet file, and its columns that need decoding."""
+
     file: pq.ParquetFile
     stream: BinaryIO
     special_types: dict[str, list[str]]
 
 
 class ParquetReader(ColumnarReader):
+    """Reads Parquet files with Arrow. They can be divided between row groups."""
+
     title = "Parquet"
 
     def load(self, stream: BinaryIO) -> tuple[Any, pa.Schema]:
@@ -64,7 +68,8 @@ class ParquetReader(ColumnarReader):
     def decoders(
         self, file: Input, handle: _Handle, table: Table
     ) -> Mapping[str, Callable[[pa.Array], pa.Array]]:
-        for name in () if self.declared else sorted(geometry_columns(handle.file) & {*table.names}):
+        undeclared_geometries = set() if self.declared else geometry_columns(handle.file) & {*table.names}
+        for name in sorted(undeclared_geometries):
             self.warn(
                 f"the column {name!r} of table {table.id} holds geometries. They go on as plain values, "
                 "without their type and coordinate system. Declare the column in `schema` to accept that"
@@ -110,6 +115,8 @@ def _group_starts(file: pq.ParquetFile) -> list[int]:
 
 
 class ParquetWriter(FormatWriter):
+    """Writes Parquet files with Arrow."""
+
     def __init__(self, options: WriteOptions, table: Table) -> None:
         super().__init__(options, table)
         for name in options.parquet_avro_write_fixed_as_int96:
@@ -122,8 +129,9 @@ class ParquetWriter(FormatWriter):
         self._uuids = [c.name for c in table.columns if c.native_type == UUID and hasattr(pa, "uuid")]
 
     def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
-        for name in self.table.names if self._int96 else ():
-            check_fits_int96(data[name], name)
+        if self._int96:
+            for name in self.table.names:
+                check_fits_int96(data[name], name)
         for name in self._uuids:
             data = data.set_column(data.schema.get_field_index(name), name, encode_uuids(data[name], name))
         for name in self.options.parquet_avro_write_fixed_as_int96:
@@ -149,6 +157,8 @@ def _from_int96(array: pa.Array, name: str) -> pa.Array:
 
 
 class _ParquetFile:
+    """A Parquet file that is being written. Its first rows decide which columns get a dictionary."""
+
     def __init__(self, stream: BinaryIO, codec: str, *, int96: bool) -> None:
         self._stream = stream
         self._codec = codec

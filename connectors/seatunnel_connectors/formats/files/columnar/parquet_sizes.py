@@ -31,6 +31,8 @@ _CAUTIOUS_ROWS = 1024
 
 @dataclass(frozen=True)
 class _Page:
+    """What a page's header says of its size."""
+
     size: int
     """Decompressed."""
     values: int
@@ -40,7 +42,7 @@ class _Page:
 
 
 class RowSizes:
-    """For some columns of one file."""
+    """Estimates the decoded size of rows, for some columns of one file."""
 
     def __init__(self, file: pq.ParquetFile, stream: BinaryIO, names: Sequence[str]) -> None:
         self._file, self._stream = file, stream
@@ -51,9 +53,11 @@ class RowSizes:
     def batch_rows(self, number: int) -> tuple[int, int]:
         """How many rows of a row group to decode at first, and how many at most."""
         group = self._file.metadata.row_group(number)
-        rows, usual, worst, shares_prefixes = max(1, group.num_rows), 1.0, 1.0, False
-        for place, leaf in self._leaves.items():
-            chunk = group.column(place)
+        rows = max(1, group.num_rows)
+        usual = worst = 1.0  # bytes for a row
+        shares_prefixes = False
+        for column, leaf in self._leaves.items():
+            chunk = group.column(column)
             width = leaf.length if leaf.length > 0 else _WIDTHS.get(leaf.physical_type, 8)
             width += _LEVEL_BYTES if leaf.max_repetition_level else 0
             size = max(chunk.total_uncompressed_size, chunk.num_values * width)
@@ -63,7 +67,7 @@ class RowSizes:
             if leaf.physical_type == "BYTE_ARRAY":
                 shares_prefixes |= "DELTA_BYTE_ARRAY" in chunk.encodings
                 if any("DICTIONARY" in encoding for encoding in chunk.encodings):
-                    mean, longest = self._entry_sizes(number, place, chunk)
+                    mean, longest = self._entry_sizes(number, column, chunk)
                     usual += max(0, mean * chunk.num_values - size) / rows
                     worst += longest * chunk.num_values / rows
         if usual > MOST_UNDIVIDED_BYTES:
@@ -84,7 +88,7 @@ class RowSizes:
             densest = max(densest, size / rows if rows else 0)
         return densest
 
-    def _entry_sizes(self, group: int, place: int, chunk: pq.ColumnChunkMetaData) -> tuple[float, int]:
+    def _entry_sizes(self, group: int, column: int, chunk: pq.ColumnChunkMetaData) -> tuple[float, int]:
         """The mean and the longest of values that come from a dictionary. 0 for one that need not be known.
 
         Finding the longest costs as much as reading a small column, so the cheaper proofs come first.
@@ -92,16 +96,16 @@ class RowSizes:
         page = next(_pages(self._stream, chunk), None)
         if page is None or page.size * (chunk.num_values - page.entries) <= MOST_BATCH_BYTES // 32:
             return 0, 0
-        total = self._stated_bytes(group, place)
+        total = self._stated_bytes(group, column)
         mean = (total or 0) / chunk.num_values
         if total is not None and total <= MOST_BATCH_BYTES:
             return mean, 0
-        return mean, self._longest_entry(group, place) or page.size
+        return mean, self._longest_entry(group, column) or page.size
 
-    def _stated_bytes(self, group: int, place: int) -> int | None:
+    def _stated_bytes(self, group: int, column: int) -> int | None:
         """Newer writers state how long a column's values are in all."""
         try:
-            return int(self._footer[4][group][1][place][3][16][1])
+            return int(self._footer[4][group][1][column][3][16][1])
         except DAMAGE:
             return None
 
@@ -114,10 +118,10 @@ class RowSizes:
         except DAMAGE:
             return {}
 
-    def _longest_entry(self, group: int, place: int) -> int | None:
+    def _longest_entry(self, group: int, column: int) -> int | None:
         """Read as a dictionary, the first rows that have a value come with all the entries."""
         reader = self._as_dictionaries.reader
-        batches = reader.iter_batches(_FIRST_ROWS, [group], column_indices=[place], use_threads=False)
+        batches = reader.iter_batches(_FIRST_ROWS, [group], column_indices=[column], use_threads=False)
         for data in batches:
             array = data.column(0)
             while pa.types.is_nested(array.type):
@@ -141,18 +145,18 @@ class RowSizes:
 
 
 def _pages(stream: BinaryIO, chunk: pq.ColumnChunkMetaData) -> Iterator[_Page]:
-    """From their headers, whose fields are numbered in parquet.thrift."""
-    place = min(chunk.data_page_offset, chunk.dictionary_page_offset or chunk.data_page_offset)
-    end = place + chunk.total_compressed_size
-    while place < end:
-        stream.seek(place)
+    """The pages of a column chunk, from their headers, whose fields are numbered in parquet.thrift."""
+    offset = min(chunk.data_page_offset, chunk.dictionary_page_offset or chunk.data_page_offset)
+    end = offset + chunk.total_compressed_size
+    while offset < end:
+        stream.seek(offset)
         try:
             header = read_struct(stream)
             counts = header.get(5) or header.get(8) or {}
             page = _Page(
                 header[2], counts.get(1, 0), counts[3] if 8 in header else None, header.get(7, {}).get(1, 0)
             )
-            place = stream.tell() + max(0, header[3])
+            offset = stream.tell() + max(0, header[3])
         except DAMAGE:
             return  # Arrow will say what is wrong with it
         yield page

@@ -25,7 +25,10 @@ _UNITS = {"s": 1, "ms": 10**3, "us": 10**6}
 
 
 def special_types(file: pq.ParquetFile) -> dict[str, list[str]]:
-    """For each column that holds one: UUID, INTERVAL, INT96 or nothing, for each of its scalars in order."""
+    """The columns that hold a special type.
+
+    Each has UUID, INTERVAL, INT96 or nothing for each of its scalars, in order.
+    """
     leaves = map(_special_type, file.schema)
     found = {field.name: [next(leaves) for _ in scalars_of(field.type)] for field in file.schema_arrow}
     return {name: kinds for name, kinds in found.items() if any(kinds)}
@@ -38,7 +41,7 @@ def _special_type(leaf: pq.ColumnSchema) -> str:
 
 
 def geometry_columns(file: pq.ParquetFile) -> set[str]:
-    """By Parquet's own types, or by GeoParquet's metadata."""
+    """The columns that hold geometries, by Parquet's own types or by GeoParquet's metadata."""
     names = {leaf.path for leaf in file.schema if leaf.logical_type.type in ("GEOMETRY", "GEOGRAPHY")}
     with suppress(ValueError, LookupError, TypeError):
         names |= set(json.loads(file.metadata.metadata[b"geo"])["columns"])
@@ -46,7 +49,7 @@ def geometry_columns(file: pq.ParquetFile) -> set[str]:
 
 
 def decode_special(array: pa.Array, kinds: list[str], name: str) -> pa.Array:
-    """With UUIDs and intervals as text. Raises BadValueError for an INT96 that may have wrapped around."""
+    """Convert UUIDs and intervals to text. Raises BadValueError for an INT96 that may have wrapped around."""
 
     def attempt(rows: pa.Array) -> pa.Array:
         return _change_scalars(rows, (_DECODERS[kind] for kind in kinds))
@@ -60,12 +63,14 @@ def decode_special(array: pa.Array, kinds: list[str], name: str) -> pa.Array:
 
 
 def check_fits_int96(array: pa.Array, name: str) -> None:
+    """Raise BadValueError for a timestamp, at any depth, that INT96 cannot safely hold."""
     kinds = ["INT96" if pa.types.is_timestamp(scalar) else "" for scalar in scalars_of(array.type)]
     if any(kinds):
         decode_special(array, kinds, name)
 
 
 def encode_uuids(text: pa.StringArray, name: str) -> pa.Array:
+    """Convert text to Arrow's UUID type. Raises BadValueError for a value that is no UUID."""
     is_uuid = pc.match_substring_regex(text, "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
     refuse_rows(pc.invert(is_uuid), "the value is not a UUID, as the first file's are. Correct it.", name)
     digits = text_bytes(text.fill_null("0" * 32)).to_pybytes().replace(b"-", b"")

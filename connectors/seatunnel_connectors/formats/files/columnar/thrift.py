@@ -14,7 +14,7 @@ _INTEGERS, _LISTS = (4, 5, 6), (9, 10)
 
 
 def read_struct(stream: BinaryIO) -> dict[int, Any]:
-    """Its integers, lists and structs, by the number of their field. Other values are None."""
+    """Read a struct's integers, lists and structs, by the number of their field. Other values are None."""
     fields: dict[int, Any] = {}
     number = 0
     while mark := stream.read(1)[0]:

@@ -23,6 +23,8 @@ _END = "end-of-block-7c1f9a52"
 
 @dataclass
 class CsvBlock:
+    """Some whole rows of a CSV file, parsed into columns of text."""
+
     data: bytes
     """As it was parsed."""
     size: int
@@ -30,7 +32,7 @@ class CsvBlock:
     delimiter: str
     texts: list[pa.StringArray]
     ragged: dict[int, int]
-    """The rows that are not in `texts`: the number of fields in each, by its place in the block.
+    """The rows that are not in `texts`: the number of fields in each, by its index in the block.
 
     A line of spaces has none.
     """
@@ -42,8 +44,12 @@ class CsvBlock:
 
 
 def read_blocks(lines: LineReader, delimiter: str, width: int, padded: bool) -> Iterator[CsvBlock]:
-    """`lines` moves past each block after it is yielded. If `padded`, a space follows each delimiter."""
-    size, breaks_in_quotes = BLOCK_BYTES, False
+    """Parse the rest of a file in blocks of `width` columns.
+
+    `lines` moves past each block after it is yielded. If `padded`, a space follows each delimiter.
+    """
+    size = BLOCK_BYTES
+    breaks_in_quotes = False
     while data := lines.peek(size):
         last = lines.is_last(data)
         data = _cut_outside_quotes(data) if breaks_in_quotes and not last else data
@@ -57,7 +63,9 @@ def read_blocks(lines: LineReader, delimiter: str, width: int, padded: bool) -> 
             line = _split_rows(lines.utf8(text), delimiter, width)[-1][0]
             raise lines.error("a quote is never closed. Correct the row.", line)
         else:
-            size, breaks_in_quotes = size * 2 if breaks_in_quotes else size, True
+            if breaks_in_quotes:
+                size *= 2
+            breaks_in_quotes = True
 
 
 def _unpad(data: bytes, delimiter: str) -> bytes:
@@ -66,7 +74,7 @@ def _unpad(data: bytes, delimiter: str) -> bytes:
 
 
 def _parse(lines: LineReader, data: bytes, size: int, delimiter: str, width: int) -> CsvBlock | None:
-    """None if the data ends inside quotes."""
+    """Parse one block. None if the data ends inside quotes."""
     names = [str(n) for n in range(width)]
     ragged: dict[int, int] = {}
 
@@ -108,7 +116,10 @@ def _parse(lines: LineReader, data: bytes, size: int, delimiter: str, width: int
 
 
 def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -> None:
-    """Arrow lets it pass. But `"5 inch` would then swallow every row up to the next quote in the file."""
+    """Raise if text follows a closing quote.
+
+    Arrow lets it pass, but `"5 inch` would then swallow every row up to the next quote in the file.
+    """
     if b'"' not in block or _quotes_only_enclose(block, delimiter):
         return
     # Only the characters beside each quote matter, and checking those alone is much faster.

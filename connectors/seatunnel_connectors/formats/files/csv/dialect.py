@@ -19,6 +19,8 @@ _HEAD_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Head:
+    """The first records of a CSV file, as one delimiter splits them."""
+
     delimiter: str
     records: list[list[str]]
     lines: list[int]
@@ -26,7 +28,10 @@ class Head:
 
 
 def one_character(delimiter: str) -> str:
-    """SeaTunnel takes the first character. One that is escaped as in a regex means itself."""
+    """The character that a `field_delimiter` means: as in SeaTunnel, its first.
+
+    One that is escaped as in a regex means itself.
+    """
     character = "\t" if delimiter == r"\t" else (delimiter.removeprefix("\\") or delimiter)[0]
     if not character.isascii() or character in '"\r\n\0':
         reason = (
@@ -37,12 +42,16 @@ def one_character(delimiter: str) -> str:
 
 
 def read_head(lines: LineReader, delimiter: str | None, width: int | None) -> Head:
-    """Moves past a `sep=` line. `width` is the number of columns, for a file with no header."""
+    """Read the first records, with the delimiter that fits them best unless one is given.
+
+    It moves only past a `sep=` line. `width` is the number of columns, for a file with no header.
+    """
     if named := re.match(rb'"?sep=([\t -~])"?[,;\t]*(\r|\n)', lines.peek(4096), re.IGNORECASE):
         delimiter = delimiter or one_character(named[1].decode())
         lines.skip_lines(1)
     text = lines.utf8(lines.peek(_HEAD_BYTES)).decode()
-    heads = [_parse(text, mark) for mark in delimiter or ",;\t|" if mark in (delimiter or "," + text)]
+    candidates = [delimiter] if delimiter else [",", *(mark for mark in ";\t|" if mark in text)]
+    heads = [_parse(text, mark) for mark in candidates]
     return max(heads, key=lambda head: _fit(head, width))
 
 
@@ -64,8 +73,8 @@ def _fit(head: Head, width: int | None) -> tuple[int, int]:
     if width is not None:
         # SeaTunnel's comma stands unless it fits no row at all.
         return HEAD_ROWS if head.delimiter == "," and (widths[width] or width == 1) else widths[width], 0
-    place = find_header(head.records)
-    width = 0 if place is None else len(head.records[place])
+    header = find_header(head.records)
+    width = 0 if header is None else len(head.records[header])
     return (widths[width], width) if width > 1 else (0, 0)
 
 
@@ -78,8 +87,10 @@ def row_cuts(stream: BinaryIO, first: int, cuts: list[int], delimiter: str) -> l
         stream.seek(cut)
         while inside and (line := stream.readline(_HEAD_BYTES)).endswith(b"\n"):
             certain, flips = _quotes(b"\n" + line, delimiter)
-            inside, cut = flips if certain else not flips, cut + len(line)
-        found += [] if inside else [cut]
+            inside = flips if certain else not flips
+            cut += len(line)
+        if not inside:
+            found.append(cut)
     return found[1:]
 
 
@@ -94,14 +105,16 @@ def _is_inside(stream: BinaryIO, row_start: int, stop: int, delimiter: str) -> b
         if not whole:
             return None
         certain, flips = _quotes(whole, delimiter)
-        inside, stop, size = inside != flips, stop - len(whole), min(size * 2, 4 << 20)
+        inside = inside != flips
+        stop -= len(whole)
+        size = min(size * 2, 4 << 20)
         if certain:
             break
     return inside
 
 
 def _quotes(data: bytes, delimiter: str) -> tuple[bool, bool]:
-    """Whether some place in the data is certainly outside quotes, and whether the state flips after it.
+    """Whether some point in the data is certainly outside quotes, and whether the state flips after it.
 
     Doubled quotes change nothing. A lone one in the middle of a field either closes quotes or is just a
     character, so what follows it is outside. One at the start of a field opens or closes them.

@@ -32,6 +32,8 @@ _SETTINGS: dict[str, Setting] = {",": "between commas", ";": "between semicolons
 
 
 class CsvReader(CellReader):
+    """Reads CSV files, finding the delimiter and the header of each."""
+
     def cells(
         self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
     ) -> Generator[Cells, None, None]:
@@ -39,7 +41,9 @@ class CsvReader(CellReader):
             head, names, padded = self._start(lines, table, optional)
             yield Cells.empty(names)
             lines.resume(extent)
-            for block in read_blocks(lines, head.delimiter, len(names), padded) if names else ():
+            if not names:
+                return
+            for block in read_blocks(lines, head.delimiter, len(names), padded):
                 problem = "the row has {} fields, not {}. Correct it, or check field_delimiter and `schema`."
                 yield Cells(
                     names,
@@ -93,12 +97,14 @@ class CsvReader(CellReader):
         return head, names, padded
 
 
-def _locate(lines: LineReader, block: CsvBlock, place: int) -> tuple[str, str]:
-    line, text = block.rows[place]
+def _locate(lines: LineReader, block: CsvBlock, index: int) -> tuple[str, str]:
+    line, text = block.rows[index]
     return lines.where(line), text
 
 
 class CsvWriter(FormatWriter):
+    """Writes CSV files, with quotes only where a value needs them."""
+
     def __init__(self, options: WriteOptions, table: Table) -> None:
         super().__init__(options, table)
         self._delimiter = one_character(options.field_delimiter or ",")

@@ -22,7 +22,8 @@ def number_style(number: int, code: str | None) -> str:
         return _BUILT_IN.get(number, "")
     if re.fullmatch("00+", code):
         return code
-    if re.search(r"\[(h+|m+|s+)\]", code := code.lower()):
+    code = code.lower()
+    if re.search(r"\[(h+|m+|s+)\]", code):
         return "duration"
     letters = re.sub(r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm', "", code)
     has_time = bool(re.search("[hs]", letters))
@@ -33,7 +34,7 @@ def number_style(number: int, code: str | None) -> str:
 
 @lru_cache(4096)  # dates repeat
 def number_text(stored: str, style: str, from_1904: bool) -> str:
-    """The value and not its display, except that zeros in front, as of a postcode, are kept."""
+    """A stored number as text: its value and not its display, except that zeros in front are kept."""
     if not stored.isdigit():
         number = float(stored)
         stored = repr(number)
@@ -43,7 +44,7 @@ def number_text(stored: str, style: str, from_1904: bool) -> str:
         return stored
     if style[0] == "0":
         return stored.zfill(len(style)) if stored.isdigit() else stored
-    if not 0 <= float(stored) < 2_957_000 + 1466 * (not from_1904):
+    if not 0 <= float(stored) < (2_957_000 if from_1904 else 2_958_466):
         return stored
     # A day's fraction is good to the millisecond, and no further.
     days, rest = divmod(round(float(stored) * _DAY_MILLISECONDS), _DAY_MILLISECONDS)

@@ -47,12 +47,16 @@ _DAMAGE = (
 
 
 class _Workbook(Protocol):
+    """A workbook of either kind."""
+
     sheet_names: list[str]
 
     def rows(self, name: str) -> Iterator[SheetRow]: ...
 
 
 class ExcelReader(CellReader):
+    """Reads one sheet of each .xlsx or .xls file."""
+
     def cells(
         self, file: Input, table: Table | None, extent: Extent, optional: frozenset[str]
     ) -> Generator[Cells, None, None]:
@@ -63,21 +67,20 @@ class ExcelReader(CellReader):
             if not has_header(self) and table:
                 names = names_by_position(self, file, head[0][1] if head else [], table, optional)
             else:
-                # Empty rows are not stored, but they set a title apart.
-                first = max(skip + 1, head[0][0] - HEAD_ROWS) if head else 1
-                width, stored = max((len(cells) for _, cells in head), default=0), dict(head)
-                numbers = range(first, min(head[-1][0], first + 3 * HEAD_ROWS) + 1) if head else ()
-                records = [[*stored.get(n, []), *[None] * width][:width] for n in numbers]
+                first, records = _head_records(head, skip)
                 count, names = read_header(self, file, records)
                 skip = first + count - 1
             yield Cells.empty(names)
             block: list[SheetRow] = []
-            size, start = 0, max(skip, extent.start or 0)
-            for row in (row for row in itertools.chain(head, rows) if row[0] > start and names):
+            size = 0
+            start = max(skip, extent.start or 0)
+            for row in itertools.chain(head, rows):
+                number, cells = row
+                if number <= start or not names:
+                    continue
                 block.append(row)
-                if (
-                    size := size + 32 * max(len(names), len(row[1])) + sum(map(len, filter(None, row[1])))
-                ) >= _BLOCK_BYTES:
+                size += 32 * max(len(names), len(cells)) + sum(map(len, filter(None, cells)))
+                if size >= _BLOCK_BYTES:
                     yield _cells(file, names, block, size)
                     block, size = [], 0
             if block:
@@ -125,6 +128,20 @@ class ExcelReader(CellReader):
         return names[0] if chosen is None else chosen
 
 
+def _head_records(head: list[SheetRow], skip: int) -> tuple[int, list[list[str | None]]]:
+    """The number of the first row, and the rows from it on at one width.
+
+    Empty rows are put back, since they set a title apart.
+    """
+    if not head:
+        return 1, []
+    first = max(skip + 1, head[0][0] - HEAD_ROWS)
+    last = min(head[-1][0], first + 3 * HEAD_ROWS)
+    width = max(len(cells) for _, cells in head)
+    stored = dict(head)
+    return first, [(stored.get(number, []) + [None] * width)[:width] for number in range(first, last + 1)]
+
+
 def _open(file: Input, stream: BinaryIO) -> _Workbook:
     is_zip = stream.read(2) == b"PK"
     stream.seek(0)
@@ -138,27 +155,30 @@ def _open(file: Input, stream: BinaryIO) -> _Workbook:
 def _cells(file: Input, names: list[str | None], rows: list[SheetRow], size: int) -> Cells:
     width = len(names)
     faults: dict[int, tuple[str, str | None] | None] = {}
-    for place, (_, cells) in enumerate(rows):
+    for index, (_, cells) in enumerate(rows):
         if any(cells[width:]):
-            faults[place] = f"the row has {len(cells)} cells, not {width}. Correct it, or `schema`.", None
+            faults[index] = f"the row has {len(cells)} cells, not {width}. Correct it, or `schema`.", None
         elif NO_RESULT in cells:
             reason = (
                 "the formula has no stored result. Open the workbook in a spreadsheet program and save it."
             )
-            faults[place] = reason, names[cells.index(NO_RESULT)]
-    good = [cells for place, (_, cells) in enumerate(rows) if place not in faults]
+            faults[index] = reason, names[cells.index(NO_RESULT)]
+    good = [cells for index, (_, cells) in enumerate(rows) if index not in faults]
     columns = itertools.islice(itertools.zip_longest([None] * width, *good), width)
     texts = [pa.array(column[1:], pa.string()) for column in columns]
     return Cells(names, texts, rows[-1][0], size, partial(_locate, file, rows), faults, "beside numbers")
 
 
-def _locate(file: Input, rows: list[SheetRow], place: int) -> tuple[str, str]:
-    number, cells = rows[place]
+def _locate(file: Input, rows: list[SheetRow], index: int) -> tuple[str, str]:
+    number, cells = rows[index]
     return f"{file} row {number}", json.dumps(cells, ensure_ascii=False)
 
 
 def _as_shown(value: str | None, scale: int) -> str | None:
-    """Excel keeps 15 digits. The rest, as in 0.30000000000000004, is the noise of a calculation."""
+    """A number to the 15 digits that Excel keeps.
+
+    The rest, as in 0.30000000000000004, is the noise of a calculation.
+    """
     try:
         is_noisy = value and len(value.partition(".")[2]) > scale and repr(float(value)) == value
     except ValueError:

@@ -28,10 +28,13 @@ _LINKS = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _SHEET = "worksheets/sheet1.xml"
 _NULL = "<c/>"
 _UNWRITABLE = [*(chr(code) for code in range(32) if chr(code) not in "\t\n\r"), "\ufffe", "\uffff"]
+_DATE_STYLE, _TIMESTAMP_STYLE, _TIME_STYLE = 1, 2, 3
 _DAY_MICROSECONDS = 86_400e6
 
 
 class ExcelWriter(FormatWriter):
+    """Writes .xlsx workbooks of one sheet, which starts with the column names."""
+
     max_rows = 1_048_575
 
     def __init__(self, options: WriteOptions, table: Table) -> None:
@@ -55,7 +58,10 @@ class ExcelWriter(FormatWriter):
 
 
 def _cells(array: pa.Array, name: str) -> pa.StringArray:
-    """A value that Excel's numbers cannot hold exactly is written as text."""
+    """A column as the XML of its cells.
+
+    A value that Excel's numbers cannot hold exactly is written as text.
+    """
     kind, text = array.type, cell_text(array, name)
     if pa.types.is_boolean(kind):
         return pc.if_else(array, '<c t="b"><v>1</v></c>', '<c t="b"><v>0</v></c>')
@@ -66,11 +72,13 @@ def _cells(array: pa.Array, name: str) -> pa.StringArray:
         whole = pc.match_substring_regex(text, r"^-?\d{1,15}(\.|$)")
         start, numbers, exact = "<c>", text, pc.and_(whole, pc.less_equal(pc.binary_length(digits), 15))
     elif pa.types.is_date(kind) or pa.types.is_time(kind) or (pa.types.is_timestamp(kind) and not kind.tz):
-        style = 1 if pa.types.is_date(kind) else 2 if pa.types.is_timestamp(kind) else 3
-        moments = array.cast(pa.time64("us") if style == 3 else pa.timestamp("us"), safe=False)
+        is_time = pa.types.is_time(kind)
+        dated_style = _DATE_STYLE if pa.types.is_date(kind) else _TIMESTAMP_STYLE
+        style = _TIME_STYLE if is_time else dated_style
+        moments = array.cast(pa.time64("us") if is_time else pa.timestamp("us"), safe=False)
         days = pc.divide(moments.cast(pa.int64()).cast(pa.float64(), safe=False), _DAY_MICROSECONDS)
-        days = days if style == 3 else pc.add(days, 25_569)
-        in_range = pc.and_(pc.greater_equal(days, 0 if style == 3 else 61), pc.less(days, 2_958_465))
+        days = days if is_time else pc.add(days, 25_569)
+        in_range = pc.and_(pc.greater_equal(days, 0 if is_time else 61), pc.less(days, 2_958_465))
         # A far date may have wrapped around into the range.
         exact = pc.and_not(in_range, pc.match_substring_regex(text, r"\.\d{4}|^(\D|\d{5})"))
         start, numbers = f'<c s="{style}">', days.cast(pa.string())
@@ -92,7 +100,10 @@ def _text_cells(text: pa.StringArray, name: str) -> pa.StringArray:
 
 
 class _Workbook:
-    """The sheet waits in a scratch file: only with its size known can the zip be one that Excel opens."""
+    """A workbook that is being written.
+
+    The sheet waits in a scratch file: only with its size known can the zip be one that Excel opens.
+    """
 
     def __init__(self, stream: BinaryIO, options: WriteOptions, header: str) -> None:
         self._stream, self._options, self._scratch = stream, options, scratch_file()
