@@ -8,6 +8,7 @@ import probes
 import pytest
 from hypothesis import HealthCheck, settings
 
+from seatunnel_core import testing
 from seatunnel_core.runtime.coordinator.epoch import Epoch
 from seatunnel_core.testing.bench import Bench
 from tests.support.forks import run_module
@@ -33,11 +34,16 @@ for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL", "SEATUNNEL_DEBUG", "D
 # A shell starts background jobs with SIGINT ignored, which the processes that tests interrupt would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# The profile `soak`, of `make test-all`, tries more examples.
+# The profile `soak`, of `make test-all`, tries more examples, and kills a commit at more of its lines.
 SEEDED = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("quick", SEEDED, max_examples=20)
 settings.register_profile("soak", SEEDED, max_examples=100)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    if config.getoption("hypothesis_profile") != "soak":
+        testing.ConformanceSuite.kills_inside_a_commit = 3
 
 
 def pytest_collection_finish():
@@ -46,7 +52,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def forking_bench(monkeypatch):
-    """The conformance suite's processes are forks too. `test_kit.py` runs the suite as it is shipped."""
+    """The conformance suite's processes are forks too. `test_new_connector.py` runs the suite as it is shipped."""
 
     def command(bench, *arguments, module="seatunnel_core"):
         return run_module(module, arguments, bench.folder)

@@ -10,12 +10,14 @@ __all__ = ["ConformanceSuite", "Subject"]
 
 
 def __getattr__(name: str) -> Any:
-    """Late, so that the processes that the suite kills need not import pytest."""
+    """Import a name at its first use, so that the processes that the suite kills need no pytest."""
     if name not in __all__:
         raise AttributeError(name)
     import pytest
 
-    pytest.register_assert_rewrite(f"{__name__}.suite")
+    pytest.register_assert_rewrite(
+        *(f"{__name__}.{module}" for module in ("suite", "capabilities", "commits"))
+    )
     from seatunnel_core.testing.subject import Subject
     from seatunnel_core.testing.suite import ConformanceSuite
 

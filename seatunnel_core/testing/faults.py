@@ -2,8 +2,9 @@
 
     python -m seatunnel_core.testing.faults POINT ACTION run -c job.conf
 
-POINT is `before:NAME` or `after:NAME`, with an optional `:N` for the Nth call. The fault leaves a file
-named `fired` in the working folder, so that a test can prove that it happened.
+POINT is `before:NAME` or `after:NAME`, with an optional `:N` for the Nth call. Or it is `line:N`, which is
+just before the Nth line of the sinks' own code that their commit reaches. The fault leaves a file named
+`fired` in the working folder, so that a test can prove that it happened.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
+from types import FrameType
 from typing import Any
 
 STEPS = {
@@ -29,15 +31,21 @@ ACTIONS: dict[str, Callable[[], object]] = {"kill": lambda: os.kill(os.getpid(),
 
 
 def inject(point: str, action: str, marker: Path = Path("fired")) -> None:
-    when, step, *nth = point.split(":")
-    module, _, path = STEPS[step].partition(":")
-    owners, _, name = path.rpartition(".")
-    owner = resolve_name(f"{module}:{owners}")
-    original, calls = getattr(owner, name), itertools.count(1)
+    """Make the action happen at that point of this process's run, and write the point to `marker` first."""
 
     def fire() -> None:
         marker.write_text(point)
         ACTIONS[action]()
+
+    when, step, *nth = point.split(":")
+    if when == "line":
+        _inject_into_commit(int(step), fire, marker.with_name("lines"))
+        return
+    module, _, path = STEPS[step].partition(":")
+    owners, _, name = path.rpartition(".")
+    owner = resolve_name(f"{module}:{owners}")
+    original = getattr(owner, name)
+    calls = itertools.count(1)
 
     def faulty(*arguments: Any, **keywords: Any) -> Any:
         due = next(calls) == int(nth[0] if nth else 1)
@@ -51,7 +59,38 @@ def inject(point: str, action: str, marker: Path = Path("fired")) -> None:
     setattr(owner, name, faulty)
 
 
+def _inject_into_commit(line: int, fire: Callable[[], None], count_file: Path) -> None:
+    """Count the distinct lines that a commit runs in its sinks' packages. The total goes to `count_file`."""
+    from seatunnel_core.runtime.coordinator import publish
+
+    original = publish.publish
+    packages: set[str] = set()
+    reached: set[tuple[str, int]] = set()
+
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in packages:
+            return None
+        location = (frame.f_code.co_filename, frame.f_lineno)
+        if event == "line" and location not in reached:
+            reached.add(location)
+            if len(reached) == line:
+                fire()
+        return trace
+
+    def traced(plan: Any, *arguments: Any) -> None:
+        packages.update(type(sink.plugin).__module__.partition(".")[0] for sink in plan.sinks)
+        sys.settrace(trace)
+        try:
+            original(plan, *arguments)
+        finally:
+            sys.settrace(None)
+        count_file.write_text(str(len(reached)))
+
+    publish.publish = traced  # type: ignore[assignment]
+
+
 def main() -> None:
+    """Inject the fault that the first two arguments name, and run the command with the rest."""
     from seatunnel_core import cli
 
     inject(sys.argv.pop(1), sys.argv.pop(1))

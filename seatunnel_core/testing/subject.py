@@ -32,7 +32,7 @@ SAMPLES: Mapping[str, Sequence[Any]] = {
 
 
 class Subject(ABC):
-    """A new, empty place in the system under test: a table, a folder, a topic.
+    """A new, empty target in the system under test: a table, a folder, a topic.
 
     Blocks are plugin blocks as mappings: `{"plugin_name": "Weather", "url": ...}`. A connector with only one
     of the two roles gives another connector's block for the other, one that reaches the same data.
@@ -42,6 +42,8 @@ class Subject(ABC):
     """The types that it does not hold, spelled as the keys of SAMPLES above: `time`, `array<string>`."""
     secret: str | None = None
     """A credential that is in its blocks."""
+    starts_missing: bool = False
+    """Whether the target does not exist until a sink creates it."""
 
     @abstractmethod
     def sink(self, table: Table) -> Mapping[str, Any]:
@@ -58,6 +60,18 @@ class Subject(ABC):
     @abstractmethod
     def ids(self) -> Sequence[int]:
         """The `id` of every row that is there, repeats included, read by another client."""
+
+    def keyed_sink(self, table: Table) -> Mapping[str, Any] | None:
+        """A sink that replaces and deletes the rows of `table` by `id`. None if there is none."""
+        return None
+
+    def sink_of_many(self) -> Mapping[str, Any] | None:
+        """A sink that gives each table a new target, by `${table_name}`. With it, implement `ids_of`."""
+        return None
+
+    def ids_of(self, table: Table) -> Sequence[int]:
+        """Do as `ids`, for the target that `sink_of_many` gives this table."""
+        raise NotImplementedError
 
     @staticmethod
     def schema(table: Table) -> dict[str, Any]:

@@ -9,18 +9,20 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import Column, Guarantee, Table, convert, parse_type
-from seatunnel_core.testing.bench import NUMBERED, Bench
+from seatunnel_core.testing.bench import NUMBERED, REFUSING, Bench
+from seatunnel_core.testing.capabilities import CapabilityTests
+from seatunnel_core.testing.commits import CommitTests, check_guarantee
 from seatunnel_core.testing.subject import SAMPLES, Subject
 
-_REFUSING = {"plugin_name": "Assert", "rules": {"row_rules": [{"rule_type": "MAX_ROW", "rule_value": 0}]}}
 _STREAM = {"job.mode": "STREAMING", "checkpoint.interval": 100}
 
 
-class ConformanceSuite:
-    """Subclass it as `TestSomething`, with a fixture `subject` that gives a new Subject."""
+class ConformanceSuite(CapabilityTests, CommitTests):
+    """A connector's tests. Subclass it as `TestSomething`, with a fixture `subject`: a new Subject."""
 
     @pytest.fixture
     def bench(self, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Bench:
+        """The folder in which a test runs its jobs."""
         for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL"):  # each test has a state of its own
             monkeypatch.delenv(name, raising=False)
         return Bench(tmp_path)
@@ -73,12 +75,12 @@ class ConformanceSuite:
     ) -> None:
         bench.add_numbered(range(50))
         with pytest.raises(SeaTunnelError, match="MAX_ROW"):
-            run_job(bench.writing(subject.sink(NUMBERED), _REFUSING))
+            run_job(bench.writing(subject.sink(NUMBERED), REFUSING))
         job = bench.writing(subject.sink(NUMBERED))
         if bench.guarantee(job) is Guarantee.EXACTLY_ONCE:
             assert list(subject.ids()) == []
         run_job(job)
-        _check_guarantee(subject, bench.guarantee(job), 50)
+        check_guarantee(subject, bench.guarantee(job), range(50))
 
     def test_a_repeated_commit_adds_nothing(self, subject: Subject, bench: Bench) -> None:
         bench.add_numbered(range(50))
@@ -95,7 +97,7 @@ class ConformanceSuite:
             if bench.guarantee(job) is Guarantee.EXACTLY_ONCE:
                 assert list(subject.ids()) == [], f"rows show before their commit, after a kill {point}"
         run_job(job)
-        _check_guarantee(subject, bench.guarantee(job), len(points) * 50)
+        check_guarantee(subject, bench.guarantee(job), range(len(points) * 50))
 
     def test_no_secret_is_shown_or_stored(self, subject: Subject, bench: Bench) -> None:
         if subject.secret is None:
@@ -113,8 +115,3 @@ class ConformanceSuite:
             stored += bench.state()  # now with the source's position
         shown = [(done.stdout + done.stderr).encode() for done in runs]
         assert not [text for text in stored + shown if subject.secret.encode() in text]
-
-
-def _check_guarantee(subject: Subject, guarantee: Guarantee, count: int) -> None:
-    ids = subject.ids()
-    assert sorted(set(ids) if guarantee is Guarantee.AT_LEAST_ONCE else ids) == list(range(count))

@@ -40,6 +40,7 @@ def named(*rows):
 
 class Database(Subject):
     secret = Clickhouse.password
+    starts_missing = True
     lacks = ("array<string>", "map<string, int>", "{a = int, b = string}")  # it has them, but never as NULL
 
     def __init__(self, server):
@@ -57,6 +58,15 @@ class Database(Subject):
             "sql": "SELECT * FROM t;",
             "binary_columns": binary,
         }
+
+    def keyed_sink(self, table):
+        return self.sink(table) | {"primary_key": ["id"]}
+
+    def sink_of_many(self):
+        return self.sink(None) | {"table": "${table_name}"}
+
+    def ids_of(self, table):
+        return [int(row[0]) for row in self.sql(f"SELECT id FROM $.{table.id.name}")]
 
     def ids(self):
         return [int(row[0]) for row in self.sql("SELECT id FROM $.t")] if "t" in self.tables() else []

@@ -38,6 +38,7 @@ def named(*rows, options=""):
 
 class Index(Subject):
     secret = OpenSearch.password
+    starts_missing = True
 
     def __init__(self, server):
         self.server, self.name = server, f"i{next(NUMBERS)}x"
@@ -54,6 +55,14 @@ class Index(Subject):
 
     def source(self, table):
         return {"plugin_name": "OpenSearch", **self.login, "scroll_size": 70}
+
+    keyed_sink = sink
+
+    def sink_of_many(self):
+        return self.sink(None) | {"index": self.name + "_${table_name}"}
+
+    def ids_of(self, table):
+        return [document["id"] for document in self.server.documents(f"{self.name}_{table.id.name}").values()]
 
     def ids(self):
         return [document["id"] for document in self.server.documents(f"{self.name}*").values()]

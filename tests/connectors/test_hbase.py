@@ -29,6 +29,7 @@ def named(*rows):
 
 class HbaseTable(Subject):
     secret = Hbase.password
+    starts_missing = True
 
     def __init__(self, server):
         self.server, self.name = server, f"t{uuid.uuid4().hex}"
@@ -47,6 +48,14 @@ class HbaseTable(Subject):
             "family_name": "f",
             "caching": 70,
         }
+
+    keyed_sink = sink
+
+    def sink_of_many(self):
+        return self.sink(None) | {"table": self.name + "_${table_name}"}
+
+    def ids_of(self, table):
+        return [int(key) for key in self.server.cells(f"{self.name}_{table.id.name}")]
 
     def ids(self):
         return [struct.unpack(">q", cells["f:id"])[0] for cells in self.cells().values()]

@@ -60,7 +60,9 @@ class TableCommitter(SinkAggregatedCommitter):
         # The values were fitted to these types, and the system might round them to others.
         if any(stage.types != target.types for stage in stages):
             raise TransientError(f"the columns of {target.id} changed during the load.")
-        return Load(target.id, target.types, target.key, target.creates, target.modes.overwrites, stages)
+        return Load(
+            target.id, target.types, list(target.key), target.creates, target.modes.overwrites, stages
+        )
 
     def _is_published(self, destination: Destination[Any], load: Load, marker: Marker) -> bool:
         """The fence: whether the target's marker shows this commit, or a later one."""

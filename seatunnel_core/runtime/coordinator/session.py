@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
 from seatunnel_core.api import SeaTunnelError, Transaction
 from seatunnel_core.plan.plan import Plan
+from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.runtime.coordinator.lease import HeldLease, RunIdentity
 from seatunnel_core.runtime.coordinator.positions import adopt_positions
-from seatunnel_core.runtime.coordinator.publish import acknowledge, publish, transaction_for
+from seatunnel_core.runtime.coordinator.publish import transaction_for
 from seatunnel_core.runtime.distributed.shared_folders import remove_probes
 from seatunnel_core.runtime.log import best_effort
 from seatunnel_core.runtime.subtask.spills import discard_spills
@@ -48,8 +50,9 @@ class Session(ExitStack):
         if (decision := self.ledger.read().decision) is None:
             return None
         try:
-            publish(self.plan, self.lease.state_id, decision, lambda: self.ledger.save(self.lease, decision))
-            acknowledge(self.plan, decision)
+            save_progress = partial(self.ledger.save, self.lease, decision)
+            publish.publish(self.plan, self.lease.state_id, decision, save_progress)
+            publish.acknowledge(self.plan, decision)
             if on_published:
                 on_published(decision.checkpoint)
             self.ledger.complete(self.lease, decision)

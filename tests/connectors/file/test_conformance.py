@@ -6,6 +6,8 @@ from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 
 
 class Folder(Subject):
+    starts_missing = True
+
     def __init__(self, path, kind):
         self.path, self.kind = path, kind
 
@@ -16,6 +18,12 @@ class Folder(Subject):
         return self.sink(table) | {"schema": self.schema(table), "settle_seconds": 0}
 
     stream = source
+
+    def sink_of_many(self):
+        return Folder(self.path / "${table_name}", self.kind).sink(None)
+
+    def ids_of(self, table):
+        return Folder(self.path / table.id.name, self.kind).ids()
 
     def ids(self):
         files = [str(file) for file in self.path.glob(f"*.{self.kind}")]

@@ -7,6 +7,8 @@ NESTED = ("array<string>", "map<string, int>", "{a = int, b = string}")
 
 
 class TableOf(Subject):
+    starts_missing = True
+
     def __init__(self, db):
         self.db = db
         if db.kind == "sqlite":
@@ -26,8 +28,17 @@ class TableOf(Subject):
     def stream(self, table):
         return self.source(table) | {"cursor_column": "id", "poll_interval_sec": 0.1}
 
-    def ids(self):
-        return [n for (n,) in self.db.rows(columns="id")] if "t" in self.db.all_tables() else []
+    def keyed_sink(self, table):
+        return self.sink(table) | {"primary_keys": ["id"]}
+
+    def sink_of_many(self):
+        return self.sink(None) | {"table": "${table_name}_copy"}
+
+    def ids_of(self, table):
+        return self.ids(f"{table.id.name}_copy")
+
+    def ids(self, name="t"):
+        return [n for (n,) in self.db.rows(name, columns="id")] if name in self.db.all_tables() else []
 
 
 @pytest.mark.differs_on_mysql

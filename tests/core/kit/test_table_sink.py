@@ -1,0 +1,215 @@
+"""What the kit does for a table sink, tried on the one that `seatunnel new-connector` writes."""
+
+import shutil
+import sys
+
+import probes
+import pyarrow as pa
+import pytest
+
+from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core.api import Batch, Column, RowKind, SchemaChange, Table, TableId, Truncate
+from seatunnel_core.cli.init import new_connector_command
+from seatunnel_core.kit import ColumnChange
+from seatunnel_core.kit.table_sink import Changes, Destination
+from seatunnel_core.kit.table_sink.changes import column_changes
+from tests.support.project import fixed_rows, numbered
+from tests.support.stores import check_emptied_landing, check_emptied_mirror, check_restored_and_lost_state
+
+ONCE = "job.retry.times = 0"
+PLUGIN = "from seatunnel_small import sink\nclass Small(sink.SmallSink): ..."
+
+
+@pytest.fixture(autouse=True)
+def database(project, monkeypatch):
+    """The sink's Destination class. Jobs of the project know the sink as `Small`."""
+    monkeypatch.chdir(project.folder)
+    new_connector_command("Small")
+    (project / "seatunnel_small/seatunnel_small").rename(project / "package")
+    shutil.rmtree(project / "seatunnel_small")
+    (project / "package").rename(project / "seatunnel_small")
+    monkeypatch.syspath_prepend(project.folder)
+    project.write("plugins/small.py", PLUGIN)
+    from seatunnel_small.sink import Database
+
+    yield Database
+    for name in [name for name in sys.modules if name.startswith("seatunnel_small")]:
+        del sys.modules[name]
+
+
+def sink(options="table = t"):
+    return f"Small {{ path = shop.db, {options} }}"
+
+
+def named(*rows, options=""):
+    return fixed_rows("id = bigint, name = string", *rows, options=options)
+
+
+def ids(project):
+    return [number for (number,) in project.sql("SELECT id FROM t")]
+
+
+def test_a_value_that_would_change_is_named_among_removals_that_need_not_fit(project):
+    project.sql("CREATE TABLE t (id INTEGER, name INTEGER); INSERT INTO t VALUES (1, 1)")
+    keyed = sink("table = t, primary_keys = [id]")
+    rows = [("DELETE", "1, unfit"), '2, "2"']
+    assert "column 'name', row 3: the value does not fit" in project.error(named(*rows, "3, private"), keyed)
+    project.run(named(*rows), keyed)
+    assert project.sql("SELECT * FROM t") == [(2, 2)]
+
+
+def test_a_null_key_is_a_bad_row(project):
+    error = project.error(named("1, a", "null, b"), sink("table = t, primary_keys = [id]"))
+    assert "column 'id', row 2: the value is NULL" in error
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ("id INTEGER, nam TEXT", "", "t has no column 'name' that can be written. Did you mean 'nam'?"),
+        ("id INTEGER, name POINT", "", "the column 'name' of t is a POINT, which cannot be written"),
+        ("id INTEGER, name TEXT", "primary_keys = [key]", "has no column 'key'"),
+        ("id INTEGER CHECK (id > 1), name TEXT", "", "a row breaks a constraint"),
+    ],
+)
+def test_a_target_that_does_not_fit_is_refused_before_the_decision(project, columns, options, message):
+    project.sql(f"CREATE TABLE t ({columns})")
+    error = project.error(named("1, a"), sink(f"table = t, {options}"))
+    assert message in error and "is decided" not in error
+    assert list((project / ".seatunnel").rglob("_seatunnel_*")) == []
+
+
+def test_changes_need_a_key(project):
+    assert "cannot write the DELETE rows" in project.error(named(("DELETE", "1, a")), sink())
+
+
+def test_tables_share_a_target_only_if_their_columns_agree(project):
+    def tables(second):
+        one = "{ schema { table = %s, fields { %s } }, row.num = 2 }"
+        return f"FakeSource {{ tables_configs = [{one % ('a', 'id = int')}, {one % ('b', second)}] }}"
+
+    assert "table b shares t with table a" in project.error(tables("id = string"), sink())
+    project.run(tables("id = bigint"), sink("table = t, data_save_mode = DROP_DATA"))
+    assert len(ids(project)) == 4
+
+
+def test_a_target_that_is_retyped_during_the_load_is_loaded_again(project, database, monkeypatch):
+    project.sql("CREATE TABLE t (id INTEGER, name TEXT)")
+    open_stage, changes = database.open_stage, ["DROP TABLE t; CREATE TABLE t (id TEXT, name TEXT)"]
+
+    def retype_once(*arguments):
+        while changes:
+            project.sql(changes.pop())
+        return open_stage(*arguments)
+
+    monkeypatch.setattr(database, "open_stage", retype_once)
+    assert "columns of t changed during the load" in project.error(named("1, a"), sink(), env=ONCE)
+    project.run(named("1, a"), sink())
+    assert ids(project) == ["1"]
+
+
+def test_a_restored_state_does_not_make_a_full_load_look_published(project):
+    project.run(named("1, a"), sink())
+    shutil.copytree(project / ".seatunnel", project / "backup")
+    project.run(named("2, b"), sink())
+    project.run(named("3, c"), sink())
+    shutil.rmtree(project / ".seatunnel")
+    (project / "backup").rename(project / ".seatunnel")
+    project.run(named("4, d"), sink())
+    assert ids(project) == [1, 2, 3, 4]
+
+
+def test_a_restored_or_lost_state_is_refused(project):
+    check_restored_and_lost_state(project, sink(), lambda: ids(project))
+
+
+def test_a_landing_table_may_be_emptied(project, caplog):
+    empty, drop = (lambda: project.sql("DELETE FROM t")), (lambda: project.sql("DROP TABLE t"))
+    check_emptied_landing(project, sink(), lambda: ids(project), empty, drop, caplog)
+
+
+def test_a_mirror_may_not_be_emptied(project, monkeypatch):
+    keyed = sink("table = t, primary_keys = [n]")
+    check_emptied_mirror(project, monkeypatch, keyed, lambda: project.sql("DELETE FROM t"))
+
+
+def test_a_stage_that_was_cut_short_is_not_published(project, database, monkeypatch):
+    publish = database.publish
+
+    def after_cutting(destination, load, marker):
+        path = destination.job.storage / load.stages[0].name
+        path.write_bytes(path.read_bytes()[:-8])  # Arrow reads a stream that lacks its end with no error
+        publish(destination, load, marker)
+
+    monkeypatch.setattr(database, "publish", after_cutting)
+    assert "have vanished" in project.error(named("1, a"), sink())
+    assert project.sql("SELECT name FROM sqlite_master") == []
+
+
+def test_a_commit_of_a_later_format_is_refused(project, database, monkeypatch):
+    monkeypatch.setattr(database, "publish", lambda *_: 1 / 0)
+    assert "is decided" in project.error(named("1, a"), sink())
+    monkeypatch.setattr("seatunnel_core.kit.table_sink.loads.FORMAT_VERSION", 0)
+    with pytest.raises(SeaTunnelError, match="from a later release"):
+        run_job(project / "job.conf")
+
+
+def test_changes_give_the_same_rows_however_they_are_cut_into_pieces(project, database, monkeypatch):
+    def change(kind, number):
+        return Batch(probes.NUMBERS, pa.record_batch({"n": [number]}), pa.array([kind], pa.int8()))
+
+    steps = [(RowKind.INSERT, 0), (RowKind.INSERT, 7), (RowKind.DELETE, 0), (RowKind.INSERT, 0)]
+    steps += [(RowKind.UPDATE_BEFORE, 7), (RowKind.UPDATE_AFTER, 1)]
+    monkeypatch.setattr(probes.Scripted, "elements", [change(*step) for step in steps])
+    for size in (1, 20, 1000):
+        monkeypatch.setattr(
+            database, "read_changes", lambda d, load, s=size: Destination.read_changes(d, load, s)
+        )
+        project.run("Scripted {}", sink(f"table = t{size}, primary_keys = [n]"), name=f"job{size}")
+        assert project.sql(f"SELECT n FROM t{size} ORDER BY n") == numbered(2)
+
+
+@pytest.mark.parametrize(
+    ("event", "message"),
+    [
+        (Truncate(probes.NUMBERS), "had a Truncate"),
+        (SchemaChange(Table(probes.NUMBERS.id, (Column("m", pa.int64()),)), {"n": "m"}), "(RENAME)"),
+    ],
+)
+def test_an_event_that_the_sink_cannot_apply_stops_the_job(project, monkeypatch, event, message):
+    monkeypatch.setattr(probes.Scripted, "elements", [event])
+    assert message in project.error("Scripted {}", sink("table = t, primary_keys = [n]"))
+
+
+def test_a_table_that_the_epoch_did_not_plan_is_not_staged_and_forgotten(project, monkeypatch):
+    late = Table(TableId("late"), probes.NUMBERS.columns)
+    monkeypatch.setattr(probes.Scripted, "elements", [Batch(late, pa.record_batch({"n": [1]}))])
+    assert "table late has appeared" in project.error("Scripted {}", sink("primary_keys = [n]"), env=ONCE)
+
+
+def test_a_full_refresh_overwrites_whatever_the_other_options_are_called(project):
+    job = project.job(named("1, a"), sink("table = t, query = anything"))
+    run_job(job)
+    run_job(job, full_refresh=True)
+    assert ids(project) == [1]
+
+
+def test_the_last_change_of_a_key_of_several_columns_wins():
+    rows = pa.table({"a": [1, 1, 1, 2], "row": ["x", "y", "x", "x"], "v": [1, 2, 3, 4]})
+    kinds = pa.chunked_array([[RowKind.INSERT] * 3 + [RowKind.DELETE]], pa.int8())
+    changes = Changes.of(rows, kinds, ["a", "row"])
+    assert changes.keys.to_pydict() == {"a": [1, 1, 2], "row": ["y", "x", "x"]}
+    assert changes.rows["v"].to_pylist() == [2, 3]
+
+
+def test_a_schema_change_is_told_by_its_kinds():
+    def table(**columns):
+        return Table(TableId("t"), tuple(Column(name, kind) for name, kind in columns.items()))
+
+    before = table(a=pa.int32(), b=pa.string())
+    assert column_changes(before, SchemaChange(before)) == set()
+    assert column_changes(before, SchemaChange(table(a=pa.int32(), c=pa.string()), {"b": "c"})) == {
+        ColumnChange.RENAME
+    }
+    after = table(a=pa.int64(), c=pa.string())
+    assert column_changes(before, SchemaChange(after)) == set(ColumnChange) - {ColumnChange.RENAME}
