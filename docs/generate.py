@@ -1,4 +1,4 @@
-"""Rewrites the option tables in these pages from the options classes: `make docs`."""
+"""Rewrites what these pages quote from the code, the option tables and the scaffold: `make docs`."""
 
 import re
 from pathlib import Path
@@ -8,10 +8,18 @@ from seatunnel_core.plan.options.docs import describe_options
 
 DOCS = Path(__file__).parent
 _TABLE = re.compile(r"(<!-- options: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SCAFFOLD = re.compile(r"(<!-- scaffold: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_PACKAGE = DOCS.parent / "seatunnel_core/cli/connector/NAME_"
 
 
 def with_fresh_tables(page: str) -> str:
+    page = _SCAFFOLD.sub(lambda match: match[1] + _scaffolded(match[2]) + match[3], page)
     return _TABLE.sub(lambda match: match[1] + _table(match[2]) + match[3], page)
+
+
+def _scaffolded(name: str) -> str:
+    code = (_PACKAGE / f"{name}.template").read_text("utf-8")
+    return f"```python\n{code.replace('NAME_', 'seatunnel_weather').replace('Plugin_', 'Weather')}```\n"
 
 
 def _table(class_path: str) -> str:

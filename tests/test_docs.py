@@ -11,7 +11,8 @@ from tests.servers.base import need
 from tests.support.project import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-PLUGINS = [p for p in distribution("seatunnel-dagster").entry_points if p.group.startswith("seatunnel.")]
+ROLES = ("seatunnel.sources", "seatunnel.transforms", "seatunnel.sinks")
+PLUGINS = [point for point in distribution("seatunnel-dagster").entry_points if point.group in ROLES]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

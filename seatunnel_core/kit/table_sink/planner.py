@@ -34,7 +34,10 @@ class TableRules(Sink[OptionsT]):
 
     @abstractmethod
     def locate(self, table: Table) -> TableId:
-        """The id in the system of this table's target. Several tables may share one."""
+        """The id in the system of this table's target. Several tables may share one.
+
+        One target must have one id, so fold the letters' case if the system does.
+        """
 
     @abstractmethod
     def connect(self) -> Destination[OptionsT]:
