@@ -80,3 +80,9 @@ def test_a_built_in_filesystem_by_name(project, rows):
     block = "File { filesystem = local, path = out, file_format_type = json }"
     project.run(WORDS, block)
     assert rows(block) == [{"word": "ab"}, {"word": "cd"}]
+
+
+def test_a_filesystems_password_is_a_secret(project):
+    options = "host = localhost, user = ann, password = hunter2hunter2"
+    plan = project.plan(WORDS, f"File {{ filesystem = ftp, filesystem_options {{ {options} }}, path = out }}")
+    assert plan.secrets.mask("it is hunter2hunter2") == "it is ******"
