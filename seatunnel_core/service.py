@@ -1,12 +1,12 @@
 """The one door to the core, for the command, Spark and Dagster. It is not public.
 
-Those layers get from here all that they know of plans, runs and state, and import-linter holds them to it.
+Those layers get from here all that they know of runs and state, and import-linter holds them to it.
 So the modules behind it can change, and a new caller sees at once what there is to call.
 """
 
 from seatunnel_core.api.errors import Location
 from seatunnel_core.api.window import WINDOW_VARIABLE
-from seatunnel_core.config.job import is_job_file
+from seatunnel_core.config.job import is_job_file, read_job
 from seatunnel_core.plan.building.planner import plan_described, plan_job
 from seatunnel_core.plan.job import legal_name
 from seatunnel_core.plan.lineage import column_origins, descendants, feeding_columns, origins, source_tables
@@ -41,6 +41,7 @@ from seatunnel_core.state.records import Checkpoint, Output, Report
 __all__ = [  # noqa: RUF022, they are grouped by use
     # Planning a job
     "is_job_file",
+    "read_job",
     "Location",
     "WINDOW_VARIABLE",
     "plan_described",

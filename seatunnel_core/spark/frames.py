@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from seatunnel_core import api
 from seatunnel_core.api import BadValueError, Batch, Column, Options, SeaTunnelError, SourceSplit, Table
-from seatunnel_core.config.job import read_job
-from seatunnel_core.service import Plan, Settings, plan_described
+from seatunnel_core.service import Plan, Settings, plan_described, read_job
 
 FRAME = "DataFrame"
 
