@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Usage, Verdict, measure
+from benchmarks.support.measure import SEATUNNEL, Usage, Verdict, measure
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres, find_programs
 

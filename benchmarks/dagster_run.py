@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders.ours import Ours
-from benchmarks.ground import Ground, Servers
-from benchmarks.measure import Usage, Verdict, compare, measure
-from benchmarks.routes import ROUTES, Route
 from benchmarks.scale import ROWS
+from benchmarks.support.ground import Ground, Servers
+from benchmarks.support.measure import Usage, Verdict, compare, measure
+from benchmarks.support.routes import ROUTES, Route
 
 _DEFINITIONS = 'from seatunnel_dagster import build_definitions\n\ndefs = build_definitions("{job}")\n'
 _EMPTY = """

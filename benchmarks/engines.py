@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks.contenders.ours import TO_PARQUET
 from benchmarks.dagster_run import dagster_command
-from benchmarks.isolation import isolated
-from benchmarks.measure import SEATUNNEL, FailedError, Usage, Verdict, compare, duckdb, measure
 from benchmarks.scale import ROWS
-from benchmarks.workload import (
+from benchmarks.support.isolation import isolated
+from benchmarks.support.measure import SEATUNNEL, FailedError, Usage, Verdict, compare, duckdb, measure
+from benchmarks.support.workload import (
     DUCKDB_QUERY,
     JOB_SCHEMA,
     QUERY,

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Verdict, compare, duckdb, measure
-from benchmarks.workload import JOB_SCHEMA, fingerprint, rows_query
+from benchmarks.support.measure import SEATUNNEL, Verdict, compare, duckdb, measure
+from benchmarks.support.workload import JOB_SCHEMA, fingerprint, rows_query
 from tests.servers.kafka_broker import running_broker
 
 ROWS, PARTITIONS = 2_000_000, 4

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.measure import SEATUNNEL, Verdict
-from benchmarks.streams import pass_through, running, write_job
+from benchmarks.support.measure import SEATUNNEL, Verdict
+from benchmarks.support.streams import pass_through, running, write_job
 
 
 def run(folder: Path) -> Iterator[Verdict]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import Verdict, compare, measure
+from benchmarks.support.measure import Verdict, compare, measure
 
 JOBS, TABLES = 200, 5
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.contenders.ours import Ours
-from benchmarks.ground import Ground, Servers
-from benchmarks.measure import Verdict
-from benchmarks.routes import ROUTES
+from benchmarks.support.ground import Ground, Servers
+from benchmarks.support.measure import Verdict
+from benchmarks.support.routes import ROUTES
 
 ROWS = int(os.environ.get("BENCHMARK_ROWS", 2_000_000))
 # Between them: a file's reader and writer, SQL, and a database's reader and writer.

@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.contenders.ours import TO_PARQUET
-from benchmarks.databases import TARGET
-from benchmarks.ground import Servers
-from benchmarks.measure import SEATUNNEL, FailedError, Usage, Verdict, duckdb, measure
-from benchmarks.workload import JOB_SCHEMA, duckdb_reader, rows_query
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import Servers
+from benchmarks.support.measure import SEATUNNEL, FailedError, Usage, Verdict, duckdb, measure
+from benchmarks.support.workload import JOB_SCHEMA, duckdb_reader, rows_query
 
 CLIFF = 3
 """Times the time of the usual shape."""

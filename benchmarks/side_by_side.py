@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks import chart, isolation, results
 from benchmarks.contenders.base import Contender, Peer
 from benchmarks.contenders.dlt import Dlt
 from benchmarks.contenders.ingestr import Ingestr
@@ -16,10 +15,11 @@ from benchmarks.contenders.limit import Limit
 from benchmarks.contenders.ours import Ours
 from benchmarks.contenders.sling import Sling
 from benchmarks.contenders.upstream import Upstream
-from benchmarks.ground import Ground, Servers
-from benchmarks.measure import FailedError, Verdict
-from benchmarks.results import Result
-from benchmarks.routes import ROUTES, Route
+from benchmarks.support import chart, isolation, results
+from benchmarks.support.ground import Ground, Servers
+from benchmarks.support.measure import FailedError, Verdict
+from benchmarks.support.results import Result
+from benchmarks.support.routes import ROUTES, Route
 
 CONTENDERS = {
     "ours": Ours(),

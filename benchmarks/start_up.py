@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Verdict, compare, measure
+from benchmarks.support.measure import SEATUNNEL, Verdict, compare, measure
 
 SOURCE = "source { FakeSource { schema { fields { id = int, name = string } } } }\n"
 JOBS = {

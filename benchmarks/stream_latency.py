@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Verdict
-from benchmarks.streams import pass_through, running, write_job
+from benchmarks.support.measure import SEATUNNEL, Verdict
+from benchmarks.support.streams import pass_through, running, write_job
 
 INTERVAL = 2
 SETTINGS = Path(__file__).parents[1] / "seatunnel_core/cli/project/.dagster/dagster.yaml.template"

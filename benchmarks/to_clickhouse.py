@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
-from benchmarks.workload import COLUMNS, rows_query
-from tests.servers.clickhouse import Clickhouse
+from benchmarks.support.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
+from benchmarks.support.workload import COLUMNS, rows_query
+from tests.servers.stores.clickhouse import Clickhouse
 
 ROWS = 3_000_000
 TYPES = {"TIMESTAMP": "DateTime64(6)", "VARCHAR": "Nullable(String)"}

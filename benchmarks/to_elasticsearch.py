@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
-from benchmarks.workload import rows_query
-from tests.servers.opensearch import OpenSearch
+from benchmarks.support.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
+from benchmarks.support.workload import rows_query
+from tests.servers.stores.opensearch import OpenSearch
 
 ROWS = 200_000
 JOB = """

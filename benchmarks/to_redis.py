@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
-from benchmarks.workload import rows_query
+from benchmarks.support.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
+from benchmarks.support.workload import rows_query
 from tests.servers.redis import Redis
 
 ROWS = 500_000

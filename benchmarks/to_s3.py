@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
-from benchmarks.workload import rows_query
-from tests.servers.minio import Minio
+from benchmarks.support.measure import SEATUNNEL, Usage, Verdict, compare, duckdb, measure
+from benchmarks.support.workload import rows_query
+from tests.servers.files.minio import Minio
 
 ROWS = 3_000_000
 JOB = """

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
-from benchmarks.ground import Ground
-from benchmarks.measure import Usage, measure
-from benchmarks.routes import Route
+from benchmarks.support.ground import Ground
+from benchmarks.support.measure import Usage, measure
+from benchmarks.support.routes import Route
 from tests.servers.base import INSTALLED
 
 _ENV = {"TZ": "UTC", "AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1"}

@@ -5,10 +5,10 @@ from pathlib import Path
 from types import MappingProxyType
 
 from benchmarks.contenders.base import Peer
-from benchmarks.databases import TARGET
-from benchmarks.ground import Ground
-from benchmarks.routes import Route
-from benchmarks.workload import DUCKDB_QUERY, duckdb_reader
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import Ground
+from benchmarks.support.routes import Route
+from benchmarks.support.workload import DUCKDB_QUERY, duckdb_reader
 
 
 class Dlt(Peer):

@@ -3,10 +3,10 @@
 from types import MappingProxyType
 
 from benchmarks.contenders.base import Peer
-from benchmarks.databases import TARGET
-from benchmarks.ground import Ground
-from benchmarks.routes import Route
-from benchmarks.workload import COLUMNS
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import Ground
+from benchmarks.support.routes import Route
+from benchmarks.support.workload import COLUMNS
 
 # Its `int` has 64 bits, and it would rewrite the upsert's table to widen each such column.
 _TYPES = {"int": "int32", "timestamp": "timestamp_ntz", "decimal(15, 2)": "decimal(15,2)"}

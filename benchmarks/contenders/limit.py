@@ -3,11 +3,11 @@
 import shlex
 
 from benchmarks.contenders.base import Contender
-from benchmarks.databases import TARGET
-from benchmarks.ground import DUMPS, Ground
-from benchmarks.measure import duckdb_command
-from benchmarks.routes import Route
-from benchmarks.workload import COLUMNS, DUCKDB_QUERY, duckdb_reader
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import DUMPS, Ground
+from benchmarks.support.measure import duckdb_command
+from benchmarks.support.routes import Route
+from benchmarks.support.workload import COLUMNS, DUCKDB_QUERY, duckdb_reader
 
 
 class Limit(Contender):

@@ -1,11 +1,11 @@
 """`seatunnel run`, exactly once, as it always is."""
 
 from benchmarks.contenders.base import Contender
-from benchmarks.databases import TARGET
-from benchmarks.ground import Ground
-from benchmarks.measure import SEATUNNEL, FailedError, Usage
-from benchmarks.routes import Route
-from benchmarks.workload import JOB_SCHEMA, QUERY
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import Ground
+from benchmarks.support.measure import SEATUNNEL, FailedError, Usage
+from benchmarks.support.routes import Route
+from benchmarks.support.workload import JOB_SCHEMA, QUERY
 
 TO_PARQUET = "LocalFile { path = output, file_format_type = parquet, compress_codec = snappy }"
 

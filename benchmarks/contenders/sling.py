@@ -4,9 +4,9 @@ import platform
 from types import MappingProxyType
 
 from benchmarks.contenders.base import Peer
-from benchmarks.databases import TARGET
-from benchmarks.ground import Ground
-from benchmarks.routes import ROUTES, Route
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import Ground
+from benchmarks.support.routes import ROUTES, Route
 
 _READING = {"csv": '{"empty_as_null": true}', "json": '{"flatten": true}', "parquet": "{}"}
 

@@ -4,10 +4,10 @@ import json
 import subprocess
 
 from benchmarks.contenders.base import Peer
-from benchmarks.databases import TARGET
-from benchmarks.ground import Ground
-from benchmarks.routes import ROUTES, Route
-from benchmarks.workload import JOB_SCHEMA, QUERY
+from benchmarks.support.databases import TARGET
+from benchmarks.support.ground import Ground
+from benchmarks.support.routes import ROUTES, Route
+from benchmarks.support.workload import JOB_SCHEMA, QUERY
 
 _VERSION = "2.3.8"  # the last with its starter and these connectors all in Maven Central
 _JARS = {

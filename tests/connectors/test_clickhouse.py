@@ -14,7 +14,7 @@ import pytest
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
-from tests.servers.clickhouse import Clickhouse
+from tests.servers.stores.clickhouse import Clickhouse
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, fixed_rows
 from tests.support.relay import relay_to

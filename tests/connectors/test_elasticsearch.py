@@ -11,8 +11,8 @@ import pytest
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
-from tests.servers.elasticsearch import Elasticsearch
-from tests.servers.opensearch import OpenSearch
+from tests.servers.stores.elasticsearch import Elasticsearch
+from tests.servers.stores.opensearch import OpenSearch
 from tests.servers.web import Request
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, Project, fixed_rows

@@ -10,7 +10,7 @@ import pytest
 
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.releases.stored import ReleasedPositions
-from tests.servers.hbase import Hbase
+from tests.servers.stores.hbase import Hbase
 from tests.support.certificates import write_certificates
 from tests.support.project import fixed_rows
 from tests.support.relay import relay_to

@@ -5,12 +5,12 @@ Each worker has its own fixtures, so the tests of a server form a group, which g
 
 import pytest
 
-from tests.servers.ftp import ftp
-from tests.servers.hdfs import hdfs
+from tests.servers.files.ftp import ftp
+from tests.servers.files.hdfs import hdfs
+from tests.servers.files.minio import minio
+from tests.servers.files.openssh import openssh
 from tests.servers.kafka import kafka
-from tests.servers.minio import minio
 from tests.servers.mysql import mariadb, mysql, mysql80
-from tests.servers.openssh import openssh
 from tests.servers.pgbouncer import pgbouncer
 from tests.servers.postgres import postgres, postgres18
 from tests.servers.redis import redis_cluster, redis_server

@@ -22,8 +22,8 @@ from seatunnel_connectors.file.source.table import FileTable
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
-from tests.servers.minio import Minio
-from tests.servers.openssh import OpenSsh
+from tests.servers.files.minio import Minio
+from tests.servers.files.openssh import OpenSsh
 from tests.support.forks import run_module
 from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, parquet_sink, wait_until
 from tests.support.relay import relay_to

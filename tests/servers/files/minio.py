@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.servers.base import INSTALLED, need
-from tests.servers.files import FileServer
+from tests.servers.files.base import FileServer
 
 
 class Minio(FileServer):

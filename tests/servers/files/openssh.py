@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.servers.base import INSTALLED, need
-from tests.servers.files import DiskServer
+from tests.servers.files.base import DiskServer
 
 _PATH = os.pathsep.join([str(INSTALLED / "openssh/bin"), "/usr/sbin", os.environ["PATH"]])
 # So that the files' rights bind root as they do any other user.

@@ -5,8 +5,8 @@ from html import escape
 
 from benchmarks.contenders.limit import Limit
 from benchmarks.contenders.ours import Ours
-from benchmarks.results import Result
-from benchmarks.routes import Route
+from benchmarks.support.results import Result
+from benchmarks.support.routes import Route
 
 _MARGIN, _TOP, _PANEL, _NAMES, _BARS, _LINE = 20, 70, 430, 165, 190, 20
 _STYLE = """

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.servers.base import INSTALLED, free_port, need
-from tests.servers.files import DiskServer
+from tests.servers.files.base import DiskServer
 from tests.support.certificates import write_certificates
 
 

@@ -23,7 +23,7 @@ class Clickhouse(WebServer):
             f"PYTHONPATH={ROOT}",
             self.python,
             "-m",
-            "tests.servers.clickhouse_front",
+            "tests.servers.stores.clickhouse_front",
             str(self.port),
             self.password,
         ]

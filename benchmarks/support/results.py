@@ -7,8 +7,8 @@ from benchmarks.contenders.base import Contender
 from benchmarks.contenders.ingestr import Ingestr
 from benchmarks.contenders.limit import Limit
 from benchmarks.contenders.ours import Ours
-from benchmarks.measure import Usage, Verdict, typical
-from benchmarks.routes import Route
+from benchmarks.support.measure import Usage, Verdict, typical
+from benchmarks.support.routes import Route
 
 PEAK_MB = 500
 HEADER = """\

@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from tests.servers.base import INSTALLED, free_port, need
-from tests.servers.files import FileServer
+from tests.servers.files.base import FileServer
 
 
 class Hdfs(FileServer):

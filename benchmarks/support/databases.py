@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.workload import TYPES
+from benchmarks.support.workload import TYPES
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres
 

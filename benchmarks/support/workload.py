@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.measure import duckdb
+from benchmarks.support.measure import duckdb
 
 _WORDS = "['quick', 'final', 'pending', 'parcel', 'express', 'return', 'deposit', 'regular']"
 

@@ -14,9 +14,9 @@ import psycopg
 import pyarrow.parquet as pq
 import pymysql
 
-from benchmarks.databases import TARGET, Database, MariaDatabase, PostgresDatabase
-from benchmarks.routes import Route
-from benchmarks.workload import COMPUTED_TYPES, DUCKDB_QUERY, TYPES, changes_query, rows_query
+from benchmarks.support.databases import TARGET, Database, MariaDatabase, PostgresDatabase
+from benchmarks.support.routes import Route
+from benchmarks.support.workload import COMPUTED_TYPES, DUCKDB_QUERY, TYPES, changes_query, rows_query
 
 DUMPS = {"postgres": "COPY items TO STDOUT (FORMAT binary)", "mariadb": "SELECT * FROM items"}
 

@@ -7,7 +7,7 @@ import shutil
 import signal
 
 from tests.servers.base import INSTALLED, need
-from tests.servers.opensearch import OpenSearch
+from tests.servers.stores.opensearch import OpenSearch
 
 PREFIX = (INSTALLED / "elasticsearch").resolve()
 # The user `loader` may create indexes and write to them, but not refresh them or read their health.
