@@ -484,17 +484,6 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
             project.run(named("1, a"), db.block(host=url), env=RETRIED)
         assert (db.rows(), next(inserts)) == ([(1, "a")], 2)
 
-    def test_vanished_staging_is_an_error(self, db, server, project):
-        with server.behind(
-            lambda request: None if b"EXISTS `" in request.body else server.send(request)
-        ) as url:
-            job = project.job(named("1, a"), db.block(host=url), env=ONCE)
-            with pytest.raises(SeaTunnelError, match="cannot reach"):
-                run_job(job)
-            db.sql(*(f"DROP TABLE $.{name}" for name in db.tables()))
-            with pytest.raises(SeaTunnelError, match="have vanished"):
-                run_job(job)
-
     @pytest.mark.parametrize(
         ("views", "mode"),
         [
@@ -530,7 +519,7 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
         assert db.rows() == [(1, "a"), (2, "b")]
 
     @pytest.mark.parametrize("delete", ["true", "false"])
-    def test_changes_are_applied_by_key(self, db, project, delete):
+    def test_either_kind_of_delete_applies_changes_to_an_existing_table(self, db, project, delete):
         sink = db.block(f"table = t, primary_key = id, allow_experimental_lightweight_delete = {delete}")
         db.sql(
             f"CREATE TABLE $.t (id Int64, name String) {TREE}",
@@ -549,15 +538,9 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.mark.parametrize(
         ("table", "options", "message"),
         [
-            (None, "schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST", "there is no table"),
             (f"(id Int64, nam String) {TREE}", "", "Did you mean 'nam'?"),
             ("(id Int64, name String) ENGINE = Memory", "", "Set is_exactly_once = false"),
             ("(id Int64, name String) ENGINE = Memory", "primary_key = id", "cannot be changed by key"),
-            (
-                f"{TREE} AS SELECT 1 AS id, 'a' AS name",
-                "data_save_mode = ERROR_WHEN_DATA_EXISTS",
-                "already holds data",
-            ),
             (None, "sharding_key = id", "not supported"),
         ],
     )

@@ -535,13 +535,7 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
 
     def test_faults_of_the_job_say_what_to_change(self, index, server, project, rows):
         assert "no such index" in project.error(index.block(), "Console {}")
-        assert "there is no index" in project.error(
-            named("1, a"), index.block("schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST")
-        )
         index.create({}, {"id": 1})
-        assert "already holds data" in project.error(
-            named("1, a"), index.block("data_save_mode = ERROR_WHEN_DATA_EXISTS")
-        )
         authority, certificate = write_certificates(project.folder)
         with server.behind(certificate=certificate) as url:
             assert "tls_ca_path" in project.error(index.block(hosts=[url]), "Console {}")

@@ -111,7 +111,7 @@ class TestHbase(ConformanceSuite, ReleasedPositions):
             b"k|1": {"f:n": b"\xff\xfe", "g:x": struct.pack(">d", 0.5), "f:ok": b"\xff", "f:no": b""}
         }
 
-    def test_changes_are_applied_by_key(self, table, project):
+    def test_a_change_removes_the_cells_that_become_null(self, table, project):
         fields = "id = string, a = string, b = string"
         project.run(
             fixed_rows(fields, "k, x, x", "k, y, y", '"é/*", x, x', "m, x, x", "n, x, x"), table.block()

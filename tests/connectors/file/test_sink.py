@@ -57,8 +57,6 @@ def test_a_job_can_rewrite_the_folder_that_it_reads(project):
 @pytest.mark.parametrize(
     ("path", "options", "message"),
     [
-        ("full", "data_save_mode = ERROR_WHEN_DATA_EXISTS", "already holds data"),
-        ("absent", "schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST", "there is no folder"),
         ("full", "data_save_mode = CUSTOM_PROCESSING", "has no save mode"),
         (".", "data_save_mode = DROP_DATA", "would delete the job file"),
         ("full/a.txt", "", "is not a writable folder"),

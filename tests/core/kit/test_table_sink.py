@@ -79,6 +79,15 @@ def test_a_target_that_does_not_fit_is_refused_before_the_decision(project, colu
     assert list((project / ".seatunnel").rglob("_seatunnel_*")) == []
 
 
+def test_a_save_mode_that_refuses_says_what_to_change(project):
+    for mode in ("ERROR_WHEN_SCHEMA_NOT_EXIST", "IGNORE"):
+        error = project.error(named("1, a"), sink(f"table = t, schema_save_mode = {mode}"))
+        assert error.endswith("there is no table t. Create it, or change schema_save_mode.")
+    project.run(named("1, a"), sink())
+    error = project.error(named("2, b"), sink("table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS"))
+    assert error.endswith("the table t already holds data. Empty it, or change data_save_mode.")
+
+
 def test_changes_need_a_key(project):
     assert "cannot write the DELETE rows" in project.error(named(("DELETE", "1, a")), sink())
 
