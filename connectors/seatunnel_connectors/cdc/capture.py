@@ -39,6 +39,8 @@ class Rows(list[Sequence[Any]]):
 
 
 class Capture:
+    """Collects the rows that a log decodes, emits them in order with events, and keeps the position."""
+
     collector: Collector
 
     def __init__(self, database: Database, position: Position) -> None:
@@ -58,26 +60,31 @@ class Capture:
         return tracked is not None and tracked.since is not None and log_offset >= tracked.since
 
     def rows(self, table: TableId) -> Rows:
+        """The list to which the log adds a table's changes."""
         if table not in self._rows:
             self._rows[table] = Rows()
         return self._rows[table]
 
     def flush(self) -> None:
+        """Emit all the rows that wait, as a batch for each table."""
         for table, rows in self._rows.items():
             if rows:
                 self._emit(table, rows)
         self.count = self.size = 0
 
     def _emit(self, table_id: TableId, rows: Rows) -> None:
-        table, database = self.tables[table_id].table, self._database
+        table = self.tables[table_id].table
+        database = self._database
         columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
         unchanged = {}
         for index in rows.unchanged:
             unchanged[table.names[index - 1]] = pa.array([cell is UNCHANGED for cell in columns[index]])
             columns[index] = [None if cell is UNCHANGED else cell for cell in columns[index]]
-        kinds, times = pa.array(columns[0], pa.int8()), pa.array(rows.times, pa.int64())
+        kinds = pa.array(columns[0], pa.int8())
+        times = pa.array(rows.times, pa.int64())
         rows.clear()  # in place, since the log may be holding it
-        rows.unchanged, rows.times = set(), []
+        rows.unchanged = set()
+        rows.times = []
         arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
         if (key_only := pc.greater_equal(kinds, KEY_ONLY)).true_count:
             kinds = pc.bit_wise_and(kinds, pa.scalar(KEY_ONLY - 1, pa.int8()))
@@ -91,11 +98,15 @@ class Capture:
             self.collector.collect(element)
 
     def truncate(self, table: TableId) -> None:
+        """Emit the rows that wait, and then a truncate."""
         self.flush()
         self.collector.collect(Truncate(self.tables[table].table))
 
     def reshape(self, now: Tracked, origins: Mapping[str, str] | None) -> None:
-        """The table has these columns from here on. With no `origins`, we cannot tell how it got them."""
+        """Give a table new columns from here on.
+
+        It is copied again if its rows may have changed too, as they may with no `origins`.
+        """
         old = self.tables[now.table.id]
         if (self.position.at or 0) < self.position.described_at:
             offset = self._database.format_offset(self.position.at or 0)
@@ -109,12 +120,16 @@ class Capture:
             self._announce(old, replace(now, since=old.since, loaded=old.loaded), origins)
 
     def copy_again(self, table: TableId) -> None:
+        """Stop following a table until it has a new snapshot."""
         if self.tables[table].since is not None:
             log.warning("table %s has changed in a way that the log does not show row by row", table)
-            self.tables[table], self.needs_copy = replace(self.tables[table], since=None), True
+            self.tables[table] = replace(self.tables[table], since=None)
+            self.needs_copy = True
 
     def start_over(self, now: Tracked) -> None:
-        """A snapshot of the table follows."""
+        """Prepare the sinks for a snapshot of a table: emit a truncate if they have rows, and its new
+        columns.
+        """
         old = self.tables[now.table.id]
         with about_table(now.table.id):
             origins = evolution.origins_when_empty(old.table, now.table)
@@ -140,7 +155,8 @@ class Log(ABC):
         """Take one message. False if none came within a moment."""
 
     def confirm(self, log_offset: int) -> None:
-        """All before this offset is committed at the sinks, and the server may forget it."""
+        """Tell the server that all before this offset is committed at the sinks, so that it may forget it."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the replication, and close its connection."""

@@ -25,6 +25,7 @@ log = logging.getLogger("seatunnel")
 
 
 def lost_history(reason: str) -> SeaTunnelError:
+    """The error for changes that the log no longer has, with the way to go on."""
     return SeaTunnelError(
         f"{reason}, so some changes can no longer be read. A new snapshot is needed: run "
         "the job once with --full-refresh, or with `full_refresh` in Dagster's launchpad."
@@ -32,11 +33,17 @@ def lost_history(reason: str) -> SeaTunnelError:
 
 
 def raise_for(problems: Sequence[str]) -> None:
+    """Raise one ConfigError that lists these problems with the server, if there are any."""
     if problems:
         raise ConfigError("\n  ".join(["the database is not ready for capture:", *problems]))
 
 
 class Database(ABC):
+    """A database whose changes are captured: its tables, its snapshots and the offsets of its log.
+
+    A log offset is a number that rises along the log.
+    """
+
     dialect: Dialect
     options: PostgresCdcOptions | MySqlCdcOptions
     schemes: ClassVar[tuple[str, ...]]
@@ -54,10 +61,13 @@ class Database(ABC):
         return self._catalog
 
     def connect_to_catalog(self) -> Connection:
+        """Open the connection that `catalog` then keeps."""
         return self.dialect.client.connect("describe")
 
     def close(self) -> None:
-        catalog, self._catalog = self._catalog, None
+        """Close the catalog's connection. The next use opens another."""
+        catalog = self._catalog
+        self._catalog = None
         if catalog:
             catalog.close()
 
@@ -73,10 +83,13 @@ class Database(ABC):
         """A name from the job file, with the url's defaults filled in."""
 
     @abstractmethod
-    def list_tables(self) -> Iterable[TableId]: ...
+    def list_tables(self) -> Iterable[TableId]:
+        """All the tables that a pattern could match."""
 
     def wants(self, table: TableId) -> bool:
-        options, database = self.options, table.database or ""
+        """Whether the job names or matches a table."""
+        options = self.options
+        database = table.database or ""
         if not options.table_pattern:
             return table in map(self.full_id, options.table_names)
         return bool(
@@ -87,6 +100,7 @@ class Database(ABC):
         )
 
     def wanted(self) -> list[TableId]:
+        """The tables that the job names, which may not exist, or those that its pattern matches now."""
         if self.options.table_pattern:
             return sorted(filter(self.wants, self.list_tables()), key=str)
         return list(dict.fromkeys(map(self.full_id, self.options.table_names)))
@@ -113,14 +127,17 @@ class Database(ABC):
     def shaped(
         self, table: TableId, columns: Iterable[Column], key: Sequence[str], comment: str | None
     ) -> Table:
-        """It has no NOT NULL and no index but its key, since the log would not tell when those change."""
+        """A table as it is captured.
+
+        It has no NOT NULL and no index but its key, since the log would not tell when those change.
+        """
         shape = Table(table, tuple(map(self.as_asked, columns)), comment=comment)
         if chosen := self.chosen_key(table):
             key = shape.select(chosen, "table-names-config").names
         return replace(shape, keys=primary_key(*key))
 
     def as_asked(self, column: Column) -> Column:
-        """With the type that `text_columns` gives it."""
+        """A column with the type that it is read as, which `text_columns` may make text."""
         column = replace(column, type=self.dialect.types.arrow_type(native_of(column)))
         is_named = {column.name, "*"} & set(self.options.text_columns)
         return (
@@ -130,7 +147,10 @@ class Database(ABC):
         )
 
     def find_changed(self, known: Mapping[TableId, Tracked]) -> dict[TableId, Tracked | None]:
-        """The tables that are new, or gone, or wait for a snapshot, or that the catalog has otherwise."""
+        """The tables that are new, gone, waiting for a snapshot, or different in the catalog.
+
+        One that is gone maps to None.
+        """
         followed = {table: tracked for table, tracked in known.items() if tracked.since is not None}
         found = {table: self.describe(self.catalog, table) for table in {*self.wanted(), *followed}}
         return {table: now for table, now in found.items() if now != followed.get(table)}
@@ -140,6 +160,7 @@ class Database(ABC):
         """The old name of each column that is not new; None if the rows may have changed unseen."""
 
     def source_of(self, tracked: Tracked) -> str:
+        """The FROM item by which a snapshot reads a table."""
         return self.dialect.sql.quote_table(tracked.table.id)
 
     # The server
@@ -150,7 +171,7 @@ class Database(ABC):
 
     @abstractmethod
     def review(self, position: Position) -> None:
-        """The part of `check` that a running job repeats, since DDL or a failover can undo it."""
+        """Repeat the part of `check` that DDL or a failover can undo while the job runs."""
 
     @abstractmethod
     def unseen_rows(self, position: Position) -> Iterable[str]:
@@ -161,8 +182,10 @@ class Database(ABC):
         return set()
 
     def warn_of_unseen_rows(self, position: Position) -> None:
-        """Once in each run."""
-        for warning in () if self.options.accept_unseen_rows else self.unseen_rows(position):
+        """Log each of `unseen_rows` once in a run, unless the job accepts them."""
+        if self.options.accept_unseen_rows:
+            return
+        for warning in self.unseen_rows(position):
             if warning not in self._warnings:
                 self._warnings.add(warning)
                 log.warning("%s, or set accept_unseen_rows = true", warning)
@@ -177,7 +200,9 @@ class Database(ABC):
     def open_snapshot(
         self, tables: Sequence[TableId], count: int, stack: ExitStack
     ) -> tuple[int, list[Connection]]:
-        """Connections that all see the tables as of one offset in the log, and keep DDL off them."""
+        """Return a log offset, and `count` connections that all see the tables as of it and keep DDL off
+        them.
+        """
 
     @abstractmethod
     def start(self) -> int | None:
@@ -196,7 +221,8 @@ class Database(ABC):
         """Bytes of log after the position, or 0 if they are not worth a run."""
 
     @abstractmethod
-    def format_offset(self, log_offset: int) -> str: ...
+    def format_offset(self, log_offset: int) -> str:
+        """A log offset as the database's own tools spell it."""
 
     @abstractmethod
     def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:

@@ -25,7 +25,10 @@ _LABEL = r"'(?:[^']|'')*'"
 
 
 def keeps_rows(database: Database, old: Table, new: Table, origins: Mapping[str, str]) -> bool:
-    """`origins` has the old name of each column that is not new."""
+    """Whether a change of columns is known to leave a table's rows as they were.
+
+    `origins` has the old name of each column that is not new.
+    """
     if tuple(origins.get(name) for name in new.key()) != old.key():
         return False
     pairs = [(old.column(origin), new.column(name)) for name, origin in origins.items()]
@@ -55,7 +58,10 @@ def _parse(native: str, default_size: float) -> tuple[str, float]:
 
 
 def schema_changes(old: Table, new: Table, origins: Mapping[str, str]) -> list[SchemaChange]:
-    """Drops come first and alone, since a new column may take the name of a dropped one."""
+    """The events that lead from one set of columns to the next.
+
+    Drops come first and alone, since a new column may take the name of a dropped one.
+    """
     kept = old.select([name for name in old.names if name in origins.values()])
     renamed = {origin: name for name, origin in origins.items() if origin != name}
     changes = [SchemaChange(kept)] if kept.names != old.names else []
@@ -63,7 +69,10 @@ def schema_changes(old: Table, new: Table, origins: Mapping[str, str]) -> list[S
 
 
 def origins_when_empty(old: Table, new: Table) -> dict[str, str]:
-    """For a table that is being copied again. A column of another type is a new one, unless it is the key."""
+    """The old name of each column that stays when a table is copied again.
+
+    A column of another type is a new one, unless it is the key. Raises DataError if the key has changed.
+    """
     keys = dict(zip(new.key(), old.key(), strict=False))
     moved = any(a != b and (a in old.names or b in new.names) for a, b in keys.items())
     if moved or len(new.key()) != len(old.key()):

@@ -9,6 +9,8 @@ from seatunnel_core.api import Options, option
 
 
 class TableOptions(Options):
+    """One entry of `table-names-config`."""
+
     ignored: ClassVar = ("snapshotSplitColumn",)
 
     table: str = option(doc="A captured table.")
@@ -16,6 +18,8 @@ class TableOptions(Options):
 
 
 class CdcOptions(ConnectionOptions):
+    """The options that Postgres-CDC and MySQL-CDC share."""
+
     aliases: ClassVar = {**ConnectionOptions.aliases, "base-url": "url"}
     ignored: ClassVar[tuple[str, ...]] = (
         *("driver", "exactly_once", "server-time-zone", "schema-changes.enabled", "int_type_narrowing"),
@@ -49,6 +53,8 @@ class CdcOptions(ConnectionOptions):
 
 
 class PostgresCdcOptions(CdcOptions):
+    """The options of Postgres-CDC."""
+
     aliases: ClassVar = {**CdcOptions.aliases, "schema-name": "schema-names"}
 
     schema_names: list[str] = option([], key="schema-names", doc="Keep the pattern to these schemas.")
@@ -73,6 +79,8 @@ class PostgresCdcOptions(CdcOptions):
 
 
 class MySqlCdcOptions(CdcOptions):
+    """The options of MySQL-CDC."""
+
     startup: Literal["initial", "earliest", "latest", "specific"] = option(
         "initial", key="startup.mode", doc="A snapshot first; or none, and from that offset in the binlog."
     )

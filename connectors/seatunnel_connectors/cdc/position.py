@@ -14,6 +14,8 @@ from seatunnel_core.api import Column, Json, Key, Table, TableId
 
 @dataclass(frozen=True)
 class Tracked:
+    """A captured table as it is at the position. Two are equal if their columns and marks are."""
+
     table: Table
     marks: Json = None
     """What else its kind of database must remember, to tell what a later change did."""
@@ -25,6 +27,8 @@ class Tracked:
 
 @dataclass
 class Position:
+    """A log offset, and the captured tables as they are there. It is all that a capture stores."""
+
     tables: dict[TableId, Tracked]
     at: int | None = None
     """The offset of the next transaction. Offsets rise along the log."""
@@ -34,6 +38,7 @@ class Position:
     """What tells this log from another, whose offsets would mean something else."""
 
     def to_json(self) -> Json:
+        """The position as it is stored."""
         tables = [
             {
                 "id": as_json(tracked.table.id),
@@ -50,6 +55,7 @@ class Position:
 
     @classmethod
     def from_json(cls, dialect: Dialect, stored: Json) -> Self:
+        """The reverse of `to_json`."""
         tables = {}
         for one in stored["tables"]:
             columns = tuple(_column(dialect, *column) for column in one["columns"])
@@ -59,10 +65,12 @@ class Position:
 
 
 def primary_key(*names: str) -> tuple[Key, ...]:
+    """A table's keys, if these columns are its primary key. With no columns it has none."""
     return (Key("primary_key", names),) if names else ()
 
 
 def native_of(column: Column) -> str:
+    """A captured column's type in its database."""
     assert column.native_type
     return column.native_type[1]
 

@@ -32,6 +32,8 @@ _SECONDS_MORE_WHILE_IDLE = 10
 
 
 class CdcReader(SourceReader):
+    """Reads its share of the first snapshot. Reader 0 then follows the log, and makes any later snapshots."""
+
     def __init__(
         self, run: CaptureRun, open_log: Callable[[Capture], Log], context: ReaderContext, *, is_bounded: bool
     ) -> None:
@@ -49,8 +51,9 @@ class CdcReader(SourceReader):
         self._catch_up_offset = 0
         """Where the log ended when this reader began."""
         self._changed: dict[TableId, Tracked | None] = {}
+        """The tables whose columns in the catalog differ from ours."""
         self._changed_until = 0
-        """What the catalog had otherwise than we do, and a log offset by which the log must have shown it."""
+        """The log offset to reach before that is trusted: by then the log would have shown the change."""
         self._next_poll = 0.0
         self._polled_at: int | None = None
 
@@ -58,11 +61,13 @@ class CdcReader(SourceReader):
         for split in splits:
             if split.split_id == LOG:
                 position = self._run.starting_position(split.position)
-                self._capture, self._committed = Capture(self._database, position), position.at or 0
+                self._capture = Capture(self._database, position)
+                self._committed = position.at or 0
             else:
                 assert self._run.snapshot
                 # Other subtasks write other parts, so no change may share an epoch with them.
-                self._copy, self._waits_for_commit = self._run.snapshot.read(split.spec), True
+                self._copy = self._run.snapshot.read(split.spec)
+                self._waits_for_commit = True
 
     def handle_no_more_splits(self) -> None:
         self._has_splits = True
@@ -85,8 +90,12 @@ class CdcReader(SourceReader):
             self._follow(capture)
 
     def _begin_copy(self, capture: Capture) -> None:
-        """Of tables that the sinks know of. One that a pattern has just matched waits for the next epoch."""
-        database, position = self._database, capture.position
+        """Start a snapshot of the waiting tables that the sinks know of.
+
+        One that a pattern has just matched waits for the next epoch.
+        """
+        database = self._database
+        position = capture.position
         waiting = [t for t in self._run.tables if t in capture.tables and capture.tables[t].since is None]
         present = [table for table in waiting if database.describe(database.catalog, table)]
         for table in set(waiting) - set(present):
@@ -112,11 +121,14 @@ class CdcReader(SourceReader):
             self._copy = snapshot.read(0)
 
     def _follow(self, capture: Capture) -> None:
-        database, position = self._database, capture.position
+        database = self._database
+        position = capture.position
         if not self._log:
-            self._catch_up_offset, self._log = database.end(), self._open_log(capture)
+            self._catch_up_offset = database.end()
+            self._log = self._open_log(capture)
             self._log.confirm(self._committed)
-        stream, stop = self._log, database.stop()
+        stream = self._log
+        stop = database.stop()
         if not stream.in_transaction:
             if stop is None:
                 self._poll_catalog(capture)
@@ -137,14 +149,16 @@ class CdcReader(SourceReader):
 
     def _poll_catalog(self, capture: Capture) -> None:
         """Finds new tables, and DDL that no change has followed: a log shows columns only with rows."""
-        at, started = capture.position.at or 0, time.monotonic()
+        at = capture.position.at or 0
+        started = time.monotonic()
         if self._changed:
             if at < self._changed_until:
                 return
         elif started < self._next_poll + (_SECONDS_MORE_WHILE_IDLE if at == self._polled_at else 0):
             return
         self._database.review(capture.position)
-        earlier, self._changed = self._changed, self._database.find_changed(capture.tables)
+        earlier = self._changed
+        self._changed = self._database.find_changed(capture.tables)
         for table, now in list(self._changed.items()):
             if now and capture.tables.setdefault(table, now).since is None:
                 capture.needs_copy = True
@@ -185,11 +199,15 @@ class CdcReader(SourceReader):
             position = capture.position
             capture.needs_copy = not position.tables.keys() <= self._run.tables.keys()
             self._run.tables = dict(position.tables)
-            self._committed, self._waits_for_commit = position.at or 0, False
+            self._committed = position.at or 0
+            self._waits_for_commit = False
             if self._log:
                 self._log.confirm(self._committed)
 
     def close(self) -> None:
-        for resource in (self._copy, self._log, self._capture and self._database):
-            if resource:
-                resource.close()
+        if self._copy:
+            self._copy.close()
+        if self._log:
+            self._log.close()
+        if self._capture:  # only the log's reader uses the catalog
+            self._database.close()

@@ -21,7 +21,10 @@ from seatunnel_core.api import BadRow, Batch, Table, TableId, TransientError
 
 @dataclass
 class Snapshot:
-    """It lives in its connections, so it cannot be resumed: all of it goes into one epoch."""
+    """Some tables as of one log offset.
+
+    It lives in its connections and cannot be resumed, so all of it goes into one epoch.
+    """
 
     database: Database
     log_offset: int
@@ -29,7 +32,8 @@ class Snapshot:
     connections: list[Connection]
 
     def __post_init__(self) -> None:
-        dialect, self._parts = self.database.dialect, deque[tuple[Table, str]]()
+        dialect = self.database.dialect
+        self._parts = deque[tuple[Table, str]]()
         for tracked in self.tables:
             query = (
                 f"SELECT {dialect.sql.quote_all(tracked.table.names)} FROM {self.database.source_of(tracked)}"
@@ -42,6 +46,7 @@ class Snapshot:
 
     @classmethod
     def take(cls, database: Database, position: Position, tables: Sequence[TableId], readers: int) -> Self:
+        """Have the server log the tables' changes, and open a snapshot with a connection for each reader."""
         database.set_up(position)
         with ExitStack() as stack:
             log_offset, connections = database.open_snapshot(tables, readers, stack)
@@ -61,11 +66,12 @@ class Snapshot:
         self.tables = [replace(tracked, since=position.at) for tracked in self.tables]
 
     def read(self, reader: int) -> Generator[Batch | BadRow, None, None]:
-        """Takes parts for as long as the other readers leave any."""
+        """One reader's rows. It takes parts of tables for as long as the other readers leave any."""
         dialect = self.database.dialect
         with self.connections[reader] as connection:
             while part := self._next_part():
-                table, done = part[0], 0
+                table = part[0]
+                done = 0
                 with closing(dialect.reader.fetch(connection, part[1], table.columns)) as fetched:
                     for arrays in fetched:
                         by_name = dict(zip(table.names, arrays, strict=True))
@@ -78,6 +84,7 @@ class Snapshot:
         return None
 
     def close(self) -> None:
+        """Close its connections."""
         for connection in self.connections:
             connection.close()
 

@@ -40,11 +40,14 @@ CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 
 
 class CdcSource(Source[CdcOptionsT]):
+    """The base of the change capture sources. A subclass supplies its database and its log."""
+
     lag_unit = "bytes of log"
     _stored: Json = None
 
     @abstractmethod
-    def create_database(self) -> Database: ...
+    def create_database(self) -> Database:
+        """A new Database, which has not connected yet."""
 
     @abstractmethod
     def open_log(self, capture: Capture) -> Log:
@@ -52,6 +55,7 @@ class CdcSource(Source[CdcOptionsT]):
 
     @cached_property
     def database(self) -> Database:
+        """The Database that the run uses."""
         return self.create_database()
 
     def check_config(self) -> None:
@@ -158,7 +162,10 @@ class CdcSource(Source[CdcOptionsT]):
 
 
 class _Enumerator(SourceSplitEnumerator):
-    """The whole position is in the log's split, which reader 0 always holds."""
+    """Assigns the first snapshot and the log.
+
+    The whole position is in the log's split, which reader 0 always holds.
+    """
 
     def __init__(self, run: CaptureRun, context: EnumeratorContext, *, from_now: bool) -> None:
         self._run = run

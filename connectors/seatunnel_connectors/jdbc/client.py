@@ -15,7 +15,7 @@ _T = TypeVar("_T")
 
 
 class RefusalError(DataError):
-    """The database refused a row, as opposed to the statement."""
+    """The database refused a row's values, as opposed to the statement."""
 
     def __init__(self, message: str, context: str = "") -> None:
         super().__init__(message)
@@ -41,7 +41,12 @@ class Savepoints:
 
 
 class Connection:
-    """Each statement commits by itself until `begin`. Closing rolls back."""
+    """One connection to a database, with the driver's errors turned into ours.
+
+    Each statement commits by itself until `begin`. Closing rolls back. `raw` is the driver's connection,
+    `explain` gives our error for one of the driver's (None for any other), and `begin` is the statement that
+    starts a transaction.
+    """
 
     savepoints: ClassVar[Savepoints | None] = Savepoints()
     """None if the database has none. A load then takes no shortcuts, and cannot name a refused row."""
@@ -60,13 +65,16 @@ class Connection:
         self.close()
 
     def watch(self, watchdog: Watchdog) -> None:
-        """From now on, a wait on a silent connection ends with a TransientError."""
+        """Attach a watchdog. From now on, a wait on a silent connection ends with a TransientError."""
         self._watchdog = watchdog
         weakref.finalize(self, watchdog.close)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Around each call of the driver, and nothing else that takes time."""
+        """Translate the driver's errors, and have the watchdog time the wait.
+
+        Put it around each call of the driver, and around nothing else that takes time.
+        """
         with self._watchdog.waiting() if self._watchdog else nullcontext():
             try:
                 yield
@@ -80,7 +88,7 @@ class Connection:
                 raise ours from None
 
     def streamed(self, parts: Generator[_T, None, None]) -> Generator[_T, None, None]:
-        """The parts of a result, each fetched as one call."""
+        """Pass on the parts of a result, each fetched as one `explained` call."""
         with closing(parts):
             while True:
                 with self.explained():
@@ -90,16 +98,18 @@ class Connection:
                 yield part
 
     def execute(self, sql: str) -> int:
-        """Returns how many rows it changed."""
+        """Run a statement, and return how many rows it changed."""
         with self.explained(), closing(self.raw.cursor()) as cursor:
             cursor.execute(sql)
             return int(cursor.rowcount)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Run a statement from `Sql.with_parameters` once for each row of values."""
         with self.explained(), closing(self.raw.cursor()) as cursor:
             cursor.executemany(sql, rows)
 
     def rows(self, sql: str) -> list[Sequence[Any]]:
+        """Run a query, and return all its rows."""
         with self.explained(), closing(self.raw.cursor()) as cursor:
             cursor.execute(sql)
             return list(cursor.fetchall())
@@ -109,12 +119,15 @@ class Connection:
         return next((row[0] for row in self.rows(sql)), None)
 
     def begin(self) -> None:
+        """Start a transaction, of the kind that the connection's purpose needs."""
         self.execute(self._begin)
 
     def commit(self) -> None:
+        """Commit the open transaction."""
         self.execute("COMMIT")
 
     def rollback(self) -> None:
+        """Undo the open transaction."""
         self.execute("ROLLBACK")
 
     @contextmanager
@@ -141,6 +154,7 @@ class Connection:
         end(undo=not keep)
 
     def close(self) -> None:
+        """Close the connection and stop its watchdog. It never raises, and may be called twice."""
         with suppress(Exception):  # some drivers refuse to close what is already broken
             self.raw.close()
         if self._watchdog:

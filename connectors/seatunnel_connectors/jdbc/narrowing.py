@@ -22,13 +22,14 @@ def check(
     table: Table,
     target: TableId,
     stored: Sequence[StoredColumn],
-    places: Mapping[str, StoredColumn],
+    mapped: Mapping[str, StoredColumn],
 ) -> None:
-    faults = [
-        f"column {name!r} is {_spelled(table.column(name))}, {fault} {place.native}"
-        for name, place in places.items()
-        if (fault := problem(dialect, table.column(name), place.native))
-    ]
+    """Raise ConfigError, with both schemas, if an input column does not fit the column that takes it."""
+    faults = []
+    for name, target_column in mapped.items():
+        column = table.column(name)
+        if fault := problem(dialect, column, target_column.native):
+            faults.append(f"column {name!r} is {_spelled(column)}, {fault} {target_column.native}")
     if faults:
         raise ConfigError(
             f"table {table.id} does not fit {target}: {'; '.join(faults)}. Alter the target, "
@@ -44,6 +45,7 @@ def _spelled(column: Column) -> str:
 
 
 def problem(dialect: Dialect, column: Column, native: str) -> str | None:
+    """How a column fails to fit a native type, as words to put before that type. None if it fits."""
     if column.native_type == (dialect.types.kind, native) or pa.types.is_null(column.type):
         return None
     source, target = plain_type(column.type), dialect.types.arrow_type(native)
@@ -51,10 +53,8 @@ def problem(dialect: Dialect, column: Column, native: str) -> str | None:
         source, target = source.value_type, target.value_type
     ours, theirs = _family(source), _family(target)
     if theirs == "text":
-        limit, same_kind = (
-            dialect.types.length(native),
-            column.native_type and column.native_type[0] == dialect.types.kind,
-        )
+        limit = dialect.types.length(native)
+        same_kind = column.native_type and column.native_type[0] == dialect.types.kind
         is_longer = column.length > limit if column.length else same_kind
         return "wider than" if column.native_type and limit and ours == "text" and is_longer else None
     if ours == theirs:

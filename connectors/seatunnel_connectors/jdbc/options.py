@@ -13,6 +13,8 @@ _JVM_ONLY = ("driver", "compatible_mode", "dialect", "int_type_narrowing")
 
 
 class ConnectionOptions(Options):
+    """How to reach a database. The source, the sink and change capture share these."""
+
     aliases: ClassVar = {"username": "user"}
 
     url: str = option(doc="A JDBC URL, such as `jdbc:postgresql://localhost/shop`. It picks the dialect.")
@@ -28,6 +30,8 @@ class ConnectionOptions(Options):
 
 
 class ReadOptions(Options):
+    """What to read: the options of one entry of `table_list`, or of a source with one table."""
+
     ignored: ClassVar[tuple[str, ...]] = ("use_select_count", "skip_analyze")
 
     table_path: str | None = option(None, doc="The table to read, or the id for a `query`'s result.")
@@ -43,6 +47,8 @@ class ReadOptions(Options):
 
 
 class JdbcSourceOptions(ReadOptions, ConnectionOptions):
+    """The options of the Jdbc source."""
+
     ignored: ClassVar = (*_JVM_ONLY, *ReadOptions.ignored, "database", "fetch_size", "split.*")
 
     table_list: list[ReadOptions] = option([], doc="Several tables, each with `table_path` or `query`.")
@@ -64,6 +70,8 @@ class JdbcSourceOptions(ReadOptions, ConnectionOptions):
 
 
 class JdbcSinkOptions(ConnectionOptions):
+    """The options of the Jdbc sink."""
+
     aliases: ClassVar = {
         **ConnectionOptions.aliases,
         "table_prefix": "tablePrefix",

@@ -26,12 +26,14 @@ def _between(matches: list[re.Match[str]], sql: str) -> list[str]:
 
 
 def replace_in_code(dialect: Dialect, pattern: str, sql: str, replacement: Callable[[str], str]) -> str:
+    """Replace each match of a pattern that is outside strings, quoted names and comments."""
     found = _in_code(dialect, pattern, sql)
     fillings = [*(replacement(match[0]) for match in found), ""]
     return "".join(text + filling for text, filling in zip(_between(found, sql), fillings, strict=True))
 
 
 def split_statements(dialect: Dialect, script: str) -> list[str]:
+    """A script's statements, without those that are empty or only a comment."""
     statements: list[str] = []
     for piece in _between(_in_code(dialect, ";", script), script):
         if statements and not dialect.sql.is_whole_statement(statements[-1]):
@@ -42,7 +44,7 @@ def split_statements(dialect: Dialect, script: str) -> list[str]:
 
 
 def check_undoable(dialect: Dialect, script: str, option: str) -> None:
-    """The load is tried before the job decides to commit, so none of it may commit by itself."""
+    """Raise ConfigError if a statement could commit by itself, since a load is tried before the decision."""
     for statement in split_statements(dialect, script):
         word = next(_FIRST_WORD.finditer(statement))[1].lower()
         if word in _ENDS_A_TRANSACTION:
@@ -74,7 +76,7 @@ def bind(dialect: Dialect, query: str, table: Table) -> tuple[str, list[str]]:
 
 
 def _parse(dialect: Dialect, sql: str) -> Any:
-    """None if it cannot be parsed."""
+    """A statement as sqlglot parses it, or None if it cannot."""
     import sqlglot
 
     try:
@@ -86,7 +88,7 @@ def _parse(dialect: Dialect, sql: str) -> Any:
 
 
 def made_up_columns(dialect: Dialect, query: str) -> set[str]:
-    """In lower case, the columns of a result that come from no table, as in `now() AS loaded_at`."""
+    """The columns of a result that come from no table, as in `now() AS loaded_at`, in lower case."""
     from sqlglot import exp
 
     statement = _parse(dialect, query)
@@ -95,7 +97,7 @@ def made_up_columns(dialect: Dialect, query: str) -> set[str]:
 
 
 def tables_in(dialect: Dialect, sql: str, *, written: bool = False) -> list[TableId]:
-    """The tables that a statement reads, or the one that it writes. None if it cannot be parsed."""
+    """The tables that a statement reads, or the one that it writes. Empty if it cannot be parsed."""
     import sqlglot
 
     if (statement := _parse(dialect, sql)) is None:

@@ -24,15 +24,17 @@ _UNITS = {"s": " seconds", "ms": " milliseconds", "us": " microseconds", "ns": "
 
 
 def is_bytes(data_type: pa.DataType) -> bool:
+    """Whether a type is any of Arrow's binary ones."""
     return data_type in (pa.binary(), pa.large_binary()) or bool(pa.types.is_fixed_size_binary(data_type))
 
 
 def plain_type(data_type: pa.DataType) -> pa.DataType:
+    """A dictionary's value type, or any other type as it is."""
     return data_type.value_type if pa.types.is_dictionary(data_type) else data_type
 
 
 def conform(array: pa.Array, name: str, wanted: pa.DataType, *, is_interval: bool = False) -> pa.Array:
-    """`convert`, which also writes arrays, maps and rows as JSON.
+    """Convert a column to the wanted type, strictly. Arrays, maps and rows become JSON where text is wanted.
 
     For a column that `is_interval`, a duration is a number and its unit, which the server then parses.
     """
@@ -58,25 +60,31 @@ def _check_spelling(text: pa.StringArray, name: str, wanted: pa.DataType) -> Non
 
 
 def check_fraction(array: pa.Array, name: str, digits: int) -> None:
-    """Servers round a time to the column's digits without a word."""
+    """Refuse a time that has more than `digits` digits of a second. Servers would round it silently."""
     if digits < 6:
-        ticks, step = array.view(pa.int64()), 10 ** (6 - digits)
+        ticks = array.view(pa.int64())
+        step = 10 ** (6 - digits)
         reason = f"the column keeps {digits} digits of a second, and would round this. Give it more."
         refuse_rows(pc.not_equal(pc.multiply(pc.divide(ticks, step), step), ticks), reason, name)
 
 
 def check_length(text: pa.Array, name: str, length: int) -> None:
-    """Servers drop the spaces that do not fit without a word."""
+    """Refuse text of over `length` characters, unless that is 0.
+
+    Servers would silently drop spaces at its end.
+    """
     if length and (pc.max(pc.binary_length(text)).as_py() or 0) > length:
         reason = f"the text is longer than the column's {length} characters. Widen the column."
         refuse_rows(pc.greater(pc.utf8_length(text), length), reason, name)
 
 
 def to_hex(array: pa.Array) -> pa.StringArray:
+    """Bytes as hexadecimal text."""
     return _rebuilt(array, pa.string(), binascii.hexlify(text_bytes(array)), 2, 1)
 
 
 def from_hex(text: pa.Array) -> pa.BinaryArray:
+    """The reverse of `to_hex`."""
     return _rebuilt(text, pa.binary(), binascii.unhexlify(text_bytes(text)), 1, 2)
 
 
@@ -89,11 +97,12 @@ def _rebuilt(array: pa.Array, data_type: pa.DataType, data: bytes, times: int, o
 
 
 def joined(text: pa.StringArray, separator: str) -> pa.Buffer:
+    """All the values as one buffer, with a separator between each two."""
     return text_bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), separator))
 
 
 def parse_csv(data: bytes | bytearray, types: Sequence[pa.DataType]) -> list[pa.Array]:
-    """A server's own CSV. If a date or a decimal is beyond Arrow, those columns come as text."""
+    """Parse a server's own CSV into columns. If a date or a decimal is beyond Arrow, those come as text."""
     types = [pa.string() if pa.types.is_decimal256(kind) else kind for kind in types]
     try:
         return _parse_csv(data, types)

@@ -44,7 +44,8 @@ class ServerSession(ABC):
     """The server's end of a connection, reached through other connections."""
 
     @abstractmethod
-    def look(self) -> Activity: ...
+    def look(self) -> Activity:
+        """Ask the server what the session is doing."""
 
     @abstractmethod
     def end(self) -> None:
@@ -71,8 +72,10 @@ class Watchdog:
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
-        """Around a call of the driver. Raises SilenceError if the connection is given up meanwhile."""
-        was_waiting, self._is_waiting, self.obstacle = self._is_waiting, True, ""
+        """Time one call of the driver. Raises SilenceError if the connection is given up meanwhile."""
+        was_waiting = self._is_waiting
+        self._is_waiting = True
+        self.obstacle = ""
         self._calls += 1
         try:
             yield
@@ -87,18 +90,24 @@ class Watchdog:
             self._is_waiting = was_waiting
 
     def close(self) -> None:
+        """Stop watching."""
         self._closed.set()
         self._socket.close()
 
     def _watch(self) -> None:
-        seen, alive_at, idle_looks = None, time.monotonic(), 0
+        seen = None
+        alive_at = time.monotonic()
+        idle_looks = 0
         while not self._closed.wait(self._timeout / 4):
-            earlier, seen = seen, self._progress()
+            earlier = seen
+            seen = self._progress()
             is_busy = True if seen is None or seen != earlier else self._look()
             if is_busy:
-                alive_at, idle_looks = time.monotonic(), 0
+                alive_at = time.monotonic()
+                idle_looks = 0
                 continue
-            idle_looks += is_busy is False
+            if is_busy is False:
+                idle_looks += 1
             # One look proves nothing: the answer may have been on its way.
             patience = max(self._timeout, _LEAST_SECONDS) * (1 if idle_looks > 1 else _PATIENCE_IN_DOUBT)
             if time.monotonic() - alive_at > patience and self._progress() == seen:

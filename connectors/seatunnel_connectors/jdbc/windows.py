@@ -13,7 +13,10 @@ from seatunnel_core.api import Column, ConfigError, Options, Window, type_name
 
 
 def check_column(column: Column, window: Window, option: str | None = None) -> None:
-    """Text will do, as SQLite has nothing else for dates."""
+    """Raise ConfigError unless a column can hold a partition's times.
+
+    Text will do, as SQLite has nothing else for dates.
+    """
     is_date = pa.types.is_date(column.type) and not window.is_hourly
     if not (is_date or pa.types.is_timestamp(column.type) or pa.types.is_string(column.type)):
         wanted = "a timestamp" if window.is_hourly else "a date or a timestamp"
@@ -22,7 +25,7 @@ def check_column(column: Column, window: Window, option: str | None = None) -> N
 
 
 def condition(dialect: Dialect, column: Column, window: Window) -> str:
-    """True for the rows of the window."""
+    """The condition that is true for the rows of the window."""
     name = dialect.sql.as_timestamp(dialect.sql.quote(column.name), column.type)
     is_zoned = getattr(column.type, "tz", None)
     start, end = (

@@ -30,17 +30,16 @@ _MOST_OFFSET = (1 << 32) - 1
 """That a dump can be asked to start at. A large transaction takes a file past it."""
 _UNKNOWN_COMMAND = 1047
 _HEADER = struct.Struct("<xIBxxxxIIxx")
-_QUERY, _ROTATE, _FORMAT, _XID, _TABLE_MAP, _INCIDENT, _XA_PREPARE, _MARIADB_GTID = (
-    2,
-    4,
-    15,
-    16,
-    19,
-    26,
-    38,
-    162,
-)
-_HEARTBEATS, _GTIDS = (27, 41), (33, 34, 42)
+_QUERY = 2
+_ROTATE = 4
+_FORMAT = 15
+_XID = 16
+_TABLE_MAP = 19
+_INCIDENT = 26
+_XA_PREPARE = 38
+_MARIADB_GTID = 162
+_HEARTBEATS = (27, 41)
+_GTIDS = (33, 34, 42)
 _UPDATE = (int(RowKind.UPDATE_BEFORE), int(RowKind.UPDATE_AFTER))
 _ROWS = {23: (int(RowKind.INSERT),), 24: _UPDATE, 25: (int(RowKind.DELETE),)}
 _ROWS |= {code + 7: kinds for code, kinds in _ROWS.items()}
@@ -70,6 +69,8 @@ def open_log(database: MySqlDatabase, capture: Capture) -> Log:
 
 
 class Binlog(Log):
+    """An open binlog. It decodes each event, and passes the captured tables' changes on."""
+
     def __init__(
         self, database: MySqlDatabase, connection: Connection, capture: Capture, replica: int
     ) -> None:
@@ -120,7 +121,8 @@ class Binlog(Log):
         was_read = self._here < start
         if code == _ROTATE:
             number = int(body[8:].rpartition(b".")[2])
-            self._here, self.in_transaction = number << FILE_SHIFT | int.from_bytes(body[:8], "little"), False
+            self._here = number << FILE_SHIFT | int.from_bytes(body[:8], "little")
+            self.in_transaction = False
         else:
             if not was_read:
                 self._take(code, body, created)
@@ -128,9 +130,8 @@ class Binlog(Log):
                 self._here += (offset - self._here) % (1 << 32)
             elif self.in_transaction:  # where later versions of MariaDB give none
                 self._here += size
-        if (
-            was_read
-        ):  # no epoch may end on the way to the start, or a series of short runs would never get there
+        if was_read:
+            # No epoch may end on the way to the start, or a series of short runs would never get there.
             self.in_transaction = self._here < start
         if not self.in_transaction:
             self._position.at = self._here
@@ -156,7 +157,8 @@ class Binlog(Log):
 
     def _check_file(self, created: int) -> None:
         """After a reset of the binlog, new files take the names of the old."""
-        origin, number = self._position.origin, self._here >> FILE_SHIFT
+        origin = self._position.origin
+        number = self._here >> FILE_SHIFT
         if origin.get("file") == number and origin["created"] != created:
             raise lost_history("the binlog was reset")
         origin.update(file=number, created=created)
@@ -170,14 +172,17 @@ class Binlog(Log):
         elif code in (_XID, _XA_PREPARE):
             self.in_transaction = False
         elif code in _GTIDS or code == _MARIADB_GTID:
-            flags = (
-                body[12] if code == _MARIADB_GTID else 1
-            )  # MariaDB logs no BEGIN, but says if it means one
-            self.in_transaction, self._has_begun, self._is_xa = True, not flags & 1, bool(flags & 64)
-            self._maps, self._touched = {}, set()
+            # MariaDB logs no BEGIN, but says if it means one.
+            flags = body[12] if code == _MARIADB_GTID else 1
+            self.in_transaction = True
+            self._has_begun = not flags & 1
+            self._is_xa = bool(flags & 64)
+            self._maps = {}
+            self._touched = set()
         elif code == _QUERY:
             start = 13 + int.from_bytes(body[11:13], "little")
-            database, sql = body[start : start + body[8]].decode(), body[start + body[8] + 1 :]
+            database = body[start : start + body[8]].decode()
+            sql = body[start + body[8] + 1 :]
             self._statement(sql.decode(errors="replace"), database, _is_strict(body[13:start]))
         elif code in _PARTIAL_ROWS and (mapped := self._maps.get(body[:6])):
             self._capture.copy_again(mapped[0])
@@ -189,7 +194,9 @@ class Binlog(Log):
 
     def _statement(self, sql: str, database: str, is_strict: bool) -> None:
         if sql == "BEGIN" or sql.startswith("XA START"):
-            self.in_transaction, self._has_begun, self._is_xa = True, True, sql != "BEGIN"
+            self.in_transaction = True
+            self._has_begun = True
+            self._is_xa = sql != "BEGIN"
             return
         if sql.startswith("ROLLBACK"):  # logged only if some other table could not be rolled back
             self._apply(Effect(doubtful=self._touched))
@@ -241,7 +248,8 @@ class Binlog(Log):
         return table, readers, len(capture.tables[table].table.columns)
 
     def _align(self, table: TableId, table_map: bytes) -> Sequence[Reader]:
-        database, old = self._database, self._capture.tables[table]
+        database = self._database
+        old = self._capture.tables[table]
         if (fields := database.fields_of(table, table_map, self._version)) is None:
             self._capture.reshape(old, None)
             return ()
@@ -265,17 +273,19 @@ class Binlog(Log):
             )
         if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):
             return
-        (table, readers, width), capture, kinds = mapped, self._capture, _ROWS[code]
+        table, readers, width = mapped
+        capture = self._capture
+        kinds = _ROWS[code]
         if self._is_xa:
             raise lost_history(f"an XA transaction, which may yet be rolled back, has changed table {table}")
         count, at = binlog_tables.length_at(
             body, 8 + (int.from_bytes(body[8:10], "little") if code >= 30 else 0)
         )
-        size, every = (count + 7) // 8, (1 << count) - 1
+        size = (count + 7) // 8
+        every = (1 << count) - 1
         for _ in kinds:
-            if (
-                int.from_bytes(body[at : at + size], "little") & every != every
-            ):  # a session's binlog_row_image
+            if int.from_bytes(body[at : at + size], "little") & every != every:
+                # A session's binlog_row_image has left some columns out.
                 capture.copy_again(table)
                 return
             at += size
@@ -285,7 +295,8 @@ class Binlog(Log):
         while at < len(body):
             capture.count += 1
             for kind in kinds:
-                nulls, at = int.from_bytes(body[at : at + size], "little"), at + size
+                nulls = int.from_bytes(body[at : at + size], "little")
+                at = at + size
                 row: list[Any] = [kind]
                 for read in readers:
                     if nulls & 1:

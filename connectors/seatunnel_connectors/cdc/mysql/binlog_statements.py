@@ -21,6 +21,8 @@ _LEAVES_ROWS = {"GRANT", "REVOKE", "ANALYZE", "OPTIMIZE", "FLUSH", "SAVEPOINT", 
 
 @dataclass
 class Effect:
+    """What one statement does to tables and their columns."""
+
     truncated: TableId | None = None
     altered: TableId | None = None
     dropped: set[str] = field(default_factory=set)
@@ -33,6 +35,8 @@ class Effect:
 
 
 class _Words:
+    """The tokens of a statement that are still to be read."""
+
     def __init__(self, tokens: Sequence[str]) -> None:
         self.tokens = list(tokens)
 
@@ -64,18 +68,25 @@ class _Words:
 
     def clauses(self) -> Iterator[_Words]:
         """Split at commas, and without what is in brackets."""
-        clause, depth = list[str](), 0
+        clause = list[str]()
+        depth = 0
         for token in [*self.tokens, ","]:
             if token == "," and not depth:
                 yield _Words(clause)
                 clause = []
             elif not depth:
                 clause.append(token)
-            depth += (token == "(") - (token == ")")
+            if token == "(":
+                depth += 1
+            elif token == ")":
+                depth -= 1
 
 
 def effect_of(sql: str, database: str, *, is_strict: bool) -> Effect:
-    """`is_strict` says whether the session's `sql_mode` refuses a value where it would have to change it."""
+    """Work out what a statement does, in a session whose current database is `database`.
+
+    `is_strict` says whether the session's `sql_mode` refuses a value where it would have to change it.
+    """
     words = _Words([token for token in _TOKEN.findall(sql) if token])
     if words.skip("TRUNCATE"):
         words.skip("TABLE")
@@ -87,7 +98,8 @@ def effect_of(sql: str, database: str, *, is_strict: bool) -> Effect:
         return Effect() if words.skip("IF NOT EXISTS") else Effect(doubtful={words.table(database)})
     if words.skip("ALTER TABLE", "ALTER ONLINE TABLE"):
         words.skip("IF EXISTS")
-        effect = Effect(altered=(table := words.table(database)))
+        table = words.table(database)
+        effect = Effect(altered=table)
         for clause in words.clauses():
             mentioned = _Words(clause.tokens if clause.first in ("RENAME", "EXCHANGE", "CONVERT") else ())
             if clause.first == "REORGANIZE":  # it drops the rows of a value that a LIST no longer has
@@ -122,7 +134,9 @@ def _note(clause: _Words, effect: Effect, is_strict: bool) -> bool:
         return True
     if clause.skip("RENAME COLUMN", "CHANGE"):
         clause.skip("COLUMN", "IF EXISTS")
-        old, _, new = clause.name(), clause.skip("TO"), clause.name()
+        old = clause.name()
+        clause.skip("TO")
+        new = clause.name()
         effect.renamed[old.lower()] = new
     elif clause.skip("MODIFY"):
         clause.skip("COLUMN", "IF EXISTS")

@@ -12,21 +12,38 @@ from seatunnel_core.api import DataError, TableId
 
 _INTEGERS = {1: ("tinyint", 1), 2: ("smallint", 2), 9: ("mediumint", 3), 3: ("int", 4), 8: ("bigint", 8)}
 _TEMPORAL = {17: "timestamp", 18: "datetime", 19: "time"}
-_FLOAT, _DOUBLE, _DATE, _YEAR, _VARCHAR, _BIT = 4, 5, 10, 13, 15, 16
-_VECTOR, _JSON, _DECIMAL, _ENUM, _SET, _BLOB, _CHAR, _GEOMETRY = 242, 245, 246, 247, 248, 252, 254, 255
+_FLOAT = 4
+_DOUBLE = 5
+_DATE = 10
+_YEAR = 13
+_VARCHAR = 15
+_BIT = 16
+_VECTOR = 242
+_JSON = 245
+_DECIMAL = 246
+_ENUM = 247
+_SET = 248
+_BLOB = 252
+_CHAR = 254
+_GEOMETRY = 255
 _META_BYTES = dict.fromkeys((_FLOAT, _DOUBLE, *_TEMPORAL, _VECTOR, _JSON, _BLOB, _GEOMETRY), 1)
 _META_BYTES |= dict.fromkeys((_VARCHAR, _BIT, _DECIMAL, _CHAR), 2) | dict.fromkeys(
     (*_INTEGERS, _DATE, _YEAR), 0
 )
 _NUMBERS = {*_INTEGERS, _FLOAT, _DOUBLE, _DECIMAL, _YEAR}
 # The optional fields.
-_SIGNS, _NAMES, _LABELS = 1, 4, {_SET: 5, _ENUM: 6}
-_TEXT_COLLATIONS, _LABEL_COLLATIONS = (2, 3), (10, 11)
+_SIGNS = 1
+_NAMES = 4
+_LABELS = {_SET: 5, _ENUM: 6}
+_TEXT_COLLATIONS = (2, 3)
+_LABEL_COLLATIONS = (10, 11)
 _STORED_AS = {"uuid": "binary(16)", "inet6": "binary(16)", "inet4": "binary(4)"}
 
 
 @dataclass(frozen=True)
 class Collation:
+    """A collation, its character set, and the most bytes that one character takes."""
+
     name: str
     charset: str
     most_bytes: int
@@ -34,6 +51,8 @@ class Collation:
 
 @dataclass(frozen=True)
 class Field:
+    """A column in a table map, and the function that reads its values."""
+
     name: str
     native: str
     """In the form that `as_logged` gives."""
@@ -50,14 +69,17 @@ def as_logged(native: str) -> str:
 
 
 def length_at(data: bytes, at: int) -> tuple[int, int]:
-    """The protocol's packed integer."""
+    """Read one of the protocol's packed integers. Returns it, and the index after it."""
     size = {252: 2, 253: 3, 254: 8}.get(data[at], 0)
     return int.from_bytes(data[at + 1 : at + 1 + size], "little") if size else data[at], at + 1 + size
 
 
 class _Cursor:
+    """Reads through some bytes. It is false at their end."""
+
     def __init__(self, data: bytes) -> None:
-        self._data, self._at = data, 0
+        self._data = data
+        self._at = 0
 
     def __bool__(self) -> bool:
         return self._at < len(self._data)
@@ -73,9 +95,12 @@ class _Cursor:
 
 
 def name_of(body: bytes) -> tuple[TableId, bytes]:
-    """The table, and the rest of its map."""
+    """Split a table map into the table's id and the rest."""
     cursor = _Cursor(body)
-    database, _, name, _ = cursor.take(), cursor.take(1), cursor.take(cursor.take(1)[0]), cursor.take(1)
+    database = cursor.take()
+    cursor.take(1)  # each name ends with a zero
+    name = cursor.take(cursor.take(1)[0])
+    cursor.take(1)
     return TableId(name.decode(), database.decode()), cursor.take(len(body))
 
 
@@ -88,9 +113,14 @@ def fields_of(
     is_mariadb: bool,
     signs_years: bool,
 ) -> list[Field] | None:
-    """None if it was logged without the columns' names. Early versions give a YEAR no bit for its sign."""
-    cursor, kinds = _Cursor(body), []
-    codes, metadata = cursor.take(), _Cursor(cursor.take())
+    """The columns in a table map, or None if it was logged without their names.
+
+    Early versions give a YEAR no bit for its sign, which `signs_years` tells.
+    """
+    cursor = _Cursor(body)
+    kinds = []
+    codes = cursor.take()
+    metadata = _Cursor(cursor.take())
     cursor.take((len(codes) + 7) // 8)
     extras: dict[int, bytes] = {}
     while cursor:
@@ -106,12 +136,11 @@ def fields_of(
             )
         meta = metadata.take(_META_BYTES[code])
         kinds.append((meta[0] if code == _CHAR and meta[0] in _LABELS else code, meta))
-    names, labels = (
-        _Cursor(extras[_NAMES]),
-        {code: _Cursor(extras.get(n, b"")) for code, n in _LABELS.items()},
-    )
+    names = _Cursor(extras[_NAMES])
+    labels = {code: _Cursor(extras.get(n, b"")) for code, n in _LABELS.items()}
     signs = (byte >> shift & 1 for byte in extras.get(_SIGNS, b"") for shift in range(7, -1, -1))
-    of_text, of_labels = _collations(extras, *_TEXT_COLLATIONS), _collations(extras, *_LABEL_COLLATIONS)
+    of_text = _collations(extras, *_TEXT_COLLATIONS)
+    of_labels = _collations(extras, *_LABEL_COLLATIONS)
     fields = []
     for code, meta in kinds:
         if code in _NUMBERS:
@@ -138,7 +167,8 @@ def _collations(extras: Mapping[int, bytes], by_default: int, by_column: int) ->
     cursor = _Cursor(extras.get(by_column, b""))
     while cursor:
         yield cursor.number()
-    cursor, exceptions = _Cursor(extras[by_default]), {}
+    cursor = _Cursor(extras[by_default])
+    exceptions = {}
     default = cursor.number()
     while cursor:
         index = cursor.number()

@@ -18,20 +18,24 @@ _JSON_NUMBERS = {5: "<h", 6: "<H", 7: "<i", 8: "<I", 9: "<q", 10: "<Q"}
 
 
 def packed(form: str) -> Reader:
-    unpack, size = struct.Struct(form).unpack_from, struct.calcsize(form)
+    """A reader of one value in a `struct` format."""
+    unpack = struct.Struct(form).unpack_from
+    size = struct.calcsize(form)
     return lambda data, at: (unpack(data, at)[0], at + size)
 
 
 def integer(size: int, *, signed: bool = False) -> Reader:
+    """A reader of a little-endian integer of `size` bytes."""
     return lambda data, at: (int.from_bytes(data[at : at + size], "little", signed=signed), at + size)
 
 
 def fixed(size: int) -> Reader:
+    """A reader of `size` bytes."""
     return lambda data, at: (data[at : at + size], at + size)
 
 
 def counted(size: int) -> Reader:
-    """Bytes, after their length in `size` bytes."""
+    """A reader of bytes that follow their length, which takes `size` bytes."""
 
     def read(data: bytes, at: int) -> tuple[bytes, int]:
         end = at + size + (data[at] if size == 1 else int.from_bytes(data[at : at + size], "little"))
@@ -41,6 +45,8 @@ def counted(size: int) -> Reader:
 
 
 def then(reader: Reader, change: Callable[[Any], Any]) -> Reader:
+    """A reader that passes another's value through a function."""
+
     def read(data: bytes, at: int) -> tuple[Any, int]:
         value, at = reader(data, at)
         return change(value), at
@@ -49,7 +55,11 @@ def then(reader: Reader, change: Callable[[Any], Any]) -> Reader:
 
 
 def decimal(precision: int, scale: int) -> Reader:
-    """Big-endian groups of up to nine digits. The first bit is the sign, and a negative is inverted."""
+    """A reader of a decimal, as text.
+
+    It is stored in big-endian groups of up to nine digits. The first bit is the sign, and a negative is
+    inverted.
+    """
     whole = precision - scale
     groups = [n for n in (whole % 9, *[9] * (whole // 9 + scale // 9), scale % 9) if n]
     size = left = sum(_BYTES_FOR_DIGITS[digits] for digits in groups)
@@ -57,10 +67,12 @@ def decimal(precision: int, scale: int) -> Reader:
     for digits in groups:
         left -= _BYTES_FOR_DIGITS[digits]
         steps.append((10**digits, 8 * left, 256 ** _BYTES_FOR_DIGITS[digits] - 1))
-    sign_bit, unit = 1 << 8 * size - 1, 10**scale
+    sign_bit = 1 << 8 * size - 1
+    unit = 10**scale
 
     def read(data: bytes, at: int) -> tuple[str, int]:
-        bits, number = int.from_bytes(data[at : at + size]), 0
+        bits = int.from_bytes(data[at : at + size])
+        number = 0
         sign, bits = ("", bits - sign_bit) if bits >= sign_bit else ("-", sign_bit - 1 - bits)
         for factor, shift, mask in steps:
             number = number * factor + (bits >> shift & mask)
@@ -70,15 +82,21 @@ def decimal(precision: int, scale: int) -> Reader:
 
 
 def date(data: bytes, at: int) -> tuple[str, int]:
+    """Read a date, as text, so that a zero date survives."""
     bits = int.from_bytes(data[at : at + 3], "little")
     return f"{bits >> 9:04}-{bits >> 5 & 15:02}-{bits & 31:02}", at + 3
 
 
 def temporal(kind: str, digits: int) -> Reader:
-    """A big-endian number for the seconds, and a byte for each two digits of their fraction."""
-    whole, spell = {"time": 3, "datetime": 5, "timestamp": 4}[kind], _clock if kind == "time" else _moment
+    """A reader of a time, datetime or timestamp, as text.
+
+    It is stored as a big-endian number for the seconds, and a byte for each two digits of their fraction.
+    """
+    whole = {"time": 3, "datetime": 5, "timestamp": 4}[kind]
+    spell = _clock if kind == "time" else _moment
     extra = (digits + 1) // 2
-    size, zero = whole + extra, 0 if kind == "timestamp" else 1 << 8 * (whole + extra) - 1
+    size = whole + extra
+    zero = 0 if kind == "timestamp" else 1 << 8 * (whole + extra) - 1
 
     def read(data: bytes, at: int) -> tuple[str, int]:
         number = int.from_bytes(data[at : at + size]) - zero
@@ -104,6 +122,7 @@ def _instant(seconds: int) -> str:
 
 
 def labelled(labels: Sequence[bytes], size: int, *, is_set: bool) -> Reader:
+    """A reader of an enum's number or a set's bits, as their labels."""
     if is_set:
         return then(integer(size), lambda bits: b",".join(x for n, x in enumerate(labels) if bits >> n & 1))
     return then(integer(size), [b"", *labels].__getitem__)
@@ -132,14 +151,18 @@ def _json_container(data: bytes, start: int, *, is_object: bool, width: int) -> 
     def number(at: int, size: int = width) -> int:
         return int.from_bytes(data[at : at + size], "little")
 
-    count, keys = number(start), start + 2 * width
-    values, members = keys + is_object * count * (width + 2), []
+    count = number(start)
+    keys = start + 2 * width
+    values = keys + count * (width + 2) if is_object else keys
+    members = []
     for index in range(count):
-        kind = data[entry := values + index * (width + 1)]
+        entry = values + index * (width + 1)
+        kind = data[entry]
         is_inline = kind in (4, 5, 6) or (kind in (7, 8) and width == 4)
         text = _json(data, kind, entry + 1 if is_inline else start + number(entry + 1))
         if is_object:
-            name = start + number(key := keys + index * (width + 2))
+            key = keys + index * (width + 2)
+            name = start + number(key)
             spelled = data[name : name + number(key + width, 2)].decode()
             text = f"{json.dumps(spelled, ensure_ascii=False)}: {text}"
         members.append(text)
@@ -149,7 +172,9 @@ def _json_container(data: bytes, start: int, *, is_object: bool, width: int) -> 
 def _json_bytes(data: bytes, at: int) -> bytes:
     length = shift = 0
     while True:
-        length, shift, at = length | (data[at] & 127) << shift, shift + 7, at + 1
+        length = length | (data[at] & 127) << shift
+        shift = shift + 7
+        at = at + 1
         if data[at - 1] < 128:
             return data[at : at + length]
 
@@ -159,7 +184,8 @@ def _json_double(value: float) -> str:
     point = shortest.adjusted() + 1
     if point < -14 or (point > 15 and len(shortest.as_tuple().digits) <= point):
         return f"{shortest:e}".replace("+", "")
-    return text if "." in (text := f"{shortest:f}") else f"{text}.0"
+    text = f"{shortest:f}"
+    return text if "." in text else f"{text}.0"
 
 
 def _json_opaque(column_type: int, data: bytes) -> str:

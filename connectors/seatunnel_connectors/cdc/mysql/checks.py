@@ -29,20 +29,22 @@ _OLD_CASCADES = "innodb_native_foreign_keys"
 
 
 def is_mariadb(connection: Connection) -> bool:
+    """Whether the server is MariaDB rather than MySQL."""
     return "MariaDB" in connection.raw.get_server_info()
 
 
 def parse_version(text: str) -> tuple[int, ...]:
+    """The first three numbers of a version."""
     return tuple(map(int, re.findall(r"\d+", text)[:3]))
 
 
 def version(connection: Connection) -> tuple[int, ...]:
-    """Asked for, since a gateway may greet with a version of its own."""
+    """The server's version. It is asked for, since a gateway may greet with a version of its own."""
     return parse_version(connection.value("SELECT VERSION()"))
 
 
 def check_version(connection: Connection) -> None:
-    """An older binlog does not name a table's columns."""
+    """Raise ConfigError for a server whose binlog is too old to name a table's columns."""
     if (found := version(connection)) < ((10, 5) if is_mariadb(connection) else (8, 0, 1)):
         raise ConfigError(
             f"capture needs MySQL 8 or MariaDB 10.5, or later, and this server is "
@@ -58,6 +60,7 @@ def status(connection: Connection) -> Sequence[Any]:
 
 
 def account(dialect: MySqlDialect, connection: Connection) -> str:
+    """The connection's account, quoted for a GRANT."""
     return "@".join(map(dialect.sql.quote, connection.value("SELECT CURRENT_USER()").rsplit("@", 1)))
 
 
@@ -70,6 +73,7 @@ def _variables(connection: Connection, *names: str) -> dict[str, str]:
 
 
 def problems(dialect: MySqlDialect, connection: Connection, tables: Iterable[TableId]) -> Iterator[str]:
+    """Each setting, privilege or table that stands in the way of capture."""
     if not (has_log := connection.value("SELECT @@log_bin")):
         yield "the binlog is off: put log_bin = binlog and server_id = 1 in its configuration, and restart it"
     for name, value in _variables(connection, *_SETTINGS).items():
@@ -80,7 +84,8 @@ def problems(dialect: MySqlDialect, connection: Connection, tables: Iterable[Tab
                 else ": SET PERSIST"
             )
             yield f"{name} is {value}{how} {name} = '{_SETTINGS[name]}';"
-    user, rows = account(dialect, connection), connection.rows("SHOW GRANTS")
+    user = account(dialect, connection)
+    rows = connection.rows("SHOW GRANTS")
     grants = " ".join(row[0].rpartition(" ON *.* ")[0] for row in rows)
     missing = [
         name
@@ -108,7 +113,7 @@ def problems(dialect: MySqlDialect, connection: Connection, tables: Iterable[Tab
 
 
 def replica_problems(dialect: MySqlDialect, connection: Connection) -> Iterator[str]:
-    """A replica leaves what it is sent out of its own binlog, unless it is told otherwise."""
+    """The problem, if the server is a replica that leaves what it is sent out of its own binlog."""
     known = _variables(connection, "log_replica_updates", "log_slave_updates", "gtid_slave_pos", "wsrep_on")
     setting = "log_replica_updates" if "log_replica_updates" in known else "log_slave_updates"
     if known[setting] == "ON":
@@ -135,6 +140,7 @@ def replica_problems(dialect: MySqlDialect, connection: Connection) -> Iterator[
 
 
 def unseen_rows(dialect: MySqlDialect, connection: Connection, tables: Iterable[TableId]) -> Iterator[str]:
+    """A warning for each filter or cascading foreign key that changes rows with no entry in the binlog."""
     if any(status(connection)[2:4]):
         yield (
             "with binlog_do_db or binlog_ignore_db, the binlog lacks a TRUNCATE or other DDL of a session "
@@ -154,7 +160,8 @@ def unseen_rows(dialect: MySqlDialect, connection: Connection, tables: Iterable[
 
 
 def _of(dialect: MySqlDialect, table: TableId) -> str:
-    database, name = dialect.sql.literal(table.database or ""), dialect.sql.literal(table.name)
+    database = dialect.sql.literal(table.database or "")
+    name = dialect.sql.literal(table.name)
     return f"WHERE table_schema = {database} AND table_name = {name}"
 
 

@@ -34,13 +34,16 @@ _LOCK_SECONDS = 2  # the application's writes wait while we wait
 
 
 class MySqlDatabase(Database):
+    """A MySQL or MariaDB server. A log offset is a binlog file's number and an offset in that file."""
+
     dialect: MySqlDialect
     options: MySqlCdcOptions
     schemes = ("mysql", "mariadb")
     default_size = 0
 
     def __init__(self, options: MySqlCdcOptions, job: JobContext) -> None:
-        self.dialect, self.options = MySqlDialect(options, job), options
+        self.dialect = MySqlDialect(options, job)
+        self.options = options
         self._stem = "binlog"
         self._spellings: dict[str, TableId] | None = None
 
@@ -57,7 +60,8 @@ class MySqlDatabase(Database):
 
     def full_id(self, name: str) -> TableId:
         table = TableId.parse(name)
-        if table.schema or not (database := table.database or self.dialect.client.address.database):
+        database = table.database or self.default_database
+        if table.schema or not database:
             raise ConfigError(f"write {name!r} as database.table.", option="table-names")
         return TableId(table.name, database)
 
@@ -75,6 +79,7 @@ class MySqlDatabase(Database):
         return [TableId(*row) for row in rows]
 
     def column(self, name: str, native: str, comment: str | None = None) -> Column:
+        """A column of this native type."""
         dialect = self.dialect
         return Column(
             name,
@@ -119,8 +124,10 @@ class MySqlDatabase(Database):
         return str(self.catalog.value(f"SELECT @@server_{'id' if is_mariadb(self.catalog) else 'uuid'}"))
 
     def check_position(self, position: Position) -> None:
+        """Raise if the position is of another server, or its binlog file has been purged."""
         server = self._server()
-        at, files = position.at or 0, self._files()
+        at = position.at or 0
+        files = self._files()
         if position.origin.setdefault("server", server) != server:
             raise lost_history("this is another server than before")
         if files.get(at >> FILE_SHIFT, -1) < at % (1 << FILE_SHIFT):
@@ -209,7 +216,7 @@ class MySqlDatabase(Database):
         return {number: Collation(*rest) for number, *rest in rows}
 
     def fields_of(self, table: TableId, table_map: bytes, version: tuple[int, ...]) -> list[Field] | None:
-        """`version` is that of the server that wrote it."""
+        """The columns in a table map. `version` is that of the server that wrote it."""
         return binlog_tables.fields_of(
             table,
             table_map,
@@ -241,9 +248,11 @@ class MySqlDatabase(Database):
 
     def _spelled_by_server(self, cells: Sequence[Any], form: str, odd: set[Any]) -> list[Any]:
         """Python's codecs differ from the server's here and there, and a snapshot has the server's."""
-        known, waiting = dict[bytes, bytes](), list(odd)
+        known = dict[bytes, bytes]()
+        waiting = list(odd)
         while waiting:
-            some, size = list[bytes](), 0
+            some = list[bytes]()
+            size = 0
             while waiting and len(some) < _VALUES_IN_A_QUERY and size < 1 << 20:
                 some.append(waiting.pop())
                 size += len(some[-1])

@@ -22,6 +22,8 @@ _MOST_DROPS = 10
 
 @dataclass(frozen=True)
 class Attribute:
+    """A column, dropped or not, as `pg_attribute` has it."""
+
     number: int
     name: str
     type: list[int]
@@ -33,6 +35,7 @@ class Attribute:
     """How many transactions began between the one that last changed it and a given one."""
 
     def is_sent(self, with_stored: bool) -> bool:
+        """Whether the log has its values. `with_stored` says if it has stored generated columns."""
         return not self.generated or (with_stored and self.generated == "s")
 
 
@@ -80,6 +83,7 @@ class Relation:
 
 
 def find(dialect: PostgresDialect, connection: Connection, table: TableId) -> int | None:
+    """A table's id in the catalog, or None if there is no such table."""
     oid: int | None = connection.value(f"""
         SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p')
             AND nspname = {dialect.sql.literal(table.schema or "")}
@@ -88,7 +92,7 @@ def find(dialect: PostgresDialect, connection: Connection, table: TableId) -> in
 
 
 def family(oid: int) -> str:
-    """Selects the table's id and those of its partitions."""
+    """A query for the table's id and those of its partitions."""
     return f"SELECT {oid}::oid UNION SELECT relid FROM pg_partition_tree({oid})"
 
 
@@ -98,7 +102,7 @@ def publishes_generated(connection: Connection) -> bool:
 
 
 def members(connection: Connection, oid: int) -> list[Member]:
-    """The table first."""
+    """A table, and then each of its partitions."""
     indexed = """ARRAY(
         SELECT attname::text FROM pg_index, unnest(indkey) WITH ORDINALITY k(number, ordinal), pg_attribute
         WHERE indrelid = c.oid AND attrelid = c.oid AND attnum = number AND ordinal <= indnkeyatts
@@ -134,6 +138,7 @@ def children(connection: Connection, oid: int) -> list[TableId]:
 
 
 def attributes(connection: Connection, oid: int, xid: int = 3) -> list[Attribute]:
+    """A table's columns by number, with their ages counted from the transaction `xid`."""
     rows = connection.rows(f"""
         SELECT attnum, attname, ARRAY[atttypid::bigint, atttypmod], attisdropped, attgenerated::text,
             col_description(attrelid, attnum), age(xmin)::bigint - age('{xid}'::xid)
@@ -178,7 +183,7 @@ def hides_rows(connection: Connection, oid: int, part: int) -> bool:
 
 
 def is_empty(connection: Connection, oid: int) -> bool:
-    """Whether it lacks even the space of deleted rows."""
+    """Whether a partition is so empty that it lacks even the space of deleted rows."""
     return not connection.rows(f"SELECT FROM pg_partition_tree({oid}) WHERE pg_relation_size(relid) > 0")
 
 
@@ -198,6 +203,10 @@ def key(connection: Connection, oid: int, with_stored: bool) -> list[str]:
 
 
 def origins(connection: Connection, old: Tracked, now: Tracked) -> dict[str, str] | None:
+    """The old name of each column that is not new.
+
+    None if the marks show that rows may have changed unseen.
+    """
     before, after = old.marks, now.marks
     if any(before[mark] != after[mark] for mark in ("oid", "entry", "rules") if mark in before):
         return None
@@ -209,9 +218,11 @@ def origins(connection: Connection, old: Tracked, now: Tracked) -> dict[str, str
         if known != link and (known or hides_rows(connection, after["oid"], int(part))):
             return None
     # A USING clause that keeps the type, or a new expression, writes a column's definition again as it was.
-    for number, (definition, version) in before.get("versions", {}).items() if rewritten else ():
-        if (later := after["versions"].get(number)) and later[0] == definition and later[1] != version:
-            return None
+    if rewritten:
+        for number, (definition, version) in before.get("versions", {}).items():
+            later = after["versions"].get(number)
+            if later and later[0] == definition and later[1] != version:
+                return None
     names = dict(zip(before["numbers"], old.table.names, strict=True))
     added = set(after["numbers"]) - names.keys()
     # A column with an earlier number was there all along, as a generated one.
@@ -221,10 +232,11 @@ def origins(connection: Connection, old: Tracked, now: Tracked) -> dict[str, str
 
 
 def numbers_of(relation: Relation, old: Tracked, today: Sequence[Attribute]) -> list[int] | None:
-    """The log names columns but does not number them, and the catalog may be further on than the log.
+    """The catalog's numbers for the columns that the log names, or None if that is in doubt.
 
-    So try each way in which today's dropped columns may still have been there. Where several fit, the names
-    must favour one, and the order of the transactions must agree with them. If not, None.
+    The catalog may be further on than the log. So try each way in which today's dropped columns may still
+    have been there. Where several fit, the names must favour one, and the order of the transactions must
+    agree with them.
     """
     known = dict(zip(old.marks["numbers"], old.table.names, strict=True))
     possible = [a for a in today if a.number in known or a.number > old.marks["last"]]
@@ -248,12 +260,11 @@ def numbers_of(relation: Relation, old: Tracked, today: Sequence[Attribute]) -> 
 
 def renamed_key(old: Tracked, numbers: Sequence[int], names: Sequence[str]) -> list[str]:
     """The key under its new names, short of any column that is gone."""
-    now, before = (
-        dict(zip(numbers, names, strict=True)),
-        dict(zip(old.table.names, old.marks["numbers"], strict=True)),
-    )
+    now = dict(zip(numbers, names, strict=True))
+    before = dict(zip(old.table.names, old.marks["numbers"], strict=True))
     return [now[before[name]] for name in old.table.key() if before[name] in now]
 
 
 def with_marks(tracked: Tracked, **marks: Json) -> Tracked:
+    """A table with some of its marks replaced."""
     return replace(tracked, marks=tracked.marks | marks)

@@ -13,6 +13,8 @@ from seatunnel_core.api import TableId
 
 @dataclass(frozen=True)
 class Captured:
+    """What the checks need to know of one captured table."""
+
     members: Sequence[Member]
     """The table, and then its partitions."""
     key: Sequence[str]
@@ -21,10 +23,12 @@ class Captured:
 
     @property
     def root(self) -> Member:
+        """The table itself."""
         return self.members[0]
 
 
 def server_problems(slot: Slot) -> Iterator[str]:
+    """Each setting or privilege that replication lacks, and a slot that is another job's."""
     connection = slot.connection
     user, level, may_replicate, slots, senders = connection.rows("""
         SELECT quote_ident(current_user), current_setting('wal_level'),
@@ -53,9 +57,13 @@ def server_problems(slot: Slot) -> Iterator[str]:
 
 
 def table_problems(slot: Slot, tables: Mapping[TableId, Captured]) -> Iterator[str]:
-    """In an order in which no statement makes the application's own writes fail."""
-    publication, oids = slot.describe_publication(), {one.root.oid for one in tables.values()}
-    alter, fit = f"ALTER PUBLICATION {slot.dialect.sql.quote(slot.publication)}", {}
+    """What keeps these tables from being captured, in an order in which no fix makes the application's own
+    writes fail.
+    """
+    publication = slot.describe_publication()
+    oids = {one.root.oid for one in tables.values()}
+    alter = f"ALTER PUBLICATION {slot.dialect.sql.quote(slot.publication)}"
+    fit = {}
     if publication and catalog.publishes_generated(slot.connection) and not publication.has_generated:
         for table, one in tables.items():
             if any(m.identity_is_stored or (m.stored and not m.carries(one.key)) for m in one.members):
@@ -169,7 +177,8 @@ def _listing_problems(
             f"{alter} SET (publish_via_partition_root = true);"
         )
     for table, one in tables.items():
-        root, add = one.root, f"{alter} ADD TABLE ONLY {one.root.name};"
+        root = one.root
+        add = f"{alter} ADD TABLE ONLY {one.root.name};"
         if root.oid in publication.in_part:
             yield (
                 f"the publication has only some rows or columns of {table}. Name another in "

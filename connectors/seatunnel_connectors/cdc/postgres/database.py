@@ -33,18 +33,22 @@ _IDLE_BYTES = 16 << 20
 
 
 class PostgresDatabase(Database):
+    """One database of a PostgreSQL server. A log offset is an LSN."""
+
     dialect: PostgresDialect
     options: PostgresCdcOptions
     schemes = ("postgresql",)
     default_size = math.inf
 
     def __init__(self, options: PostgresCdcOptions, job: JobContext) -> None:
-        self.dialect, self.options = PostgresDialect(options, job), options
+        self.dialect = PostgresDialect(options, job)
+        self.options = options
         number = re.search(r"_\d+$", job.storage.name)  # of a job's second source
         self._slot_name = options.slot or f"seatunnel_{job.name.lower()[:48]}{number[0] if number else ''}"
 
     @property
     def slot(self) -> Slot:
+        """The job's slot and publication, which may not exist yet."""
         publication = self.options.publication or self._slot_name
         return Slot(self.dialect, self.catalog, self._slot_name, publication, self.state_id)
 
@@ -53,7 +57,8 @@ class PostgresDatabase(Database):
         return self.dialect.client.address.database
 
     def full_id(self, name: str) -> TableId:
-        table, database = TableId.parse(name, schema_first=True), self.dialect.client.address.database
+        table = TableId.parse(name, schema_first=True)
+        database = self.dialect.client.address.database
         if not database or table.database not in (None, database):
             raise ConfigError(
                 f"the url must name the database of {name!r}. A job captures one.", option="url"
@@ -78,7 +83,8 @@ class PostgresDatabase(Database):
     def describe(self, connection: Connection, table: TableId) -> Tracked | None:
         if (oid := self._find(connection, table)) is None:
             return None
-        every, with_stored = catalog.attributes(connection, oid), self.slot.sends_stored()
+        every = catalog.attributes(connection, oid)
+        with_stored = self.slot.sends_stored()
         if not (sent := [a for a in every if not a.is_dropped and a.is_sent(with_stored)]):
             return None
         described = self.dialect.catalog.describe_fields(
@@ -128,7 +134,8 @@ class PostgresDatabase(Database):
 
     def _table_problems(self, position: Position) -> list[str]:
         """First of all, it ends any harm that our publication does."""
-        slot, present = self.slot, self._present(position).items()
+        slot = self.slot
+        present = self._present(position).items()
         families = {table: found for table, oid in present if (found := catalog.members(self.catalog, oid))}
         slot.spare_writes(families.values())
         can_store = catalog.publishes_generated(self.catalog)
@@ -175,23 +182,23 @@ class PostgresDatabase(Database):
         self, tables: Sequence[TableId], count: int, stack: ExitStack
     ) -> tuple[int, list[Connection]]:
         """Only the making of a slot ties a snapshot to a log offset, so a second one is made and dropped."""
-        name, connections = f"seatunnel_snapshot_{os.urandom(8).hex()}", []
+        name = f"seatunnel_snapshot_{os.urandom(8).hex()}"
+        connections = []
         with postgres_sender.connect(self.dialect) as maker:
             with self.slot.awaiting_transactions():
                 made = maker.rows(
                     f"CREATE_REPLICATION_SLOT {name} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT"
                 )[0]
             for number in range(count):
-                connections.append(connection := stack.enter_context(self.dialect.client.connect("read")))
+                connection = stack.enter_context(self.dialect.client.connect("read"))
+                connections.append(connection)
                 connection.execute("SET row_security = off")  # an error, rather than some of the rows
                 connection.begin()
                 if not self.dialect.reader.join_snapshot(connection, made[2]):
                     raise TransientError("the snapshot was lost as it began.")
                 # DDL that waits for the first connection would keep the others, and the application, waiting.
-                names, patience = (
-                    ", ".join(map(self.dialect.sql.quote_table, tables)),
-                    " NOWAIT" * (number > 0),
-                )
+                names = ", ".join(map(self.dialect.sql.quote_table, tables))
+                patience = " NOWAIT" if number > 0 else ""
                 connection.execute(f"LOCK {names} IN ACCESS SHARE MODE{patience}")
             maker.execute(f"DROP_REPLICATION_SLOT {name}")
         # DDL ignores snapshots: a table that was rewritten before we locked it would look empty.
@@ -214,7 +221,8 @@ class PostgresDatabase(Database):
         )
 
     def lag(self, position: Position) -> int:
-        slot, behind = self.slot, self.end() - (position.at or 0)
+        slot = self.slot
+        behind = self.end() - (position.at or 0)
         slot.check_position(position, holds_lease=False)
         if (slot.confirmed() or 0) > (position.at or 0):
             return max(1, behind)  # a run will tell if it was one of ours that moved it
@@ -235,7 +243,11 @@ class PostgresDatabase(Database):
         return f"{log_offset >> 32:X}/{log_offset & 0xFFFFFFFF:X}"
 
     def meet_partition(self, capture: Capture, table: TableId, part: int) -> None:
-        """The log has rows of this partition. It may have come and gone since we last saw the catalog."""
+        """Note that the log has rows of a partition, which may have come and gone since we last saw the
+        catalog.
+
+        If it may hide rows, the table is copied again.
+        """
         old = capture.tables[table]
         if str(part) in old.marks["files"]:
             return
@@ -246,11 +258,10 @@ class PostgresDatabase(Database):
 
     def align(self, capture: Capture, table: TableId, relation: catalog.Relation, xid: int) -> None:
         """Gives a table the columns that it has in a transaction, or has it copied again."""
-        old, connection = capture.tables[table], self.catalog
-        oid, same = (
-            old.marks["oid"],
-            (relation.names, relation.types) == (old.table.names, old.marks["types"]),
-        )
+        old = capture.tables[table]
+        connection = self.catalog
+        oid = old.marks["oid"]
+        same = (relation.names, relation.types) == (old.table.names, old.marks["types"])
         # A column that is dropped and added again looks the same. A dropped table has no more to tell.
         with_stored = self.slot.sends_stored()
         today = [a for a in catalog.attributes(connection, oid, xid) if a.is_sent(with_stored)]

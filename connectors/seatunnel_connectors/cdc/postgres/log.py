@@ -51,6 +51,8 @@ def open_log(database: PostgresDatabase, capture: Capture) -> Log:
 
 
 class PostgresLog(Log):
+    """An open replication. It decodes each message, and passes the captured tables' changes on."""
+
     def __init__(self, database: PostgresDatabase, connection: Connection, capture: Capture) -> None:
         self._database = database
         self._connection = connection
@@ -75,6 +77,7 @@ class PostgresLog(Log):
         """How long we have listened in vain. A pause of our own, as for a commit, does not count."""
 
     def start(self, command: str) -> None:
+        """Send START_REPLICATION. Raises TransientError if the slot is in use."""
         from psycopg import errors, pq
 
         with self._connection.explained():
@@ -92,7 +95,9 @@ class PostgresLog(Log):
             self._change(kind, message)
         elif kind == b"B":
             self._commit, microseconds, self._xid = struct.unpack_from(">QqI", message, _BODY + 1)
-            self._time, self.in_transaction, self._open = microseconds // 1000 + _YEAR_2000, True, {}
+            self._time = microseconds // 1000 + _YEAR_2000
+            self.in_transaction = True
+            self._open = {}
         elif kind == b"C":
             self.in_transaction = False
             self._reach(_int64(message, _BODY + 10)[0])
@@ -141,7 +146,8 @@ class PostgresLog(Log):
         if self._selector.select(_PATIENCE):
             self._silence = 0
             return
-        before, self._silence = self._silence, self._silence + _PATIENCE
+        before = self._silence
+        self._silence = self._silence + _PATIENCE
         timeout = self._database.options.timeout
         if before <= min(_SECONDS_BETWEEN_PINGS, timeout / 3) < self._silence:
             self._report(self._confirmed, wants_reply=True)
@@ -158,7 +164,8 @@ class PostgresLog(Log):
     def _rows_of(self, oid: int) -> Rows | None:
         capture = self._capture
         if self._copies != capture.copies:
-            self._copies, self._names = capture.copies, {}
+            self._copies = capture.copies
+            self._names = {}
             for table, tracked in sorted(capture.tables.items(), key=lambda pair: -(pair[1].since or 0)):
                 self._names.setdefault(tracked.marks["oid"], []).append(table)
         for table in self._names.get(oid, ()):
@@ -172,7 +179,8 @@ class PostgresLog(Log):
     def _change(self, kind: bytes, message: bytes) -> None:
         oid = _int32(message, _BODY + 1)[0]
         if oid not in self._open:
-            part, self._described = self._described, None
+            part = self._described
+            self._described = None
             if part and part != oid and self._rows_of(oid) is not None:
                 self._database.meet_partition(self._capture, self._aligned[oid][0], part)
             self._open[oid] = self._rows_of(oid)
@@ -232,7 +240,8 @@ def _add_update(rows: Rows, old: list[Any], new: list[Any]) -> None:
 
 def _row(message: bytes, at: int, kind: int) -> tuple[list[Any], int]:
     row: list[Any] = [kind]
-    count, at = message[at] << 8 | message[at + 1], at + 2
+    count = message[at] << 8 | message[at + 1]
+    at = at + 2
     for _ in range(count):
         if (form := message[at]) == 116:  # text
             start = at + 5
@@ -247,7 +256,10 @@ def _row(message: bytes, at: int, kind: int) -> tuple[list[Any], int]:
 def _relation(message: bytes, at: int) -> Relation:
     at = message.index(0, message.index(0, at) + 1) + 1  # past the schema and the name
     identity, count = struct.unpack_from(">cH", message, at)
-    at, names, types, keys = at + 3, [], [], set()
+    at = at + 3
+    names = []
+    types = []
+    keys = set()
     for _ in range(count):
         end = message.index(0, at + 1)
         names.append(message[at + 1 : end].decode())

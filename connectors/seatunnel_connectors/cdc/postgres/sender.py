@@ -13,6 +13,8 @@ from seatunnel_core.api import ConfigError, SeaTunnelError
 
 @dataclass(frozen=True)
 class Sender(ServerSession):
+    """The server's process that sends the log, as a watchdog sees it."""
+
     dialect: PostgresDialect
     connection: Connection
 
@@ -29,6 +31,7 @@ class Sender(ServerSession):
 
 
 def connect(dialect: PostgresDialect) -> Connection:
+    """Open a replication connection, with a watchdog on it."""
     connection = dialect.client.connect("follow")
     watchdog = Watchdog(connection.raw.fileno(), dialect.client.address, dialect.options.timeout)
     watchdog.session = Sender(dialect, connection)
@@ -37,6 +40,7 @@ def connect(dialect: PostgresDialect) -> Connection:
 
 
 def check_for_pooler(dialect: PostgresDialect, catalog: Connection) -> None:
+    """Raise ConfigError if the url leads to a pooler that refuses replication."""
     if not isinstance(catalog, PooledConnection):
         return
     try:

@@ -25,6 +25,8 @@ _STORED = "publish_generated_columns = stored"
 
 @dataclass(frozen=True)
 class Publication:
+    """A publication's settings and tables."""
+
     is_ours: bool
     has_all_changes: bool
     is_by_root: bool
@@ -38,7 +40,10 @@ class Publication:
 
 @dataclass(frozen=True)
 class Slot:
-    """A publication is ours if its comment says so. Any other is only read."""
+    """A replication slot and its publication.
+
+    A publication is ours if its comment says so, and any other is only read.
+    """
 
     dialect: PostgresDialect
     connection: Connection
@@ -48,15 +53,17 @@ class Slot:
 
     @property
     def client_name(self) -> str:
+        """The application name by which this job's replication connections are known."""
         return f"seatunnel {self.state_id}"
 
     @property
     def publication_names(self) -> str:
-        """As pgoutput takes it."""
+        """The publication's name, as the value of pgoutput's option."""
         return self.dialect.sql.literal(self.dialect.sql.quote(self.publication))
 
     @property
     def row(self) -> str:
+        """The FROM and WHERE clauses that find the slot."""
         return f"FROM pg_replication_slots WHERE slot_name = {self.dialect.sql.literal(self.name)}"
 
     @property
@@ -64,7 +71,7 @@ class Slot:
         return f"FROM pg_publication p WHERE pubname = {self.dialect.sql.literal(self.publication)}"
 
     def confirmed(self) -> int | None:
-        """None if there is no such slot."""
+        """The log offset up to which the slot is confirmed. None if there is no such slot."""
         found = self.connection.rows(f"""
             SELECT (confirmed_flush_lsn - '0/0')::bigint,
                 plugin = 'pgoutput' AND database = current_database(), wal_status = 'lost' {self.row}""")
@@ -78,14 +85,19 @@ class Slot:
         return int(found[0][0] or 0) if found else None
 
     def is_active(self) -> bool:
+        """Whether a connection is reading the slot."""
         return bool(self.connection.value(f"SELECT active {self.row}"))
 
     def publication_id(self) -> int | None:
+        """The publication's id, or None if there is none."""
         oid: int | None = self.connection.value(f"SELECT oid {self._publication_row}")
         return oid
 
     def check_position(self, position: Position, *, holds_lease: bool = True) -> None:
-        """Without the lease, a run may have moved the slot since the position was read."""
+        """Raise unless the slot and the publication still have every change after the position.
+
+        Without the lease, a run may have moved the slot since the position was read.
+        """
         if (confirmed := self.confirmed()) is None:
             raise lost_history(f"the slot {self.name!r} is gone")
         if holds_lease and confirmed > (position.at or 0):
@@ -106,7 +118,10 @@ class Slot:
         return note
 
     def describe_publication(self) -> Publication | None:
-        """By way of JSON, since older servers lack some of these columns."""
+        """The publication, or None if there is none.
+
+        It is read as JSON, since older servers lack some columns.
+        """
         if not (row := self.connection.value(f"SELECT to_jsonb(p) {self._publication_row}")):
             return None
         listed = self.connection.rows(f"""
@@ -142,7 +157,7 @@ class Slot:
         )
 
     def marks(self, connection: Connection, oid: int) -> Json:
-        """They change if the table leaves the publication and comes back, or its options are set.
+        """The marks that change if a table leaves the publication and comes back, or if its options are set.
 
         A table leaves a publication of a schema by moving, which rewrites its row in `pg_depend`.
         """
@@ -191,8 +206,12 @@ class Slot:
                 )
 
     def set_up(self, tables: Mapping[TableId, int]) -> None:
-        """The publication comes first: the log is decoded by the catalog as it was at each change."""
-        connection, publication = self.connection, self.dialect.sql.quote(self.publication)
+        """Create what is missing, and have our publication list exactly these tables.
+
+        The publication comes first: the log is decoded by the catalog as it was at each change.
+        """
+        connection = self.connection
+        publication = self.dialect.sql.quote(self.publication)
         has_slot = self.confirmed() is not None
         if self.note() is None:
             note = {"seatunnel": {"format": NOTE_FORMAT, "state": self.state_id, "made_slot": not has_slot}}
@@ -212,7 +231,10 @@ class Slot:
 
     @contextmanager
     def awaiting_transactions(self) -> Iterator[None]:
-        """A new slot waits for each open transaction that has written, in any database."""
+        """Make a lock timeout name the oldest open transaction.
+
+        A new slot waits for each one that has written, in any database.
+        """
         try:
             yield
         except LockTimeoutError as error:
@@ -231,7 +253,7 @@ class Slot:
             raise
 
     def drop_if_lost(self) -> None:
-        """The server has removed its log, so it is of no use to anyone."""
+        """Drop the slot if the server has removed its log, since it is then of no use to anyone."""
         self.connection.execute(
             f"SELECT pg_drop_replication_slot(slot_name) {self.row} "
             "AND database = current_database() AND wal_status = 'lost'"
@@ -246,6 +268,7 @@ class Slot:
             time.sleep(0.05)
 
     def remove(self, *, is_named_by_us: bool) -> None:
+        """Drop the slot and the publication, as far as they are this job's own."""
         note = self.note()
         if note and note["state"] != self.state_id:
             return

@@ -16,13 +16,14 @@ _ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
 
 
 def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
-    """The log has each value as its type's own text. A snapshot selects a few types in another form."""
+    """A column from the log, which has each value as its type's own text, in the form that a snapshot
+    selects.
+    """
     if pa.types.is_list(column.type):
         lists = pa.array([cell and _as_json(cell) for cell in cells], pa.string())
-        for letter, word in (
-            (('"t"', '"true"'), ('"f"', '"false"')) if column.type == pa.list_(pa.bool_()) else ()
-        ):
-            lists = pc.replace_substring(lists, letter, word)
+        if column.type == pa.list_(pa.bool_()):
+            lists = pc.replace_substring(lists, '"t"', '"true"')
+            lists = pc.replace_substring(lists, '"f"', '"false"')
         return lists
     text = pa.array(cells, pa.binary()).view(pa.string())
     if pa.types.is_boolean(column.type):

@@ -22,7 +22,11 @@ from seatunnel_core.api import Column, DataError, SchemaChange, TableId
 def follow(
     dialect: Dialect, connection: Connection, target: Target, mapping: ColumnMapping, change: SchemaChange
 ) -> tuple[ColumnMapping, list[Alteration]]:
-    """The mapping after the change, and the alterations on the way, which `target.shape` then has."""
+    """Plan a schema change: returns the table's new mapping, and the alterations that lead there.
+
+    `target.shape` has them from now on, though the database does not until the commit. Raises DataError if
+    the target cannot follow.
+    """
     table = change.table
     options = mapping.options
     origins = {name: name for name in mapping.columns if name in table.names and name not in change.renamed}

@@ -18,6 +18,7 @@ _REMOVES = f"{KIND} IN {_REMOVALS}"
 
 
 def apply(dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: StagedRows) -> list[Step]:
+    """The steps that apply a stage to the table `into`: first its deletes, and then its other rows."""
     before, deletes, rows = _steps_by_kind(dialect, mapping, into, stage, later=())
     return before + deletes + rows
 
@@ -25,7 +26,10 @@ def apply(dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: Staged
 def apply_apart(
     dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: StagedRows, later: Sequence[StagedRows]
 ) -> tuple[list[Step], list[Step]]:
-    """All but the deletes by key; and those, to run even after the `later` stages of the same table."""
+    """The steps of `apply` in two lists: all but the deletes by key, and those deletes.
+
+    The deletes may run even after the `later` stages of the same table.
+    """
     before, deletes, rows = _steps_by_kind(dialect, mapping, into, stage, later)
     return before + rows, deletes
 
@@ -45,7 +49,8 @@ def _steps_by_kind(
     dialect: Dialect, mapping: ColumnMapping, into: TableId, stage: StagedRows, later: Sequence[StagedRows]
 ) -> tuple[list[Step], list[Step], list[Step]]:
     """The steps that get the stage ready, those that delete by key, and those that write the other rows."""
-    table, layout = dialect.sql.quote_table(into), _layout(dialect, stage)
+    table = dialect.sql.quote_table(into)
+    layout = _layout(dialect, stage)
     own_rows = dialect.sql.without_children(table) if mapping.spares_children else table
     rows = f"SELECT * FROM {stage.name} WHERE {SEQUENCE} > 0 {SOME_ROWS}"
     if stage.has_removals and not layout.keys and not mapping.is_log:
@@ -101,8 +106,10 @@ def _fill_in(
     Nothing is kept from before a row left, as it does through a filter: it may have changed unseen. It has
     left at a DELETE, or where one removal follows another.
     """
-    source, column = stage.name, dialect.sql.quote(name)
-    value, keys = layout.others[column], layout.keys.values()
+    source = stage.name
+    column = dialect.sql.quote(name)
+    value = layout.others[column]
+    keys = layout.keys.values()
     by_key = f"PARTITION BY {dialect.loader.identity(layout)} ORDER BY {SEQUENCE}"
     in_turn = (
         f"SELECT {SEQUENCE}, {KIND}, {flag}, {', '.join(keys)}, lag({KIND}) OVER ({by_key}) AS last_kind "

@@ -149,6 +149,7 @@ def rehearse(dialect: Dialect, transaction: Transaction, info: CommitInfo) -> Co
 def commit(
     dialect: Dialect, transaction: Transaction, info: CommitInfo, held: Connection | None = None
 ) -> None:
+    """Apply a decided load, unless its marker is there already. `held` is what `rehearse` has returned."""
     if held:
         with held, suppress(TransientError):  # the marker will tell how far it got
             held.execute("SELECT 1")
@@ -178,7 +179,10 @@ def _last_epoch(dialect: Dialect, connection: Connection, transaction: Transacti
 def _alter(
     dialect: Dialect, connection: Connection, transaction: Transaction, steps: Sequence[Alter]
 ) -> None:
-    """An empty table after each step proves it done. Only the last one is in doubt, and the columns tell."""
+    """Make the alterations that commit by themselves, each once.
+
+    An empty table after each proves it done. Only the last one is in doubt, and there the columns tell.
+    """
     for number, step in enumerate(steps):
         table = step.table
         proof = replace(

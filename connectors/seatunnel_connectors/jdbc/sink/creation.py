@@ -44,7 +44,10 @@ def create(dialect: Dialect, connection: Connection, step: Create) -> None:
 def check_fit(
     dialect: Dialect, table: TableId, planned: Sequence[StoredColumn], found: StoredTable | None
 ) -> None:
-    """The values were checked against the planned types, and the server would round them to others."""
+    """Raise unless a table that someone else has made takes the planned columns.
+
+    The values were checked against the planned types, and the server would round them to others.
+    """
     types = _types(dialect, found)
     for column in planned:
         native = types.get(dialect.sql.fold(column.name))

@@ -24,6 +24,8 @@ def inspect(
     inputs: Sequence[tuple[Table, JdbcSinkOptions]],
     transaction: Transaction,
 ) -> dict[TableId, TargetStatus]:
+    """The status of each input table's target: its markers, whether it has rows, and how it is written."""
+
     @cache
     def markers_in(table: TableId) -> list[Marker]:
         return markers.read(dialect, connection, table, transaction)

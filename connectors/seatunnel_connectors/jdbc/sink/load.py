@@ -84,7 +84,8 @@ class _Planner:
         """The list that takes the steps which create a table or a column."""
 
     def plan(self, targets: Sequence[Target]) -> Load:
-        dialect, load = self._dialect, self._load
+        dialect = self._dialect
+        load = self._load
         for target in sorted(targets, key=lambda target: str(target.id)):
             self._lock(target)
         for target in targets:  # first, or two runs that have each deleted would wait for each other
@@ -114,7 +115,8 @@ class _Planner:
 
     def _lock(self, target: Target) -> None:
         """Two overwrites at once would each delete only the old rows, and leave both loads."""
-        dialect, window = self._dialect, self._dialect.job.window
+        dialect = self._dialect
+        window = self._dialect.job.window
         script = _custom_sql(dialect, target)  # another script may well clear other rows
         overwrites = target.modes.data is DataSaveMode.DROP_DATA or target.recreates or script
         name = " ".join([str(target.id), window.key if window else "", *script])
@@ -123,7 +125,9 @@ class _Planner:
 
     def _remove_old_rows(self, target: Target) -> None:
         """Empty or drop the target, if due. If the job has read it, check first that it has not changed."""
-        dialect, statements, of = self._dialect, self._load.statements, target.first_input
+        dialect = self._dialect
+        statements = self._load.statements
+        of = target.first_input
         baseline = self._transaction.baselines.get(str(of))
         if baseline and target.found:
             # Where a rename replaces the table, a second try after a crash would find the new one.
@@ -179,7 +183,8 @@ class _Planner:
 
     def _create_hidden(self, number: int, target: Target, rows: list[Step]) -> None:
         """Plan a new table that is filled at the gate under a hidden name."""
-        dialect, load = self._dialect, self._load
+        dialect = self._dialect
+        load = self._load
         name = f"{INTERNAL_PREFIX}{self._transaction.name}_new{number}"
         hidden = replace(dialect.staging.location_for(target.id), name=name)
         promotion, rest = self._promote(target, hidden) if target.is_new_heap else ([], [])
@@ -307,7 +312,8 @@ def _executing(target: Target, statements: Sequence[str]) -> list[Execute]:
 
 def _copy(dialect: Dialect, target: Target, hidden: TableId) -> Step:
     names = dialect.sql.quote_all([column.name for column in target.shape.columns])
-    into, source = dialect.sql.quote_table(target.id), dialect.sql.quote_table(hidden)
+    into = dialect.sql.quote_table(target.id)
+    source = dialect.sql.quote_table(hidden)
     return Execute(f"INSERT INTO {into} ({names}) SELECT {names} FROM {source}", of=target.first_input)
 
 

@@ -33,7 +33,7 @@ def beside(table: TableId) -> TableId:
 
 
 def create(dialect: Dialect, connection: Connection, table: TableId) -> None:
-    """A table for markers, or an empty one that serves as proof."""
+    """Create a table for markers, or an empty one that serves as proof, unless it is there."""
 
     def make() -> None:
         for statement in dialect.ddl.create_table(table, SHAPE):
@@ -66,7 +66,7 @@ def advance(dialect: Dialect, connection: Connection, table: TableId, scope: str
 
 
 def read(dialect: Dialect, connection: Connection, table: TableId, transaction: Transaction) -> list[Marker]:
-    """Those of the transaction's scope or lineage."""
+    """The markers in a table that are of the transaction's scope or lineage."""
     if not dialect.catalog.find_table(connection, table):
         return []
     scope_is, token_is, epoch_is, _ = map(dialect.sql.quote, _TYPES)

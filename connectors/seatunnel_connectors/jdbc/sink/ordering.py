@@ -14,7 +14,7 @@ from seatunnel_connectors.jdbc.sink.target import ColumnMapping, Target
 
 @dataclass(frozen=True)
 class TargetSteps:
-    """What one target gets in an epoch."""
+    """One target's stages in an epoch, and the steps that apply them."""
 
     target: Target
     stages: Sequence[tuple[ColumnMapping, StagedRows]]
@@ -30,11 +30,11 @@ class TargetSteps:
 
 
 def in_safe_order(dialect: Dialect, targets: Sequence[TargetSteps]) -> list[Step]:
-    """`targets` has each table before those that refer to it.
+    """All the targets' steps, in an order in which no delete cascades to a row that should stay.
 
-    A parent row goes last, after its children have been moved or deleted: before that, ON DELETE CASCADE
-    would take rows that the source has kept. That order fails if a new row needs a unique value that a
-    deleted one holds. The deletes then come first after all, and a count proves that nothing else went.
+    `targets` has each table before those that refer to it. A parent row goes last, after its children have
+    been moved or deleted. That order fails if a new row needs a unique value that a deleted one holds. The
+    deletes then come first after all, and a count proves that nothing else went.
     """
     in_turn = [step for one in targets for step in one.steps]
     if not any(one.deletes_parents for one in targets):

@@ -63,6 +63,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
 
     @cached_property
     def dialect(self) -> Dialect:
+        """The dialect of the sink's URL."""
         return dialect_for(self.options, self.job)
 
     def get_capabilities(self) -> Capabilities:
@@ -87,7 +88,8 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         return [self.dialect.client.dataset(target)] if target.name else []
 
     def check_config(self) -> None:
-        options, dialect = self.options, self.dialect
+        options = self.options
+        dialect = self.dialect
         dialect.client.check_url()
         if not (options.query or options.table or options.generate_sink_sql):
             raise ConfigError("one of 'table', 'generate_sink_sql = true' and 'query' is required. Add it.")
@@ -97,7 +99,8 @@ class JdbcSink(Sink[JdbcSinkOptions]):
                 "CUSTOM_PROCESSING needs the option 'custom_sql'. Add it.", option="data_save_mode"
             )
         sql_text.check_undoable(dialect, options.query or "", "query")
-        sql_text.check_undoable(dialect, (is_custom and options.custom_sql) or "", "custom_sql")
+        if is_custom:
+            sql_text.check_undoable(dialect, options.custom_sql or "", "custom_sql")
         can_recreate = dialect.ddl.transactional_ddl or (dialect.staging.renames_tables and not is_custom)
         if options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA and not (can_recreate or options.query):
             raise ConfigError(
@@ -124,7 +127,8 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             )
 
     def create_source(self, table: Table) -> JdbcSource | None:
-        written, window = self.options_for(table), self.job.window
+        written = self.options_for(table)
+        window = self.job.window
         target = target_id(self.dialect, written, table)
         if not target.name or (window and not window.column):
             return None
@@ -186,13 +190,16 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         self.dialect.staging.discard_staging(transaction)
 
     def release(self) -> None:
+        """Roll back the rehearsed load, if its transaction is still open."""
         held = self.held
         self.held = None
         if held:
             held[1].close()
 
     def ready_targets(self, transaction: Transaction, *, at_gate: bool = False) -> list[Target]:
-        """Each checked against the database as it is now, and with a schema to stage in."""
+        """Plan the targets against the database as it is now, and create the schemas and types that they
+        need.
+        """
         with self.dialect.client.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
             for target in targets:
@@ -232,12 +239,15 @@ class JdbcSink(Sink[JdbcSinkOptions]):
 
 
 class _Committer(SinkAggregatedCommitter):
+    """Plans and rehearses an epoch's load at the gate, and applies it after the decision."""
+
     def __init__(self, sink: JdbcSink, transaction: Transaction) -> None:
         self._sink = sink
         self._transaction = transaction
 
     def combine(self, infos: Sequence[Json]) -> Json:
-        sink, transaction = self._sink, self._transaction
+        sink = self._sink
+        transaction = self._transaction
         sink.release()
         if not (targets := sink.ready_targets(transaction, at_gate=True)):
             return None

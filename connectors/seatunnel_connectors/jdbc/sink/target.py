@@ -30,7 +30,7 @@ _NAMELESS = TableId("default", "default", "default")
 
 @dataclass(frozen=True)
 class ColumnMapping:
-    """One input table's way into a target."""
+    """Which columns of a target take those of one input table, and by which key."""
 
     table: Table
     options: JdbcSinkOptions
@@ -42,6 +42,7 @@ class ColumnMapping:
 
     @property
     def native_types(self) -> list[str]:
+        """The target's type for each input column, in order."""
         return [column.native for column in self.columns.values()]
 
     @property
@@ -52,7 +53,7 @@ class ColumnMapping:
 
 @dataclass
 class Target:
-    """A table of the database. Several inputs may go to it."""
+    """A table that the sink writes, and what this epoch does to it. Several inputs may go to one."""
 
     id: TableId
     options: JdbcSinkOptions
@@ -74,6 +75,7 @@ class Target:
 
     @property
     def is_new(self) -> bool:
+        """Whether the load creates it, for the first time or anew."""
         return self.found is None or self.recreates
 
     @property
@@ -95,10 +97,12 @@ class Target:
 
     @property
     def added(self) -> Sequence[StoredColumn]:
+        """The columns that the load adds to the existing table."""
         return self.shape.columns[len(self.found.columns) :] if self.found and not self.recreates else ()
 
 
 def target_id(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> TableId:
+    """The table that the options name for an input. Its name is empty if a `query` names none."""
     if options.query:
         named = next(iter(sql_text.tables_in(dialect, options.query, written=True)), TableId(""))
         return TableId(named.name, None, named.schema)
@@ -110,6 +114,7 @@ def target_id(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> Table
 
 
 def keys_of(options: JdbcSinkOptions, table: Table) -> tuple[str, ...]:
+    """The input columns by which rows are upserted and deleted. With none, they are appended."""
     if options.query or not table.columns:
         return ()
     if options.primary_keys not in (None, ["${primary_key}"], ["${unique_key}"]):
@@ -121,7 +126,7 @@ def keys_of(options: JdbcSinkOptions, table: Table) -> tuple[str, ...]:
 
 
 def check_names(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> None:
-    """What can be checked with no connection."""
+    """Raise ConfigError for a key, a name or a query's parameter that is wrong. It needs no connection."""
     keys_of(options, table)
     if options.query:
         sql_text.bind(dialect, options.query, table)
@@ -141,7 +146,11 @@ def plan_targets(
     first_load: bool,
     may_share: bool,
 ) -> list[Target]:
-    """A table comes before those that refer to it."""
+    """Look at each input's target, and check that it can be loaded. It changes nothing.
+
+    A table comes before those that refer to it. Unless the inputs `may_share`, two with one target are an
+    error.
+    """
     targets: dict[TableId, Target] = {}
     located_ids = [locate_target(dialect, connection, table, options) for table, options in inputs]
     identities = list(map(dialect.catalog.fold_table, located_ids))
@@ -163,7 +172,9 @@ def plan_targets(
     for target in targets.values():
         if target.recreates and target.found and not target.shape.columns:
             # With no columns known there is nothing to create it from.
-            target.recreates, target.empties, target.shape = False, True, target.found
+            target.recreates = False
+            target.empties = True
+            target.shape = target.found
         with about_table(target.first_input):
             _check_referrers(dialect, target, targets)
     order: TopologicalSorter[TableId] = TopologicalSorter(dict.fromkeys(targets, ()))
@@ -179,6 +190,7 @@ def plan_targets(
 def locate_target(
     dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions
 ) -> TableId:
+    """An input's target, with the connection's defaults filled in."""
     with about_table(table.id):
         if table.columns:
             check_names(dialect, options, table)
@@ -280,7 +292,7 @@ def _add_mapping(
 
 
 def find_column(known: Sequence[StoredColumn], name: str, inputs: Sequence[str]) -> StoredColumn | None:
-    """By its exact name, or else in another case: `ID` beside `id` is hardly a new column."""
+    """The column with this exact name, or else in another case: `ID` beside `id` is hardly a new column."""
     exact = [column for column in known if column.name == name]
     loose = [c for c in known if c.name.lower() == name.lower() and c.name not in inputs]
     return next(iter(exact or loose), None)
@@ -310,6 +322,7 @@ def _check_distinct(table: Table, names: list[str]) -> None:
 
 
 def cased(options: JdbcSinkOptions, name: str) -> str:
+    """A column's name in the case that `field_ide` asks for."""
     return {"UPPERCASE": name.upper(), "LOWERCASE": name.lower()}.get(options.field_ide, name)
 
 

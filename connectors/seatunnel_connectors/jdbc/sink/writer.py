@@ -43,7 +43,7 @@ _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
 
 @dataclass
 class TableWriteState:
-    """One input table's part in the epoch. Its rows go to a new stage after each event."""
+    """What a writer knows of one input table in this epoch. Its rows go to a new stage after each event."""
 
     target: Target
     mapping: ColumnMapping
@@ -56,6 +56,8 @@ class TableWriteState:
 
 
 class StagingWriter(SinkWriter):
+    """Checks each value against its target column, and writes the rows to stages."""
+
     def __init__(self, dialect: Dialect, context: WriterContext, targets: Sequence[Target]) -> None:
         self._dialect = dialect
         self._states = {

@@ -22,7 +22,11 @@ def decode_rows(
     unchanged: Mapping[str, pa.BooleanArray] | None = None,
     times: pa.Int64Array | None = None,
 ) -> Iterator[Batch | BadRow]:
-    """`arrays` are as `Dialect.fetch` gives them. A column that is not among them is NULL."""
+    """Turn columns from `Reader.fetch` into batches, and each row that does not fit into a bad row.
+
+    A column that is not among `arrays` is NULL. `origin` describes a row by its number, and `advice` ends a
+    bad row's message.
+    """
 
     def attempt(start: int, stop: int) -> Batch:
         decoded = [
@@ -40,7 +44,8 @@ def decode_rows(
         )
 
     def refuse(row: int, error: BadValueError) -> BadRow:
-        cells, where = {name: _shown(array[row : row + 1]) for name, array in arrays.items()}, origin(row)
+        cells = {name: _shown(array[row : row + 1]) for name, array in arrays.items()}
+        where = origin(row)
         # Rows come in no set order, so a key finds one better. Other keys than numbers may be private.
         if table.key() and all(pa.types.is_integer(table.column(name).type) for name in table.key()):
             where += f" ({', '.join(f'{name} = {cells[name]}' for name in table.key())})"

@@ -30,7 +30,7 @@ log = logging.getLogger("seatunnel")
 
 @dataclass
 class Progress:
-    """By table id. A table that is not in the job just now keeps its entry."""
+    """How far each table is read, by its id. A table that is not in the job just now keeps its entry."""
 
     cursors: dict[str, Json] = field(default_factory=dict)
     seen: set[str] = field(default_factory=set)
@@ -40,6 +40,7 @@ class Progress:
 
     @classmethod
     def of(cls, state: Json) -> Progress:
+        """The progress in an enumerator's stored state, or none for a first run."""
         return cls(dict(state.get("cursors", {})), set(state["seen"])) if state else cls()
 
 
@@ -50,17 +51,19 @@ def plan_splits(
     reads: Sequence[Read],
     done: Progress,
 ) -> list[SourceSplit]:
-    """What is unread, which `done` then counts as read."""
+    """The splits for all that is unread, which `done` then counts as read."""
     splits = []
     for read in reads:
-        name, specs = str(read.table.id), []
+        name = str(read.table.id)
+        specs = []
         conditions: list[str] | None = None if name in done.seen else []
         with about_table(read.table.id):
             if read.cursor:
                 new_rows = incremental.find_new_rows(
                     dialect, connection, options, read, done.cursors.get(name)
                 )
-                done.cursors[name], conditions = new_rows.position, new_rows.between
+                done.cursors[name] = new_rows.position
+                conditions = new_rows.between
                 if new_rows.is_behind:
                     done.behind.add(name)
                 if new_rows.wanted:
@@ -70,7 +73,7 @@ def plan_splits(
                 done.seen.add(name)
             if conditions is not None:
                 ranges = key_ranges(dialect, connection, read, conditions, options.split_size)
-                specs[:0] = [{"where": where} for where in ranges]
+                specs = [{"where": where} for where in ranges] + specs
         splits += [
             SourceSplit(f"{name}#{n}", {"table": name, "part": n if len(specs) > 1 else None, **spec})
             for n, spec in enumerate(specs, 1)
@@ -79,6 +82,10 @@ def plan_splits(
 
 
 class JdbcEnumerator(SourceSplitEnumerator):
+    """Plans the splits, once for a batch run and at each poll of a stream, and hands them to readers that
+    ask.
+    """
+
     def __init__(
         self,
         dialect: Dialect,
@@ -112,7 +119,8 @@ class JdbcEnumerator(SourceSplitEnumerator):
         self._hand_out()
 
     def _plan(self) -> None:
-        snapshot, done = self._snapshot, Progress(dict(self._done.cursors), set(self._done.seen))
+        snapshot = self._snapshot
+        done = Progress(dict(self._done.cursors), set(self._done.seen))
         with snapshot.take(1 if self._is_stream else self._context.parallelism, self._reads) as connection:
             splits = plan_splits(self._dialect, connection, self._options, self._reads, done)
         if self._is_stream:
@@ -126,7 +134,8 @@ class JdbcEnumerator(SourceSplitEnumerator):
             log.warning(
                 "every row of table %s is before its position, %s. If the table was restored or reloaded, "
                 "its new rows are not read: run with --full-refresh",
-                *(table, done.cursors[table]["high"]),
+                table,
+                done.cursors[table]["high"],
             )
         self._done = done
         exported = {"snapshot": snapshot.name} if snapshot.name else {}

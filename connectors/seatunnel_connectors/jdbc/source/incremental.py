@@ -32,6 +32,8 @@ _DIGITS = 16
 
 @dataclass(frozen=True)
 class NewRows:
+    """Which rows of a table are new, and its position once they are read."""
+
     position: Json
     between: list[str] | None = None
     """The conditions for rows that are all new, if there are any."""
@@ -46,18 +48,21 @@ class NewRows:
 
 
 def pack(fingerprints: Counter[str]) -> str:
+    """Fingerprints as the one string that a position stores."""
     return "".join(sorted(fingerprints.elements()))
 
 
 def unpack(text: str) -> Counter[str]:
+    """The reverse of `pack`."""
     return Counter(text[start : start + _DIGITS] for start in range(0, len(text), _DIGITS))
 
 
 def find_new_rows(
     dialect: Dialect, connection: Connection, options: JdbcSourceOptions, read: Read, last: Json
 ) -> NewRows:
-    """The connection must be in one snapshot throughout."""
-    cursor, table = read.cursor, read.table
+    """Compare a table with its `last` position. The connection must be in one snapshot throughout."""
+    cursor = read.cursor
+    table = read.table
     assert cursor
     if not dialect.types.is_ordered(cursor):
         raise ConfigError(
@@ -96,13 +101,16 @@ def find_new_rows(
     high = connection.value(f"SELECT {dialect.sql.bound(name, cursor)} FROM {dialect.sql.subquery(greatest)}")
     nulls = [f"{name} IS NULL"] if options.cursor_nulls == "READ" and cursor.nullable else []
     if high is None:
-        floor, high, between, window, edges = old_floor, old_high, None, [], []
+        floor, high = old_floor, old_high
+        between, window, edges = None, [], []
     else:
         floor = _look_back(dialect, high, options.cursor_lookback, read)
         window = [f"{compare('>=', floor)} AND {compare('<=', high)}"]
-        between = [compare("<", floor), *([] if old_high is None else [compare(">", old_high)])]
-        old_window = [] if old_high is None else [f"{unread} AND {compare('<=', old_high)}"]
-        edges = [f"{unread} AND {window[0]}", *old_window]
+        between = [compare("<", floor)]
+        edges = [f"{unread} AND {window[0]}"]
+        if old_high is not None:
+            between.append(compare(">", old_high))
+            edges.append(f"{unread} AND {compare('<=', old_high)}")
     # Neither a column that is added, nor one that differs in each run, must make the rows look new.
     made_up = sql_text.made_up_columns(dialect, read.options.query) if read.options.query else set()
     lasting = [column for column in table.names if column == cursor.name or column.lower() not in made_up]

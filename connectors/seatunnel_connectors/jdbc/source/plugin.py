@@ -47,6 +47,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     @cached_property
     def dialect(self) -> Dialect:
+        """The dialect of the source's URL."""
         return dialect_for(self.options, self.job)
 
     def check_config(self) -> None:
@@ -115,8 +116,8 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             if (bounds := (entry.partition_lower_bound, entry.partition_upper_bound)) != (None, None):
                 parts.append(str(bounds))
         # Only a filter on every table can tell that this run shares no row with another.
-        on_all = filter(None, [shared, *own] if len(entries) == 1 else [shared])
-        equalities = {column: value for one in on_all for column, value in one.equalities.items()}
+        on_all = [shared, *own] if len(entries) == 1 else [shared]
+        equalities = {column: value for one in on_all if one for column, value in one.equalities.items()}
         return RowFilter("\n".join(parts), equalities) if parts else None
 
     def _describe(self, *, sample: bool = True) -> list[Read]:
@@ -145,7 +146,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         dialect = self.dialect
         described = {str(read.table.id): read for read in self._describe(sample=False)}
-        begun = [*splits, *(SourceSplit(**split) for split in (state["begun"] if state else ()))]
+        begun = list(splits)
+        if state:
+            begun += [SourceSplit(**split) for split in state["begun"]]
         lag = 0
         with dialect.client.connect("read") as connection:
             connection.begin()
@@ -171,20 +174,21 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         return JdbcEnumerator(self.dialect, self.options, self._reads, self._snapshot, context, state)
 
     def read_split(self, split: SourceSplit) -> SplitRows:
-        dialect, spec = self.dialect, split.spec
+        dialect = self.dialect
+        spec = split.spec
         read = next(read for read in self._reads if str(read.table.id) == spec["table"])
-        table, wanted = read.table, incremental.unpack(spec.get("wanted", ""))
+        table = read.table
+        wanted = incremental.unpack(spec.get("wanted", ""))
         # The key names a bad row, and a result needs one column to have rows at all.
         needed = {*self.needed_columns.get(table.id, table.names), *table.key()} or {table.names[0]}
         columns = [column for column in table.columns if column.name in needed]
         query = read.select(dialect, "*", *spec["where"]) if spec["where"] else read.query
-        if is_sifted := bool(wanted):
+        is_sifted = bool(wanted)
+        if is_sifted:
             fingerprint = dialect.sql.fingerprint(read.table.select(spec["compared"]).columns)
             selected = f"tmp.*, {fingerprint} AS {dialect.sql.quote(incremental.FINGERPRINT.name)}"
-            query, columns = (
-                read.select(dialect, selected, *spec["where"]),
-                [*columns, incremental.FINGERPRINT],
-            )
+            query = read.select(dialect, selected, *spec["where"])
+            columns = [*columns, incremental.FINGERPRINT]
         with about_table(table.id), self._snapshot.lend(spec.get("snapshot")) as connection:
             if (
                 table.id in self.raw_tables

@@ -14,11 +14,12 @@ from seatunnel_core.api import Column
 def key_ranges(
     dialect: Dialect, connection: Connection, read: Read, conditions: list[str], least_rows: int
 ) -> list[list[str]]:
-    """The conditions of each split. Every row meets those of exactly one.
+    """Cut a read into splits, and return the conditions of each. Every row meets those of exactly one.
 
     The database picks the bounds, by counting rows in its own order, so skew and collations do no harm.
     """
-    key, wanted = _split_key(dialect, read), read.options.partition_num or dialect.job.parallelism
+    key = _split_key(dialect, read)
+    wanted = read.options.partition_num or dialect.job.parallelism
     if key is None or wanted == 1:
         return [conditions]
     name = dialect.sql.quote(key.name)
@@ -28,7 +29,8 @@ def key_ranges(
     while len(bounds) < count - 1:
         after = f"{name} > {bounds[-1]}" if bounds else f"{name} IS NOT NULL"
         ordered = f"{read.select(dialect, name, *conditions, after)} ORDER BY {name}"
-        one = dialect.sql.limited(ordered, 1, skip=rows // count - bool(bounds))
+        skip = rows // count - 1 if bounds else rows // count  # the last bound is the split's first row
+        one = dialect.sql.limited(ordered, 1, skip)
         value = connection.value(f"SELECT {dialect.sql.bound(name, key)} FROM {dialect.sql.subquery(one)}")
         if not isinstance(value, str | int | float | Decimal):
             break
@@ -41,7 +43,8 @@ def key_ranges(
 
 
 def _split_key(dialect: Dialect, read: Read) -> Column | None:
-    table, named = read.table, read.options.partition_column
+    table = read.table
+    named = read.options.partition_column
     given = [name for name in table.names if named and name.lower() == named.lower()]
     candidates = given or [*table.key(), *table.key("UNIQUE_KEY")]
     return next(

@@ -41,12 +41,13 @@ class Read:
     has_children: bool = False
 
     def select(self, dialect: Dialect, what: str, *conditions: str) -> str:
+        """A query for `what`, over the rows of this read that meet all the conditions."""
         where = f" WHERE {' AND '.join(f'({condition})' for condition in conditions)}" if conditions else ""
         return f"SELECT {what} FROM {dialect.sql.subquery(self.query)}{where}"
 
 
 def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
-    """By the options alone. A pattern gives one placeholder, in the schema or database it starts with."""
+    """The reads that the options name, with no connection. A pattern gives one placeholder."""
     reads: list[Read] = []
     for entry in options.table_list or [options]:
         entry = entry.model_copy(
@@ -65,6 +66,7 @@ def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
 
 
 def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: str = "table_path") -> TableId:
+    """The id that stands for a pattern's tables: `*` in the schema or the database that it starts with."""
     try:
         re.compile(pattern)
     except re.error as error:
@@ -101,9 +103,12 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
 
 
 def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read) -> Read:
-    options, table_id = read.options, read.table.id
+    """Complete a read with its query, its columns and keys, and its cursor, as the database has them."""
+    options = read.options
+    table_id = read.table.id
     with about_table(table_id):
-        query, stored = options.query, None
+        query = options.query
+        stored = None
         if not query:
             located = dialect.catalog.locate(connection, table_id)
             if not (stored := dialect.catalog.find_table(connection, located)):

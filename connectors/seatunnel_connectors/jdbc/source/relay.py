@@ -14,11 +14,13 @@ from seatunnel_core.kit import RawBatch
 
 
 def can_read(dialect: Dialect, connection: Connection, query: str, table: Table) -> bool:
+    """Whether a query's columns still have the names and the native types that the sink has accepted."""
     found = dialect.catalog.describe_query(connection, query, None)
     return [(c.name, c.native_type) for c in found] == [(c.name, c.native_type) for c in table.columns]
 
 
 def read(dialect: Dialect, connection: Connection, query: str, table: Table) -> SplitRows:
+    """Stream a query's rows unparsed. Call `can_read` first, on the same connection."""
     with closing(dialect.reader.fetch_whole_rows(connection, query)) as fetched:
         for rows in fetched:
             yield [RawBatch(table, rows)], None

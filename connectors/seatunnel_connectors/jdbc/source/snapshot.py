@@ -17,7 +17,10 @@ log = logging.getLogger("seatunnel")
 
 
 class Snapshot:
-    """Readers join it by its name if the server can export it. If not, they borrow its connections."""
+    """A run's view of the database.
+
+    Readers join it by name if the server can export it, and else borrow its connections.
+    """
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -30,17 +33,20 @@ class Snapshot:
 
     @property
     def is_shared(self) -> bool:
+        """Whether it is open, so that all splits see the same moment."""
         return bool(self._connections)
 
     @property
     def most_readers(self) -> float:
+        """How many readers it has connections for."""
         return len(self._connections) if self._connections and not self.name else math.inf
 
     @contextmanager
     def take(self, readers: int, reads: Sequence[Read]) -> Iterator[Connection]:
         """Start a new snapshot, and give a connection to plan in."""
         self.release()
-        self.is_lost, dialect = False, self._dialect
+        self.is_lost = False
+        dialect = self._dialect
         lenders = 1 if dialect.job.distributed else readers
         try:
             shared = dialect.reader.share_snapshot(lenders, self._tables(reads))
@@ -103,11 +109,15 @@ class Snapshot:
             yield connection
 
     def finish(self) -> None:
-        """All splits are read. One that has to be read again can no longer see the same moment."""
+        """Release it once all splits are read. One that has to be read again then finds it lost."""
         self.is_lost |= self.is_shared
         self.release()
 
     def release(self) -> None:
-        connections, self._connections, self._free, self.name = self._connections, [], [], None
+        """Close its connections."""
+        connections = self._connections
+        self._connections = []
+        self._free = []
+        self.name = None
         for connection in connections:
             connection.close()

@@ -17,11 +17,14 @@ INTERNAL_PREFIX = "_seatunnel_"
 
 
 def as_json(table: TableId) -> Json:
+    """A table's id as it is stored. `TableId(*stored)` turns it back."""
     return [table.name, table.database, table.schema]
 
 
 @dataclass(frozen=True)
 class StoredColumn:
+    """A column as the database has it: `native` is its type there, and `required` means NOT NULL."""
+
     name: str
     native: str
     required: bool = False
@@ -58,6 +61,7 @@ class Catalog(ABC):
         self.types = types
 
     def parse_path(self, path: str) -> TableId:
+        """The id that a `table_path` names. It needs no connection."""
         return TableId.parse(path)
 
     def locate(self, connection: Connection, table: TableId) -> TableId:
@@ -76,11 +80,12 @@ class Catalog(ABC):
         return names
 
     def name_problem(self, name: str) -> str | None:
-        """Why the database would not keep this name as it is."""
+        """Why the database would not keep this name as it is, or None if it would."""
         return None
 
     @abstractmethod
-    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None: ...
+    def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
+        """Describe a located table or view. None if there is none."""
 
     @abstractmethod
     def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
@@ -93,8 +98,11 @@ class Catalog(ABC):
 
     @abstractmethod
     def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
-        """`stored` is the table, if the query selects all of one."""
+        """The columns of a query's result. `stored` is the table, if the query selects all of one."""
 
     def identify(self, connection: Connection, table: TableId, markers: TableId) -> tuple[str, str] | None:
-        """See `TargetStatus.identity`."""
+        """The server's own ids of a target and of its table of markers, if it has any.
+
+        See `TargetStatus.identity`.
+        """
         return None

@@ -44,8 +44,8 @@ class Client(ABC):
 
     @abstractmethod
     def dataset(self, table: TableId) -> Dataset:
-        """For EVERY_TABLE, the schema or the database."""
+        """The dataset that stands for a table. For EVERY_TABLE, it is the schema or the database."""
 
     @abstractmethod
     def connect(self, purpose: Purpose) -> Connection:
-        """For `read` and `describe`, `begin` starts a read-only snapshot. `follow` is for the log."""
+        """Open a new connection. For `read` and `describe`, its `begin` starts a read-only snapshot."""

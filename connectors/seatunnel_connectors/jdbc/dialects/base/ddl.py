@@ -28,14 +28,17 @@ class Ddl:
         """Create the schema or the database of a table, and the types of its new columns, if missing."""
 
     def column_sql(self, column: StoredColumn) -> str:
+        """A column's definition, as in CREATE TABLE."""
         return f"{self.sql.quote(column.name)} {column.native}{' NOT NULL' if column.required else ''}"
 
     def key_sql(self, key: Key) -> str:
+        """A primary or unique key's definition, as in CREATE TABLE."""
         return (
             f"{'PRIMARY KEY' if key.kind == 'PRIMARY_KEY' else 'UNIQUE'} ({self.sql.quote_all(key.columns)})"
         )
 
     def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
+        """The statements that create a table. The default leaves out comments and plain indexes."""
         parts = [*map(self.column_sql, shape.columns)]
         parts += [self.key_sql(key) for key in shape.keys if key.kind != "INDEX_KEY"]
         return [f"CREATE TABLE {self.sql.quote_table(table)} ({', '.join(parts)})"]
@@ -45,16 +48,20 @@ class Ddl:
         return f"DROP TABLE IF EXISTS {self.sql.quote_table(table)}"
 
     def add_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        """The statements that add a column."""
         return [f"ALTER TABLE {self.sql.quote_table(table)} ADD {self.column_sql(column)}"]
 
     def drop_column(self, table: TableId, name: str) -> str:
+        """The statement that drops a column."""
         return f"ALTER TABLE {self.sql.quote_table(table)} DROP COLUMN {self.sql.quote(name)}"
 
     def rename_column(self, table: TableId, old: str, new: str) -> str:
+        """The statement that renames a column."""
         quote = self.sql.quote
         return f"ALTER TABLE {self.sql.quote_table(table)} RENAME COLUMN {quote(old)} TO {quote(new)}"
 
     def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
+        """The statements that give an existing column the wider type of `column`."""
         name = self.sql.quote(column.name)
         return [f"ALTER TABLE {self.sql.quote_table(table)} ALTER {name} TYPE {column.native}"]
 

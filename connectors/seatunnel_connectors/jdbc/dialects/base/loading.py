@@ -36,21 +36,26 @@ class Loader:
         self.sql = sql
 
     def insert(self, table: str, rows: str, columns: Mapping[str, str], condition: str = "1 = 1") -> str:
+        """The statement that inserts the rows that meet a condition, in their order.
+
+        `columns` has the staged column for each of the table's.
+        """
         return (
             f"INSERT INTO {table} ({', '.join(columns)}) {self.insert_option} "
             f"SELECT {', '.join(columns.values())} FROM ({rows}) staged WHERE {condition} ORDER BY {SEQUENCE}"
         )
 
     def append(self, table: str, rows: str, columns: Mapping[str, str]) -> str:
-        """`rows` is a range of one stage."""
+        """The statement that inserts all of `rows`, which is a plain range of one stage."""
         return self.insert(table, rows, columns)
 
     def insert_missing(self, table: str, rows: str, layout: StagedColumns) -> str:
+        """The statement that inserts the rows whose key the table lacks."""
         is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', layout)})"
         return self.insert(table, rows, layout.all, is_new)
 
     def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
-        """`rows` is a query with one row for a key."""
+        """The statements that insert or update by key. `rows` has one row for each key."""
         update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in layout.others)
         return [
             f"{self.insert(table, rows, layout.all)} "
@@ -58,18 +63,24 @@ class Loader:
         ]
 
     def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
+        """The statement that deletes the table's rows whose key is in `rows`."""
         staged = f"SELECT {', '.join(layout.keys.values())} FROM ({rows}) staged"
         return f"DELETE FROM {table} WHERE ({', '.join(layout.keys)}) IN ({staged})"
 
     def update_from(self, stage: str, found: str, changes: Mapping[str, str]) -> str:
-        """Changes each row of a stage whose number is the `stage_row` of a row of the query `found`."""
+        """The statement that changes each row of a stage whose number is the `stage_row` of a row of the
+        query `found`.
+        """
         settings = ", ".join(f"{name} = {value}" for name, value in changes.items())
         return f"UPDATE {stage} SET {settings} FROM ({found}) found WHERE {SEQUENCE} = found.stage_row"
 
     def identity(self, layout: StagedColumns) -> str:
-        """What groups a stage's rows by key."""
-        keys = layout.keys.values()
-        return ", ".join((key in layout.text and self.sql.unfolded(key)) or key for key in keys)
+        """The expressions that group a stage's rows by key, whatever their collation ignores."""
+        expressions = []
+        for key in layout.keys.values():
+            exact = self.sql.unfolded(key) if key in layout.text else None
+            expressions.append(exact or key)
+        return ", ".join(expressions)
 
     def same_key(self, table: str, layout: StagedColumns) -> str:
         """The condition on which a row of `table` has the key of a row of `staged`."""
@@ -98,5 +109,8 @@ class Loader:
     def advance_sequences(
         self, connection: Connection, table: TableId, columns: Collection[str]
     ) -> dict[str, str]:
-        """By column, a statement that moves its sequence past the greatest `loaded` of the query ROWS."""
+        """The statements that move a table's sequences, by column.
+
+        Each moves its sequence past the greatest `loaded` of the query that the caller puts for ROWS.
+        """
         return {}

@@ -31,33 +31,33 @@ class Reader(ABC):
 
     @abstractmethod
     def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
-        """Stream these columns of a result, never holding all of it, in a form that `decode` takes."""
+        """Stream these columns of a result, never holding all of it, in a form that `Types.decode` takes."""
 
     def relays(self, native: str) -> bool:
-        """Whether this type's bytes from `fetch_whole_rows` mean the same to every server of this kind."""
+        """Whether a type can be relayed: its bytes mean the same to every server of this kind."""
         return False
 
     def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
-        """Each row as one value, which `StageWriter.load` takes in the place of all the columns."""
+        """Stream each row as one value, which `StageWriter.load` takes instead of all the columns."""
         raise NotImplementedError
 
     def export_snapshot(self, connection: Connection) -> str | None:
-        """A name by which other connections can see what this one sees."""
+        """Give the connection's snapshot a name by which others can join it. None if that cannot be done."""
         return None
 
     def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
-        """False if it is gone."""
+        """Have a connection that has just begun see an exported snapshot. False if that is gone."""
         return False
 
     def share_snapshot(self, count: int, tables: Sequence[TableId]) -> list[Connection] | None:
-        """Up to `count` connections that have begun in one snapshot, where a snapshot cannot be exported.
+        """Open up to `count` connections that have begun in one snapshot, where it cannot be exported.
 
         It is one connection if no more can be had. None if the database is not known to have snapshots.
         """
         return None
 
     def check_snapshot(self, connection: Connection) -> None:
-        """After a read: raise SnapshotLostError if the snapshot has not shown all rows."""
+        """Raise SnapshotLostError if the snapshot has not shown all the rows of what was just read."""
 
     def find_hidden_rows(self, connection: Connection, queries: Sequence[str]) -> list[str]:
         """The tables of which the server hides rows from these queries, for this user."""

@@ -1,4 +1,4 @@
-"""What the databases that run as servers share: their URLs, and staging in tables of the target."""
+"""What the clients of database servers share: URLs of the form `host:port/database`, and late drivers."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ from seatunnel_core.kit.messages import warn_about_job
 
 @dataclass(frozen=True)
 class Address:
+    """A server, a database on it and the credentials, from a URL and the options. Its text has no secret."""
+
     host: str
     port: int
     database: str
@@ -29,6 +31,7 @@ class Address:
     """The Java driver's, by lower-case name. Those that we do not know change no data."""
 
     def is_on(self, parameter: str) -> bool:
+        """Whether a parameter, named in lower case, is set to true."""
         return self.parameters.get(parameter, "").lower() in ("true", "yes")
 
     def time_zone(self) -> str | None:
@@ -44,6 +47,7 @@ class Address:
 
 
 def driver(module: str, extra: str) -> Any:
+    """Import a driver. If it is missing, the error names the extra that installs it."""
     try:
         return import_module(module)
     except ImportError:
@@ -52,6 +56,8 @@ def driver(module: str, extra: str) -> Any:
 
 
 class ServerClient(Client):
+    """A client for URLs such as `jdbc:postgresql://localhost:5432/shop?ssl=true`."""
+
     scheme: ClassVar[str]
     """What follows `jdbc:` in a stored URL, and starts a dataset's URI."""
     default_port: ClassVar[int]
@@ -59,6 +65,7 @@ class ServerClient(Client):
 
     @cached_property
     def address(self) -> Address:
+        """The parsed URL. The options' user and password win over the URL's own."""
         options = self.options
         try:
             # A variable with no value yet may stand for the port.
@@ -100,10 +107,12 @@ class ServerClient(Client):
             warn_about_job(ConfigError(message, option="url"))
 
     def check_filled(self) -> None:
+        """Raise if the URL still has a variable, as it may until a connection is needed."""
         if "${" in self.options.url:
             raise ConfigError("a ${...} in the url has no value. Pass it with -i.", option="url")
 
     def dataset_at(self, *names: str | None) -> Dataset:
+        """The dataset for a database, a schema and a table on this server, as far as they are given."""
         key = tuple(name for name in names if name and EVERY_TABLE not in name) or (self.address.host,)
         path = "/".join(quote(name, safe="") for name in key)
         return Dataset(f"{self.scheme}://{self.address}/{path}", key, (self.icon,), table_name=".".join(key))

@@ -32,12 +32,15 @@ class Sql:
         self.client = client
 
     def quote(self, name: str) -> str:
+        """A name in quotes."""
         return '"' + name.replace('"', '""') + '"'
 
     def quote_all(self, names: Sequence[str]) -> str:
+        """Names in quotes, with commas between them."""
         return ", ".join(map(self.quote, names))
 
     def quote_table(self, table: TableId) -> str:
+        """A table's name in quotes, after that of its schema or else its database."""
         return ".".join(self.quote(part) for part in (table.schema or table.database, table.name) if part)
 
     def without_children(self, table: str) -> str:
@@ -45,6 +48,7 @@ class Sql:
         return table
 
     def literal(self, text: str) -> str:
+        """Text as a string literal."""
         return "'" + text.replace("'", "''") + "'"
 
     def fold(self, name: str) -> str:
@@ -60,20 +64,25 @@ class Sql:
         return True
 
     def subquery(self, query: str) -> str:
+        """A query as a FROM item that is called `tmp`. The query may end in a comment."""
         return f"(\n{query}\n) tmp"
 
     def limited(self, query: str, count: int, skip: int = 0) -> str:
+        """A query kept to `count` rows, after the first `skip`."""
         return f"{query} LIMIT {count} OFFSET {skip}"
 
     def exact(self, expression: str, data_type: pa.DataType) -> str:
-        """Selects a value with no digit lost."""
+        """An expression that selects a value with no digit lost."""
         return expression
 
     def bound(self, expression: str, column: Column) -> str:
-        """Selects a value in a form that is JSON data, and that `bound_literal` turns back exactly."""
+        """An expression that selects a split's bound or a cursor as JSON data, which `bound_literal` turns
+        back exactly.
+        """
         return expression
 
     def bound_literal(self, value: Any, column: Column) -> str:
+        """The literal for a value that `bound` has selected."""
         is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
         plain = not isinstance(value, str) or (is_number and re.fullmatch(r"-?[\d.]+", value))
         return str(value) if plain else self.literal(value)

@@ -22,6 +22,7 @@ SEQUENCE, KIND = "seq", "kind"
 
 
 def staged_name(number: int) -> str:
+    """The name that a stage gives its column of this number."""
     return f"c{number}"
 
 
@@ -36,6 +37,7 @@ class StagedColumns:
 
     @property
     def all(self) -> dict[str, str]:
+        """The keys, and then the others."""
         return {**self.keys, **self.others}
 
 
@@ -58,15 +60,15 @@ class StageWriter(ABC):
 
     @abstractmethod
     def create(self, stage: Stage) -> str:
-        """Returns the stage's SQL name."""
+        """Create a stage, and return its name as the commit's SQL will spell it."""
 
     @abstractmethod
     def add_flag(self, stage: Stage) -> None:
-        """The stage has gained its last column, a small integer that is 0 in the rows so far."""
+        """Add the stage's last column, a small integer that is 0 in the rows so far."""
 
     @abstractmethod
     def load(self, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        """Append numbers, kinds and `Dialect.to_storable` values: all of the rows, or none.
+        """Append the rows' numbers, kinds and `Types.to_storable` values: all of the rows, or none.
 
         A BadValueError names the staged column, if it is known.
         """
@@ -75,7 +77,8 @@ class StageWriter(ABC):
         """Make the rows durable."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of the connection. The stages stay."""
 
 
 @dataclass(frozen=True)
@@ -102,21 +105,23 @@ class Staging(ABC):
         self.ddl = ddl
 
     def location_for(self, table: TableId) -> TableId:
-        """The id with the schema in which this table's rows are staged, and its marker is kept."""
+        """A table's id, moved to the schema in which its rows are staged and its markers are kept."""
         return table
 
     def check_staging(self, connection: Connection, markers: TableId, create: str) -> None:
-        """Raise ConfigError if it would do harm to make the table of markers, by that statement."""
+        """Raise ConfigError if it would do harm to make the table of markers by the statement `create`."""
 
     @abstractmethod
-    def open_staging(self, transaction: Transaction) -> StageWriter: ...
+    def open_staging(self, transaction: Transaction) -> StageWriter:
+        """Start one writer's staging. It is called from several threads."""
 
     @abstractmethod
     def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
-        """Let the connection see the stages. Raises if they have vanished."""
+        """Let a connection see the stages. Raises StagingLostError if they have vanished."""
 
     @abstractmethod
-    def discard_staging(self, transaction: Transaction) -> None: ...
+    def discard_staging(self, transaction: Transaction) -> None:
+        """Remove all staging of this transaction's run and of older runs."""
 
     def reveal(self, connection: Connection, transaction: Transaction, renames: Sequence[Rename]) -> None:
         """Give hidden tables their names, all at once. Called again after a crash, it must do no more."""

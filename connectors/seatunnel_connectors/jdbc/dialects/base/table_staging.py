@@ -29,6 +29,7 @@ class TableStaging(Staging):
 
     @property
     def staging_schema(self) -> str | None:
+        """The sink's option of that name."""
         return (
             self.client.options.staging_schema if isinstance(self.client.options, JdbcSinkOptions) else None
         )
@@ -41,6 +42,7 @@ class TableStaging(Staging):
         """Make all that this connection has staged durable."""
 
     def stage_shape(self, stage: Stage) -> StoredTable:
+        """The table for a stage. It has a key only if it will be read in pages."""
         values = (StoredColumn(staged_name(n), native) for n, native in enumerate(stage.native_types))
         columns = (
             StoredColumn(SEQUENCE, "BIGINT", stage.paged),
@@ -50,6 +52,7 @@ class TableStaging(Staging):
         return StoredTable(columns, (Key("", (SEQUENCE,)),) if stage.paged else ())
 
     def create_stage(self, connection: Connection, stage: Stage) -> None:
+        """Create a stage's table."""
         for statement in self.ddl.create_table(stage.id, self.stage_shape(stage)):
             connection.execute(statement)
 
@@ -70,7 +73,7 @@ class TableStaging(Staging):
 
 
 class _TableStageWriter(StageWriter):
-    """Each batch commits by itself, so a stalled writer holds no lock."""
+    """Writes stages that are tables. Each batch commits by itself, so a stalled writer holds no lock."""
 
     def __init__(self, staging: TableStaging) -> None:
         self._staging = staging
@@ -99,7 +102,10 @@ class _TableStageWriter(StageWriter):
                 refusals.append(error)
                 self._connection.rollback()
                 raise
-            (self._connection.commit if keep else self._connection.rollback)()
+            if keep:
+                self._connection.commit()
+            else:
+                self._connection.rollback()
 
         try:
             attempt(range(len(columns[0])), keep=True)

@@ -32,7 +32,8 @@ class Types(ABC):
         self.sql = sql
 
     @abstractmethod
-    def arrow_type(self, native: str) -> pa.DataType: ...
+    def arrow_type(self, native: str) -> pa.DataType:
+        """The type that a column of this native type is read as."""
 
     def length(self, native: str) -> int:
         """The most characters that a column of this type holds; 0 for no limit."""
@@ -52,6 +53,7 @@ class Types(ABC):
         return native
 
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        """Turn a column from `Reader.fetch` into the column's own type."""
         return convert(array, column)
 
     @abstractmethod
@@ -89,18 +91,20 @@ class Types(ABC):
 
 
 def is_wider(source: pa.DataType, target: pa.DataType) -> bool:
+    """Whether one numeric type has values that another cannot hold exactly."""
     if pa.types.is_boolean(target):
         return source not in (pa.bool_(), pa.int8())  # MySQL's BOOLEAN is a tinyint
     if pa.types.is_floating(source):
         return not pa.types.is_floating(target) or bool(source.bit_width > target.bit_width)
-    (low, high, scale), (least, most, places) = _range(source), _range(target)
+    (low, high, scale) = _range(source)
+    (least, most, target_scale) = _range(target)
     if pa.types.is_floating(target):
         return bool(high * 10**scale > most)
-    return low < least or high > most or scale > places
+    return low < least or high > most or scale > target_scale
 
 
 def _range(data_type: pa.DataType) -> tuple[int, int, int]:
-    """The least and the greatest whole number that it holds exactly, and its decimal places."""
+    """The least and the greatest whole number that it holds exactly, and its scale."""
     if pa.types.is_decimal(data_type):
         most = 10 ** (data_type.precision - data_type.scale) - 1
         return -most, most, data_type.scale

@@ -59,5 +59,6 @@ class GenericCatalog(Catalog):
             result = connection.run(
                 self.sql.limited(f"SELECT * FROM {self.sql.subquery(query)}", _SAMPLE_ROWS)
             )
-            names, rows = list(result.keys()), list(result)
+            names = list(result.keys())
+            rows = list(result)
         return [Column(name, generic_types.type_of([row[n] for row in rows])) for n, name in enumerate(names)]

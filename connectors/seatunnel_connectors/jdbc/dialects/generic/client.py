@@ -17,6 +17,8 @@ from seatunnel_core.api import ConfigError, Dataset, SeaTunnelError, TableId, Tr
 
 
 class AlchemyConnection(Connection):
+    """A SQLAlchemy connection, made to commit each statement until `begin`, as the others do."""
+
     _in_transaction = False
 
     @contextmanager
@@ -44,6 +46,7 @@ class AlchemyConnection(Connection):
             return list(self.run(sql))
 
     def run(self, sql: str, **options: Any) -> Any:
+        """Send a statement as it is, with no parameters, and return SQLAlchemy's result."""
         return self.raw.exec_driver_sql(sql, execution_options={"no_parameters": True, **options})
 
     def begin(self) -> None:
@@ -82,6 +85,7 @@ class GenericClient(Client):
 
     @cached_property
     def engine(self) -> sa.Engine:
+        """The engine. Making it imports the driver, and does not connect."""
         try:
             return sa.create_engine(self._address, poolclass=sa.NullPool)
         except ImportError as error:
@@ -109,7 +113,8 @@ class GenericClient(Client):
         self._address = other._address._replace(host=here.host, port=here.port, database=here.database)
 
     def dataset(self, table: TableId) -> Dataset:
-        at, backend = self._address, self._address.get_backend_name()
+        at = self._address
+        backend = self._address.get_backend_name()
         names = (at.database, table.schema, table.name)
         key = tuple(name for name in names if name and EVERY_TABLE not in name) or (backend,)
         path = "/".join(quote(name, safe="") for name in key)

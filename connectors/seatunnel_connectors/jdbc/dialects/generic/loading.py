@@ -13,7 +13,8 @@ class GenericLoader(Loader):
     client: GenericClient
 
     def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
-        columns, others = layout.all, layout.others
+        columns = layout.all
+        others = layout.others
         if self.client.has_standard_sql:
             changes = ", ".join(f"{name} = staged.{value}" for name, value in others.items())
             return [
@@ -26,7 +27,8 @@ class GenericLoader(Loader):
         match = f"FROM ({rows}) staged WHERE {self.same_key(table, layout)}"
         changes = ", ".join(f"{name} = (SELECT staged.{value} {match})" for name, value in others.items())
         update = f"UPDATE {table} SET {changes} WHERE EXISTS (SELECT 1 {match})"
-        return [*([update] if others else []), self.insert_missing(table, rows, layout)]
+        insert = self.insert_missing(table, rows, layout)
+        return [update, insert] if others else [insert]
 
     def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
         match = f"FROM ({rows}) staged WHERE {self.same_key(table, layout)}"

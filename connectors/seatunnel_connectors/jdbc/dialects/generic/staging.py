@@ -29,7 +29,8 @@ class GenericStaging(TableStaging):
         return super().stage_shape(replace(stage, paged=True))
 
     def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        table, sent = self.sql.quote_table(stage.id), [column.to_pylist() for column in columns]
+        table = self.sql.quote_table(stage.id)
+        sent = [column.to_pylist() for column in columns]
         insert = self.sql.with_parameters(
             [f"INSERT INTO {table} VALUES (", *[", "] * (len(columns) - 1), ")"]
         )

@@ -44,6 +44,7 @@ class GenericTypes(Types):
         return {}
 
     def spell(self, kind: sa.types.TypeEngine[Any]) -> str:
+        """A SQLAlchemy type as this database spells it. `arrow_type` knows that name from now on."""
         native = "" if isinstance(kind, sa.types.NullType) else kind.compile(self.sql.client.engine.dialect)
         self._arrow_types.setdefault(native, arrow_type(kind.dialect_impl(self.sql.client.engine.dialect)))
         return native
@@ -60,6 +61,7 @@ class GenericTypes(Types):
 
 
 def arrow_type(kind: Any) -> pa.DataType:
+    """The type that a column of a SQLAlchemy type is read as."""
     if isinstance(kind, sa.Float):
         return pa.float64()
     if isinstance(kind, sa.Numeric):
@@ -75,7 +77,10 @@ def arrow_type(kind: Any) -> pa.DataType:
 
 
 def type_of(sample: Sequence[Any]) -> pa.DataType:
-    """Decimals are text, since a sample cannot tell their scale."""
+    """The type of a column, from a sample of it.
+
+    Decimals are text, since a sample cannot tell their scale.
+    """
     kinds = {
         _INSTANT if isinstance(v, dt.datetime) and v.tzinfo else _BY_PYTHON_TYPE.get(type(v), pa.string())
         for v in sample
@@ -87,6 +92,7 @@ def type_of(sample: Sequence[Any]) -> pa.DataType:
 
 
 def created_type(column: Column, key_size: int) -> sa.types.TypeEngine[Any]:
+    """The SQLAlchemy type to create a column with. Text in a key needs a length."""
     data_type = values.plain_type(column.type)
     if pa.types.is_decimal(data_type):
         return sa.Numeric(data_type.precision, data_type.scale)
@@ -112,6 +118,7 @@ def created_type(column: Column, key_size: int) -> sa.types.TypeEngine[Any]:
 
 
 def from_driver(cells: Sequence[Any], column: Column) -> pa.Array:
+    """A driver's Python values as an array. Those that Arrow cannot take become text."""
     if any(isinstance(cell, dict | list) for cell in cells):
         raise ConfigError(
             f"the driver parses column {column.name!r} itself, which may round its numbers. "

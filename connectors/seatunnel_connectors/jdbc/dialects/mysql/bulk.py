@@ -27,9 +27,10 @@ _IN_A_FILE, _IN_A_STATEMENT = "\\\t\n", "\\'"
 
 
 def fetch(sql: Sql, cursor: Any, query: str, columns: Sequence[Column]) -> Fetched:
-    """The server joins a row's numbers and dates into one field, since the driver's cost is for each field.
+    """Stream a result through an unbuffered cursor.
 
-    Text and bytes come as they are: joined, a long value would pass the packet limit and turn to NULL.
+    The server joins a row's numbers and dates into one field, since the driver's cost is for each field. Text
+    and bytes come as they are: joined, a long value would pass the packet limit and turn to NULL.
     """
     apart = [column for column in columns if column.type in (pa.string(), pa.binary())]
     joined = [column for column in columns if column not in apart]
@@ -58,6 +59,7 @@ def _joinable(sql: Sql, column: Column) -> str:
 
 
 def load(sql: Sql, connection: Connection, table: str, columns: Sequence[pa.Array]) -> None:
+    """Append rows to a stage by LOAD DATA, or by long INSERTs where the server has that off."""
     names = [SEQUENCE, KIND, *map(staged_name, range(len(columns) - 2))]
     from_file, packet = connection.rows("SELECT @@local_infile, @@max_allowed_packet")[0]
     if from_file:
@@ -84,7 +86,8 @@ def _load_data(sql: Sql, connection: Connection, table: str, columns: dict[str, 
     def write(start: int) -> Path:
         fields = (_escaped(array.slice(start, _SLICE_ROWS), _IN_A_FILE) for array in columns.values())
         lines = pc.binary_join_element_wise(*fields, "\t", null_handling="replace", null_replacement=r"\N")
-        with (path := Path(folder, str(start))).open("wb") as file:
+        path = Path(folder, str(start))
+        with path.open("wb") as file:
             file.writelines((values.joined(lines, "\n"), b"\n"))
         return path
 
@@ -103,8 +106,9 @@ def _escaped(array: pa.Array, special: str) -> pa.StringArray:
         return values.to_hex(array)
     if not pa.types.is_string(array.type):
         return render_text(array.cast(pa.int8()) if pa.types.is_boolean(array.type) else array)
-    for character in special if holds_any(array, special.encode()) else ():
-        array = pc.replace_substring(array, character, f"\\{character}")
+    if holds_any(array, special.encode()):
+        for character in special:
+            array = pc.replace_substring(array, character, f"\\{character}")
     return array
 
 
@@ -122,7 +126,7 @@ def _run_strictly(connection: Connection, statement: str) -> None:
 
 
 def refusal(message: str) -> RefusalError:
-    """Without the value, and without the stage's names."""
+    """The error for a server's message about a row, without the value and without the stage's names."""
     shown = re.sub(
         r"(?s)(?<=Duplicate entry) '.*'(?= for key)|(: ['\"].*| for column .*| at row \d+)", "", message
     )

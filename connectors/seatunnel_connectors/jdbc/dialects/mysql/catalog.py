@@ -36,7 +36,8 @@ class MySqlCatalog(Catalog):
         return None
 
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
-        database, name = self.sql.literal(table.database or ""), self.sql.literal(table.name)
+        database = self.sql.literal(table.database or "")
+        name = self.sql.literal(table.name)
         named = self._naming(table)
         found = connection.rows(f"""
             SELECT table_comment, t.engine, transactions FROM information_schema.tables t
@@ -55,11 +56,12 @@ class MySqlCatalog(Catalog):
         keys = []
         for index, group in itertools.groupby(parts, lambda part: part[0]):
             _, repeats, names, whole = zip(*group, strict=True)
-            if all(names) and all(whole):
-                kind = (
-                    "PRIMARY_KEY" if index == "PRIMARY" else "INDEX_KEY" if int(repeats[0]) else "UNIQUE_KEY"
-                )
-                keys.append(Key(index, names, kind))
+            if not (all(names) and all(whole)):
+                continue
+            if index == "PRIMARY":
+                keys.append(Key(index, names))
+            else:
+                keys.append(Key(index, names, "INDEX_KEY" if int(repeats[0]) else "UNIQUE_KEY"))
         referrers = connection.rows(f"""
             SELECT table_name, constraint_schema, delete_rule IN ('CASCADE', 'SET NULL')
             FROM information_schema.referential_constraints
@@ -72,7 +74,7 @@ class MySqlCatalog(Catalog):
                 for column, native, order, required, note, _ in columns
             ),
             tuple(keys),
-            (engine and comment) or None,
+            comment if engine and comment else None,  # a view has no engine, and a comment of the server's
             {TableId(*row[:2]): bool(row[2]) for row in referrers if TableId(*row[:2]) != table},
             f"its engine, {engine}, has no transactions. Change it to InnoDB"
             if transactions == "NO"
@@ -82,12 +84,14 @@ class MySqlCatalog(Catalog):
         )
 
     def is_view(self, connection: Connection, table: TableId) -> bool:
+        """Whether a table, which need not be located, is a view."""
         named = self._naming(self.locate(connection, table))
         return bool(self._tables(connection, f"{named} AND table_type LIKE '%VIEW'"))
 
     def _naming(self, table: TableId) -> str:
         """The condition that finds a table in `information_schema`."""
-        database, name = self.sql.literal(table.database or ""), self.sql.literal(table.name)
+        database = self.sql.literal(table.database or "")
+        name = self.sql.literal(table.name)
         return f"table_schema = {database} AND table_name = {name}"
 
     def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:

@@ -31,7 +31,8 @@ _SETTINGS = (
 _PASSING = {0, 1040, 1053, 1152, 1158, 1159, 1160, 1161, 1213, 1927, 2002, 2003, 2005, 2006, 2013, 4031}
 _REFUSING = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1406, 1416, 1451, 1452, 1644, 3140, 3819, 4025}
 _DENIED = {1044, 1142, 1143}
-_LOCK_TIMEOUT, _TABLE_CHANGED = 1205, 1412
+_LOCK_TIMEOUT = 1205
+_TABLE_CHANGED = 1412
 _SERVER = "CONCAT(@@hostname, ':', @@port)"
 _WAITS_FOR_CLIENT = re.compile(r"(?i)\b(to|from) (net|client)$")
 _BLOCKERS = (
@@ -66,7 +67,8 @@ class MySqlClient(ServerClient):
 
 
 def _connect(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Connection:
-    raw, wait = _open(address, timeout, purpose, job), math.ceil(timeout)
+    raw = _open(address, timeout, purpose, job)
+    wait = math.ceil(timeout)
     reads = purpose in ("read", "describe")
     begin = "START TRANSACTION" + (" WITH CONSISTENT SNAPSHOT, READ ONLY" if reads else "")
     connection = MySqlConnection(raw, partial(_explain, address), begin)
@@ -74,7 +76,8 @@ def _connect(address: Address, timeout: float, purpose: Purpose, job: JobContext
     watchdog = None
     if purpose != "follow":  # the log has heartbeats
         descriptor = raw.fileno() if hasattr(raw, "fileno") else raw._sock.fileno()
-        connection.watch(watchdog := Watchdog(descriptor, address, timeout))
+        watchdog = Watchdog(descriptor, address, timeout)
+        connection.watch(watchdog)
     with ExitStack() as on_failure:
         on_failure.callback(connection.close)
         connection.execute(f"{_SETTINGS}, lock_wait_timeout = {wait}, innodb_lock_wait_timeout = {wait}")
@@ -91,7 +94,8 @@ def _connect(address: Address, timeout: float, purpose: Purpose, job: JobContext
 
 
 def _open(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Any:
-    module, extras = driver("pymysql", "mysql"), _tls(address, job)
+    module = driver("pymysql", "mysql")
+    extras = _tls(address, job)
     if purpose == "read":
         # Only PyMySQL promises to refuse a connection without TLS, whichever library is beneath.
         with suppress(ImportError):
@@ -159,6 +163,8 @@ def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
 
 @dataclass(frozen=True)
 class _Session(ServerSession):
+    """A MySQL session, found in the process list by its number."""
+
     connect: Callable[[], Connection]
     server: str | None
     """None behind a proxy."""

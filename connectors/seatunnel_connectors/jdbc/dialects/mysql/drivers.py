@@ -13,6 +13,8 @@ from seatunnel_connectors.jdbc.client import Connection
 
 
 class MySqlConnection(Connection):
+    """A connection of either driver. With `as_text`, `rows` decodes the bytes that a reading one returns."""
+
     as_text = False
 
     def rows(self, sql: str) -> list[Sequence[Any]]:
@@ -30,9 +32,13 @@ class MySqlConnection(Connection):
 
 @cache
 def pymysql_connection() -> Any:
-    """With no TLS options PyMySQL verifies nothing, yet loads all the system's certificates each time."""
+    """PyMySQL's connection class, made quicker to open.
+
+    With no TLS options the original verifies nothing, yet loads all the system's certificates each time.
+    """
     unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+    unverified.check_hostname = False
+    unverified.verify_mode = ssl.CERT_NONE
     base = import_module("pymysql").Connection
 
     def context(connection: Any, options: Any) -> Any:
@@ -42,12 +48,13 @@ def pymysql_connection() -> Any:
 
 
 def error_parts(error: Exception) -> tuple[int, str]:
+    """A driver's error as its code and its message on one line."""
     code, message = error.args if len(error.args) == 2 else (0, str(error))
     return code, " ".join(message.split()).rstrip(".")
 
 
 def abandon(connection: Connection, cursor: Any) -> None:
-    """Left alone, either driver would read the rest of the result before it let go."""
+    """Close a connection in the middle of a result, which either driver would otherwise read to its end."""
     if type(cursor).__module__.startswith("pymysql"):
         if cursor._result:
             cursor._result.unbuffered_active = False

@@ -29,7 +29,8 @@ class MySqlLoader(Loader):
         # ON DUPLICATE KEY would also overwrite another row that shares any unique value.
         changes = ", ".join(f"kept.{name} = staged.{value}" for name, value in layout.others.items())
         update = f"UPDATE ({rows}) staged JOIN {table} kept ON {self.same_key('kept', layout)} SET {changes}"
-        return [*([update] if changes else []), self.insert_missing(table, rows, layout)]
+        insert = self.insert_missing(table, rows, layout)
+        return [update, insert] if changes else [insert]
 
     def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
         return f"DELETE {table} FROM ({rows}) staged JOIN {table} ON {self.same_key(table, layout)}"

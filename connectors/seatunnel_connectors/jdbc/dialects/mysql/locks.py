@@ -49,6 +49,7 @@ class ReadLocks:
         return self._lock([f"LOCK TABLES {', '.join(clauses[number::count])}" for number in range(count)])
 
     def release(self) -> None:
+        """Unlock all. Raises if a lock was lost before this."""
         for locker in self._lockers:
             locker.execute("UNLOCK TABLES")  # it fails if the lock was lost with its connection
 

@@ -61,7 +61,8 @@ class MySqlStaging(TableStaging):
         """The old and the new name of each table to rename, by which names are taken now."""
         moves = []
         for rename in renames:
-            hidden, table = rename.hidden, rename.table
+            hidden = rename.hidden
+            table = rename.table
             if self.catalog.find_table(connection, table) is None:
                 moves.append((hidden, table))
             elif rename.replaces:

@@ -56,7 +56,8 @@ class MySqlTypes(Types):
         exact = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
         if column.native_type and column.native_type[0] == self.kind:
             native = column.native_type[1]
-            name, (plain, collated, collation) = parse(native)[0], native.rpartition(COLLATE)
+            name = parse(native)[0]
+            (plain, collated, collation) = native.rpartition(COLLATE)
             known = f"{_COLLATIONS} WHERE collation_name = {self.sql.literal(collation)}"
             if (collated and not connection.value(known)) or (
                 key_size and native.startswith("varchar") and not collated
@@ -93,7 +94,11 @@ def parse(native: str) -> tuple[str, list[int]]:
 
 
 def respell(native: str) -> str:
-    """Sizes without spaces, and synonyms and default sizes spelled out. An enum's labels stay as they are."""
+    """A job's type as the catalog would spell it: with no spaces in sizes, and with synonyms and default
+    sizes spelled out.
+
+    An enum's labels stay as they are.
+    """
     head, quote, labels = native.strip().partition("'")
     name, rest = re.findall(r"(?s)^(\w*)(.*)", re.sub(r"\s*([(,])\s*|\s+(\))", r"\1\2", head.lower()))[0]
     name = _SYNONYMS.get(name, name)
@@ -102,12 +107,13 @@ def respell(native: str) -> str:
 
 
 def bare(native: str) -> str:
-    """With no display width, default size or collation. To MariaDB, `json` is a `longtext`."""
+    """A type with no display width, default size or collation. To MariaDB, `json` is a `longtext`."""
     native = re.sub(rf"(?i)^(\w*int|year|\w*time\w*(?=\(0))\(\d+\)|{COLLATE}\w+$", r"\1", native)
     return "longtext" if native == "json" else native
 
 
 def arrow_type(native: str) -> pa.DataType:
+    """The type that a column of this native type is read as."""
     name, sizes = parse(native)
     if name in _BITS:
         return pa.type_for_alias(f"{'u' if 'unsigned' in native else ''}int{_BITS[name]}")
@@ -120,7 +126,8 @@ def arrow_type(native: str) -> pa.DataType:
 
 def type_of_field(field: Any) -> str:
     """The type of a column in a result, from PyMySQL's description of it."""
-    code, unsigned = field.type_code, bool(field.flags & 32)
+    code = field.type_code
+    unsigned = bool(field.flags & 32)
     if code in _CODES:
         return _CODES[code] + (" unsigned" if unsigned and _CODES[code] in _BITS else "")
     if code in _TIME_CODES:
@@ -136,6 +143,7 @@ def type_of_field(field: Any) -> str:
 
 
 def native_type(column: Column, key_size: int, exact_collation: str) -> str:
+    """The type to create a column with, from its Arrow type. A key's columns share InnoDB's limit."""
     data_type = values.plain_type(column.type)
     if pa.types.is_integer(data_type):
         name = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint"}[data_type.bit_width]
@@ -161,6 +169,7 @@ def native_type(column: Column, key_size: int, exact_collation: str) -> str:
 
 
 def special_values(name: str, data_type: pa.DataType) -> str | None:
+    """A condition for the dates and times that Arrow cannot hold. None for other types."""
     if pa.types.is_time(data_type):
         return f"TIME_TO_SEC({name}) < 0 OR HOUR({name}) > 23"
     # Zero dates, and the impossible ones that ALLOW_INVALID_DATES lets in.
@@ -169,9 +178,11 @@ def special_values(name: str, data_type: pa.DataType) -> str | None:
 
 
 def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
+    """The values as a column of this type keeps them. Raises for one that it would round, cut or pad."""
     if pa.types.is_string(array.type) and column.native_type == (KIND, native):
         return array
-    (name, sizes), wanted = parse(native), arrow_type(native)
+    (name, sizes) = parse(native)
+    wanted = arrow_type(native)
     if name == "datetime" and getattr(array.type, "tz", None):
         array = array.cast(pa.timestamp(array.type.unit))
     array = values.conform(array, column.name, wanted)

@@ -120,7 +120,10 @@ class PostgresCatalog(Catalog):
         return self.describe_fields(connection, fields)
 
     def describe_fields(self, connection: Connection, fields: Sequence[tuple[str, int, int]]) -> list[Column]:
-        """From names, type ids and type modifiers. A domain is its base type, and a dropped type is text."""
+        """Columns from their names, type ids and type modifiers.
+
+        A domain is its base type, and a dropped type is text.
+        """
         listed = ", ".join(f"({n}, {kind}::oid, {modifier})" for n, (_, kind, modifier) in enumerate(fields))
         described = connection.rows(f"""
             WITH RECURSIVE f(ordinal, type, modifier) AS (VALUES {listed} UNION ALL

@@ -98,7 +98,8 @@ class PooledConnection(Connection):
 
 
 def _connect(address: Address, timeout: float, purpose: Purpose) -> Connection:
-    raw, explain = _open(address, timeout, purpose), partial(_explain, address)
+    raw = _open(address, timeout, purpose)
+    explain = partial(_explain, address)
     reads = purpose in ("read", "describe", "follow")
     begin = f"BEGIN ISOLATION LEVEL {'REPEATABLE READ READ ONLY' if reads else 'READ COMMITTED'}"
     watchdog = Watchdog(raw.fileno(), address, timeout)
@@ -138,7 +139,8 @@ def _connect(address: Address, timeout: float, purpose: Purpose) -> Connection:
 
 
 def _open(address: Address, timeout: float, purpose: Purpose) -> Any:
-    psycopg, given = driver("psycopg", "postgres"), address.parameters
+    psycopg = driver("psycopg", "postgres")
+    given = address.parameters
     extras = {"sslmode": "verify-full"} if address.is_on("ssl") else {}
     extras |= {"replication": "database"} if purpose == "follow" else {}
     try:
@@ -205,6 +207,8 @@ def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
 
 @dataclass(frozen=True)
 class _Session(ServerSession):
+    """A PostgreSQL session, found in `pg_stat_activity`."""
+
     connect: Callable[[], Connection]
     server: str
     is_ours: str

@@ -17,18 +17,19 @@ from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_core.kit.text import concat, text_bytes
 
 _SLICE_ROWS = 2048  # the server works on one slice while we encode the next
-_BATCH_ROWS = 250_000  # a short row takes more memory for its place and its number than for itself
+_BATCH_ROWS = 250_000  # a short row takes more memory for its offset and its number than for itself
 _RELAYED_BYTES = 16 << 20  # the target, which sets the pace, is idle between two batches
 _HEADER, _TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
 def copy_out(raw: Any, query: str, types: Sequence[pa.DataType]) -> Generator[list[pa.Array], None, None]:
+    """Stream a query's rows as CSV, parsed into columns of these types."""
     for data, _ in _receive(raw, query, "csv", values.BATCH_BYTES, values.CSV_HEADER):
         yield values.parse_csv(data, types)
 
 
 def copy_rows_out(raw: Any, query: str) -> Generator[pa.Array, None, None]:
-    """The fields of each row, without their count."""
+    """Stream a query's rows in binary, each as one value: its fields, without their count."""
     for number, (data, sizes) in enumerate(_receive(raw, query, "binary", _RELAYED_BYTES)):
         offsets = np.cumsum([0, *sizes], dtype=np.int64)
         offsets[0] = 0 if number else len(_HEADER)
@@ -68,7 +69,9 @@ def _receive(
         while link.flush():
             pass
         check_result()
-        next_row, data, sizes = link.get_copy_data, bytearray(start), []
+        next_row = link.get_copy_data
+        data = bytearray(start)
+        sizes = []
         while True:
             size, row = next_row(1)
             while size > 0:
@@ -79,7 +82,8 @@ def _receive(
                 break
             if len(data) >= batch_bytes or len(sizes) >= _BATCH_ROWS:
                 yield data, sizes
-                data, sizes = bytearray(start), []
+                data = bytearray(start)
+                sizes = []
             receive()
         check_result()
         while link.is_busy():
@@ -90,12 +94,16 @@ def _receive(
 
 
 def copy_in(raw: Any, table: str, columns: Sequence[pa.Array], native_types: Sequence[str]) -> None:
+    """Append rows to a table: in binary if every column has exactly its type's encoding, and else as CSV."""
     if columns[-1].type == values.WHOLE_ROWS:
-        form, pieces = "binary", _numbered_rows(*columns, width=len(native_types))
+        form = "binary"
+        pieces = _numbered_rows(*columns, width=len(native_types))
     elif [array.type for array in columns] == [*map(postgres_types.binary_type, native_types)]:
-        form, pieces = "binary", _binary(columns)
+        form = "binary"
+        pieces = _binary(columns)
     else:
-        form, pieces = "csv", _csv(columns)
+        form = "csv"
+        pieces = _csv(columns)
     with raw.cursor() as cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT {form})") as copy:
         for piece in pieces:
             copy.write(piece)
@@ -103,9 +111,12 @@ def copy_in(raw: Any, table: str, columns: Sequence[pa.Array], native_types: Seq
 
 def _numbered_rows(numbers: pa.Int64Array, rows: pa.Array, *, width: int) -> Iterator[bytes | memoryview]:
     heads = np.empty(len(rows), [("width", ">i2"), ("size", ">i4"), ("number", ">i8")])
-    heads["width"], heads["size"], heads["number"] = width, 8, numbers
+    heads["width"] = width
+    heads["size"] = 8
+    heads["number"] = numbers
     fixed = pa.Array.from_buffers(pa.binary(heads.itemsize), len(rows), [None, pa.py_buffer(heads.tobytes())])
-    starts, nothing = fixed.cast(rows.type), pa.scalar(b"", rows.type)
+    starts = fixed.cast(rows.type)
+    nothing = pa.scalar(b"", rows.type)
     yield _HEADER
     for start in range(0, len(rows), _SLICE_ROWS):
         part = slice(start, start + _SLICE_ROWS)

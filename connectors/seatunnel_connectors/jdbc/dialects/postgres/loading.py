@@ -1,4 +1,4 @@
-"""Moves a target's sequences past the values that a load brings, as MySQL and SQLite do by themselves."""
+"""The statements of a load into PostgreSQL."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class PostgresLoader(Loader):
     def advance_sequences(
         self, connection: Connection, table: TableId, columns: Collection[str]
     ) -> dict[str, str]:
-        """MySQL and SQLite do this by themselves. A sequence is never moved back."""
+        """A sequence is never moved back. One that the user may not move gets a warning."""
         name = self.sql.literal(self.sql.quote_table(table))
         sequences = connection.rows(f"""
             SELECT attname, pg_get_serial_sequence({name}, attname), seqmax, quote_ident(current_user),
@@ -57,6 +57,9 @@ class PostgresLoader(Loader):
                     "the sequence of %s.%s stays behind the loaded values, so an insert may get one "
                     "that is taken. To let the job move it, run: "
                     "GRANT SELECT, UPDATE ON SEQUENCE %s TO %s",
-                    *(table, column, sequence, user),
+                    table,
+                    column,
+                    sequence,
+                    user,
                 )
         return statements

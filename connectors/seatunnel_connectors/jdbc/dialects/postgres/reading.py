@@ -1,4 +1,4 @@
-"""What can make a PostgreSQL snapshot show less than a table holds."""
+"""Reads from PostgreSQL, and notices what can make a snapshot show less than a table holds."""
 
 from __future__ import annotations
 

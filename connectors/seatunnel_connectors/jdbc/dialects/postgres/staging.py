@@ -1,4 +1,4 @@
-"""Keeps the sink's own tables from stopping a target's logical replication.
+"""Staging in PostgreSQL, where the sink's own tables must not stop a target's logical replication.
 
 A publication of all tables, or of a schema, takes in every new table. A subscriber that lacks one stops at
 its first row, and its slot then holds the log.
@@ -36,7 +36,8 @@ class PostgresStaging(TableStaging):
 
     def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
         names = [SEQUENCE, KIND, *map(staged_name, range(len(stage.native_types)))]
-        arrays, native_types = list(columns), ["bigint", "smallint", *stage.native_types]
+        arrays = list(columns)
+        native_types = ["bigint", "smallint", *stage.native_types]
         if not pc.max(arrays[1]).as_py():  # all are inserts, which is the default
             del names[1], arrays[1], native_types[1]
         with connection.explained():

@@ -66,6 +66,7 @@ class PostgresTypes(Types):
         return native_type(column.type, column.length)
 
     def has_type(self, connection: Connection, native: str) -> bool:
+        """Whether the database has a type of this name."""
         return bool(connection.value(f"SELECT to_regtype({self.sql.literal(native)}) IS NOT NULL"))
 
     def _beside(self, table: TableId, native: str) -> str:
@@ -95,6 +96,7 @@ def _base(native: str) -> str:
 
 
 def arrow_type(native: str) -> pa.DataType:
+    """The type that a column of this native type is read as."""
     if native.endswith("[]"):
         item = arrow_type(native[:-2])
         is_plain = _base(native[:-2]) in _TEXTS or item not in (pa.string(), pa.binary())
@@ -112,11 +114,16 @@ def binary_type(native: str) -> pa.DataType | None:
 
 
 def has_lasting_bytes(native: str) -> bool:
-    """Not an interval, whose infinity an older server would take for a number, nor a database's own types."""
+    """Whether a type's binary form means the same on every server.
+
+    An interval's does not, since an older server takes its infinity for a number. Nor do a database's own
+    types.
+    """
     return _base(native.removesuffix("[]")) in (*_SIMPLE, *_TEXTS, "numeric", "uuid", "json", "jsonb")
 
 
 def native_type(data_type: pa.DataType, length: int = 0) -> str:
+    """The type to create a column with, from its Arrow type. `length` limits text."""
     data_type = values.plain_type(data_type)
     if pa.types.is_decimal(data_type):
         return f"numeric({data_type.precision},{data_type.scale})"
@@ -138,6 +145,7 @@ def native_type(data_type: pa.DataType, length: int = 0) -> str:
 
 
 def special_values(name: str, data_type: pa.DataType) -> str | None:
+    """A condition for the values that Arrow cannot hold, such as NaN or infinity. None if there are none."""
     if pa.types.is_list(data_type):
         shape = f"array_ndims({name}) > 1 OR array_lower({name}, 1) <> 1"
         item = special_values("item", data_type.value_type)
@@ -163,6 +171,7 @@ def selected(name: str, column: Column) -> tuple[str, pa.DataType]:
 
 
 def decode(array: pa.Array, column: Column) -> pa.Array:
+    """Turn a column from the form that `selected` asks for into its own type."""
     if pa.types.is_binary(column.type):
         return values.from_hex(array)
     if pa.types.is_list(column.type):
@@ -185,6 +194,7 @@ def _parse_lists(text: pa.Array) -> pa.Array:
 
 
 def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
+    """The values as a column of this type keeps them. Raises for one that it would round or cut."""
     if pa.types.is_string(array.type) and column.native_type == (KIND, native):
         return array
     if native.endswith("[]") and (pa.types.is_list(array.type) or pa.types.is_large_list(array.type)):
@@ -201,10 +211,10 @@ def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
     elif native in ("name", '"char"'):
         too_long = pc.greater(pc.binary_length(array), 63 if native == "name" else 1)
         refuse_rows(too_long, f"a {native} column would cut this text. Use a text column.", column.name)
-    elif pa.types.is_string(wanted) and (
-        scale := re.fullmatch(r"(?:numeric\(\d+,|\D+\()(-?\d+)\).*", native)
-    ):
-        _check_digits(array, column.name, native, int(scale[1]))
+    elif pa.types.is_string(wanted):
+        scale = re.fullmatch(r"(?:numeric\(\d+,|\D+\()(-?\d+)\).*", native)
+        if scale:
+            _check_digits(array, column.name, native, int(scale[1]))
     return array
 
 
@@ -217,6 +227,7 @@ def _check_digits(text: pa.Array, name: str, native: str, scale: int) -> None:
 
 
 def as_text(array: pa.Array) -> pa.StringArray:
+    """Values as the text that the server parses."""
     if pa.types.is_binary(array.type):
         return concat("\\x", values.to_hex(array))
     return array if pa.types.is_string(array.type) else render_text(array)

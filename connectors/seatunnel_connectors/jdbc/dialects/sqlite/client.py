@@ -30,6 +30,7 @@ class SqliteClient(Client):
 
     @property
     def path(self) -> Path:
+        """The database file."""
         return self.job.resolve(self._spelled_path)
 
     @property
@@ -73,6 +74,7 @@ def fold_case(name: str) -> str:
 
 
 def open_file(path: Path, uri: str, timeout: float, begin: str) -> Connection:
+    """Connect to the file at a URI. `path` names it in errors."""
     try:
         raw = sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:

@@ -31,7 +31,8 @@ class SqliteReader(Reader):
         with ExitStack() as on_failure, self.client.connect("read") as onlooker:
             version = onlooker.value("PRAGMA data_version")
             for _ in range(count):
-                connections.append(connection := on_failure.enter_context(self.client.connect("read")))
+                connection = on_failure.enter_context(self.client.connect("read"))
+                connections.append(connection)
                 connection.begin()
                 connection.rows("SELECT 1 FROM sqlite_master LIMIT 1")  # the snapshot starts with a read
             if count > 1 and onlooker.value("PRAGMA data_version") != version:  # a commit came in between

@@ -45,6 +45,8 @@ class SqliteSql(Sql):
 
 
 def with_backticks(sql: str) -> str:
+    """SQL with backticks around each name that had double quotes."""
+
     def requote(match: re.Match[str]) -> str:
         return match[0] if match[1] is None else "`" + match[1].replace('""', '"').replace("`", "``") + "`"
 

@@ -53,7 +53,7 @@ class SqliteStaging(Staging):
 
 
 class _SqliteStageWriter(StageWriter):
-    """The subtasks share one file, with tables of their own: a connection can attach only ten."""
+    """Writes stages into a file that the subtasks share, since a connection can attach only ten."""
 
     def __init__(self, path: Path) -> None:
         self.location = str(path)

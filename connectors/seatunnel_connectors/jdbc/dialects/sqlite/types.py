@@ -62,6 +62,7 @@ def arrow_type(declared: str) -> pa.DataType | None:
 
 
 def type_of_values(storage_classes: set[str]) -> pa.DataType:
+    """The type to read a column as, from what `typeof` says of its values."""
     if "blob" in storage_classes:
         return pa.binary()
     if "text" in storage_classes or not storage_classes - {"null"}:
@@ -70,6 +71,7 @@ def type_of_values(storage_classes: set[str]) -> pa.DataType:
 
 
 def native_type(data_type: pa.DataType) -> str:
+    """The type to declare a column with."""
     if pa.types.is_decimal(data_type):
         # "TEXT" in the name keeps SQLite from rounding the value to a REAL.
         name = "DECIMAL" if data_type.precision <= _DIGITS_IN_A_REAL else "DECIMAL_TEXT"
@@ -90,6 +92,7 @@ def native_type(data_type: pa.DataType) -> str:
 
 
 def from_stored(values: Sequence[Any]) -> pa.Array:
+    """The driver's values as an array. A column of mixed values becomes text."""
     try:
         return pa.array(values)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
@@ -98,7 +101,7 @@ def from_stored(values: Sequence[Any]) -> pa.Array:
 
 
 def to_storable(array: pa.Array, name: str, declared: str) -> pa.Array:
-    """Integers, doubles, text or bytes, which a column of this declared type stores as they are."""
+    """The values as integers, doubles, text or bytes, which a column of this type stores as they are."""
     if pa.types.is_nested(array.type):
         array = pc.if_else(array.is_valid(), render_json(array), None)
     wanted = arrow_type(declared)
