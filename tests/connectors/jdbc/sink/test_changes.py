@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from seatunnel_core.api import Batch, Column, Key, RowKind, SchemaChange, Table, TableId, Truncate
+from seatunnel_core.kit import ColumnChange
 
 INSERT, BEFORE, AFTER, DELETE = RowKind
 SAME = object()
@@ -132,3 +133,17 @@ def test_a_forbidden_schema_change_changes_nothing(feed, db):
     change = SchemaChange(KEYED.select(["id", "a"]))
     assert "forbids altering" in feed(KEYED, change, options="schema_save_mode = IGNORE", fails=True)
     assert db.rows() == [(1, "x", "y")]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ('url = "jdbc:sqlite:shop.db", table = t', set(ColumnChange)),
+        ('url = "postgresql+psycopg://127.0.0.1/shop", table = t', {ColumnChange.ADD}),
+        ('url = "jdbc:sqlite:shop.db", table = t, schema_save_mode = IGNORE', set()),
+        ('url = "jdbc:sqlite:shop.db", query = "insert into t values (?)"', set()),
+    ],
+)
+def test_it_declares_only_the_column_changes_that_it_applies(project, options, expected):
+    [sink] = project.plan("Numbers {}", f"Jdbc {{ {options} }}").sinks
+    assert sink.plugin.get_capabilities().column_changes == expected
