@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transform, about_table, type_name
-from seatunnel_core.kit.table_names import NamesTables, ends_with
+from seatunnel_core.kit.sql.table_names import NamesTables, ends_with
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 

@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 
 from seatunnel_core.api import Column, ConfigError, Table
 from seatunnel_core.kit.messages import suggest
-from seatunnel_core.kit.table_names import by_ids_alone, find_table
+from seatunnel_core.kit.sql.table_names import by_ids_alone, find_table
 from seatunnel_core.service import Plan, Settings, deal_splits, read_assignment
 from seatunnel_core.spark.frames import FRAME, converted, in_common_types, plan_with_frame
 

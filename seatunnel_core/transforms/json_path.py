@@ -26,7 +26,7 @@ from seatunnel_core.api import (
 from seatunnel_core.kit.java.json_paths import MISSING, JsonPath, json_path, parse_document
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.kit.options import TypeOption
-from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.sql.row_filters import RowFilter
 from seatunnel_core.kit.text import concat
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 from seatunnel_core.transforms.sql.database import shared_cursor

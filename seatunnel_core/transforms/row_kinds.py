@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
 from seatunnel_core.kit.messages import suggest
-from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.sql.row_filters import RowFilter
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
 
 _SHORT_NAMES = ("+I", "-U", "+U", "-D")

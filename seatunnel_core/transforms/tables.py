@@ -11,8 +11,8 @@ from seatunnel_core.api import Batch, Lineage, Options, Table, TableId, Transfor
 from seatunnel_core.api.plugin import OptionsT
 from seatunnel_core.kit.java.patterns import Regex, java_pattern
 from seatunnel_core.kit.messages import warn_about_job
-from seatunnel_core.kit.row_filters import RowFilter
-from seatunnel_core.kit.table_names import KnownTables, NamesTables, no_table
+from seatunnel_core.kit.sql.row_filters import RowFilter
+from seatunnel_core.kit.sql.table_names import KnownTables, NamesTables, no_table
 
 
 class RelabellingTransform(Transform[OptionsT]):

@@ -28,7 +28,7 @@ from seatunnel_core.api import (
 from seatunnel_core.kit.arrays import as_lists
 from seatunnel_core.kit.java.patterns import Regex, java_pattern
 from seatunnel_core.kit.json_text import render_json, render_objects, render_rows
-from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.sql.row_filters import RowFilter
 from seatunnel_core.kit.text import concat
 from seatunnel_core.transforms.projection import any_unchanged
 from seatunnel_core.transforms.text import check_has_text, text_of

@@ -17,7 +17,7 @@ from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 from tests.servers.stores.clickhouse import Clickhouse
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, fixed_rows
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 from tests.support.stores import (
     Increments,
     check_emptied_landing,

@@ -16,7 +16,7 @@ from tests.servers.stores.opensearch import OpenSearch
 from tests.servers.web import Request
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, Project, fixed_rows
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 from tests.support.stores import (
     Increments,
     check_emptied_landing,

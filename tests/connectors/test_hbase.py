@@ -13,7 +13,7 @@ from tests.releases.stored import ReleasedPositions
 from tests.servers.stores.hbase import Hbase
 from tests.support.certificates import write_certificates
 from tests.support.project import fixed_rows
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 from tests.support.stores import Increments, check_emptied_mirror, copy_on_workers
 
 pytestmark = pytest.mark.server

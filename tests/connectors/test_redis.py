@@ -15,7 +15,7 @@ from seatunnel_dagster import build_definitions
 from tests.releases.stored import ReleasedPositions
 from tests.servers.redis import Redis
 from tests.support.project import fixed_rows, numbered, parquet_sink, wait_until
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 from tests.support.stores import Increments, check_emptied_mirror
 
 pytestmark = pytest.mark.server

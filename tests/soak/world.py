@@ -9,7 +9,7 @@ from tests.connectors.jdbc.databases import Database, SqliteDatabase
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres
 from tests.support.project import Project
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 
 
 class Servers(ExitStack):

@@ -21,7 +21,7 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json
-from seatunnel_core.kit.table_names import fits
+from seatunnel_core.kit.sql.table_names import fits
 from seatunnel_core.kit.text import render_text
 
 

@@ -33,7 +33,7 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.messages import suggest
-from seatunnel_core.kit.table_names import KnownTables, NamesTables, find_table, fits
+from seatunnel_core.kit.sql.table_names import KnownTables, NamesTables, find_table, fits
 
 _CATALOG_RULE = "catalog"
 _TABLES_RULE = "table_names"

@@ -19,7 +19,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
-from seatunnel_core.kit.table_names import by_ids_alone, find_table, fits
+from seatunnel_core.kit.sql.table_names import by_ids_alone, find_table, fits
 
 log = logging.getLogger("seatunnel")
 

@@ -34,7 +34,7 @@ from seatunnel_core.api import (
     TransientError,
 )
 from seatunnel_core.kit.messages import suggest, warn_about_job
-from seatunnel_core.kit.table_names import no_table
+from seatunnel_core.kit.sql.table_names import no_table
 
 CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 

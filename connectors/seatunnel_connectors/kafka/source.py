@@ -27,7 +27,7 @@ from seatunnel_connectors.kafka.reader import Decoder, KafkaReader
 from seatunnel_core import api
 from seatunnel_core.api import Batch, Boundedness, Column, ConfigError, Json, RowKind, SourceSplit, Table
 from seatunnel_core.kit.messages import warn_about_job
-from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.sql.row_filters import RowFilter
 
 _MOST_DESCRIBED = 12
 

@@ -57,7 +57,7 @@ def unnest(
     from sqlglot import exp
     from sqlglot.dialects.spark import Spark
 
-    from seatunnel_core.kit.sql_calls import parse_keeping_calls
+    from seatunnel_core.kit.sql.calls import parse_keeping_calls
 
     def expand(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Anonymous) and node.name.lower() in functions and len(node.expressions) == 1:

@@ -6,10 +6,10 @@ and the check of continuity.
 """
 
 from seatunnel_core.kit.continuity import Marker
+from seatunnel_core.kit.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.changes import Changes, last_row_of_each_key
 from seatunnel_core.kit.table_sink.destination import Destination
 from seatunnel_core.kit.table_sink.loads import InfoFormat, Load, Staged
-from seatunnel_core.kit.table_sink.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.sink import TableSink, TableSinkOptions
 from seatunnel_core.kit.table_sink.stages import Stage
 from seatunnel_core.kit.table_sink.targets import Target

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Generic
 
 from seatunnel_core.api import ConfigError, Sink, Table, TableId, Transaction, about_table
 from seatunnel_core.api.plugin import OptionsT
+from seatunnel_core.kit.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.destination import Destination
 from seatunnel_core.kit.table_sink.loads import InfoFormat
-from seatunnel_core.kit.table_sink.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.targets import Target, types_to_create, types_to_write
 
 

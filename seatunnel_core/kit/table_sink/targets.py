@@ -9,7 +9,7 @@ from typing import Generic
 from seatunnel_core.api import ConfigError, Table, TableId, Transaction
 from seatunnel_core.api.plugin import OptionsT
 from seatunnel_core.kit.messages import suggest
-from seatunnel_core.kit.table_sink.save_modes import SaveModes
+from seatunnel_core.kit.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.types import TypeMap
 
 

@@ -22,8 +22,8 @@ from seatunnel_core.api import (
 from seatunnel_core.config.block import Block
 from seatunnel_core.kit.java.patterns import Regex, java_pattern
 from seatunnel_core.kit.messages import warn_about_job
-from seatunnel_core.kit.row_filters import RowFilter
-from seatunnel_core.kit.table_names import KnownTables, NamesTables, find_table, no_table
+from seatunnel_core.kit.sql.row_filters import RowFilter
+from seatunnel_core.kit.sql.table_names import KnownTables, NamesTables, find_table, no_table
 from seatunnel_core.plan.building.validation import validate
 
 # A regex with an anchor or a negation was written for whole ids: an ending could fit what it excludes.

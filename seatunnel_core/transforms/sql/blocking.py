@@ -15,7 +15,7 @@ import pyarrow as pa
 from seatunnel_core.api import BadValueError, Batch, Column, DataError, Lineage, Table, TableId
 from seatunnel_core.api.transform import BlockingInput, BlockingOperator, BlockingOutput
 from seatunnel_core.kit.messages import suggest
-from seatunnel_core.kit.table_names import best_matches
+from seatunnel_core.kit.sql.table_names import best_matches
 from seatunnel_core.transforms.sql.database import Database, SqlError, plain_errors, spilling_database
 from seatunnel_core.transforms.sql.duckdb_types import computing_type, from_duckdb, to_duckdb
 from seatunnel_core.transforms.sql.query import Item, Query, WholeQuery, refusal, shallow_enough

@@ -21,7 +21,7 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.api.functions import SqlFunction
 from seatunnel_core.api.transform import BlockingOperator
-from seatunnel_core.kit.row_filters import RowFilter
+from seatunnel_core.kit.sql.row_filters import RowFilter
 from seatunnel_core.kit.user_code import load_function
 from seatunnel_core.transforms.projection import ByTable
 from seatunnel_core.transforms.sql.blocking import BlockingQuery

@@ -9,7 +9,7 @@ from seatunnel_core.service import open_ledger
 from tests.connectors.cdc.mirror import ALL, TABLE, advice_in
 from tests.connectors.cdc.test_unseen import reader_of
 from tests.support.project import wait_until
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 
 pytestmark = pytest.mark.server
 

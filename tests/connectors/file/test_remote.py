@@ -26,7 +26,7 @@ from tests.servers.files.minio import Minio
 from tests.servers.files.openssh import OpenSsh
 from tests.support.forks import run_module
 from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, parquet_sink, wait_until
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 
 pytestmark = pytest.mark.server
 

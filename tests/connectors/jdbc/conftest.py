@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from seatunnel_connectors.jdbc.sink.writer import StagingWriter
 from tests.connectors.jdbc.databases import values
 from tests.servers.base import need
 from tests.support.project import fixed_rows, numbered, parquet_sink
-from tests.support.relay import relay_to
+from tests.support.proxy import relay_to
 
 IMPATIENT = "connection_check_timeout_sec = 0.4"
 AT_ONCE, ONCE = "job.retry.interval.seconds = 0", "job.retry.times = 0"

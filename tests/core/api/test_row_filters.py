@@ -1,6 +1,6 @@
 import pytest
 
-from seatunnel_core.kit.row_filters import sql_filter
+from seatunnel_core.kit.sql.row_filters import sql_filter
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.continuity import Contents, TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.options import above_partitions
-from seatunnel_core.kit.table_sink.save_modes import SaveModes
+from seatunnel_core.kit.save_modes import SaveModes
 
 log = logging.getLogger("seatunnel.file")
 

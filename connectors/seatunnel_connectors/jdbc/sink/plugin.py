@@ -51,7 +51,7 @@ from seatunnel_core.api import (
 from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.continuity import TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
-from seatunnel_core.kit.table_sink.save_modes import SaveModes
+from seatunnel_core.kit.save_modes import SaveModes
 
 
 class JdbcSink(Sink[JdbcSinkOptions]):

@@ -23,7 +23,7 @@ from seatunnel_core.api import (
     about_table,
 )
 from seatunnel_core.kit.messages import suggest
-from seatunnel_core.kit.table_sink.save_modes import SaveModes
+from seatunnel_core.kit.save_modes import SaveModes
 
 _NAMELESS = TableId("default", "default", "default")
 

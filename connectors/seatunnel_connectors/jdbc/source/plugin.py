@@ -36,7 +36,7 @@ from seatunnel_core.api import (
     about_table,
 )
 from seatunnel_core.kit.messages import warn_about_job
-from seatunnel_core.kit.row_filters import RowFilter, sql_filter
+from seatunnel_core.kit.sql.row_filters import RowFilter, sql_filter
 
 
 class JdbcSource(SimpleSource[JdbcSourceOptions]):

@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 
 from seatunnel_core.api import ConfigError, parse_type
-from seatunnel_core.kit.sql_calls import parse_keeping_calls
+from seatunnel_core.kit.sql.calls import parse_keeping_calls
 from seatunnel_core.transforms.sql.query import refusal
 
 _SPECIAL_FORMS = {"CAST", "TRY_CAST", "EXTRACT", "TRIM", "CASE"}
