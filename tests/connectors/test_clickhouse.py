@@ -17,7 +17,7 @@ from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 from tests.servers.stores.clickhouse import Clickhouse
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, fixed_rows
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 from tests.support.stores import (
     Increments,
     check_emptied_landing,
@@ -461,9 +461,9 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
         query = 'sql = "SELECT 1 AS n", socket_timeout_ms = 1000'
         with server.behind(slow) as url:
             assert rows(db.block(query, host=url), env=ONCE) == [{"n": 1}]
-        with relay_to(server) as relay:
-            relay.on_request = lambda data: b"ArrowStream" in data and relay.silence()
-            source = db.block(query, host=f"{server.host}:{relay.port}")
+        with proxy_to(server) as proxy:
+            proxy.on_request = lambda data: b"ArrowStream" in data and proxy.silence()
+            source = db.block(query, host=f"{server.host}:{proxy.port}")
             assert "(TimeoutError)" in project.error(source, "Console {}", env=ONCE)
 
     def test_a_copy_into_more_partitions_than_are_remembered_is_refused(self, db, project):

@@ -16,7 +16,7 @@ from tests.servers.stores.opensearch import OpenSearch
 from tests.servers.web import Request
 from tests.support.certificates import write_certificates
 from tests.support.project import FAILING_ASSERT, Project, fixed_rows
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 from tests.support.stores import (
     Increments,
     check_emptied_landing,
@@ -462,11 +462,11 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
             job.run()
 
     def test_a_silent_connection_is_tried_again(self, index, server, project):
-        with relay_to(server) as relay:
-            relay.silence_after = 1
-            hosts = [f"{server.host}:{relay.port}"]
+        with proxy_to(server) as proxy:
+            proxy.silence_after = 1
+            hosts = [f"{server.host}:{proxy.port}"]
             project.run(named("1, a"), index.block("socket_timeout_ms = 1000", hosts=hosts))
-        assert (index.ids(), relay.silence_after) == ([1], None)
+        assert (index.ids(), proxy.silence_after) == ([1], None)
 
     def test_an_interrupted_overwrite_is_finished_or_found_to_be_lost(self, index, server, project):
         index.create({}, {"id": 1, "name": "old"})

@@ -13,7 +13,7 @@ from tests.releases.stored import ReleasedPositions
 from tests.servers.stores.hbase import Hbase
 from tests.support.certificates import write_certificates
 from tests.support.project import fixed_rows
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 from tests.support.stores import Increments, check_emptied_mirror, copy_on_workers
 
 pytestmark = pytest.mark.server
@@ -198,11 +198,11 @@ class TestHbase(ConformanceSuite, ReleasedPositions):
             assert "cannot reach" in project.error(named("1, a"), table.block(url=url), env=ONCE)
 
     def test_a_silent_connection_is_tried_again(self, table, server, project):
-        with relay_to(server) as relay:
-            relay.silence_after = 1
-            url = f"http://{server.host}:{relay.port}"
+        with proxy_to(server) as proxy:
+            proxy.silence_after = 1
+            url = f"http://{server.host}:{proxy.port}"
             project.run(named("1, a"), table.block(url=url, socket_timeout_ms=3000), env=RETRIED)
-        assert (len(table.cells()), relay.silence_after) == (1, None)
+        assert (len(table.cells()), proxy.silence_after) == (1, None)
 
     def test_a_mirror_may_not_be_emptied(self, table, server, project, monkeypatch):
         sink = table.block("rowkey_column = [n], keep_rowkey_columns = true, family_name { all_columns = f }")

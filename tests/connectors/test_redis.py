@@ -15,7 +15,7 @@ from seatunnel_dagster import build_definitions
 from tests.releases.stored import ReleasedPositions
 from tests.servers.redis import Redis
 from tests.support.project import fixed_rows, numbered, parquet_sink, wait_until
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 from tests.support.stores import Increments, check_emptied_mirror
 
 pytestmark = pytest.mark.server
@@ -329,8 +329,8 @@ def test_a_queue_or_keys_that_expire_may_go(redis, project, caplog, options):
 
 def test_a_silent_connection_is_tried_again(redis, project, monkeypatch):
     monkeypatch.setattr("seatunnel_connectors.redis.client._TIMEOUT_SECONDS", 0.3)
-    with relay_to(redis) as relay:
-        relay.silence_after = 2000
-        sink = block(redis, f"data_type = set, key = all, port = {relay.port}")
+    with proxy_to(redis) as proxy:
+        proxy.silence_after = 2000
+        sink = block(redis, f"data_type = set, key = all, port = {proxy.port}")
         project.run("Numbers {}", sink, env="job.retry.times = 9, job.retry.interval.seconds = 0")
-    assert (redis.cli("SCARD", "all"), relay.silence_after) == (100, None)
+    assert (redis.cli("SCARD", "all"), proxy.silence_after) == (100, None)

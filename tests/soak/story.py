@@ -87,7 +87,7 @@ class Story:
     def _faults_of_a_run(self):
         on_servers = [self.cut_connection, self.silent_connection, self.server_crash]
         return [self.kill, self.kill, self.interrupt, self.pause, self.rival_run] + on_servers * bool(
-            self.world.relays
+            self.world.proxies
         )
 
     def _meet(self, fault):
@@ -194,17 +194,17 @@ class Story:
 
     def _break_a_connection(self, how):
         """At a request of the job's, whichever step that belongs to."""
-        relay = self.random.choice(list(self.world.relays.values()))
+        proxy = self.random.choice(list(self.world.proxies.values()))
         requests_left = [self.random.randrange(1, 120)]
 
         def count(request):
             requests_left[0] -= 1
             if requests_left[0] == 0:
-                getattr(relay, how)()
+                getattr(proxy, how)()
 
-        relay.on_request = count
+        proxy.on_request = count
         self._run()
-        relay.on_request = None
+        proxy.on_request = None
         return requests_left[0] <= 0
 
     def server_crash(self):

@@ -9,7 +9,7 @@ from tests.connectors.jdbc.databases import Database, SqliteDatabase
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres
 from tests.support.project import Project
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 
 
 class Servers(ExitStack):
@@ -33,11 +33,11 @@ class Servers(ExitStack):
 
 
 class World(ExitStack):
-    """A job reaches each database server through a relay, and the story's own clients do not."""
+    """A job reaches each database server through a proxy, and the story's own clients do not."""
 
     def __init__(self, seed, servers):
         super().__init__()
-        self.random, self.servers, self.relays = random.Random(seed), servers, {}
+        self.random, self.servers, self.proxies = random.Random(seed), servers, {}
         self.project = Project(Path(self.enter_context(tempfile.TemporaryDirectory())))
         self._files = iter(("a.db", "b.db"))
 
@@ -47,8 +47,8 @@ class World(ExitStack):
     def new_database(self, kind):
         if kind == "sqlite":
             return SqliteDatabase(self.project, next(self._files))
-        if kind not in self.relays:
-            self.relays[kind] = self.enter_context(relay_to(self.servers.get(kind)))
+        if kind not in self.proxies:
+            self.proxies[kind] = self.enter_context(proxy_to(self.servers.get(kind)))
         db = Database(kind, self.servers.get(kind))
         if kind == "mariadb":
             db.sql("ALTER DATABASE CHARACTER SET utf8mb4")
@@ -59,4 +59,4 @@ class World(ExitStack):
         options += ", connection_check_timeout_sec = 2"
         if db.kind == "sqlite":
             return db.jdbc(options)
-        return db.jdbc(options, url=db.url.replace(f":{db.server.port}/", f":{self.relays[db.kind].port}/"))
+        return db.jdbc(options, url=db.url.replace(f":{db.server.port}/", f":{self.proxies[db.kind].port}/"))

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 
-class Relay(socketserver.ThreadingTCPServer):
+class Proxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
     cut_after = None
     """Close the first connection that carries this many bytes in one direction."""
@@ -73,11 +73,11 @@ class Link:
 
 
 @contextmanager
-def relay_to(server):
-    with Relay(("127.0.0.1", 0), None) as relay:
-        relay.target, relay.port = (server.host, server.port), relay.server_address[1]
-        threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
+def proxy_to(server):
+    with Proxy(("127.0.0.1", 0), None) as proxy:
+        proxy.target, proxy.port = (server.host, server.port), proxy.server_address[1]
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield relay
+            yield proxy
         finally:
-            relay.shutdown()
+            proxy.shutdown()

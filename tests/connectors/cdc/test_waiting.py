@@ -9,7 +9,7 @@ from seatunnel_core.service import open_ledger
 from tests.connectors.cdc.mirror import ALL, TABLE, advice_in
 from tests.connectors.cdc.test_unseen import reader_of
 from tests.support.project import wait_until
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 
 pytestmark = pytest.mark.server
 
@@ -67,20 +67,20 @@ def test_a_pooler_is_refused_before_anything_is_made(pg, pgbouncer):
     assert pg.sql("SELECT FROM pg_publication") == []
 
 
-def through(relay, mirror):
-    return mirror.origin.url.replace(f":{mirror.origin.server.port}", f":{relay.port}")
+def through(proxy, mirror):
+    return mirror.origin.url.replace(f":{mirror.origin.server.port}", f":{proxy.port}")
 
 
 def test_a_stream_whose_log_goes_silent_connects_again(mirror):
     mirror.sql(TABLE)
     with (
-        relay_to(mirror.origin.server) as relay,
-        mirror.streaming(QUICK, url=through(relay, mirror)) as stream,
+        proxy_to(mirror.origin.server) as proxy,
+        mirror.streaming(QUICK, url=through(proxy, mirror)) as stream,
     ):
         for number in range(2):
             mirror.sql(f"INSERT INTO t VALUES ({number}, 'a')")
             wait_until(mirror.is_equal)
-        relay.silence()
+        proxy.silence()
         mirror.sql("DELETE FROM t WHERE id = 0")
         wait_until(lambda: stream.done() or mirror.is_equal(), 60)
     stream.result()
@@ -90,12 +90,12 @@ def test_a_stream_whose_log_goes_silent_connects_again(mirror):
 @pytest.mark.parametrize("command", [b"START_REPLICATION", b"CREATE_REPLICATION_SLOT"])
 def test_a_replication_command_that_gets_no_answer_is_tried_again(pg, command):
     pg.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a')")
-    with relay_to(pg.origin.server) as relay:
+    with proxy_to(pg.origin.server) as proxy:
 
         def swallow(request):
             if command in request:
-                relay.on_request, relay.links[-1].is_silent = None, True
+                proxy.on_request, proxy.links[-1].is_silent = None, True
 
-        relay.on_request = swallow
-        assert pg.sync(QUICK, url=through(relay, pg), env="job.retry.interval.seconds = 0") == 1
-        assert relay.on_request is None
+        proxy.on_request = swallow
+        assert pg.sync(QUICK, url=through(proxy, pg), env="job.retry.interval.seconds = 0") == 1
+        assert proxy.on_request is None

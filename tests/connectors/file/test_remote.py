@@ -26,7 +26,7 @@ from tests.servers.files.minio import Minio
 from tests.servers.files.openssh import OpenSsh
 from tests.support.forks import run_module
 from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, parquet_sink, wait_until
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 
 pytestmark = pytest.mark.server
 
@@ -391,12 +391,12 @@ def test_refusals_are_final_and_say_what_to_change(project, folder, caplog, chan
 )
 def test_a_download_that_breaks_off_is_tried_again(project, folder, caplog, write):
     folder.put("a", as_bytes(write, NOISE))
-    with relay_to(folder.server) as relay:
-        if folder.server.plugin == "FtpFile":  # its data does not pass the relay
+    with proxy_to(folder.server) as proxy:
+        if folder.server.plugin == "FtpFile":  # its data does not pass the proxy
             (folder.server.folder / "cut").touch()
         else:
-            folder.reach_at(relay.port)
-            relay.cut_after = 1_500_000
+            folder.reach_at(proxy.port)
+            proxy.cut_after = 1_500_000
         kind = "orc" if write is orc.write_table else "parquet"
         project.run(folder.block(f"file_format_type = {kind}"), parquet_sink(), env=QUICKLY)
     assert "try 2" in caplog.text and pq.read_table(project / "out").equals(NOISE)
@@ -415,9 +415,9 @@ def test_a_full_temporary_folder_is_named_and_nothing_is_uploaded(project, folde
 @on("minio", "openssh")
 def test_an_upload_that_breaks_off_is_tried_again(project, folder, caplog):
     project.write("in/a", as_bytes(pq.write_table, NOISE))
-    with relay_to(folder.server) as relay:
-        folder.reach_at(relay.port)
-        relay.cut_after = 1_500_000
+    with proxy_to(folder.server) as proxy:
+        folder.reach_at(proxy.port)
+        proxy.cut_after = 1_500_000
         project.run(parquet_sink("in"), folder.block(), env=QUICKLY)
     assert "try 2" in caplog.text and len(folder.files()) == 1 and folder.column() == list(range(3000))
 
@@ -429,17 +429,17 @@ def test_an_upload_that_breaks_off_is_tried_again(project, folder, caplog):
 )
 def test_a_connection_that_goes_silent_is_tried_again(project, folder, caplog, after):
     project.write("in/a", as_bytes(pq.write_table, NOISE))
-    with relay_to(folder.server) as relay:
-        folder.reach_at(relay.port)
+    with proxy_to(folder.server) as proxy:
+        folder.reach_at(proxy.port)
         folder.options["timeout_seconds"] = 1
-        relay.silence_after = after
+        proxy.silence_after = after
         project.run(
             parquet_sink("in"), folder.block(), env="job.retry.times = 9, job.retry.interval.seconds = 0"
         )
-        relay.cut()
+        proxy.cut()
         # Python aborts if a thread comes back from the HDFS client while it exits.
         wait_until(lambda: all(thread.name != "hdfs request" for thread in threading.enumerate()))
-    assert relay.silence_after is None and folder.column() == list(range(3000))
+    assert proxy.silence_after is None and folder.column() == list(range(3000))
 
 
 @on("openssh")
@@ -449,9 +449,9 @@ def test_an_sftp_server_that_goes_silent_during_the_login(project, folder, monke
 
     owner, method = getattr(paramiko, step.partition(".")[0]), step.partition(".")[2]
     original = getattr(owner, method)
-    with relay_to(folder.server) as relay:
-        monkeypatch.setattr(owner, method, lambda *given: relay.silence() or original(*given))
-        folder.reach_at(relay.port)
+    with proxy_to(folder.server) as proxy:
+        monkeypatch.setattr(owner, method, lambda *given: proxy.silence() or original(*given))
+        folder.reach_at(proxy.port)
         error = project.error(folder.block(timeout_seconds=0.5), "Console {}", env=ONCE)
     assert "that the server is up" in error
 
@@ -494,9 +494,9 @@ def test_each_s3_upload_has_the_checksum_that_object_lock_demands(project, folde
     project.write("in/small", "a")
     project.write("in/large", bytes(6 << 20))
     sent = []
-    with relay_to(folder.server) as relay:
-        folder.reach_at(relay.port)
-        relay.on_request = sent.append
+    with proxy_to(folder.server) as proxy:
+        folder.reach_at(proxy.port)
+        proxy.on_request = sent.append
         project.run(
             "LocalFile { path = in, file_format_type = binary }", folder.block("file_format_type = binary")
         )
@@ -511,12 +511,12 @@ def test_s3_throttling_is_waited_out_and_then_named(project, folder):
         len(body),
         body,
     )
-    with relay_to(folder.server) as relay:
-        folder.reach_at(relay.port)
-        relay.answers = [slow_down] * 5
+    with proxy_to(folder.server) as proxy:
+        folder.reach_at(proxy.port)
+        proxy.answers = [slow_down] * 5
         assert "SlowDown" in project.error("Numbers {}", folder.block(), env=QUICKLY)
         project.run("Numbers {}", folder.block(), env=QUICKLY)
-    assert not relay.answers and folder.column() == list(range(100))
+    assert not proxy.answers and folder.column() == list(range(100))
 
 
 @on("minio")

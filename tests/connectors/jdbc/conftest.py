@@ -2,16 +2,16 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 
 
 @pytest.fixture
-def through_relay():
-    """Gives a relay in front of a database, and the URL that leads through it."""
+def through_proxy():
+    """Gives a proxy in front of a database, and the URL that leads through it."""
     with ExitStack() as stack:
 
         def start(db):
-            relay = stack.enter_context(relay_to(db.server))
-            return relay, db.url.replace(f":{db.server.port}/", f":{relay.port}/")
+            proxy = stack.enter_context(proxy_to(db.server))
+            return proxy, db.url.replace(f":{db.server.port}/", f":{proxy.port}/")
 
         yield start

@@ -12,7 +12,7 @@ from seatunnel_connectors.jdbc.sink.writer import StagingWriter
 from tests.connectors.jdbc.databases import values
 from tests.servers.base import need
 from tests.support.project import fixed_rows, numbered, parquet_sink
-from tests.support.proxy import relay_to
+from tests.support.proxy import proxy_to
 
 IMPATIENT = "connection_check_timeout_sec = 0.4"
 AT_ONCE, ONCE = "job.retry.interval.seconds = 0", "job.retry.times = 0"
@@ -23,10 +23,10 @@ def no_least_wait(monkeypatch):
     monkeypatch.setattr(watchdog, "_LEAST_SECONDS", 0.5)
 
 
-def test_a_source_that_goes_silent_is_read_again(project, served, through_relay, caplog):
+def test_a_source_that_goes_silent_is_read_again(project, served, through_proxy, caplog):
     served.sql(f"CREATE TABLE t (n int); INSERT INTO t VALUES {values(numbered(9000))}")
-    relay, url = through_relay(served)
-    relay.silence_after = 30_000
+    proxy, url = through_proxy(served)
+    proxy.silence_after = 30_000
     project.run(served.jdbc(f"table_path = t, {IMPATIENT}", url=url), parquet_sink(), env=AT_ONCE)
     assert project.parquet() == numbered(9000) and "has gone silent" in caplog.text
 
@@ -35,15 +35,15 @@ def test_a_source_that_goes_silent_is_read_again(project, served, through_relay,
     ("owner", "step"), [(StagingWriter, "write"), (commit, "_apply")], ids=["staging", "gate"]
 )
 def test_a_sink_that_goes_silent_is_written_again(
-    project, served, through_relay, caplog, monkeypatch, owner, step
+    project, served, through_proxy, caplog, monkeypatch, owner, step
 ):
     served.sql("CREATE TABLE t (n bigint)")
-    relay, url = through_relay(served)
+    proxy, url = through_proxy(served)
     original = getattr(owner, step)
 
     def go_silent_once(*arguments):
         monkeypatch.setattr(owner, step, original)
-        relay.silence()
+        proxy.silence()
         return original(*arguments)
 
     monkeypatch.setattr(owner, step, go_silent_once)
@@ -83,15 +83,15 @@ def test_a_lock_timeout_names_the_table_and_the_blocker(project, served):
 @pytest.mark.server
 def test_a_state_store_that_goes_silent_is_asked_again(project, postgres, monkeypatch):
     monkeypatch.setattr("seatunnel_core.state.postgres.SECONDS_FOR_A_TRANSACTION", 2)
-    with relay_to(postgres) as relay:
+    with proxy_to(postgres) as proxy:
 
         def go_silent(request):
             if b"advisory" in request:
-                relay.on_request = None
-                relay.silence()
+                proxy.on_request = None
+                proxy.silence()
 
-        relay.on_request = go_silent
-        url = postgres.url(postgres.create_database()).replace(f":{postgres.port}/", f":{relay.port}/")
+        proxy.on_request = go_silent
+        url = postgres.url(postgres.create_database()).replace(f":{postgres.port}/", f":{proxy.port}/")
         monkeypatch.setenv("SEATUNNEL_STATE_URL", url)
         project.run("Numbers {}", parquet_sink(), env=AT_ONCE)
-    assert project.parquet() == numbered(100) and not relay.on_request
+    assert project.parquet() == numbered(100) and not proxy.on_request

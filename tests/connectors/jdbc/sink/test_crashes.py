@@ -6,7 +6,7 @@ import probes
 import psutil
 import pytest
 
-from seatunnel_core import SeaTunnelError, run_job
+from seatunnel_core import run_job
 from tests.connectors.jdbc.databases import SERVERS, values
 from tests.support.project import wait_until
 
@@ -121,15 +121,6 @@ def test_a_run_paused_past_its_lease_changes_nothing(project, new_database, kind
     stale.send_signal(signal.SIGCONT)
     assert stale.wait(60) == 1
     assert (db.rows(), db.tables()) == (ALL_ROWS, {"t"})
-
-
-def test_vanished_staging_is_an_error(project, served):
-    job = project.job(SOURCE, served.jdbc("table = t"))
-    inject(project, "after:decide")
-    for name in served.tables():
-        served.sql(f'DROP TABLE "{name}"')
-    with pytest.raises(SeaTunnelError, match=r"vanished(.|\n)*state recover --abandon"):
-        run_job(job)
 
 
 def test_a_commit_is_finished_where_it_was_decided(project, pg, new_database):

@@ -161,15 +161,15 @@ def test_an_open_mysql_transaction_does_not_commit_between_two_readers(project, 
     assert begun and project.parquet() == numbered(40)
 
 
-def test_a_run_whose_snapshot_is_cut_starts_again(project, served, through_relay, monkeypatch):
+def test_a_run_whose_snapshot_is_cut_starts_again(project, served, through_proxy, monkeypatch):
     fill(served, "t")
-    relay, url = through_relay(served)
+    proxy, url = through_proxy(served)
     read_split, done = JdbcSource.read_split, []
 
     def cut_in_the_middle(source, split):
         done.append(split)
         if len(done) == 3:
-            relay.cut()
+            proxy.cut()
             served.sql("UPDATE t SET n = n - 100")
         return read_split(source, split)
 
