@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 
 from seatunnel_core.api import SeaTunnelError
@@ -34,7 +35,12 @@ def new_connector_command(name: str) -> None:
     if any(name.lower() in installed(role) for role in ("source", "sink")):
         raise SeaTunnelError(f"a connector named {name} is installed already. Choose another name.")
     package = f"seatunnel_{name.lower()}"
-    _copy_template("connector", Path(package), {"NAME_": package, "Plugin_": name[0].upper() + name[1:]})
+    words = {
+        "NAME_": package,
+        "Plugin_": name[0].upper() + name[1:],
+        "RELEASE_": version("seatunnel-dagster"),
+    }
+    _copy_template("connector", Path(package), words)
     print(f"Made a connector in {package}. Next:\n\n  cd {package}\n  pip install --editable .\n  pytest")
 
 

@@ -16,7 +16,7 @@ def __getattr__(name: str) -> Any:
     import pytest
 
     pytest.register_assert_rewrite(
-        *(f"{__name__}.{module}" for module in ("suite", "capabilities", "commits"))
+        *(f"{__name__}.{module}" for module in ("suite", "capabilities", "commits", "table_sinks"))
     )
     from seatunnel_core.testing.subject import Subject
     from seatunnel_core.testing.suite import ConformanceSuite

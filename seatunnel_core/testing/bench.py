@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seatunnel_core import run_job
-from seatunnel_core.api import Capabilities, Guarantee, Table
+from seatunnel_core.api import Capabilities, Guarantee, Sink, Table
 from seatunnel_core.runtime.coordinator.publish import publish
 from seatunnel_core.service import RunIdentity, open_session, plan_job, read_state
 from seatunnel_core.testing.script import table_with
@@ -105,8 +105,12 @@ class Bench:
 
     def capabilities(self, sink: Mapping[str, Any]) -> Capabilities:
         """What the sink of this block says that it can do."""
+        return self.plugin(sink).get_capabilities()
+
+    def plugin(self, sink: Mapping[str, Any]) -> Sink[Any]:
+        """An instance of the sink of this block."""
         job = self._job("asking", _INPUT, [sink], {})
-        return plan_job(job).sinks[0].plugin.get_capabilities()
+        return plan_job(job).sinks[0].plugin
 
     def recover(self, job: Path, *, abandon: bool = False) -> None:
         """Do as `seatunnel state recover`."""

@@ -13,11 +13,12 @@ from seatunnel_core.testing.bench import NUMBERED, REFUSING, Bench
 from seatunnel_core.testing.capabilities import CapabilityTests
 from seatunnel_core.testing.commits import CommitTests, check_guarantee
 from seatunnel_core.testing.subject import SAMPLES, Subject
+from seatunnel_core.testing.table_sinks import TableSinkTests
 
 _STREAM = {"job.mode": "STREAMING", "checkpoint.interval": 100}
 
 
-class ConformanceSuite(CapabilityTests, CommitTests):
+class ConformanceSuite(CapabilityTests, CommitTests, TableSinkTests):
     """A connector's tests. Subclass it as `TestSomething`, with a fixture `subject`: a new Subject."""
 
     @pytest.fixture

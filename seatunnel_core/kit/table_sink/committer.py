@@ -58,7 +58,7 @@ class TableCommitter(SinkAggregatedCommitter):
         found = (self._sink.info_format.unpack_stage(info, target.id) for info in infos)
         stages = [stage for stage in found if stage]
         # The values were fitted to these types, and the system might round them to others.
-        if any(stage.types != target.types for stage in stages):
+        if any(list(stage.types.items()) != list(target.types.items()) for stage in stages):
             raise TransientError(f"the columns of {target.id} changed during the load.")
         return Load(
             target.id, target.types, list(target.key), target.creates, target.modes.overwrites, stages

@@ -119,9 +119,9 @@ class Destination(ABC, Generic[OptionsT]):
     def publish(self, load: Load, marker: Marker) -> None:
         """Apply a load and store its marker, in one atomic step. A target keeps one marker for each scope.
 
-        The kit has checked that the target lacks this commit, and that its stages are there. Where the
-        system has transactions, check `marker.is_among` its markers once more inside: a run that was
-        paused may wake up here after another has finished its commit.
+        The kit has checked that the target lacks this commit, and that its stages are there. Check
+        `marker.is_among` its markers once more, inside that step: a run that was paused may wake up here
+        after another has finished its commit.
         """
 
 

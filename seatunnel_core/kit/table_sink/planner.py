@@ -67,6 +67,8 @@ class TargetPlanner(Generic[OptionsT]):
         self._transaction = transaction
         self._by_table: dict[TableId, Target[OptionsT]] = {}
         self._by_id: dict[TableId, Target[OptionsT]] = {}
+        self._first_tables = {sink.locate(table): table for table in reversed(sink.tables_to_load())}
+        """For each target, the first of the tables that go to it."""
 
     def target_of(self, table: Table) -> Target[OptionsT]:
         """This table's target. Raises ConfigError if the save modes or its columns rule the load out."""
@@ -87,6 +89,10 @@ class TargetPlanner(Generic[OptionsT]):
         sink, type_map = self._sink, self._destination.types
         target_id, options = sink.locate(table), sink.options_for(table)
         written, key = sink.written_part(table), sink.key_of(table)
+        # Every subtask, and the commit, must have the columns of a shared target in one order.
+        order = sink.written_part(self._first_tables.get(target_id, table)).names
+        if order != written.names and set(order) == set(written.names):
+            written = written.select(order)
         modes = SaveModes.of(options, first_load=self._transaction.first_load)
         found = self._destination.describe(target_id)
         if found is None:

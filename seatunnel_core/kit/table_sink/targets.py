@@ -24,7 +24,7 @@ class Target(Generic[OptionsT]):
     """The sink's options, with `${table_name}` and the like filled in for this table."""
     key: tuple[str, ...]
     types: Mapping[str, str]
-    """By name, the native type of each written column. It is empty if the destination has no TypeMap."""
+    """The native type of each column of `table`, in that order. Empty if the destination has no TypeMap."""
     exists: bool
     transaction: Transaction
 
@@ -64,7 +64,7 @@ def types_to_write(
             )
         if type_map.to_arrow(found[name]) is None:
             raise ConfigError(
-                f"the column {name!r} of {target} is a {found[name]}, which cannot be written. "
-                "Write a text column, and compute this one from it."
+                f"the column {name!r} of {target} is a {found[name]}, which this sink cannot write. "
+                "Give it another type, or write a text column and compute this one from it."
             )
     return {name: found[name] for name in table.names}

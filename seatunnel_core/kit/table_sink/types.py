@@ -9,7 +9,7 @@ from typing import ClassVar
 import pyarrow as pa
 
 from seatunnel_core.api import BadValueError, Column, convert
-from seatunnel_core.kit.arrays import first_failure
+from seatunnel_core.kit.arrays import as_lists, first_failure
 
 _REFUSALS = (BadValueError, ValueError, OverflowError, pa.ArrowNotImplementedError)
 
@@ -32,7 +32,7 @@ class TypeMap(ABC):
         """The values as a column of this type takes them. Raise ValueError if any one would change.
 
         Override it where the system holds less than the Arrow type does, such as a shorter span of years.
-        It is called again on slices, to find the row.
+        It is called again on slices, to find the row. The default staging needs the type of `to_arrow`.
         """
         return convert_exactly(array, self.to_arrow(native))
 
@@ -54,6 +54,21 @@ class TypeMap(ABC):
 def convert_exactly(array: pa.Array, data_type: pa.DataType) -> pa.Array:
     """Do as the API's `convert`, but also refuse empty text that would become NULL."""
     converted = convert(array, Column("", data_type))
-    if converted.null_count != array.null_count:
+    # Text that is parsed into a nested value may rightly hold NULLs.
+    count = _count_nulls if pa.types.is_nested(array.type) and pa.types.is_nested(data_type) else _own_nulls
+    if count(converted) > count(array):
         raise ValueError("a value would become NULL")
     return converted
+
+
+def _own_nulls(array: pa.Array) -> int:
+    return int(array.null_count)
+
+
+def _count_nulls(array: pa.Array) -> int:
+    """The NULLs of an array at any depth."""
+    if pa.types.is_struct(array.type):
+        members = array.drop_null().flatten()
+    else:
+        members = [as_lists(array).flatten()] if pa.types.is_nested(array.type) else []
+    return _own_nulls(array) + sum(map(_count_nulls, members))

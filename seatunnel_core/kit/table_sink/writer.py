@@ -120,6 +120,8 @@ def _fit_some(
     type_map: TypeMap, array: pa.Array, name: str, native: str, wanted: pa.BooleanArray
 ) -> pa.Array:
     """Fit the `wanted` values, and leave NULL in the place of the others, which need not fit."""
+    if not wanted.true_count:
+        return pa.nulls(len(array), type_map.to_arrow(native))
     try:
         fitted = type_map.fit(array.filter(wanted), name, native)
     except BadValueError as error:

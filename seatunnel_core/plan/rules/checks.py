@@ -84,7 +84,8 @@ def _check_capabilities(sink: SinkStep) -> None:
         if refused := sorted(_row_kinds(producer) - capabilities.row_kinds):
             kinds = ", ".join(kind.name for kind in refused)
             raise ConfigError(
-                f"it cannot write the {kinds} rows of {producer.label}. Choose a sink that can."
+                f"it cannot write the {kinds} rows of {producer.label}. "
+                "Give it a key if it takes one, or choose a sink that can."
             )
 
 

@@ -65,7 +65,7 @@ def failures(project, *arguments):
     return set(re.findall(r"^FAILED \S+?::\w+::(\w+)", done.stdout, re.MULTILINE))
 
 
-def break_file(path, old, new):
+def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
 
@@ -82,14 +82,26 @@ def test_a_scaffolded_connector_installs_and_passes_the_suite_which_catches_a_br
     assert project.parquet() == [(0,), (1,)]
     project.job("Weather { path = absent.db, table = t }", parquet_sink(), name="get")
     assert "there is no table" in project.cli("run", "-c", "get.conf").stderr
+    tests = project / "seatunnel_weather/tests/test_conformance.py"
+    edit(tests, "    @pytest.fixture", "    kills_inside_a_commit = 4\n\n    @pytest.fixture")
     assert failures(project) == set()
 
-    # The rows are now committed a moment before their marker, and a stream forgets its position.
-    marking = "            row = (load.target.name"
-    break_file(site / "seatunnel_weather/sink.py", marking, f"            connection.commit()\n{marking}")
-    break_file(site / "seatunnel_weather/source.py", "last = split.position or 0", "last = 0")
-    assert failures(project, "-k", "(midway and append) or stream or repeated") == {
+    sink = site / "seatunnel_weather/sink.py"
+    edit(tests, "= 4", "= 12")
+    edit(sink, "            row = (load", "            connection.commit()\n            row = (load")
+    edit(sink, "marker.epoch, marker.lineage", "marker.epoch, ''")
+    edit(sink, "if marker.is_among(", "if False and marker.is_among(")
+    edit(sink, " ({quoted(*load.types)}) VALUES", " VALUES")
+    edit(sink, "    def describe(", "    def drop_stages(self, names): ...\n    def describe(")
+    edit(site / "seatunnel_weather/source.py", "last = split.position or 0", "last = 0")
+    assert failures(
+        project, "-k", "(midway and append) or stream or repeated or marker or name or stage"
+    ) == {
         "test_a_commit_that_is_killed_midway_is_finished",
+        "test_a_marker_outlasts_another_jobs_commit_and_tells_of_a_lost_state",
+        "test_publish_checks_the_marker_itself",
+        "test_columns_are_written_by_name",
+        "test_no_stage_outlasts_its_run",
         "test_a_killed_stream_resumes_with_no_gap_and_no_repeat",
     }
 

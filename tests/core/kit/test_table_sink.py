@@ -11,7 +11,7 @@ from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import Batch, Column, RowKind, SchemaChange, Table, TableId, Truncate
 from seatunnel_core.cli.init import new_connector_command
 from seatunnel_core.kit import ColumnChange
-from seatunnel_core.kit.table_sink import Changes, Destination
+from seatunnel_core.kit.table_sink import Changes, Destination, convert_exactly
 from seatunnel_core.kit.table_sink.changes import column_changes
 from tests.support.project import fixed_rows, numbered
 from tests.support.stores import check_emptied_landing, check_emptied_mirror, check_restored_and_lost_state
@@ -67,7 +67,7 @@ def test_a_null_key_is_a_bad_row(project):
     ("columns", "options", "message"),
     [
         ("id INTEGER, nam TEXT", "", "t has no column 'name' that can be written. Did you mean 'nam'?"),
-        ("id INTEGER, name POINT", "", "the column 'name' of t is a POINT, which cannot be written"),
+        ("id INTEGER, name POINT", "", "the column 'name' of t is a POINT, which this sink cannot write"),
         ("id INTEGER, name TEXT", "primary_keys = [key]", "has no column 'key'"),
         ("id INTEGER CHECK (id > 1), name TEXT", "", "a row breaks a constraint"),
     ],
@@ -100,6 +100,46 @@ def test_tables_share_a_target_only_if_their_columns_agree(project):
     assert "table b shares t with table a" in project.error(tables("id = string"), sink())
     project.run(tables("id = bigint"), sink("table = t, data_save_mode = DROP_DATA"))
     assert len(ids(project)) == 4
+
+
+@pytest.mark.parametrize("written", ["b", "ab", "ba"])
+def test_tables_that_share_a_target_may_order_their_columns_differently(project, written):
+    def table(name, fields, values):
+        rows = f"rows = [{{ kind = INSERT, fields = [{values}] }}]" if name in written else "row.num = 0"
+        columns = ", ".join(f"{field} = string" for field in fields)
+        return f"{{ schema {{ table = {name}, fields {{ {columns} }} }}, {rows} }}"
+
+    tables = {"a": table("a", "xy", "x, y"), "b": table("b", "yx", "y, x")}
+    order = "ba" if written == "ba" else "ab"
+    project.run(f"FakeSource {{ tables_configs = [{', '.join(map(tables.get, order))}] }}", sink())
+    assert project.sql("SELECT x, y FROM t") == [("x", "y")] * len(written)
+
+
+def test_removals_alone_need_nothing_to_fit_but_their_key(project):
+    project.sql("CREATE TABLE t (id INTEGER, v INTEGER NOT NULL); INSERT INTO t VALUES (1, 1), (2, 2)")
+    keyed = sink("table = t, primary_keys = [id]")
+    project.run(fixed_rows('id = int, v = "array<int>"', ("DELETE", "1, [1]")), keyed)
+    assert ids(project) == [2]
+    assert "column 'v', row 1: the value is NULL" in project.error(
+        fixed_rows("id = int, v = int", "3, null"), keyed
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        ([["1", ""]], pa.list_(pa.int32())),
+        ([None, {"a": ""}], pa.struct({"a": pa.int32()})),
+        ([[{"a": [""]}]], pa.list_(pa.struct({"a": pa.list_(pa.int32())}))),
+    ],
+)
+def test_empty_text_does_not_become_null_at_any_depth(values, wanted):
+    with pytest.raises(ValueError, match="would become NULL"):
+        convert_exactly(pa.array(values), wanted)
+    assert convert_exactly(pa.array([["1", None], None]), pa.list_(pa.int32())).to_pylist() == [
+        [1, None],
+        None,
+    ]
 
 
 def test_a_target_that_is_retyped_during_the_load_is_loaded_again(project, database, monkeypatch):
