@@ -1,4 +1,4 @@
-"""The one part of a plan that a run may change."""
+"""What a run may decide about its plan: which part of the job it loads."""
 
 from __future__ import annotations
 

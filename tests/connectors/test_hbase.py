@@ -6,8 +6,10 @@ import struct
 import threading
 import uuid
 
+import psutil
 import pytest
 
+from seatunnel_connectors.hbase.client import Client
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.releases.stored import ReleasedPositions
 from tests.servers.stores.hbase import Hbase
@@ -207,6 +209,21 @@ class TestHbase(ConformanceSuite, ReleasedPositions):
     def test_a_mirror_may_not_be_emptied(self, table, server, project, monkeypatch):
         sink = table.block("rowkey_column = [n], keep_rowkey_columns = true, family_name { all_columns = f }")
         check_emptied_mirror(project, monkeypatch, sink, lambda: server.call("DELETE", f"/{table.name}/1"))
+
+    def test_looking_at_many_tables_keeps_no_socket_for_each(self, table, project, monkeypatch):
+        project.run(named("1, a"), table.block())
+        counts, exists = [], Client.exists
+
+        def counting(client):
+            counts.append(psutil.Process().num_fds())
+            return exists(client)
+
+        monkeypatch.setattr(Client, "exists", counting)
+        one = "{ schema { table = t%d, fields { id = int, name = string } }, row.num = 0 }"
+        project.run(
+            f"FakeSource {{ tables_configs = [{', '.join(one % n for n in range(30))}] }}", table.block()
+        )
+        assert len(counts) >= 30 and max(counts) - counts[0] < 15
 
     def test_a_dropped_table_is_refused(self, table, server, project):
         job = Increments(project, table.block(f"{WRITTEN}, keep_rowkey_columns = true"))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from seatunnel_connectors.clickhouse import claims, markers
 from seatunnel_connectors.clickhouse.client import Client, DeniedError, literal, quoted
@@ -15,7 +16,7 @@ from seatunnel_connectors.clickhouse.infos import ClickhouseInfos
 from seatunnel_connectors.clickhouse.load import Publication, prepare, publish
 from seatunnel_connectors.clickhouse.options import ClickhouseSinkOptions
 from seatunnel_connectors.clickhouse.stage import StagingTable
-from seatunnel_connectors.clickhouse.target import STAGING, Route, TableInfo, find
+from seatunnel_connectors.clickhouse.target import STAGING, Route, find
 from seatunnel_connectors.clickhouse.values import ClickhouseTypes
 from seatunnel_core import api
 from seatunnel_core.api import Guarantee, Table, TableId, Transaction
@@ -66,18 +67,21 @@ class ClickhouseSink(TableSink[ClickhouseSinkOptions]):
 
 
 class _Server(Destination[ClickhouseSinkOptions]):
-    """The sink's primitives. The kit describes a target first, so the others use what that has found."""
+    """The sink's primitives. It lasts for one step of a run, and looks each target up only once."""
 
     def __init__(self, options: ClickhouseSinkOptions, job: api.JobContext, client: Client) -> None:
         super().__init__(options, job)
         self.types = ClickhouseTypes(client.time_zone)
         self._client = client
-        self._found: dict[TableId, TableInfo | None] = {}
+        self._find = cache(lambda target: find(client, target.database or "", target.name))
+        self._numbers = itertools.count()
         self._listed: list[list[str]] = []
 
+    def exists(self, target: TableId) -> bool:
+        return self._find(target) is not None
+
     def describe(self, target: TableId) -> dict[str, str] | None:
-        self._found[target] = find(self._client, target.database or "", target.name)
-        if not self._found[target]:
+        if not self.exists(target):
             return None
         described = self._client.rows(f"DESCRIBE TABLE {_name(target)}")
         return {column: kind for column, kind, origin, *_ in described if origin in ("", "DEFAULT")}
@@ -86,13 +90,13 @@ class _Server(Destination[ClickhouseSinkOptions]):
         return bool(self._client.rows(f"SELECT 1 FROM {_name(target)} LIMIT 1"))
 
     def may_have_rows(self, target: TableId) -> bool:
-        found = self._found[target]
+        found = self._find(target)
         with suppress(DeniedError):
             return not (found and found.holds_rows) or self.has_rows(target)  # a read may empty a queue
         return True
 
     def read_markers(self, target: TableId, transaction: Transaction) -> Sequence[Marker] | None:
-        found, database = self._found[target], target.database or ""
+        found, database = self._find(target), target.database or ""
         # The markers are on one server, and the next of several would have others.
         if len(self.options.urls) > 1 and found and not (found.is_local_tree or "Shared" in found.engine):
             return None
@@ -101,7 +105,7 @@ class _Server(Destination[ClickhouseSinkOptions]):
         return markers.read(self._client, database, target.name, found, transaction) if found else []
 
     def keeps_one_row_per_key(self, target: TableId, key: Sequence[str]) -> bool:
-        found = self._found[target]
+        found = self._find(target)
         engine = found.engine if found else self.options.table_engine or ""
         return bool(key and self.options.support_upsert) or "Replacing" in engine
 
@@ -139,7 +143,7 @@ class _Server(Destination[ClickhouseSinkOptions]):
                 self._client.remove(f"DROP TABLE IF EXISTS {quoted(database, name)}")
 
     def prepare(self, target: Target[ClickhouseSinkOptions], load: Load) -> Load:
-        ready = f"{STAGING}{target.transaction.name}_ready_{list(self._found).index(target.id)}"
+        ready = f"{STAGING}{target.transaction.name}_ready_{next(self._numbers)}"
         publication = prepare(self._route(target), ready, load.stages)
         return replace(load, details=[self._client.url, asdict(publication)])
 
@@ -154,7 +158,7 @@ class _Server(Destination[ClickhouseSinkOptions]):
             markers.write(self._client, load.target.database or "", load.target.name, marker)
 
     def _route(self, target: Target[ClickhouseSinkOptions]) -> Route:
-        return Route(self._client, target, self._found[target.id])
+        return Route(self._client, target, self._find(target.id))
 
 
 def _name(target: TableId) -> str:

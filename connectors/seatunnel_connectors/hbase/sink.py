@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 
 from seatunnel_connectors.hbase.client import Client
 from seatunnel_connectors.hbase.options import HbaseSinkOptions
@@ -61,7 +62,7 @@ class HbaseSink(TableSink[HbaseSinkOptions]):
 
 
 class _Gateway(Destination[HbaseSinkOptions]):
-    """The sink's primitives, with a client for each input table."""
+    """The sink's primitives. Each input table has a client of its own, since it may have another `url`."""
 
     def __init__(self, sink: HbaseSink) -> None:
         super().__init__(sink.options, sink.job)
@@ -69,7 +70,7 @@ class _Gateway(Destination[HbaseSinkOptions]):
         self._tables = {sink.locate(table): table for table in sink.tables}
         """For each target, a table that goes to it."""
         self._clients: dict[TableId, Client] = {}
-        self._ready: set[TableId] = set()
+        """By input table, for those that are being written."""
 
     def close(self) -> None:
         for client in self._clients.values():
@@ -77,17 +78,22 @@ class _Gateway(Destination[HbaseSinkOptions]):
 
     def describe(self, target: TableId) -> dict[str, str] | None:
         table = self._tables.get(target)  # one that is not planned is looked at when it is written
-        return {} if table is None or self._client(table).exists() else None
+        if table is None:
+            return {}
+        with self._looking_at(table) as client:
+            return {} if client.exists() else None
 
     def has_rows(self, target: TableId) -> bool:
-        return not self._client(self._tables[target]).is_empty()
+        with self._looking_at(self._tables[target]) as client:
+            return not client.is_empty()
 
     def read_markers(self, target: TableId, transaction: api.Transaction) -> None:
         return None
 
     def check(self, target: Target[HbaseSinkOptions]) -> None:
         if target.exists:
-            self._client(target.table).check_families(_families(target.options, target.table), "family_name")
+            with self._looking_at(target.table) as client:
+                client.check_families(_families(target.options, target.table), "family_name")
 
     def open_stage(self, target: Target[HbaseSinkOptions], name: str, context: api.WriterContext) -> Stage:
         return CellWriter(self._open_table)
@@ -97,27 +103,32 @@ class _Gateway(Destination[HbaseSinkOptions]):
 
     def prepare(self, target: Target[HbaseSinkOptions], load: Load) -> None:
         if load.creates and not load.stages:
-            self._open_table(target.table)
+            with self._looking_at(target.table) as client:
+                _make_ready(client, target.options, target.table)
 
     def publish(self, load: Load, marker: Marker) -> None:
         raise AssertionError("`prepare` leaves nothing to publish")
 
     def _open_table(self, table: Table) -> tuple[HbaseSinkOptions, Client]:
-        """The table's options and its client. The first call creates the target, or checks its families."""
-        options, client = self._sink.options_for(table), self._client(table)
-        if table.id not in self._ready:
-            with _creating:
-                if SaveModes.of(options, first_load=True).may_create and not client.exists():
-                    client.create(_families(options, table))
-                else:
-                    client.check_families(_families(options, table), "family_name")
-            self._ready.add(table.id)
-        return options, client
-
-    def _client(self, table: Table) -> Client:
+        """The table's options, and a client whose target is ready for it."""
+        options = self._sink.options_for(table)
         if table.id not in self._clients:
-            self._clients[table.id] = Client(self._sink.options_for(table), self.job)
-        return self._clients[table.id]
+            self._clients[table.id] = Client(options, self.job)
+            _make_ready(self._clients[table.id], options, table)
+        return options, self._clients[table.id]
+
+    def _looking_at(self, table: Table) -> closing[Client]:
+        """A client for a moment, so that a job of many tables does not keep a socket for each."""
+        return closing(Client(self._sink.options_for(table), self.job))
+
+
+def _make_ready(client: Client, options: HbaseSinkOptions, table: Table) -> None:
+    """Create a table's target, or check its families."""
+    with _creating:
+        if SaveModes.of(options, first_load=True).may_create and not client.exists():
+            client.create(_families(options, table))
+        else:
+            client.check_families(_families(options, table), "family_name")
 
 
 def _families(options: HbaseSinkOptions, table: Table) -> set[str]:

@@ -1,4 +1,4 @@
-"""The committer of every table sink: it proves each target's load at the gate, and publishes it once."""
+"""The committer of every table sink: it proves each target's load at the gate, and has it published."""
 
 from __future__ import annotations
 
@@ -25,7 +25,8 @@ class TableCommitter(SinkAggregatedCommitter):
     def combine(self, infos: Sequence[Json]) -> Json:
         marker, loads = self._marker(self._transaction.lineage), []
         with closing(self._sink.connect()) as destination:
-            for target in TargetPlanner(self._sink, destination, self._transaction).all_targets():
+            planner = TargetPlanner(self._sink, destination, self._transaction)
+            for target in planner.all_targets():
                 load = self._load_for(target, infos)
                 if not (load.stages or load.creates or load.overwrites):
                     continue
@@ -33,7 +34,7 @@ class TableCommitter(SinkAggregatedCommitter):
                     raise TransientError(
                         f"{target.id} holds a later commit of this job than this run knows of."
                     )
-                with about_table(target.table.id):
+                with about_table(None if planner.is_shared(target) else target.table.id):
                     prepared = destination.prepare(target, load)
                 if prepared:
                     loads.append(prepared)

@@ -24,7 +24,8 @@ class Destination(ABC, Generic[OptionsT]):
     """A connection to the system that holds the targets.
 
     The kit opens one for each step of a run, uses it from one thread, and closes it. Only `open_stage`,
-    `prepare`, `publish` and `drop_stages` may write, and only `publish` may change what a reader sees.
+    `prepare`, `publish` and `drop_stages` may write. In a sink that is exactly once, only `publish` may
+    change what a reader sees.
     """
 
     types: TypeMap | None = None
@@ -42,6 +43,10 @@ class Destination(ABC, Generic[OptionsT]):
     @abstractmethod
     def describe(self, target: TableId) -> dict[str, str] | None:
         """By name, the native type of each column that can be written. None if there is no such target."""
+
+    def exists(self, target: TableId) -> bool:
+        """Whether there is such a target. Override it if that is cheaper to tell than its columns."""
+        return self.describe(target) is not None
 
     @abstractmethod
     def has_rows(self, target: TableId) -> bool:
@@ -84,7 +89,7 @@ class Destination(ABC, Generic[OptionsT]):
         return [path.name for path in self.job.storage.glob(f"{prefix}*")]
 
     def drop_stages(self, names: Sequence[str]) -> None:
-        """Remove these stages. One may be gone already."""
+        """Remove some of the stages that `list_stages` has just given. One may be gone already."""
         for name in names:
             (self.job.storage / name).unlink(missing_ok=True)
 
@@ -122,6 +127,8 @@ class Destination(ABC, Generic[OptionsT]):
         The kit has checked that the target lacks this commit, and that its stages are there. Check
         `marker.is_among` its markers once more, inside that step: a run that was paused may wake up here
         after another has finished its commit.
+
+        None of that holds without `marks_every_commit`, which says what to do instead.
         """
 
 

@@ -67,6 +67,7 @@ class TargetPlanner(Generic[OptionsT]):
         self._transaction = transaction
         self._by_table: dict[TableId, Target[OptionsT]] = {}
         self._by_id: dict[TableId, Target[OptionsT]] = {}
+        self._shared: set[TableId] = set()
         self._first_tables = {sink.locate(table): table for table in reversed(sink.tables_to_load())}
         """For each target, the first of the tables that go to it."""
 
@@ -75,7 +76,10 @@ class TargetPlanner(Generic[OptionsT]):
         if table.id not in self._by_table:
             with about_table(table.id):
                 target = self._plan(table)
-                self._check_shared(target, self._by_id.setdefault(target.id, target))
+                if target.id in self._by_id:
+                    self._check_shared(target, self._by_id[target.id])
+                    self._shared.add(target.id)
+            self._by_id.setdefault(target.id, target)
             self._by_table[table.id] = target
         return self._by_table[table.id]
 
@@ -84,6 +88,10 @@ class TargetPlanner(Generic[OptionsT]):
         for table in self._sink.tables_to_load():
             self.target_of(table)
         return list(self._by_id.values())
+
+    def is_shared(self, target: Target[OptionsT]) -> bool:
+        """Whether several of the tables that have been planned go to this target."""
+        return target.id in self._shared
 
     def _plan(self, table: Table) -> Target[OptionsT]:
         sink, type_map = self._sink, self._destination.types

@@ -103,7 +103,7 @@ class TableSink(TableRules[OptionsT]):
         self, destination: Destination[OptionsT], table: Table, transaction: Transaction
     ) -> TargetStatus:
         target, key = self.locate(table), self.key_of(table)
-        if destination.describe(target) is None:
+        if not destination.exists(target):
             contents = Contents.MISSING
         else:
             contents = Contents.ROWS if destination.may_have_rows(target) else Contents.EMPTY

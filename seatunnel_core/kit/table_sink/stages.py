@@ -15,7 +15,11 @@ from seatunnel_core.kit.table_sink.loads import Load
 
 
 class Stage(ABC):
-    """Takes one subtask's rows for one target, for one epoch, and keeps them where no reader looks."""
+    """Takes one subtask's rows for one target, for one epoch.
+
+    In a sink that is exactly once, it keeps them where no reader looks. Any other may write them straight
+    away.
+    """
 
     held_bytes = 0
     """How much it holds in memory. When a writer's stages hold too much, the largest is flushed."""

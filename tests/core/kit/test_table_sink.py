@@ -115,6 +115,18 @@ def test_tables_that_share_a_target_may_order_their_columns_differently(project,
     assert project.sql("SELECT x, y FROM t") == [("x", "y")] * len(written)
 
 
+@pytest.mark.parametrize(("target", "kept"), [("b", None), ('"${table_name}"', [(1,)])])
+def test_a_refusal_at_the_gate_is_a_tables_fault_only_if_the_target_is_its_own(project, target, kept):
+    project.sql("CREATE TABLE a (n INTEGER); CREATE TABLE b (n INTEGER); INSERT INTO a VALUES (1)", "in.db")
+    project.sql("INSERT INTO b VALUES (-1)", "in.db")
+    project.sql("CREATE TABLE b (n INTEGER CHECK (n > 0))")
+    source = 'Jdbc { url = "jdbc:sqlite:in.db", table_list = [{ table_path = a }, { table_path = b }] }'
+    error = project.error(source, sink(f"table = {target}"), env="on_table_error = continue")
+    assert "breaks a constraint" in error and error.startswith("Failed: b.") == bool(kept)
+    assert "Failed: a" not in error and project.sql("SELECT n FROM b") == []
+    assert not kept or project.sql("SELECT n FROM a") == kept
+
+
 def test_removals_alone_need_nothing_to_fit_but_their_key(project):
     project.sql("CREATE TABLE t (id INTEGER, v INTEGER NOT NULL); INSERT INTO t VALUES (1, 1), (2, 2)")
     keyed = sink("table = t, primary_keys = [id]")
