@@ -33,7 +33,7 @@ def need_driver(plugin):
 def test_option_tables_are_current(page):
     text = page.read_text()
     for plugin in PLUGINS:
-        if f"<!-- options: {plugin.module.rpartition('.')[0]}." in text and plugin.extras:
+        if text.startswith(f"# {plugin.name}\n"):
             need_driver(plugin)
     assert with_fresh_tables(text) == text, "run `make docs`"
 
