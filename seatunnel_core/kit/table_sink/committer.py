@@ -47,10 +47,14 @@ class TableCommitter(SinkAggregatedCommitter):
         loads, lineage = self._sink.info_format.unpack_loads(info)
         marker = self._marker(lineage)
         with closing(self._sink.connect()) as destination:
+            lost = self._lost_stages(destination, loads)
             for load in loads:
-                if not self._is_published(destination, load, marker):
-                    self._check_staged(destination, load)
-                    destination.publish(load, marker)
+                if self._is_published(destination, load, marker):
+                    continue
+                for stage in load.stages:
+                    if stage.name in lost:
+                        raise StagingLostError(load.target, stage.name)
+                destination.publish(load, marker)
 
     def _marker(self, lineage: str) -> Marker:
         return Marker(self._transaction.scope, self._transaction.token, self._transaction.epoch, lineage)
@@ -71,13 +75,12 @@ class TableCommitter(SinkAggregatedCommitter):
             return False
         return marker.is_among(destination.read_markers(load.target, self._transaction) or ())
 
-    def _check_staged(self, destination: Destination[Any], load: Load) -> None:
+    def _lost_stages(self, destination: Destination[Any], loads: Sequence[Load]) -> set[str]:
+        """The names of the loads' stages that are gone. Without markers, a sink checks its own."""
         if not self._sink.marks_every_commit:
-            return
-        present = set(destination.list_stages(f"{self._sink.stage_prefix}{self._transaction.name}"))
-        for stage in load.stages:
-            if stage.name not in present:
-                raise StagingLostError(load.target, stage.name)
+            return set()
+        present = destination.list_stages(f"{self._sink.stage_prefix}{self._transaction.name}")
+        return {stage.name for load in loads for stage in load.stages}.difference(present)
 
     def _check_baselines(self, destination: Destination[Any]) -> None:
         for table in self._sink.tables:
