@@ -8,6 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_core.api import Batch, RowKind
 from seatunnel_core.api.values.convert import as_lists, first_failure, regroup
 from seatunnel_core.api.values.types import decimal_type, is_number, scalars_of
 
@@ -18,6 +19,7 @@ __all__ = [
     "first_failure",
     "is_number",
     "regroup",
+    "row_kinds",
     "row_numbers",
     "scalars_of",
     "unchunked",
@@ -32,6 +34,13 @@ def unchunked(column: pa.ChunkedArray) -> pa.Array:
 def row_numbers(count: int) -> pa.Int64Array:
     """An array of 0, 1, 2 and so on."""
     return pc.indices_nonzero(pa.repeat(True, count)).cast(pa.int64())
+
+
+def row_kinds(batch: Batch) -> pa.Int8Array:
+    """The RowKind of each row, also for a batch that has no `kinds` because all its rows are inserts."""
+    if batch.kinds is None:
+        return pa.repeat(pa.scalar(RowKind.INSERT, pa.int8()), len(batch))
+    return batch.kinds
 
 
 def cut_by_bytes(values: pa.Array, size: int) -> Iterator[tuple[int, int]]:

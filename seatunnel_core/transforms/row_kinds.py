@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
+from seatunnel_core.kit.arrays import row_kinds
 from seatunnel_core.kit.messages import suggest
 from seatunnel_core.kit.sql.row_filters import RowFilter
 from seatunnel_core.transforms.projection import Field, ProjectingTransform, with_added
@@ -24,10 +25,6 @@ _METADATA = {
     "EventTime": pa.int64(),
     "Delay": pa.int64(),
 }
-
-
-def _kinds(batch: Batch) -> pa.Int8Array:
-    return pa.repeat(pa.scalar(RowKind.INSERT, pa.int8()), len(batch)) if batch.kinds is None else batch.kinds
 
 
 def _with_new(table: Table, added: Mapping[str, pa.DataType], key: str) -> Sequence[Field]:
@@ -67,7 +64,7 @@ class FilterRowKindTransform(SimpleTransform[FilterRowKindOptions]):
 
     def transform(self, batch: Batch) -> Batch:
         wanted = pa.array(self.get_row_kinds(frozenset(RowKind)), pa.int8())
-        return batch.filter(pc.is_in(_kinds(batch), wanted))
+        return batch.filter(pc.is_in(row_kinds(batch), wanted))
 
 
 class RowKindExtractorOptions(Options):
@@ -88,7 +85,7 @@ class RowKindExtractorTransform(ProjectingTransform[RowKindExtractorOptions]):
 
     def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
         names = _SHORT_NAMES if self.options.transform_type == "SHORT" else [kind.name for kind in RowKind]
-        return {self.options.custom_field_name: pa.array(names).take(_kinds(batch))}
+        return {self.options.custom_field_name: pa.array(names).take(row_kinds(batch))}
 
     def transform(self, batch: Batch) -> Batch:
         return replace(super().transform(batch), kinds=None, logged_kinds=batch.kinds)
@@ -123,7 +120,7 @@ class MetadataTransform(ProjectingTransform[MetadataOptions]):
         values = {
             "Database": constant(batch.table.id.database),
             "Table": constant(batch.table.id.name),
-            "RowKind": pa.array(_SHORT_NAMES).take(_kinds(batch)),
+            "RowKind": pa.array(_SHORT_NAMES).take(row_kinds(batch)),
             "Partition": constant(None),
             "EventTime": times,
             "Delay": pc.subtract(time.time_ns() // 1_000_000, times),

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.clickhouse.client import insert_settings
 from seatunnel_connectors.clickhouse.target import CHUNK, CHUNK_ROWS, KIND, ROW, Route
-from seatunnel_core.api import Batch, Json, RowKind
-from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.api import Batch, Json
+from seatunnel_core.kit.arrays import row_kinds, row_numbers
 from seatunnel_core.kit.table_sink import Stage
 
 _INSERT_BYTES = 32 << 20
@@ -29,15 +29,15 @@ class StagingTable(Stage):
     def write(self, batch: Batch) -> None:
         rows, size = batch.data, batch.data.nbytes
         if self._is_log:
-            inserts = pa.repeat(pa.scalar(RowKind.INSERT, pa.int8()), len(batch))
             rows = rows.append_column(CHUNK, pa.repeat(self._chunk, len(batch)))
             rows = rows.append_column(ROW, pc.add(row_numbers(len(batch)), self._rows))
-            rows = rows.append_column(KIND, inserts if batch.kinds is None else batch.kinds)
+            rows = rows.append_column(KIND, row_kinds(batch))
         if batch.kinds is None:
             self._held.append(rows)
         else:  # a removal has NULLs that its columns may not take
             keys = rows.select([*self._route.target.key, CHUNK, ROW, KIND])
-            self._held += [rows.filter(pc.invert(batch.removals())), keys.filter(batch.removals())]
+            removals = batch.removals()
+            self._held += [rows.filter(pc.invert(removals)), keys.filter(removals)]
         self.held_bytes += size
         self._held_rows += len(batch)
         self._rows += len(batch)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from seatunnel_core.api import Batch, Json, RowKind
+from seatunnel_core.api import Batch, Json
+from seatunnel_core.kit.arrays import row_kinds
 from seatunnel_core.kit.local_files import make_folders, sync
 from seatunnel_core.kit.staging import ArrowFile, StagingLostError, read_arrow_file
 from seatunnel_core.kit.table_sink.loads import Load
@@ -49,10 +50,7 @@ class FileStage(Stage):
         self._file: ArrowFile | None = None
 
     def write(self, batch: Batch) -> None:
-        kinds = batch.kinds
-        if kinds is None:
-            kinds = pa.repeat(pa.scalar(RowKind.INSERT, pa.int8()), len(batch))
-        rows = batch.data.append_column("", kinds)
+        rows = batch.data.append_column("", row_kinds(batch))
         if self._file is None:
             make_folders(self._path.parent)
             self._file = ArrowFile(self._path, rows.schema)

@@ -20,6 +20,7 @@ from seatunnel_connectors.formats.messages.kafka_connect import (
 )
 from seatunnel_connectors.formats.messages.origins import Origin, OriginFilter
 from seatunnel_core.api import BadValueError, Batch, RowKind
+from seatunnel_core.kit.arrays import row_kinds
 from seatunnel_core.kit.text import concat
 
 _Changes: TypeAlias = Iterator[tuple[RowKind, dict[str, Any]]]
@@ -108,7 +109,7 @@ class ChangeFormat(ConnectFormat):
 
     def encode(self, batch: Batch) -> pa.BinaryArray:
         """Write each row as an insert or a delete. An update is one of each, as in SeaTunnel."""
-        kinds = pa.repeat(RowKind.INSERT, len(batch)) if batch.kinds is None else batch.kinds
+        kinds = row_kinds(batch)
         gone = pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], kinds.type))
         head, tail = (pc.if_else(gone, *texts) for texts in zip(self.removed, self.added, strict=True))
         return concat(head, self._objects(batch), tail).cast(pa.binary())
