@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.project import ROOT, fixed_rows
+from tests.support.project import ROOT, Project, fixed_rows
 
 PAGE = (ROOT / "docs/writing-formats.md").read_text()
 WORDS = fixed_rows("word = string", '"ab"', '"cd"')
@@ -29,18 +29,25 @@ class Queue(SimpleSource[QueueOptions]):
 """
 
 
-@pytest.fixture
-def run(project, monkeypatch):
-    """Runs a job with the package installed."""
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A folder with the package installed. It is shared, since each new path costs a cold start."""
+    site = Project(tmp_path_factory.mktemp("site"))
     [points] = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
     points = points.replace("project.entry-points.", "").replace('"', "")
-    project.write("site/mirrors-1.dist-info/METADATA", "Name: mirrors\nVersion: 1\n")
-    project.write(
-        "site/mirrors-1.dist-info/entry_points.txt", f"{points}[seatunnel.sources]\nQueue = a_queue:Queue\n"
+    site.write("mirrors-1.dist-info/METADATA", "Name: mirrors\nVersion: 1\n")
+    site.write(
+        "mirrors-1.dist-info/entry_points.txt", f"{points}[seatunnel.sources]\nQueue = a_queue:Queue\n"
     )
-    project.write("site/mirrors.py", "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
-    project.write("site/a_queue.py", QUEUE)
-    monkeypatch.setenv("PYTHONPATH", str(project / "site"))
+    site.write("mirrors.py", "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)))
+    site.write("a_queue.py", QUEUE)
+    return site.folder
+
+
+@pytest.fixture
+def run(project, site, monkeypatch):
+    """Runs a job with the package installed."""
+    monkeypatch.setenv("PYTHONPATH", str(site))
 
     def run(source, sink="LocalFile { path = back, file_format_type = parquet }", *, fails=False):
         done = project.cli("run", "-c", str(project.job(source, sink)))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.project import ROOT, fixed_rows
+from tests.support.project import ROOT, Project, fixed_rows
 
 STRICT = """
 import re
@@ -56,16 +56,23 @@ class StrictDialect(TinyDialect):
 AB = "a = int, b = string"
 
 
-@pytest.fixture
-def run(project, monkeypatch):
-    """Runs a job with the two dialects installed."""
-    project.write("site/tiny-1.dist-info/METADATA", "Name: tiny\nVersion: 1\n")
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A folder with the two dialects installed. It is shared, since each new path costs a cold start."""
+    site = Project(tmp_path_factory.mktemp("site"))
+    site.write("tiny-1.dist-info/METADATA", "Name: tiny\nVersion: 1\n")
     points = "[seatunnel.dialects]\ntiny = tiny:TinyDialect\nstrict = strict:StrictDialect\n"
-    project.write("site/tiny-1.dist-info/entry_points.txt", points)
+    site.write("tiny-1.dist-info/entry_points.txt", points)
     page = (ROOT / "docs/writing-dialects.md").read_text()
-    project.write("site/tiny.py", re.findall(r"(?s)```python\n(.*?)```", page)[0])
-    project.write("site/strict.py", STRICT)
-    monkeypatch.setenv("PYTHONPATH", str(project / "site"))
+    site.write("tiny.py", re.findall(r"(?s)```python\n(.*?)```", page)[0])
+    site.write("strict.py", STRICT)
+    return site.folder
+
+
+@pytest.fixture
+def run(project, site, monkeypatch):
+    """Runs a job with the two dialects installed."""
+    monkeypatch.setenv("PYTHONPATH", str(site))
 
     def run(source, sink):
         project.job(source, sink, env="job.retry.times = 0")
