@@ -44,9 +44,13 @@ def western_text(data: bytes, error: UnicodeDecodeError) -> str | None:
     # word after each, and none of the file's numbers and delimiters.
     start = max(0, error.start - 6)
     words = list(dict.fromkeys(_WORD_OUTSIDE_ASCII.findall(data, start, start + (1 << 15))))
-    sample = b"".join(word + b" text " for word in words[:_SAMPLE_WORDS])
+    # The longest are asked about too, since the short words of any script pass for Western.
+    for ordered in (words, sorted(words, key=len, reverse=True)):
+        sample = b"".join(word + b" text " for word in ordered[:_SAMPLE_WORDS])
+        if not _best(sample, ["cp1252"], _WESTERN_MESS):
+            return None
     try:
-        return data.decode("cp1252") if _best(sample, ["cp1252"], _WESTERN_MESS) else None
+        return data.decode("cp1252")
     except UnicodeDecodeError:
         return None
 

@@ -27,6 +27,14 @@ def test_damaged_text_is_not_western(data):
 
 
 @pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("я и он у большого деревянного дома", "cp1251"), ("ο ή η το μεγάλο ελληνικό σπίτι", "cp1253")],  # noqa: RUF001
+)
+def test_another_script_is_not_western_for_starting_with_short_words(text, encoding):
+    assert as_western(text.encode(encoding)) is None
+
+
+@pytest.mark.parametrize(
     "text", ["id,name\n1,Ann\n", "1\0012\0013\n", "name\n" + "😀" * 200, "names\n" + "😀" * 200]
 )
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-16-le", "utf-16-be"])
