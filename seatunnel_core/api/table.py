@@ -121,7 +121,9 @@ class Batch:
 
     def __post_init__(self) -> None:
         if not self.data.schema.equals(self.table.arrow_schema):
-            raise ValueError(f"a batch does not have the schema of its table, {self.table.id}")
+            raise ValueError(
+                f"a batch does not have the schema of its table, {self.table.id}. Use its `arrow_schema`."
+            )
 
     def __len__(self) -> int:
         return int(self.data.num_rows)

@@ -505,6 +505,10 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
         assert db.rows() == [(1, "old")]
         project.run(db.block("sql = \"SELECT 1 AS id, 'a' AS name WHERE 0\""), sink)
         assert db.rows() == []
+        db.sql("INSERT INTO $.t VALUES (3, 'later')")
+        (project / "empty").mkdir()
+        project.run("LocalFile { path = empty, file_format_type = parquet }", sink)
+        assert db.rows() == []
         assert not [name for name in db.tables() if name.startswith("_")]
 
     def test_the_last_row_of_a_key_wins(self, db, project):

@@ -69,7 +69,7 @@ def prepare(route: Route, name: str, stages: Sequence[Staged]) -> Publication:
         load.copied = list(target.types)
         if options.is_exactly_once:
             _check_window(route, route.found, route.beside(name))
-        if " CONSTRAINT " in route.found.statement:
+        if stages and " CONSTRAINT " in route.found.statement:
             trial, columns = route.beside(f"{name}_trial"), ", ".join(map(quoted, target.types))
             client.run(f"CREATE TABLE {trial} {route.shape} ENGINE = Null")
             client.run(f"INSERT INTO {trial} ({columns}) SELECT {columns} FROM {route.beside(name)}")

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from seatunnel_core.api import RowKind, SchemaChange, Table
 from seatunnel_core.kit import ColumnChange
-from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.arrays import row_numbers, unchunked
+from seatunnel_core.kit.json_text import render_json
 
 _PRESENT = (RowKind.INSERT, RowKind.UPDATE_AFTER)
 
@@ -36,9 +37,16 @@ class Changes:
 
 def last_row_of_each_key(key_columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Int64Array:
     """The numbers of the rows that no later row has the key of, in order."""
-    keys = {str(number): column for number, column in enumerate(key_columns)}
+    keys = {str(number): _groupable(column) for number, column in enumerate(key_columns)}
     numbered = pa.table({**keys, "row": row_numbers(len(key_columns[0]))})
     return numbered.group_by(list(keys)).aggregate([("row", "max")])["row_max"].combine_chunks().sort()
+
+
+def _groupable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """A nested column as JSON, since Arrow cannot group by one. Any other as it is."""
+    if not pa.types.is_nested(column.type):
+        return column
+    return render_json(unchunked(column) if isinstance(column, pa.ChunkedArray) else column)
 
 
 def column_changes(before: Table, event: SchemaChange) -> set[ColumnChange]:

@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from seatunnel_core.api import Json, SinkAggregatedCommitter, Transaction, TransientError, about_table
+from seatunnel_core.api import (
+    DataError,
+    Json,
+    SinkAggregatedCommitter,
+    Table,
+    TableId,
+    Transaction,
+    TransientError,
+    about_table,
+)
 from seatunnel_core.kit.continuity import Marker
 from seatunnel_core.kit.staging import StagingLostError
 from seatunnel_core.kit.table_sink.destination import Destination
@@ -28,7 +37,7 @@ class TableCommitter(SinkAggregatedCommitter):
             planner = TargetPlanner(self._sink, destination, self._transaction)
             for target in planner.all_targets():
                 load = self._load_for(target, infos)
-                if not (load.stages or load.creates or load.overwrites):
+                if not (load.stages or load.creates or (load.overwrites and target.exists)):
                     continue
                 if self._is_published(destination, load, marker):  # or the commit would be passed over
                     raise TransientError(
@@ -47,13 +56,17 @@ class TableCommitter(SinkAggregatedCommitter):
         loads, lineage = self._sink.info_format.unpack_loads(info)
         marker = self._marker(lineage)
         with closing(self._sink.connect()) as destination:
+            # Listed first, since a rival sweeps the stages only once it has stored their markers.
             lost = self._lost_stages(destination, loads)
-            for load in loads:
-                if self._is_published(destination, load, marker):
-                    continue
+            pending = [load for load in loads if not self._is_published(destination, load, marker)]
+            # All are checked before any is published, so that abandoning the commit repeats no rows.
+            for load in pending:
+                self._check_same_place(load)
+                self._check_same_types(destination, load)
                 for stage in load.stages:
                     if stage.name in lost:
                         raise StagingLostError(load.target, stage.name)
+            for load in pending:
                 destination.publish(load, marker)
 
     def _marker(self, lineage: str) -> Marker:
@@ -66,8 +79,46 @@ class TableCommitter(SinkAggregatedCommitter):
         if any(list(stage.types.items()) != list(target.types.items()) for stage in stages):
             raise TransientError(f"the columns of {target.id} changed during the load.")
         return Load(
-            target.id, target.types, list(target.key), target.creates, target.modes.overwrites, stages
+            target.id,
+            target.types,
+            list(target.key),
+            target.creates,
+            target.modes.overwrites,
+            stages,
+            input_table=target.table.id,
+            datasets=self._datasets_of(target.table.id),
         )
+
+    def _datasets_of(self, table: TableId) -> list[str]:
+        # By its id alone, since a recovery does not know the table's columns.
+        return sorted(dataset.uri for dataset in self._sink.get_datasets(Table(table)))
+
+    def _check_same_place(self, load: Load) -> None:
+        """Raise if the options, by which the kit connects, now lead to another database than they did."""
+        if load.input_table and (datasets := self._datasets_of(load.input_table)) != load.datasets:
+            raise DataError(
+                f"the pending rows are for {', '.join(load.datasets)}, but the sink now writes "
+                f"{', '.join(datasets)}. Run `seatunnel state recover` with the variables and the options "
+                "that they were loaded with."
+            )
+
+    def _check_same_types(self, destination: Destination[Any], load: Load) -> None:
+        """Raise if the target has changed since the decision, so that the system might change values."""
+        if not self._sink.marks_every_commit or (load.creates and load.overwrites):
+            return
+        found = destination.describe(load.target)
+        if found is None:
+            if not load.creates:
+                raise DataError(
+                    f"{load.target} has been dropped since its rows were staged. Create it again."
+                )
+            return
+        for name, native in load.types.items():
+            if found.get(name) != native:
+                raise DataError(
+                    f"the columns of {load.target} have changed since its rows were staged. "
+                    f"Give it a column {name!r} of type {native} again."
+                )
 
     def _is_published(self, destination: Destination[Any], load: Load, marker: Marker) -> bool:
         """The fence: whether the target's marker shows this commit, or a later one."""

@@ -124,11 +124,12 @@ class Destination(ABC, Generic[OptionsT]):
     def publish(self, load: Load, marker: Marker) -> None:
         """Apply a load and store its marker, in one atomic step. A target keeps one marker for each scope.
 
-        The kit has checked that the target lacks this commit, and that its stages are there. Check
-        `marker.is_among` its markers once more, inside that step: a run that was paused may wake up here
-        after another has finished its commit.
+        The kit has checked that the target lacks this commit and has the load's types, and that its stages
+        are there. Check `marker.is_among` its markers once more, inside that step: a run that was paused may
+        wake up here after another has finished its commit.
 
-        None of that holds without `marks_every_commit`, which says what to do instead.
+        None of that holds if the sink has `marks_every_commit = False`. This is then called again after every
+        crash, and must by itself be safe to repeat, and raise StagingLostError.
         """
 
 

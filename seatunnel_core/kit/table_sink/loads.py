@@ -24,11 +24,11 @@ class Staged:
 
 @dataclass(frozen=True)
 class Load:
-    """One target's part of a commit. It says all that `publish` needs, since the options may have changed."""
+    """One target's part of a commit. `publish` goes by it, since the options may have changed since."""
 
     target: TableId
     types: Mapping[str, str] = field(default_factory=dict)
-    """By name and in order, the native type of each column that is written."""
+    """By name and in order, the native type of each column that is written. A target may have more."""
     key: Sequence[str] = ()
     """The columns by which rows are replaced and deleted. With none, rows are only added."""
     creates: bool = False
@@ -38,6 +38,10 @@ class Load:
     stages: Sequence[Staged] = ()
     details: Json = None
     """Whatever `Destination.prepare` has added."""
+    input_table: TableId | None = None
+    """A table that goes to the target. An InfoFormat that leaves it out must guard its own location."""
+    datasets: Sequence[str] = ()
+    """The URIs that the sink gave for that table. The kit publishes only while it gives the same."""
 
 
 class InfoFormat:
@@ -66,5 +70,6 @@ class InfoFormat:
         loads = []
         for stored in info["loads"]:
             stages = [Staged(**stage) for stage in stored["stages"]]
-            loads.append(Load(**{**stored, "target": TableId(**stored["target"]), "stages": stages}))
+            ids = {name: TableId(**stored[name]) for name in ("target", "input_table") if stored[name]}
+            loads.append(Load(**{**stored, **ids, "stages": stages}))
         return loads, info["lineage"]

@@ -25,11 +25,7 @@ class TableRules(Sink[OptionsT]):
     targets_appear_by_writing: ClassVar[bool] = False
     """Whether the system creates a missing target at the first write, so that IGNORE need not refuse it."""
     marks_every_commit: ClassVar[bool] = True
-    """Whether `publish` always stores the marker in one atomic step with the rows.
-
-    If not, the kit cannot tell how far a commit got. `publish` is then called again after every crash, and
-    must by itself be safe to repeat, and raise StagingLostError.
-    """
+    """Whether `Destination.publish` always stores the marker in one atomic step with the rows."""
     info_format: ClassVar[InfoFormat] = InfoFormat()
 
     @abstractmethod
@@ -52,8 +48,10 @@ class TableRules(Sink[OptionsT]):
         return tuple(getattr(self.options_for(table), self.key_option, ()))
 
     def tables_to_load(self) -> list[Table]:
-        """The input tables that this run loads, and whose columns are known."""
-        return [table for table in self.tables if table.columns and table.id not in self.left_out]
+        """The input tables that this run loads. One may have no columns, as an empty folder has none."""
+        tables = [table for table in self.tables if table.id not in self.left_out]
+        # Those with columns come first, since the first table of a shared target stands for it.
+        return sorted(tables, key=lambda table: not table.columns)
 
 
 class TargetPlanner(Generic[OptionsT]):
@@ -96,11 +94,8 @@ class TargetPlanner(Generic[OptionsT]):
     def _plan(self, table: Table) -> Target[OptionsT]:
         sink, type_map = self._sink, self._destination.types
         target_id, options = sink.locate(table), sink.options_for(table)
-        written, key = sink.written_part(table), sink.key_of(table)
-        # Every subtask, and the commit, must have the columns of a shared target in one order.
-        order = sink.written_part(self._first_tables.get(target_id, table)).names
-        if order != written.names and set(order) == set(written.names):
-            written = written.select(order)
+        written = self._written_part(table, target_id)
+        key = sink.key_of(table) if table.columns else ()
         modes = SaveModes.of(options, first_load=self._transaction.first_load)
         found = self._destination.describe(target_id)
         if found is None:
@@ -113,7 +108,19 @@ class TargetPlanner(Generic[OptionsT]):
             types = types_to_write(type_map, written, target_id, found)
         return Target(target_id, written, options, key, types, found is not None, self._transaction)
 
+    def _written_part(self, table: Table, target: TableId) -> Table:
+        """Every subtask, and the commit, must have the columns of a shared target in one order."""
+        if not table.columns:
+            return table
+        written, first = self._sink.written_part(table), self._first_tables.get(target, table)
+        order = self._sink.written_part(first if first.columns else table).names
+        if order != written.names and set(order) == set(written.names):
+            return written.select(order)
+        return written
+
     def _check_shared(self, target: Target[Any], first: Target[Any]) -> None:
+        if not target.table.columns:
+            return
         if self._destination.types and (target.types, target.key) != (first.types, first.key):
             raise ConfigError(
                 f"table {target.table.id} shares {target.id} with table {first.table.id}, but has other "

@@ -82,7 +82,8 @@ class TableSink(TableRules[OptionsT]):
             for table in self.tables_to_load():
                 target = planner.target_of(table)
                 with about_table(table.id):
-                    destination.check(target)
+                    if table.columns or (target.exists and target.modes.overwrites):
+                        destination.check(target)
                     if target.exists:
                         has_rows = partial(destination.has_rows, target.id)
                         target.modes.check_existing(f"{self.noun} {target.id}", has_rows)

@@ -36,7 +36,8 @@ class Target(Generic[OptionsT]):
     @property
     def creates(self) -> bool:
         """Whether the commit creates the target, because it is missing or is to be recreated."""
-        return self.modes.recreates or not self.exists
+        # An input with no columns gives nothing to create it from, and can only empty it.
+        return bool(self.table.columns) and (self.modes.recreates or not self.exists)
 
 
 def types_to_create(type_map: TypeMap, table: Table, key: tuple[str, ...]) -> dict[str, str]:

@@ -43,13 +43,15 @@ class TableWriter(SinkWriter):
         self._open = ExitStack()
         self._open.callback(self._destination.close)
         self._planner = TargetPlanner(sink, self._destination, context.transaction)
-        self._planned = {table.id: table for table in sink.tables_to_load()}
+        self._planned = {table.id: table for table in sink.tables_to_load() if table.columns}
         self._latest = dict(self._planned)
         """Each table as its last schema change has left it."""
         self._stages: dict[TableId, tuple[str, Target[Any], Stage]] = {}
 
     def write(self, batch: Batch) -> None:
         target = self._target_of(batch.table)
+        if batch.kinds is not None and not target.key and self._sink.replaces_by_key():
+            _refuse_removals(batch, self._sink.key_option)
         if type_map := self._destination.types:
             batch = _fitted(batch, target, type_map, self._sink.key_option)
         self._stage_for(target).write(batch)
@@ -96,6 +98,12 @@ class TableWriter(SinkWriter):
 
     def close(self) -> None:
         self._open.close()
+
+
+def _refuse_removals(batch: Batch, key_option: str) -> None:
+    """Raise if a table with no key has rows to remove, which would otherwise be added."""
+    if batch.removals().true_count:
+        raise DataError(f"table {batch.table.id} has updates or deletes, but no key. Set {key_option}.")
 
 
 def _fitted(batch: Batch, target: Target[Any], type_map: TypeMap, key_option: str) -> Batch:

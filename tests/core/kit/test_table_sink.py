@@ -207,6 +207,89 @@ def test_a_stage_that_was_cut_short_is_not_published(project, database, monkeypa
     assert project.sql("SELECT name FROM sqlite_master") == []
 
 
+@pytest.fixture
+def leave_pending(project, database, monkeypatch):
+    """Runs a job up to its decision, and gives a function that then finishes its commit."""
+
+    def run(source, block, **variables):
+        job = project.job(source, block, env=ONCE)
+        with monkeypatch.context() as patch, pytest.raises(SeaTunnelError, match="is decided"):
+            patch.setattr(database, "publish", lambda *_: 1 / 0)
+            run_job(job, variables=variables)
+        return lambda *arguments: project.cli("state", "recover", "-c", job, *arguments)
+
+    return run
+
+
+@pytest.mark.parametrize("mode", ["DROP_DATA", "APPEND_DATA"])
+def test_a_pending_commit_goes_to_no_other_database(project, leave_pending, mode):
+    project.sql("CREATE TABLE t (id INTEGER, name TEXT); INSERT INTO t VALUES (0, 'kept')")
+    block = f'Small {{ path = "${{db:shop.db}}", table = t, data_save_mode = {mode} }}'
+    recover = leave_pending(named("1, a"), block, db="test.db")
+    assert "test.db/t, but the sink now writes" in recover().stderr
+    assert recover("-i", "db=test.db").returncode == 0
+    assert (ids(project), project.sql("SELECT id FROM t", "test.db")) == ([0], [(1,)])
+
+
+def test_no_target_is_published_if_the_stage_of_another_is_lost(project, leave_pending):
+    one = "{ schema { table = %s, fields { id = int } }, row.num = 1 }"
+    recover = leave_pending(f"FakeSource {{ tables_configs = [{one % 'a'}, {one % 'b'}] }}", sink(""))
+    max((project / ".seatunnel").rglob("_seatunnel_*")).unlink()
+    assert "the rows for b were staged in" in recover().stderr
+    assert project.sql("SELECT name FROM sqlite_master") == []
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_a_target_that_is_retyped_after_the_decision_changes_no_value(project, leave_pending, existed):
+    fitting = "CREATE TABLE t (id INTEGER, name TEXT)"
+    if existed:
+        project.sql(fitting)
+    recover = leave_pending(named(f'{2**53 + 1}, "007"'), sink())
+    if existed:
+        project.sql("DROP TABLE t")
+        assert "t has been dropped since" in recover().stderr
+    project.sql("CREATE TABLE t (id REAL, name INTEGER)")
+    assert "Give it a column 'id' of type INTEGER again" in recover().stderr
+    project.sql(f"DROP TABLE t; {fitting}")
+    assert recover().returncode == 0
+    assert project.sql("SELECT * FROM t") == [(2**53 + 1, "007")]
+
+
+def test_an_input_with_no_columns_meets_the_save_modes(project):
+    (project / "in").mkdir()
+    empty = "LocalFile { path = in, file_format_type = parquet }"
+    project.run(empty, sink("table = t, data_save_mode = DROP_DATA"))
+    assert project.sql("SELECT name FROM sqlite_master") == []
+    must_exist = sink("table = t, schema_save_mode = ERROR_WHEN_SCHEMA_NOT_EXIST")
+    assert "there is no table t" in project.error(empty, must_exist)
+    project.run(named("1, a"), sink())
+    project.run(empty, sink())
+    assert "already holds data" in project.error(
+        empty, sink("table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS")
+    )
+    assert ids(project) == [1]
+    project.run(empty, sink("table = t, primary_keys = [id], data_save_mode = DROP_DATA"))
+    assert ids(project) == []
+
+
+def test_an_input_with_no_columns_may_share_a_target(project):
+    (project / "in").mkdir()
+    project.write("a.csv", "id\n2\n")
+    project.sql("CREATE TABLE t (id INTEGER); INSERT INTO t VALUES (1)")
+    empty = "{ path = in, file_format_type = parquet, schema.table = empty }"
+    full = "{ path = a.csv, file_format_type = csv, schema.table = full }"
+    project.run(
+        f"LocalFile {{ tables_configs = [{empty}, {full}] }}", sink("table = t, data_save_mode = DROP_DATA")
+    )
+    assert ids(project) == [2]
+
+
+def test_a_removal_from_a_table_with_no_key_is_not_added(project, monkeypatch):
+    monkeypatch.setattr("seatunnel_small.sink.SmallSink.key_of", lambda sink, table: ())
+    error = project.error(named("1, a", ("DELETE", "1, a")), sink("table = t, primary_keys = [id]"))
+    assert "has updates or deletes, but no key. Set primary_keys." in error
+
+
 def test_a_commit_of_a_later_format_is_refused(project, database, monkeypatch):
     monkeypatch.setattr(database, "publish", lambda *_: 1 / 0)
     assert "is decided" in project.error(named("1, a"), sink())
@@ -261,6 +344,12 @@ def test_the_last_change_of_a_key_of_several_columns_wins():
     changes = Changes.of(rows, kinds, ["a", "row"])
     assert changes.keys.to_pydict() == {"a": [1, 1, 2], "row": ["y", "x", "x"]}
     assert changes.rows["v"].to_pylist() == [2, 3]
+
+
+@pytest.mark.parametrize("keys", [[{"a": 1}, {"a": 2}, {"a": 1}], [["a,b"], ["a", "b"], ["a,b"]]])
+def test_a_key_may_be_nested(keys):
+    kinds = pa.chunked_array([[RowKind.INSERT] * 3], pa.int8())
+    assert Changes.of(pa.table({"k": keys, "v": [1, 2, 3]}), kinds, ["k"]).rows["v"].to_pylist() == [2, 3]
 
 
 def test_a_schema_change_is_told_by_its_kinds():
