@@ -87,6 +87,23 @@ def test_a_scaffolded_connector_installs_and_passes_the_suite_which_catches_a_br
     assert failures(project) == set()
 
     sink = site / "seatunnel_weather/sink.py"
+    sound = sink.read_text()
+    edit(
+        sink,
+        '            connection.execute(f"INSERT OR',
+        '            load.key or connection.execute(f"INSERT OR',
+    )
+    edit(sink, "        if load.overwrites:", "        if load.overwrites and not load.key:")
+    edit(sink, "quoted(*load.key)", "quoted(load.key[0])")
+    edit(sink, "if load.creates and load.overwrites:", "if False:")
+    assert failures(project, "-k", "key or other_columns") == {
+        "test_publish_checks_the_marker_itself",
+        "test_a_keyed_load_takes_every_stage_and_may_overwrite",
+        "test_a_key_may_have_two_columns",
+        "test_an_overwrite_may_have_other_columns_or_none",
+    }
+
+    sink.write_text(sound)
     edit(tests, "= 4", "= 12")
     edit(sink, "            row = (load", "            connection.commit()\n            row = (load")
     edit(sink, "marker.epoch, marker.lineage", "marker.epoch, ''")
