@@ -35,7 +35,9 @@ from_pypi() {
 from_conda() {
     command -v micromamba > /dev/null || { echo "micromamba is needed to install $2" >&2; exit 1; }
     mkdir -p "$SERVERS"
-    micromamba create --quiet --yes --prefix "$SERVERS/$1" --override-channels --channel conda-forge "${@:2}"
+    # Two runs of micromamba that unpack the same package into their shared cache make each other fail.
+    flock "$SERVERS/conda.lock" \
+        micromamba create --quiet --yes --prefix "$SERVERS/$1" --override-channels --channel conda-forge "${@:2}"
 }
 
 # from_maven FOLDER GROUP:ARTIFACT:VERSION...: those jars and all that they need.
