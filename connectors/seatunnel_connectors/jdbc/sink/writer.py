@@ -36,7 +36,7 @@ from seatunnel_core.api import (
     WriterContext,
 )
 from seatunnel_core.kit import RawBatch
-from seatunnel_core.kit.arrays import row_numbers
+from seatunnel_core.kit.arrays import row_kinds, row_numbers
 
 _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
 
@@ -74,7 +74,7 @@ class StagingWriter(SinkWriter):
         state = self._states[batch.table.id]
         mapping = state.mapping
         zeros = pa.repeat(pa.scalar(0, pa.int16()), len(batch))
-        kinds = zeros if batch.kinds is None else batch.kinds.cast(pa.int16())
+        kinds = row_kinds(batch).cast(pa.int16())
         removes = pc.is_in(kinds, _REMOVALS)
         values = {name: self._storable(mapping, batch, name, removes) for name in mapping.columns}
         gaps = {name: pc.and_not(mask, removes) for name, mask in batch.unchanged.items() if mapping.keys}
