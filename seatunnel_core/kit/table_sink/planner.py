@@ -66,8 +66,10 @@ class TargetPlanner(Generic[OptionsT]):
         self._by_table: dict[TableId, Target[OptionsT]] = {}
         self._by_id: dict[TableId, Target[OptionsT]] = {}
         self._shared: set[TableId] = set()
-        self._first_tables = {sink.locate(table): table for table in reversed(sink.tables_to_load())}
-        """For each target, the first of the tables that go to it."""
+        self._first_tables = {
+            sink.locate(table): table for table in reversed(sink.tables_to_load()) if table.columns
+        }
+        """For each target, the first of the tables that bring it columns."""
 
     def target_of(self, table: Table) -> Target[OptionsT]:
         """This table's target. Raises ConfigError if the save modes or its columns rule the load out."""
@@ -112,8 +114,8 @@ class TargetPlanner(Generic[OptionsT]):
         """Every subtask, and the commit, must have the columns of a shared target in one order."""
         if not table.columns:
             return table
-        written, first = self._sink.written_part(table), self._first_tables.get(target, table)
-        order = self._sink.written_part(first if first.columns else table).names
+        written = self._sink.written_part(table)
+        order = self._sink.written_part(self._first_tables.get(target, table)).names
         if order != written.names and set(order) == set(written.names):
             return written.select(order)
         return written
