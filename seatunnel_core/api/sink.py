@@ -49,6 +49,17 @@ class DataSaveMode(enum.StrEnum):
     CUSTOM_PROCESSING = "CUSTOM_PROCESSING"
 
 
+class TableMode(enum.StrEnum):
+    """Provisional. How a target is kept in step with its input. It takes the place of `data_save_mode`."""
+
+    mirror = "mirror"
+    """The target ends equal to the input."""
+    soft_delete = "soft_delete"
+    """The same, but a removed row stays, with the time of its removal."""
+    history = "history"
+    """Every version of a row stays, with the times between which it held."""
+
+
 @dataclass(frozen=True)
 class Capabilities:
     """What a sink can do. A job that needs more is refused."""
@@ -61,6 +72,10 @@ class Capabilities:
     """Whether it keeps what is there for `Batch.unchanged`. If not, it gets such cells only in removals."""
     column_changes: frozenset[ColumnChange] = frozenset()
     """Provisional. The kinds of schema change that it applies. The conformance suite holds it to them."""
+    table_modes: frozenset[TableMode] = frozenset()
+    """Provisional. The table modes that it can keep."""
+    starts_tables_alone: bool = False
+    """Provisional. Whether it goes by `Transaction.starts`, and so can overwrite only some of its tables."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +105,16 @@ class Transaction:
     """
     baselines: Mapping[str, str] = field(default_factory=dict, compare=False)
     """Provisional. By table id, what `Sink.take_baselines` gave."""
+    starting: frozenset[str] = field(default=frozenset(), compare=False)
+    """Provisional. The ids of the tables to which save modes apply, though it is no `first_load`."""
+    whole: frozenset[str] = field(default=frozenset(), compare=False)
+    """Provisional. The ids of the tables of which the epoch has every row. A table mode removes the rest."""
+    earlier_columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict, compare=False)
+    """Provisional. For a table with a table mode, each column's `signature` at the last commit."""
+
+    def starts(self, table: TableId) -> bool:
+        """Provisional. Whether save modes apply to this table. A committer knows it only in `combine`."""
+        return self.first_load or str(table) in self.starting
 
     @property
     def name(self) -> str:
@@ -218,6 +243,14 @@ class Sink(Plugin[OptionsT]):
         """Provisional. Whether, by the options alone, a row replaces the one that has its key."""
         return bool(getattr(self.options, "primary_keys", None))
 
+    def get_key(self, table: Table) -> tuple[str, ...]:
+        """Provisional. The columns by which this table's rows are replaced and deleted. There may be none."""
+        return ()
+
+    def get_table_mode(self, table: Table) -> TableMode | None:
+        """Provisional. The mode that the options give this table, if any."""
+        return None
+
     def check_window(self, window: Window) -> None:
         """Raise ConfigError unless DROP_DATA will replace only `job.window`.
 
@@ -229,7 +262,10 @@ class Sink(Plugin[OptionsT]):
             )
 
     def create_source(self, table: Table) -> Source[Any] | None:
-        """A source of what has been written of `table`: of `job.window` alone, if that is set."""
+        """A source of what has been written of `table`: of `job.window` alone, if that is set.
+
+        Under a table mode, it has only the rows that are current.
+        """
         return None
 
     def check_target(self, transaction: Transaction) -> None:

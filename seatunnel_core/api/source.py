@@ -193,6 +193,10 @@ class Source(Plugin[OptionsT]):
         A stream is asked again before each epoch: answer with the tables as of the last commit.
         """
 
+    def list_tables(self) -> Sequence[TableId]:
+        """Provisional. The ids of its tables, with any pattern matched. It is called without `prepare`."""
+        return [table.id for table in self.get_tables()]
+
     def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
         """Get ready for a run that holds the lease, and goes on from these splits. Called before `prepare`.
 

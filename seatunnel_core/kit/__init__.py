@@ -1,9 +1,10 @@
 """What connectors share beyond the API. It is provisional: see docs/kit.md.
 
-Import from its modules, so that a job loads only those that it needs. The two types here belong to
+Import from its modules, so that a job loads only those that it needs. The types here belong to
 provisional parts of the API itself.
 """
 
+from seatunnel_core.api.sink import TableMode
 from seatunnel_core.api.table import ColumnChange, RawBatch
 
-__all__ = ["ColumnChange", "RawBatch"]
+__all__ = ["ColumnChange", "RawBatch", "TableMode"]

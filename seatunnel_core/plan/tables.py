@@ -89,7 +89,7 @@ def _input_tables(step: Step[Any]) -> list[Table]:
 
 def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None:
     sources = [other for other in step.upstream() if isinstance(other.plugin, Source)]
-    fullest = {table: name for source in sources for table, name in _names_in_the_database(source).items()}
+    fullest = {table: name for source in sources for table, name in fullest_names(source).items()}
     ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]
     has_patterns = any(table.id.is_pattern for source in sources for table in source.output_tables)
     # A job that is only described may have other variables, and newer tables, when it runs.
@@ -97,10 +97,11 @@ def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None
     step.plugin.match_tables({table: fullest.get(table, str(table)) for table in ids}, complete=complete)
 
 
-def _names_in_the_database(source: SourceStep) -> dict[TableId, str]:
-    """The fuller names that a source's tables have in their database: `shop.public.staff` for `staff`."""
+def fullest_names(source: SourceStep) -> dict[TableId, str]:
+    """The names that a source's tables have in their database, such as `shop.public.staff` for `staff`."""
     names = {}
     for table in [*source.output_tables, *(Table(left_out) for left_out in source.plugin.left_out)]:
+        names[table.id] = str(table.id)
         for dataset in source.datasets(table):
             if dataset.table_name and ends_with(dataset.table_name, str(table.id)):
                 names[table.id] = dataset.table_name

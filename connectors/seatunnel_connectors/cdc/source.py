@@ -31,6 +31,7 @@ from seatunnel_core.api import (
     SourceSplit,
     SourceSplitEnumerator,
     Table,
+    TableId,
     TransientError,
 )
 from seatunnel_core.kit.messages import suggest, warn_about_job
@@ -88,6 +89,10 @@ class CdcSource(Source[CdcOptionsT]):
 
     def get_tables(self) -> Sequence[Table]:
         return [tracked.table for tracked in self._run.tables.values()]
+
+    def list_tables(self) -> Sequence[TableId]:
+        with closing(self.database) as database:
+            return list(database.wanted())
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self.database.dialect.client.dataset(table.id)]

@@ -47,6 +47,9 @@ class TableRules(Sink[OptionsT]):
         """The columns by which this table's rows are replaced and deleted. There may be none."""
         return tuple(getattr(self.options_for(table), self.key_option, ()))
 
+    def get_key(self, table: Table) -> tuple[str, ...]:
+        return self.key_of(table)
+
     def tables_to_load(self) -> list[Table]:
         """The input tables that this run loads. One may have no columns, as an empty folder has none."""
         tables = [table for table in self.tables if table.id not in self.left_out]

@@ -20,6 +20,7 @@ from seatunnel_connectors.jdbc.sink.target import (
     Target,
     cased,
     check_names,
+    keys_of,
     plan_targets,
     takes_raw_rows,
     target_id,
@@ -117,6 +118,9 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             check_names(self.dialect, self.options_for(table), table)
             if (window := self.job.window) and window.column:
                 windows.check_column(table.column(window.column), window)
+
+    def get_key(self, table: Table) -> tuple[str, ...]:
+        return keys_of(self.options_for(table), table)
 
     def check_window(self, window: Window) -> None:
         if self.options.query:

@@ -33,6 +33,7 @@ from seatunnel_core.api import (
     SourceSplitEnumerator,
     SplitRows,
     Table,
+    TableId,
     about_table,
 )
 from seatunnel_core.kit.messages import warn_about_job
@@ -120,16 +121,25 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         equalities = {column: value for one in on_all if one for column, value in one.equalities.items()}
         return RowFilter("\n".join(parts), equalities) if parts else None
 
+    def list_tables(self) -> Sequence[TableId]:
+        with self.dialect.client.connect("describe") as connection:
+            return [read.table.id for read in self._find(connection)]
+
+    def _find(self, connection: Connection) -> list[Read]:
+        """Where a table is named and also matched, or matched twice, its own entry or the first one holds."""
+        dialect = self.dialect
+        found = [read for read in self._declared if not read.options.use_regex]
+        named = {dialect.catalog.locate(connection, r.table.id) for r in found if not r.options.query}
+        for pattern in (read for read in self._declared if read.options.use_regex):
+            found += [r for r in reads.expand(dialect, connection, pattern) if r.table.id not in named]
+            named |= {read.table.id for read in found}
+        return found
+
     def _describe(self, *, sample: bool = True) -> list[Read]:
         dialect = self.dialect
         options = self.options if sample else self.options.model_copy(update={"text_columns": []})
         with dialect.client.connect("describe") as connection:
-            # Where a table is named and also matched, or matched twice, its own entry or the first one holds.
-            found = [read for read in self._declared if not read.options.use_regex]
-            named = {dialect.catalog.locate(connection, r.table.id) for r in found if not r.options.query}
-            for pattern in (read for read in self._declared if read.options.use_regex):
-                found += [r for r in reads.expand(dialect, connection, pattern) if r.table.id not in named]
-                named |= {read.table.id for read in found}
+            found = self._find(connection)
             wanted = (read for read in found if read.table.id not in self.left_out)
             described = [reads.describe(dialect, connection, options, read) for read in wanted]
             if sample and not options.row_security:
