@@ -48,6 +48,8 @@ class TargetStatus:
     """Whether a row replaces the one with the same key. If not, rows are added."""
     applies_deletes: bool = False
     """Whether a delete takes a row away even with no key. If not, it is written as a row."""
+    shares_markers: bool = False
+    """Whether its markers stand for other tables too, so that a commit here would hide a gap there."""
     lacks_last_commit: bool = False
     """Whether it has rows, but is seen to have lost some of those that the scope's marker stands for."""
     identity: tuple[str, str] | None = None

@@ -95,6 +95,8 @@ class JobContext:
     """Whether this run replaces what the sinks hold. A source that can give all its rows must."""
     distributed: bool = False
     """Whether readers and writers may run in other processes, each with an instance of the plugin."""
+    resume: bool | None = None
+    """Provisional. `env.job.resume`, if the job sets it."""
 
     def fill(self, path: str) -> str:
         """Put the partition's values into a path.

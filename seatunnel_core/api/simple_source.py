@@ -82,6 +82,9 @@ class SimpleSource(Source[OptionsT]):
         begun = {split.split_id for split in [*splits, *_begun(state)]}
         return f"{len(set(state['seen']) - begun)} {self.lag_unit} read, {len(begun)} begun"
 
+    def can_resume(self) -> bool:
+        return True
+
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
         return _QueueEnumerator(self, context, [])
 
@@ -203,7 +206,9 @@ class _SplitBySplitReader(SourceReader):
             self._caught_up = False
             self._splits.popleft()
         elif isinstance(item, _Reached):
-            self._splits[0] = replace(self._splits[0], position=item.position, skip=self._to_skip)
+            # A split may have positions only at some places, and keeps the last of them in between.
+            if item.position is not None or self._splits[0].position is None:
+                self._splits[0] = replace(self._splits[0], position=item.position, skip=self._to_skip)
         else:
             skipped = min(_size(item), self._to_skip)
             self._to_skip -= skipped

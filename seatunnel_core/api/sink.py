@@ -110,7 +110,7 @@ class Transaction:
     whole: frozenset[str] = field(default=frozenset(), compare=False)
     """Provisional. The ids of the tables of which the epoch has every row. A table mode removes the rest."""
     earlier_columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict, compare=False)
-    """Provisional. For a table with a table mode, each column's `signature` at the last commit."""
+    """Provisional. For a table with a table mode, the type of each column at the last commit."""
 
     def starts(self, table: TableId) -> bool:
         """Provisional. Whether save modes apply to this table. A committer knows it only in `combine`."""

@@ -140,6 +140,10 @@ class SourceReader(ABC):
         """Whether an epoch may end here. Say no in the middle of what must be committed whole."""
         return True
 
+    def can_pause(self) -> bool:
+        """Provisional. Whether a load may save its progress here. It goes on afterwards, in the same epoch."""
+        return self.can_snapshot()
+
     def has_backlog(self) -> bool:
         """Whether rows are waiting, though some polls were empty. If not, a micro-batch may end."""
         return False
@@ -278,6 +282,21 @@ class Source(Plugin[OptionsT]):
     @abstractmethod
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
         """An enumerator that goes on from a committed `snapshot_state`, maybe with other parallelism."""
+
+    def can_resume(self) -> bool:
+        """Provisional. Whether it has `resume_enumerator`, by the options alone."""
+        return False
+
+    def resumes_by_default(self) -> bool:
+        """Provisional. Whether its first load saves its progress even if the job does not ask for that."""
+        return False
+
+    def resume_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        """Provisional. An enumerator that finishes an epoch in which another run has paused with this state.
+
+        Raise a SeaTunnelError, here or in its first `run`, to have the load start again instead.
+        """
+        return self.restore_enumerator(context, state)
 
     @abstractmethod
     def create_reader(self, context: ReaderContext) -> SourceReader:

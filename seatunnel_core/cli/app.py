@@ -32,6 +32,11 @@ Name = Annotated[str | None, typer.Option("-n", "--name", help="The job's name, 
 Partition = Annotated[str | None, typer.Option(metavar="KEY", help="A partition, such as 2026-01-31.")]
 
 
+Tables = Annotated[
+    list[str] | None, typer.Option("--table", metavar="NAME", help="Only this table. Repeatable.")
+]
+
+
 class EngineName(enum.StrEnum):
     """The values of `--engine`."""
 
@@ -72,12 +77,13 @@ def run(
     full_refresh: Annotated[
         bool, typer.Option("--full-refresh", help="Read from the beginning, and replace what the sinks hold.")
     ] = False,
+    table: Tables = None,
 ) -> None:
     """Run a job without Dagster. Data goes to stdout; progress and errors go to stderr."""
     with reporting():
         from seatunnel_core.cli.run import run_command
 
-        run_command(_plan(config, variable, name, partition, full_refresh, engine, master))
+        run_command(_plan(config, variable, name, partition, full_refresh, engine, master), table or ())
 
 
 @app.command()
@@ -187,6 +193,21 @@ def recover(
         from seatunnel_core.cli.state import recover_state
 
         recover_state(_plan(config, variable, name, partition), abandon=abandon, keep_position=keep_position)
+
+
+@state_app.command("set")
+def set_cursor(
+    config: Config,
+    table: Annotated[list[str], typer.Option("--table", metavar="NAME", help="The table. Repeatable.")],
+    cursor: Annotated[str, typer.Option(metavar="VALUE", help="The least value that the next run reads.")],
+    variable: Variables = None,
+    name: Name = None,
+) -> None:
+    """Move one table's cursor, so that the next run reads its rows from there on."""
+    with reporting():
+        from seatunnel_core.cli.state import set_state
+
+        set_state(_plan(config, variable, name), table, cursor)
 
 
 @state_app.command()

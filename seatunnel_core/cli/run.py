@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from seatunnel_core.api import SeaTunnelError
@@ -15,6 +15,7 @@ from seatunnel_core.service import (
     Plan,
     Progress,
     log_progress,
+    narrow_to_tables,
     receive,
     receivers_of,
     run_to_end,
@@ -22,10 +23,11 @@ from seatunnel_core.service import (
 )
 
 
-def run_command(plan: Plan) -> None:
+def run_command(plan: Plan, tables: Sequence[str]) -> None:
     """Run the job to its end, and print what it has moved."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     exit_on_second_signal()
+    narrow_to_tables(plan, tables)
     with _progress_display(plan) as on_progress:
         result = run_to_end(plan, on_progress, stop=None)
     if len(result.written) > 1:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from seatunnel_core.service import (
     Checkpoint,
     Plan,
@@ -9,6 +11,7 @@ from seatunnel_core.service import (
     describe_holder,
     describe_positions,
     is_live,
+    narrow_to_tables,
     obstacle_to_rereading,
     open_ledger,
     open_session,
@@ -68,6 +71,14 @@ def recover_state(plan: Plan, *, abandon: bool, keep_position: bool) -> None:
         if keep_position:
             session.keep_position()
             print("The saved positions now belong to the job as it is.")
+
+
+def set_state(plan: Plan, tables: Sequence[str], cursor: str) -> None:
+    """Move the cursors of these tables."""
+    narrow_to_tables(plan, tables)
+    with open_session(plan, RunIdentity(label="seatunnel state set")) as session:
+        for table in session.set_cursor(cursor):
+            print(f"The next run reads {table} from {cursor} on.")
 
 
 def reset_state(plan: Plan) -> None:

@@ -35,7 +35,7 @@ class Block(dict[str, Any]):
         location = self.location
         for step in path:
             is_one_key = not isinstance(step, str) or (isinstance(node, Block) and step in node)
-            parts = [step] if is_one_key else str(step).split(".")
+            parts = [step] if is_one_key else [int(p) if p.isdecimal() else p for p in str(step).split(".")]
             for part in parts:
                 if isinstance(node, Block) and isinstance(part, str) and part in node:
                     node, location = node[part], node.locations[part]

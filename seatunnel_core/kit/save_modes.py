@@ -21,6 +21,8 @@ class SaveModes:
     def of(cls, options: Options, *, first_load: bool) -> Self:
         """The modes in these options. A sink that lacks one of the two options has its default."""
         schema = getattr(options, "schema_save_mode", SchemaSaveMode.CREATE_SCHEMA_WHEN_NOT_EXIST)
+        if getattr(options, "table_mode", None):  # which decides by itself which rows go
+            return cls(schema, DataSaveMode.APPEND_DATA, first_load=False)
         return cls(schema, getattr(options, "data_save_mode", DataSaveMode.APPEND_DATA), first_load)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.plan.lineage import descendants
-from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental
+from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, starts_tables_alone
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import Step
 
@@ -26,6 +26,8 @@ def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Coll
     else:  # a table that a pattern matches may fail before the source has told of it
         owners, failed, gone = plan.sources, error.table, {error.table}
     is_mixed = any(gone & ids for root, ids in offspring.items() if root not in roots[:1])
+    if plan.run.starts_over and plan.position_datasets:  # it would lose its position, and keep its rows
+        return False
     if failed in plan.run.failed or is_mixed or not all(source.plugin.can_leave_out for source in owners):
         return False
     if not roots and any(_mixes_tables(step) for step in plan.steps):
@@ -36,7 +38,8 @@ def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Coll
         others = {
             d.uri for table in sink.input_tables if table.id not in gone for d in datasets_of(sink, table)
         }
-        if own & others or (is_incremental(sink) and sink.id not in loaded_sinks):
+        is_first = is_incremental(sink) and sink.id not in loaded_sinks
+        if own & others or (is_first and not starts_tables_alone(sink)):
             return False
     for step in plan.steps:
         plan.run.leave_out(step, {failed} if step in plan.sources else gone)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +63,16 @@ class Job:
             if is_secret_name(name) or any(holds_secret(v) or self.secrets.mask(v) != v for v in values):
                 names.add(name)
         return names
+
+    def digest_of(self, value: object) -> str:
+        """A digest of some part of the job file. It is stored, so the secrets are left out."""
+
+        def masked(part: object) -> object:
+            if isinstance(part, Mapping):
+                return sorted((key, masked(member)) for key, member in part.items())
+            return [*map(masked, part)] if isinstance(part, list) else self.secrets.mask(str(part))
+
+        return hashlib.sha256(repr(masked(value)).encode()).hexdigest()[:16]
 
     @property
     def env_block(self) -> Block:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any
 
 from seatunnel_core.api import ConfigError, Dataset, Sink, Source, Table, Transaction
 from seatunnel_core.config.description import Role
+from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.job import Job
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
@@ -135,7 +136,19 @@ def is_incremental(sink: SinkStep) -> bool:
     return any(source.plugin.is_incremental() for source in sources_of(sink))
 
 
+def starts_tables_alone(sink: SinkStep) -> bool:
+    """Whether each of a sink's tables can have a first load of its own."""
+    incremental = (source.plugin for source in sources_of(sink) if source.plugin.is_incremental())
+    has_positions = all(isinstance(source, TablePositions) for source in incremental)
+    return has_positions and sink.plugin.get_capabilities().starts_tables_alone
+
+
 def datasets_of(step: Step[Any], table: Table | None = None) -> list[Dataset]:
     """The datasets that a source reads or a sink writes, for one table or for all."""
     tables = [table] if table else step.input_tables or step.output_tables
     return list(dict.fromkeys(dataset for one in tables for dataset in step.datasets(one)))
+
+
+def dataset_names(datasets: Iterable[Dataset]) -> list[str]:
+    """Datasets as a position stores them, spelled so that the project's folder may move."""
+    return sorted({"/".join(dataset.key) if dataset.relative else dataset.uri for dataset in datasets})

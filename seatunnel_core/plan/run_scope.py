@@ -18,6 +18,12 @@ class RunScope:
 
     full_refresh: bool = False
     """Whether the next commit replaces what the sinks hold. It is cleared once that commit is decided."""
+    asked: frozenset[tuple[str, TableId]] | None = None
+    """The sources and tables behind the outputs that it was asked for. None if it was asked for all."""
+    refreshed: frozenset[tuple[str, TableId]] | None = None
+    """Those, and the ones that a full refresh cannot leave behind."""
+    cursor: str | None = None
+    """The value from which the tables that it was asked for are read again."""
     idle: set[Step[Any]] = field(default_factory=set)
     """The steps that the run goes without, since only some of the job's outputs are asked for."""
     skipped: list[tuple[str, str]] = field(default_factory=list)
@@ -28,6 +34,11 @@ class RunScope:
     """Those about the job file. With `env.strict` there must be none."""
     request_warnings: list[str] = field(default_factory=list)
     """Those about the way in which this run was asked for, which is no fault of the job file."""
+
+    @property
+    def starts_over(self) -> bool:
+        """Whether it is a full refresh of the whole job, which keeps nothing of the checkpoint."""
+        return self.full_refresh and self.refreshed is None
 
     def leave_out(self, step: Step[Any], tables: Iterable[TableId]) -> None:
         """Tell a step's plugin that the run goes without these tables too. Nothing else sets `left_out`."""

@@ -80,6 +80,17 @@ class Step(Generic[PluginT]):
         """Every step that feeds this one, and this one, each after its inputs."""
         return list(dict.fromkeys([*(step for source in self.inputs for step in source.upstream()), self]))
 
+    def origins_by_table(self) -> dict[TableId, list[tuple[SourceStep, TableId]]]:
+        """For each table that it emits or writes, the tables of sources whose rows reach it."""
+        step: Step[Any] = self
+        if isinstance(self.plugin, Source):
+            return {table.id: [(step, table.id)] for table in self.output_tables}
+        before = {producer: producer.origins_by_table() for producer in self.inputs}
+        origins: dict[TableId, list[tuple[SourceStep, TableId]]] = {}
+        for link in self.links:
+            origins.setdefault(link.output, []).extend(before[link.producer].get(link.table.id, ()))
+        return origins
+
     def attribute(self, error: SeaTunnelError) -> None:
         """Give an error of the plugin its place in the job file, and take any secret out of it."""
         if error.location is None:

@@ -10,6 +10,7 @@ from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transf
 from seatunnel_core.kit.sql.table_names import NamesTables, ends_with
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
+from seatunnel_core.plan.table_modes import check_table_modes
 
 
 def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
@@ -88,6 +89,8 @@ def _input_tables(step: Step[Any]) -> list[Table]:
 
 
 def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None:
+    if isinstance(step.plugin, Sink) and not step.block.options.get("per_table"):
+        return
     sources = [other for other in step.upstream() if isinstance(other.plugin, Source)]
     fullest = {table: name for source in sources for table, name in fullest_names(source).items()}
     ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]
@@ -153,6 +156,7 @@ def _resolve_sink(step: Step[Any]) -> None:
         if table.columns:
             with about_table(table.id):
                 step.plugin.check_table(table)
+    check_table_modes(step)
 
 
 def _resolve_transform(step: TransformStep) -> None:

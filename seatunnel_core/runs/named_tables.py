@@ -25,7 +25,7 @@ def narrow_to_tables(plan: Plan, names: Sequence[str]) -> None:
         return
     listed = plan_with_listed_tables(plan)
     wanted = {output for name in names for output in _outputs_named(listed, name)}
-    selection = select(listed, wanted, loaded_sinks(plan))
+    selection = select(listed, wanted, loaded_sinks(plan), refresh=plan.run.full_refresh)
     selection.apply(plan)
     if others := sorted({str(table) for _, table in selection.written - wanted}):
         log.warning("these tables share a position or a target, and are loaded too: %s", ", ".join(others))

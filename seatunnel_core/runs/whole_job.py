@@ -6,13 +6,14 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.runs.batch import raise_for_failed_tables, run_batch
+from seatunnel_core.runs.named_tables import narrow_to_tables
 from seatunnel_core.runs.stream import Stream, stop_on_signals
 from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.runtime.progress import Progress, log_progress
@@ -40,6 +41,7 @@ def run_job(
     name: str | None = None,
     partition: str | None = None,
     full_refresh: bool = False,
+    tables: Sequence[str] = (),
     engine: str | None = None,
     master: str | None = None,
     stop: threading.Event | None = None,
@@ -50,6 +52,7 @@ def run_job(
     Raises SeaTunnelError if the job is bad or fails. Messages go to the `seatunnel` logger.
     """
     plan = plan_job(path, variables, name, Settings(partition, full_refresh, engine, master))
+    narrow_to_tables(plan, [tables] if isinstance(tables, str) else tables)
     return run_to_end(plan, log_progress(), stop)
 
 

@@ -56,6 +56,15 @@ class FilterDigest(Record):
     equalities: dict[str, str]
 
 
+class TableTerms(Record):
+    """What one table's position was reached for."""
+
+    datasets: list[str]
+    """The table, and its targets."""
+    recipe: str
+    """A digest of the filter, the transforms and the table modes that its rows have passed."""
+
+
 class Position(Record):
     """Where one incremental source stands: its enumerator's state, and its unfinished splits."""
 
@@ -66,6 +75,8 @@ class Position(Record):
     splits: list[SourceSplit]
     filter: FilterDigest | None = None
     """The one that it was reached with, if that is known."""
+    tables: dict[str, TableTerms] = {}
+    """By table, if each has a position of its own."""
 
 
 class LoadedTable(Record):
@@ -99,6 +110,8 @@ class Checkpoint(Record):
     sinks: dict[str, SinkState] = {}
     parked: dict[str, list[Position]] = {}
     """By source, its positions for other values of its filter, the latest first."""
+    columns: dict[str, dict[str, dict[str, str]]] = {}
+    """By sink and table, the columns that a table mode has last written, with their types in the input."""
     trusts_targets: bool = False
     """Whether an operator has accepted the targets as they are. The next run takes note of them."""
 

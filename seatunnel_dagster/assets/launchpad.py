@@ -1,4 +1,4 @@
-"""What the Launchpad offers for a job: its variables, and a full refresh."""
+"""What the Launchpad offers for a job: its variables, a full refresh, and which tables to load from where."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.service import WINDOW_VARIABLE
 from seatunnel_dagster.assets.job import LoadedJob
 
@@ -29,11 +30,17 @@ def config_schema(job: LoadedJob) -> dict[str, dg.Field]:
             " Each value that a source's filter requires of a column, as in `region = 'eu'`, has a position "
             "of its own. After any other change of a filter, the rows that it left out are not read again."
         )
-    refresh = "Read from the beginning, and replace what the sinks hold."
-    return {
-        **({"variables": dg.Field(fields, description=about)} if fields else {}),
-        **({} if plan.window else {"full_refresh": dg.Field(bool, default_value=False, description=refresh)}),
-    }
+    schema = {"variables": dg.Field(fields, description=about)} if fields else {}
+    if not plan.window:
+        refresh = "Read the selected assets from the beginning, and replace what they hold."
+        schema["full_refresh"] = dg.Field(bool, default_value=False, description=refresh)
+    if any(table.id.is_pattern for source in plan.sources for table in source.output_tables):
+        tables = "Load only these of the tables that the job's pattern matches."
+        schema["tables"] = dg.Field([str], is_required=False, description=tables)
+    if any(isinstance(s.plugin, TablePositions) and s.id in plan.position_datasets for s in plan.sources):
+        cursor = "Read the selected assets again from this value of their cursor on."
+        schema["cursor"] = dg.Field(dg.Any, is_required=False, description=cursor)
+    return schema
 
 
 def chosen_variables(job: LoadedJob, config: Mapping[str, Any]) -> dict[str, str]:

@@ -21,6 +21,7 @@ from seatunnel_core.service import (
     loaded_sinks,
     log,
     log_warnings,
+    narrow_to_tables,
     raise_for_failed_tables,
     read_state,
     run_batch,
@@ -64,17 +65,19 @@ class Sync:
             full_refresh=bool(config.get("full_refresh")),
         )
         check_state_is_shared(context.instance, plan)
+        if (cursor := config.get("cursor")) is not None:
+            plan.run.cursor = str(cursor)
+        narrow_to_tables(plan, config.get("tables", ()))
         return plan
 
     def narrow(self, plan: Plan, wanted: Sequence[SeaTunnelAsset]) -> None:
         """Narrow the plan to the `wanted` assets, and warn of others that must be loaded with them."""
         if len(wanted) == len(self._assets):
             return
-        if plan.run.full_refresh and plan.position_datasets:
-            log.warning("a full refresh starts the job's position again, so it loads all the job's assets")
-            return
+        if plan.run.asked is not None:
+            raise SeaTunnelError("`tables` and a selection of assets each say what to load. Use one of them.")
         outputs = {output for asset in wanted for output in asset.sink_tables}
-        selection = select(self._job.plan, outputs, loaded_sinks(plan))
+        selection = select(self._job.plan, outputs, loaded_sinks(plan), refresh=plan.run.full_refresh)
         selection.apply(plan)
         for asset in self._assets:
             if asset not in wanted and asset.sink_tables & selection.written:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar, cast
 
@@ -36,11 +37,12 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit.messages import suggest, warn_about_job
 from seatunnel_core.kit.sql.table_names import no_table
+from seatunnel_core.kit.tables.positions import TablePositions
 
 CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 
 
-class CdcSource(Source[CdcOptionsT]):
+class CdcSource(Source[CdcOptionsT], TablePositions):
     """The base of the change capture sources. A subclass supplies its database and its log."""
 
     lag_unit = "bytes of log"
@@ -151,6 +153,20 @@ class CdcSource(Source[CdcOptionsT]):
             if (position.at or 0) >= (database.stop() or float("inf")):
                 return 0
             return database.lag(position) or int(bool(database.find_changed(position.tables)))
+
+    def positioned_tables(self, state: Json, splits: Sequence[SourceSplit]) -> Collection[str]:
+        tables = self._run.restore(splits[0].position).tables if splits else {}
+        return {str(table) for table, tracked in tables.items() if tracked.loaded}
+
+    def forget_tables(
+        self, state: Json, splits: Sequence[SourceSplit], tables: Collection[str]
+    ) -> tuple[Json, list[SourceSplit]]:
+        [split] = splits
+        kept = [one for one in split.position["tables"] if str(TableId(*one["id"])) not in tables]
+        return state, [replace(split, position=split.position | {"tables": kept})]
+
+    def reads_whole_in_one_epoch(self, *, has_position: bool) -> bool:
+        return has_position or self.options.startup == "initial"
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         return ", ".join(split.spec for split in splits)

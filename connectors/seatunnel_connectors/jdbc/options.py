@@ -8,6 +8,8 @@ from typing import ClassVar, Literal
 from pydantic import SecretStr
 
 from seatunnel_core.api import DataSaveMode, Options, SchemaSaveMode, option
+from seatunnel_core.kit.tables.modes import TableModeOptions
+from seatunnel_core.kit.tables.per_table import TableEntry
 
 _JVM_ONLY = ("driver", "compatible_mode", "dialect", "int_type_narrowing")
 
@@ -46,12 +48,26 @@ class ReadOptions(Options):
     partition_upper_bound: Decimal | None = option(None, doc="Read only rows up to this value, inclusive.")
 
 
+class SourceTableEntry(TableEntry):
+    """One block of the source's `per_table`."""
+
+    cursor_column: str | None = option(None, doc="Its cursor. With null, it is read whole on every run.")
+    cursor_lookback: float | None = option(None, ge=0, doc="Its look-back.")
+    detect_deletes: bool | None = option(None, doc="Whether its keys are compared.")
+    where_condition: str | None = option(None, doc="Its filter, in the place of the outer one.")
+    primary_keys: list[str] | None = option(None, doc="Its key, in the place of the one that it declares.")
+    columns: list[str] | None = option(None, min_length=1, doc="Read only these columns.")
+    exclude_columns: list[str] | None = option(None, doc="Read all columns but these.")
+
+
 class JdbcSourceOptions(ReadOptions, ConnectionOptions):
     """The options of the Jdbc source."""
 
     ignored: ClassVar = (*_JVM_ONLY, *ReadOptions.ignored, "database", "fetch_size", "split.*")
 
     table_list: list[ReadOptions] = option([], doc="Several tables, each with `table_path` or `query`.")
+    exclude_tables: list[str] = option([], doc="Patterns for tables that `use_regex` must not match.")
+    per_table: list[SourceTableEntry] = option([], doc="Blocks with a `table`, and options of its own.")
     where_condition: str | None = option(None, doc="A filter for every table, starting with `where`.")
     split_size: int = option(8096, key="split.size", ge=1, doc="The fewest rows that are worth a split.")
     cursor_lookback: float = option(
@@ -62,6 +78,9 @@ class JdbcSourceOptions(ReadOptions, ConnectionOptions):
     cursor_nulls: Literal["READ", "SKIP", "FAIL"] = option(
         "READ", doc="What to do with rows whose cursor is NULL. READ delivers each once."
     )
+    detect_deletes: bool = option(
+        False, doc="Compare the keys of each table with a cursor too, so that removed rows arrive."
+    )
     poll_interval: float = option(5, key="poll_interval_sec", gt=0, doc="Seconds between a stream's polls.")
     row_security: bool = option(False, doc="Say that reading only the rows that policies allow is meant.")
     text_columns: list[str] | None = option(
@@ -69,7 +88,7 @@ class JdbcSourceOptions(ReadOptions, ConnectionOptions):
     )
 
 
-class JdbcSinkOptions(ConnectionOptions):
+class JdbcSinkOptions(TableModeOptions, ConnectionOptions):
     """The options of the Jdbc sink."""
 
     aliases: ClassVar = {
@@ -97,7 +116,7 @@ class JdbcSinkOptions(ConnectionOptions):
         None, doc="Upsert and delete by these. The default is the input's key."
     )
     enable_upsert: bool = option(True, doc="If false, an inserted row whose key exists fails the job.")
-    create_index: bool = option(True, doc="Give a new table the input's unique keys and indexes.")
+    create_index: bool = option(True, doc="Give a new table the input's indexes.")
     field_ide: Literal["ORIGINAL", "UPPERCASE", "LOWERCASE"] = option(
         "ORIGINAL", doc="The case of column names."
     )

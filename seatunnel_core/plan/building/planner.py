@@ -16,7 +16,7 @@ from seatunnel_core.plan.building.steps import StepMaker
 from seatunnel_core.plan.building.validation import validate
 from seatunnel_core.plan.job import Job, legal_name
 from seatunnel_core.plan.options.env import EnvOptions
-from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
+from seatunnel_core.plan.plan import Plan, dataset_names, datasets_of, sources_of
 from seatunnel_core.plan.rules import partitions
 from seatunnel_core.plan.rules.checks import check_plan
 from seatunnel_core.plan.rules.engines import with_engine
@@ -60,9 +60,14 @@ def _masking(settings: Settings) -> Iterator[Secrets]:
 
 
 def replan(plan: Plan) -> Plan:
-    """A new plan of the same job, with new plugins. A full refresh that is done is not done again."""
+    """A new plan of the same part of the job, with new plugins. A full refresh is not done twice."""
     fresh = plan_described(plan.description, plan.name, plan.settings)
-    fresh.run.full_refresh = plan.run.full_refresh
+    for name in ("full_refresh", "asked", "refreshed", "cursor", "skipped"):
+        setattr(fresh.run, name, getattr(plan.run, name))
+    for old, new in zip(plan.steps, fresh.steps, strict=True):
+        fresh.run.leave_out(new, old.plugin.left_out)
+        if old in plan.run.idle:
+            fresh.run.idle.add(new)
     return fresh
 
 
@@ -92,7 +97,6 @@ def _plan(description: JobDescription, name: str | None, settings: Settings, sec
 
 
 def _dataset_names(plan: Plan, source: SourceStep) -> list[str]:
-    """The names of what a source reads and its sinks write, spelled so that the project's folder may move."""
+    """The names of what a source reads and its sinks write."""
     steps = [source, *(sink for sink in plan.sinks if source in sources_of(sink))]
-    datasets = [dataset for step in steps for dataset in datasets_of(step)]
-    return sorted({"/".join(dataset.key) if dataset.relative else dataset.uri for dataset in datasets})
+    return dataset_names(dataset for step in steps for dataset in datasets_of(step))

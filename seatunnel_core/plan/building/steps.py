@@ -101,5 +101,6 @@ class StepMaker:
             output_name=node.wiring.plugin_output,
             window=job.window,
             full_refresh=self._run.full_refresh,
+            resume=job.env.resume,
             distributed=(job.settings.engine or job.env.engine) != "local" or job.env.dagster.fan_out,
         )

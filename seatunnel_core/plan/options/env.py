@@ -51,7 +51,13 @@ class EnvOptions(Options):
         10_000,
         key="checkpoint.interval",
         ge=1,
-        doc="Milliseconds between a stream's commits, from the command.",
+        doc="Milliseconds between a stream's commits, from the command, and between a load's savepoints.",
+    )
+    resume: bool | None = option(
+        None,
+        key="job.resume",
+        doc="Whether a load that was killed goes on from what it had staged. By default only a change stream's "
+        "first snapshot does.",
     )
     timeout: int = option(
         60_000, key="checkpoint.timeout", ge=1, doc="Milliseconds that a stream's epoch may take to close."

@@ -20,6 +20,7 @@ from seatunnel_core.api.transform import BlockingOperator
 from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, sources_of
 from seatunnel_core.plan.step import SinkStep, Step
+from seatunnel_core.plan.table_modes import has_table_modes
 
 _SAVE_MODES = {"schema_save_mode": SchemaSaveMode, "data_save_mode": DataSaveMode}
 _ALWAYS_POSSIBLE = ("APPEND_DATA", "CREATE_SCHEMA_WHEN_NOT_EXIST", "IGNORE")
@@ -52,8 +53,8 @@ def check_plan(plan: Plan) -> None:
 
 
 def overwrites(sink: SinkStep) -> bool:
-    """Whether a sink's save modes take away what its targets hold, at a first load."""
-    return any(_save_mode(sink, key) in _OVERWRITING for key in _SAVE_MODES)
+    """Whether a sink takes away what its targets hold: by a table mode, or by save modes at a first load."""
+    return has_table_modes(sink) or any(_save_mode(sink, key) in _OVERWRITING for key in _SAVE_MODES)
 
 
 def tables_read_and_overwritten(sink: SinkStep) -> list[TableId]:

@@ -6,11 +6,13 @@ the job is run.
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Collection, Mapping
 
 from seatunnel_core.api import Guarantee, RowKind, TableId, Transaction
 from seatunnel_core.api.continuity import Contents, Marker, TargetStatus
-from seatunnel_core.plan.plan import Plan, is_incremental, sources_of
+from seatunnel_core.kit import TableMode
+from seatunnel_core.plan.plan import Plan, is_incremental, sources_of, starts_tables_alone
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.coordinator.positions import obstacle_to_rereading
@@ -29,7 +31,7 @@ def check_continuity(
     plan = session.plan
     state = checkpoint.sinks.get(sink.id) or SinkState()
     targets = Targets(plan, sink, transaction)
-    if plan.run.full_refresh or checkpoint.trusts_targets or not is_incremental(sink):
+    if plan.run.starts_over or checkpoint.trusts_targets or not is_incremental(sink):
         return targets
     # A sink that does not stage has by then added this epoch's rows, or deleted the last one.
     shows_own_rows = at_gate and sink.plugin.get_capabilities().guarantee is not Guarantee.EXACTLY_ONCE
@@ -61,6 +63,7 @@ class Targets:
         self._transaction = transaction
         with sink.blamed():
             self._statuses: Mapping[TableId, TargetStatus] = sink.plugin.inspect_targets(transaction)
+            self._modes = {table.id: sink.plugin.get_table_mode(table) for table in sink.input_tables}
 
     def own_markers(self) -> list[Marker]:
         """The markers that this life of the job's state has left."""
@@ -84,7 +87,9 @@ class Targets:
 
     def check_no_other_life(self, known: Collection[str]) -> None:
         """Raise if this job has filled a target with a state that this one has not heard of."""
-        for status in self._statuses.values():
+        for table, status in self._statuses.items():
+            if self._is_reloaded(table) and (self._plan.run.full_refresh or self._modes.get(table)):
+                continue
             scopes = {marker.scope for marker in status.markers or ()} - {self._transaction.scope, *known}
             if scopes and status.contents is Contents.ROWS and not self._can_load_again(status):
                 raise self._refusal(
@@ -100,12 +105,15 @@ class Targets:
             if (known := loaded.get(str(table))) is None:
                 continue
             epoch = self._epoch_of(status)
+            is_reloaded = self._is_reloaded(table)
+            if is_reloaded and not status.shares_markers:
+                continue
             if status.markers and epoch < known.epoch:  # with none of its own, those of an earlier life
                 raise self._gap(
                     f"{status.name} ends at epoch {epoch} of this job, which has committed epoch "
                     f"{known.epoch} to it, as after the target was restored from a backup"
                 )
-            if self._plan.env.landing:
+            if self._plan.env.landing or is_reloaded:
                 continue
             if status.contents is Contents.MISSING:
                 loss, is_fatal = "is gone", self._is_whole(status)
@@ -123,6 +131,8 @@ class Targets:
             fault = f"this job has committed rows to {status.name}, which {loss}"
             if is_fatal:
                 refusal = self._gap(fault)
+                if starts_tables_alone(self._sink):
+                    refusal.message += f" To load this table alone, add {shlex.join(['--table', str(table)])} to the full refresh."
                 refusal.message += f" {_LANDING_ADVICE}"
                 raise refusal
             log.warning(
@@ -134,14 +144,15 @@ class Targets:
     def needs_a_last_look(self) -> bool:
         """Whether only a look after the commit can tell all that the targets must show from then on."""
         statuses = self._statuses.values()
-        is_created = self._transaction.first_load or any(s.contents is Contents.MISSING for s in statuses)
-        return bool(statuses) and (is_created or any(map(self._is_whole, statuses)))
+        starts = self._transaction.first_load or self._transaction.starting
+        is_created = starts or any(s.contents is Contents.MISSING for s in statuses)
+        return bool(statuses and (is_created or any(map(self._is_whole, statuses))))
 
     def after_commit(self, loaded: Mapping[str, LoadedTable], written: set[str]) -> dict[str, LoadedTable]:
         """What the targets must show once this transaction has published rows of the `written` tables."""
         expected = dict(loaded)
         for table, status in self._statuses.items():
-            identity = None if self._transaction.first_load else status.identity  # which may replace it
+            identity = None if self._transaction.starts(table) else status.identity  # which may replace it
             if str(table) in written:
                 epoch = 0 if status.markers is None else self._transaction.epoch
                 expected[str(table)] = LoadedTable(epoch=epoch, identity=identity)
@@ -160,6 +171,15 @@ class Targets:
             for table, status in self._statuses.items()
             if status.contents is not Contents.MISSING
         }
+
+    def _is_reloaded(self, table: TableId) -> bool:
+        """Whether the epoch makes the target anew, so that nothing that it has lost matters."""
+        transaction = self._transaction
+        if self._plan.run.full_refresh and transaction.starts(table):
+            return True
+        if mode := self._modes.get(table):
+            return mode is TableMode.mirror and str(table) in transaction.whole
+        return str(table) in transaction.starting and overwrites(self._sink)
 
     def _own(self, status: TargetStatus) -> list[Marker]:
         return [marker for marker in status.markers or () if marker.scope == self._transaction.scope]

@@ -16,7 +16,7 @@ from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
 from seatunnel_core.runtime.coordinator.lease import seconds_unattended
-from seatunnel_core.runtime.coordinator.positions import select_positions
+from seatunnel_core.runtime.coordinator.positions import select_positions, starting_checkpoint
 from seatunnel_core.runtime.coordinator.report import (
     has_work,
     infos_of,
@@ -25,6 +25,7 @@ from seatunnel_core.runtime.coordinator.report import (
     sink_states_of,
 )
 from seatunnel_core.runtime.coordinator.run import Run
+from seatunnel_core.runtime.coordinator.table_loads import kept_columns
 from seatunnel_core.runtime.distributed import worker_spec
 from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.runtime.log import best_effort
@@ -114,7 +115,7 @@ class Epoch:
     def take_over(cls, run: Run, handover: Handover) -> Self:
         """In the place of step 1 and `open`: go on with an epoch whose subtasks have run elsewhere."""
         plan, stored = run.plan, run.session.ledger.read().checkpoint
-        run.checkpoint = Checkpoint() if plan.run.full_refresh else select_positions(plan, stored)
+        run.checkpoint = select_positions(plan, starting_checkpoint(plan, stored))
         run.recovered = handover.recovered
         run.next_epoch = handover.orders.epoch
         try:
@@ -168,7 +169,7 @@ class Epoch:
         run.checkpoint = decision.checkpoint
         run.next_epoch += 1
         run.has_committed = True
-        self._plan.run.full_refresh = False
+        self._plan.run.full_refresh, self._plan.run.cursor = False, None
 
         session.finish(partial(self._record_targets, unsure))
         session.discard_staged()
@@ -181,7 +182,7 @@ class Epoch:
         working = [sink for sink in self._plan.committing if has_work(self._plan, context, sink)]
         # Once more, since a stream's targets can be restored or dropped while it runs.
         targets = {
-            sink: check_continuity(self._session, run.checkpoint, sink, run.transaction(sink), at_gate=True)
+            sink: check_continuity(self._session, run.checkpoint, sink, context.transactions[sink.id], at_gate=True)
             for sink in filter(is_incremental, working)
         }
         for sink in working:
@@ -197,11 +198,15 @@ class Epoch:
             written = {output.table for output in report.outputs if output.sink == sink.id and output.rows}
             states[sink.id].tables = found.after_commit(states[sink.id].tables, written)
             states[sink.id].other_lives = found.other_lives()
-        parked = self._run.checkpoint.parked
+        earlier = self._run.checkpoint
+        columns = dict(earlier.columns)
+        for sink in self._plan.sinks:
+            if sink.id in self._commits and (kept := kept_columns(sink)):
+                columns[sink.id] = columns.get(sink.id, {}) | kept
         return Decision(
             token=self._session.lease.token,
             commits=self._commits,
-            checkpoint=Checkpoint(epoch=self._context.number, sources=positions, sinks=states, parked=parked),
+            checkpoint=Checkpoint(epoch=self._context.number, sources=positions, sinks=states, parked=earlier.parked, columns=columns),
             report=report,
             acknowledgements=self._readers.acknowledgements(),
         )

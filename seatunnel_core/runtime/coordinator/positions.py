@@ -9,6 +9,8 @@ from typing import Any
 from seatunnel_core.api import ConfigError, SourceSplit
 from seatunnel_core.plan.plan import Plan, sources_of
 from seatunnel_core.plan.step import SourceStep, Step
+from seatunnel_core.plan.table_modes import has_table_modes
+from seatunnel_core.runtime.coordinator.table_positions import find_moved_table, table_positions, terms_of
 from seatunnel_core.runtime.log import log
 from seatunnel_core.runtime.splits import SplitCoordinator
 from seatunnel_core.state.records import Checkpoint, FilterDigest, Position
@@ -38,28 +40,53 @@ def position_of(
             enumerator=state,
             splits=open_splits,
             filter=now,
+            tables=(earlier.tables if earlier else {}) | terms_of(plan, source),
         )
 
 
+def starting_checkpoint(plan: Plan, stored: Checkpoint) -> Checkpoint:
+    """What a run goes on from. The stored one stays until a full refresh is decided, which may fail."""
+    if plan.run.starts_over:
+        return Checkpoint(columns=stored.columns)
+    checkpoint = stored.model_copy(deep=True)
+    for source in plan.sources if plan.run.full_refresh else ():
+        if not table_positions(source):  # or else only its refreshed tables are forgotten
+            checkpoint.sources.pop(source.id, None)
+    return checkpoint
+
+
 def check_positions(plan: Plan, checkpoint: Checkpoint) -> None:
-    """Raise if a stored position was made for other datasets than the job now names."""
+    """Raise if a stored position was made for other datasets than the job now names.
+
+    Where each table has its own, that is left to `check_table_positions`.
+    """
     incremental = {source.id: source for source in plan.sources if source.plugin.is_incremental()}
     for source_id, position in checkpoint.sources.items():
         if source_id in plan.idle_ids("source"):
             continue
         source = incremental.get(source_id)
         now = plan.position_datasets.get(source_id)
-        if source and now == position.datasets:
-            check_version(source, position.version)
-            continue
-        change = f"now names {', '.join(now)}" if now is not None else "no longer keeps a position for it"
-        before = ", ".join(position.datasets) or "no dataset"
-        raise StateError(
-            f"the position of source {source_id} was saved for {before}, "
-            f"but the job {change}. To go on from it, run `seatunnel state recover --keep-position "
-            f"{plan.command_arguments}`. To read everything again, run "
-            f"`seatunnel state reset {plan.command_arguments}`.{obstacle_to_rereading(plan)}"
-        )
+        if not (source and (now == position.datasets or table_positions(source))):
+            raise _saved_for_others(plan, source_id, position.datasets, now)
+        check_version(source, position.version)
+
+
+def check_table_positions(plan: Plan, checkpoint: Checkpoint) -> None:
+    """Raise if a table's position was made for another table or target. The plan must have connected."""
+    for source in plan.sources:
+        position = checkpoint.sources.get(source.id)
+        if position and (moved := find_moved_table(plan, source, position)):
+            raise _saved_for_others(plan, source.id, *moved)
+
+
+def _saved_for_others(plan: Plan, source: str, before: Sequence[str], now: Sequence[str] | None) -> StateError:
+    change = f"now names {', '.join(now)}" if now is not None else "no longer keeps a position for it"
+    return StateError(
+        f"the position of source {source} was saved for {', '.join(before) or 'no dataset'}, "
+        f"but the job {change}. To go on from it, run `seatunnel state recover --keep-position "
+        f"{plan.command_arguments}`. To read everything again, run "
+        f"`seatunnel state reset {plan.command_arguments}`.{obstacle_to_rereading(plan)}"
+    )
 
 
 def obstacle_to_rereading(plan: Plan) -> str:
@@ -78,7 +105,9 @@ def adopt_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
     So whoever moves a target is still told if what arrived there is out of date.
     """
     sources = {
-        source.id: position.model_copy(update={"datasets": plan.position_datasets[source.id]})
+        source.id: position
+        if position.datasets == plan.position_datasets[source.id]
+        else position.model_copy(update={"datasets": plan.position_datasets[source.id], "tables": {}})
         for source in plan.sources
         if source.plugin.is_incremental() and (position := checkpoint.sources.get(source.id))
     }
@@ -109,7 +138,7 @@ def select_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
     sources = dict(checkpoint.sources)
     parked = dict(checkpoint.parked)
     for source in plan.sources:
-        if plan.env.shared_position or not source.plugin.is_incremental():
+        if _has_one_position(plan, source) or not source.plugin.is_incremental():
             continue
         known = parked.pop(source.id, [])
         if source.id in sources:
@@ -122,6 +151,13 @@ def select_positions(plan: Plan, checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint.model_copy(update={"sources": sources, "parked": parked})
 
 
+def _has_one_position(plan: Plan, source: SourceStep) -> bool:
+    """A table mode follows the filter as it is now, and has its tables read again when that changes."""
+    sinks = [sink for sink in plan.sinks if source in sources_of(sink)]
+    is_followed = table_positions(source) and all(map(has_table_modes, sinks))
+    return plan.env.shared_position or bool(is_followed)
+
+
 def _may_share_rows(position: Position, now: FilterDigest) -> bool:
     earlier = position.filter.equalities if position.filter else {}
     return all(now.equalities.get(column, value) == value for column, value in earlier.items())
@@ -129,10 +165,8 @@ def _may_share_rows(position: Position, now: FilterDigest) -> bool:
 
 def warn_of_changed_filters(plan: Plan, checkpoint: Checkpoint) -> None:
     """Warn of each source that goes on from a position which was reached with another filter."""
-    if plan.env.shared_position:
-        return
     for source in plan.sources:
-        position = checkpoint.sources.get(source.id)
+        position = None if _has_one_position(plan, source) else checkpoint.sources.get(source.id)
         if position and position.filter and position.filter.text != filter_of(plan, source).text:
             log.warning(
                 "%s goes on from a position that was reached with another filter, so rows that the earlier "

@@ -10,6 +10,7 @@ from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.context import EpochContext
+from seatunnel_core.runtime.coordinator.table_loads import has_work_without_rows
 from seatunnel_core.state.records import Output, Report, SinkState
 
 
@@ -26,7 +27,10 @@ def has_work(plan: Plan, epoch: EpochContext, sink: SinkStep) -> bool:
     """
     if any(sink.id in result.infos for result in epoch.results):
         return True
-    return sink is not plan.rejects and (plan.run.full_refresh or not is_incremental(sink))
+    if sink is plan.rejects:
+        return False
+    is_full = plan.run.full_refresh or not is_incremental(sink)
+    return is_full or has_work_without_rows(sink, epoch.transactions[sink.id])
 
 
 def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
@@ -69,9 +73,9 @@ def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:
     if (policy := plan.env.bad_rows) is None:
         return
     for sink in filter(overwrites, plan.sinks):
-        if not epoch.transactions[sink.id].first_load:
-            continue
-        for table in (str(table.id) for table in sink.input_tables):
+        transaction = epoch.transactions[sink.id]
+        replaced = (t.id for t in sink.input_tables if transaction.starts(t.id) or str(t.id) in transaction.whole)
+        for table in map(str, replaced):
             has_bad = any(result.rejected[table] for result in epoch.results)
             has_good = any(result.written[sink.id, table] for result in epoch.results)
             if has_bad and not has_good:

@@ -11,6 +11,7 @@ from seatunnel_core.plan.step import Step
 from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.runtime.coordinator.readers import Readers
 from seatunnel_core.runtime.coordinator.session import Session
+from seatunnel_core.runtime.coordinator.table_loads import with_table_loads
 from seatunnel_core.runtime.log import best_effort
 from seatunnel_core.state.records import Checkpoint, Report
 
@@ -37,7 +38,10 @@ class Run:
         first_load = not (state and state.loaded and is_incremental(step))
         transaction = publish.transaction_for(step, lease.state_id, lease.token, self.next_epoch, first_load)
         baselines = self.baselines.get(step.id, {}) if first_load else {}
-        return replace(transaction, lineage=publish.lineage_of(self.plan, step), baselines=baselines)
+        transaction = replace(transaction, lineage=publish.lineage_of(self.plan, step), baselines=baselines)
+        if step not in self.plan.sinks:
+            return transaction
+        return with_table_loads(self.plan, self.checkpoint, step, transaction)
 
     def follow_tables(self) -> None:
         """Bring the plan's tables up to date. Those of a change stream change as its epochs commit."""

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Self
 
-from seatunnel_core.api import SeaTunnelError, Transaction
+from seatunnel_core.api import SeaTunnelError, TableId, Transaction
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.runtime.coordinator.lease import HeldLease, RunIdentity
-from seatunnel_core.runtime.coordinator.positions import adopt_positions
+from seatunnel_core.runtime.coordinator.positions import adopt_positions, select_positions
 from seatunnel_core.runtime.coordinator.publish import transaction_for
+from seatunnel_core.runtime.coordinator.table_positions import rewind
 from seatunnel_core.runtime.distributed.shared_folders import remove_probes
 from seatunnel_core.runtime.log import best_effort
 from seatunnel_core.runtime.subtask.spills import discard_spills
@@ -91,6 +92,15 @@ class Session(ExitStack):
     def keep_position(self) -> None:
         """Go on from the positions, though the datasets have changed or, if they have not, the targets."""
         self.ledger.save(self.lease, adopt_positions(self.plan, self.ledger.read().checkpoint))
+
+    def set_cursor(self, value: str) -> list[TableId]:
+        """Have the next run read the tables that were asked for from this value on. Returns those tables."""
+        self.finish()
+        self.plan.resolve_tables(connect=True)
+        checkpoint = select_positions(self.plan, self.ledger.read().checkpoint)
+        tables = rewind(self.plan, checkpoint, value)
+        self.ledger.save(self.lease, checkpoint)
+        return tables
 
     def reset(self) -> None:
         """Forget the positions, and start a new life of the job. Refuses while a commit is pending."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from seatunnel_core.api import ConfigError, Transaction
 from seatunnel_core.api.continuity import Marker
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.rules.checks import tables_read_and_overwritten
@@ -11,10 +12,13 @@ from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
 from seatunnel_core.runtime.coordinator.positions import (
     check_positions,
+    check_table_positions,
+    starting_checkpoint,
     select_positions,
     warn_of_changed_filters,
 )
 from seatunnel_core.runtime.coordinator.run import Run
+from seatunnel_core.runtime.coordinator.table_positions import forget_due_tables, rewind
 from seatunnel_core.runtime.log import log
 from seatunnel_core.state.records import Checkpoint, History, Report, SinkState
 
@@ -36,7 +40,7 @@ def begin(run: Run) -> Report | None:
         log.warning("the subtasks have left nothing to commit, so this step loads the job by itself")
 
     _restore_position(run, state.checkpoint)
-    plan.resolve_tables(connect=True)
+    _connect(run)
     session.discard_staged()
     _check_targets(run)
 
@@ -68,20 +72,38 @@ def _find_repeated(run: Run, history: History) -> Report | None:
 
 def _restore_position(run: Run, stored: Checkpoint) -> None:
     plan = run.plan
-    # The stored position stays until a full refresh is decided, so a failed one changes nothing.
-    checkpoint = Checkpoint() if plan.run.full_refresh else stored
+    checkpoint = starting_checkpoint(plan, stored)
     check_positions(plan, checkpoint)
     run.checkpoint = select_positions(plan, checkpoint)
     warn_of_changed_filters(plan, run.checkpoint)
     if plan.run.full_refresh and select_positions(plan, stored).parked:
+        if not plan.run.starts_over:
+            raise ConfigError(
+                "the job has a position for each value of its filter, so it can only be refreshed whole."
+            )
         log.warning(
             "the full refresh also takes away what was loaded for other values of the source's filter. "
             "The next run with each of those loads it again"
         )
-    for source in plan.sources:
-        position = run.checkpoint.sources.get(source.id)
-        with source.blamed():
-            source.plugin.begin_run(run.session.lease.state_id, position.splits if position else [])
+
+
+def _connect(run: Run) -> None:
+    """Have the plugins tell their tables, and settle where each of those goes on from."""
+    plan = run.plan
+
+    def prepare() -> None:
+        for source in plan.sources:
+            position = run.checkpoint.sources.get(source.id)
+            with source.blamed():
+                source.plugin.begin_run(run.session.lease.state_id, position.splits if position else [])
+        plan.resolve_tables(connect=True)
+
+    prepare()
+    if forget_due_tables(plan, run.checkpoint):
+        prepare()  # a source may have described a table as its position has it
+    check_table_positions(plan, run.checkpoint)
+    if plan.run.cursor is not None:
+        rewind(plan, run.checkpoint, plan.run.cursor)
 
 
 def _check_targets(run: Run) -> None:
@@ -90,13 +112,14 @@ def _check_targets(run: Run) -> None:
         for sink in run.plan.sinks
     }
     _overtake(run, (marker for targets in found.values() for marker in targets.own_markers()))
-    if run.checkpoint.trusts_targets:
+    if run.checkpoint.trusts_targets and not run.plan.run.full_refresh:
         _accept(run, found)
     for sink in run.plan.committing:
+        transaction = run.transaction(sink)
         with sink.blamed():
-            sink.plugin.check_target(run.transaction(sink))
-            _take_baselines(run, sink)
-        run.plan.negotiate_relay(sink, run.transaction(sink))
+            sink.plugin.check_target(transaction)
+            _take_baselines(run, sink, transaction)
+        run.plan.negotiate_relay(sink, transaction)
 
 
 def _overtake(run: Run, markers: Iterable[Marker]) -> None:
@@ -121,9 +144,8 @@ def _accept(run: Run, found: Mapping[SinkStep, Targets]) -> None:
     run.session.ledger.accept(run.session.lease, run.checkpoint, run.next_epoch - 1)
 
 
-def _take_baselines(run: Run, sink: SinkStep) -> None:
+def _take_baselines(run: Run, sink: SinkStep, transaction: Transaction) -> None:
     """Digest the targets that the job also reads, before the sources look, so that nothing slips between."""
-    transaction = run.transaction(sink)
     if transaction.first_load and (tables := tables_read_and_overwritten(sink)):
         taken = sink.plugin.take_baselines(transaction, tables)
         run.baselines[sink.id] = {str(table): baseline for table, baseline in taken.items()}

@@ -107,15 +107,9 @@ def run_assignment(
 
 
 def job_digest(plan: Plan) -> str:
-    """A digest of the job with its variables filled in. It is stored, so the secrets are left out."""
-
-    def masked(value: object) -> object:
-        if isinstance(value, Mapping):
-            return sorted((key, masked(member)) for key, member in value.items())
-        return [*map(masked, value)] if isinstance(value, list) else plan.secrets.mask(str(value))
-
+    """A digest of the job with its variables filled in, and without its secrets."""
     plugins = [[block.role, block.name, block.options] for block in plan.description.plugins]
-    return _hashed(repr(masked([plan.env_block, plugins])))
+    return plan.digest_of([plan.env_block, plugins])
 
 
 def check_same_job(plan: Plan, handover: Handover) -> None:

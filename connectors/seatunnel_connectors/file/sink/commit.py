@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 from seatunnel_connectors.file.filesystems.base import File, FileSystem
@@ -44,7 +44,7 @@ class FileCommitter(SinkAggregatedCommitter):
         transaction: Transaction,
         folders: Mapping[TableId, PurePath],
         *,
-        overwrite: bool,
+        overwritten: Collection[PurePath],
         empty_files: Callable[[set[str]], Json],
     ) -> None:
         """`empty_files` stages what is due for the tables that are not among the written ones."""
@@ -53,12 +53,12 @@ class FileCommitter(SinkAggregatedCommitter):
         self._transaction = transaction
         self._folder_of = folders
         self._folders = list(dict.fromkeys(folders.values()))
-        self._overwrite = overwrite
+        self._overwritten = sorted(overwritten)
 
     def combine(self, infos: Sequence[Json]) -> Json:
         """Name every file to publish and to remove, so that a stale run can touch no newer one."""
         system = self._system
-        old = self._files_to_replace() if self._overwrite else []
+        old = self._files_to_replace()
         remove = {str(file.path): file.stamp or None for file in old}
         numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
         publish = []
@@ -77,16 +77,18 @@ class FileCommitter(SinkAggregatedCommitter):
             "publish": publish,
             "remove": remove,
         }
-        info |= {"overwrites": self._overwrite, "lineage": self._transaction.lineage}
+        info |= {"overwrites": bool(self._overwritten), "lineage": self._transaction.lineage}
+        if 0 < len(self._overwritten) < len(self._folders):
+            info["overwritten"] = [str(folder) for folder in self._overwritten]
         return info | {"address": system.address} if system.address else info
 
     def _files_to_replace(self) -> list[File]:
-        for folder in sorted(self._folders):
+        for folder in self._overwritten:
             markers.claim(self._system, folder, self._transaction)
-        old = {folder: files_in(self._system, folder) for folder in self._folders}
+        old = {folder: files_in(self._system, folder) for folder in self._overwritten}
         for table, folder in self._folder_of.items():
             baseline = self._transaction.baselines.get(str(table))
-            if baseline and baseline != baseline_of(old[folder]):
+            if baseline and folder in old and baseline != baseline_of(old[folder]):
                 raise TransientError(
                     f"the job reads and overwrites {self._system.label(folder)}, where another writer has "
                     "changed the files since the run began. The overwrite would lose those changes."
@@ -125,17 +127,19 @@ class FileCommitter(SinkAggregatedCommitter):
         if not system.has_folders:
             for folder in roots:
                 system.make_folders(folder)  # so that a load with no rows is not a missing path
+        overwritten = set(map(system.path, info.get("overwritten", info["folders"]))) if info.get("overwrites") else set()
         if info.get("lineage"):
-            self._advance_markers(info, roots, published)
-        if info.get("overwrites"):
-            self._warn_of_others(roots, published)
+            self._advance_markers(info, roots, overwritten, published)
+        self._warn_of_others(overwritten, published)
 
-    def _advance_markers(self, info: Json, roots: set[PurePath], published: set[PurePath]) -> None:
+    def _advance_markers(
+        self, info: Json, roots: set[PurePath], overwritten: set[PurePath], published: set[PurePath]
+    ) -> None:
         """Set the markers of the changed folders. Any other keeps its marker, which names an earlier file."""
         # The last by name, which a consumer or a retention rule is likely to take away last.
         last_files = {folder: file for file in sorted(published) for folder in file.parents}
         for root in roots:
-            if root in last_files or info["overwrites"]:
+            if root in last_files or root in overwritten:
                 markers.advance_marker(
                     self._system, root, info["lineage"], self._transaction, last_files.get(root)
                 )

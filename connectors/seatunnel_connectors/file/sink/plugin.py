@@ -73,7 +73,7 @@ class FileSink(Sink[OptionsT]):
         modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
         # Rows with other columns go to new files. The pieces of binary files have fixed columns.
         changes = frozenset() if self.options.file_format_type == "binary" else frozenset(ColumnChange)
-        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes), column_changes=changes)
+        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes), column_changes=changes, starts_tables_alone=True)
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self._system.dataset(self.options_for(table).path, self.options.file_format_type)]
@@ -139,10 +139,8 @@ class FileSink(Sink[OptionsT]):
             self._system.check_folder(folder, overwrite=self._overwrites_at_first_load)
 
     def check_target(self, transaction: Transaction) -> None:
-        if not transaction.first_load:
-            return
         modes = SaveModes.of(self.options, first_load=True)
-        for folder in map(self._folder, self.tables):
+        for folder in (self._folder(table) for table in self.tables if transaction.starts(table.id)):
             name = f"folder {self._system.label(folder)}"
             if self._system.exists(folder):
                 modes.check_existing(name, partial(self._has_files, folder))
@@ -183,26 +181,24 @@ class FileSink(Sink[OptionsT]):
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         folders = {table.id: self._folder(table) for table in self.tables}
-        overwrite = transaction.first_load and self._overwrites_at_first_load
+        starting = {folder for table, folder in folders.items() if transaction.starts(table)}
         return FileCommitter(
             self._system,
             transaction,
             folders,
-            overwrite=overwrite,
+            overwritten=starting if self._overwrites_at_first_load else set(),
             empty_files=partial(self._stage_empty, transaction),
         )
 
     def _stage_empty(self, transaction: Transaction, written: set[str]) -> Json:
         options = self.options
-        if (
-            not (options.create_empty_file_when_no_data and transaction.first_load)
-            or options.file_format_type == "binary"
-        ):
+        starting = [table for table in self.tables if transaction.starts(table.id)]
+        if not (options.create_empty_file_when_no_data and starting) or options.file_format_type == "binary":
             return []
         # Under the number of an attempt that no subtask has.
         context = WriterContext(transaction, subtask=0, attempt=-1)
         writer = FileWriter(context, self._system.staging(context.name), self._layout)
-        for table in self.tables:
+        for table in starting:
             if table.columns and str(table.id) not in written and table.id not in self.left_out:
                 writer.start_empty_file(table)
         return writer.prepare_commit()

@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass, field, replace
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source import incremental
+from seatunnel_connectors.jdbc.source import cursors, incremental
+from seatunnel_connectors.jdbc.source.deletes import KeyFiles
 from seatunnel_connectors.jdbc.source.ranges import key_ranges
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.source.snapshot import Snapshot
@@ -50,27 +51,24 @@ def plan_splits(
     options: JdbcSourceOptions,
     reads: Sequence[Read],
     done: Progress,
+    key_files: KeyFiles | None = None,
 ) -> list[SourceSplit]:
-    """The splits for all that is unread, which `done` then counts as read."""
+    """The splits for all that is unread, which `done` then counts as read.
+
+    Removed rows are looked for only with `key_files`, which that writes to.
+    """
     splits = []
     for read in reads:
         name = str(read.table.id)
-        specs = []
+        specs: list[Json] = []
         conditions: list[str] | None = None if name in done.seen else []
         with about_table(read.table.id):
             if read.cursor:
-                new_rows = incremental.find_new_rows(
-                    dialect, connection, options, read, done.cursors.get(name)
-                )
-                done.cursors[name] = new_rows.position
-                conditions = new_rows.between
-                if new_rows.is_behind:
-                    done.behind.add(name)
-                if new_rows.wanted:
-                    edges: Json = {"wanted": incremental.pack(new_rows.wanted), "compared": new_rows.compared}
-                    specs.append({"where": [new_rows.edges], **edges})
+                conditions, specs = _plan_cursor(dialect, connection, options, read, done, key_files)
             elif dialect.job.mode is JobMode.STREAMING:
                 done.seen.add(name)
+            else:
+                conditions = []
             if conditions is not None:
                 ranges = key_ranges(dialect, connection, read, conditions, options.split_size)
                 specs = [{"where": where} for where in ranges] + specs
@@ -79,6 +77,41 @@ def plan_splits(
             for n, spec in enumerate(specs, 1)
         ]
     return splits
+
+
+def _plan_cursor(
+    dialect: Dialect,
+    connection: Connection,
+    options: JdbcSourceOptions,
+    read: Read,
+    done: Progress,
+    key_files: KeyFiles | None,
+) -> tuple[list[str] | None, list[Json]]:
+    """Move a table's cursor. Returns the conditions for the rows that are all new, and the other splits."""
+    name = str(read.table.id)
+    last = done.cursors.get(name)
+    new_rows = incremental.find_new_rows(dialect, connection, options, read, last)
+    position = {key: value for key, value in new_rows.position.items() if key != "keys"}
+    done.cursors[name] = position = position | cursors.terms_of(read)
+    if new_rows.is_behind:
+        done.behind.add(name)
+    specs: list[Json] = []
+    if key_files and cursors.has_other_filter(read, last):
+        log.warning("table %s has another filter, and rows that the earlier one left out are not read", name)
+    if key_files and read.detects_deletes:
+        if last and "keys" not in last:
+            log.warning("rows that have left table %s before now are not found. A full refresh would", name)
+        position["keys"], gone = key_files.compare(connection, read, last)
+        if gone:
+            specs.append({"where": [], "gone": gone})
+    if new_rows.wanted:
+        wanted = incremental.pack(new_rows.wanted)
+        specs.append({"where": [new_rows.edges], "wanted": wanted, "compared": new_rows.compared})
+    return new_rows.between, specs
+
+
+def _without_snapshot(split: SourceSplit) -> SourceSplit:
+    return replace(split, spec={key: value for key, value in split.spec.items() if key != "snapshot"})
 
 
 class JdbcEnumerator(SourceSplitEnumerator):
@@ -92,9 +125,16 @@ class JdbcEnumerator(SourceSplitEnumerator):
         options: JdbcSourceOptions,
         reads: Sequence[Read],
         snapshot: Snapshot,
+        key_files: KeyFiles,
         context: EnumeratorContext,
         state: Json,
+        *,
+        is_resumed: bool = False,
     ) -> None:
+        """One that `is_resumed` plans nothing: the state has all the splits that are left."""
+        snapshot.is_lost = False
+        self._key_files = key_files
+        self._is_resumed = is_resumed
         self._dialect = dialect
         self._options = options
         self._reads = reads
@@ -122,7 +162,11 @@ class JdbcEnumerator(SourceSplitEnumerator):
         snapshot = self._snapshot
         done = Progress(dict(self._done.cursors), set(self._done.seen))
         with snapshot.take(1 if self._is_stream else self._context.parallelism, self._reads) as connection:
-            splits = plan_splits(self._dialect, connection, self._options, self._reads, done)
+            if self._is_resumed:
+                splits = [_without_snapshot(split) for split in self._queue]
+                self._queue.clear()
+            else:
+                splits = plan_splits(self._dialect, connection, self._options, self._reads, done, self._key_files)
         if self._is_stream:
             snapshot.release()
         elif not snapshot.is_shared and any(split.spec["part"] for split in splits):
@@ -133,9 +177,10 @@ class JdbcEnumerator(SourceSplitEnumerator):
         for table in sorted(done.behind - self._done.behind):
             log.warning(
                 "every row of table %s is before its position, %s. If the table was restored or reloaded, "
-                "its new rows are not read: run with --full-refresh",
+                "its new rows are not read: run with --full-refresh --table %s",
                 table,
                 done.cursors[table]["high"],
+                table,
             )
         self._done = done
         exported = {"snapshot": snapshot.name} if snapshot.name else {}
@@ -156,7 +201,7 @@ class JdbcEnumerator(SourceSplitEnumerator):
         names = {str(read.table.id) for read in self._reads}
         for split in reversed(splits):
             if split.spec["table"] in names:
-                self._queue.appendleft(SourceSplit(split.split_id, split.spec))
+                self._queue.appendleft(SourceSplit(split.split_id, split.spec, split.position))
                 self._in_flight = True
             else:
                 self._parked.append(split)
@@ -167,6 +212,11 @@ class JdbcEnumerator(SourceSplitEnumerator):
             self._in_flight = False
         begun = [asdict(split) for split in (*self._queue, *self._parked)]
         return {"cursors": dict(self._done.cursors), "seen": sorted(self._done.seen), "begun": begun}
+
+    def notify_checkpoint_complete(self, epoch: int) -> None:
+        for read in self._reads:
+            if "keys" in (position := self._done.cursors.get(str(read.table.id), {})):
+                self._key_files.remove_older(read, position)
 
     def close(self) -> None:
         self._snapshot.release()

@@ -70,8 +70,8 @@ def find_new_rows(
         )
     if last and last["column"] != cursor.name:
         raise ConfigError(
-            f"the position of table {table.id} is by {last['column']!r}. Put that back, or read everything "
-            "again after `seatunnel state reset`.",
+            f"the position of table {table.id} is by {last['column']!r}. Put that back, or read it "
+            f"again with `--full-refresh --table {table.id}`.",
             option="cursor_column",
         )
     name = dialect.sql.quote(cursor.name)
@@ -104,7 +104,7 @@ def find_new_rows(
         floor, high = old_floor, old_high
         between, window, edges = None, [], []
     else:
-        floor = _look_back(dialect, high, options.cursor_lookback, read)
+        floor = _look_back(dialect, high, read.cursor_lookback, read)
         window = [f"{compare('>=', floor)} AND {compare('<=', high)}"]
         between = [compare("<", floor)]
         edges = [f"{unread} AND {window[0]}"]

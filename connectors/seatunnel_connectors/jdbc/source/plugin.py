@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
-from functools import cached_property, partial
-
-import pyarrow as pa
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 
 from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.registry import dialect_for
-from seatunnel_connectors.jdbc.options import JdbcSourceOptions
-from seatunnel_connectors.jdbc.source import incremental, reads, relay
-from seatunnel_connectors.jdbc.source.decoding import decode_rows
+from seatunnel_connectors.jdbc.options import JdbcSourceOptions, SourceTableEntry
+from seatunnel_connectors.jdbc.source import cursors, incremental, reads
+from seatunnel_connectors.jdbc.source.deletes import KeyFiles
+from seatunnel_connectors.jdbc.source.per_table import OwnOptions
+from seatunnel_connectors.jdbc.source.split_reader import SplitReader
 from seatunnel_connectors.jdbc.source.enumerator import JdbcEnumerator, Progress, plan_splits
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.source.snapshot import Snapshot
@@ -28,6 +26,7 @@ from seatunnel_core.api import (
     JobMode,
     Json,
     Reach,
+    RowKind,
     SimpleSource,
     SourceSplit,
     SourceSplitEnumerator,
@@ -38,11 +37,15 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.sql.row_filters import RowFilter, sql_filter
+from seatunnel_core.kit.sql.table_names import by_ids_alone
+from seatunnel_core.kit.tables.per_table import match_entries
+from seatunnel_core.kit.tables.positions import TablePositions
 
 
-class JdbcSource(SimpleSource[JdbcSourceOptions]):
+class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
     """Reads tables or queries from a database: whole, or only what is new."""
 
+    state_version = 2  # a split may be a file of removed keys
     lag_unit = "rows"
     can_leave_out = True
 
@@ -53,21 +56,43 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
 
     def check_config(self) -> None:
         self.dialect.client.check_url()
-        if self.options.where_condition and not re.match(r"(?i)\s*where\b", self.options.where_condition):
-            raise ConfigError("the condition must start with `where`.", option="where_condition")
-        self._declared = self._reads = reads.declared(self.dialect, self.options)
+        options = self.options
+        filters = {"where_condition": options.where_condition}
+        filters |= {f"per_table.{n}.where_condition": e.where_condition for n, e in enumerate(options.per_table)}
+        for option, condition in filters.items():
+            if condition and not re.match(r"(?i)\s*where\b", condition):
+                raise ConfigError("the condition must start with `where`.", option=option)
+        for pattern in options.exclude_tables:
+            reads.check_pattern(pattern, "exclude_tables")
+        self._declared = reads.declared(self.dialect, options)
         self._snapshot = Snapshot(self.dialect)
-        cursors = [bool(read.options.cursor_column or self.options.cursor_column) for read in self._declared]
-        if any(cursors) and not all(cursors):
-            # A sink overwrites only on the first load, so the others would be appended again and again.
-            raise ConfigError(
-                "some tables have a cursor_column and some have none. Copy those in a job of their own.",
-                option="table_list",
-            )
-        self._has_cursor = any(cursors) and not self.job.window
+        if not any(read.options.use_regex for read in self._declared):
+            self._declared = self._not_excluded(self._declared)
+            self._match_entries(self._declared)
+        self._set_reads(self._declared)
+        blocks = [options, *options.table_list, *options.per_table]
+        has_cursor = any(getattr(block, "cursor_column", None) for block in blocks)
+        self._has_cursor = has_cursor and not self.job.window
+        self._detects_deletes = any(getattr(block, "detect_deletes", False) for block in blocks)
+        if self._detects_deletes and not has_cursor:
+            message = "with no cursor_column every table is read whole, so this option does nothing."
+            warn_about_job(ConfigError(message, option="detect_deletes"))
+
+    def _set_reads(self, described: Sequence[Read]) -> None:
+        self._reads = {str(read.table.id): read for read in described}
+
+    @cached_property
+    def _key_files(self) -> KeyFiles:
+        own_filter = self.get_row_filter()
+        return KeyFiles(self.dialect, repr(sorted(own_filter.equalities.items())) if own_filter else "")
 
     def get_reach(self) -> Reach:
-        return self.dialect.client.reach
+        reach = self.dialect.client.reach
+        return Reach.SHARED_STORAGE if self._detects_deletes and reach is Reach.ANY_HOST else reach
+
+    def get_row_kinds(self) -> frozenset[RowKind]:
+        removes = self._detects_deletes and self._has_cursor
+        return frozenset({RowKind.INSERT, RowKind.DELETE} if removes else {RowKind.INSERT})
 
     def needs_window(self) -> bool:
         return windows.is_named_in(self.options)
@@ -76,7 +101,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         return self.dialect.reader.raw_encoding
 
     def get_tables(self) -> Sequence[Table]:
-        return [read.table for read in self._reads]
+        return [read.table for read in self._reads.values()]
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         if query := next((read.options.query for read in self._declared if read.table.id == table.id), None):
@@ -91,8 +116,8 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
         return Boundedness.UNBOUNDED if polls else Boundedness.BOUNDED
 
     def prepare(self) -> None:
-        self._reads = self._describe()
-        for read in self._reads:
+        self._set_reads(self._describe())
+        for read in self._reads.values():
             if read.has_children and read.options.use_regex:
                 message = (
                     f"table {read.table.id} is read with the rows of the tables that inherit from it. If the "
@@ -118,12 +143,14 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
                 parts.append(str(bounds))
         # Only a filter on every table can tell that this run shares no row with another.
         on_all = [shared, *own] if len(entries) == 1 else [shared]
+        if any("where_condition" in entry.overrides() for entry in self.options.per_table):
+            on_all = []
         equalities = {column: value for one in on_all if one for column, value in one.equalities.items()}
         return RowFilter("\n".join(parts), equalities) if parts else None
 
     def list_tables(self) -> Sequence[TableId]:
         with self.dialect.client.connect("describe") as connection:
-            return [read.table.id for read in self._find(connection)]
+            return [read.table.id for read in self._not_excluded(self._find(connection))]
 
     def _find(self, connection: Connection) -> list[Read]:
         """Where a table is named and also matched, or matched twice, its own entry or the first one holds."""
@@ -135,13 +162,28 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             named |= {read.table.id for read in found}
         return found
 
+    def _not_excluded(self, found: Sequence[Read]) -> list[Read]:
+        patterns = self.options.exclude_tables
+        kept = [r for r in found if not any(reads.is_matched(self.dialect, p, r.table.id) for p in patterns)]
+        if not kept:
+            raise ConfigError("it leaves no table to read. Exclude fewer.", option="exclude_tables")
+        return kept
+
+    def _match_entries(self, found: Sequence[Read]) -> dict[TableId, SourceTableEntry]:
+        tables = by_ids_alone(read.table.id for read in found)
+        return match_entries(self.options.per_table, tables, complete=True)
+
     def _describe(self, *, sample: bool = True) -> list[Read]:
         dialect = self.dialect
         options = self.options if sample else self.options.model_copy(update={"text_columns": []})
         with dialect.client.connect("describe") as connection:
-            found = self._find(connection)
-            wanted = (read for read in found if read.table.id not in self.left_out)
-            described = [reads.describe(dialect, connection, options, read) for read in wanted]
+            found = self._not_excluded(self._find(connection))
+            entries = self._match_entries(found)
+            described = []
+            for read in found:
+                if read.table.id not in self.left_out:
+                    own = OwnOptions.of(entries.get(read.table.id), options.per_table)
+                    described.append(reads.describe(dialect, connection, options, read, own))
             if sample and not options.row_security:
                 self._warn_of_hidden_rows(connection, described)
             return described
@@ -166,67 +208,99 @@ class JdbcSource(SimpleSource[JdbcSourceOptions]):
             for spec in (split.spec for split in begun + new if split.spec["table"] in described):
                 if "wanted" in spec:
                     lag += incremental.unpack(spec["wanted"]).total()
-                else:
-                    lag += int(
-                        connection.value(described[spec["table"]].select(dialect, "count(*)", *spec["where"]))
-                    )
-        return lag or len(begun)
+                elif "gone" not in spec:
+                    rows = described[spec["table"]].select(dialect, "count(*)", *spec["where"])
+                    lag += int(connection.value(rows))
+            if lag or begun:
+                return lag or len(begun)
+            at = Progress.of(state).cursors
+            watched = [name for name, read in described.items() if read.detects_deletes]
+            return sum(self._key_files.has_changed(connection, described[t], at.get(t)) for t in watched)
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         done = Progress.of(state)
-        cursors = (f"{table}: {at['column']} up to {at['high']}" for table, at in done.cursors.items())
-        return ", ".join([*cursors, *(f"{table}: read" for table in sorted(done.seen))])
+        reached = (f"{table}: {at['column']} up to {at['high']}" for table, at in done.cursors.items())
+        return ", ".join([*reached, *(f"{table}: read" for table in sorted(done.seen))])
+
+    def reset(self, state_id: str) -> None:
+        self._key_files.remove_all()
+
+    # Each table's position
+
+    def keeps_position(self, table: TableId) -> bool:
+        return self.has_cursor(table) or self.job.mode is JobMode.STREAMING
+
+    def has_cursor(self, table: TableId) -> bool:
+        return bool((read := self._reads.get(str(table))) and read.cursor)
+
+    def reads_whole_in_one_epoch(self, *, has_position: bool) -> bool:
+        return self.job.mode is JobMode.BATCH
+
+    def positioned_tables(self, state: Json, splits: Sequence[SourceSplit]) -> Collection[str]:
+        done = Progress.of(state)
+        known = {*done.cursors, *done.seen}
+        return {name for name, read in self._reads.items() if name in known and self.keeps_position(read.table.id)}
+
+    def forget_tables(
+        self, state: Json, splits: Sequence[SourceSplit], tables: Collection[str]
+    ) -> tuple[Json, list[SourceSplit]]:
+        kept = {
+            "cursors": {table: at for table, at in state.get("cursors", {}).items() if table not in tables},
+            "seen": [table for table in state["seen"] if table not in tables],
+            "begun": [split for split in state["begun"] if split["spec"]["table"] not in tables],
+        }
+        return kept, [split for split in splits if split.spec["table"] not in tables]
+
+    def find_outdated(self, state: Json) -> Mapping[str, str]:
+        dialect, causes = self.dialect, {}
+        for name, last in Progress.of(state).cursors.items():
+            if not ((read := self._reads.get(name)) and read.cursor):
+                continue
+            cause = cursors.find_changed_terms(dialect, read, last)
+            if not cause and read.detects_deletes:
+                cause = self._key_files.find_obstacle(read, last)
+            if not cause and cursors.new_columns(read, last):
+                with dialect.client.connect("read") as connection:
+                    if cursors.has_values_behind(dialect, connection, read, last):
+                        cause = "its old rows have values in a new column"
+            if cause:
+                causes[name] = cause
+        return causes
+
+    def set_cursor(self, state: Json, table: TableId, value: str) -> Json:
+        if not self.has_cursor(table):
+            return super().set_cursor(state, table, value)
+        state = state or {"cursors": {}, "seen": [], "begun": []}
+        at = state.get("cursors", {})
+        moved = cursors.moved_to(self.dialect, self._reads[str(table)], at.get(str(table)), value)
+        return state | {"cursors": at | {str(table): moved}}
+
+    # Reading
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
         return self.restore_enumerator(context, None)
 
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
-        return JdbcEnumerator(self.dialect, self.options, self._reads, self._snapshot, context, state)
+        return self._enumerator(context, state, is_resumed=False)
+
+    def resume_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        return self._enumerator(context, state, is_resumed=True)
+
+    def _enumerator(self, context: EnumeratorContext, state: Json, *, is_resumed: bool) -> JdbcEnumerator:
+        described = list(self._reads.values())
+        return JdbcEnumerator(
+            self.dialect, self.options, described, self._snapshot, self._key_files, context, state, is_resumed=is_resumed
+        )
 
     def read_split(self, split: SourceSplit) -> SplitRows:
-        dialect = self.dialect
         spec = split.spec
-        read = next(read for read in self._reads if str(read.table.id) == spec["table"])
+        read = self._reads[spec["table"]]
         table = read.table
-        wanted = incremental.unpack(spec.get("wanted", ""))
-        # The key names a bad row, and a result needs one column to have rows at all.
-        needed = {*self.needed_columns.get(table.id, table.names), *table.key()} or {table.names[0]}
-        columns = [column for column in table.columns if column.name in needed]
-        query = read.select(dialect, "*", *spec["where"]) if spec["where"] else read.query
-        is_sifted = bool(wanted)
-        if is_sifted:
-            fingerprint = dialect.sql.fingerprint(read.table.select(spec["compared"]).columns)
-            selected = f"tmp.*, {fingerprint} AS {dialect.sql.quote(incremental.FINGERPRINT.name)}"
-            query = read.select(dialect, selected, *spec["where"])
-            columns = [*columns, incremental.FINGERPRINT]
-        with about_table(table.id), self._snapshot.lend(spec.get("snapshot")) as connection:
-            if (
-                table.id in self.raw_tables
-                and not is_sifted
-                and relay.can_read(dialect, connection, query, table)
-            ):
-                yield from relay.read(dialect, connection, query, table)
+        with about_table(table.id):
+            if "gone" in spec:
+                yield self._key_files.read_removals(read, spec["gone"]), None
                 return
-            done = 0
-            with closing(dialect.reader.fetch(connection, query, columns)) as fetched:
-                for arrays in fetched:
-                    if is_sifted:
-                        is_new = _take(wanted, arrays.pop())
-                        arrays = [array.filter(is_new) for array in arrays]
-                    by_name = dict(zip((column.name for column in columns), arrays, strict=False))
-                    origin = partial(_origin, done, spec["part"])
-                    yield decode_rows(dialect, table, by_name, origin, " A `query` can CAST it."), None
-                    done += len(arrays[0])
-
-
-def _origin(done: int, part: int | None, row: int) -> str:
-    return f"row {done + row + 1}" + (f" of split {part}" if part else "")
-
-
-def _take(wanted: Counter[str], fingerprints: pa.Array) -> pa.BooleanArray:
-    """Which rows are wanted. A table with no key may hold a row twice, and only one of the two be new."""
-    taken = []
-    for fingerprint in fingerprints.cast(pa.string()).to_pylist():
-        taken.append(wanted[fingerprint] > 0)
-        wanted[fingerprint] -= 1
-    return pa.array(taken, pa.bool_())
+            needed = self.needed_columns.get(table.id, table.names)
+            with self._snapshot.lend(spec.get("snapshot")) as connection:
+                reader = SplitReader(self.dialect, connection, read, needed, is_raw=table.id in self.raw_tables)
+                yield from reader.read(split)

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.source.reads import Read
-from seatunnel_core.api import Column
+from seatunnel_core.api import Column, Json
+
+_FIRST_STEP_ROWS = 1000
+_STEP_SECONDS = 0.5
+_MOST_GROWTH = 4
 
 
 def key_ranges(
@@ -28,11 +34,8 @@ def key_ranges(
     bounds: list[str] = []
     while len(bounds) < count - 1:
         after = f"{name} > {bounds[-1]}" if bounds else f"{name} IS NOT NULL"
-        ordered = f"{read.select(dialect, name, *conditions, after)} ORDER BY {name}"
         skip = rows // count - 1 if bounds else rows // count  # the last bound is the split's first row
-        one = dialect.sql.limited(ordered, 1, skip)
-        value = connection.value(f"SELECT {dialect.sql.bound(name, key)} FROM {dialect.sql.subquery(one)}")
-        if not isinstance(value, str | int | float | Decimal):
+        if (value := _nth_key(dialect, connection, read, key, [*conditions, after], skip)) is None:
             break
         bounds.append(dialect.sql.bound_literal(value, key))
     if not bounds:
@@ -40,6 +43,48 @@ def key_ranges(
     inner = (f"{name} >= {low} AND {name} < {high}" for low, high in pairwise(bounds))
     ranges = [f"{name} < {bounds[0]} OR {name} IS NULL", *inner, f"{name} >= {bounds[-1]}"]
     return [[*conditions, one] for one in ranges]
+
+
+def steps(
+    dialect: Dialect, connection: Connection, read: Read, conditions: list[str], start: Json
+) -> Iterator[tuple[list[str], Json]]:
+    """Cut a split into ranges of its key that each take half a second, for a load that can be resumed.
+
+    Each comes as its conditions, and the key at which the next one starts. That is None for the last, and
+    for a table with no index to cut it by.
+    """
+    leading = (read.table.column(key.columns[0]) for key in read.table.keys)
+    key = next((column for column in leading if dialect.types.is_ordered(column)), None)
+    if key is None:
+        yield conditions, None
+        return
+    name, rows = dialect.sql.quote(key.name), _FIRST_STEP_ROWS
+    while True:
+        began = time.monotonic()
+        low = None if start is None else dialect.sql.bound_literal(start, key)
+        after = f"{name} > {low}" if low else f"{name} IS NOT NULL"
+        start = _nth_key(dialect, connection, read, key, [*conditions, after], rows)
+        limits = [f"{name} >= {low}"] if low else []
+        if start is not None:
+            high = dialect.sql.bound_literal(start, key)
+            limits.append(f"{name} < {high}" if low else f"{name} < {high} OR {name} IS NULL")
+        yield [*conditions, *limits], start
+        if start is None:
+            return
+        speed_up = _STEP_SECONDS / max(time.monotonic() - began, 0.001)
+        rows = max(_FIRST_STEP_ROWS, int(rows * min(speed_up, _MOST_GROWTH)))
+
+
+def _nth_key(
+    dialect: Dialect, connection: Connection, read: Read, key: Column, conditions: list[str], skip: int
+) -> Json:
+    """The key of the row that comes after `skip` others, as plain data. None if there is none."""
+    name = dialect.sql.quote(key.name)
+    one = dialect.sql.limited(f"{read.select(dialect, name, *conditions)} ORDER BY {name}", 1, skip)
+    value = connection.value(f"SELECT {dialect.sql.bound(name, key)} FROM {dialect.sql.subquery(one)}")
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return value if isinstance(value, str | int | float) else None
 
 
 def _split_key(dialect: Dialect, read: Read) -> Column | None:

@@ -14,6 +14,7 @@ from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Sto
 from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
+from seatunnel_connectors.jdbc.source.per_table import OwnOptions, column_named
 from seatunnel_core.api import (
     Column,
     ConfigError,
@@ -39,6 +40,10 @@ class Read:
     query: str = ""
     cursor: Column | None = None
     has_children: bool = False
+    cursor_lookback: float = 0
+    detects_deletes: bool = False
+    own_filter: str = ""
+    """Its `where_condition` in `per_table`."""
 
     def select(self, dialect: Dialect, what: str, *conditions: str) -> str:
         """A query for `what`, over the rows of this read that meet all the conditions."""
@@ -65,12 +70,17 @@ def declared(dialect: Dialect, options: JdbcSourceOptions) -> list[Read]:
     return reads
 
 
-def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: str = "table_path") -> TableId:
-    """The id that stands for a pattern's tables: `*` in the schema or the database that it starts with."""
+def check_pattern(pattern: str, option: str) -> None:
+    """Raise ConfigError unless an option's text is a regular expression."""
     try:
         re.compile(pattern)
     except re.error as error:
         raise ConfigError(f"this is not a regular expression: {error}.", option=option) from None
+
+
+def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: str = "table_path") -> TableId:
+    """The id that stands for a pattern's tables: `*` in the schema or the database that it starts with."""
+    check_pattern(pattern, option)
     start = next(_PLAIN_START.finditer(pattern))[0]
     names = re.findall(r"[\w-]+", start)[:2]
     if pattern[len(start) :].startswith("*"):
@@ -82,7 +92,7 @@ def placeholder(dialect: Dialect, pattern: str, taken: list[TableId], option: st
 
 
 def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Read]:
-    """A read for each table that a pattern matches now."""
+    """A read for each table that a pattern matches now, excluded or not."""
     if not read.options.use_regex:
         yield read
         return
@@ -93,8 +103,7 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
         for table in dialect.catalog.list_tables(connection, near)
         if not table.name.startswith(INTERNAL_PREFIX)
     ]
-    spellings = {table: dialect.catalog.spellings(table) for table in tables}
-    matched = [table for table, names in spellings.items() if any(re.fullmatch(pattern, n) for n in names)]
+    matched = [table for table in tables if is_matched(dialect, pattern, table)]
     if not matched:
         hint = suggest("", map(str, tables[:20]), "tables")
         raise ConfigError(f"no table matches the pattern.{hint}", option="table_path")
@@ -102,7 +111,14 @@ def expand(dialect: Dialect, connection: Connection, read: Read) -> Iterator[Rea
         yield Read(Table(table_id), read.options)
 
 
-def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read) -> Read:
+def is_matched(dialect: Dialect, pattern: str, table: TableId) -> bool:
+    """Whether a pattern fits any of a table's names."""
+    return any(re.fullmatch(pattern, name) for name in dialect.catalog.spellings(table))
+
+
+def describe(
+    dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read, own: OwnOptions
+) -> Read:
     """Complete a read with its query, its columns and keys, and its cursor, as the database has them."""
     options = read.options
     table_id = read.table.id
@@ -123,24 +139,32 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
             )
             query = f"SELECT {selected} FROM {dialect.sql.quote_table(located)}"
         read = replace(read, query=windows.bind(dialect, query.strip().rstrip(";")))
-        if source.where_condition:
-            read = replace(
-                read, query=f"{read.select(dialect, '*')} {windows.bind(dialect, source.where_condition)}"
-            )
-        table = _table(table_id, _columns(dialect, connection, read, stored), stored)
+        if condition := own.get("where_condition", source.where_condition):
+            read = replace(read, query=f"{read.select(dialect, '*')} {windows.bind(dialect, condition)}")
+        table = _table(table_id, _columns(dialect, connection, read, stored, own), stored)
         if stored and stored.has_children:
             table = _without_repeated_keys(dialect, connection, read, table)
         if options.partition_column:
-            key = dialect.sql.quote(_column(table, options.partition_column, "partition_column").name)
+            key = dialect.sql.quote(column_named(table, options.partition_column, "partition_column").name)
             limits = ((">=", options.partition_lower_bound), ("<=", options.partition_upper_bound))
             if bounds := [f"{key} {operator} {bound:f}" for operator, bound in limits if bound is not None]:
                 read = replace(read, query=read.select(dialect, "*", *bounds))
-        named = options.cursor_column or source.cursor_column
-        cursor = _column(table, named, "cursor_column") if named else None
+        cursor = _cursor(table, own.get("cursor_column", options.cursor_column or source.cursor_column), own)
         if cursor and (window := dialect.job.window):
             windows.check_column(cursor, window, "cursor_column")
             read = replace(read, query=read.select(dialect, "*", windows.condition(dialect, cursor, window)))
             cursor = None
+        chosen = own.choose_columns(table, cursor)
+        if chosen.names != table.names:
+            read = replace(read, query=read.select(dialect, dialect.sql.quote_all(chosen.names)))
+        table = chosen
+        detects_deletes = bool(cursor and own.get("detect_deletes", source.detect_deletes))
+        if detects_deletes and not table.key():
+            raise ConfigError(
+                f"table {table_id} has no key to find its removed rows by. In per_table, give it "
+                "primary_keys, or set cursor_column = null or detect_deletes = false.",
+                option=own.option("detect_deletes"),
+            )
         as_text = _text_columns(dialect, connection, source, read, table)
         columns = tuple(replace(c, type=pa.string()) if c.name in as_text else c for c in table.columns)
         return replace(
@@ -148,11 +172,23 @@ def describe(dialect: Dialect, connection: Connection, source: JdbcSourceOptions
             table=replace(table, columns=columns),
             cursor=cursor,
             has_children=bool(stored and stored.has_children),
+            cursor_lookback=own.get("cursor_lookback", source.cursor_lookback) or 0,
+            detects_deletes=detects_deletes,
+            own_filter=str(own.get("where_condition", "")),
         )
 
 
+def _cursor(table: Table, name: str | None, own: OwnOptions) -> Column | None:
+    try:
+        return column_named(table, name, own.option("cursor_column")) if name else None
+    except ConfigError as error:
+        entry = f'{{ table = "{table.id.name}", cursor_column = null }}'
+        error.message += f" In per_table it can have another cursor, or with {entry} be read whole."
+        raise
+
+
 def _columns(
-    dialect: Dialect, connection: Connection, read: Read, stored: StoredTable | None
+    dialect: Dialect, connection: Connection, read: Read, stored: StoredTable | None, own: OwnOptions
 ) -> list[Column]:
     try:
         return dialect.catalog.describe_query(connection, read.query, stored)
@@ -160,6 +196,8 @@ def _columns(
         if read.options.query and not isinstance(error, TransientError | ConfigError):
             error.option = "query"
             error.message += "" if "Grant it" in error.message else " Correct the query."
+        elif own.get("where_condition", None) and not isinstance(error, TransientError | ConfigError):
+            error.option = own.option("where_condition")
         raise
 
 
@@ -184,11 +222,6 @@ def _without_repeated_keys(dialect: Dialect, connection: Connection, read: Read,
 
     keys = tuple(key for key in table.keys if key.kind == "INDEX_KEY" or not repeats(key))
     return replace(table, keys=keys)
-
-
-def _column(table: Table, name: str, option: str) -> Column:
-    spelled = [other for other in table.names if other.lower() == name.lower()]
-    return table.column(spelled[0] if len(spelled) == 1 else name, option)
 
 
 def _text_columns(

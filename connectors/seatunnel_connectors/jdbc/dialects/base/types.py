@@ -25,6 +25,8 @@ class Types(ABC):
     """Whether a timestamp column with no zone may take an instant, as its time in UTC."""
     unordered: ClassVar[tuple[str, ...]] = ()
     """How the native types start whose literals do not compare as their values sort."""
+    default_fraction_digits: ClassVar[int] = 6
+    """The digits of a second that a time keeps, if its type does not say."""
     unlimited_texts: ClassVar[tuple[str, ...]] = ("text",)
     """The native types, in lower case, that hold every `varchar`."""
 

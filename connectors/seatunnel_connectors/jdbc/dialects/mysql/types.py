@@ -45,6 +45,7 @@ class MySqlTypes(Types):
 
     kind = KIND
     keeps_instants_as_utc = True
+    default_fraction_digits = 0
     unordered = ("json", "enum(", "set(")
     unlimited_texts = ("text", "longtext")
 

@@ -1,0 +1,162 @@
+"""`detect_deletes`: finds the rows that have left a table, by comparing its keys with those of the last run.
+
+The keys are in a file among the job's state, which the table's position names. A checksum by the server
+spares the comparison when they are the same.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.source.decoding import decode_rows
+from seatunnel_connectors.jdbc.source.reads import Read
+from seatunnel_connectors.jdbc.values import is_bytes
+from seatunnel_core.api import Batch, Column, DataError, Json, RowKind, Table, convert, type_name
+from seatunnel_core.kit.local_files import make_folders, sync
+from seatunnel_core.kit.scratch_database import scratch_database
+
+_BATCH_ROWS = 65_536
+
+
+class KeyFiles:
+    """The files of one source's keys. `variant` keeps apart the positions for the values of its filter."""
+
+    def __init__(self, dialect: Dialect, variant: str) -> None:
+        self._dialect = dialect
+        self._folder = dialect.job.storage / "keys"
+        self._variant = variant
+
+    def find_obstacle(self, read: Read, last: Json) -> str | None:
+        """Why the keys of a position cannot be compared with the table's, if they cannot."""
+        if not (kept := last.get("keys")):
+            return "its keys were not kept before"
+        if kept["types"] != _key_types(read.table):
+            return "its key has changed"
+        if not (self._folder / kept["file"]).exists():
+            return f"the file with its keys is gone from {self._folder}"
+        return None
+
+    def has_changed(self, connection: Connection, read: Read, last: Json) -> bool:
+        """Whether the table has other keys than the position. It writes nothing."""
+        kept = (last or {}).get("keys") or {}
+        return bool(kept.get("checksum") != self._checksum(connection, read))
+
+    def compare(self, connection: Connection, read: Read, last: Json) -> tuple[Json, str | None]:
+        """The keys to keep in the next position, and the file of those that have gone since `last`."""
+        kept = (last or {}).get("keys")
+        if kept and (obstacle := self.find_obstacle(read, last)):
+            raise DataError(
+                f"the removed rows of table {read.table.id} cannot be found, since {obstacle}. "
+                f"Run with `--full-refresh --table {read.table.id}`."
+            )
+        checksum = self._checksum(connection, read)
+        if kept and kept["checksum"] == checksum:
+            return kept, None
+        make_folders(self._folder)
+        stem = f"{self._prefix(read)}{time.time_ns()}"
+        now, gone = self._folder / f"{stem}.parquet", self._folder / f"{stem}_gone.parquet"
+        _write(now, _stored_schema(read.table), self._fetch(connection, read))
+        has_gone = bool(kept) and self._subtract(self._folder / kept["file"], now, gone)
+        keys = {"file": now.name, "checksum": checksum, "types": _key_types(read.table)}
+        return keys, gone.name if has_gone else None
+
+    def read_removals(self, read: Read, name: str) -> Iterator[Batch]:
+        """A delete for each key in a file from `compare`. Like a change stream's, it has only the key."""
+        import pyarrow.parquet as pq
+
+        table = read.table
+        with pq.ParquetFile(self._folder / name) as file:
+            for keys in file.iter_batches(_BATCH_ROWS):
+                count, known = len(keys), dict(zip(table.key(), keys.columns, strict=True))
+                arrays = [
+                    convert(known[c.name], c) if c.name in known else pa.nulls(count, c.type)
+                    for c in table.columns
+                ]
+                untold = {name: pa.repeat(True, count) for name in table.names if name not in known}
+                kinds = pa.repeat(pa.scalar(RowKind.DELETE, pa.int8()), count)
+                yield Batch(table, pa.record_batch(arrays, table.arrow_schema), kinds, untold)
+
+    def remove_older(self, read: Read, committed: Json) -> None:
+        """Remove a table's files from before those of a committed position."""
+        for path in self._folder.glob(f"{self._prefix(read)}*"):
+            if path.name < committed["keys"]["file"].removesuffix(".parquet"):
+                path.unlink(missing_ok=True)
+
+    def remove_all(self) -> None:
+        """Remove the files of every table."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _prefix(self, read: Read) -> str:
+        return hashlib.sha256(f"{read.table.id}\n{self._variant}".encode()).hexdigest()[:16] + "_"
+
+    def _checksum(self, connection: Connection, read: Read) -> str:
+        summed = self._dialect.sql.checksum(_key_part(read.table).columns)
+        return " ".join(map(str, connection.rows(read.select(self._dialect, f"count(*), {summed}"))[0]))
+
+    def _fetch(self, connection: Connection, read: Read) -> Iterator[pa.RecordBatch]:
+        dialect, keys, schema = self._dialect, _key_part(read.table), _stored_schema(read.table)
+        with closing(dialect.reader.fetch(connection, read.query, keys.columns)) as fetched:
+            for arrays in fetched:
+                # A row whose key does not fit its type has never reached a sink.
+                for batch in decode_rows(dialect, keys, dict(zip(keys.names, arrays, strict=True)), str):
+                    if isinstance(batch, Batch):
+                        pairs = zip(batch.data.columns, schema, strict=True)
+                        yield pa.record_batch([convert(a, Column("", f.type)) for a, f in pairs], schema)
+
+    def _subtract(self, old: Path, new: Path, gone: Path) -> bool:
+        """Write the keys that are only in `old`. Returns whether there are any."""
+        with tempfile.TemporaryDirectory(dir=self._folder) as spill, scratch_database(Path(spill)) as database:
+            for name, path in (("old_keys", old), ("new_keys", new)):
+                database.register(name, _open(path))
+            query = "SELECT * FROM old_keys EXCEPT SELECT * FROM new_keys"
+            rows = database.execute(query).to_arrow_reader(_BATCH_ROWS)
+            count = _write(gone, rows.schema, rows)
+        if not count:
+            gone.unlink()
+        return bool(count)
+
+
+def _key_part(table: Table) -> Table:
+    return table.select(list(table.key()))
+
+
+def _stored_schema(table: Table) -> pa.Schema:
+    """Integers and bytes as they are, and all else as text, which compares exactly whatever its type."""
+    types = (column.type for column in _key_part(table).columns)
+    stored = (kind if pa.types.is_integer(kind) or is_bytes(kind) else pa.string() for kind in types)
+    return pa.schema([(f"key{number}", kind) for number, kind in enumerate(stored)])
+
+
+def _key_types(table: Table) -> list[str]:
+    """Text that stays the same for as long as old keys can be compared with new ones."""
+    columns = _key_part(table).columns
+    return [f"{c.name} {'integer' if pa.types.is_integer(c.type) else type_name(c.type)}" for c in columns]
+
+
+def _open(path: Path) -> pa.RecordBatchReader:
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(path)
+    return pa.RecordBatchReader.from_batches(file.schema_arrow, file.iter_batches(_BATCH_ROWS))
+
+
+def _write(path: Path, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> int:
+    import pyarrow.parquet as pq
+
+    count = 0
+    with pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=False) as file:
+        for batch in batches:
+            file.write_batch(batch)
+            count += len(batch)
+    sync(path, path.parent)
+    return count

@@ -1,0 +1,59 @@
+"""Tells whether one native type is a wider form of another, so that a column can grow into it."""
+
+from __future__ import annotations
+
+import math
+import re
+
+import pyarrow as pa
+
+from seatunnel_connectors.jdbc.dialects.base.types import Types, is_wider
+from seatunnel_connectors.jdbc.values import is_bytes
+
+_LABELS = re.compile(r"'(?:[^']|'')*'")
+_HAS_LABELS = re.compile(r"(?i)\b(enum|set) ?\(")
+_CAPACITIES = {"tiny": 255, "": 2**16 - 1, "medium": 2**24 - 1, "long": math.inf}
+"""In bytes, of MySQL's kinds of text and blob."""
+
+
+def widens(types: Types, old: str, new: str) -> bool:
+    """Whether `new` holds every value of `old` as it is, and more. Both are of one family of types."""
+    if _HAS_LABELS.search(old) or _HAS_LABELS.search(new):
+        is_same_kind = old.partition("(")[0] == new.partition("(")[0]
+        return is_same_kind and set(_LABELS.findall(old)) < set(_LABELS.findall(new))
+    if old.endswith("[]") and new.endswith("[]"):
+        return widens(types, old[:-2], new[:-2])
+    narrow, wide = types.arrow_type(old), types.arrow_type(new)
+    if _is_number(narrow) and _is_number(wide):
+        return is_wider(wide, narrow) and not is_wider(narrow, wide)
+    if new == "numeric":  # PostgreSQL's, which has no limit
+        return pa.types.is_integer(narrow) or pa.types.is_decimal(narrow)
+    if narrow != wide:
+        return False
+    if pa.types.is_timestamp(narrow) or pa.types.is_time(narrow):
+        return _fraction_digits(types, old) < _fraction_digits(types, new)
+    if pa.types.is_string(narrow) or is_bytes(narrow):
+        less, more = _capacity(types, old), _capacity(types, new)
+        return less is not None and more is not None and less < more
+    return False
+
+
+def _is_number(data_type: pa.DataType) -> bool:
+    return any(test(data_type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
+
+
+def _fraction_digits(types: Types, native: str) -> int:
+    sized = re.search(r"\((\d)\)", native)
+    return int(sized[1]) if sized else types.default_fraction_digits
+
+
+def _capacity(types: Types, native: str) -> float | None:
+    """How long a value it takes. None if it is no plain text or bytes, as `uuid` or a padded `char` is not."""
+    name = native.lower().partition(" collate ")[0]
+    if sized := re.fullmatch(r"(?:character varying|varchar|varbinary)(?:\((\d+)\))?", name):
+        return int(sized[1]) if sized[1] else math.inf
+    if name in types.unlimited_texts:
+        return math.inf
+    if long := re.fullmatch(r"(tiny|medium|long|)(?:text|blob)", name):
+        return _CAPACITIES[long[1]]
+    return None
