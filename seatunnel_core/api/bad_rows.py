@@ -27,6 +27,8 @@ class BadRow:
     """The row as it came. It is never logged."""
     skip: bool = False
     """The source's own options say to skip such rows, so it is only counted."""
+    origin_has_key: bool = False
+    """Provisional. Whether `origin` quotes the row's key, which a job with a Mask then does not show."""
 
     def as_error(self) -> DataError:
         """The error with which this row fails a job."""

@@ -24,6 +24,8 @@ class Transform(Plugin[OptionsT]):
 
     merges_tables: ClassVar[bool] = False
     """Whether it may give several tables one id."""
+    masks_columns: ClassVar[bool] = False
+    """Provisional. Whether it hides values, which the job must then show nowhere before they reach it."""
 
     @abstractmethod
     def get_output_tables(self, table: Table) -> Sequence[Table]:
@@ -39,6 +41,16 @@ class Transform(Plugin[OptionsT]):
     def get_needed_columns(self, table: Table) -> Collection[str]:
         """The columns of `table` whose values matter here. A source need not fetch the others."""
         return table.names
+
+    def get_masked_columns(self, table: Table) -> Collection[str]:
+        """Provisional. If it `masks_columns`, those of `table`."""
+        return ()
+
+    def check_tables(self, tables: Sequence[Table]) -> None:
+        """Provisional. Raise ConfigError if the options do not fit all the input tables taken together.
+
+        A table has no columns if they are not known, or if this run leaves it out.
+        """
 
     def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
         """The kinds of row that it may emit, given these."""

@@ -12,6 +12,7 @@ from seatunnel_core.api import ConfigError, Dataset, Sink, Source, Table, Transa
 from seatunnel_core.config.description import Role
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.job import Job
+from seatunnel_core.plan.privacy import check_cursors
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.plan.tables import needed_columns, resolve
@@ -111,6 +112,9 @@ class Plan(Job):
         for step in steps:
             with self.run.consulting(step):
                 resolve(step, self.settings, connect=connect)
+        for source in self.sources:
+            with source.blamed():
+                check_cursors(source)
         if connect and not self.env.bad_rows:  # a row that is set aside must be whole
             for source in self.sources:
                 source.plugin.needed_columns = needed_columns(source, self.run.consumers_of(source))

@@ -41,6 +41,9 @@ def resolve(step: Step[Any], settings: Settings, *, connect: bool) -> None:
         ]
     elif not isinstance(step.plugin, Sink):
         _resolve_transform(step)
+        if _knows_all_tables(step, settings, connect=connect):
+            missing = set(_missing_inputs(step)) - {table.id for table in step.input_tables}
+            step.plugin.check_tables([*step.input_tables, *map(Table, sorted(missing, key=str))])
 
 
 def needed_columns(source: SourceStep, consumers: Sequence[Step[Any]]) -> dict[TableId, frozenset[str]]:
@@ -94,10 +97,15 @@ def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None
     sources = [other for other in step.upstream() if isinstance(other.plugin, Source)]
     fullest = {table: name for source in sources for table, name in fullest_names(source).items()}
     ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]
+    complete = _knows_all_tables(step, settings, connect=connect)
+    step.plugin.match_tables({table: fullest.get(table, str(table)) for table in ids}, complete=complete)
+
+
+def _knows_all_tables(step: Step[Any], settings: Settings, *, connect: bool) -> bool:
+    sources = [other for other in step.upstream() if isinstance(other.plugin, Source)]
     has_patterns = any(table.id.is_pattern for source in sources for table in source.output_tables)
     # A job that is only described may have other variables, and newer tables, when it runs.
-    complete = (connect or not has_patterns) and not settings.only_described
-    step.plugin.match_tables({table: fullest.get(table, str(table)) for table in ids}, complete=complete)
+    return (connect or not has_patterns) and not settings.only_described
 
 
 def fullest_names(source: SourceStep) -> dict[TableId, str]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from seatunnel_core.api import BadRow, Batch, SeaTunnelError, Table, TableId, convert
 from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.privacy import safe_bad_row, safe_sample, sees_unmasked
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.runtime.distributed.worker_spec import FixedSplits, assign
 from seatunnel_core.runtime.limits import EpochBounds
@@ -23,7 +24,7 @@ _PATIENCE_SECONDS = 3
 
 
 def sample_rows(plan: Plan, source: SourceStep, count: int) -> list[Batch]:
-    """Up to `count` rows of each table that shows itself within a few seconds."""
+    """Up to `count` rows of each table that shows itself within a few seconds, without masked values."""
     samples: dict[TableId, Batch] = {}
     with closing(
         _read_batches(plan, source, EpochBounds(_PATIENCE_SECONDS, until_caught_up=True))
@@ -32,7 +33,7 @@ def sample_rows(plan: Plan, source: SourceStep, count: int) -> list[Batch]:
             samples.setdefault(batch.table.id, batch.slice(0, count))
             if len(samples) == len(source.output_tables):
                 break
-    return list(samples.values())
+    return [safe_sample(source, batch) for batch in samples.values()]
 
 
 def read_back(plan: Plan, sink: SinkStep, table: Table) -> pa.Table:
@@ -81,7 +82,8 @@ def _batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None,
     ):
         for element in elements:
             if isinstance(element, BadRow) and not (element.skip or subtask.plan.env.bad_rows):
-                with subtask.splits.step.blamed():
-                    raise element.as_error()
+                source = subtask.splits.step
+                with source.blamed():
+                    raise (safe_bad_row(source, element) if sees_unmasked(source) else element).as_error()
             if isinstance(element, Batch) and len(element):
                 yield element

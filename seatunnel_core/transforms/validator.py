@@ -33,13 +33,19 @@ from seatunnel_core.kit.text import concat
 from seatunnel_core.transforms.projection import any_unchanged
 from seatunnel_core.transforms.text import check_has_text, text_of
 
+ORIGINAL_DATA = "original_data"
 _ERROR_COLUMNS = (
     Column("source_table_id", pa.string()),
     Column("source_table_path", pa.string()),
-    Column("original_data", pa.string()),
+    Column(ORIGINAL_DATA, pa.string()),
     Column("validation_errors", pa.string()),
     Column("create_time", pa.timestamp("us")),
 )
+
+
+def is_error_table(table: Table) -> bool:
+    """Whether a table has the columns of the one that ROUTE_TO_TABLE makes."""
+    return {column.name for column in _ERROR_COLUMNS} <= set(table.names)
 
 
 class RuleOptions(Options):
@@ -121,7 +127,7 @@ class DataValidatorTransform(Transform[DataValidatorOptions]):
     def get_column_lineage(self, table: Table) -> Lineage:
         if self.options.error_handle_way != "ROUTE_TO_TABLE":
             return table.same_columns
-        routed = {"original_data": table.names, "validation_errors": [name for name, _ in self._rules()]}
+        routed = {ORIGINAL_DATA: table.names, "validation_errors": [name for name, _ in self._rules()]}
         return {**routed, **table.same_columns}
 
     def apply(self, batch: Batch) -> Sequence[Batch]:

@@ -56,7 +56,8 @@ class Layout:
 
         def refuse(row: int, error: BadValueError) -> BadRow:
             raw = api.from_json_values([hits[row].get("_source")], _TEXT)[0].as_py()
-            return BadRow(self.table.id, f"document {hits[row]['_id']!r}", error.message, error.column, raw)
+            origin = f"document {hits[row]['_id']!r}"
+            return BadRow(self.table.id, origin, error.message, error.column, raw, origin_has_key=True)
 
         return len(hits), api.sift(len(hits), lambda start, stop: self._in_python(hits[start:stop]), refuse)
 

@@ -92,8 +92,7 @@ class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
 
         def refuse(row: int, error: api.BadValueError) -> BadRow:
             raw = repr({name: values[row].as_py() for name, values in found.items()})
-            return BadRow(
-                table.id, f"row key {repr(keys[row].as_py())[1:]}", error.message, error.column, raw
-            )
+            origin = f"row key {repr(keys[row].as_py())[1:]}"
+            return BadRow(table.id, origin, error.message, error.column, raw, origin_has_key=True)
 
         return api.sift(len(keys), attempt, refuse)

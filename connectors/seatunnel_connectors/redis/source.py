@@ -121,9 +121,8 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
         def refuse(row: int, error: BadValueError) -> BadRow:
             key, value = items[row]
             raw = value.decode(errors="backslashreplace") if isinstance(value, bytes) else repr(value)
-            return BadRow(
-                self._table.id, f"key {key.decode(errors='replace')}", error.message, error.column, raw
-            )
+            origin = f"key {key.decode(errors='replace')}"
+            return BadRow(self._table.id, origin, error.message, error.column, raw, origin_has_key=True)
 
         return api.sift(len(items), attempt, refuse)
 

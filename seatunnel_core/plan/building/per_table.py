@@ -72,6 +72,10 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def merges_tables(self) -> bool:  # type: ignore[override]
         return any(transform.merges_tables for transform in self._all())
 
+    @property
+    def masks_columns(self) -> bool:  # type: ignore[override]
+        return any(transform.masks_columns for transform in self._all())
+
     def check_config(self) -> None:
         for transform in self._all():
             transform.check_config()
@@ -111,6 +115,13 @@ class PerTable(Transform[PerTableOptions], NamesTables):
 
     def get_needed_columns(self, table: Table) -> Collection[str]:
         return transform.get_needed_columns(table) if (transform := self._for(table)) else table.names
+
+    def get_masked_columns(self, table: Table) -> Collection[str]:
+        return transform.get_masked_columns(table) if (transform := self._for(table)) else ()
+
+    def check_tables(self, tables: Sequence[Table]) -> None:
+        for transform in self._all():
+            transform.check_tables([table for table in tables if self._for(table) is transform])
 
     def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
         changed = [transform.get_row_kinds(kinds) for transform in self._all()]

@@ -17,10 +17,12 @@ from seatunnel_core.api import (
     ConfigError,
     DataError,
     Event,
+    SeaTunnelError,
     SinkWriter,
     SourceSplit,
     TableId,
     Transform,
+    TransientError,
     WriterContext,
     about_table,
     sift,
@@ -31,8 +33,9 @@ from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.privacy import safe_bad_row, sees_unmasked
 from seatunnel_core.plan.rejects import REJECTS
-from seatunnel_core.plan.step import SinkStep, Step
+from seatunnel_core.plan.step import SinkStep, Step, TransformStep
 from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.runtime.subtask.spills import Spills
@@ -54,6 +57,7 @@ class Chain:
         self._arrived: Counter[tuple[Step[Any], str]] = Counter()
         self._rejects: list[dict[str, str | None]] = []
         self._spills = Spills(epoch, subtask, attempt)
+        self._seeing_unmasked = set(filter(sees_unmasked, plan.steps))
         self.result = SubtaskResult(subtask)
 
     def push(self, element: Element) -> None:
@@ -134,18 +138,34 @@ class Chain:
 
     def _apply(self, step: Step[Any], batch: Batch) -> Iterable[Batch]:
         if isinstance(step.plugin, Transform):
-            return step.plugin.apply(batch)
+            return self._transform(step, batch)
         if batch.unchanged and not step.plugin.get_capabilities().unchanged_cells:
             batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
         self._writer(step).write(batch)
         output = (step.id, str(batch.table.id))
         self.result.written[output] += len(batch)
         self.result.written_bytes[output] += batch.data.nbytes
-        if (count := self._plan.env.dagster.preview_rows) and output not in self.result.previews:
+        count = 0 if step in self._seeing_unmasked else self._plan.env.dagster.preview_rows
+        if count and output not in self.result.previews:
             self.result.previews[output] = _cells(batch.data.slice(0, count), self._plan.secrets)
         return ()
 
+    def _transform(self, step: TransformStep, batch: Batch) -> Iterable[Batch]:
+        try:
+            return step.plugin.apply(batch)
+        except Exception as error:
+            # Our own errors leave values out. Those of a user's code may quote any.
+            if step not in self._seeing_unmasked or isinstance(error, SeaTunnelError):
+                raise
+            kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else SeaTunnelError
+            raise kind(
+                f"{type(error).__name__}. Its message is not shown, since it may quote a masked value. "
+                "To see it, put this step after the Mask."
+            ) from None
+
     def _reject(self, step: Step[Any], row: BadRow) -> None:
+        if step in self._seeing_unmasked:
+            row = safe_bad_row(step, row)
         policy = self._plan.env.bad_rows
         with step.blamed():
             if not (row.skip or policy):
