@@ -1,3 +1,4 @@
+import hashlib
 import re
 from importlib.metadata import distribution
 
@@ -61,7 +62,8 @@ def test_links_lead_somewhere(page):
 
 
 @each_page
-def test_whole_job_files_are_valid(page, project):
+def test_whole_job_files_are_valid(page, project, monkeypatch):
+    monkeypatch.setenv("SALT", "pepper")
     for text in blocks(page, "hocon"):
         if "source {" in text and "sink {" in text:
             for plugin in PLUGINS:
@@ -74,6 +76,17 @@ def test_the_readmes_job_runs(project):
     project.write("orders.csv", "id,amount,status\n1,2.5,paid\n2,4,cancelled\n")
     run_job(project.write("job.conf", blocks(ROOT / "README.md", "hocon")[0]))
     assert project.parquet("lake/paid_orders") == [(1, 2.5)]
+
+
+def test_the_recipe_for_personal_data_runs(project, monkeypatch):
+    monkeypatch.setenv("SALT", "pepper")
+    project.sql(
+        """CREATE TABLE staff (email TEXT, password TEXT); CREATE TABLE customer (email TEXT, phone TEXT);
+        INSERT INTO staff VALUES ('ann@example.com', 'x'); INSERT INTO customer VALUES ('ann@example.com', '1')"""
+    )
+    run_job(project.write("job.conf", blocks(DOCS / "personal-data.md", "hocon")[0]))
+    ann = hashlib.sha256(b"pepperann@example.com").hexdigest()
+    assert project.sql("SELECT * FROM staff JOIN customer USING (email)", "copy.db") == [(ann, "***")]
 
 
 def test_the_sample_connector_works(project):

@@ -111,6 +111,10 @@ class Transaction:
     """Provisional. The ids of the tables of which the epoch has every row. A table mode removes the rest."""
     earlier_columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict, compare=False)
     """Provisional. For a table with a table mode, the type of each column at the last commit."""
+    run_id: str = field(default="", compare=False)
+    """Provisional. The run's id, in the transaction that `Transform.begin_epoch` gets."""
+    began: float = field(default=0, compare=False)
+    """Provisional. When the epoch began, in seconds since 1970, in that transaction too."""
 
     def starts(self, table: TableId) -> bool:
         """Provisional. Whether save modes apply to this table. A committer knows it only in `combine`."""

@@ -118,6 +118,8 @@ class Batch:
     """When each change happened at its source, in milliseconds since 1970, if that is known."""
     logged_kinds: pa.Int8Array | None = None
     """The kinds that the rows had, once a change log has made them all inserts."""
+    sequences: pa.Int64Array | None = None
+    """Provisional. A number for each change, which rises along the source's log, if that is known."""
 
     def __post_init__(self) -> None:
         if not self.data.schema.equals(self.table.arrow_schema):
@@ -160,10 +162,10 @@ class Batch:
         return self._each(lambda rows: rows.take(indices))
 
     def _each(self, pick: Callable[[Any], Any]) -> Batch:
-        beside = (self.kinds, self.event_times, self.logged_kinds)
-        kinds, times, logged = (None if rows is None else pick(rows) for rows in beside)
+        beside = (self.kinds, self.event_times, self.logged_kinds, self.sequences)
+        kinds, times, logged, sequences = (None if rows is None else pick(rows) for rows in beside)
         unchanged = {name: pick(mask) for name, mask in self.unchanged.items()}
-        return Batch(self.table, pick(self.data), kinds, unchanged, times, logged)
+        return Batch(self.table, pick(self.data), kinds, unchanged, times, logged, sequences)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from seatunnel_core.api.errors import ConfigError
 from seatunnel_core.api.plugin import OptionsT, Plugin
+from seatunnel_core.api.sink import Transaction
 from seatunnel_core.api.table import Batch, Event, RowKind, SchemaChange, Table
 
 Lineage: TypeAlias = Mapping[str, Sequence[str]]
@@ -55,6 +56,9 @@ class Transform(Plugin[OptionsT]):
     def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
         """The kinds of row that it may emit, given these."""
         return kinds
+
+    def begin_epoch(self, transaction: Transaction) -> None:
+        """Provisional. Hear which epoch the next rows are of. Each subtask tells, with the same values."""
 
     @abstractmethod
     def apply(self, batch: Batch) -> Iterable[Batch]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -12,7 +13,7 @@ from seatunnel_core.api import ConfigError, Dataset, Sink, Source, Table, Transa
 from seatunnel_core.config.description import Role
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.job import Job
-from seatunnel_core.plan.privacy import check_cursors
+from seatunnel_core.plan.privacy import check_cursors, seeing_unmasked
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.plan.tables import needed_columns, resolve
@@ -71,6 +72,11 @@ class Plan(Job):
         """The sinks that commit with this run's epochs: `sinks`, and the one for bad rows."""
         return [*self.sinks, self.rejects] if self.rejects else self.sinks
 
+    @cached_property
+    def unmasked_steps(self) -> set[Step[Any]]:
+        """The steps that see values which the job masks, and so may show none."""
+        return seeing_unmasked(self.steps)
+
     def in_order(self) -> list[Step[Any]]:
         """The steps that take part, each after its inputs."""
         return list(TopologicalSorter({step: step.inputs for step in self.active_steps}).static_order())
@@ -112,7 +118,7 @@ class Plan(Job):
         for step in steps:
             with self.run.consulting(step):
                 resolve(step, self.settings, connect=connect)
-        for source in self.sources:
+        for source in filter(self.unmasked_steps.__contains__, self.sources):
             with source.blamed():
                 check_cursors(source)
         if connect and not self.env.bad_rows:  # a row that is set aside must be whole

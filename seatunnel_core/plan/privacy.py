@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,36 +15,26 @@ from seatunnel_core.plan.step import SourceStep, Step
 _HIDDEN = "<masked>"
 
 
-def sees_unmasked(step: Step[Any]) -> bool:
-    """Whether the rows that a step reads or is given may hold values that the job masks, here or elsewhere.
+def masks_among(steps: Iterable[Step[Any]]) -> list[Step[Any]]:
+    """The steps that mask columns."""
+    return [step for step in steps if isinstance(step.plugin, Transform) and step.plugin.masks_columns]
+
+
+def seeing_unmasked(steps: Iterable[Step[Any]]) -> set[Step[Any]]:
+    """The steps whose input may hold values that the job masks: each Mask, and those before or beside it.
 
     It goes by the wiring alone, so it holds for columns that come later, and when the Mask is idle.
     """
-    return any(_masks_after(other) - _masks_before(step, other) for other in _sources(step))
-
-
-def _is_mask(step: Step[Any]) -> bool:
-    return isinstance(step.plugin, Transform) and step.plugin.masks_columns
-
-
-def _sources(step: Step[Any]) -> list[Step[Any]]:
-    return [other for other in step.upstream() if not other.inputs]
-
-
-def _masks_after(step: Step[Any]) -> set[Step[Any]]:
-    """The Masks that a step's rows reach."""
-    masks = set(filter(_is_mask, step.consumers))
-    return masks.union(*map(_masks_after, step.consumers))
-
-
-def _masks_before(step: Step[Any], source: Step[Any]) -> set[Step[Any]]:
-    """The Masks that the source's rows have passed on every way to the step."""
-    ways = [
-        _masks_before(producer, source) | ({producer} if _is_mask(producer) else set())
-        for producer in step.inputs
-        if source in producer.upstream()
-    ]
-    return set.intersection(*ways) if ways else set()
+    seeing: set[Step[Any]] = set()
+    for mask in masks_among(steps):
+        reached = {mask}
+        waiting = [step for step in mask.upstream() if not step.inputs]
+        while waiting:
+            if (step := waiting.pop()) not in reached:
+                reached.add(step)
+                waiting += step.consumers
+        seeing |= reached
+    return seeing
 
 
 def private_columns(step: Step[Any], table: TableId) -> set[str]:
@@ -63,9 +53,7 @@ def private_columns(step: Step[Any], table: TableId) -> set[str]:
 
 
 def safe_sample(source: SourceStep, batch: Batch) -> Batch:
-    """A source's rows as they may be shown: a word stands for each value that the job masks."""
-    if not sees_unmasked(source):
-        return batch
+    """The rows of a source that feeds a Mask, with a word in the place of each masked value."""
     # Of a column that has come since the planning, nothing is known.
     planned = {name for table in source.output_tables if table.id == batch.table.id for name in table.names}
     shown = planned - private_columns(source, batch.table.id)
@@ -76,7 +64,7 @@ def safe_sample(source: SourceStep, batch: Batch) -> Batch:
 
 
 def safe_bad_row(step: Step[Any], row: BadRow) -> BadRow:
-    """A row that a step which `sees_unmasked` has refused, without what may hold a masked value."""
+    """A row that one of the steps `seeing_unmasked` has refused, without what may hold a masked value."""
     origin = row.origin
     if not step.inputs:  # only a source names a row by its key
         key = {name for table in step.output_tables if table.id == row.table for name in table.key()}
@@ -87,7 +75,7 @@ def safe_bad_row(step: Step[Any], row: BadRow) -> BadRow:
 
 def check_cursors(source: SourceStep) -> None:
     """Refuse a masked `cursor_column`: its greatest value would be stored, and shown as the position."""
-    if not (sees_unmasked(source) and source.plugin.is_incremental()):
+    if not source.plugin.is_incremental():
         return
     for table in source.output_tables:
         if cursors := {name.lower() for name in _cursors(source.block.options, table.id)}:

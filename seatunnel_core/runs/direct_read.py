@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from seatunnel_core.api import BadRow, Batch, SeaTunnelError, Table, TableId, convert
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.privacy import safe_bad_row, safe_sample, sees_unmasked
+from seatunnel_core.plan.privacy import safe_bad_row, safe_sample
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.runtime.distributed.worker_spec import FixedSplits, assign
 from seatunnel_core.runtime.limits import EpochBounds
@@ -33,7 +33,9 @@ def sample_rows(plan: Plan, source: SourceStep, count: int) -> list[Batch]:
             samples.setdefault(batch.table.id, batch.slice(0, count))
             if len(samples) == len(source.output_tables):
                 break
-    return [safe_sample(source, batch) for batch in samples.values()]
+    if source in plan.unmasked_steps:
+        return [safe_sample(source, batch) for batch in samples.values()]
+    return list(samples.values())
 
 
 def read_back(plan: Plan, sink: SinkStep, table: Table) -> pa.Table:
@@ -83,7 +85,8 @@ def _batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None,
         for element in elements:
             if isinstance(element, BadRow) and not (element.skip or subtask.plan.env.bad_rows):
                 source = subtask.splits.step
+                row = safe_bad_row(source, element) if source in subtask.plan.unmasked_steps else element
                 with source.blamed():
-                    raise (safe_bad_row(source, element) if sees_unmasked(source) else element).as_error()
+                    raise row.as_error()
             if isinstance(element, Batch) and len(element):
                 yield element

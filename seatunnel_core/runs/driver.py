@@ -9,6 +9,7 @@ from typing import Self
 from seatunnel_core.engines.opening import open_engine
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.partitions import check_runnable
+from seatunnel_core.runs.masks import check_masks_of_whole_job
 from seatunnel_core.runs.state import open_session
 from seatunnel_core.runtime.coordinator import start
 from seatunnel_core.runtime.coordinator.epoch import Engine, Epoch
@@ -62,6 +63,7 @@ class EpochDriver:
             return
         with self._closing_on_failure():
             check_runnable(self.plan)
+            check_masks_of_whole_job(self.plan)
             self._engine = self._given_engine or self._open.enter_context(open_engine(self.plan))
             session = self._open.enter_context(open_session(self.plan, self._identity))
             self._run = run = Run(session)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -71,7 +70,7 @@ class _Rule:
 
     @property
     def rank(self) -> tuple[bool, bool, int]:
-        """The highest decides: a name before a pattern, one with a table before one without, the strictest."""
+        """The highest decides: a name over a pattern, then one with a table, then the strictest."""
         return "*" not in self.text, "." in self.text, _ACTIONS.index(self.action)
 
 
@@ -94,8 +93,6 @@ class MaskTransform(ProjectingTransform[MaskOptions], NamesTables):
         self._rules = [_Rule(action, text) for action in _ACTIONS for text in getattr(self.options, action)]
         self._fullest_names: KnownTables = {}
         self._planned: dict[TableId, Table] = {}
-        self._is_prepared = False
-        self._warned_of: set[_Rule] = set()
         if not self._rules:
             raise ConfigError("it masks nothing. List columns in hash, redact or drop.")
         actions: dict[str, _Action] = {}
@@ -114,7 +111,6 @@ class MaskTransform(ProjectingTransform[MaskOptions], NamesTables):
         # Not in `check_config`: a job may be loaded where its secrets are not.
         if self.options.hash and re.search(r"\$\{[A-Za-z_][\w.-]*\}", self._salt):
             raise ConfigError("the variable in salt has no value. Give it one.", option="salt")
-        self._is_prepared = True
 
     @property
     def _salt(self) -> str:
@@ -130,25 +126,22 @@ class MaskTransform(ProjectingTransform[MaskOptions], NamesTables):
         self._planned = {table.id: table for table in tables}
         for rule in self._rules:
             if not any(rule.matching(self._name_of(table), table.names) for table in tables):
-                self._report_unmatched(rule, tables)
+                self._refuse_unmatched(rule, tables)
 
-    def _report_unmatched(self, rule: _Rule, tables: Sequence[Table]) -> None:
+    def _refuse_unmatched(self, rule: _Rule, tables: Sequence[Table]) -> None:
         """Refuse a rule that names no column, unless it may be for a table whose columns are not known."""
-        table_part, _, column = rule.text.rpartition(".")
-        named = [t for t in tables if not table_part or _fits_table(table_part.split("."), self._name_of(t))]
-        known = [name for table in named for name in table.names]
-        hint = suggest(column, known) or " Correct it, or remove it."
-        if not named:
+        *parts, column = rule.text.split(".")
+        named = [table for table in tables if _fits_table(parts, self._name_of(table))]
+        if not all(table.columns for table in named):
+            return
+        if named:
+            hint = suggest(column, (name for table in named for name in table.names))
+        else:
             hint = f" The tables are: {', '.join(str(table.id) for table in tables) or 'none'}."
-        if all(table.columns for table in named):
-            raise ConfigError(f"no table has a column that {rule.text!r} matches.{hint}", option=rule.action)
-        if known and self._is_prepared and rule not in self._warned_of:
-            self._warned_of.add(rule)
-            logging.getLogger("seatunnel").warning(
-                "Mask: %r matches no column of the tables in this run, and is taken to be for another.%s",
-                rule.text,
-                suggest(column, known),
-            )
+        raise ConfigError(
+            f"no table has a column that {rule.text!r} matches.{hint or ' Correct it, or remove it.'}",
+            option=rule.action,
+        )
 
     def _actions(self, table: Table) -> dict[str, _Action]:
         """What is done to each masked column of the table."""

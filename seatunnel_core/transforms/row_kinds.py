@@ -5,12 +5,23 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import Batch, ConfigError, Lineage, Options, RowKind, SimpleTransform, Table, option
+from seatunnel_core.api import (
+    Batch,
+    ConfigError,
+    Lineage,
+    Options,
+    RowKind,
+    SimpleTransform,
+    Table,
+    Transaction,
+    option,
+)
 from seatunnel_core.kit.arrays import row_kinds
 from seatunnel_core.kit.messages import suggest
 from seatunnel_core.kit.sql.row_filters import RowFilter
@@ -24,6 +35,9 @@ _METADATA = {
     "Partition": pa.string(),
     "EventTime": pa.int64(),
     "Delay": pa.int64(),
+    "Sequence": pa.int64(),
+    "RunId": pa.string(),
+    "LoadTime": pa.timestamp("us", "UTC"),
 }
 
 
@@ -102,11 +116,18 @@ class MetadataOptions(Options):
 class MetadataTransform(ProjectingTransform[MetadataOptions]):
     """Adds columns that say where and when a row came from."""
 
+    _run_id: str | None = None
+    _load_time: datetime | None = None
+
     def check_config(self) -> None:
         for key in self.options.metadata_fields:
             if key not in _METADATA:
                 hint = suggest(key, _METADATA, "keys")
                 raise ConfigError(f"there is no metadata {key!r}.{hint}", option="metadata_fields")
+
+    def begin_epoch(self, transaction: Transaction) -> None:
+        self._run_id = transaction.run_id
+        self._load_time = datetime.fromtimestamp(transaction.began, UTC)
 
     def get_fields(self, table: Table) -> Sequence[Field]:
         added = {name: _METADATA[key] for key, name in self.options.metadata_fields.items()}
@@ -116,7 +137,8 @@ class MetadataTransform(ProjectingTransform[MetadataOptions]):
         def constant(value: str | None) -> pa.Array:
             return pa.repeat(pa.scalar(value, pa.string()), len(batch))
 
-        times = pa.nulls(len(batch), pa.int64()) if batch.event_times is None else batch.event_times
+        unknown = pa.nulls(len(batch), pa.int64())
+        times = unknown if batch.event_times is None else batch.event_times
         values = {
             "Database": constant(batch.table.id.database),
             "Table": constant(batch.table.id.name),
@@ -124,5 +146,8 @@ class MetadataTransform(ProjectingTransform[MetadataOptions]):
             "Partition": constant(None),
             "EventTime": times,
             "Delay": pc.subtract(time.time_ns() // 1_000_000, times),
+            "Sequence": unknown if batch.sequences is None else batch.sequences,
+            "RunId": constant(self._run_id),
+            "LoadTime": pa.repeat(pa.scalar(self._load_time, _METADATA["LoadTime"]), len(batch)),
         }
         return {name: values[key] for key, name in self.options.metadata_fields.items()}

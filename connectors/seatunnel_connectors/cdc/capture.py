@@ -15,7 +15,7 @@ from seatunnel_connectors.cdc import evolution
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.position import Position, Tracked
 from seatunnel_connectors.jdbc.source.decoding import decode_rows
-from seatunnel_core.api import Collector, DataError, TableId, Truncate, about_table
+from seatunnel_core.api import Batch, Collector, DataError, TableId, Truncate, about_table
 
 log = logging.getLogger("seatunnel")
 
@@ -32,10 +32,7 @@ class Rows(list[Sequence[Any]]):
         self.unchanged: set[int] = set()
         """The indexes in a row where UNCHANGED may stand."""
         self.times: list[int] = []
-
-    def stamp(self, milliseconds: int) -> None:
-        """Gives the rows that were just added their time."""
-        self.times += [milliseconds] * (len(self) - len(self.times))
+        self.sequences: list[int] = []
 
 
 class Capture:
@@ -65,6 +62,16 @@ class Capture:
             self._rows[table] = Rows()
         return self._rows[table]
 
+    def stamp(self, rows: Rows, milliseconds: int) -> None:
+        """Give the rows that were just added their time and their sequence numbers."""
+        count = len(rows) - len(rows.times)
+        # A count is the same when the log is read again. It starts at the capture's first offset, which
+        # rises faster, so that a full refresh goes on above the numbers before it.
+        first = self.position.described_at + self.position.changes
+        self.position.changes += count
+        rows.times += [milliseconds] * count
+        rows.sequences += range(first, first + count)
+
     def flush(self) -> None:
         """Emit all the rows that wait, as a batch for each table."""
         for table, rows in self._rows.items():
@@ -82,9 +89,11 @@ class Capture:
             columns[index] = [None if cell is UNCHANGED else cell for cell in columns[index]]
         kinds = pa.array(columns[0], pa.int8())
         times = pa.array(rows.times, pa.int64())
+        sequences = pa.array(rows.sequences, pa.int64())
         rows.clear()  # in place, since the log may be holding it
         rows.unchanged = set()
         rows.times = []
+        rows.sequences = []
         arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
         if (key_only := pc.greater_equal(kinds, KEY_ONLY)).true_count:
             kinds = pc.bit_wise_and(kinds, pa.scalar(KEY_ONLY - 1, pa.int8()))
@@ -92,10 +101,16 @@ class Capture:
                 untold = pc.and_(key_only, arrays[name].is_null())
                 unchanged[name] = pc.or_(untold, unchanged.get(name, untold))
         origin = f"a change near {database.format_offset(self.position.at or 0)}"
+        done = 0
         for element in decode_rows(
             database.dialect, table, arrays, lambda _: origin, kinds=kinds, unchanged=unchanged, times=times
         ):
-            self.collector.collect(element)
+            if isinstance(element, Batch):
+                self.collector.collect(replace(element, sequences=sequences.slice(done, len(element))))
+                done += len(element)
+            else:
+                self.collector.collect(element)
+                done += 1
 
     def truncate(self, table: TableId) -> None:
         """Emit the rows that wait, and then a truncate."""

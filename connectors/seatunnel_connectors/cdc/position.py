@@ -36,6 +36,8 @@ class Position:
     """Where the tables were first described. A capture that starts in the past knows no earlier columns."""
     origin: dict[str, Json] = field(default_factory=dict)
     """What tells this log from another, whose offsets would mean something else."""
+    changes: int = 0
+    """How many rows the log has given up to here."""
 
     def to_json(self) -> Json:
         """The position as it is stored."""
@@ -51,7 +53,8 @@ class Position:
             }
             for tracked in self.tables.values()
         ]
-        return {"at": self.at, "described_at": self.described_at, "origin": {**self.origin}, "tables": tables}
+        numbers = {"at": self.at, "described_at": self.described_at, "changes": self.changes}
+        return {**numbers, "origin": {**self.origin}, "tables": tables}
 
     @classmethod
     def from_json(cls, dialect: Dialect, stored: Json) -> Self:
@@ -61,7 +64,9 @@ class Position:
             columns = tuple(_column(dialect, *column) for column in one["columns"])
             table = Table(TableId(*one["id"]), columns, primary_key(*one["key"]), one["comment"])
             tables[table.id] = Tracked(table, one["marks"], one["since"], one["loaded"])
-        return cls(tables, stored["at"], stored["described_at"], {**stored["origin"]})
+        return cls(
+            tables, stored["at"], stored["described_at"], {**stored["origin"]}, stored.get("changes", 0)
+        )
 
 
 def primary_key(*names: str) -> tuple[Key, ...]:

@@ -16,6 +16,7 @@ from seatunnel_core.api import (
     RowKind,
     Table,
     TableId,
+    Transaction,
     Transform,
     option,
 )
@@ -133,6 +134,10 @@ class PerTable(Transform[PerTableOptions], NamesTables):
         filters = [(tables, transform.get_row_filter()) for tables, transform in by_tables if transform]
         texts = [f"{tables}: {own.text}" for tables, own in filters if own]
         return RowFilter("\n".join(texts)) if texts else None
+
+    def begin_epoch(self, transaction: Transaction) -> None:
+        for transform in self._all():
+            transform.begin_epoch(transaction)
 
     def apply(self, batch: Batch) -> Iterable[Batch]:
         return transform.apply(batch) if (transform := self._for(batch.table)) else [batch]

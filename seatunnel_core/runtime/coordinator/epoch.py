@@ -73,6 +73,7 @@ class Epoch:
             bounds = replace(bounds, rows=max(1, bounds.rows // len(run.readers.subtasks)))
         transactions = {step.id: run.transaction(step) for step in [*plan.committing, *plan.blocking_steps]}
         job = run.session.job_transaction(run.next_epoch)
+        job = replace(job, run_id=run.session.identity.whole_run, began=time.time())
         return cls(run, EpochContext(run.next_epoch, bounds, job, transactions, run.checkpoint.sinks))
 
     # Step 2

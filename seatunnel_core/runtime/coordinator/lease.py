@@ -32,6 +32,11 @@ class RunIdentity:
     takes_over: bool = False
     """Whether it commits the epoch that the run's earlier processes have left open, if there is one."""
 
+    @property
+    def whole_run(self) -> str:
+        """The id without the `/step` that it has where one run uses a job several times."""
+        return self.id.partition("/")[0]
+
 
 class HeldLease:
     """The lease while this process has it.

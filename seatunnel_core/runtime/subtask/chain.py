@@ -33,7 +33,7 @@ from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.privacy import safe_bad_row, sees_unmasked
+from seatunnel_core.plan.privacy import safe_bad_row
 from seatunnel_core.plan.rejects import REJECTS
 from seatunnel_core.plan.step import SinkStep, Step, TransformStep
 from seatunnel_core.runtime.context import EpochContext, SubtaskResult
@@ -57,8 +57,10 @@ class Chain:
         self._arrived: Counter[tuple[Step[Any], str]] = Counter()
         self._rejects: list[dict[str, str | None]] = []
         self._spills = Spills(epoch, subtask, attempt)
-        self._seeing_unmasked = set(filter(sees_unmasked, plan.steps))
         self.result = SubtaskResult(subtask)
+        for step in plan.active_steps:
+            if isinstance(step.plugin, Transform):
+                step.plugin.begin_epoch(epoch.job)
 
     def push(self, element: Element) -> None:
         """Take one element from the reader, and see it through to every sink."""
@@ -145,7 +147,7 @@ class Chain:
         output = (step.id, str(batch.table.id))
         self.result.written[output] += len(batch)
         self.result.written_bytes[output] += batch.data.nbytes
-        count = 0 if step in self._seeing_unmasked else self._plan.env.dagster.preview_rows
+        count = 0 if step in self._plan.unmasked_steps else self._plan.env.dagster.preview_rows
         if count and output not in self.result.previews:
             self.result.previews[output] = _cells(batch.data.slice(0, count), self._plan.secrets)
         return ()
@@ -155,7 +157,7 @@ class Chain:
             return step.plugin.apply(batch)
         except Exception as error:
             # Our own errors leave values out. Those of a user's code may quote any.
-            if step not in self._seeing_unmasked or isinstance(error, SeaTunnelError):
+            if step not in self._plan.unmasked_steps or isinstance(error, SeaTunnelError):
                 raise
             kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else SeaTunnelError
             raise kind(
@@ -164,7 +166,7 @@ class Chain:
             ) from None
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
-        if step in self._seeing_unmasked:
+        if step in self._plan.unmasked_steps:
             row = safe_bad_row(step, row)
         policy = self._plan.env.bad_rows
         with step.blamed():

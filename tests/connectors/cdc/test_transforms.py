@@ -4,6 +4,8 @@ import pytest
 
 from tests.connectors.cdc.mirror import TABLE
 from tests.connectors.cdc.test_refresh import refresh
+from tests.core.transforms.test_mask import hashed, mask
+from tests.support.project import parquet_sink
 
 pytestmark = pytest.mark.server
 
@@ -83,3 +85,33 @@ def test_a_filtered_name_that_passes_to_another_column_stops_the_job(pg):
     pg.sync(transform=ONLY_OPEN)
     pg.sql(SHIFT)
     assert "its WHERE now means another column" in pg.error(transform=ONLY_OPEN)
+
+
+def test_a_mask_follows_changes_and_stops_at_a_rename(pg):
+    step = mask('hash = [id, body], redact = ["v*"]')
+    pg.sql(f"{LONG}; INSERT INTO t SELECT n, 'a', repeat('b', 3000) FROM generate_series(1, 2) n")
+    pg.sync(transform=step)
+    pg.sql("DELETE FROM t WHERE id = 2; ALTER TABLE t ADD v2 text; UPDATE t SET v = NULL, v2 = 'new'")
+    pg.sync(transform=step)
+    masked = [(hashed(1), None, hashed("b" * 3000), "***")]
+    assert pg.target.rows() == masked
+    pg.sql("ALTER TABLE t RENAME COLUMN v2 TO w; UPDATE t SET w = 'private'")
+    assert "'v2' of table" in pg.error(transform=step)
+    assert pg.target.rows() == masked
+
+
+def test_a_sequence_orders_changes_across_tables_and_runs(mirror):
+    steps = "Metadata { metadata_fields { Sequence = seq } }, RowKindExtractor {}"
+    named = {"transform": steps, "sink": parquet_sink(), "tables": "table-names = [t, u]"}
+    mirror.sql(f"{TABLE}; {TABLE.replace(' t ', ' u ')}; INSERT INTO t VALUES (0, 'snapshot')")
+    mirror.sync(**named)
+    mirror.sql(
+        """BEGIN; INSERT INTO t VALUES (9, 'a'), (8, 'b'); INSERT INTO u VALUES (7, 'c');
+        INSERT INTO t VALUES (6, 'd'); COMMIT"""
+    )
+    mirror.sync(**named)
+    mirror.sql("INSERT INTO u VALUES (5, 'e')")
+    mirror.sync(**named)
+    *changes, snapshot = mirror.project.parquet(columns="seq, v")
+    assert [v for _, v in changes] == list("abcde") and len(dict(changes)) == 5
+    assert snapshot == (None, "snapshot")

@@ -307,7 +307,7 @@ class Binlog(Log):
                     nulls >>= 1
                 del row[width + 1 :]
                 rows.append(row)
-        rows.stamp(1000 * seconds)
+        capture.stamp(rows, 1000 * seconds)
 
     def close(self) -> None:
         self._connection.close()

@@ -204,7 +204,7 @@ class PostgresLog(Log):
             _add_update(rows, [_BEFORE + KEY_ONLY, *key], first)
         if UNCHANGED in rows[-1]:
             rows.unchanged.update(index for index, cell in enumerate(rows[-1]) if cell is UNCHANGED)
-        rows.stamp(self._time)
+        self._capture.stamp(rows, self._time)
 
     def confirm(self, log_offset: int) -> None:
         self._confirmed = log_offset
