@@ -72,6 +72,8 @@ class Capabilities:
     """Whether it keeps what is there for `Batch.unchanged`. If not, it gets such cells only in removals."""
     column_changes: frozenset[ColumnChange] = frozenset()
     """Provisional. The kinds of schema change that it applies. The conformance suite holds it to them."""
+    native_text: str | None = None
+    """Provisional. The kind of `Column.native_type` whose values it also takes as that system's own text."""
     table_modes: frozenset[TableMode] = frozenset()
     """Provisional. The table modes that it can keep."""
     starts_tables_alone: bool = False

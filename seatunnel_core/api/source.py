@@ -188,6 +188,11 @@ class Source(Plugin[OptionsT]):
     """
     raw_tables: frozenset[TableId] = frozenset()
     """Provisional. Set before reading: the tables that it may emit as RawBatch, in its raw encoding."""
+    native_text: str | None = None
+    """Provisional. Set after `prepare`: the `Capabilities.native_text` of its consumers, if all have one.
+
+    A batch may then have a column as text, for values that the column's Arrow type cannot hold.
+    """
 
     @abstractmethod
     def get_tables(self) -> Sequence[Table]:

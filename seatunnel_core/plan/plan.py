@@ -16,7 +16,7 @@ from seatunnel_core.plan.job import Job
 from seatunnel_core.plan.privacy import check_cursors, seeing_unmasked
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
-from seatunnel_core.plan.tables import needed_columns, resolve
+from seatunnel_core.plan.tables import native_text, needed_columns, resolve
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +121,9 @@ class Plan(Job):
         for source in filter(self.unmasked_steps.__contains__, self.sources):
             with source.blamed():
                 check_cursors(source)
-        if connect and not self.env.bad_rows:  # a row that is set aside must be whole
-            for source in self.sources:
+        for source in self.sources if connect else ():
+            source.plugin.native_text = native_text(self.run.consumers_of(source))
+            if not self.env.bad_rows:  # a row that is set aside must be whole
                 source.plugin.needed_columns = needed_columns(source, self.run.consumers_of(source))
 
     def negotiate_relay(self, sink: SinkStep, transaction: Transaction) -> None:

@@ -103,7 +103,14 @@ class Capture:
         origin = f"a change near {database.format_offset(self.position.at or 0)}"
         done = 0
         for element in decode_rows(
-            database.dialect, table, arrays, lambda _: origin, kinds=kinds, unchanged=unchanged, times=times
+            database.dialect,
+            table,
+            arrays,
+            lambda _: origin,
+            kinds=kinds,
+            unchanged=unchanged,
+            times=times,
+            text=database.native_text,
         ):
             if isinstance(element, Batch):
                 self.collector.collect(replace(element, sequences=sequences.slice(done, len(element))))

@@ -52,6 +52,8 @@ class Database(ABC):
     """The size of a type that names none, such as a bare `timestamp`."""
     state_id: str | None = None
     """Known only in a run. Without it, nothing may be created."""
+    native_text: str | None = None
+    """The source's, once it has readers."""
     _catalog: Connection | None = None
 
     @property

@@ -81,8 +81,11 @@ class PostgresCdcOptions(CdcOptions):
 class MySqlCdcOptions(CdcOptions):
     """The options of MySQL-CDC."""
 
-    startup: Literal["initial", "earliest", "latest", "specific"] = option(
-        "initial", key="startup.mode", doc="A snapshot first; or none, and from that offset in the binlog."
+    startup: Literal["initial", "earliest", "latest", "specific", "timestamp"] = option(
+        "initial", key="startup.mode", doc="A snapshot first; or none, and from that place in the binlog."
+    )
+    startup_time: int | None = option(
+        None, key="startup.timestamp", ge=0, doc="The time to start from, in milliseconds since 1970."
     )
     startup_file: str | None = option(
         None, key="startup.specific-offset.file", doc="Such as `binlog.000007`."

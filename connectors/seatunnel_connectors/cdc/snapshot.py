@@ -75,7 +75,9 @@ class Snapshot:
                 with closing(dialect.reader.fetch(connection, part[1], table.columns)) as fetched:
                     for arrays in fetched:
                         by_name = dict(zip(table.names, arrays, strict=True))
-                        yield from decode_rows(dialect, table, by_name, partial(_origin, done))
+                        yield from decode_rows(
+                            dialect, table, by_name, partial(_origin, done), text=self.database.native_text
+                        )
                         done += len(arrays[0])
 
     def _next_part(self) -> tuple[Table, str] | None:

@@ -178,6 +178,7 @@ class CdcSource(Source[CdcOptionsT], TablePositions):
         return _Enumerator(self._run, context, from_now=self.starts_from_now())
 
     def create_reader(self, context: ReaderContext) -> SourceReader:
+        self.database.native_text = self.native_text
         is_bounded = self.get_boundedness() is Boundedness.BOUNDED
         return CdcReader(self._run, self.open_log, context, is_bounded=is_bounded)
 

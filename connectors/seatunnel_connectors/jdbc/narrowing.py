@@ -49,6 +49,8 @@ def problem(dialect: Dialect, column: Column, native: str) -> str | None:
     if column.native_type == (dialect.types.kind, native) or pa.types.is_null(column.type):
         return None
     source, target = plain_type(column.type), dialect.types.arrow_type(native)
+    if pa.types.is_string(source) and column.native_type and dialect.types.is_own(column):
+        source = dialect.types.arrow_type(column.native_type[1])  # it may be text only for an `infinity`
     if pa.types.is_list(source) and pa.types.is_list(target):
         source, target = source.value_type, target.value_type
     ours, theirs = _family(source), _family(target)

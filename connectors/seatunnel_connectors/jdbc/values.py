@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seatunnel_core.api import Column, convert, type_name
-from seatunnel_core.kit.arrays import unchunked
+from seatunnel_core.api import BadValueError, Column, convert, type_name
+from seatunnel_core.kit.arrays import first_failure, unchunked
 from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.kit.text import concat, text_bytes
@@ -60,11 +60,13 @@ def _check_spelling(text: pa.StringArray, name: str, wanted: pa.DataType) -> Non
 
 
 def check_fraction(array: pa.Array, name: str, digits: int) -> None:
-    """Refuse a time that has more than `digits` digits of a second. Servers would round it silently."""
-    if digits < 6:
+    """Refuse a time, or its text, with more than `digits` digits of a second. Servers would round it."""
+    reason = f"the column keeps {digits} digits of a second, and would round this. Give it more."
+    if digits < 6 and pa.types.is_string(array.type):
+        refuse_rows(pc.match_substring_regex(array, rf"\.\d{{{digits}}}\d*[1-9]"), reason, name)
+    elif digits < 6:
         ticks = array.view(pa.int64())
         step = 10 ** (6 - digits)
-        reason = f"the column keeps {digits} digits of a second, and would round this. Give it more."
         refuse_rows(pc.not_equal(pc.multiply(pc.divide(ticks, step), step), ticks), reason, name)
 
 
@@ -76,6 +78,19 @@ def check_length(text: pa.Array, name: str, length: int) -> None:
     if length and (pc.max(pc.binary_length(text)).as_py() or 0) > length:
         reason = f"the text is longer than the column's {length} characters. Widen the column."
         refuse_rows(pc.greater(pc.utf8_length(text), length), reason, name)
+
+
+def check_utf8(text: pa.StringArray, name: str) -> None:
+    """Refuse text that is not UTF-8, which a PostgreSQL database in SQL_ASCII can hold."""
+
+    def check(part: pa.StringArray) -> None:
+        part.validate(full=True)
+
+    try:
+        check(text)
+    except pa.ArrowInvalid:
+        row = first_failure(text, check, (pa.ArrowInvalid,))
+        raise BadValueError("the text is not UTF-8. Correct it at the source.", row, name) from None
 
 
 def to_hex(array: pa.Array) -> pa.StringArray:

@@ -52,7 +52,7 @@ def _capacity(types: Types, native: str) -> float | None:
     name = native.lower().partition(" collate ")[0]
     if sized := re.fullmatch(r"(?:character varying|varchar|varbinary)(?:\((\d+)\))?", name):
         return int(sized[1]) if sized[1] else math.inf
-    if name in types.unlimited_texts:
+    if name in types.unlimited_texts and "longtext" not in types.unlimited_texts:  # MySQL's all have a size
         return math.inf
     if long := re.fullmatch(r"(tiny|medium|long|)(?:text|blob)", name):
         return _CAPACITIES[long[1]]

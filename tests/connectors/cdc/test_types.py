@@ -70,6 +70,11 @@ MARIADB = {
     "inet4": ["'10.0.0.0'"],
     "varchar(3) COLLATE utf8mb4_uca1400_ai_ci": ["'x'"],
     "text UNIQUE": ["'hashed'"],
+    "text COMPRESSED": ["repeat('é', 500)", "'short'", "''"],
+    "varchar(255) COMPRESSED CHARACTER SET latin1": ["repeat('a', 255)", "'é'", "''"],
+    "varchar(63) COMPRESSED CHARACTER SET utf8mb4": ["repeat('😀', 63)"],
+    "varbinary(254) COMPRESSED": ["repeat(x'00', 254)"],
+    "longblob COMPRESSED": ["repeat('x', 70000)"],
 }
 
 
@@ -151,8 +156,55 @@ def test_a_value_beyond_arrow_is_named_and_can_be_kept(mirror):
     mirror.sql(f"{TABLE}; ALTER TABLE t ADD day DATE; INSERT INTO t VALUES (1, 'a', '2024-01-01')")
     mirror.sync()
     mirror.sql(f"INSERT INTO t VALUES (2, 'b', '{'infinity' if mirror.is_postgres else '0000-00-00'}')")
-    message = mirror.error()
+    message = mirror.error(transform='Sql { query = "select * from dual" }')
     assert "column 'day', a change near" in message and "(id = 2)" in message and "`text_columns`" in message
     mirror.sync("text_columns = [day]")
     as_text = "id, day::text" if mirror.is_postgres else "id, CAST(day AS CHAR)"
     assert mirror.target.rows(columns=as_text) == mirror.origin.rows(columns=as_text)
+
+
+@pytest.mark.differs_on_mysql
+def test_values_beyond_arrow_cross_between_equal_databases(mirror):
+    if mirror.is_postgres:
+        columns, plain = "a date, b timestamptz, c numeric(5,2), d date[]", "'2024-01-01', now(), 1, '{}'"
+        odd = "'0044-03-15 BC', 'infinity', 'NaN', '{-infinity}'"
+    else:
+        columns, plain = (
+            "a date, b timestamp(3) NULL, c time, d enum('x')",
+            "'2024-01-01', now(), '1:00', 'x'",
+        )
+        odd = "'2024-02-00', 0, '-838:59:59', 'wrong'"
+    insert = "INSERT INTO t" if mirror.is_postgres else "INSERT IGNORE INTO t"
+    shown = "id, t::text" if mirror.is_postgres else "id, CONCAT_WS('|', a, b, c, d + 0)"
+    for script in (
+        f"CREATE TABLE t (id int PRIMARY KEY, {columns}); {insert} VALUES (1, {odd}), (2, {plain})",
+        f"DELETE FROM t WHERE id = 2; {insert} VALUES (2, {odd}), (3, {odd}), (4, {plain})",
+        f"DELETE FROM t WHERE id < 4; {insert} VALUES (5, {plain})",
+    ):
+        mirror.sql(script)
+        mirror.sync()
+        assert mirror.target.rows(columns=shown) == mirror.origin.rows(columns=shown)
+    assert mirror.target.columns("t") == mirror.origin.columns("t")
+
+
+def test_the_log_gives_null_for_a_zero_date_if_the_url_asks(new_mirror):
+    my = new_mirror("mariadb", "postgres")
+    url = f"{my.origin.url}?zeroDateTimeBehavior=CONVERT_TO_NULL"
+    my.sql("CREATE TABLE t (id int PRIMARY KEY, a timestamp(2) NOT NULL, b date)")
+    for number in (1, 2):
+        my.sql(f"INSERT INTO t VALUES ({number}, 0, 0)")
+        my.sync(url=url)
+    assert my.target.rows() == [(1, None, None), (2, None, None)]
+
+
+def test_bytes_that_are_not_utf8_do_not_block_the_log(pg):
+    pg.origin.server.sql(f"DROP DATABASE {pg.origin.name}")
+    pg.origin.server.sql(f"CREATE DATABASE {pg.origin.name} ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+    pg.sql("CREATE TABLE t (id int PRIMARY KEY, v text, a text[])")
+    pg.sync()
+    pg.sql(
+        r"INSERT INTO t VALUES (1, E'\351', NULL), (2, NULL, ARRAY[E'\351']), (3, E'\303\251', ARRAY[E'\303\251'])"
+    )
+    assert "column 'v', a change near" in pg.error()
+    pg.sync(env="bad_rows { path = rejected }")
+    assert pg.target.rows() == [(3, "é", ["é"])]

@@ -5,47 +5,35 @@ The events are decoded here, since the library that does so turns zero dates int
 
 from __future__ import annotations
 
-import random
-import re
-import struct
 import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import lost_history
-from seatunnel_connectors.cdc.mysql import binlog_tables
+from seatunnel_connectors.cdc.mysql import binlog_tables, dump, versioning
 from seatunnel_connectors.cdc.mysql.binlog_statements import Effect, effect_of
 from seatunnel_connectors.cdc.mysql.binlog_values import Reader
 from seatunnel_connectors.cdc.mysql.checks import parse_version
 from seatunnel_connectors.cdc.mysql.database import FILE_SHIFT, MySqlDatabase
 from seatunnel_connectors.cdc.position import Tracked, native_of, primary_key
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_core.api import ConfigError, DataError, RowKind, TableId, TransientError
+from seatunnel_core.api import ConfigError, DataError, RowKind, TableId
 
-_DUMP = 0x12
 _MOST_OFFSET = (1 << 32) - 1
 """That a dump can be asked to start at. A large transaction takes a file past it."""
-_UNKNOWN_COMMAND = 1047
-_HEADER = struct.Struct("<xIBxxxxIIxx")
 _QUERY = 2
-_ROTATE = 4
-_FORMAT = 15
 _XID = 16
 _TABLE_MAP = 19
 _INCIDENT = 26
 _XA_PREPARE = 38
-_MARIADB_GTID = 162
-_HEARTBEATS = (27, 41)
-_GTIDS = (33, 34, 42)
 _UPDATE = (int(RowKind.UPDATE_BEFORE), int(RowKind.UPDATE_AFTER))
 _ROWS = {23: (int(RowKind.INSERT),), 24: _UPDATE, 25: (int(RowKind.DELETE),)}
 _ROWS |= {code + 7: kinds for code, kinds in _ROWS.items()}
 _PARTIAL_ROWS = (39, *range(166, 172))  # a JSON diff, or compressed
 _UNREADABLE = {18: "binlog_format", 40: "binlog_transaction_compression", 165: "log_bin_compress"}
-_HEARTBEAT_NANOSECONDS = 50_000_000
 _STRICT_MODES = 1 << 21 | 1 << 22  # STRICT_TRANS_TABLES and STRICT_ALL_TABLES
 
 
@@ -59,21 +47,29 @@ def open_log(database: MySqlDatabase, capture: Capture) -> Log:
     """Connect as a replica, and ask for the binlog from the capture's position on."""
     database.check_position(capture.position)
     database.learn_spellings(capture.tables)
-    given = database.options.server_id
-    replica = int(given.partition("-")[0]) if given else random.SystemRandom().randrange(1 << 30, 1 << 32)
     with ExitStack() as on_failure:
         connection = on_failure.enter_context(database.dialect.client.connect("follow"))
-        binlog = Binlog(database, connection, capture, replica)
+        binlog = Binlog(database, connection, capture)
         on_failure.pop_all()
         return binlog
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How a table's rows are logged. Indexes count from a row's kind, which comes before its cells."""
+
+    table: TableId
+    readers: Sequence[Reader] = ()
+    hidden: Sequence[int] = ()
+    """The indexes of the server's own columns, from the last to the first."""
+    row_end: int | None = None
+    """The index of the period's end, if the table has system versioning."""
 
 
 class Binlog(Log):
     """An open binlog. It decodes each event, and passes the captured tables' changes on."""
 
-    def __init__(
-        self, database: MySqlDatabase, connection: Connection, capture: Capture, replica: int
-    ) -> None:
+    def __init__(self, database: MySqlDatabase, connection: Connection, capture: Capture) -> None:
         self._database = database
         self._connection = connection
         self._capture = capture
@@ -85,49 +81,41 @@ class Binlog(Log):
             self._here = self._here >> FILE_SHIFT << FILE_SHIFT | 4
         self._version: tuple[int, ...] = ()
         self._has_begun = self._is_xa = False
-        self._maps: dict[bytes, tuple[TableId, Sequence[Reader], int] | None] = {}
-        """By a table's number in this transaction: its readers, and how many are of its own columns."""
-        self._aligned: dict[TableId, tuple[bytes, Tracked, Sequence[Reader]]] = {}
+        self._maps: dict[bytes, _Layout | None] = {}
+        """By a table's number in this transaction."""
+        self._aligned: dict[TableId, tuple[bytes, Tracked, _Layout]] = {}
         self._touched: set[TableId] = set()
         self._has_checksums = connection.value("SELECT @@global.binlog_checksum") != "NONE"
-        for word in ("master", "source"):
-            connection.execute(
-                f"SET @{word}_binlog_checksum = @@global.binlog_checksum, "
-                f"@{word}_heartbeat_period = {_HEARTBEAT_NANOSECONDS}, @mariadb_slave_capability = 4"
-            )
         self._is_checked = False
         file, _, offset = database.format_offset(self._here).rpartition(":")
-        with connection.explained():
-            connection.raw._execute_command(
-                _DUMP, struct.pack("<IHI", int(offset), 0, replica) + file.encode()
-            )
+        dump.request(connection, database.options, file, int(offset))
         while not self._is_checked:  # now, since a run with nothing to read would not get that far
             self.advance()
 
     def advance(self) -> bool:
-        packet = self._receive()
-        created, code, size, offset = _HEADER.unpack_from(packet)
-        if code == _FORMAT:
+        packet = dump.receive(self._connection, self._database.dialect.client.address)
+        created, code, size, offset = dump.HEADER.unpack_from(packet)
+        if code == dump.FORMAT:
             self._has_checksums = bool(packet[-5])
-            self._version = parse_version(packet[_HEADER.size + 2 :][:50].decode(errors="replace"))
+            self._version = parse_version(packet[dump.HEADER.size + 2 :][:50].decode(errors="replace"))
             self._check_file(created)
             return True
-        if code in _HEARTBEATS:
+        if code in dump.HEARTBEATS:
             return False
-        body = packet[_HEADER.size : -4 if self._has_checksums else None]
+        body = packet[dump.HEADER.size : -4 if self._has_checksums else None]
         if self._has_checksums and zlib.crc32(packet[1:-4]) != int.from_bytes(packet[-4:], "little"):
             raise DataError(f"the binlog is damaged after {self._database.format_offset(self._here)}.")
         start = self._position.at or 0
         was_read = self._here < start
-        if code == _ROTATE:
+        if code == dump.ROTATE:
             number = int(body[8:].rpartition(b".")[2])
             self._here = number << FILE_SHIFT | int.from_bytes(body[:8], "little")
             self.in_transaction = False
         else:
             if not was_read:
                 self._take(code, body, created)
-            if offset:  # it has 32 bits, which one large transaction can pass
-                self._here += (offset - self._here) % (1 << 32)
+            if offset:
+                self._here = dump.offset_after(self._here, offset)
             elif self.in_transaction:  # where later versions of MariaDB give none
                 self._here += size
         if was_read:
@@ -136,24 +124,6 @@ class Binlog(Log):
         if not self.in_transaction:
             self._position.at = self._here
         return True
-
-    def _receive(self) -> bytes:
-        try:
-            packet: bytes = self._connection.raw._read_packet().get_all_data()
-        except Exception as error:
-            if error.args[:1] == (1236,) and not re.search(r"same server_(uu)?id", error.args[1]):
-                raise lost_history(f"the server cannot send its binlog ({error.args[1]})") from None
-            if error.args[:1] == (_UNKNOWN_COMMAND,):
-                raise ConfigError(
-                    f"{self._database.dialect.client.address} is a pooler or a proxy that does not pass "
-                    "on the binlog. Give the address of the server itself.",
-                    option="url",
-                ) from None
-            with self._connection.explained():
-                raise
-        if packet[0]:
-            raise TransientError("the server has ended the replication.")
-        return packet
 
     def _check_file(self, created: int) -> None:
         """After a reset of the binlog, new files take the names of the old."""
@@ -171,9 +141,9 @@ class Binlog(Log):
             self._maps[body[:6]] = self._map(body[8:])
         elif code in (_XID, _XA_PREPARE):
             self.in_transaction = False
-        elif code in _GTIDS or code == _MARIADB_GTID:
+        elif code in dump.GTIDS or code == dump.MARIADB_GTID:
             # MariaDB logs no BEGIN, but says if it means one.
-            flags = body[12] if code == _MARIADB_GTID else 1
+            flags = body[12] if code == dump.MARIADB_GTID else 1
             self.in_transaction = True
             self._has_begun = not flags & 1
             self._is_xa = bool(flags & 64)
@@ -185,7 +155,7 @@ class Binlog(Log):
             sql = body[start + body[8] + 1 :]
             self._statement(sql.decode(errors="replace"), database, _is_strict(body[13:start]))
         elif code in _PARTIAL_ROWS and (mapped := self._maps.get(body[:6])):
-            self._capture.copy_again(mapped[0])
+            self._capture.copy_again(mapped.table)
         elif code == _INCIDENT or code in _UNREADABLE:
             cause = f"a session's {_UNREADABLE[code]}" if code in _UNREADABLE else "a fault of the server"
             raise lost_history(
@@ -235,35 +205,43 @@ class Binlog(Log):
             if doubtful & {table, replace(table, name="")}:
                 capture.copy_again(table)
 
-    def _map(self, body: bytes) -> tuple[TableId, Sequence[Reader], int] | None:
+    def _map(self, body: bytes) -> _Layout | None:
         named, rest = binlog_tables.name_of(body)
         if not (table := self._followed(named)):
             return None
         self._redefined.pop(table, None)
         capture = self._capture
-        compared, tracked, readers = self._aligned.get(table, (b"", None, ()))
+        compared, tracked, layout = self._aligned.get(table, (b"", None, None))
         if compared != rest or tracked is not capture.tables[table]:
-            readers = self._align(table, rest)
-            self._aligned[table] = rest, capture.tables[table], readers
-        return table, readers, len(capture.tables[table].table.columns)
+            layout = self._align(table, rest)
+            self._aligned[table] = rest, capture.tables[table], layout
+        return layout
 
-    def _align(self, table: TableId, table_map: bytes) -> Sequence[Reader]:
+    def _align(self, table: TableId, table_map: bytes) -> _Layout:
         database = self._database
         old = self._capture.tables[table]
-        if (fields := database.fields_of(table, table_map, self._version)) is None:
+        fields = database.fields_of(table, table_map, self._version)
+        names = [field.name for field in fields or ()]
+        row_end = old.marks["row_end"] if old.marks else None
+        if fields is None or (row_end and row_end not in names):
             self._capture.reshape(old, None)
-            return ()
+            return _Layout(table)
+        hidden = {name for name in names if name.startswith("DB_ROW_HASH_")}  # MariaDB's, for a long key
+        if row_end and row_end not in old.table.names:
+            hidden.update(versioning.HIDDEN)
         same = {(c.name, binlog_tables.as_logged(native_of(c))): c for c in old.table.columns}
         columns = tuple(
             same.get((field.name, field.native))
             or database.as_asked(database.column(field.name, field.native))
             for field in fields
-            if not field.name.startswith("DB_ROW_HASH_")  # MariaDB's own, and always the last
+            if field.name not in hidden
         )
         if columns != old.table.columns:
             now = replace(old, table=replace(old.table, columns=columns))
             self._capture.reshape(now, database.origins(old, now))
-        return [field.read for field in fields]
+        indexes = sorted((names.index(name) + 1 for name in hidden), reverse=True)
+        readers = [field.read for field in fields]
+        return _Layout(table, readers, indexes, names.index(row_end) + 1 if row_end else None)
 
     def _rows(self, code: int, body: bytes, seconds: int) -> None:
         if not self.in_transaction:
@@ -271,9 +249,9 @@ class Binlog(Log):
                 "this is inside a transaction. Give the offset of its first event.",
                 option="startup.specific-offset.pos",
             )
-        if not (mapped := self._maps[body[:6]]) or not self._followed(mapped[0]):
+        if not (layout := self._maps[body[:6]]) or not self._followed(layout.table):
             return
-        table, readers, width = mapped
+        table = layout.table
         capture = self._capture
         kinds = _ROWS[code]
         if self._is_xa:
@@ -294,18 +272,22 @@ class Binlog(Log):
         capture.size += len(body)
         while at < len(body):
             capture.count += 1
+            images = []
             for kind in kinds:
                 nulls = int.from_bytes(body[at : at + size], "little")
                 at = at + size
                 row: list[Any] = [kind]
-                for read in readers:
+                for read in layout.readers:
                     if nulls & 1:
                         row.append(None)
                     else:
                         value, at = read(body, at)
                         row.append(value)
                     nulls >>= 1
-                del row[width + 1 :]
+                images.append(row)
+            for row in versioning.current(images, layout.row_end) if layout.row_end else images:
+                for index in layout.hidden:
+                    del row[index]
                 rows.append(row)
         capture.stamp(rows, 1000 * seconds)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from seatunnel_connectors.cdc.mysql import binlog_values as values
-from seatunnel_connectors.jdbc.dialects.mysql.types import COLLATE
+from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE
 from seatunnel_core.api import DataError, TableId
 
 _INTEGERS = {1: ("tinyint", 1), 2: ("smallint", 2), 9: ("mediumint", 3), 3: ("int", 4), 8: ("bigint", 8)}
@@ -26,6 +26,7 @@ _SET = 248
 _BLOB = 252
 _CHAR = 254
 _GEOMETRY = 255
+_COMPRESSED = {140: _BLOB, 141: _VARCHAR}
 _META_BYTES = dict.fromkeys((_FLOAT, _DOUBLE, *_TEMPORAL, _VECTOR, _JSON, _BLOB, _GEOMETRY), 1)
 _META_BYTES |= dict.fromkeys((_VARCHAR, _BIT, _DECIMAL, _CHAR), 2) | dict.fromkeys(
     (*_INTEGERS, _DATE, _YEAR), 0
@@ -129,12 +130,12 @@ def fields_of(
     if _NAMES not in extras:
         return None
     for code in codes:
-        if code not in _META_BYTES:
+        if (size := _META_BYTES.get(_COMPRESSED.get(code, code))) is None:
             raise DataError(
-                f"table {table} has a compressed column, or a time in the format of an old version. "
-                "Remove COMPRESSED, or rebuild the table with ALTER TABLE ... FORCE."
+                f"table {table} has a time in the format of an old version. "
+                "Rebuild the table with ALTER TABLE ... FORCE."
             )
-        meta = metadata.take(_META_BYTES[code])
+        meta = metadata.take(size)
         kinds.append((meta[0] if code == _CHAR and meta[0] in _LABELS else code, meta))
     names = _Cursor(extras[_NAMES])
     labels = {code: _Cursor(extras.get(n, b"")) for code, n in _LABELS.items()}
@@ -154,6 +155,9 @@ def fields_of(
             read = values.labelled(listed, meta[1], is_set=code == _SET)
         elif code in (_VARCHAR, _CHAR, _BLOB):
             native, read = _text(code, meta, collations[next(of_text)])
+        elif code in _COMPRESSED:
+            native, read = _text(_COMPRESSED[code], meta, collations[next(of_text)], header=1)
+            read = values.then(read, values.inflated)
         else:
             if code == _VECTOR or (code == _GEOMETRY and is_mariadb):
                 next(of_text)
@@ -195,7 +199,8 @@ def _number(code: int, meta: bytes, *, unsigned: bool) -> tuple[str, values.Read
     return (f"float{sign}", values.packed("<f")) if code == _FLOAT else (f"double{sign}", values.packed("<d"))
 
 
-def _text(code: int, meta: bytes, collation: Collation) -> tuple[str, values.Reader]:
+def _text(code: int, meta: bytes, collation: Collation, header: int = 0) -> tuple[str, values.Reader]:
+    """`header` counts the bytes of a column's greatest length that are not for its value."""
     is_bytes = collation.charset == "binary"
     suffix = "" if is_bytes else COLLATE + collation.name
     if code == _BLOB:
@@ -206,7 +211,7 @@ def _text(code: int, meta: bytes, collation: Collation) -> tuple[str, values.Rea
     if is_bytes and code == _CHAR:  # logged without the zeros at its end
         read = values.then(read, lambda value: value.ljust(most, b"\0"))
     name = ("var" if code == _VARCHAR else "") + ("binary" if is_bytes else "char")
-    return f"{name}({most // collation.most_bytes}){suffix}", read
+    return f"{name}({(most - header) // collation.most_bytes}){suffix}", read
 
 
 def _other(code: int, meta: bytes) -> tuple[str, values.Reader]:

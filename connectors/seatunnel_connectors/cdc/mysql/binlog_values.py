@@ -6,6 +6,7 @@ import base64
 import json
 import struct
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -52,6 +53,17 @@ def then(reader: Reader, change: Callable[[Any], Any]) -> Reader:
         return change(value), at
 
     return read
+
+
+def inflated(data: bytes) -> bytes:
+    """A value of one of MariaDB's COMPRESSED columns.
+
+    Its first byte is zero if the rest is plain. If not, it has a bit for a stream with no zlib header, and
+    the size of the length that comes before the stream.
+    """
+    if not data or not data[0]:
+        return data[1:]
+    return zlib.decompress(data[1 + (data[0] & 7) :], -zlib.MAX_WBITS if data[0] & 8 else zlib.MAX_WBITS)
 
 
 def decimal(precision: int, scale: int) -> Reader:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from seatunnel_connectors.cdc.mysql import versioning
 from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.mysql.dialect import MySqlDialect
 from seatunnel_core.api import ConfigError, TableId
@@ -102,7 +103,7 @@ def problems(dialect: MySqlDialect, connection: Connection, tables: Iterable[Tab
     for table in tables:
         kind = connection.value(f"SELECT table_type FROM information_schema.tables {_of(dialect, table)}")
         name = dialect.sql.quote_table(table)
-        if kind not in (None, "BASE TABLE"):
+        if kind not in (None, "BASE TABLE", versioning.KIND):
             yield f"{table} is of the kind {kind}, which cannot be captured: leave it out"
         elif kind and not _may_read(connection, name):
             yield f"the user may not read all of {table}: GRANT SELECT ON {name} TO {user};"

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_connectors.cdc.database import Database, lost_history, raise_for
-from seatunnel_connectors.cdc.mysql import binlog_tables
+from seatunnel_connectors.cdc.mysql import binlog_tables, time_search, versioning
 from seatunnel_connectors.cdc.mysql import checks as mysql_checks
 from seatunnel_connectors.cdc.mysql.binlog_tables import Collation, Field
 from seatunnel_connectors.cdc.mysql.checks import is_mariadb
@@ -20,7 +20,7 @@ from seatunnel_connectors.cdc.position import Position, Tracked, native_of
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.mysql.dialect import MySqlDialect
 from seatunnel_connectors.jdbc.dialects.mysql.locks import ReadLocks, read_locks
-from seatunnel_connectors.jdbc.dialects.mysql.types import COLLATE
+from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE
 from seatunnel_core.api import Column, ConfigError, JobContext, TableId, TransientError
 from seatunnel_core.kit.text import concat
 
@@ -95,7 +95,10 @@ class MySqlDatabase(Database):
             return None
         columns = (self.column(column.name, column.native, column.comment) for column in stored.columns)
         key = next((key.columns for key in stored.keys if key.kind == "PRIMARY_KEY"), ())
-        return Tracked(self.shaped(table, columns, key, stored.comment))
+        end = versioning.find_end_column(self.dialect.sql, self.catalog, table)
+        # The server adds the period's end to the key, though all current rows have the same.
+        key = tuple(name for name in key if name != end)
+        return Tracked(self.shaped(table, columns, key, stored.comment), {"row_end": end} if end else None)
 
     def origins(self, old: Tracked, now: Tracked) -> dict[str, str] | None:
         """The log's own statements have already dropped and renamed columns."""
@@ -170,7 +173,21 @@ class MySqlDatabase(Database):
         options = self.options
         if options.startup == "specific":
             return _log_offset(options.startup_file or "", options.startup_offset)
+        if options.startup == "timestamp":
+            return self._first_since(options.startup_time or 0)
         return min(self._files()) << FILE_SHIFT | 4 if options.startup == "earliest" else None
+
+    def _first_since(self, milliseconds: int) -> int | None:
+        """The offset of the first transaction from this time on. None if there has been none."""
+        files = [row[0] for row in self.catalog.rows("SHOW BINARY LOGS")]
+        if milliseconds > 1000 * self.catalog.value("SELECT UNIX_TIMESTAMP(NOW(3))"):
+            raise ConfigError(
+                "by the server's clock, this time is yet to come. Give milliseconds since 1970, or use "
+                "startup.mode = latest.",
+                option="startup.timestamp",
+            )
+        found = time_search.first_since(self.dialect.client, self.options, files, milliseconds)
+        return _log_offset(*found) if found else None
 
     def stop(self) -> int | None:
         options = self.options

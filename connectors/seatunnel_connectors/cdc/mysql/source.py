@@ -26,6 +26,10 @@ class MySqlCdcSource(CdcSource[MySqlCdcOptions]):
     def check_config(self) -> None:
         super().check_config()
         options = self.options
+        if options.startup == "timestamp" and options.startup_time is None:
+            raise ConfigError(
+                "`timestamp` needs startup.timestamp, in milliseconds since 1970.", option="startup.mode"
+            )
         for side, mode, file in (
             ("startup", options.startup, options.startup_file),
             ("stop", options.stop, options.stop_file),

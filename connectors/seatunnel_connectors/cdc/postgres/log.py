@@ -15,6 +15,7 @@ from seatunnel_connectors.cdc.postgres.catalog import Relation
 from seatunnel_connectors.cdc.postgres.database import PostgresDatabase
 from seatunnel_connectors.cdc.postgres.sender import Sender
 from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.postgres.client import ANY_BYTES, lacks_encoding
 from seatunnel_core.api import RowKind, SeaTunnelError, TableId, TransientError
 
 _PATIENCE = 0.05
@@ -41,6 +42,8 @@ def open_log(database: PostgresDatabase, capture: Capture) -> Log:
             raise lost_history("this is another server than before, or one restored from a backup")
         stream = PostgresLog(database, connection, capture)
         name = database.dialect.sql.quote(slot.name)
+        if lacks_encoding(connection):
+            connection.execute(ANY_BYTES)  # or else one row would block the log for good
         stream.start(
             f"START_REPLICATION SLOT {name} LOGICAL {database.format_offset(at)} "
             f"(proto_version '1', publication_names {slot.publication_names})"

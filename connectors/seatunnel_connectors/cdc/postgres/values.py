@@ -20,7 +20,7 @@ def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
     selects.
     """
     if pa.types.is_list(column.type):
-        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.string())
+        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.binary()).view(pa.string())
         if column.type == pa.list_(pa.bool_()):
             lists = pc.replace_substring(lists, '"t"', '"true"')
             lists = pc.replace_substring(lists, '"f"', '"false"')
@@ -34,11 +34,14 @@ def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
     return pc.replace_substring_regex(text, "[$,]", "") if is_money else text
 
 
-def _as_json(array: bytes) -> str:
+def _as_json(array: bytes) -> bytes:
     if not array.startswith(b"{") or array.startswith(b"{{"):
-        return "0"  # not a simple list, which the dialect refuses
+        return b"0"  # not a simple list, which the dialect refuses
     items = (
-        None if plain == b"NULL" else (plain or re.sub(rb"(?s)\\(.)", rb"\1", quoted)).decode()
+        None
+        if plain == b"NULL"
+        else (plain or re.sub(rb"(?s)\\(.)", rb"\1", quoted)).decode(errors="surrogateescape")
         for quoted, plain in _ITEM.findall(array[1:-1])
     )
-    return json.dumps(list(items))
+    # Bytes that are not UTF-8 stay as they are, for the dialect to refuse.
+    return json.dumps(list(items), ensure_ascii=False).encode(errors="surrogateescape")

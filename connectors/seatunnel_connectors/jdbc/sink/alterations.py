@@ -66,12 +66,16 @@ def follow(
             name = cased(options, column.name)
             free = [c for c in target.shape.columns if c not in stored_as.values()]
             found = find_column(free, name, table.names)
-            stored_as[column.name] = found or StoredColumn(name, native, comment=column.comment)
+            stored_as[column.name] = found or creation.fitted_column(
+                dialect, target.shape, column, StoredColumn(name, native, comment=column.comment)
+            )
             if not found:
                 alter(None, stored_as[column.name])
         elif _outgrows(dialect, mapping.table.column(origin), column, stored_as[column.name], native):
             current = stored_as[column.name]
-            stored_as[column.name] = replace(current, native=native)
+            stored_as[column.name] = creation.fitted_column(
+                dialect, target.shape, column, replace(current, native=native)
+            )
             alter(current, stored_as[column.name])
     keys = tuple(name for key in mapping.keys for name, origin in origins.items() if origin == key)
     return ColumnMapping(table, options, keys, {name: stored_as[name] for name in table.names}), alterations

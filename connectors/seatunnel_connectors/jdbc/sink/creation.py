@@ -2,14 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection, ensure
 from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.sink.steps import Create
-from seatunnel_core.api import TableId, TransientError
+from seatunnel_core.api import Column, Table, TableId, TransientError
+
+
+def fitted(
+    dialect: Dialect,
+    shape: StoredTable,
+    table: Table,
+    columns: Mapping[str, StoredColumn],
+    known: Sequence[StoredColumn],
+) -> tuple[StoredTable, dict[str, StoredColumn]]:
+    """A planned table within the database's limits, and by input column, the column that then takes it.
+
+    The columns that were `known` before keep their types, and so do those whose type the job declares.
+    """
+    made = {
+        columns[column.name].name: column
+        for column in table.columns
+        if columns[column.name] not in known and not column.sink_type
+    }
+    shape = dialect.types.fit(shape, made) if made else shape
+    by_name = {column.name: column for column in shape.columns}
+    return shape, {name: by_name[column.name] for name, column in columns.items()}
+
+
+def fitted_column(dialect: Dialect, shape: StoredTable, column: Column, stored: StoredColumn) -> StoredColumn:
+    """A column that is added to a table, or that gets another type, within the database's limits."""
+    others = (other for other in shape.columns if other.name != stored.name)
+    return dialect.types.fit(replace(shape, columns=(*others, stored)), {stored.name: column}).columns[-1]
 
 
 def new_table(dialect: Dialect, table: TableId, shape: StoredTable) -> Create:

@@ -73,6 +73,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             save_modes=frozenset({*SchemaSaveMode, *DataSaveMode}),
             unchanged_cells=self.dialect.ddl.alters_columns,
             column_changes=self._column_changes(),
+            native_text=None if self.options.query else self.dialect.types.kind,
         )
 
     def _column_changes(self) -> frozenset[ColumnChange]:

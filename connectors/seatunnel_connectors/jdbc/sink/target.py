@@ -13,6 +13,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
+from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_core.api import (
     Column,
     ConfigError,
@@ -274,8 +275,10 @@ def _add_mapping(
             replace(key, columns=tuple(columns[name].name for name in key.columns)) for key in new_keys
         )
         target.shape = replace(target.shape, keys=tuple(renamed), comment=table.comment)
+    target.shape, columns = creation.fitted(dialect, target.shape, table, columns, known)
     if dialect.types.typed_columns and target.modes.schema is not SchemaSaveMode.IGNORE:
-        kept = {name: column for name, column in columns.items() if column in known}
+        cut = dialect.types.fills_key(target.shape)
+        kept = {name: c for name, c in columns.items() if c in known and c.name not in cut}
         narrowing.check(dialect, table, target.id, known, kept)
     unique = [set(key.columns) for key in target.shape.keys if key.kind != "INDEX_KEY"]
     upserts = keys and options.enable_upsert and dialect.types.typed_columns

@@ -211,6 +211,8 @@ def _obstacle(state: TableWriteState, *, truncates: bool) -> str | None:
 def _kinds_of_gap(heads: Sequence[pa.Array], last_row: Sequence[pa.Array]) -> pa.Array:
     """For each row, MOVES if it ends an update that changed the key, or else STAYS."""
     firsts = last_row or [array[:1] for array in heads]
+    if any(first.type != array.type for first, array in zip(firsts, heads, strict=True)):
+        firsts = [array[:1] for array in heads]  # a key is native text in only one of the two batches
     before = [pa.concat_arrays([first.cast(a.type), a[:-1]]) for first, a in zip(firsts, heads, strict=True)]
     is_update = pc.and_(pc.equal(before[0], RowKind.UPDATE_BEFORE), pc.equal(heads[0], RowKind.UPDATE_AFTER))
     has_moved = reduce(pc.or_, map(pc.not_equal, before[1:], heads[1:]))

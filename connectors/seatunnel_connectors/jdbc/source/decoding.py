@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_core.api import BadRow, BadValueError, Batch, Table, sift
+from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table, sift
 
 
 def decode_rows(
@@ -21,23 +22,33 @@ def decode_rows(
     kinds: pa.Int8Array | None = None,
     unchanged: Mapping[str, pa.BooleanArray] | None = None,
     times: pa.Int64Array | None = None,
+    text: str | None = None,
 ) -> Iterator[Batch | BadRow]:
     """Turn columns from `Reader.fetch` into batches, and each row that does not fit into a bad row.
 
     A column that is not among `arrays` is NULL. `origin` describes a row by its number, and `advice` ends a
-    bad row's message.
+    bad row's message. `text` is the source's `native_text`: if the sinks are databases of this kind, a column
+    with a value such as `infinity` is passed on as the server spelled it.
     """
 
+    def decode(column: Column, start: int, stop: int) -> pa.Array:
+        if column.name not in arrays:
+            return pa.nulls(stop - start, column.type)
+        array = arrays[column.name][start:stop]
+        try:
+            return dialect.types.decode(array, column)
+        except BadValueError:
+            if text != dialect.types.kind or not dialect.sql.special_values(column):
+                raise
+        spelled = pa.list_(pa.string()) if pa.types.is_list(column.type) else pa.string()
+        return dialect.types.decode(array, replace(column, type=spelled))
+
     def attempt(start: int, stop: int) -> Batch:
-        decoded = [
-            dialect.types.decode(arrays[column.name][start:stop], column)
-            if column.name in arrays
-            else pa.nulls(stop - start, column.type)
-            for column in table.columns
-        ]
+        decoded = [decode(column, start, stop) for column in table.columns]
+        typed = _typed_as(table, decoded) if text else table
         return Batch(
-            table,
-            pa.RecordBatch.from_arrays(decoded, schema=table.arrow_schema),
+            typed,
+            pa.RecordBatch.from_arrays(decoded, schema=typed.arrow_schema),
             None if kinds is None else kinds[start:stop],
             {name: mask[start:stop] for name, mask in (unchanged or {}).items()},
             None if times is None else times[start:stop],
@@ -58,7 +69,17 @@ def decode_rows(
     return sift(len(next(iter(arrays.values()))), attempt, refuse)
 
 
+def _typed_as(table: Table, arrays: Sequence[pa.Array]) -> Table:
+    """The table with the types of these arrays, one for each column."""
+    pairs = list(zip(table.columns, arrays, strict=True))
+    if all(column.type == array.type for column, array in pairs):
+        return table
+    return replace(table, columns=tuple(replace(column, type=array.type) for column, array in pairs))
+
+
 def _shown(cell: pa.Array) -> str | None:
+    if pa.types.is_string(cell.type):  # which nothing has yet checked to be UTF-8
+        cell = cell.view(pa.binary())
     if pa.types.is_binary(cell.type) and (data := cell[0].as_py()) is not None:
         return str(data.decode(errors="backslashreplace"))
     text: str | None = cell.cast(pa.string())[0].as_py()

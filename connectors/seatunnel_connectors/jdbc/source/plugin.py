@@ -302,5 +302,5 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
                 return
             needed = self.needed_columns.get(table.id, table.names)
             with self._snapshot.lend(spec.get("snapshot")) as connection:
-                reader = SplitReader(self.dialect, connection, read, needed, is_raw=table.id in self.raw_tables)
+                reader = SplitReader(self.dialect, connection, read, needed, is_raw=table.id in self.raw_tables, native_text=self.native_text)
                 yield from reader.read(split)

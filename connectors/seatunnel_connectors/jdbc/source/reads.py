@@ -141,7 +141,7 @@ def describe(
         read = replace(read, query=windows.bind(dialect, query.strip().rstrip(";")))
         if condition := own.get("where_condition", source.where_condition):
             read = replace(read, query=f"{read.select(dialect, '*')} {windows.bind(dialect, condition)}")
-        table = _table(table_id, _columns(dialect, connection, read, stored, own), stored)
+        table = _table(dialect, table_id, _columns(dialect, connection, read, stored, own), stored)
         if stored and stored.has_children:
             table = _without_repeated_keys(dialect, connection, read, table)
         if options.partition_column:
@@ -201,12 +201,17 @@ def _columns(
         raise
 
 
-def _table(table_id: TableId, columns: list[Column], stored: StoredTable | None) -> Table:
+def _table(dialect: Dialect, table_id: TableId, columns: list[Column], stored: StoredTable | None) -> Table:
     if not stored:
         return Table(table_id, tuple(columns))
     known = {column.name: column for column in stored.columns}
     described = (
-        replace(c, nullable=not known[c.name].required, comment=known[c.name].comment) for c in columns
+        replace(
+            c,
+            nullable=not known[c.name].required or dialect.types.may_read_null(c),
+            comment=known[c.name].comment,
+        )
+        for c in columns
     )
     keys = (key for key in stored.keys if set(key.columns) <= {column.name for column in columns})
     return Table(table_id, tuple(described), tuple(keys), stored.comment)

@@ -15,6 +15,8 @@ from seatunnel_core.kit import RawBatch
 
 def can_read(dialect: Dialect, connection: Connection, query: str, table: Table) -> bool:
     """Whether a query's columns still have the names and the native types that the sink has accepted."""
+    if not dialect.reader.can_relay(connection):
+        return False
     found = dialect.catalog.describe_query(connection, query, None)
     return [(c.name, c.native_type) for c in found] == [(c.name, c.native_type) for c in table.columns]
 

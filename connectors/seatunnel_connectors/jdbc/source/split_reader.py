@@ -21,12 +21,13 @@ class SplitReader:
     """Reads one split on one connection. Columns that are not `needed` stay NULL."""
 
     def __init__(
-        self, dialect: Dialect, connection: Connection, read: Read, needed: Collection[str], *, is_raw: bool
+        self, dialect: Dialect, connection: Connection, read: Read, needed: Collection[str], *, is_raw: bool, native_text: str | None
     ) -> None:
         self._dialect = dialect
         self._connection = connection
         self._read = read
         self._is_raw = is_raw
+        self._native_text = native_text
         table = read.table
         # The key names a bad row, and a result needs one column to have rows at all.
         fetched = {*needed, *table.key()} or {table.names[0]}
@@ -73,7 +74,8 @@ class SplitReader:
                     arrays = [array.filter(is_new) for array in arrays]
                 by_name = dict(zip((column.name for column in columns), arrays, strict=False))
                 origin = partial(_origin, self._done, part)
-                yield decode_rows(dialect, self._read.table, by_name, origin, " A `query` can CAST it."), None
+                advice = " A `query` can CAST it."
+                yield decode_rows(dialect, self._read.table, by_name, origin, advice, text=self._native_text), None
                 self._done += len(arrays[0])
 
 

@@ -267,3 +267,60 @@ def test_bad_rows_of_both_sides_are_set_aside(project, served):
     assert served.rows(columns="id") == [(1,), (4,)]
     rejected = "".join(path.read_text() for path in (project / "rejected").rglob("*") if path.is_file())
     assert special in rejected and "x" * 300 in rejected
+
+
+@pytest.mark.parametrize("sample", [1, 9], ids=["beyond the sample", "in the sample"])
+def test_a_special_value_of_a_later_run_reaches_a_wider_column(project, served, monkeypatch, sample):
+    monkeypatch.setattr(reads, "SAMPLE_ROWS", sample)
+    kind, special = ("timestamp", "infinity") if served.kind == "postgres" else ("datetime", "2024-00-00")
+    served.sql(f"CREATE TABLE s (id int PRIMARY KEY, a {kind}(0), b date)")
+    served.sql(f"CREATE TABLE t (id int PRIMARY KEY, a {kind}(6), b {kind}(0))")
+    columns = served.columns("t")
+    for script in (
+        f"INSERT INTO s VALUES (1, '2024-01-01', '2024-01-01'), (2, '{special}', '{special}')",
+        "UPDATE s SET a = '2025-01-01', b = '2025-01-01'",
+    ):
+        served.sql(script)
+        project.run(served.jdbc("table_path = s"), served.jdbc("table = t"))
+        assert served.sql("SELECT count(*) FROM s JOIN t USING (id, a, b)") == [(2,)]
+    assert served.columns("t") == columns
+
+
+def test_a_time_that_travels_as_text_is_not_rounded(project, served):
+    kind = "timestamp" if served.kind == "postgres" else "datetime"
+    served.sql(f"CREATE TABLE s (c {kind}(3)); INSERT INTO s VALUES ('{WHOLE_SECOND}'), ('{FRACTION}')")
+    served.sql(f"CREATE TABLE t (c {kind}(0))")
+    message = project.error(served.jdbc("table_path = s, text_columns = [c]"), served.jdbc("table = t"))
+    assert "column 'c', row 2: the column keeps 0 digits" in message
+
+
+def test_an_enums_empty_value_is_kept_and_hides_no_other_fault(project, my):
+    my.sql("CREATE TABLE s (e enum('a'), n int); INSERT IGNORE INTO s VALUES ('wrong', 1), ('a', 2)")
+    my.sql("CREATE TABLE t (e enum('b', 'a'), n mediumint)")
+    job = my.jdbc("table_path = s"), my.jdbc("table = t, schema_save_mode = IGNORE")
+    project.run(*job)
+    assert my.rows(columns="n, e") == [(1, ""), (2, "a")]
+    my.sql(f"INSERT IGNORE INTO s VALUES ('wrong', {2**24})")
+    assert "column 'n', row 3: " in project.error(*job)
+
+
+@pytest.mark.parametrize(("asked", "day"), [("convertToNull", None), ("ROUND", dt.date(1, 1, 1))])
+def test_the_url_says_what_a_zero_date_is_read_as(project, my, asked, day):
+    my.sql("CREATE TABLE s (id int, d date NOT NULL); INSERT INTO s VALUES (1, 0), (2, '2024-01-02')")
+    project.run(my.jdbc("table_path = s", url=f"{my.url}?zeroDateTimeBehavior={asked}"), my.jdbc("table = t"))
+    assert my.rows() == [(1, day), (2, dt.date(2024, 1, 2))]
+    wrong = my.jdbc("table_path = s", url=f"{my.url}?zeroDateTimeBehavior=null")
+    assert "Make it CONVERT_TO_NULL" in project.error(wrong, "Calling {}")
+
+
+def test_text_that_is_not_utf8_is_named(project, pg, new_database):
+    pg.server.sql(f"DROP DATABASE {pg.name}")
+    pg.server.sql(f"CREATE DATABASE {pg.name} ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+    pg.sql(
+        r"CREATE TABLE t (id int PRIMARY KEY, c text); INSERT INTO t VALUES (7, E'\303\251'), (8, E'\351')"
+    )
+    target = new_database("postgres")
+    job = pg.jdbc("table_path = t"), target.jdbc("table = t")
+    assert "column 'c', row 2 (id = 8): the text is not UTF-8" in project.error(*job)
+    project.run(*job, env="bad_rows { path = rejected }")
+    assert target.rows() == [(7, "é")]

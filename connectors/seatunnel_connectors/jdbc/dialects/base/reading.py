@@ -37,6 +37,10 @@ class Reader(ABC):
         """Whether a type can be relayed: its bytes mean the same to every server of this kind."""
         return False
 
+    def can_relay(self, connection: Connection) -> bool:
+        """Whether this database's rows may go unparsed, where their types allow it."""
+        return True
+
     def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
         """Stream each row as one value, which `StageWriter.load` takes instead of all the columns."""
         raise NotImplementedError

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, ClassVar
 
 import pyarrow as pa
 
@@ -12,6 +13,9 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.values import is_bytes
 from seatunnel_core.api import Column, TableId, convert
+
+if TYPE_CHECKING:
+    from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
 
 
 class Types(ABC):
@@ -46,6 +50,18 @@ class Types(ABC):
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         """The type to create a column with. `key_size` counts the columns of its unique key, if any."""
 
+    def fit(self, shape: StoredTable, made: Mapping[str, Column]) -> StoredTable:
+        """A table within the database's limits on rows and keys.
+
+        `made` has the input column of each column that `native_type` has just given its type. Only those,
+        and the keys that are made with them, may change.
+        """
+        return shape
+
+    def fills_key(self, shape: StoredTable) -> Collection[str]:
+        """The columns that the limit on a key's length keeps from being wider. Each value is checked."""
+        return ()
+
     def respell_type(self, connection: Connection, native: str) -> str:
         """A job's type as the catalog would spell it, which is how values are checked against it."""
         return native
@@ -61,6 +77,37 @@ class Types(ABC):
     @abstractmethod
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
         """The values as a column of this type will keep them. Raises BadValueError if it would change one."""
+
+    def is_own(self, column: Column) -> bool:
+        """Whether a column comes from a database of this kind."""
+        return bool(column.native_type and column.native_type[0] == self.kind)
+
+    def is_own_text(self, array: pa.Array, column: Column, native: str) -> bool:
+        """Whether these values are a database of this kind's own text, which `native` parses to the same.
+
+        The caller still checks the digits of a second, if the types differ.
+        """
+        if not (pa.types.is_string(array.type) and column.native_type and self.is_own(column)):
+            return False
+        if column.native_type[1] == native:
+            return True
+        ours = self.arrow_type(column.native_type[1])
+        if pa.types.is_list(column.type):  # the values are its items
+            ours = self.arrow_type(column.native_type[1].removesuffix("[]"))
+        theirs = self.arrow_type(native)
+        if pa.types.is_decimal(ours) and pa.types.is_decimal(theirs):
+            return not is_wider(ours, theirs)
+        if theirs == pa.timestamp("us"):
+            return (
+                pa.types.is_date(ours)
+                or ours == theirs
+                or (self.keeps_instants_as_utc and pa.types.is_timestamp(ours))
+            )
+        return bool(pa.types.is_temporal(ours) and ours == theirs)
+
+    def may_read_null(self, column: Column) -> bool:
+        """Whether `decode` can give NULL for a column that holds none."""
+        return False
 
     def is_ordered(self, column: Column) -> bool:
         """Whether a column can bound a split or be a cursor: its literals compare as its values sort."""

@@ -14,8 +14,11 @@ from seatunnel_connectors.jdbc.dialects.base.catalog import (
 )
 from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
 from seatunnel_connectors.jdbc.dialects.mysql.client import MySqlClient
-from seatunnel_connectors.jdbc.dialects.mysql.types import COLLATE
+from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE
 from seatunnel_core.api import Column, ConfigError, Key, TableId
+
+_COMPRESSED = " /*M!100301 COMPRESSED*/"
+"""How MariaDB stores a column, which is no part of its type."""
 
 
 class MySqlCatalog(Catalog):
@@ -46,8 +49,8 @@ class MySqlCatalog(Catalog):
             return None
         comment, engine, transactions = found[0]
         columns = connection.rows(f"""
-            SELECT column_name, column_type, collation_name, is_nullable = 'NO', column_comment,
-                extra LIKE '%INVISIBLE%'
+            SELECT column_name, REPLACE(column_type, '{_COMPRESSED}', ''), collation_name, is_nullable = 'NO',
+                column_comment, extra LIKE '%INVISIBLE%'
             FROM information_schema.columns WHERE {named} ORDER BY ordinal_position""")
         parts = connection.rows(f"""
             SELECT index_name, non_unique, column_name, sub_part IS NULL AND index_type = 'BTREE'

@@ -13,11 +13,12 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, SnapshotLostError
+from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, RefusalError, SnapshotLostError
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.client import Purpose
 from seatunnel_connectors.jdbc.dialects.base.server import Address, ServerClient, driver
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
+from seatunnel_connectors.jdbc.dialects.mysql import zero_dates
 from seatunnel_connectors.jdbc.dialects.mysql.drivers import MySqlConnection, error_parts, pymysql_connection
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TableId, TransientError
@@ -31,6 +32,7 @@ _SETTINGS = (
 _PASSING = {0, 1040, 1053, 1152, 1158, 1159, 1160, 1161, 1213, 1927, 2002, 2003, 2005, 2006, 2013, 4031}
 _REFUSING = {1048, 1062, 1264, 1265, 1292, 1366, 1367, 1406, 1416, 1451, 1452, 1644, 3140, 3819, 4025}
 _DENIED = {1044, 1142, 1143}
+_ROW_TOO_LARGE = 1118
 _LOCK_TIMEOUT = 1205
 _TABLE_CHANGED = 1412
 _SERVER = "CONCAT(@@hostname, ':', @@port)"
@@ -60,6 +62,10 @@ class MySqlClient(ServerClient):
 
     def dataset(self, table: TableId) -> Dataset:
         return self.dataset_at(table.schema or table.database or self.address.database, table.name)
+
+    def check_url(self) -> None:
+        super().check_url()
+        zero_dates.behavior(self)
 
     def connect(self, purpose: Purpose) -> Connection:
         self.check_filled()
@@ -156,6 +162,11 @@ def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
         return SnapshotLostError("a table was truncated or rewritten after the run's snapshot was taken.")
     if code in _PASSING:
         return TransientError(f"{address}: {message or 'the connection was lost'}.")
+    if code == _ROW_TOO_LARGE:
+        return RefusalError(
+            "the table's rows are too large for InnoDB, which has room for about 190 long columns. Leave some "
+            "columns out, give them narrower types, or set innodb_strict_mode = OFF on the server"
+        )
     if code in _REFUSING:
         return mysql_bulk.refusal(error.args[1])
     return SeaTunnelError(f"{address}: {message}.{' Grant it.' if code in _DENIED else ''}")

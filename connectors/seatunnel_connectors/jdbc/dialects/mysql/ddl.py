@@ -10,7 +10,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
-from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
+from seatunnel_connectors.jdbc.dialects.mysql import limits
 from seatunnel_core.api import Column, TableId
 
 
@@ -34,14 +34,12 @@ class MySqlDdl(Ddl):
         return f"{self.sql.quote(column.name)} {native} {'NOT NULL' if column.required else 'NULL'}{comment}"
 
     def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
-        long = {c.name for c in shape.columns if mysql_types.parse(c.native)[0].endswith(("text", "blob"))}
+        types = {column.name: column.native for column in shape.columns}
         primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
         parts = [self.column_sql(replace(c, required=c.required or c.name in primary)) for c in shape.columns]
         for key in shape.keys:
-            prefix = f"({255 // len(key.columns)})"
-            indexed = ", ".join(
-                self.sql.quote(name) + (prefix if name in long else "") for name in key.columns
-            )
+            lengths = zip(key.columns, limits.prefixes([types[name] for name in key.columns]), strict=True)
+            indexed = ", ".join(self.sql.quote(name) + (f"({n})" if n else "") for name, n in lengths)
             parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
         return [
             f"CREATE TABLE {self.sql.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "

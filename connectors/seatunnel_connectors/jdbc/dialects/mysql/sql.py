@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
+from seatunnel_connectors.jdbc.dialects.mysql import zero_dates
 from seatunnel_core.api import Column
 
 _ENDS_IN_ORDER_BY = re.compile(r"(?is)\border\s+by\b(?!.*\blimit\b)(?:[^()]|\([^()]*\))*+$")
@@ -48,7 +49,11 @@ class MySqlSql(Sql):
         return f"CAST({expression} AS DATETIME(6))" if pa.types.is_string(data_type) else expression
 
     def special_values(self, column: Column) -> str | None:
-        return mysql_types.special_values(self.quote(column.name), column.type)
+        name = self.quote(column.name)
+        special = mysql_types.special_values(name, column.type)
+        if special and zero_dates.is_dated(column) and zero_dates.behavior(self.client):
+            return f"({special}) AND {name} + 0 <> 0"
+        return special
 
     def unfolded(self, text: str) -> str | None:
         return f"CAST({text} AS BINARY)"

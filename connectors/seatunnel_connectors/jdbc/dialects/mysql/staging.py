@@ -32,7 +32,7 @@ class MySqlStaging(TableStaging):
         return super().stage_shape(replace(stage, paged=not stage.may_become_table))
 
     def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
-        mysql_bulk.load(self.sql, connection, self.sql.quote_table(stage.id), columns)
+        mysql_bulk.load(self.sql, connection, self.sql.quote_table(stage.id), columns, stage.native_types)
 
     def reveal(self, connection: Connection, transaction: Transaction, renames: Sequence[Rename]) -> None:
         """No marker can share a transaction with a rename, so an empty table is renamed too, as proof."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -10,13 +11,15 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
 from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_connectors.jdbc.dialects.mysql import limits, zero_dates
+from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE, bare, parse, respell
 from seatunnel_core.api import Column, TableId, convert
 from seatunnel_core.kit.arrays import decimal_type
 from seatunnel_core.kit.bad_rows import refuse_rows
 
 KIND = "mysql"
-COLLATE = " COLLATE "
 
 _COLLATIONS = "SELECT 1 FROM information_schema.collations"
 _BITS = {"tinyint": 8, "smallint": 16, "mediumint": 32, "int": 32, "bigint": 64}
@@ -30,10 +33,7 @@ _SIMPLE = {
     "timestamp": pa.timestamp("us", "UTC"),
 }
 _BYTES = re.compile(r"bit$|.*(binary|blob|point|linestring|polygon)$|geom|vector")
-_SYNONYMS = {"integer": "int", "bool": "tinyint", "boolean": "tinyint", "real": "double"}
-_SYNONYMS |= dict.fromkeys(("numeric", "dec", "fixed"), "decimal")
-_DEFAULT_SIZES = {"decimal": "(10,0)", "char": "(1)", "binary": "(1)", "bit": "(1)"}
-_KEY_CHARACTERS = 760  # InnoDB's keys hold 3072 bytes
+_KEY_CHARACTERS = 768
 # The protocol's type codes.
 _CODES = {1: "tinyint", 2: "smallint", 3: "int", 8: "bigint", 9: "mediumint", 4: "float", 5: "double"}
 _CODES |= {10: "date", 13: "year", 14: "date", 245: "json", 255: "geometry"}
@@ -69,6 +69,12 @@ class MySqlTypes(Types):
                 return native
         return native_type(column, key_size, exact)
 
+    def fit(self, shape: StoredTable, made: Mapping[str, Column]) -> StoredTable:
+        return limits.fit(shape, made, [name for name, column in made.items() if self.is_own(column)])
+
+    def fills_key(self, shape: StoredTable) -> Collection[str]:
+        return limits.fills_key(shape)
+
     def respell_type(self, connection: Connection, native: str) -> str:
         return respell(native)
 
@@ -76,41 +82,29 @@ class MySqlTypes(Types):
         return bare(native)
 
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
-        return array.cast(column.type) if pa.types.is_float32(column.type) else super().decode(array, column)
+        if pa.types.is_float32(column.type):
+            return array.cast(column.type)
+        if zero_dates.is_dated(column) and not pa.types.is_temporal(array.type):
+            array = zero_dates.replaced(array.cast(pa.string()), self.sql.client)
+            if pa.types.is_string(column.type):
+                return pc.utf8_rtrim(array, "Z")  # which marks an instant for Arrow, and not for the server
+        return super().decode(array, column)
+
+    def may_read_null(self, column: Column) -> bool:
+        return zero_dates.is_dated(column) and zero_dates.behavior(self.sql.client) == zero_dates.TO_NULL
 
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
-        return to_storable(array, column, native)
+        if not self.is_own_text(array, column, native):
+            return to_storable(array, column, native)
+        name, sizes = parse(native)
+        if column.native_type != (KIND, native) and name in _TIME_CODES.values():
+            values.check_fraction(array, column.name, sizes[0] if sizes else 0)
+        return array
 
     def keeps_values(self, planned: str, found: str) -> bool:
         if self.bare_type(found) == "year":  # which adds a century to small numbers
             return self.bare_type(planned) == "year"
         return super().keeps_values(planned, found)
-
-
-def parse(native: str) -> tuple[str, list[int]]:
-    """The type's name and its sizes."""
-    match = re.match(r"(\w*)(?:\(([\d,]+)\))?", native.lower())
-    assert match
-    return match[1], [int(size) for size in match[2].split(",")] if match[2] else []
-
-
-def respell(native: str) -> str:
-    """A job's type as the catalog would spell it: with no spaces in sizes, and with synonyms and default
-    sizes spelled out.
-
-    An enum's labels stay as they are.
-    """
-    head, quote, labels = native.strip().partition("'")
-    name, rest = re.findall(r"(?s)^(\w*)(.*)", re.sub(r"\s*([(,])\s*|\s+(\))", r"\1\2", head.lower()))[0]
-    name = _SYNONYMS.get(name, name)
-    rest = re.sub(r"^\((\d+)\)", r"(\1,0)", rest) if name == "decimal" else rest
-    return name + ("" if rest.startswith("(") else _DEFAULT_SIZES.get(name, "")) + rest + quote + labels
-
-
-def bare(native: str) -> str:
-    """A type with no display width, default size or collation. To MariaDB, `json` is a `longtext`."""
-    native = re.sub(rf"(?i)^(\w*int|year|\w*time\w*(?=\(0))\(\d+\)|{COLLATE}\w+$", r"\1", native)
-    return "longtext" if native == "json" else native
 
 
 def arrow_type(native: str) -> pa.DataType:
@@ -144,14 +138,13 @@ def type_of_field(field: Any) -> str:
 
 
 def native_type(column: Column, key_size: int, exact_collation: str) -> str:
-    """The type to create a column with, from its Arrow type. A key's columns share InnoDB's limit."""
+    """The type to create a column with, from its Arrow type. `fit` then cuts a key to InnoDB's limit."""
     data_type = values.plain_type(column.type)
     if pa.types.is_integer(data_type):
         name = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint"}[data_type.bit_width]
         return name + (" unsigned" if pa.types.is_unsigned_integer(data_type) else "")
     if pa.types.is_decimal(data_type) and data_type.precision <= 65 and 0 <= data_type.scale <= 30:
         return f"decimal({data_type.precision},{data_type.scale})"
-    room = _KEY_CHARACTERS // max(key_size, 1)
     for matches, name in (
         (pa.types.is_boolean, "tinyint(1)"),
         (pa.types.is_float64, "double"),
@@ -159,13 +152,14 @@ def native_type(column: Column, key_size: int, exact_collation: str) -> str:
         (pa.types.is_date, "date"),
         (pa.types.is_time, "time(6)"),
         (pa.types.is_timestamp, "datetime(6)"),  # TIMESTAMP ends in 2038
-        (values.is_bytes, f"varbinary({4 * room})" if key_size else "longblob"),
+        (values.is_bytes, "longblob"),
     ):
         if matches(data_type):
             return name
     if key_size:
         # The usual collations would take "a", "A" and "a " for one key.
-        return f"varchar({min(column.length or room, room)}){COLLATE}{exact_collation}"
+        name = f"varchar({column.length})" if 0 < column.length <= _KEY_CHARACTERS else "longtext"
+        return f"{name}{COLLATE}{exact_collation}"
     return f"varchar({column.length})" if 0 < column.length < 256 else "longtext"
 
 
@@ -180,8 +174,6 @@ def special_values(name: str, data_type: pa.DataType) -> str | None:
 
 def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
     """The values as a column of this type keeps them. Raises for one that it would round, cut or pad."""
-    if pa.types.is_string(array.type) and column.native_type == (KIND, native):
-        return array
     (name, sizes) = parse(native)
     wanted = arrow_type(native)
     if name == "datetime" and getattr(array.type, "tz", None):
@@ -205,13 +197,20 @@ def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
     if name == "binary":
         refuse(pc.not_equal(pc.binary_length(array), sizes[0]), f"holds exactly {sizes[0]} bytes")
     elif name == "enum":
-        labels = [_unescape(label) for label in re.findall(r"'((?:[^']|'')*)'", native)]
+        labels = labels_of(native)
+        if column.native_type and column.native_type[0] == KIND and column.native_type[1].startswith("enum("):
+            labels.append("")  # what a lax session stores for a wrong label
         refuse(pc.and_not(array.is_valid(), pc.is_in(array, pa.array(labels))), "has no such label")
     elif name in ("char", "varchar"):
         values.check_length(array, column.name, sizes[0])
         if name == "char":
             refuse(pc.ends_with(array, " "), "would drop the spaces at the end")
     return array
+
+
+def labels_of(native: str) -> list[str]:
+    """The labels of an enum or a set."""
+    return [_unescape(label) for label in re.findall(r"'((?:[^']|'')*)'", native)]
 
 
 def _unescape(label: str) -> str:

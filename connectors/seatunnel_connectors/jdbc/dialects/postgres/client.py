@@ -21,6 +21,8 @@ _SETTINGS = (
     *("timezone = 'UTC'", "datestyle = 'ISO, YMD'", "intervalstyle = 'postgres'", "lc_monetary = 'C'"),
     *("extra_float_digits = 3", "standard_conforming_strings = on", "bytea_output = 'hex'"),
 )
+ANY_BYTES = "SET client_encoding = 'SQL_ASCII'"
+"""Has the server send text unchecked. psycopg then takes only ASCII statements, so use libpq itself."""
 _PASSED_ON = ("sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword", "options")
 _PASSING = ("08", "25P03", "40001", "40P01", "53300", "57P")
 _LOCK_TIMEOUT = "55P03"
@@ -165,6 +167,14 @@ def _open(address: Address, timeout: float, purpose: Purpose) -> Any:
         fix = "Check the url, the user and the password." if lasting else "Check the url and the server."
         kind = ConfigError if lasting else TransientError
         raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
+
+
+def lacks_encoding(connection: Connection) -> bool:
+    """Whether the database is in SQL_ASCII, and so holds any bytes as text.
+
+    The server ends a whole result at the first that is not UTF-8, unless it is told `ANY_BYTES`.
+    """
+    return bool(connection.raw.info.parameter_status("server_encoding") == "SQL_ASCII")
 
 
 def _application_name(address: Address) -> str:

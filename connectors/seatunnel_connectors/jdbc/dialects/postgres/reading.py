@@ -11,6 +11,7 @@ from seatunnel_connectors.jdbc.client import Connection, SnapshotLostError
 from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
+from seatunnel_connectors.jdbc.dialects.postgres.client import ANY_BYTES, lacks_encoding
 from seatunnel_core.api import Column, SeaTunnelError, TransientError
 
 # `pg_class` is read as of the snapshot, and the functions answer as of now.
@@ -41,7 +42,14 @@ class PostgresReader(Reader):
             *(postgres_types.selected(self.sql.quote(c.name), c) for c in columns), strict=True
         )
         statement = f"SELECT {', '.join(selected)} FROM {self.sql.subquery(query)}"
-        return connection.streamed(postgres_copy.copy_out(connection.raw, statement, types))
+        if is_unchecked := lacks_encoding(connection):
+            connection.execute(ANY_BYTES)  # `decode` names the rows that are not UTF-8
+        yield from connection.streamed(postgres_copy.copy_out(connection.raw, statement, types))
+        if is_unchecked:
+            connection.execute("SET client_encoding = 'UTF8'")
+
+    def can_relay(self, connection: Connection) -> bool:
+        return not lacks_encoding(connection)
 
     def relays(self, native: str) -> bool:
         return postgres_types.has_lasting_bytes(native)

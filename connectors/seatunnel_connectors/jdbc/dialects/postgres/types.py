@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +11,9 @@ import pyarrow.json
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
 from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_connectors.jdbc.dialects.postgres import limits
 from seatunnel_core.api import BadValueError, Column, TableId, convert
 from seatunnel_core.kit.arrays import decimal_type, first_failure, regroup
 from seatunnel_core.kit.bad_rows import refuse_rows
@@ -65,6 +68,9 @@ class PostgresTypes(Types):
                 return native
         return native_type(column.type, column.length)
 
+    def fit(self, shape: StoredTable, made: Mapping[str, Column]) -> StoredTable:
+        return limits.fit(shape, [name for name, column in made.items() if not self.is_own(column)])
+
     def has_type(self, connection: Connection, native: str) -> bool:
         """Whether the database has a type of this name."""
         return bool(connection.value(f"SELECT to_regtype({self.sql.literal(native)}) IS NOT NULL"))
@@ -85,7 +91,22 @@ class PostgresTypes(Types):
         return decode(array, column)
 
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
-        return to_storable(array, column, native)
+        if native.endswith("[]") and (pa.types.is_list(array.type) or pa.types.is_large_list(array.type)):
+            return self._array_literals(array.cast(pa.list_(array.type.value_type)), column, native)
+        if not self.is_own_text(array, column, native):
+            return to_storable(array, column, native)
+        if column.native_type != (KIND, native) and (size := re.match(r"time\w*\((\d)\)", native)):
+            values.check_fraction(array, column.name, int(size[1]))
+        return array
+
+    def _array_literals(self, lists: pa.ListArray, column: Column, native: str) -> pa.StringArray:
+        try:
+            items = as_text(self.to_storable(lists.flatten(), column, native[:-2]))
+        except BadValueError as error:
+            error.index = pc.list_parent_indices(lists)[error.index].as_py()
+            raise
+        quoted = concat('"', pc.replace_substring_regex(items, r'(["\\])', r"\\\1"), '"').fill_null("NULL")
+        return concat("{", pc.binary_join(regroup(lists, quoted), ","), "}")
 
     def is_number_as_text(self, column: Column) -> bool:
         return bool(column.native_type and column.native_type[1].startswith("numeric"))
@@ -174,6 +195,8 @@ def decode(array: pa.Array, column: Column) -> pa.Array:
     """Turn a column from the form that `selected` asks for into its own type."""
     if pa.types.is_binary(column.type):
         return values.from_hex(array)
+    if pa.types.is_string(array.type):
+        values.check_utf8(array, column.name)
     if pa.types.is_list(column.type):
         try:
             array = _parse_lists(array)
@@ -195,10 +218,6 @@ def _parse_lists(text: pa.Array) -> pa.Array:
 
 def to_storable(array: pa.Array, column: Column, native: str) -> pa.Array:
     """The values as a column of this type keeps them. Raises for one that it would round or cut."""
-    if pa.types.is_string(array.type) and column.native_type == (KIND, native):
-        return array
-    if native.endswith("[]") and (pa.types.is_list(array.type) or pa.types.is_large_list(array.type)):
-        return _array_literals(array.cast(pa.list_(array.type.value_type)), column, native)
     if native.endswith("[]"):
         return convert(array, Column(column.name, pa.string()))
     wanted = arrow_type(native)
@@ -231,13 +250,3 @@ def as_text(array: pa.Array) -> pa.StringArray:
     if pa.types.is_binary(array.type):
         return concat("\\x", values.to_hex(array))
     return array if pa.types.is_string(array.type) else render_text(array)
-
-
-def _array_literals(lists: pa.ListArray, column: Column, native: str) -> pa.StringArray:
-    try:
-        items = as_text(to_storable(lists.flatten(), column, native[:-2]))
-    except BadValueError as error:
-        error.index = pc.list_parent_indices(lists)[error.index].as_py()
-        raise
-    quoted = concat('"', pc.replace_substring_regex(items, r'(["\\])', r"\\\1"), '"').fill_null("NULL")
-    return concat("{", pc.binary_join(regroup(lists, quoted), ","), "}")
