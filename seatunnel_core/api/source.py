@@ -141,7 +141,7 @@ class SourceReader(ABC):
         return True
 
     def can_pause(self) -> bool:
-        """Provisional. Whether a load may save its progress here. It goes on afterwards, in the same epoch."""
+        """Provisional. Whether a load may save its progress here. It then goes on in the same epoch."""
         return self.can_snapshot()
 
     def has_backlog(self) -> bool:

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_connectors.jdbc.dialects.base.types import is_wider
 from seatunnel_connectors.jdbc.values import is_bytes, plain_type
 from seatunnel_core.api import Column, ConfigError, Table, TableId, type_name

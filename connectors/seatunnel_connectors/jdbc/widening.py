@@ -27,7 +27,7 @@ def widens(types: Types, old: str, new: str) -> bool:
     if _is_number(narrow) and _is_number(wide):
         return is_wider(wide, narrow) and not is_wider(narrow, wide)
     if new == "numeric":  # PostgreSQL's, which has no limit
-        return pa.types.is_integer(narrow) or pa.types.is_decimal(narrow)
+        return bool(pa.types.is_integer(narrow) or pa.types.is_decimal(narrow))
     if narrow != wide:
         return False
     if pa.types.is_timestamp(narrow) or pa.types.is_time(narrow):
@@ -48,11 +48,11 @@ def _fraction_digits(types: Types, native: str) -> int:
 
 
 def _capacity(types: Types, native: str) -> float | None:
-    """How long a value it takes. None if it is no plain text or bytes, as `uuid` or a padded `char` is not."""
+    """How long a value it takes. None unless it is plain text or bytes, so not for a padded `char`."""
     name = native.lower().partition(" collate ")[0]
     if sized := re.fullmatch(r"(?:character varying|varchar|varbinary)(?:\((\d+)\))?", name):
         return int(sized[1]) if sized[1] else math.inf
-    if name in types.unlimited_texts and "longtext" not in types.unlimited_texts:  # MySQL's all have a size
+    if name == "text" and types.unlimited_texts == ("text",):  # where it is not one of several sizes
         return math.inf
     if long := re.fullmatch(r"(tiny|medium|long|)(?:text|blob)", name):
         return _CAPACITIES[long[1]]

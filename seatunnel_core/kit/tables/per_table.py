@@ -40,7 +40,9 @@ class TableEntry(Options):
 _EntryT = TypeVar("_EntryT", bound=TableEntry)
 
 
-def match_entries(entries: Sequence[_EntryT], tables: KnownTables, *, complete: bool) -> dict[TableId, _EntryT]:
+def match_entries(
+    entries: Sequence[_EntryT], tables: KnownTables, *, complete: bool
+) -> dict[TableId, _EntryT]:
     """The entry of each table that has one. If `tables` is `complete`, every entry must match."""
     matched: dict[TableId, _EntryT] = {}
     for number, entry in enumerate(entries):

@@ -56,8 +56,8 @@ class EnvOptions(Options):
     resume: bool | None = option(
         None,
         key="job.resume",
-        doc="Whether a load that was killed goes on from what it had staged. By default only a change stream's "
-        "first snapshot does.",
+        doc="Whether a load that was killed goes on from what it had staged. By default only a change "
+        "stream's first snapshot does.",
     )
     timeout: int = option(
         60_000, key="checkpoint.timeout", ge=1, doc="Milliseconds that a stream's epoch may take to close."

@@ -132,7 +132,8 @@ class Targets:
             if is_fatal:
                 refusal = self._gap(fault)
                 if starts_tables_alone(self._sink):
-                    refusal.message += f" To load this table alone, add {shlex.join(['--table', str(table)])} to the full refresh."
+                    flag = shlex.join(["--table", str(table)])
+                    refusal.message += f" To load this table alone, add {flag} to the full refresh."
                 refusal.message += f" {_LANDING_ADVICE}"
                 raise refusal
             log.warning(

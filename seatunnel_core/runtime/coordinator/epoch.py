@@ -183,7 +183,9 @@ class Epoch:
         working = [sink for sink in self._plan.committing if has_work(self._plan, context, sink)]
         # Once more, since a stream's targets can be restored or dropped while it runs.
         targets = {
-            sink: check_continuity(self._session, run.checkpoint, sink, context.transactions[sink.id], at_gate=True)
+            sink: check_continuity(
+                self._session, run.checkpoint, sink, context.transactions[sink.id], at_gate=True
+            )
             for sink in filter(is_incremental, working)
         }
         for sink in working:
@@ -207,7 +209,13 @@ class Epoch:
         return Decision(
             token=self._session.lease.token,
             commits=self._commits,
-            checkpoint=Checkpoint(epoch=self._context.number, sources=positions, sinks=states, parked=earlier.parked, columns=columns),
+            checkpoint=Checkpoint(
+                epoch=self._context.number,
+                sources=positions,
+                sinks=states,
+                parked=earlier.parked,
+                columns=columns,
+            ),
             report=report,
             acknowledgements=self._readers.acknowledgements(),
         )

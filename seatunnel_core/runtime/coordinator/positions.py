@@ -79,7 +79,9 @@ def check_table_positions(plan: Plan, checkpoint: Checkpoint) -> None:
             raise _saved_for_others(plan, source.id, *moved)
 
 
-def _saved_for_others(plan: Plan, source: str, before: Sequence[str], now: Sequence[str] | None) -> StateError:
+def _saved_for_others(
+    plan: Plan, source: str, before: Sequence[str], now: Sequence[str] | None
+) -> StateError:
     change = f"now names {', '.join(now)}" if now is not None else "no longer keeps a position for it"
     return StateError(
         f"the position of source {source} was saved for {', '.join(before) or 'no dataset'}, "

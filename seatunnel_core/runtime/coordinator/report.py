@@ -74,7 +74,9 @@ def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:
         return
     for sink in filter(overwrites, plan.sinks):
         transaction = epoch.transactions[sink.id]
-        replaced = (t.id for t in sink.input_tables if transaction.starts(t.id) or str(t.id) in transaction.whole)
+        replaced = (
+            t.id for t in sink.input_tables if transaction.starts(t.id) or str(t.id) in transaction.whole
+        )
         for table in map(str, replaced):
             has_bad = any(result.rejected[table] for result in epoch.results)
             has_good = any(result.written[sink.id, table] for result in epoch.results)

@@ -13,8 +13,8 @@ from seatunnel_core.runtime.coordinator.continuity import Targets, check_continu
 from seatunnel_core.runtime.coordinator.positions import (
     check_positions,
     check_table_positions,
-    starting_checkpoint,
     select_positions,
+    starting_checkpoint,
     warn_of_changed_filters,
 )
 from seatunnel_core.runtime.coordinator.run import Run

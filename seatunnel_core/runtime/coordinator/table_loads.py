@@ -15,7 +15,9 @@ from seatunnel_core.runtime.coordinator.table_positions import positioned_tables
 from seatunnel_core.state.records import Checkpoint
 
 
-def with_table_loads(plan: Plan, checkpoint: Checkpoint, sink: SinkStep, transaction: Transaction) -> Transaction:
+def with_table_loads(
+    plan: Plan, checkpoint: Checkpoint, sink: SinkStep, transaction: Transaction
+) -> Transaction:
     """The sink's transaction for the epoch after the checkpoint, with what it says of single tables."""
     survey = _Survey(plan, checkpoint, sink)
     starting = survey.starting_tables(is_first_load=transaction.first_load)
@@ -82,10 +84,10 @@ class _Survey:
 
     def is_whole(self, table: Table) -> bool:
         """Whether the epoch has every row of the table."""
-        if self._plan.run.full_refresh and self._is_refreshed(table):
-            # A stream may take several epochs. A mirror is then replaced by the first, as DROP_DATA does it.
-            if not self._plan.streaming or self._sink.plugin.get_table_mode(table) is TableMode.mirror:
-                return True
+        # A stream may take several epochs. A mirror is then replaced by the first, as DROP_DATA does it.
+        replaces = not self._plan.streaming or self._sink.plugin.get_table_mode(table) is TableMode.mirror
+        if replaces and self._plan.run.full_refresh and self._is_refreshed(table):
+            return True
         origins = self._origins.get(table.id, ())
         return bool(origins) and all(self._gives_whole(source, origin) for source, origin in origins)
 
@@ -93,10 +95,12 @@ class _Survey:
         if not (plugin := table_positions(source)):
             return not (source.plugin.is_incremental() or source.plugin.is_acknowledged())
         has_position = source.id in self._checkpoint.sources
-        return self._lacks_position(source, table) and plugin.reads_whole_in_one_epoch(has_position=has_position)
+        return self._lacks_position(source, table) and plugin.reads_whole_in_one_epoch(
+            has_position=has_position
+        )
 
     def _lacks_position(self, source: SourceStep, table: TableId) -> bool:
-        """With a position for another value of the filter, the target has rows that this run will not read."""
+        """With a position for another value of the filter, the target has rows that this run skips."""
         return str(table) not in self._positioned[source] and source.id not in self._checkpoint.parked
 
     def _is_unread(self, table: Table) -> bool:
@@ -119,7 +123,9 @@ class _Survey:
         with self._sink.blamed():
             fixed = set(self._sink.plugin.get_datasets(other))
         own = set(datasets_of(self._sink, table))
-        others = (datasets_of(self._sink, one) for one in self._sink.input_tables if one.id.name == table.id.name)
+        others = (
+            datasets_of(self._sink, one) for one in self._sink.input_tables if one.id.name == table.id.name
+        )
         return bool(own) and not own & fixed and sum(own == set(theirs) for theirs in others) == 1
 
     def _unshared(self, always: set[TableId]) -> set[TableId]:
@@ -127,12 +133,16 @@ class _Survey:
         sink = self._sink
         if not always:
             return always
-        continuing = {d for table in sink.input_tables if table.id not in always for d in datasets_of(sink, table)}
-        shared = {t.id for t in sink.input_tables if t.id in always and continuing & set(datasets_of(sink, t))}
+        continuing = {
+            d for table in sink.input_tables if table.id not in always for d in datasets_of(sink, table)
+        }
+        shared = {
+            t.id for t in sink.input_tables if t.id in always and continuing & set(datasets_of(sink, t))
+        }
         if shared and overwrites(sink):
             with sink.blamed():
                 raise ConfigError(
-                    f"table {min(shared, key=str)} is read whole on every run, but shares its target with one "
-                    "that has a cursor. Give it a cursor, or a target of its own."
+                    f"table {min(shared, key=str)} is read whole on every run, but shares its target with "
+                    "one that has a cursor. Give it a cursor, or a target of its own."
                 )
         return always - shared

@@ -45,7 +45,9 @@ def terms_of(plan: Plan, source: SourceStep) -> dict[str, TableTerms]:
     return terms
 
 
-def find_moved_table(plan: Plan, source: SourceStep, position: Position) -> tuple[list[str], list[str]] | None:
+def find_moved_table(
+    plan: Plan, source: SourceStep, position: Position
+) -> tuple[list[str], list[str]] | None:
     """The earlier and the present datasets of a table whose position was made for others, if there is one."""
     declared = plan.position_datasets[source.id]
     if declared == position.datasets:
@@ -84,7 +86,9 @@ def forget_due_tables(plan: Plan, checkpoint: Checkpoint) -> bool:
         if due := due.intersection(positioned_tables(source, position)):
             with source.blamed():
                 state, splits = plugin.forget_tables(position.enumerator, position.splits, due)
-            checkpoint.sources[source.id] = position.model_copy(update={"enumerator": state, "splits": splits})
+            checkpoint.sources[source.id] = position.model_copy(
+                update={"enumerator": state, "splits": splits}
+            )
             has_forgotten = True
     return has_forgotten
 
@@ -115,7 +119,11 @@ def rewind(plan: Plan, checkpoint: Checkpoint, value: str) -> list[TableId]:
     """In the checkpoint, set the cursor of each table that the run was asked for. Returns those tables."""
     rewound = []
     for source in plan.sources:
-        asked = [t.id for t in source.output_tables if plan.run.asked is None or (source.id, t.id) in plan.run.asked]
+        asked = [
+            t.id
+            for t in source.output_tables
+            if plan.run.asked is None or (source.id, t.id) in plan.run.asked
+        ]
         if not asked:
             continue
         with source.blamed():

@@ -127,7 +127,11 @@ class FileCommitter(SinkAggregatedCommitter):
         if not system.has_folders:
             for folder in roots:
                 system.make_folders(folder)  # so that a load with no rows is not a missing path
-        overwritten = set(map(system.path, info.get("overwritten", info["folders"]))) if info.get("overwrites") else set()
+        overwritten = (
+            set(map(system.path, info.get("overwritten", info["folders"])))
+            if info.get("overwrites")
+            else set()
+        )
         if info.get("lineage"):
             self._advance_markers(info, roots, overwritten, published)
         self._warn_of_others(overwritten, published)

@@ -73,7 +73,12 @@ class FileSink(Sink[OptionsT]):
         modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
         # Rows with other columns go to new files. The pieces of binary files have fixed columns.
         changes = frozenset() if self.options.file_format_type == "binary" else frozenset(ColumnChange)
-        return Capabilities(Guarantee.EXACTLY_ONCE, save_modes=frozenset(modes), column_changes=changes, starts_tables_alone=True)
+        return Capabilities(
+            Guarantee.EXACTLY_ONCE,
+            save_modes=frozenset(modes),
+            column_changes=changes,
+            starts_tables_alone=True,
+        )
 
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self._system.dataset(self.options_for(table).path, self.options.file_format_type)]

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 from seatunnel_connectors.jdbc import narrowing
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_connectors.jdbc.sink.staged import Alteration
 from seatunnel_connectors.jdbc.sink.steps import Alter, Execute

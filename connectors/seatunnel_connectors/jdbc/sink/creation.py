@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection, ensure
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.sink.steps import Create
 from seatunnel_core.api import Column, Table, TableId, TransientError
 

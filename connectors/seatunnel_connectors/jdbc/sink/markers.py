@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import partial
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError, ensure
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_core.api import Key, TableId, Transaction, TransientError
 from seatunnel_core.kit.continuity import Marker, check_marker_format
 

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, as_json
+from seatunnel_connectors.jdbc.dialects.base.catalog import as_json
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_core.api import Json, TableId
 
 CARRIED, STAYS, MOVES = range(3)

@@ -10,8 +10,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from seatunnel_connectors.jdbc import narrowing, sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_core.api import (

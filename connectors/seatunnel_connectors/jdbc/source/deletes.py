@@ -66,7 +66,7 @@ class KeyFiles:
         stem = f"{self._prefix(read)}{time.time_ns()}"
         now, gone = self._folder / f"{stem}.parquet", self._folder / f"{stem}_gone.parquet"
         _write(now, _stored_schema(read.table), self._fetch(connection, read))
-        has_gone = bool(kept) and self._subtract(self._folder / kept["file"], now, gone)
+        has_gone = kept is not None and self._subtract(self._folder / kept["file"], now, gone)
         keys = {"file": now.name, "checksum": checksum, "types": _key_types(read.table)}
         return keys, gone.name if has_gone else None
 
@@ -115,7 +115,10 @@ class KeyFiles:
 
     def _subtract(self, old: Path, new: Path, gone: Path) -> bool:
         """Write the keys that are only in `old`. Returns whether there are any."""
-        with tempfile.TemporaryDirectory(dir=self._folder) as spill, scratch_database(Path(spill)) as database:
+        with (
+            tempfile.TemporaryDirectory(dir=self._folder) as spill,
+            scratch_database(Path(spill)) as database,
+        ):
             for name, path in (("old_keys", old), ("new_keys", new)):
                 database.register(name, _open(path))
             query = "SELECT * FROM old_keys EXCEPT SELECT * FROM new_keys"

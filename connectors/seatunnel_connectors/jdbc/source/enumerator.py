@@ -166,7 +166,9 @@ class JdbcEnumerator(SourceSplitEnumerator):
                 splits = [_without_snapshot(split) for split in self._queue]
                 self._queue.clear()
             else:
-                splits = plan_splits(self._dialect, connection, self._options, self._reads, done, self._key_files)
+                splits = plan_splits(
+                    self._dialect, connection, self._options, self._reads, done, self._key_files
+                )
         if self._is_stream:
             snapshot.release()
         elif not snapshot.is_shared and any(split.spec["part"] for split in splits):

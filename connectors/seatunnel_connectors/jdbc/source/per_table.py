@@ -37,7 +37,10 @@ class OwnOptions:
             table = replace(table, keys=(Key("primary_key", key), *others))
         excluded = self._names(table, "exclude_columns")
         names = [name for name in self._names(table, "columns") or table.names if name not in excluded]
-        for needed, role in ((table.key(), "part of its key"), ([cursor.name] if cursor else [], "its cursor")):
+        for needed, role in (
+            (table.key(), "part of its key"),
+            ([cursor.name] if cursor else [], "its cursor"),
+        ):
             if missing := [name for name in needed if name not in names]:
                 raise ConfigError(
                     f"table {table.id} must be read with {missing[0]!r}, which is {role}. Keep that column.",

@@ -13,11 +13,11 @@ from seatunnel_connectors.jdbc.dialects.registry import dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, SourceTableEntry
 from seatunnel_connectors.jdbc.source import cursors, incremental, reads
 from seatunnel_connectors.jdbc.source.deletes import KeyFiles
-from seatunnel_connectors.jdbc.source.per_table import OwnOptions
-from seatunnel_connectors.jdbc.source.split_reader import SplitReader
 from seatunnel_connectors.jdbc.source.enumerator import JdbcEnumerator, Progress, plan_splits
+from seatunnel_connectors.jdbc.source.per_table import OwnOptions
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.source.snapshot import Snapshot
+from seatunnel_connectors.jdbc.source.split_reader import SplitReader
 from seatunnel_core.api import (
     Boundedness,
     ConfigError,
@@ -58,7 +58,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
         self.dialect.client.check_url()
         options = self.options
         filters = {"where_condition": options.where_condition}
-        filters |= {f"per_table.{n}.where_condition": e.where_condition for n, e in enumerate(options.per_table)}
+        filters |= {
+            f"per_table.{n}.where_condition": e.where_condition for n, e in enumerate(options.per_table)
+        }
         for option, condition in filters.items():
             if condition and not re.match(r"(?i)\s*where\b", condition):
                 raise ConfigError("the condition must start with `where`.", option=option)
@@ -239,7 +241,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
     def positioned_tables(self, state: Json, splits: Sequence[SourceSplit]) -> Collection[str]:
         done = Progress.of(state)
         known = {*done.cursors, *done.seen}
-        return {name for name, read in self._reads.items() if name in known and self.keeps_position(read.table.id)}
+        return {
+            name for name, read in self._reads.items() if name in known and self.keeps_position(read.table.id)
+        }
 
     def forget_tables(
         self, state: Json, splits: Sequence[SourceSplit], tables: Collection[str]
@@ -289,7 +293,14 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
     def _enumerator(self, context: EnumeratorContext, state: Json, *, is_resumed: bool) -> JdbcEnumerator:
         described = list(self._reads.values())
         return JdbcEnumerator(
-            self.dialect, self.options, described, self._snapshot, self._key_files, context, state, is_resumed=is_resumed
+            self.dialect,
+            self.options,
+            described,
+            self._snapshot,
+            self._key_files,
+            context,
+            state,
+            is_resumed=is_resumed,
         )
 
     def read_split(self, split: SourceSplit) -> SplitRows:
@@ -302,5 +313,12 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
                 return
             needed = self.needed_columns.get(table.id, table.names)
             with self._snapshot.lend(spec.get("snapshot")) as connection:
-                reader = SplitReader(self.dialect, connection, read, needed, is_raw=table.id in self.raw_tables, native_text=self.native_text)
+                reader = SplitReader(
+                    self.dialect,
+                    connection,
+                    read,
+                    needed,
+                    is_raw=table.id in self.raw_tables,
+                    native_text=self.native_text,
+                )
                 yield from reader.read(split)

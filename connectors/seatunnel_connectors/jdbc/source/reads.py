@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import windows
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, ReadOptions
 from seatunnel_connectors.jdbc.source.per_table import OwnOptions, column_named
 from seatunnel_core.api import (

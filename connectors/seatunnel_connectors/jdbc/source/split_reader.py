@@ -21,7 +21,14 @@ class SplitReader:
     """Reads one split on one connection. Columns that are not `needed` stay NULL."""
 
     def __init__(
-        self, dialect: Dialect, connection: Connection, read: Read, needed: Collection[str], *, is_raw: bool, native_text: str | None
+        self,
+        dialect: Dialect,
+        connection: Connection,
+        read: Read,
+        needed: Collection[str],
+        *,
+        is_raw: bool,
+        native_text: str | None,
     ) -> None:
         self._dialect = dialect
         self._connection = connection
@@ -35,7 +42,7 @@ class SplitReader:
         self._done = 0
 
     def read(self, split: SourceSplit) -> SplitRows:
-        """The split's rows. They come in no set order, so there are positions only between ranges of a key."""
+        """The split's rows. They come in no set order, so positions lie only between ranges of a key."""
         spec = split.spec
         if "wanted" in spec:
             yield from self._wanted_rows(spec)
@@ -75,7 +82,10 @@ class SplitReader:
                 by_name = dict(zip((column.name for column in columns), arrays, strict=False))
                 origin = partial(_origin, self._done, part)
                 advice = " A `query` can CAST it."
-                yield decode_rows(dialect, self._read.table, by_name, origin, advice, text=self._native_text), None
+                yield (
+                    decode_rows(dialect, self._read.table, by_name, origin, advice, text=self._native_text),
+                    None,
+                )
                 self._done += len(arrays[0])
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_core.api import Column, Key, TableId
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.staging import (
     KIND,
     SEQUENCE,
@@ -18,6 +18,7 @@ from seatunnel_connectors.jdbc.dialects.base.staging import (
     Staging,
     staged_name,
 )
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_core.api import BadValueError, Json, Key, TableId, Transaction
 from seatunnel_core.kit.arrays import first_failure

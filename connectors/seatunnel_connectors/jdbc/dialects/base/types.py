@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.values import is_bytes
 from seatunnel_core.api import Column, TableId, convert
-
-if TYPE_CHECKING:
-    from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
 
 
 class Types(ABC):

@@ -8,7 +8,8 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.generic import types as generic_types
 from seatunnel_connectors.jdbc.dialects.generic.client import AlchemyConnection, GenericClient
 from seatunnel_connectors.jdbc.dialects.generic.types import GenericTypes

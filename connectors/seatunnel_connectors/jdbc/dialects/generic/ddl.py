@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.generic.types import GenericTypes
 from seatunnel_core.api import TableId
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
 from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Stage, staged_name
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.dialects.base.table_staging import TableStaging
 from seatunnel_connectors.jdbc.dialects.generic import types as generic_types
 from seatunnel_connectors.jdbc.dialects.generic.client import GenericClient

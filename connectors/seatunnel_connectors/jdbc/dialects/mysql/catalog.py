@@ -6,12 +6,8 @@ import itertools
 from contextlib import closing
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import (
-    INTERNAL_PREFIX,
-    Catalog,
-    StoredColumn,
-    StoredTable,
-)
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
 from seatunnel_connectors.jdbc.dialects.mysql.client import MySqlClient
 from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE

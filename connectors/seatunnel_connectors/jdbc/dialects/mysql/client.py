@@ -164,8 +164,8 @@ def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
         return TransientError(f"{address}: {message or 'the connection was lost'}.")
     if code == _ROW_TOO_LARGE:
         return RefusalError(
-            "the table's rows are too large for InnoDB, which has room for about 190 long columns. Leave some "
-            "columns out, give them narrower types, or set innodb_strict_mode = OFF on the server"
+            "the table's rows are too large for InnoDB, which has room for about 190 long columns. Leave "
+            "some columns out, give them narrower types, or set innodb_strict_mode = OFF on the server"
         )
     if code in _REFUSING:
         return mysql_bulk.refusal(error.args[1])

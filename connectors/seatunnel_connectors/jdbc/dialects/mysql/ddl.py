@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.mysql import limits
 from seatunnel_core.api import Column, TableId
 

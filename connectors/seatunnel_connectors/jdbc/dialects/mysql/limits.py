@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE, parse
 from seatunnel_core.api import Key
 

@@ -9,8 +9,9 @@ from functools import partial
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, ensure
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Rename, Stage
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.table_staging import TableStaging
 from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_core.api import Key, SeaTunnelError, TableId, Transaction, TransientError

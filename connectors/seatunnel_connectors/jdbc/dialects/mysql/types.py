@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_connectors.jdbc.dialects.mysql import limits, zero_dates
 from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE, bare, parse, respell

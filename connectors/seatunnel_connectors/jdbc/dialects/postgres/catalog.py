@@ -5,13 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import (
-    INTERNAL_PREFIX,
-    Catalog,
-    StoredColumn,
-    StoredTable,
-)
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
 from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.postgres.client import PostgresClient
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM
 from seatunnel_core.api import Column, ConfigError, Key, TableId

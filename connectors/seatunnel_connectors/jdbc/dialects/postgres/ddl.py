@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from seatunnel_connectors.jdbc.client import Connection, ensure
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM, PostgresTypes
 from seatunnel_core.api import Column, TableId
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_core.api import Key
 
 _ENTRY_BYTES = 2704 - 16

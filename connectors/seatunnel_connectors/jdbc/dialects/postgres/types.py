@@ -11,7 +11,7 @@ import pyarrow.json
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_connectors.jdbc.dialects.postgres import limits
 from seatunnel_core.api import BadValueError, Column, TableId, convert

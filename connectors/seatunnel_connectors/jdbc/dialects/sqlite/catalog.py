@@ -5,7 +5,8 @@ from __future__ import annotations
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.sqlite import types as sqlite_types
 from seatunnel_connectors.jdbc.dialects.sqlite.sql import with_backticks
 from seatunnel_core.api import Column, Key, TableId

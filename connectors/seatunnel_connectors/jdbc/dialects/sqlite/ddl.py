@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_core.api import TableId
 
 
