@@ -116,7 +116,7 @@ class Transaction:
     run_id: str = field(default="", compare=False)
     """Provisional. The run's id, in the transaction that `Transform.begin_epoch` gets."""
     began: float = field(default=0, compare=False)
-    """Provisional. When the epoch began, in seconds since 1970, in that transaction too."""
+    """Provisional. When the epoch began, in seconds since 1970. It is 0 outside an epoch."""
 
     def starts(self, table: TableId) -> bool:
         """Provisional. Whether save modes apply to this table. A committer knows it only in `combine`."""

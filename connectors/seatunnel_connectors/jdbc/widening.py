@@ -18,7 +18,9 @@ _CAPACITIES = {"tiny": 255, "": 2**16 - 1, "medium": 2**24 - 1, "long": math.inf
 
 def widens(types: Types, old: str, new: str) -> bool:
     """Whether `new` holds every value of `old` as it is, and more. Both are of one family of types."""
-    if _HAS_LABELS.search(old) or _HAS_LABELS.search(new):
+    if has_labels(old) or has_labels(new):
+        if types.arrow_type(new) == pa.string() and _capacity(types, new) == math.inf:
+            return True
         is_same_kind = old.partition("(")[0] == new.partition("(")[0]
         return is_same_kind and set(_LABELS.findall(old)) < set(_LABELS.findall(new))
     if old.endswith("[]") and new.endswith("[]"):
@@ -36,6 +38,11 @@ def widens(types: Types, old: str, new: str) -> bool:
         less, more = _capacity(types, old), _capacity(types, new)
         return less is not None and more is not None and less < more
     return False
+
+
+def has_labels(native: str) -> bool:
+    """Whether a type lists its own values, as MySQL's enums and sets do."""
+    return bool(_HAS_LABELS.search(native))
 
 
 def _is_number(data_type: pa.DataType) -> bool:

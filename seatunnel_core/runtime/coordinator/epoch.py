@@ -74,6 +74,7 @@ class Epoch:
         transactions = {step.id: run.transaction(step) for step in [*plan.committing, *plan.blocking_steps]}
         job = run.session.job_transaction(run.next_epoch)
         job = replace(job, run_id=run.session.identity.whole_run, began=time.time())
+        transactions = {step: replace(one, began=job.began) for step, one in transactions.items()}
         return cls(run, EpochContext(run.next_epoch, bounds, job, transactions, run.checkpoint.sinks))
 
     # Step 2

@@ -10,10 +10,11 @@ from typing import Self, cast
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, as_json
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.sink import creation, markers
+from seatunnel_connectors.jdbc.sink import markers
 from seatunnel_connectors.jdbc.sink.execution import run_steps
 from seatunnel_connectors.jdbc.sink.load import HiddenTable, Load
 from seatunnel_connectors.jdbc.sink.steps import Alter, steps_from_json, steps_to_json
+from seatunnel_connectors.jdbc.sink.targets import creation
 from seatunnel_core.api import (
     Json,
     SeaTunnelError,

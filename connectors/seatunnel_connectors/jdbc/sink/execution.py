@@ -10,13 +10,13 @@ from functools import partial
 from seatunnel_connectors.jdbc.client import Connection, RefusalError, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE
-from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_connectors.jdbc.sink.steps import (
     SOME_ROWS,
     Alter,
     ApplyStage,
     Attempt,
     Branch,
+    ChangeColumn,
     Create,
     DeleteAtMost,
     Execute,
@@ -26,6 +26,7 @@ from seatunnel_connectors.jdbc.sink.steps import (
     Lock,
     Step,
 )
+from seatunnel_connectors.jdbc.sink.targets import alterations, creation
 from seatunnel_core.api import DataError, TableId, TransientError, about_table
 
 _PAGE_ROWS = 2000
@@ -65,7 +66,7 @@ def _run_step(
         case ApplyStage() if is_trial:
             _apply_stage(connection, step, step.count)
         case ApplyStage():
-            _apply_naming_the_row(connection, step, of)
+            _apply_naming_the_row(dialect, connection, step, of)
         case ExpectNothing():
             if connection.rows(step.sql):
                 raise DataError(f"table {of}: {step.problem}")
@@ -80,6 +81,9 @@ def _run_step(
                 raise TransientError(f"another job is overwriting {step.table}. Give each its own table.")
         case Create():
             creation.create(dialect, connection, step)
+        case ChangeColumn():
+            for statement in alterations.statements(dialect, connection, step):
+                connection.execute(statement)
         case Alter():
             run([step.step])
         case Branch():
@@ -115,7 +119,9 @@ def _changed_meanwhile(table: TableId | None) -> TransientError:
     )
 
 
-def _apply_naming_the_row(connection: Connection, step: ApplyStage, of: TableId | None) -> None:
+def _apply_naming_the_row(
+    dialect: Dialect, connection: Connection, step: ApplyStage, of: TableId | None
+) -> None:
     """Apply a stage. If the database refuses it, find the first row at fault by halving the range."""
 
     def refuses(last_row: int) -> bool:
@@ -131,9 +137,20 @@ def _apply_naming_the_row(connection: Connection, step: ApplyStage, of: TableId 
             _apply_stage(connection, step, step.count)
     except RefusalError as error:
         where = f"table {of}"
-        if connection.savepoints:
+        if connection.savepoints and step.count:
             where += f", row {bisect.bisect_left(range(step.count), True, key=refuses)}"
-        raise DataError(f"{where}: {error}. Correct the row.") from None
+        raise DataError(f"{where}: {error}. {_advice(dialect, connection, step, error)}") from None
+
+
+def _advice(dialect: Dialect, connection: Connection, step: ApplyStage, error: RefusalError) -> str:
+    if not (step.blames and connection.savepoints):
+        return "Correct the row."
+    constraints = dialect.catalog.find_constraints(connection, step.blames)
+    broken = [one for one in constraints if one.remedy and one.mention in error.message]
+    if not broken:
+        return f"The source allows this, so alter {step.blames} to allow it too."
+    remedy = max(broken, key=lambda one: len(one.mention)).remedy
+    return f"The source allows this, and {step.blames} does not. To allow it, run: {remedy};"
 
 
 def _apply_stage(connection: Connection, step: ApplyStage, last_row: int) -> None:

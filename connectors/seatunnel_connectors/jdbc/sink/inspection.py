@@ -11,7 +11,7 @@ from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.sink import markers
-from seatunnel_connectors.jdbc.sink.target import has_rows, keys_of, locate_target
+from seatunnel_connectors.jdbc.sink.targets.target import has_rows, keys_of, locate_target
 from seatunnel_core.api import Table, TableId, Transaction, about_table
 from seatunnel_core.kit.continuity import Contents, Marker, TargetStatus
 
@@ -45,7 +45,7 @@ def inspect(
                 is_keyed = bool(_MERGES.search(options.query))
             else:
                 has_key = keys_of(options, table) and (options.primary_keys or inputs_of[target] == 1)
-                is_keyed = bool(has_key and options.enable_upsert)
+                is_keyed = bool(has_key and (options.enable_upsert or options.table_mode))
             statuses[table.id] = TargetStatus(
                 name=f"the table {target}" if target.name else dialect.client.url,
                 contents=_contents(dialect, connection, target) if transaction.lineage else Contents.ROWS,
@@ -54,7 +54,8 @@ def inspect(
                 if transaction.lineage
                 else None,
                 is_keyed=is_keyed,
-                applies_deletes=not options.query and options.primary_keys != [],
+                applies_deletes=bool(options.table_mode) or not (options.query or options.primary_keys == []),
+                shares_markers=True,
             )
     return statuses
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -11,9 +13,9 @@ from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.loading import ROWS
 from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Rename, staged_name
-from seatunnel_connectors.jdbc.sink import alterations, creation
-from seatunnel_connectors.jdbc.sink.changes import apply
-from seatunnel_connectors.jdbc.sink.ordering import TargetSteps, in_safe_order
+from seatunnel_connectors.jdbc.sink.rows import ordering
+from seatunnel_connectors.jdbc.sink.rows.stage import StageSql, TargetSql
+from seatunnel_connectors.jdbc.sink.rows.target_rows import TargetRows
 from seatunnel_connectors.jdbc.sink.staged import Alteration, StagedRows, TableChanges
 from seatunnel_connectors.jdbc.sink.steps import (
     SOME_ROWS,
@@ -28,8 +30,11 @@ from seatunnel_connectors.jdbc.sink.steps import (
     Step,
     about,
 )
-from seatunnel_connectors.jdbc.sink.target import ColumnMapping, Target, cased
+from seatunnel_connectors.jdbc.sink.targets import alterations, creation
+from seatunnel_connectors.jdbc.sink.targets.target import ColumnMapping, Target, cased
 from seatunnel_core.api import Column, ConfigError, DataSaveMode, TableId, Transaction
+
+log = logging.getLogger("seatunnel")
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,7 @@ class _Planner:
         self._load = Load()
         self._ddl = self._load.statements if dialect.ddl.transactional_ddl else self._load.ahead
         """The list that takes the steps which create a table or a column."""
+        self._now = round((transaction.began or time.time()) * 1e6)
 
     def plan(self, targets: Sequence[Target]) -> Load:
         dialect = self._dialect
@@ -91,15 +97,25 @@ class _Planner:
         for target in targets:  # first, or two runs that have each deleted would wait for each other
             added = (creation.new_column(dialect, target.id, column) for column in target.added)
             self._ddl += about(target.first_input, added)
-        for target in reversed(targets):
-            self._remove_old_rows(target)
+            self._follow(target)
+        self._remove_old_rows(targets)
         custom: dict[str, Execute] = {}
-        planned = []
+        steps: list[Step] = []
+        bound = []
         for number, target in enumerate(targets):
-            script = _custom_sql(dialect, target) if self._transaction.first_load else []
+            script = _custom_sql(dialect, target) if target.starts else []
             custom = {step.sql: step for step in _executing(target, script)} | custom
-            planned.append(self._plan_rows(number, target, has_script=bool(script)))
-        load.statements += [*custom.values(), *in_safe_order(dialect, planned)]
+            if target.options.query:
+                steps += [_for_each_row(dialect, mapping, stage) for mapping, stage in self._stages(target)]
+            elif target.is_new:
+                steps += self._plan_new_table(number, target, has_script=bool(script))
+            else:
+                rows = self._plan_old_table(target)
+                if ordering.needs_ordering(rows):
+                    bound.append(rows)
+                else:
+                    steps += rows.in_turn()
+        load.statements += [*custom.values(), *steps, *ordering.in_safe_order(dialect, bound)]
         self._check_counts(targets)
         return load
 
@@ -118,58 +134,85 @@ class _Planner:
         dialect = self._dialect
         window = self._dialect.job.window
         script = _custom_sql(dialect, target)  # another script may well clear other rows
-        overwrites = target.modes.data is DataSaveMode.DROP_DATA or target.recreates or script
+        overwrites = target.modes.overwrites or target.is_whole or (script and target.starts)
         name = " ".join([str(target.id), window.key if window else "", *script])
-        if self._transaction.first_load and overwrites and (query := dialect.loader.overwrite_lock(name)):
+        if overwrites and (query := dialect.loader.overwrite_lock(name)):
             self._load.statements.append(Lock(query, target.id, of=target.first_input))
 
-    def _remove_old_rows(self, target: Target) -> None:
-        """Empty or drop the target, if due. If the job has read it, check first that it has not changed."""
+    def _follow(self, target: Target) -> None:
+        """Plan what the input's columns demand from the start. Only a drop must wait for the decision."""
+        for alteration in target.alterations:
+            step = replace(alterations.step(self._dialect, target.id, alteration), of=target.first_input)
+            if alteration.new or self._dialect.ddl.transactional_ddl:
+                self._ddl.append(step)
+            else:
+                self._load.alters.append(step)
+        for warning in target.warnings:
+            log.warning("%s", warning)
+
+    def _remove_old_rows(self, targets: Sequence[Target]) -> None:
+        """Empty or drop the targets, if due. If the job has read one, check first that it has not changed."""
         dialect = self._dialect
         statements = self._load.statements
-        of = target.first_input
-        baseline = self._transaction.baselines.get(str(of))
-        if baseline and target.found:
-            # Where a rename replaces the table, a second try after a crash would find the new one.
-            steps = self._ddl if target.recreates else statements
-            steps.append(ExpectBaseline(baseline_query(dialect, target), baseline, of=of))
-        if target.empties and baseline:
-            # Also for the rows that come between the check and the delete.
-            delete = _delete_sql(dialect, target, was_read=True)
-            statements.append(DeleteAtMost(delete, int(baseline.split()[0]), of=of))
-        elif target.empties or (self._changes_of(of).truncated and not target.is_new):
-            statements.append(Execute(_delete_sql(dialect, target), of=of))
-        elif target.recreates and dialect.ddl.transactional_ddl:
-            statements.append(Execute(dialect.ddl.drop_table(target.id), of=of))
+        removals: list[Step] = []
+        for target in reversed(targets):
+            of = target.first_input
+            baseline = self._transaction.baselines.get(str(of))
+            if baseline and target.found:
+                # Where a rename replaces the table, a second try after a crash would find the new one.
+                steps = self._ddl if target.recreates else statements
+                steps.append(ExpectBaseline(baseline_query(dialect, target), baseline, of=of))
+            if target.empties and baseline:
+                # Also for the rows that come between the check and the delete.
+                delete = _delete_sql(dialect, target, was_read=True)
+                removals.append(DeleteAtMost(delete, int(baseline.split()[0]), of=of))
+            elif self._rows(target, target.id).is_emptied:
+                removals.append(Execute(_delete_sql(dialect, target), of=of))
+            elif target.recreates and dialect.ddl.transactional_ddl:
+                removals.append(Execute(dialect.ddl.drop_table(target.id), of=of))
+        only_deletes = not (self._transaction.baselines or any(target.recreates for target in targets))
+        statements += ordering.in_any_order(dialect, removals, targets) if only_deletes else removals
 
-    def _plan_rows(self, number: int, target: Target, *, has_script: bool) -> TargetSteps:
-        """Plan the target's DDL, and return the steps that give it its rows within the transaction."""
+    def _rows(self, target: Target, into: TableId) -> TargetRows:
+        return TargetRows(TargetSql(self._dialect, target, into, self._now), self._changes)
+
+    def _plan_old_table(self, target: Target) -> TargetRows:
+        """Plan an existing target's schema changes and sequences, and return its rows."""
+        dialect, load = self._dialect, self._load
         made = self._changes_of(target.first_input).alterations
-        rows = self._fill(target, target.id)
-        if target.is_new:
-            target = replace(target, shape=reduce(alterations.altered, made, target.shape))
-        if target.options.query or not target.shape.columns:
-            steps = rows
-        elif not target.is_new:
-            self._alter(target, made)
-            steps = rows
-        elif self._dialect.staging.renames_tables and not has_script:
-            self._create_hidden(number, target, rows)
-            steps = []
-        else:
-            steps = self._create(target, rows, may_promote=not has_script)
-        stages = [] if target.options.query else self._stages(target)
-        for mapping, stage in stages:
-            self._load.closing += _advance_sequences(target, mapping, stage)
-        return TargetSteps(target, stages, steps)
-
-    def _alter(self, target: Target, made: Sequence[Alteration]) -> None:
-        for alteration in made:
-            steps = about(target.first_input, alterations.steps(self._dialect, target.id, alteration))
-            if self._dialect.ddl.transactional_ddl:
-                self._load.statements += steps
+        target = self._altered(target)
+        for alteration in [*made, *self._relaxations(target)]:
+            step = replace(alterations.step(dialect, target.id, alteration), of=target.first_input)
+            if made and not dialect.ddl.transactional_ddl:
+                load.alters.append(step)
             else:
-                self._load.alters += steps
+                self._ddl.append(step)
+        for mapping, stage in self._stages(target):
+            load.closing += _advance_sequences(target, mapping, stage)
+        return self._rows(target, target.id)
+
+    def _plan_new_table(self, number: int, target: Target, *, has_script: bool) -> list[Step]:
+        """Plan a target that the load creates, and return the steps that fill it within the transaction."""
+        target = self._altered(target)
+        target.shape = reduce(alterations.altered, self._relaxations(target), target.shape)
+        if not target.shape.columns:
+            return []
+        rows = self._rows(target, target.id).in_turn()
+        if self._dialect.staging.renames_tables and not has_script:
+            self._create_hidden(number, target, rows)
+            return []
+        return self._create(target, rows, may_promote=not has_script)
+
+    def _altered(self, target: Target) -> Target:
+        """The target after the epoch's schema changes."""
+        made = self._changes_of(target.first_input).alterations
+        return replace(target, shape=reduce(alterations.altered, made, target.shape))
+
+    def _relaxations(self, target: Target) -> list[Alteration]:
+        """A NOT NULL goes only when a NULL has come."""
+        names = {stage.columns[number] for _, stage in self._stages(target) for number in stage.nulls}
+        columns = (column for column in target.shape.columns if column.required and column.name in names)
+        return [Alteration(column.name, replace(column, required=False)) for column in columns]
 
     def _create(self, target: Target, rows: list[Step], *, may_promote: bool) -> list[Step]:
         """Plan a new table under its own name, and return the steps that fill it."""
@@ -195,14 +238,15 @@ class _Planner:
             rows = [_copy(dialect, target, hidden)]
         else:
             load.ahead += _executing(target, dialect.ddl.create_table(hidden, target.shape))
-            load.hidden += self._fill(target, hidden)
+            load.hidden += self._rows(target, hidden).in_turn()
         load.renames.append(
             HiddenTable(hidden, target.id, target.recreates, self._clear_if_taken(target) + rows)
         )
 
     def _clear_if_taken(self, target: Target) -> list[Step]:
         """Another job may create a new table first, and fill it with rows that this load replaces."""
-        if self._transaction.first_load and target.modes.data is DataSaveMode.DROP_DATA:
+        replaces = target.is_whole and not target.keeps_removed_rows
+        if replaces or (target.starts and target.modes.data is DataSaveMode.DROP_DATA):
             return [Execute(_delete_sql(self._dialect, target), of=target.first_input)]
         return []
 
@@ -215,25 +259,18 @@ class _Planner:
         A repeated key makes them fail, and the long way is taken.
         """
         stages = self._largest_first(target)
-        is_altered = self._changes_of(target.first_input).alterations
+        is_altered = self._changes_of(target.first_input).alterations or target.keeps_removed_rows
         if len(target.mappings) > 1 or not stages or is_altered or any(stage.has_changes for stage in stages):
             return [], []
         largest, *others = stages
+        table = TargetSql(self._dialect, target, into, self._now)
         rest: list[Step] = []
-        for stage in others:
-            rest += apply(self._dialect, target.mappings[0], into, replace(stage, keys=[]))
+        for staged in (StageSql(table, target.mappings[0], stage) for stage in others):
+            rest += staged.applying(
+                [self._dialect.loader.append(table.table, staged.rows, staged.layout.all)]
+            )
         promotion = self._dialect.ddl.promote(largest.id, into, target.shape)
-        return [*_executing(target, promotion)], about(target.first_input, rest)
-
-    def _fill(self, target: Target, into: TableId) -> list[Step]:
-        """The steps that apply the target's stages, in turn, to the table `into`."""
-        steps: list[Step] = []
-        for mapping, stage in self._stages(target):
-            if query := mapping.options.query:
-                steps.append(_for_each_row(self._dialect, mapping, query, stage))
-            else:
-                steps += about(mapping.table.id, apply(self._dialect, mapping, into, stage))
-        return steps
+        return [*_executing(target, promotion)], rest
 
     def _check_counts(self, targets: Sequence[Target]) -> None:
         """Put a count of each stage before all else that uses it."""
@@ -302,7 +339,7 @@ def _only_the_window(dialect: Dialect, target: Target) -> str:
 
 def _custom_sql(dialect: Dialect, target: Target) -> list[str]:
     options = target.options
-    applies = options.data_save_mode is DataSaveMode.CUSTOM_PROCESSING and not options.query
+    applies = target.modes.data is DataSaveMode.CUSTOM_PROCESSING and not options.query
     return sql_text.split_statements(dialect, options.custom_sql or "") if applies else []
 
 
@@ -317,8 +354,8 @@ def _copy(dialect: Dialect, target: Target, hidden: TableId) -> Step:
     return Execute(f"INSERT INTO {into} ({names}) SELECT {names} FROM {source}", of=target.first_input)
 
 
-def _for_each_row(dialect: Dialect, mapping: ColumnMapping, query: str, stage: StagedRows) -> Step:
-    statement, names = sql_text.bind(dialect, query, mapping.table)
+def _for_each_row(dialect: Dialect, mapping: ColumnMapping, stage: StagedRows) -> Step:
+    statement, names = sql_text.bind(dialect, mapping.options.query or "", mapping.table)
     staged = {
         name: dialect.sql.exact(staged_name(number), dialect.types.arrow_type(column.native))
         for number, (name, column) in enumerate(mapping.columns.items())

@@ -16,12 +16,12 @@ from seatunnel_connectors.jdbc.sink import commit, inspection, markers
 from seatunnel_connectors.jdbc.sink.execution import first_row_as_text
 from seatunnel_connectors.jdbc.sink.load import baseline_query, plan_load
 from seatunnel_connectors.jdbc.sink.staged import TableChanges, WriterReport
-from seatunnel_connectors.jdbc.sink.target import (
+from seatunnel_connectors.jdbc.sink.targets.planning import plan_targets
+from seatunnel_connectors.jdbc.sink.targets.target import (
     Target,
     cased,
     check_names,
     keys_of,
-    plan_targets,
     takes_raw_rows,
     target_id,
 )
@@ -38,7 +38,6 @@ from seatunnel_core.api import (
     Json,
     Reach,
     SchemaSaveMode,
-    Sink,
     SinkAggregatedCommitter,
     SinkWriter,
     Table,
@@ -49,13 +48,14 @@ from seatunnel_core.api import (
     WriterContext,
     about_table,
 )
-from seatunnel_core.kit import ColumnChange
+from seatunnel_core.kit import ColumnChange, TableMode
 from seatunnel_core.kit.continuity import TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.save_modes import SaveModes
+from seatunnel_core.kit.tables.modes import SinkWithModes, end_column
 
 
-class JdbcSink(Sink[JdbcSinkOptions]):
+class JdbcSink(SinkWithModes[JdbcSinkOptions]):
     """Writes to a database. Rows are staged, then all its tables change in one transaction."""
 
     state_version = 2  # its commit infos have kinds of step that version 1 lacks
@@ -74,6 +74,8 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             unchanged_cells=self.dialect.ddl.alters_columns,
             column_changes=self._column_changes(),
             native_text=None if self.options.query else self.dialect.types.kind,
+            table_modes=frozenset(TableMode if self.dialect.loader.keeps_versions else [TableMode.mirror]),
+            starts_tables_alone=True,
         )
 
     def _column_changes(self) -> frozenset[ColumnChange]:
@@ -93,7 +95,10 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         options = self.options
         dialect = self.dialect
         dialect.client.check_url()
-        if not (options.query or options.table or options.generate_sink_sql):
+        has_modes = options.table_mode or any(entry.table_mode for entry in options.per_table)
+        if has_modes and options.query:
+            raise ConfigError("a table mode writes the table itself. Use `table` instead.", option="query")
+        if not (options.query or options.table or options.generate_sink_sql or has_modes):
             raise ConfigError("one of 'table', 'generate_sink_sql = true' and 'query' is required. Add it.")
         is_custom = options.data_save_mode is DataSaveMode.CUSTOM_PROCESSING
         if is_custom and not options.custom_sql:
@@ -140,6 +145,8 @@ class JdbcSink(Sink[JdbcSinkOptions]):
         with self.dialect.client.connect("describe") as connection:
             located = self.dialect.catalog.locate(connection, target)
         query = f"SELECT * FROM {self.dialect.sql.quote_table(located)}"
+        if end := end_column(written.table_mode):
+            query += f" WHERE {self.dialect.sql.quote(end)} IS NULL"
         if window and window.column:
             kind = table.column(window.column).type if table.columns else pa.string()
             column = Column(cased(written, window.column), kind)
@@ -168,7 +175,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
                 target.first_input: first_row_as_text(connection, baseline_query(self.dialect, target))
                 for target in self._targets(connection, transaction)
                 if target.found
-                and (target.empties or target.recreates)
+                and (target.empties or target.recreates or target.is_whole)
                 and any(mapping.table.id in tables for mapping in target.mappings)
             }
 
@@ -213,6 +220,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
                         column.name for mapping in target.mappings for column in mapping.columns.values()
                     }
                     target.sequences = self.dialect.loader.advance_sequences(connection, target.id, written)
+                    target.constraints = self.dialect.catalog.find_constraints(connection, target.id)
                 if not target.options.query:
                     self._create_namespace(connection, target)
             if self.options.staging_schema and targets:
@@ -238,7 +246,7 @@ class JdbcSink(Sink[JdbcSinkOptions]):
             self.dialect,
             connection,
             self._inputs(),
-            first_load=transaction.first_load,
+            transaction,
             may_share=bool(self.options.query or (named and "${table_" not in named)),
         )
 

@@ -15,6 +15,12 @@ from seatunnel_core.api import Json, TableId
 
 CARRIED, STAYS, MOVES = range(3)
 """A stage's flag for a cell: it has a value, or keeps its row's, or keeps that of the row's earlier key."""
+TIME_COLUMNS = 3
+"""How many columns of microseconds follow the values, where the table mode keeps removed rows.
+
+The first has the change's time, if it is known. A history works out in the others when its version began
+and ended.
+"""
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,10 @@ class StagedRows:
     has_changes: bool = False
     """Whether it holds anything but whole inserted rows."""
     has_removals: bool = False
+    nulls: list[int] = field(default_factory=list)
+    """The columns that hold a NULL, though the target has them as NOT NULL."""
+    then_truncated: bool = False
+    """Whether a truncate came after these rows, which a table mode keeps all the same."""
 
     def to_json(self) -> Json:
         """The stage as it is stored. The keys are the names of the fields."""
@@ -69,14 +79,15 @@ class TableChanges:
     types: list[str] = field(default_factory=list)
     """The native types of its columns in the target, as they were when the writer began."""
     stages: list[StagedRows] = field(default_factory=list)
-    """Those since the last truncate, in order."""
+    """In order. Those before a truncate are left out, unless the table mode keeps removed rows."""
     truncated: bool = False
+    """Whether a truncate came before these stages."""
     alterations: list[Alteration] = field(default_factory=list)
 
     @property
     def has_events(self) -> bool:
         """Whether the table was truncated or altered."""
-        return self.truncated or bool(self.alterations)
+        return self.truncated or bool(self.alterations) or any(one.then_truncated for one in self.stages)
 
 
 @dataclass(frozen=True)

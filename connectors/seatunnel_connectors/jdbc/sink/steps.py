@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
 from seatunnel_connectors.jdbc.dialects.base.catalog import as_json
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_core.api import Json, TableId
 
 SOME_ROWS = "/*last row*/"
@@ -55,9 +56,13 @@ class ApplyStage(Step):
     count: int
     rows: str | None = None
     """A query. With one, `sql` has parameters and runs for each of its rows."""
+    blames: TableId | None = None
+    """The target, if a refusal is its fault and not the row's, since a database holds that row."""
 
     def _stored(self) -> dict[str, Json]:
         stored = {"sql": self.sql, "count": self.count}
+        if self.blames:
+            stored["blames"] = as_json(self.blames)
         return stored if self.rows is None else {**stored, "rows": self.rows}
 
 
@@ -119,6 +124,22 @@ class Create(Step):
         types = [[name, native] for name, native in self.types.items()]
         stored = {"create": list(self.statements), "table": as_json(self.table), "types": types}
         return stored if self.column is None else {**stored, "column": self.column}
+
+
+@dataclass(frozen=True)
+class ChangeColumn(Step):
+    """Makes a column like `new`, or with None drops it. The statements depend on what then stands on it."""
+
+    table: TableId
+    column: str
+    new: StoredColumn | None
+
+    def _stored(self) -> dict[str, Json]:
+        return {
+            "change": self.column,
+            "in": as_json(self.table),
+            "to": asdict(self.new) if self.new else None,
+        }
 
 
 @dataclass(frozen=True)
@@ -220,7 +241,10 @@ def step_from_json(stored: Json) -> Step:
         case {"lock": sql, "table": table}:
             return Lock(sql, TableId(*table), of=of)
         case {"sql": sql, "count": count}:
-            return ApplyStage(sql, count, stored.get("rows"), of=of)
+            blames = TableId(*stored["blames"]) if "blames" in stored else None
+            return ApplyStage(sql, count, stored.get("rows"), blames, of=of)
+        case {"change": column, "in": table, "to": new}:
+            return ChangeColumn(TableId(*table), column, StoredColumn(**new) if new else None, of=of)
         case {"sql": sql, "problem": problem}:
             return ExpectNothing(sql, problem, of=of)
         case {"sql": sql, "was": baseline}:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -13,16 +14,19 @@ import pyarrow.compute as pc
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.staging import Stage, staged_name
-from seatunnel_connectors.jdbc.sink import alterations
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_connectors.jdbc.sink.staged import (
     CARRIED,
     MOVES,
     STAYS,
+    TIME_COLUMNS,
     StagedRows,
     TableChanges,
     WriterReport,
 )
-from seatunnel_connectors.jdbc.sink.target import ColumnMapping, Target, takes_raw_rows
+from seatunnel_connectors.jdbc.sink.targets import alterations
+from seatunnel_connectors.jdbc.sink.targets.enums import EnumLabels
+from seatunnel_connectors.jdbc.sink.targets.target import ColumnMapping, Target, takes_raw_rows
 from seatunnel_core.api import (
     BadValueError,
     Batch,
@@ -38,6 +42,7 @@ from seatunnel_core.api import (
 from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.arrays import row_kinds, row_numbers
 
+log = logging.getLogger("seatunnel")
 _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
 
 
@@ -66,6 +71,7 @@ class StagingWriter(SinkWriter):
             for mapping in target.mappings
         }
         self._names = (f"{INTERNAL_PREFIX}{context.name}_{number}" for number in itertools.count())
+        self._labels = EnumLabels(dialect)
         self._staging = dialect.staging.open_staging(context.transaction)
 
     def write(self, batch: Batch) -> None:
@@ -76,7 +82,8 @@ class StagingWriter(SinkWriter):
         zeros = pa.repeat(pa.scalar(0, pa.int16()), len(batch))
         kinds = row_kinds(batch).cast(pa.int16())
         removes = pc.is_in(kinds, _REMOVALS)
-        values = {name: self._storable(mapping, batch, name, removes) for name in mapping.columns}
+        nulls = [n for n, name in enumerate(mapping.columns) if self._relaxes(state, batch, name, removes)]
+        values = {name: self._storable(state, batch, name) for name in mapping.columns}
         gaps = {name: pc.and_not(mask, removes) for name, mask in batch.unchanged.items() if mapping.keys}
         stage = self._stage_for(state, [name for name, mask in gaps.items() if mask.true_count])
         staged = state.changes.stages[-1]
@@ -85,7 +92,9 @@ class StagingWriter(SinkWriter):
         flags = [
             pc.if_else(gaps[n], gap, CARRIED).cast(pa.int16()) if n in gaps else zeros for n in state.flagged
         ]
-        self._load(state, stage, [kinds, *values.values(), *flags])
+        times = _times(batch) if state.target.keeps_removed_rows else []
+        self._load(state, stage, [kinds, *values.values(), *times, *flags])
+        staged.nulls = sorted({*staged.nulls, *nulls})
         state.last_row = [array[-1:] for array in heads]
         staged.has_changes |= bool(pc.max(kinds).as_py() or flags)
         staged.has_removals |= bool(removes.true_count)
@@ -110,7 +119,9 @@ class StagingWriter(SinkWriter):
             raise
         staged.count += count
 
-    def _storable(self, mapping: ColumnMapping, batch: Batch, name: str, removes: pa.Array) -> pa.Array:
+    def _relaxes(self, state: TableWriteState, batch: Batch, name: str, removes: pa.Array) -> bool:
+        """Whether a NOT NULL must go for these rows. Raises for a value that is lacking, and must not be."""
+        mapping = state.mapping
         array = batch.data[name]
         stored = mapping.columns[name]
         unchanged = batch.unchanged.get(name)
@@ -124,14 +135,37 @@ class StagingWriter(SinkWriter):
                     "Set primary_keys, or give the source's table REPLICA IDENTITY FULL."
                 )
                 raise BadValueError(reason, lacking.index(True).as_py(), name, fatal=True)
-        if array.null_count and (stored.required or name in mapping.keys):
-            refused = array.is_null()
-            if is_other:  # a removal needs only its key
-                refused = pc.and_not(refused, removes if unchanged is None else pc.or_(removes, unchanged))
-            if refused.true_count:
-                reason = "the value is NULL, but the target has this as a key or NOT NULL column."
-                raise BadValueError(reason, refused.index(True).as_py(), name)
-        return self._dialect.types.to_storable(array, batch.table.column(name), stored.native)
+        if not (array.null_count and (stored.required or name in mapping.keys)):
+            return False
+        refused = array.is_null()
+        if is_other:  # a removal needs only its key
+            refused = pc.and_not(refused, removes if unchanged is None else pc.or_(removes, unchanged))
+        if not refused.true_count:
+            return False
+        if name not in mapping.keys and state.target.may_alter(self._dialect):
+            return True
+        reason = "the value is NULL, but the target has this as a key or NOT NULL column."
+        if name not in mapping.keys and mapping.is_from_a_database:
+            reason += self._how_to_allow_null(state.target, stored)
+        raise BadValueError(reason, refused.index(True).as_py(), name)
+
+    def _how_to_allow_null(self, target: Target, stored: StoredColumn) -> str:
+        dialect = self._dialect
+        if not (target.found and stored in target.found.columns and dialect.ddl.alters_columns):
+            return ""
+        with dialect.client.connect("inspect") as connection:
+            fix = dialect.ddl.change_column(
+                connection, target.id, target.found, replace(stored, required=False)
+            )
+        return (
+            f" Set table_mode = mirror, or run: {fix[0]};" if len(fix) == 1 else " Set table_mode = mirror."
+        )
+
+    def _storable(self, state: TableWriteState, batch: Batch, name: str) -> pa.Array:
+        array, column = batch.data[name], batch.table.column(name)
+        native = state.mapping.columns[name].native
+        self._labels.admit(state.target, column, array, native)
+        return self._dialect.types.to_storable(array, column, native)
 
     def _stage_for(self, state: TableWriteState, with_gaps: Sequence[str]) -> Stage:
         """The table's open stage, or a new one, with a column of flags for each of these columns."""
@@ -140,7 +174,8 @@ class StagingWriter(SinkWriter):
         if not state.open:
             stage_id = replace(self._dialect.staging.location_for(state.target.id), name=next(self._names))
             paged = bool(mapping.options.query)
-            state.open = Stage(stage_id, mapping.native_types, paged, state.target.is_new_heap)
+            times = ["bigint"] * TIME_COLUMNS if state.target.keeps_removed_rows else []
+            state.open = Stage(stage_id, mapping.native_types + times, paged, state.target.is_new_heap)
             state.flagged = []
             state.last_row = ()
             staged = StagedRows(
@@ -169,14 +204,20 @@ class StagingWriter(SinkWriter):
             raise DataError(f"table {event.table.id} {happened}, which cannot be applied: {obstacle}.")
         state.open = None
         if isinstance(event, Truncate):
-            state.changes.stages = []
-            state.changes.truncated = True
+            if state.target.keeps_removed_rows and state.changes.stages:
+                state.changes.stages[-1].then_truncated = True
+            else:
+                state.changes.stages = []
+                state.changes.truncated = True
             return
+        warned = len(state.target.warnings)
         with self._dialect.client.connect("inspect") as connection:
             state.mapping, made = alterations.follow(
                 self._dialect, connection, state.target, state.mapping, event
             )
         state.changes.alterations += made
+        for warning in state.target.warnings[warned:]:
+            log.warning("%s", warning)
         for alteration, stage in itertools.product(made, state.changes.stages):
             if alteration.old:
                 new_name = alteration.new.name if alteration.new else None
@@ -203,9 +244,16 @@ def _obstacle(state: TableWriteState, *, truncates: bool) -> str | None:
         return "it shares its target with other tables"
     if truncates and state.mapping.is_log:
         return "primary_keys = [] makes its target a log"
-    if truncates and state.target.cascades:
+    if truncates and state.target.cascades and not (state.target.mode and state.mapping.keys):
         return "a delete from its target would cascade. Run with --full-refresh"
     return None
+
+
+def _times(batch: Batch) -> list[pa.Array]:
+    """A batch's part of the stage's TIME_COLUMNS."""
+    unknown = pa.nulls(len(batch), pa.int64())
+    happened = unknown if batch.event_times is None else pc.multiply(batch.event_times, 1000)
+    return [happened] + [unknown] * (TIME_COLUMNS - 1)
 
 
 def _kinds_of_gap(heads: Sequence[pa.Array], last_row: Sequence[pa.Array]) -> pa.Array:

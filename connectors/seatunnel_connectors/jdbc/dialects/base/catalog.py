@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.client import Client
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
-from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredTable
 from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_core.api import Column, Json, TableId
 
@@ -54,6 +54,14 @@ class Catalog(ABC):
     @abstractmethod
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
         """Describe a located table or view. None if there is none."""
+
+    def find_constraints(self, connection: Connection, table: TableId) -> list[Constraint]:
+        """The constraints that bind an existing table's rows."""
+        return []
+
+    def views_using(self, connection: Connection, table: TableId, column: str) -> list[str]:
+        """The names of the views that would break without a column. In doubt, a view is among them."""
+        return []
 
     @abstractmethod
     def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from seatunnel_connectors.jdbc.client import Connection
@@ -30,6 +30,10 @@ class Loader:
     """Checks deferred constraints at once, so that they refuse a load before the decision."""
     insert_option: ClassVar[str] = ""
     """Stands between an INSERT's columns and its query."""
+    keeps_versions: ClassVar[bool] = False
+    """Whether it has `same_value`, `to_instant` and `to_microseconds`, which soft_delete and history need."""
+    restore_checks: ClassVar[str | None] = None
+    """Turns the foreign keys back on, should the statements from `together` have been cut short."""
 
     def __init__(self, client: Client, sql: Sql) -> None:
         self.client = client
@@ -56,11 +60,44 @@ class Loader:
 
     def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
         """The statements that insert or update by key. `rows` has one row for each key."""
-        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in layout.others)
+        update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in layout.updated)
         return [
             f"{self.insert(table, rows, layout.all)} "
-            f"ON CONFLICT ({', '.join(layout.keys)}) DO {update if layout.others else 'NOTHING'}"
+            f"ON CONFLICT ({', '.join(layout.keys)}) DO {update if layout.updated else 'NOTHING'}"
         ]
+
+    def update_and_insert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
+        """Do as `upsert`, with no need for a unique index on exactly the key."""
+        changes = {name: f"staged.{value}" for name, value in layout.updated.items()}
+        updates = [self.update(table, rows, layout, changes)] if changes else []
+        return [*updates, self.insert_missing(table, rows, layout)]
+
+    def update(
+        self,
+        table: str,
+        rows: str,
+        layout: StagedColumns,
+        changes: Mapping[str, str],
+        condition: str = "1 = 1",
+    ) -> str:
+        """The statement that changes the table's rows, called `kept`, whose key is in `rows`."""
+        settings = ", ".join(f"{name} = {value}" for name, value in changes.items())
+        is_meant = f"{self.same_key('kept', layout)} AND {condition}"
+        return f"UPDATE {table} AS kept SET {settings} FROM ({rows}) staged WHERE {is_meant}"
+
+    def changed(self, table: str, rows: str, layout: StagedColumns) -> str:
+        """Those of `rows` that the table does not have just so. It may give all of them."""
+        if not self.keeps_versions:
+            return rows
+        is_same = f"{self.same_key('kept', layout)} AND {self.same_values('kept', 'staged', layout)}"
+        return f"SELECT * FROM ({rows}) staged WHERE NOT EXISTS (SELECT 1 FROM {table} kept WHERE {is_same})"
+
+    def together(self, statements: Sequence[str]) -> list[str]:
+        """Statements that do as these do, and check no foreign key until all have run.
+
+        No two of them change the same row. Afterwards the caller looks for `Constraint.breaches`.
+        """
+        return list(statements)
 
     def delete(self, table: str, rows: str, layout: StagedColumns) -> str:
         """The statement that deletes the table's rows whose key is in `rows`."""
@@ -90,6 +127,32 @@ class Loader:
             if key in layout.text and (exact := self.sql.unfolded(f"{table}.{name}")):
                 tests.append(f"{exact} = {self.sql.unfolded(f'staged.{key}')}")
         return " AND ".join(tests)
+
+    def same_values(self, table: str, stage: str, layout: StagedColumns) -> str:
+        """The condition, never NULL, on which two rows are alike in all but their keys."""
+        tests = [
+            self.same_value(f"{table}.{name}", f"{stage}.{value}", is_text=value in layout.text)
+            for name, value in layout.others.items()
+        ]
+        # In groups, since SQLite takes no more than a thousand terms in a row.
+        groups = (" AND ".join(tests[start : start + 100]) for start in range(0, len(tests), 100))
+        return " AND ".join(f"({group})" for group in groups) or "1 = 1"
+
+    def same_value(self, left: str, right: str, *, is_text: bool) -> str:
+        """The condition on which two values are both NULL, or are equal whatever their collation ignores."""
+        raise NotImplementedError
+
+    def to_instant(self, microseconds: str) -> str:
+        """A number of microseconds since 1970, as a column that was created for instants keeps it."""
+        raise NotImplementedError
+
+    def to_microseconds(self, instant: str) -> str:
+        """The reverse of `to_instant`."""
+        raise NotImplementedError
+
+    def scrambled(self, value: str, native: str, length: int) -> str | None:
+        """Text that is like a value, but that no other row has. None for a type that takes no such text."""
+        return None
 
     def analyze(self, stage: str) -> list[str]:
         """The statements that give the query planner a stage's statistics, if it needs any."""

@@ -34,6 +34,13 @@ class StagedColumns:
     others: Mapping[str, str]
     text: frozenset[str]
     """The staged columns that hold text."""
+    identities: frozenset[str] = frozenset()
+    """The target's columns that no update may set."""
+
+    @property
+    def updated(self) -> dict[str, str]:
+        """The columns that an update sets."""
+        return {name: value for name, value in self.others.items() if name not in self.identities}
 
     @property
     def all(self) -> dict[str, str]:

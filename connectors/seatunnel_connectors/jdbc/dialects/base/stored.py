@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from seatunnel_core.api import Key, TableId
 
@@ -37,3 +38,29 @@ class StoredTable:
     """Whether tables inherit from it. Their rows are read with its own, and its keys do not bind them."""
     spares_children: bool = False
     """Whether it has children that a load's rows never reach, and that its deletes must therefore leave."""
+    is_partitioned: bool = False
+    """Whether it is, so that each of its unique keys must have the partitions' columns too."""
+    computed: frozenset[str] = frozenset()
+    """The columns whose values the database works out, and which cannot be written."""
+    identities: frozenset[str] = frozenset()
+    """The columns that an insert can set, and an update cannot."""
+
+    def column(self, name: str) -> StoredColumn:
+        """The column of exactly this name, which the table has."""
+        return next(column for column in self.columns if column.name == name)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A rule by which the database may refuse a change to a table. Its primary key is one too."""
+
+    kind: Literal["unique", "foreign", "referred", "check"]
+    """`foreign` is the table's own foreign key, and `referred` is one to it."""
+    columns: tuple[str, ...]
+    """The columns of this table that it looks at."""
+    mention: str
+    """Text that the database's refusal has, if this is the rule that was broken."""
+    remedy: str | None = None
+    """The statement that removes it."""
+    breaches: str | None = None
+    """For a foreign key that `Loader.together` turns off, a query of the rows that break it."""

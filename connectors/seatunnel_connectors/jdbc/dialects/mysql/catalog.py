@@ -7,7 +7,8 @@ from contextlib import closing
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
-from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.mysql import constraints
 from seatunnel_connectors.jdbc.dialects.mysql import types as mysql_types
 from seatunnel_connectors.jdbc.dialects.mysql.client import MySqlClient
 from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE
@@ -39,14 +40,15 @@ class MySqlCatalog(Catalog):
         name = self.sql.literal(table.name)
         named = self._naming(table)
         found = connection.rows(f"""
-            SELECT table_comment, t.engine, transactions FROM information_schema.tables t
+            SELECT table_comment, t.engine, transactions, create_options LIKE '%partitioned%'
+            FROM information_schema.tables t
             LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE {named}""")
         if not found:
             return None
-        comment, engine, transactions = found[0]
+        comment, engine, transactions, is_partitioned = found[0]
         columns = connection.rows(f"""
             SELECT column_name, REPLACE(column_type, '{_COMPRESSED}', ''), collation_name, is_nullable = 'NO',
-                column_comment, extra LIKE '%INVISIBLE%'
+                column_comment, extra REGEXP '(VIRTUAL|STORED) GENERATED', extra LIKE '%INVISIBLE%'
             FROM information_schema.columns WHERE {named} ORDER BY ordinal_position""")
         parts = connection.rows(f"""
             SELECT index_name, non_unique, column_name, sub_part IS NULL AND index_type = 'BTREE'
@@ -70,7 +72,7 @@ class MySqlCatalog(Catalog):
                 StoredColumn(
                     column, native + (COLLATE + order if order else ""), bool(required), note or None
                 )
-                for column, native, order, required, note, _ in columns
+                for column, native, order, required, note, *_ in columns
             ),
             tuple(keys),
             comment if engine and comment else None,  # a view has no engine, and a comment of the server's
@@ -80,7 +82,19 @@ class MySqlCatalog(Catalog):
             else None,
             refers_to_itself=any(TableId(*row[:2]) == table for row in referrers),
             hides_columns=any(row[-1] for row in columns),
+            is_partitioned=bool(is_partitioned),
+            computed=frozenset(row[0] for row in columns if row[-2]),
         )
+
+    def find_constraints(self, connection: Connection, table: TableId) -> list[Constraint]:
+        return constraints.of_table(self.sql, connection, table)
+
+    def views_using(self, connection: Connection, table: TableId, column: str) -> list[str]:
+        # The server keeps a view's query with every name in quotes, and its tables under any alias.
+        parts = (self.sql.quote_table(table), f".{self.sql.quote(column)}")
+        has_both = " AND ".join(f"LOCATE({self.sql.literal(part)}, view_definition)" for part in parts)
+        query = f"SELECT table_name FROM information_schema.views WHERE {has_both}"
+        return [name for (name,) in connection.rows(query)]
 
     def is_view(self, connection: Connection, table: TableId) -> bool:
         """Whether a table, which need not be located, is a view."""

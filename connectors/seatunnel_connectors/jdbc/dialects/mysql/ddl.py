@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection
@@ -11,7 +11,12 @@ from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.mysql import limits
-from seatunnel_core.api import Column, TableId
+from seatunnel_core.api import Column, Key, TableId
+
+_ATTRIBUTES = re.compile(
+    r"'(?:[^']|'')*'|( (?:DEFAULT|AUTO_INCREMENT|ON UPDATE|INVISIBLE|COMMENT|CHECK)\b.*)"
+)
+"""In a column's definition, the group is all that follows its type and its NOT NULL."""
 
 
 class MySqlDdl(Ddl):
@@ -38,8 +43,7 @@ class MySqlDdl(Ddl):
         primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
         parts = [self.column_sql(replace(c, required=c.required or c.name in primary)) for c in shape.columns]
         for key in shape.keys:
-            lengths = zip(key.columns, limits.prefixes([types[name] for name in key.columns]), strict=True)
-            indexed = ", ".join(self.sql.quote(name) + (f"({n})" if n else "") for name, n in lengths)
+            indexed = self._indexed(key, types)
             parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
         return [
             f"CREATE TABLE {self.sql.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
@@ -49,8 +53,30 @@ class MySqlDdl(Ddl):
     def _comment(self, shape: StoredTable) -> str:
         return f"COMMENT {self.sql.literal((shape.comment or '')[:2048])}"
 
-    def retype_column(self, table: TableId, column: StoredColumn) -> list[str]:
-        return [f"ALTER TABLE {self.sql.quote_table(table)} MODIFY {self.column_sql(column)}"]
+    def _indexed(self, key: Key, types: Mapping[str, str]) -> str:
+        """An index's columns, each cut to what fits."""
+        lengths = zip(key.columns, limits.prefixes([types[name] for name in key.columns]), strict=True)
+        return ", ".join(self.sql.quote(name) + (f"({n})" if n else "") for name, n in lengths)
+
+    def change_column(
+        self, connection: Connection, table: TableId, found: StoredTable, column: StoredColumn
+    ) -> list[str]:
+        """MODIFY forgets whatever it does not repeat, and an index may not take the whole of a wider text."""
+        name = self.sql.quote_table(table)
+        lines = connection.rows(f"SHOW CREATE TABLE {name}")[0][1].splitlines()
+        start = f"  {self.sql.quote(column.name)} "
+        old = next((line.removeprefix(start) for line in lines if line.startswith(start)), "")
+        kept = "".join(match[0] for match in _ATTRIBUTES.finditer(old.removesuffix(",")) if match[1])
+        if re.match(r"\w*(text|blob)", column.native):  # whose default must be an expression
+            kept = re.sub(r"^ DEFAULT ('(?:[^']|'')*')", r" DEFAULT (\1)", kept)
+        changes = [f"MODIFY {self.column_sql(replace(column, comment=None))}{kept}"]
+        types = {other.name: other.native for other in found.columns} | {column.name: column.native}
+        for key in found.keys:
+            is_cut = any(limits.prefixes([types[name] for name in key.columns]))
+            if key.kind == "INDEX_KEY" and column.name in key.columns and is_cut:
+                index = self.sql.quote(key.name)
+                changes += [f"DROP INDEX {index}", f"ADD INDEX {index} ({self._indexed(key, types)})"]
+        return [f"ALTER TABLE {name} {', '.join(changes)}"]
 
     def promote(self, stage: TableId, table: TableId, shape: StoredTable) -> list[str]:
         changes = (f"CHANGE {staged_name(n)} {self.column_sql(c)}" for n, c in enumerate(shape.columns))

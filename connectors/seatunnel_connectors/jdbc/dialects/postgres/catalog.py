@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
 from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE
-from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.postgres import views
 from seatunnel_connectors.jdbc.dialects.postgres.client import PostgresClient
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM
 from seatunnel_core.api import Column, ConfigError, Key, TableId
@@ -49,17 +50,19 @@ class PostgresCatalog(Catalog):
             SELECT c.oid, obj_description(c.oid, 'pg_class'),
                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = c.oid),
                 relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
-                relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7)
+                relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7),
+                relkind = 'p'
             FROM pg_class c
             JOIN pg_namespace n ON n.oid = relnamespace
             WHERE {named} AND relkind IN ('r', 'p', 'v', 'm', 'f')""")
         if not found:
             return None
         # The trigger type 7 is BEFORE INSERT FOR EACH ROW.
-        oid, comment, refers_to_itself, has_children, may_route_rows = found[0]
+        oid, comment, refers_to_itself, has_children, may_route_rows, is_partitioned = found[0]
         columns = connection.rows(f"""
             SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
-                ELSE format_type(atttypid, atttypmod) END, attnotnull, col_description(attrelid, attnum)
+                ELSE format_type(atttypid, atttypmod) END, attnotnull, col_description(attrelid, attnum),
+                attgenerated <> '', attidentity = 'a'
             FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
             WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
         keys = connection.rows(f"""
@@ -85,14 +88,45 @@ class PostgresCatalog(Catalog):
             WHERE confrelid IN (TABLE own UNION TABLE above) AND conrelid NOT IN (TABLE own)
                 AND conparentid = 0 ORDER BY 4""")
         return StoredTable(
-            tuple(StoredColumn(*row) for row in columns),
+            tuple(StoredColumn(*row[:4]) for row in columns),
             tuple(Key(name, tuple(names), kind) for name, names, kind in keys),
             comment,
             {TableId(*row[:3]): row[3] for row in referrers},
             refers_to_itself=refers_to_itself,
             has_children=has_children,
             spares_children=has_children and not may_route_rows,
+            is_partitioned=is_partitioned,
+            computed=frozenset(row[0] for row in columns if row[4]),
+            identities=frozenset(row[0] for row in columns if row[5]),
         )
+
+    def find_constraints(self, connection: Connection, table: TableId) -> list[Constraint]:
+        own = f"{self.sql.literal(self.sql.quote_table(table))}::regclass"
+        drop = "format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname)"
+        # An index on an expression, or on some rows, depends on the columns that those name.
+        rows = connection.rows(f"""
+            WITH found(kind, numbers, name, remedy) AS (
+                SELECT 'unique', indkey::int2[] || array(
+                        SELECT refobjsubid::int2 FROM pg_depend
+                        WHERE (classid, objid, refobjid) = ('pg_class'::regclass, indexrelid, indrelid)),
+                    relname, coalesce(
+                        (SELECT {drop} FROM pg_constraint WHERE conindid = indexrelid AND contype <> 'f'),
+                        'DROP INDEX ' || indexrelid::regclass)
+                FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+                WHERE indrelid = {own} AND (indisunique OR indisexclusion)
+                UNION ALL
+                SELECT CASE contype WHEN 'f' THEN 'foreign' ELSE 'check' END, conkey, conname, {drop}
+                FROM pg_constraint WHERE conrelid = {own} AND contype IN ('f', 'c')
+                UNION ALL
+                SELECT 'referred', confkey, conname, {drop} FROM pg_constraint WHERE confrelid = {own})
+            SELECT kind, array(
+                    SELECT attname::text FROM pg_attribute
+                    WHERE attrelid = {own} AND attnum = ANY (numbers) ORDER BY attnum), name::text, remedy
+            FROM found""")
+        return [Constraint(kind, tuple(names), f'"{name}"', remedy) for kind, names, name, remedy in rows]
+
+    def views_using(self, connection: Connection, table: TableId, column: str) -> list[str]:
+        return [view.name for view in views.built_on(self.sql, connection, table, column)]
 
     def _naming(self, table: TableId) -> str:
         """The condition that finds a table in `pg_class` and `pg_namespace`."""

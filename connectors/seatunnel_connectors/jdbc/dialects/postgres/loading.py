@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
@@ -19,6 +19,31 @@ class PostgresLoader(Loader):
     idle_timeout_sql = "SET LOCAL idle_in_transaction_session_timeout = '5s'"
     check_deferred = "SET CONSTRAINTS ALL IMMEDIATE"
     insert_option = "OVERRIDING SYSTEM VALUE"
+    keeps_versions = True
+
+    def same_value(self, left: str, right: str, *, is_text: bool) -> str:
+        # Some types that travel as text have no equality, as json, or a loose one, as citext.
+        exact = '::text COLLATE "C"' if is_text else ""
+        return f"{left}{exact} IS NOT DISTINCT FROM {right}{exact}"
+
+    def to_instant(self, microseconds: str) -> str:
+        return f"(timestamptz 'epoch' + ({microseconds})::bigint * interval '1 microsecond')"
+
+    def to_microseconds(self, instant: str) -> str:
+        return f"(extract(epoch FROM {instant}) * 1000000)::bigint"
+
+    def scrambled(self, value: str, native: str, length: int) -> str | None:
+        if native == "uuid":
+            return "md5(random()::text)::uuid"
+        if not native.startswith(("text", "character", "citext")):
+            return None
+        longer = f"left(md5(random()::text), 12) || {value}"
+        return f"left({longer}, {length})" if length else longer
+
+    def together(self, statements: Sequence[str]) -> list[str]:
+        # Foreign keys are checked when a statement ends, even those that cannot be deferred.
+        parts = ", ".join(f"part{number} AS ({sql})" for number, sql in enumerate(statements))
+        return [f"WITH {parts} SELECT 1"] if parts else []
 
     def analyze(self, stage: str) -> list[str]:
         # Without statistics the planner takes the removals for a few, and compares each row with every other.
@@ -32,16 +57,25 @@ class PostgresLoader(Loader):
     def advance_sequences(
         self, connection: Connection, table: TableId, columns: Collection[str]
     ) -> dict[str, str]:
-        """A sequence is never moved back. One that the user may not move gets a warning."""
+        """A column has the sequence that it owns, or that its default names.
+
+        A sequence is never moved back. One that the user may not move gets a warning.
+        """
         name = self.sql.literal(self.sql.quote_table(table))
         sequences = connection.rows(f"""
-            SELECT attname, pg_get_serial_sequence({name}, attname), seqmax, quote_ident(current_user),
+            WITH used AS (
+                SELECT refobjsubid AS number, objid AS sequence FROM pg_depend
+                WHERE (classid, refclassid) = ('pg_class'::regclass, 'pg_class'::regclass)
+                    AND refobjid = {name}::regclass
+                UNION
+                SELECT adnum, refobjid FROM pg_attrdef d
+                JOIN pg_depend ON (classid, objid) = ('pg_attrdef'::regclass, d.oid)
+                WHERE adrelid = {name}::regclass AND refclassid = 'pg_class'::regclass)
+            SELECT attname, seqrelid::regclass::text, seqmax, quote_ident(current_user),
                 has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE')
-            FROM pg_attribute
-            JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, attrelid, attnum)
-            JOIN pg_sequence ON (classid, objid) = ('pg_class'::regclass, seqrelid)
-            WHERE attrelid = {name}::regclass AND seqincrement > 0
-                AND atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)""")
+            FROM used JOIN pg_sequence ON seqrelid = sequence
+            JOIN pg_attribute ON attrelid = {name}::regclass AND attnum = number
+            WHERE seqincrement > 0 AND atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype)""")
         statements = {}
         for column, sequence, last, user, may_move in sequences:
             if column in columns and may_move:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
-from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
+from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.dialects.sqlite import types as sqlite_types
 from seatunnel_connectors.jdbc.dialects.sqlite.sql import with_backticks
 from seatunnel_core.api import Column, Key, TableId
@@ -25,12 +27,43 @@ class SqliteCatalog(Catalog):
         return [table.name, f"main.{table.name}"]  # SQLite has no schemas, but jobs call its one `main`
 
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
-        query = f'SELECT name, type, "notnull", pk FROM pragma_table_xinfo({self.sql.literal(table.name)})'
-        if not (rows := connection.rows(f"{query} WHERE hidden <> 1")):
+        described = f"pragma_table_xinfo({self.sql.literal(table.name)})"
+        rows = connection.rows(f'SELECT name, type, "notnull", pk, hidden FROM {described} WHERE hidden <> 1')
+        if not rows:
             return None
-        key = tuple(name for name, _, _, ordinal in sorted(rows, key=lambda row: row[3]) if ordinal)
-        columns = tuple(StoredColumn(name, native, bool(required)) for name, native, required, _ in rows)
-        return StoredTable(columns, (Key("primary_key", key),) if key else ())
+        key = tuple(row[0] for row in sorted(rows, key=lambda row: row[3]) if row[3])
+        return StoredTable(
+            tuple(StoredColumn(name, native, bool(required)) for name, native, required, *_ in rows),
+            (Key("primary_key", key),) if key else (),
+            computed=frozenset(row[0] for row in rows if row[4]),
+        )
+
+    def find_constraints(self, connection: Connection, table: TableId) -> list[Constraint]:
+        """Only unique keys. SQLite enforces no foreign key unless a connection asks it to."""
+        indexes = connection.rows(
+            f"SELECT name, origin, (SELECT sql FROM sqlite_master m WHERE m.name = i.name) "
+            f'FROM pragma_index_list({self.sql.literal(table.name)}) i WHERE "unique"'
+        )
+        found = []
+        for name, origin, definition in indexes:
+            listed = connection.rows(f"SELECT name FROM pragma_index_info({self.sql.literal(name)})")
+            columns = tuple(column for (column,) in listed)
+            mention = ", ".join(f"{table.name}.{column}" for column in columns)
+            if None in columns:  # it has an expression
+                every = connection.rows(f"SELECT name FROM pragma_table_info({self.sql.literal(table.name)})")
+                columns = tuple(column for (column,) in every if _names(definition, column))
+                mention = f"'{name}'"
+            remedy = f"DROP INDEX {self.sql.quote(name)}" if origin == "c" else None
+            found.append(Constraint("unique", columns, mention, remedy))
+        return found
+
+    def views_using(self, connection: Connection, table: TableId, column: str) -> list[str]:
+        # One may reach the column through another, which selects `*`.
+        views = connection.rows("SELECT name, sql FROM sqlite_master WHERE type IN ('view', 'trigger')")
+        reached = {table.name}
+        while more := {name for name, sql in views if any(_names(sql, one) for one in reached)} - reached:
+            reached |= more
+        return [name for name, sql in views if name in reached and _names(sql, column)]
 
     def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
@@ -53,3 +86,8 @@ class SqliteCatalog(Catalog):
                 if (seen := set((classes or "null").split(",")) - {"null"}) or types[name] is None:
                     types[name] = sqlite_types.type_of_values(seen)
         return [Column(name, data_type) for name, data_type in types.items()]
+
+
+def _names(sql: str, name: str) -> bool:
+    """Whether a definition has a name as a whole word."""
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql))

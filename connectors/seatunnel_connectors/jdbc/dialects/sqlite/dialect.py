@@ -6,6 +6,7 @@ from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.sqlite.catalog import SqliteCatalog
 from seatunnel_connectors.jdbc.dialects.sqlite.client import SqliteClient
 from seatunnel_connectors.jdbc.dialects.sqlite.ddl import SqliteDdl
+from seatunnel_connectors.jdbc.dialects.sqlite.loading import SqliteLoader
 from seatunnel_connectors.jdbc.dialects.sqlite.reading import SqliteReader
 from seatunnel_connectors.jdbc.dialects.sqlite.sql import SqliteSql
 from seatunnel_connectors.jdbc.dialects.sqlite.staging import SqliteStaging
@@ -21,4 +22,5 @@ class SqliteDialect(Dialect):
     catalog_class = SqliteCatalog
     reader_class = SqliteReader
     ddl_class = SqliteDdl
+    loader_class = SqliteLoader
     staging_class = SqliteStaging

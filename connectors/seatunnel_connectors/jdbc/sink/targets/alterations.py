@@ -13,11 +13,11 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
-from seatunnel_connectors.jdbc.sink import creation
 from seatunnel_connectors.jdbc.sink.staged import Alteration
-from seatunnel_connectors.jdbc.sink.steps import Alter, Execute
-from seatunnel_connectors.jdbc.sink.target import ColumnMapping, Target, cased, find_column
-from seatunnel_core.api import Column, DataError, SchemaChange, TableId
+from seatunnel_connectors.jdbc.sink.steps import Alter, ChangeColumn, Execute
+from seatunnel_connectors.jdbc.sink.targets import creation
+from seatunnel_connectors.jdbc.sink.targets.target import ColumnMapping, Target, cased, find_column
+from seatunnel_core.api import Column, DataError, SchemaChange, TableId, TransientError
 
 
 def follow(
@@ -50,8 +50,10 @@ def follow(
     for name, current in mapping.columns.items():
         if name in mapping.keys and name not in origins.values():
             raise _refusal(table.id, f"its key column {name!r} is gone")
-        if name not in origins.values() and not mapping.is_log:  # a log keeps its history
-            alter(current, None)
+        if name not in origins.values():
+            may_drop = not (mapping.is_log or target.keeps_removed_rows)
+            if retirement := retire(dialect, connection, target, current, may_drop=may_drop):
+                alter(current, retirement.new)
     stored_as = {name: mapping.columns[origin] for name, origin in origins.items()}
     renamed = {name: stored_as[name].name for name, origin in origins.items() if origin != name}
     for name, new_name in _renames(renamed, mapping):
@@ -94,14 +96,36 @@ def _outgrows(dialect: Dialect, old: Column, new: Column, current: StoredColumn,
     """Whether to give the target's column the type `native`. It never gets one that could change a value."""
     if (old.type, old.length, old.native_type) == (new.type, new.length, new.native_type):
         return False
-    kept = dialect.types.arrow_type(current.native)
+    return native != current.native and holds(dialect, native, current)
+
+
+def holds(dialect: Dialect, native: str, current: StoredColumn) -> bool:
+    """Whether a column's values all fit another type."""
     before = Column(
         current.name,
-        kept,
+        dialect.types.arrow_type(current.native),
         length=dialect.types.length(current.native),
         native_type=(dialect.types.kind, current.native),
     )
-    return native != current.native and not narrowing.problem(dialect, before, native)
+    return not narrowing.problem(dialect, before, native)
+
+
+def retire(
+    dialect: Dialect, connection: Connection, target: Target, column: StoredColumn, *, may_drop: bool
+) -> Alteration | None:
+    """What becomes of a column that the input has lost. If it must stay, new rows leave it NULL."""
+    if (
+        may_drop
+        and not target.is_new
+        and (views := dialect.catalog.views_using(connection, target.id, column.name))
+    ):
+        target.warnings.append(
+            f"the source has dropped the column {column.name!r}, which stays in {target.id} since "
+            f"{', '.join(views)} uses it. It is no longer written: change that, and drop the column."
+        )
+    elif may_drop:
+        return Alteration(column.name, None)
+    return Alteration(column.name, replace(column, required=False)) if column.required else None
 
 
 def _refusal(table: TableId, reason: str) -> DataError:
@@ -125,16 +149,22 @@ def altered(shape: StoredTable, alteration: Alteration) -> StoredTable:
     return replace(shape, columns=columns, keys=keys)
 
 
-def steps(dialect: Dialect, table: TableId, alteration: Alteration) -> list[Alter]:
-    """The steps that make an alteration to an existing table."""
+def step(dialect: Dialect, table: TableId, alteration: Alteration) -> Alter:
+    """The step that makes an alteration to an existing table."""
     old, new = alteration.old, alteration.new
     if not old:
         assert new
-        return [Alter(creation.new_column(dialect, table, new), table, new.name, while_present=False)]
-    if not new:
-        statements = [dialect.ddl.drop_column(table, old)]
-    elif new.name != old:
-        statements = [dialect.ddl.rename_column(table, old, new.name)]
-    else:
-        statements = dialect.ddl.retype_column(table, new)
-    return [Alter(Execute(sql), table, old, while_present=True) for sql in statements]
+        return Alter(creation.new_column(dialect, table, new), table, new.name, while_present=False)
+    if new and new.name != old:
+        return Alter(Execute(dialect.ddl.rename_column(table, old, new.name)), table, old, while_present=True)
+    return Alter(ChangeColumn(table, old, new), table, old, while_present=True)
+
+
+def statements(dialect: Dialect, connection: Connection, change: ChangeColumn) -> list[str]:
+    """The statements of a step, for the table as it is now."""
+    found = dialect.catalog.find_table(connection, change.table)
+    if not found or all(column.name != change.column for column in found.columns):
+        raise TransientError(f"{change.table} has lost its column {change.column!r} during the load.")
+    if change.new is None:
+        return dialect.ddl.drop_column(connection, change.table, change.column)
+    return dialect.ddl.change_column(connection, change.table, found, change.new)

@@ -1,0 +1,70 @@
+"""Makes an existing table's columns follow those of its input, with no schema change to go by."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from seatunnel_connectors.jdbc import narrowing, widening
+from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
+from seatunnel_connectors.jdbc.sink.staged import Alteration
+from seatunnel_connectors.jdbc.sink.targets import alterations, creation
+from seatunnel_connectors.jdbc.sink.targets.target import Target, cased, find_column, keys_of
+from seatunnel_core.api import Column, Table, Transaction
+from seatunnel_core.kit.tables.modes import dropped_columns, retyped_columns
+
+
+def follow_input(
+    dialect: Dialect, connection: Connection, target: Target, table: Table, transaction: Transaction
+) -> None:
+    """Plan the target's `alterations`, and give them to its `shape`.
+
+    Only a column that an earlier commit wrote can be dropped, so one that a user has added stays.
+    """
+    if not (target.modes.may_create and dialect.ddl.alters_columns):
+        return
+
+    def stored_as(name: str) -> StoredColumn | None:
+        return find_column(target.shape.columns, cased(target.options, name), table.names)
+
+    def alter(alteration: Alteration | None) -> None:
+        if alteration:
+            target.alterations.append(alteration)
+            target.shape = alterations.altered(target.shape, alteration)
+
+    retyped = retyped_columns(table, transaction)
+    key = keys_of(target.options, table)
+    for column in table.columns:
+        stored = stored_as(column.name)
+        if stored and _may_have_grown(dialect, target, column, stored, is_retyped=column.name in retyped):
+            native = dialect.types.native_type(connection, column, target.id, len(key) * (column.name in key))
+            wider = creation.fitted_column(dialect, target.shape, column, replace(stored, native=native))
+            if widening.widens(dialect.types, stored.native, wider.native) or (
+                column.name in retyped and _has_outgrown(dialect, column, stored, wider.native)
+            ):
+                alter(Alteration(stored.name, wider))
+    # That one new file lacks a column says nothing of the rows that earlier files gave.
+    is_gone_for_good = target.is_whole or any(column.native_type for column in table.columns)
+    written = {stored_as(name) for name in table.names}
+    for name in dropped_columns(table, transaction) if target.mode else ():
+        if (stored := stored_as(name)) and stored not in written:
+            may_drop = is_gone_for_good and not target.keeps_removed_rows
+            alter(alterations.retire(dialect, connection, target, stored, may_drop=may_drop))
+
+
+def _may_have_grown(
+    dialect: Dialect, target: Target, column: Column, stored: StoredColumn, *, is_retyped: bool
+) -> bool:
+    """A file's type is often a guess, and so counts only once it changes. Labels follow in any mode."""
+    if column.sink_type or column.native_type == (dialect.types.kind, stored.native):
+        return False
+    if stored.name in target.shape.computed:
+        return False
+    return bool(column.native_type or is_retyped) if target.mode else widening.has_labels(stored.native)
+
+
+def _has_outgrown(dialect: Dialect, column: Column, stored: StoredColumn, native: str) -> bool:
+    """Whether a column has a type of another family now, as text for numbers, that holds the old values."""
+    misfits = narrowing.problem(dialect, column, stored.native)
+    return bool(misfits) and alterations.holds(dialect, native, stored)
