@@ -9,6 +9,7 @@ from pathlib import Path
 NAMES = (
     "start_up",
     "many_jobs",
+    "many_tables",
     "side_by_side",
     "scale",
     "shapes",

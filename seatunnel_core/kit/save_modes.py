@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from seatunnel_core.api import ConfigError, DataSaveMode, Options, SchemaSaveMode
+from seatunnel_core.api import ConfigError, DataSaveMode, Options, SchemaSaveMode, TableId, Transaction
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,14 @@ class SaveModes:
         if getattr(options, "table_mode", None):  # which decides by itself which rows go
             return cls(schema, DataSaveMode.APPEND_DATA, first_load=False)
         return cls(schema, getattr(options, "data_save_mode", DataSaveMode.APPEND_DATA), first_load)
+
+    @classmethod
+    def of_table(cls, options: Options, transaction: Transaction, table: TableId) -> Self:
+        """The modes for one table, in a sink that keeps a mirror of a whole read by overwriting it."""
+        modes = cls.of(options, first_load=transaction.starts(table))
+        if getattr(options, "table_mode", None) and str(table) in transaction.whole:
+            return cls(modes.schema, DataSaveMode.DROP_DATA, first_load=True)
+        return modes
 
     @property
     def may_create(self) -> bool:

@@ -23,6 +23,7 @@ from tests.support.stores import (
     check_emptied_landing,
     check_emptied_mirror,
     check_restored_and_lost_state,
+    check_table_mode_mirror,
     copy_on_workers,
 )
 
@@ -406,6 +407,9 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     def test_a_mirror_may_not_be_emptied(self, db, project, monkeypatch):
         sink = db.block("table = t, primary_key = n")
         check_emptied_mirror(project, monkeypatch, sink, lambda: db.sql("TRUNCATE TABLE $.t"))
+
+    def test_a_mirror_follows_whole_reads_and_cursors(self, db, project):
+        check_table_mode_mirror(project, db.block("table = t, table_mode = mirror"), db.ids)
 
     def test_a_restored_or_dropped_table_is_refused(self, db, project):
         def copy(table, old, new):

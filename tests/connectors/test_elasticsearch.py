@@ -22,6 +22,7 @@ from tests.support.stores import (
     check_emptied_landing,
     check_emptied_mirror,
     check_restored_and_lost_state,
+    check_table_mode_mirror,
     copy_on_workers,
 )
 
@@ -434,6 +435,9 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
 
     def test_a_mirror_may_not_be_emptied(self, index, project, monkeypatch):
         check_emptied_mirror(project, monkeypatch, index.block("primary_keys = [n]"), index.empty)
+
+    def test_a_mirror_follows_whole_reads_and_cursors(self, index, project):
+        check_table_mode_mirror(project, index.block("table_mode = mirror"), index.ids)
 
     def test_a_restored_or_dropped_index_is_refused(self, index, server, project):
         job = Increments(project, index.block(KEYED))

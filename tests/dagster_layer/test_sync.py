@@ -307,3 +307,17 @@ def test_a_full_refresh_warns_of_a_sink_that_it_cannot_empty(project, caplog):
     job = project.job("Numbers {}", sqlite_sink('query = "insert into t values (?)"'))
     run_job(job, full_refresh=True)
     assert "sink Jdbc: a full refresh cannot empty its target" in caplog.text
+
+
+def test_the_launchpad_refreshes_or_rewinds_only_the_selected_assets(project):
+    project.job(shop(project, "cursor_column = n"), parquet_sink(LAKE))
+    only_b = {
+        "asset_selection": [
+            dg.AssetKey.from_user_string(key) for key in counts(execute(project)) if key.endswith("b")
+        ]
+    }
+    project.sql("DELETE FROM a; DELETE FROM b WHERE n = 2")
+    assert execute(project, **only_b, **configured(full_refresh=True)).success
+    assert (project.parquet("lake/a"), project.parquet("lake/b")) == ([(1,)], [(3,)])
+    assert list(counts(execute(project, **only_b, **configured(cursor=3))).values()) == [1]
+    assert set(counts(execute(project)).values()) == {0}

@@ -89,3 +89,22 @@ def check_emptied_mirror(project, monkeypatch, sink, empty):
     empty()
     with pytest.raises(SeaTunnelError, match="has been emptied"):
         run(RowKind.INSERT)
+
+
+def check_table_mode_mirror(project, sink, ids):
+    """`sink` has `table_mode = mirror` and no key. `ids` reads its target."""
+    project.sql(
+        "CREATE TABLE s (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO s VALUES (1, 1), (2, 2), (3, 3)"
+    )
+    whole = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = s }'
+    cursor = whole.replace("= s ", "= s, cursor_column = n, detect_deletes = true ")
+    for source, change, expected in [
+        (whole, "SELECT 1", [1, 2, 3]),
+        (whole, "DELETE FROM s WHERE id = 1", [2, 3]),
+        (cursor, "DELETE FROM s WHERE id = 2; INSERT INTO s VALUES (4, 4)", [3, 4]),
+        (cursor, "DELETE FROM s WHERE id = 3; UPDATE s SET n = 5; INSERT INTO s VALUES (5, 6)", [4, 5]),
+    ]:
+        project.sql(change)
+        project.run(source, sink)
+        assert sorted(ids()) == expected
+    assert "no table mode history. Choose mirror" in project.error(whole, sink.replace("mirror", "history"))

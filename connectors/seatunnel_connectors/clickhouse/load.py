@@ -118,7 +118,7 @@ def _reduce(route: Route, changes: str, ready: str) -> str | None:
         rows = f"SELECT *, intDiv(rowNumberInAllBlocks() AS {ROW}, {CHUNK_ROWS}), {ROW} FROM ({rows})"
         columns += f", {CHUNK}, {ROW}"
     route.client.run(f"INSERT INTO {ready} ({columns}) {rows}", **insert_settings())
-    replacing = "" if route.options.support_upsert else f" WHERE {KIND} != {RowKind.INSERT:d}"
+    replacing = "" if route.options.upserts else f" WHERE {KIND} != {RowKind.INSERT:d}"
     replaced = f"WHERE ({key}) IN (SELECT {key} FROM {changes}{replacing})"
     keeps_old_rows = route.found and not route.target.modes.overwrites
     if not (keeps_old_rows and route.client.rows(f"SELECT 1 FROM {route.name} {replaced} LIMIT 1")):

@@ -11,6 +11,7 @@ from pydantic import SecretStr, field_validator
 
 from seatunnel_core.api import DataSaveMode, Dataset, SchemaSaveMode, option
 from seatunnel_core.kit.options import TlsOptions
+from seatunnel_core.kit.tables.modes import TableModeOptions
 
 
 class ClickhouseOptions(TlsOptions):
@@ -86,7 +87,7 @@ class ClickhouseSourceOptions(ClickhouseOptions):
     binary_columns: list[str] = option([], doc="String columns that hold bytes, not UTF-8 text.")
 
 
-class ClickhouseSinkOptions(ClickhouseOptions):
+class ClickhouseSinkOptions(TableModeOptions, ClickhouseOptions):
     """What the sink writes, and how."""
 
     ignored: ClassVar = ("split_mode", "retry", "retry_codes", "multi_table_sink_replica")
@@ -117,3 +118,8 @@ class ClickhouseSinkOptions(ClickhouseOptions):
     is_exactly_once: bool = option(
         True, doc="If false, a table that cannot recognise a repeated insert is written at least once."
     )
+
+    @property
+    def upserts(self) -> bool:
+        """Whether an inserted row replaces those with its key."""
+        return self.support_upsert or self.table_mode is not None

@@ -107,7 +107,8 @@ class _Server(Destination[ClickhouseSinkOptions]):
     def keeps_one_row_per_key(self, target: TableId, key: Sequence[str]) -> bool:
         found = self._find(target)
         engine = found.engine if found else self.options.table_engine or ""
-        return bool(key and self.options.support_upsert) or "Replacing" in engine
+        upserts = self.options.upserts or any(entry.table_mode for entry in self.options.per_table)
+        return bool(key and upserts) or "Replacing" in engine
 
     def fingerprint(self, target: TableId) -> str:
         if not (found := find(self._client, target.database or "", target.name)):

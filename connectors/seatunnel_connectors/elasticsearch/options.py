@@ -12,6 +12,7 @@ from seatunnel_connectors.formats.dates import check_pattern
 from seatunnel_core.api import DataSaveMode, Dataset, Options, SchemaOptions, SchemaSaveMode, option
 from seatunnel_core.kit.http.client import Address, ClientOptions, shown
 from seatunnel_core.kit.options import TypeOption
+from seatunnel_core.kit.tables.modes import TableModeOptions
 
 PLACEHOLDER = re.compile(r"\$\{([^{}]+)\}")
 
@@ -93,7 +94,7 @@ class ElasticsearchSourceOptions(IndexOptions, ElasticsearchOptions):
     )
 
 
-class ElasticsearchSinkOptions(ElasticsearchOptions):
+class ElasticsearchSinkOptions(TableModeOptions, ElasticsearchOptions):
     """What the sink writes, and how."""
 
     aliases: ClassVar = {

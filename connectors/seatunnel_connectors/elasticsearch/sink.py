@@ -65,7 +65,8 @@ class ElasticsearchSink(TableSink[ElasticsearchSinkOptions]):
                 option="index",
             )
         modes = SaveModes.of(options, first_load=True)
-        if options.placeholders and (modes.overwrites or modes.data is not DataSaveMode.APPEND_DATA):
+        replaces = options.table_mode or modes.overwrites or modes.data is not DataSaveMode.APPEND_DATA
+        if options.placeholders and replaces:
             raise ConfigError(
                 "indexes that are named row by row can only be added to. Use APPEND_DATA.", option="index"
             )
@@ -164,7 +165,7 @@ class _Cluster(Destination[ElasticsearchSinkOptions]):
     def prepare(self, target: _Target, load: Load) -> Load | None:
         if load.overwrites:
             return replace(load, details=self._seal(target, load))
-        if not load.stages and target.transaction.first_load:
+        if not load.stages and target.transaction.starts(target.table.id):
             indexes.create_if_missing(self._client, target.id.name, target.table, target.modes)
         for index in {index for stage in load.stages for index in stage.details}:
             with tolerating(403, 404):  # so that whatever runs next finds the rows

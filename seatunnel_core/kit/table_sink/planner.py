@@ -5,21 +5,20 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Any, ClassVar, Generic
 
-from seatunnel_core.api import ConfigError, Sink, Table, TableId, Transaction, about_table
+from seatunnel_core.api import ConfigError, Table, TableId, Transaction, about_table
 from seatunnel_core.api.plugin import OptionsT
 from seatunnel_core.kit.save_modes import SaveModes
 from seatunnel_core.kit.table_sink.destination import Destination
 from seatunnel_core.kit.table_sink.loads import InfoFormat
 from seatunnel_core.kit.table_sink.targets import Target, types_to_create, types_to_write
+from seatunnel_core.kit.tables.modes import SinkWithModes
 
 
-class TableRules(Sink[OptionsT]):
+class TableRules(SinkWithModes[OptionsT]):
     """The part of a TableSink that its author fills in. All of it but `connect` goes by the options alone."""
 
     noun: ClassVar[str] = "table"
     """What the system calls a target, for messages."""
-    key_option: ClassVar[str] = "primary_keys"
-    """The option that lists the key's columns."""
     stage_prefix: ClassVar[str] = "_seatunnel_"
     """Starts the name of every stage."""
     targets_appear_by_writing: ClassVar[bool] = False
@@ -42,6 +41,13 @@ class TableRules(Sink[OptionsT]):
     def written_part(self, table: Table) -> Table:
         """The table with only the columns that are written. By default that is all."""
         return table
+
+    def options_for(self, table: Table) -> OptionsT:
+        """Under a table mode, the key is the input's unless the job gives one."""
+        options = super().options_for(table)
+        if self.get_table_mode(table) and not getattr(options, self.key_option, None):
+            return options.model_copy(update={self.key_option: list(table.key())})
+        return options
 
     def key_of(self, table: Table) -> tuple[str, ...]:
         """The columns by which this table's rows are replaced and deleted. There may be none."""
@@ -101,7 +107,7 @@ class TargetPlanner(Generic[OptionsT]):
         target_id, options = sink.locate(table), sink.options_for(table)
         written = self._written_part(table, target_id)
         key = sink.key_of(table) if table.columns else ()
-        modes = SaveModes.of(options, first_load=self._transaction.first_load)
+        modes = SaveModes.of_table(options, self._transaction, table.id)
         found = self._destination.describe(target_id)
         if found is None:
             modes.check_missing(f"{sink.noun} {target_id}", appears_by_itself=sink.targets_appear_by_writing)

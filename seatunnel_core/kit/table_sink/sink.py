@@ -11,7 +11,6 @@ from seatunnel_core.api import (
     Capabilities,
     DataSaveMode,
     Guarantee,
-    Options,
     Reach,
     RowKind,
     SchemaSaveMode,
@@ -25,17 +24,19 @@ from seatunnel_core.api import (
     option,
 )
 from seatunnel_core.api.plugin import OptionsT
+from seatunnel_core.kit import TableMode
 from seatunnel_core.kit.continuity import Contents, TargetStatus
 from seatunnel_core.kit.staging import leftovers
 from seatunnel_core.kit.table_sink.committer import TableCommitter
 from seatunnel_core.kit.table_sink.destination import Destination
 from seatunnel_core.kit.table_sink.planner import TableRules, TargetPlanner
 from seatunnel_core.kit.table_sink.writer import TableWriter
+from seatunnel_core.kit.tables.modes import TableModeOptions
 
 _SAVE_MODES = frozenset({*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING})
 
 
-class TableSinkOptions(Options):
+class TableSinkOptions(TableModeOptions):
     """The options that the kit acts on. Subclass it, and add those that say where the targets are."""
 
     primary_keys: list[str] = option([], doc="The columns by which rows are replaced and deleted.")
@@ -51,19 +52,22 @@ class TableSink(TableRules[OptionsT]):
     """A sink whose targets are tables, or like them. Implement `locate`, `connect` and `get_datasets`.
 
     Its class attributes and its other hooks are those of TableRules. By default it is exactly once, has every
-    save mode but CUSTOM_PROCESSING, and takes changes if the job gives it a key.
+    save mode but CUSTOM_PROCESSING, takes changes if the job gives it a key, and keeps a mirror.
     """
 
     def get_capabilities(self) -> Capabilities:
         kinds = frozenset(RowKind) if self.replaces_by_key() else frozenset({RowKind.INSERT})
-        return Capabilities(Guarantee.EXACTLY_ONCE, kinds, _SAVE_MODES)
+        modes = frozenset([TableMode.mirror] if isinstance(self.options, TableModeOptions) else [])
+        return Capabilities(
+            Guarantee.EXACTLY_ONCE, kinds, _SAVE_MODES, table_modes=modes, starts_tables_alone=True
+        )
 
     def get_reach(self) -> Reach:
         """The default staging is in `job.storage`. A sink that stages in its system may say ANY_HOST."""
         return Reach.SHARED_STORAGE
 
     def replaces_by_key(self) -> bool:
-        return bool(getattr(self.options, self.key_option, None))
+        return bool(getattr(self.options, self.key_option, None)) or self.has_table_modes()
 
     @classmethod
     def options_to_overwrite(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:

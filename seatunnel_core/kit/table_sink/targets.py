@@ -31,7 +31,7 @@ class Target(Generic[OptionsT]):
     @property
     def modes(self) -> SaveModes:
         """The save modes, as they apply to this epoch."""
-        return SaveModes.of(self.options, first_load=self.transaction.first_load)
+        return SaveModes.of_table(self.options, self.transaction, self.table.id)
 
     @property
     def creates(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
@@ -42,7 +42,8 @@ class TableModeOptions(Options):
 class SinkWithModes(Sink[OptionsT], NamesTables):
     """A sink that takes TableModeOptions. `options_for` gives each table its own."""
 
-    key_option = "primary_keys"
+    key_option: ClassVar[str] = "primary_keys"
+    """The option that lists the key's columns."""
     _entries: Mapping[TableId, SinkTableEntry] = {}
 
     def match_tables(self, tables: KnownTables, *, complete: bool) -> None:
@@ -56,6 +57,11 @@ class SinkWithModes(Sink[OptionsT], NamesTables):
         if (key := own.pop("primary_keys", None)) is not None:
             own[self.key_option] = key
         return options.model_copy(update=own)
+
+    def has_table_modes(self) -> bool:
+        """Whether the options give any table a mode."""
+        blocks = [self.options, *getattr(self.options, "per_table", ())]
+        return any(getattr(block, "table_mode", None) for block in blocks)
 
     def get_table_mode(self, table: Table) -> TableMode | None:
         outer: TableMode | None = getattr(self.options, "table_mode", None)

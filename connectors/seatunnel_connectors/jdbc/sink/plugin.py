@@ -95,7 +95,7 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         options = self.options
         dialect = self.dialect
         dialect.client.check_url()
-        has_modes = options.table_mode or any(entry.table_mode for entry in options.per_table)
+        has_modes = self.has_table_modes()
         if has_modes and options.query:
             raise ConfigError("a table mode writes the table itself. Use `table` instead.", option="query")
         if not (options.query or options.table or options.generate_sink_sql or has_modes):

@@ -122,7 +122,7 @@ class KeyFiles:
             for name, path in (("old_keys", old), ("new_keys", new)):
                 database.register(name, _open(path))
             query = "SELECT * FROM old_keys EXCEPT SELECT * FROM new_keys"
-            rows = database.execute(query).to_arrow_reader(_BATCH_ROWS)
+            rows = database.sql(query).to_arrow_reader(_BATCH_ROWS)
             count = _write(gone, rows.schema, rows)
         if not count:
             gone.unlink()

@@ -64,7 +64,7 @@ class MySqlLoader(Loader):
     def scrambled(self, value: str, native: str, length: int) -> str | None:
         if not re.match(r"(var)?char|\w*text", native):
             return None
-        longer = f"CONCAT(LEFT(SHA2(RAND(), 224), 12), {value})"
+        longer = f"CONCAT(CONVERT(LEFT(SHA2(RAND(), 224), 12) USING ascii), {value})"
         return f"LEFT({longer}, {length})" if length else longer
 
     def delete(self, table: str, rows: str, layout: StagedColumns) -> str:

@@ -29,18 +29,17 @@ def steps_of(staged: StageSql, later: Sequence[StageSql] = ()) -> StageSteps:
         return StageSteps(writes=staged.applying([loader.append(into.table, staged.rows, layout.all)]))
     analyses = loader.analyze(stage.name) if stage.has_changes or into.target.mode else []
     ready = about(of, [*map(Execute, analyses), *unchanged.fill_in(staged), *_check_identities(staged)])
-    truncation = removals.remove_all(into) if stage.then_truncated else []
     if into.target.mode is TableMode.history:
-        return StageSteps(ready, rest=about(of, history.add_versions(staged)) + truncation)
+        return StageSteps(ready, rest=about(of, history.add_versions(staged)))
     writes = _upserts(staged, staged.surviving)
     if not stage.has_changes:
         writes = [Branch(staged.repeats, writes, _upserts(staged, staged.rows), of=of)]
     if not stage.has_removals:
-        return StageSteps(ready, [], writes, truncation)
+        return StageSteps(ready, [], writes)
     removed = f"{staged.last} AND {REMOVES}"
     if into.end:
         mark = removals.mark(into, removed, layout, f"coalesce(staged.{staged.time_column()}, {into.now})")
-        return StageSteps(ready, [], writes, staged.applying([mark]) + truncation)
+        return StageSteps(ready, [], writes, staged.applying([mark]))
     removed = " AND ".join(
         [removed, *(_is_not_in(stage, other.stage) for other in later if other.stage.keys)]
     )

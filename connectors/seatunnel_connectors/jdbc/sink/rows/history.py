@@ -58,11 +58,11 @@ def _changes(staged: StageSql) -> str:
     loader = into.dialect.loader
     keys = ", ".join(layout.keys.values())
     by_key = f"OVER (PARTITION BY {staged.identity} ORDER BY {SEQUENCE})"
-    followed = f"SELECT {SEQUENCE}, {KIND}, {keys}, lead({KIND}, 1, -1) {by_key} AS next_kind FROM {name}"
+    followed = f"SELECT {SEQUENCE}, {KIND}, {keys}, lead({KIND}) {by_key} AS next_kind FROM {name}"
     is_half_an_update = f"{KIND} = {RowKind.UPDATE_BEFORE.value} AND next_kind = {RowKind.UPDATE_AFTER.value}"
     turns = (
         f"SELECT {SEQUENCE} AS stage_row, lag({SEQUENCE}) {by_key} AS row_before FROM ({followed}) followed "
-        f"WHERE NOT ({is_half_an_update})"
+        f"WHERE ({is_half_an_update}) IS NOT TRUE"
     )
     before = replace(layout, others={value: value for value in layout.others.values()})
     return (

@@ -16,8 +16,7 @@ _MOST_IN_A_UNION = 200
 """SQLite takes 500."""
 
 
-def remove_all(into: TargetSql) -> list[Step]:
-    """The steps that remove every row."""
+def _remove_all(into: TargetSql) -> list[Step]:
     if not into.end:
         return into.applying([f"DELETE FROM {into.own_rows}"])
     ended = _end_of(into, str(into.now), into.table)
@@ -27,7 +26,7 @@ def remove_all(into: TargetSql) -> list[Step]:
 def remove_absent(into: TargetSql, stages: Sequence[StageSql]) -> list[Step]:
     """The steps that remove the rows whose key is in none of the stages."""
     if not stages:
-        return remove_all(into)
+        return _remove_all(into)
     absent, layout = absent_keys(into, stages), stages[0].layout
     if into.end:
         return into.applying([mark(into, absent, layout, str(into.now))])

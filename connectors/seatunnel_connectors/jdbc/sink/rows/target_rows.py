@@ -38,18 +38,34 @@ class TargetRows:
         self.sweep: list[Step] = []
         """Deletes that may come before the stages or after them."""
         if self.is_swept and into.end:
-            self.opening = removals.remove_absent(into, [] if is_truncated else self.stages)
+            self.opening = (
+                self._truncate_before(0) if is_truncated else removals.remove_absent(into, self.stages)
+            )
         elif self.is_swept:
             self.sweep = removals.remove_absent(into, self.stages)
 
-    def stage_steps(self) -> list[StageSteps]:
-        """Each stage's steps, with deletes that may wait until all the stages are written."""
-        return [changes.steps_of(one, self.stages[number + 1 :]) for number, one in enumerate(self.stages)]
+    def stage_steps(self, *, deletes_wait: bool = True) -> list[StageSteps]:
+        """Each stage's steps. If the `deletes_wait`, they may run after all the stages are written."""
+        every = []
+        for number, one in enumerate(self.stages, 1):
+            every.append(changes.steps_of(one, self.stages[number:] if deletes_wait else ()))
+            if one.stage.then_truncated:
+                every[-1].rest.extend(self._truncate_before(number))
+        return every
+
+    def _truncate_before(self, number: int) -> list[Step]:
+        """A row that comes straight back is not marked as removed, as when a source copies a table again."""
+        following = []
+        for one in self.stages[number:]:
+            following.append(one)
+            if one.stage.then_truncated:
+                break
+        return removals.remove_absent(self.into, following)
 
     def in_turn(self) -> list[Step]:
         """The steps that apply each stage in turn: its deletes, and then its other rows."""
         steps = self.opening + self.sweep
-        for one in map(changes.steps_of, self.stages):
+        for one in self.stage_steps(deletes_wait=False):
             steps += one.ready + one.deletes + one.writes + one.rest
         if self.target.mode is TableMode.history and self.target.is_new and not self.is_ordered and steps:
             return [Attempt([step for one in self.stages for step in history.add_first_versions(one)], steps)]

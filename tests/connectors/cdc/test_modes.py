@@ -1,0 +1,52 @@
+"""Table modes from a change stream."""
+
+import pytest
+
+from tests.connectors.cdc.mirror import TABLE
+
+pytestmark = pytest.mark.server
+
+
+def test_history_has_each_change_of_a_transaction_and_outlasts_ddl(mirror):
+    sink = mirror.target.jdbc("table_mode = history")
+    mirror.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a'), (2, 'x')")
+    mirror.sync(sink=sink)
+    mirror.sql("""BEGIN; UPDATE t SET v = 'b' WHERE id = 1; UPDATE t SET v = 'b' WHERE id = 1; UPDATE t SET v = 'c' WHERE id = 1;
+        UPDATE t SET id = 3 WHERE id = 2; COMMIT""")
+    mirror.sql("ALTER TABLE t ADD w INTEGER; UPDATE t SET w = 5 WHERE id = 3")
+    mirror.sql("TRUNCATE TABLE t; INSERT INTO t VALUES (1, 'c', NULL)")
+    mirror.sync(sink=sink)
+    assert mirror.target.sql("SELECT id, v, w, _valid_to IS NULL FROM t ORDER BY id, _valid_from") == [
+        (1, "a", None, False),
+        (1, "b", None, False),
+        (1, "c", None, True),
+        (2, "x", None, False),
+        (3, "x", None, False),
+        (3, "x", 5, False),
+    ]
+
+
+@pytest.mark.parametrize("mode", ["history", "soft_delete"])
+def test_a_long_value_that_changes_leave_out_is_kept(pg, mode):
+    sink = pg.target.jdbc(f"table_mode = {mode}")
+    pg.sql("""CREATE TABLE t (id int PRIMARY KEY, n int, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 0, repeat('x', 9000))""")
+    pg.sync(sink=sink)
+    pg.sql("UPDATE t SET n = 1; UPDATE t SET n = 2; DELETE FROM t")
+    pg.sync(sink=sink)
+    assert (
+        pg.target.rows("t", "n, length(body)")
+        == [(n, 9000) for n in range(3)][-3 if mode == "history" else -1 :]
+    )
+
+
+def test_a_mirror_follows_new_labels_nulls_and_a_truncate(pg):
+    sink = pg.target.jdbc("table_mode = mirror")
+    pg.sql(
+        "CREATE TYPE mood AS ENUM ('a'); CREATE TABLE t (id int PRIMARY KEY, m mood NOT NULL); INSERT INTO t VALUES (1, 'a')"
+    )
+    pg.sync(sink=sink)
+    pg.sql("ALTER TYPE mood ADD VALUE 'b'; ALTER TABLE t ALTER m DROP NOT NULL")
+    pg.sql("TRUNCATE t; INSERT INTO t VALUES (2, 'b'), (3, NULL)")
+    pg.sync(sink=sink)
+    pg.assert_equal()
