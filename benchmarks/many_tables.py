@@ -11,7 +11,8 @@ TABLES = 300
 TABLE = """
     CREATE TABLE t{0} (id int PRIMARY KEY, name text UNIQUE, price numeric(9, 2), changed timestamptz);
     CREATE INDEX ON t{0} (changed);
-    INSERT INTO t{0} SELECT n, n, n, timestamptz '2026-01-01' + n * interval '1 s' FROM generate_series(1, 200) n;
+    INSERT INTO t{0} SELECT n, n, n, timestamptz '2026-01-01' + n * interval '1 s'
+    FROM generate_series(1, 200) n;
 """
 
 
@@ -23,7 +24,8 @@ def run(folder: Path) -> Iterator[Verdict]:
         database.new_target()
         (job := folder / "job.conf").write_text(f"""
             source {{ Jdbc {{
-                {database.jdbc_options("shop")}, table_path = "public[.].*", use_regex = true, cursor_column = changed
+                {database.jdbc_options("shop")}
+                table_path = "public[.].*", use_regex = true, cursor_column = changed
             }} }}
             sink {{ Jdbc {{ {database.jdbc_options(TARGET)}, table_mode = mirror }} }}""")
         idle = partial(measure, [SEATUNNEL, "run", "-c", job])

@@ -14,6 +14,7 @@ def test_history_has_each_change_of_a_transaction_and_outlasts_ddl(mirror):
     mirror.sql("""BEGIN; UPDATE t SET v = 'b' WHERE id = 1; UPDATE t SET v = 'b' WHERE id = 1; UPDATE t SET v = 'c' WHERE id = 1;
         UPDATE t SET id = 3 WHERE id = 2; COMMIT""")
     mirror.sql("ALTER TABLE t ADD w INTEGER; UPDATE t SET w = 5 WHERE id = 3")
+    mirror.sync(sink=sink)
     mirror.sql("TRUNCATE TABLE t; INSERT INTO t VALUES (1, 'c', NULL)")
     mirror.sync(sink=sink)
     assert mirror.target.sql("SELECT id, v, w, _valid_to IS NULL FROM t ORDER BY id, _valid_from") == [

@@ -115,13 +115,16 @@ def find_new_rows(
     made_up = sql_text.made_up_columns(dialect, read.options.query) if read.options.query else set()
     lasting = [column for column in table.names if column == cursor.name or column.lower() not in made_up]
     compared = [column for column in last["columns"] if column in table.names] if last else lasting
-    wanted = fingerprints(compared, _either(edges + nulls)) - unpack(last["seen"] if last else "")
-    seen = pack(fingerprints(lasting, _either(window + nulls)))
+    at_edges = fingerprints(compared, _either(edges + nulls))
+    wanted = at_edges - unpack(last["seen"] if last else "")
+    has_stayed = bool(window) and (floor, high) == (old_floor, old_high)  # the edges are then the window
+    is_known = has_stayed and compared == lasting
+    seen = pack(at_edges if is_known else fingerprints(lasting, _either(window + nulls)))
     position = {"column": cursor.name, "floor": floor, "high": high, "columns": lasting, "seen": seen}
     if last and not window and not seen:
         position = last  # a filter may only be hiding the rows that it has fingerprints of
     is_behind = not window and old_high is not None and any_row(f"{name} IS NOT NULL")
-    all_new = between if between and any_row(*between) else None
+    all_new = between if between and not has_stayed and any_row(*between) else None
     return NewRows(position, all_new, _either(edges + nulls), wanted, compared, is_behind)
 
 

@@ -181,11 +181,12 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
         with dialect.client.connect("describe") as connection:
             found = self._not_excluded(self._find(connection))
             entries = self._match_entries(found)
-            described = []
-            for read in found:
-                if read.table.id not in self.left_out:
-                    own = OwnOptions.of(entries.get(read.table.id), options.per_table)
-                    described.append(reads.describe(dialect, connection, options, read, own))
+            wanted = [
+                (read, OwnOptions.of(entries.get(read.table.id), options.per_table))
+                for read in found
+                if read.table.id not in self.left_out
+            ]
+            described = reads.describe_all(dialect, connection, options, wanted)
             if sample and not options.row_security:
                 self._warn_of_hidden_rows(connection, described)
             return described

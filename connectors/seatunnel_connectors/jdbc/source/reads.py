@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -117,10 +117,30 @@ def is_matched(dialect: Dialect, pattern: str, table: TableId) -> bool:
     return any(re.fullmatch(pattern, name) for name in dialect.catalog.spellings(table))
 
 
-def describe(
-    dialect: Dialect, connection: Connection, source: JdbcSourceOptions, read: Read, own: OwnOptions
+def describe_all(
+    dialect: Dialect,
+    connection: Connection,
+    source: JdbcSourceOptions,
+    reads: Sequence[tuple[Read, OwnOptions]],
+) -> list[Read]:
+    """Complete each read with its query, its columns and keys, and its cursor, as the database has them."""
+    located = []
+    for read, _ in reads:
+        if not read.options.query:
+            with about_table(read.table.id):
+                located.append(dialect.catalog.locate(connection, read.table.id))
+    tables = dialect.catalog.find_tables(connection, located)
+    return [_describe(dialect, connection, source, read, own, tables) for read, own in reads]
+
+
+def _describe(
+    dialect: Dialect,
+    connection: Connection,
+    source: JdbcSourceOptions,
+    read: Read,
+    own: OwnOptions,
+    tables: Mapping[TableId, StoredTable],
 ) -> Read:
-    """Complete a read with its query, its columns and keys, and its cursor, as the database has them."""
     options = read.options
     table_id = read.table.id
     with about_table(table_id):
@@ -128,7 +148,7 @@ def describe(
         stored = None
         if not query:
             located = dialect.catalog.locate(connection, table_id)
-            if not (stored := dialect.catalog.find_table(connection, located)):
+            if not (stored := tables.get(located)):
                 names = (table.name for table in dialect.catalog.list_tables(connection, located))
                 hint = suggest(
                     table_id.name, [name for name in names if not name.startswith(INTERNAL_PREFIX)], "tables"

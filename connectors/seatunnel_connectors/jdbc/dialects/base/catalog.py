@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.client import Client
@@ -54,6 +55,11 @@ class Catalog(ABC):
     @abstractmethod
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
         """Describe a located table or view. None if there is none."""
+
+    def find_tables(self, connection: Connection, tables: Collection[TableId]) -> dict[TableId, StoredTable]:
+        """Describe those of these located tables that are there. Override it if all at once is quicker."""
+        described = {table: self.find_table(connection, table) for table in tables}
+        return {table: stored for table, stored in described.items() if stored}
 
     def find_constraints(self, connection: Connection, table: TableId) -> list[Constraint]:
         """The constraints that bind an existing table's rows."""

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
 from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE
-from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredColumn, StoredTable
-from seatunnel_connectors.jdbc.dialects.postgres import views
+from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredTable
+from seatunnel_connectors.jdbc.dialects.postgres import descriptions, views
 from seatunnel_connectors.jdbc.dialects.postgres.client import PostgresClient
+from seatunnel_connectors.jdbc.dialects.postgres.descriptions import TABLES
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM
-from seatunnel_core.api import Column, ConfigError, Key, TableId
-
-_TABLES = """
-    SELECT relname::text, current_database()::text, nspname::text
-    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"""
+from seatunnel_core.api import Column, ConfigError, TableId
 
 
 class PostgresCatalog(Catalog):
     """Reads `pg_catalog`. A table's id has its database and its schema."""
 
     client: PostgresClient
+    _database: str | None = None
+    """The server's name for it, once that is known. Behind a pooler the url may have another."""
 
     def parse_path(self, path: str) -> TableId:
         table = TableId.parse(path, schema_first=True)
@@ -29,11 +28,14 @@ class PostgresCatalog(Catalog):
         return TableId(EVERY_TABLE, table.schema) if is_whole_database else table
 
     def locate(self, connection: Connection, table: TableId) -> TableId:
+        if table.schema and self._database and table.database in (None, self._database):
+            return TableId(table.name, self._database, table.schema)
         visible = f"to_regclass({self.sql.literal(self.sql.quote(table.name))})" if table.name else "NULL"
-        found = f"SELECT nspname FROM ({_TABLES} WHERE c.oid = {visible}) visible"
+        found = f"SELECT nspname FROM ({TABLES} WHERE c.oid = {visible}) visible"
         database, schema = connection.rows(
             f"SELECT current_database(), coalesce(({found}), current_schema())"
         )[0]
+        self._database = database
         if table.database not in (None, database):
             raise ConfigError(
                 f"the url is for the database {database!r}, not {table.database!r}. Make the two agree.",
@@ -45,60 +47,10 @@ class PostgresCatalog(Catalog):
         return "PostgreSQL would cut it to 63 bytes" if len(name.encode()) > 63 else None
 
     def find_table(self, connection: Connection, table: TableId) -> StoredTable | None:
-        named = self._naming(table)
-        found = connection.rows(f"""
-            SELECT c.oid, obj_description(c.oid, 'pg_class'),
-                EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = c.oid),
-                relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
-                relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7),
-                relkind = 'p'
-            FROM pg_class c
-            JOIN pg_namespace n ON n.oid = relnamespace
-            WHERE {named} AND relkind IN ('r', 'p', 'v', 'm', 'f')""")
-        if not found:
-            return None
-        # The trigger type 7 is BEFORE INSERT FOR EACH ROW.
-        oid, comment, refers_to_itself, has_children, may_route_rows, is_partitioned = found[0]
-        columns = connection.rows(f"""
-            SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
-                ELSE format_type(atttypid, atttypmod) END, attnotnull, col_description(attrelid, attnum),
-                attgenerated <> '', attidentity = 'a'
-            FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-            WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
-        keys = connection.rows(f"""
-            SELECT relname, array(
-                    SELECT attname::text FROM unnest(indkey) WITH ORDINALITY k(number, ordinal)
-                    JOIN pg_attribute ON attrelid = indrelid AND attnum = number
-                    WHERE ordinal <= indnkeyatts ORDER BY ordinal),
-                CASE WHEN indisprimary THEN 'PRIMARY_KEY'
-                    WHEN indisunique THEN 'UNIQUE_KEY' ELSE 'INDEX_KEY' END
-            FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
-            WHERE indrelid = {oid} AND indisvalid AND amname = 'btree'
-                AND indexprs IS NULL AND indpred IS NULL
-            ORDER BY indisprimary DESC, c.oid""")
-        # A foreign key to a partition, or to the table that this is a partition of, binds these rows too.
-        referrers = connection.rows(f"""
-            WITH RECURSIVE links AS (
-                    SELECT inhrelid, inhparent FROM pg_inherits
-                    JOIN pg_class p ON p.oid = inhparent AND relkind = 'p'),
-                own(id) AS (SELECT {oid}::oid UNION SELECT inhrelid FROM links JOIN own ON id = inhparent),
-                above(id) AS (SELECT {oid}::oid UNION SELECT inhparent FROM links JOIN above ON id = inhrelid)
-            SELECT r.*, confdeltype IN ('c', 'n', 'd')
-            FROM pg_constraint, LATERAL ({_TABLES} WHERE c.oid = conrelid) r
-            WHERE confrelid IN (TABLE own UNION TABLE above) AND conrelid NOT IN (TABLE own)
-                AND conparentid = 0 ORDER BY 4""")
-        return StoredTable(
-            tuple(StoredColumn(*row[:4]) for row in columns),
-            tuple(Key(name, tuple(names), kind) for name, names, kind in keys),
-            comment,
-            {TableId(*row[:3]): row[3] for row in referrers},
-            refers_to_itself=refers_to_itself,
-            has_children=has_children,
-            spares_children=has_children and not may_route_rows,
-            is_partitioned=is_partitioned,
-            computed=frozenset(row[0] for row in columns if row[4]),
-            identities=frozenset(row[0] for row in columns if row[5]),
-        )
+        return self.find_tables(connection, [table]).get(table)
+
+    def find_tables(self, connection: Connection, tables: Collection[TableId]) -> dict[TableId, StoredTable]:
+        return descriptions.describe(self.sql, connection, list(tables))
 
     def find_constraints(self, connection: Connection, table: TableId) -> list[Constraint]:
         own = f"{self.sql.literal(self.sql.quote_table(table))}::regclass"
@@ -128,18 +80,13 @@ class PostgresCatalog(Catalog):
     def views_using(self, connection: Connection, table: TableId, column: str) -> list[str]:
         return [view.name for view in views.built_on(self.sql, connection, table, column)]
 
-    def _naming(self, table: TableId) -> str:
-        """The condition that finds a table in `pg_class` and `pg_namespace`."""
-        literal = self.sql.literal
-        return f"nspname = {literal(table.schema or '')} AND relname::text = {literal(table.name)}"
-
     def list_tables(self, connection: Connection, near: TableId) -> list[TableId]:
         own = "relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'"
-        return [TableId(*row) for row in connection.rows(f"{_TABLES} WHERE {own}")]
+        return [TableId(*row) for row in connection.rows(f"{TABLES} WHERE {own}")]
 
     def list_internal(self, connection: Connection) -> list[TableId]:
         ours = f"relkind = 'r' AND starts_with(relname, '{INTERNAL_PREFIX}')"
-        return [TableId(*row) for row in connection.rows(f"{_TABLES} WHERE {ours}")]
+        return [TableId(*row) for row in connection.rows(f"{TABLES} WHERE {ours}")]
 
     def describe_query(self, connection: Connection, query: str, stored: StoredTable | None) -> list[Column]:
         with connection.explained():

@@ -10,6 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
 from seatunnel_connectors.jdbc.sink.targets.mapping import add_mapping
 from seatunnel_connectors.jdbc.sink.targets.target import Target, has_rows, locate_target
@@ -40,12 +41,15 @@ def plan_targets(
     located_ids = [locate_target(dialect, connection, table, options) for table, options in inputs]
     identities = list(map(dialect.catalog.fold_table, located_ids))
     inputs_of = Counter(identities)
+    stored = dialect.catalog.find_tables(connection, {table for table in located_ids if table.name})
     for (table, options), located, same in zip(inputs, located_ids, identities, strict=True):
         if inputs_of[same] > 1:
             table = replace(table, keys=())  # each input's key tells only its own rows apart
         with about_table(table.id):
             if same not in targets:
-                targets[same] = _look_at(dialect, connection, located, options, transaction.starts(table.id))
+                targets[same] = _look_at(
+                    dialect, connection, located, stored.get(located), options, transaction.starts(table.id)
+                )
                 targets[same].is_whole = bool(options.table_mode) and str(table.id) in transaction.whole
             elif not may_share:
                 raise ConfigError(
@@ -76,9 +80,13 @@ def plan_targets(
 
 
 def _look_at(
-    dialect: Dialect, connection: Connection, table: TableId, options: JdbcSinkOptions, first_load: bool
+    dialect: Dialect,
+    connection: Connection,
+    table: TableId,
+    found: StoredTable | None,
+    options: JdbcSinkOptions,
+    first_load: bool,
 ) -> Target:
-    found = dialect.catalog.find_table(connection, table) if table.name else None
     modes = SaveModes.of(options, first_load=first_load)
     recreates = modes.recreates and not options.query
     if found and found.unwritable and not recreates:
