@@ -89,6 +89,23 @@ def test_the_recipe_for_personal_data_runs(project, monkeypatch):
     assert project.sql("SELECT * FROM staff JOIN customer USING (email)", "copy.db") == [(ann, "***")]
 
 
+def test_the_recipes_for_a_mirror_and_a_history_run(project):
+    recipes = enumerate(blocks(DOCS / "mirrors.md", "hocon"))
+    jobs = [project.write(f"job{number}.conf", text) for number, text in recipes]
+    for change in [
+        """CREATE TABLE customer (id INTEGER PRIMARY KEY, updated_at TEXT); CREATE TABLE language (name TEXT);
+        CREATE TABLE tmp_1 (n INTEGER); INSERT INTO customer VALUES (1, '2026-01'), (2, '2026-01')""",
+        "DELETE FROM customer WHERE id = 1; UPDATE customer SET updated_at = '2026-02'; INSERT INTO language VALUES ('cy')",
+    ]:
+        project.sql(change)
+        for job in jobs:
+            run_job(job)
+    assert project.sql("SELECT * FROM customer, language", "copy.db") == [(2, "2026-02", "cy")]
+    query = blocks(DOCS / "mirrors.md", "sql")[0].replace("2027", "2999")
+    assert [row[:2] for row in project.sql(query, "copy.db")] == [(2, "2026-02")]
+    assert len(project.sql("SELECT * FROM customer_history", "copy.db")) == 3
+
+
 def test_the_sample_connector_works(project):
     package = project.write("site/weather-1.dist-info/METADATA", "Name: weather\nVersion: 1\n").parent
     (package / "entry_points.txt").write_text("[seatunnel.sources]\nCountdown = countdown:Countdown\n")
