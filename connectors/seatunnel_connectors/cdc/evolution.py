@@ -32,9 +32,18 @@ def keeps_rows(database: Database, old: Table, new: Table, origins: Mapping[str,
     if tuple(origins.get(name) for name in new.key()) != old.key():
         return False
     pairs = [(old.column(origin), new.column(name)) for name, origin in origins.items()]
-    retyped = [(a, b) for a, b in pairs if (a.type, a.native_type) != (b.type, b.native_type)]
+    retyped = [pair for pair in pairs if not _is_same_type(database, *pair)]
     # With no key, a row is found by the spelling of its values, which a wider type may change.
     return not retyped or (bool(old.key()) and all(_widens(database, *pair) for pair in retyped))
+
+
+def _is_same_type(database: Database, old: Column, new: Column) -> bool:
+    if old.type != new.type:
+        return False
+    if pa.types.is_integer(old.type):  # MariaDB's catalog has a display width, which its log leaves out
+        bare_type = database.dialect.types.bare_type
+        return bare_type(native_of(old)) == bare_type(native_of(new))
+    return old.native_type == new.native_type
 
 
 def _widens(database: Database, old: Column, new: Column) -> bool:
