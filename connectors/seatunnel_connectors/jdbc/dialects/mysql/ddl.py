@@ -42,9 +42,15 @@ class MySqlDdl(Ddl):
         types = {column.name: column.native for column in shape.columns}
         primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]
         parts = [self.column_sql(replace(c, required=c.required or c.name in primary)) for c in shape.columns]
-        for key in shape.keys:
+        for number, key in enumerate(shape.keys):
             indexed = self._indexed(key, types)
-            parts.append(f"INDEX ({indexed})" if key.kind == "INDEX_KEY" else self.key_sql(key))
+            # MariaDB's own name for a second index on a column can be longer than it allows.
+            label = self.sql.quote(f"{key.columns[0][:60]}_{number}")
+            if key.kind == "INDEX_KEY":
+                parts.append(f"INDEX {label} ({indexed})")
+            else:
+                named = "" if key.kind == "PRIMARY_KEY" else f"CONSTRAINT {label} "
+                parts.append(named + self.key_sql(key))
         return [
             f"CREATE TABLE {self.sql.quote_table(table)} ({', '.join(parts)}) ENGINE = InnoDB "
             f"CHARACTER SET utf8mb4 {self._comment(shape)}"
