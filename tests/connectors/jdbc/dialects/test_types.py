@@ -263,7 +263,8 @@ def test_bad_rows_of_both_sides_are_set_aside(project, served):
     )
     served.sql(f"CREATE TABLE t (id int, d date, c {'json' if served.kind == 'postgres' else 'tinytext'})")
     env = "bad_rows { path = rejected, max_count = 2 }"
-    project.run(served.jdbc("table_path = s, text_columns = []"), served.jdbc("table = t"), env=env)
+    computed = 'Sql { query = "select * from dual" }'  # without it, the special date would cross
+    project.run(served.jdbc("table_path = s, text_columns = []"), served.jdbc("table = t"), computed, env)
     assert served.rows(columns="id") == [(1,), (4,)]
     rejected = "".join(path.read_text() for path in (project / "rejected").rglob("*") if path.is_file())
     assert special in rejected and "x" * 300 in rejected
