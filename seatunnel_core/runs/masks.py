@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from seatunnel_core.api import SeaTunnelError
-from seatunnel_core.plan.building.planner import replan
+from seatunnel_core.plan.building.planner import plan_described
 from seatunnel_core.plan.plan import Plan, sources_of
 from seatunnel_core.plan.privacy import masks_among
 from seatunnel_core.plan.tables import resolve
@@ -20,7 +20,7 @@ def check_masks_of_whole_job(plan: Plan) -> None:
     ids = {mask.id for mask in masks if any(source.plugin.left_out for source in sources_of(mask))}
     if not ids:
         return
-    whole = replan(plan)
+    whole = plan_described(plan.description, plan.name, plan.settings)
     checked = [mask for mask in masks_among(whole.steps) if mask.id in ids]
     try:
         for step in dict.fromkeys(step for mask in checked for step in mask.upstream()):
