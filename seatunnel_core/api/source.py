@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Event as StopSignal
 from typing import ClassVar, Protocol, TypeAlias
@@ -13,7 +13,7 @@ from typing import ClassVar, Protocol, TypeAlias
 from seatunnel_core.api.bad_rows import BadRow
 from seatunnel_core.api.errors import ConfigError
 from seatunnel_core.api.plugin import Dataset, JobMode, Json, OptionsT, Plugin
-from seatunnel_core.api.table import Batch, Event, RawBatch, RowKind, Table
+from seatunnel_core.api.table import Batch, Column, Event, RawBatch, RowKind, Table
 from seatunnel_core.api.table_id import TableId
 
 
@@ -188,10 +188,10 @@ class Source(Plugin[OptionsT]):
     """
     raw_tables: frozenset[TableId] = frozenset()
     """Provisional. Set before reading: the tables that it may emit as RawBatch, in its raw encoding."""
-    native_text: str | None = None
-    """Provisional. Set after `prepare`: the `Capabilities.native_text` of its consumers, if all have one.
+    native_text: Callable[[Table, Column], bool] | None = None
+    """Provisional. Set after `prepare`: tells whether a column reaches only sinks that take its native text.
 
-    A batch may then have a column as text, for values that the column's Arrow type cannot hold.
+    A batch may then have that column as text, for values that its Arrow type cannot hold.
     """
 
     @abstractmethod

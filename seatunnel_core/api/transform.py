@@ -43,6 +43,10 @@ class Transform(Plugin[OptionsT]):
         """The columns of `table` whose values matter here. A source need not fetch the others."""
         return table.names
 
+    def passes_unread(self, table: Table, column: str) -> bool:
+        """Provisional. Whether it only copies or drops this column, so that a batch may have it in any type."""
+        return False
+
     def get_masked_columns(self, table: Table) -> Collection[str]:
         """Provisional. If it `masks_columns`, those of `table`."""
         return ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -13,10 +13,11 @@ from seatunnel_core.api import ConfigError, Dataset, Sink, Source, Table, Transa
 from seatunnel_core.config.description import Role
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.job import Job
+from seatunnel_core.plan.native_text import takes_native_text
 from seatunnel_core.plan.privacy import check_cursors, seeing_unmasked
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
-from seatunnel_core.plan.tables import native_text, needed_columns, resolve
+from seatunnel_core.plan.tables import needed_columns, resolve
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,7 @@ class Plan(Job):
             with source.blamed():
                 check_cursors(source)
         for source in self.sources if connect else ():
-            source.plugin.native_text = native_text(self.run.consumers_of(source))
+            source.plugin.native_text = partial(takes_native_text, self.run, source)
             if not self.env.bad_rows:  # a row that is set aside must be whole
                 source.plugin.needed_columns = needed_columns(source, self.run.consumers_of(source))
 

@@ -58,17 +58,6 @@ def needed_columns(source: SourceStep, consumers: Sequence[Step[Any]]) -> dict[T
     return needed
 
 
-def native_text(consumers: Sequence[Step[Any]]) -> str | None:
-    """The kind of native text that all these steps take. Only a sink with a single input can take any."""
-    kinds = {
-        step.plugin.get_capabilities().native_text
-        if isinstance(step.plugin, Sink) and len(step.inputs) == 1
-        else None
-        for step in consumers
-    }
-    return kinds.pop() if len(kinds) == 1 else None
-
-
 def _read_by(step: Step[Any], source: SourceStep, table: Table) -> Collection[str]:
     with step.blamed():
         if step.blocking:

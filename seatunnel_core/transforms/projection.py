@@ -146,5 +146,8 @@ class ProjectingTransform(SimpleTransform[OptionsT]):
     def get_needed_columns(self, table: Table) -> Collection[str]:
         return {name for field in self.projection(table).fields for name in field.inputs}
 
+    def passes_unread(self, table: Table, column: str) -> bool:
+        return all(field.type is None for field in self.projection(table).fields if column in field.inputs)
+
     def transform(self, batch: Batch) -> Batch:
         return self.projection(batch.table).assemble(batch, self.compute(batch))

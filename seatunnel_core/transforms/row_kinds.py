@@ -76,6 +76,9 @@ class FilterRowKindTransform(SimpleTransform[FilterRowKindOptions]):
     def get_column_lineage(self, table: Table) -> Lineage:
         return table.same_columns
 
+    def passes_unread(self, table: Table, column: str) -> bool:
+        return True
+
     def transform(self, batch: Batch) -> Batch:
         wanted = pa.array(self.get_row_kinds(frozenset(RowKind)), pa.int8())
         return batch.filter(pc.is_in(row_kinds(batch), wanted))

@@ -29,6 +29,9 @@ class RelabellingTransform(Transform[OptionsT]):
     def get_column_lineage(self, table: Table) -> Lineage:
         return table.same_columns
 
+    def passes_unread(self, table: Table, column: str) -> bool:
+        return not self.merges_tables
+
     def apply(self, batch: Batch) -> Sequence[Batch]:
         return [replace(batch, table=table) for table in self.get_output_tables(batch.table)]
 

@@ -18,6 +18,7 @@ from seatunnel_connectors.cdc.position import Position, Tracked, native_of, prim
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.source.decoding import NativeText
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
 from seatunnel_core.kit.sql.table_names import by_ids_alone, find_table, fits
 
@@ -52,7 +53,7 @@ class Database(ABC):
     """The size of a type that names none, such as a bare `timestamp`."""
     state_id: str | None = None
     """Known only in a run. Without it, nothing may be created."""
-    native_text: str | None = None
+    native_text: NativeText | None = None
     """The source's, once it has readers."""
     _catalog: Connection | None = None
 

@@ -117,6 +117,9 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def get_needed_columns(self, table: Table) -> Collection[str]:
         return transform.get_needed_columns(table) if (transform := self._for(table)) else table.names
 
+    def passes_unread(self, table: Table, column: str) -> bool:
+        return transform.passes_unread(table, column) if (transform := self._for(table)) else True
+
     def get_masked_columns(self, table: Table) -> Collection[str]:
         return transform.get_masked_columns(table) if (transform := self._for(table)) else ()
 

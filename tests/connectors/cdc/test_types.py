@@ -208,3 +208,16 @@ def test_bytes_that_are_not_utf8_do_not_block_the_log(pg):
     assert "column 'v', a change near" in pg.error()
     pg.sync(env="bad_rows { path = rejected }")
     assert pg.target.rows() == [(3, "é", ["é"])]
+
+
+def test_a_value_beyond_arrow_passes_steps_that_only_copy_it(mirror):
+    odd = "infinity" if mirror.is_postgres else "0000-00-00"
+    steps = """Mask { redact = [v, "*_born"] }, FieldRename { prefix = x },
+        Metadata { metadata_fields { RunId = run } }"""
+    mirror.sql(f"{TABLE}; ALTER TABLE t ADD a_born date; INSERT INTO t VALUES (1, 'a', NULL)")
+    mirror.sync(transform=steps)
+    mirror.sql(f"ALTER TABLE t ADD day date; INSERT INTO t VALUES (2, 'b', NULL, '{odd}')")
+    mirror.sync(transform=steps)
+    assert mirror.target.rows(columns="xid, xv, CONCAT_WS('', xday)") == [(1, "***", ""), (2, "***", odd)]
+    mirror.sql(f"INSERT INTO t VALUES (3, 'c', '{odd}', NULL)")
+    assert "column 'a_born'" in mirror.error(transform=steps)

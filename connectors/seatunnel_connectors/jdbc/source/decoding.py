@@ -5,11 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table, sift
+
+NativeText: TypeAlias = Callable[[Table, Column], bool]
+"""As `Source.native_text`."""
 
 
 def decode_rows(
@@ -22,13 +26,13 @@ def decode_rows(
     kinds: pa.Int8Array | None = None,
     unchanged: Mapping[str, pa.BooleanArray] | None = None,
     times: pa.Int64Array | None = None,
-    text: str | None = None,
+    text: NativeText | None = None,
 ) -> Iterator[Batch | BadRow]:
     """Turn columns from `Reader.fetch` into batches, and each row that does not fit into a bad row.
 
     A column that is not among `arrays` is NULL. `origin` describes a row by its number, and `advice` ends a
-    bad row's message. `text` is the source's `native_text`: if the sinks are databases of this kind, a column
-    with a value such as `infinity` is passed on as the server spelled it.
+    bad row's message. `text` is the source's `native_text`: where it allows, a column with a value such as
+    `infinity` is passed on as the server spelled it.
     """
 
     def decode(column: Column, start: int, stop: int) -> pa.Array:
@@ -38,14 +42,14 @@ def decode_rows(
         try:
             return dialect.types.decode(array, column)
         except BadValueError:
-            if text != dialect.types.kind or not dialect.sql.special_values(column):
+            if not (dialect.sql.special_values(column) and text and text(table, column)):
                 raise
         spelled = pa.list_(pa.string()) if pa.types.is_list(column.type) else pa.string()
         return dialect.types.decode(array, replace(column, type=spelled))
 
     def attempt(start: int, stop: int) -> Batch:
         decoded = [decode(column, start, stop) for column in table.columns]
-        typed = _typed_as(table, decoded) if text else table
+        typed = typed_as(table, decoded)
         return Batch(
             typed,
             pa.RecordBatch.from_arrays(decoded, schema=typed.arrow_schema),
@@ -69,7 +73,7 @@ def decode_rows(
     return sift(len(next(iter(arrays.values()))), attempt, refuse)
 
 
-def _typed_as(table: Table, arrays: Sequence[pa.Array]) -> Table:
+def typed_as(table: Table, arrays: Sequence[pa.Array]) -> Table:
     """The table with the types of these arrays, one for each column."""
     pairs = list(zip(table.columns, arrays, strict=True))
     if all(column.type == array.type for column, array in pairs):

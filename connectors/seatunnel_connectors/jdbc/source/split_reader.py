@@ -12,7 +12,7 @@ import pyarrow as pa
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.source import incremental, ranges, relay
-from seatunnel_connectors.jdbc.source.decoding import decode_rows
+from seatunnel_connectors.jdbc.source.decoding import NativeText, decode_rows
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_core.api import Column, Json, SourceSplit, SplitRows
 
@@ -28,7 +28,7 @@ class SplitReader:
         needed: Collection[str],
         *,
         is_raw: bool,
-        native_text: str | None,
+        native_text: NativeText | None,
     ) -> None:
         self._dialect = dialect
         self._connection = connection
