@@ -12,16 +12,29 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.source.decoding import decode_rows
+from seatunnel_connectors.jdbc.source.decoding import NativeText, decode_rows, typed_as
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.values import is_bytes
-from seatunnel_core.api import Batch, Column, DataError, Json, RowKind, Table, convert, type_name
+from seatunnel_core.api import (
+    BadValueError,
+    Batch,
+    Column,
+    DataError,
+    Json,
+    RowKind,
+    Table,
+    convert,
+    sift,
+    type_name,
+)
 from seatunnel_core.kit.local_files import make_folders, sync
 from seatunnel_core.kit.scratch_database import scratch_database
 
@@ -40,7 +53,7 @@ class KeyFiles:
         """Why the keys of a position cannot be compared with the table's, if they cannot."""
         if not (kept := last.get("keys")):
             return "its keys were not kept before"
-        if kept["types"] != _key_types(read.table):
+        if kept["types"] != _key_types(self._dialect, read.table):
             return "its key has changed"
         if not (self._folder / kept["file"]).exists():
             return f"the file with its keys is gone from {self._folder}"
@@ -67,24 +80,18 @@ class KeyFiles:
         now, gone = self._folder / f"{stem}.parquet", self._folder / f"{stem}_gone.parquet"
         _write(now, _stored_schema(read.table), self._fetch(connection, read))
         has_gone = kept is not None and self._subtract(self._folder / kept["file"], now, gone)
-        keys = {"file": now.name, "checksum": checksum, "types": _key_types(read.table)}
+        keys = {"file": now.name, "checksum": checksum, "types": _key_types(self._dialect, read.table)}
         return keys, gone.name if has_gone else None
 
-    def read_removals(self, read: Read, name: str) -> Iterator[Batch]:
+    def read_removals(self, read: Read, name: str, text: NativeText | None) -> Iterator[Batch]:
         """A delete for each key in a file from `compare`. Like a change stream's, it has only the key."""
         import pyarrow.parquet as pq
 
-        table = read.table
         with pq.ParquetFile(self._folder / name) as file:
             for keys in file.iter_batches(_BATCH_ROWS):
-                count, known = len(keys), dict(zip(table.key(), keys.columns, strict=True))
-                arrays = [
-                    convert(known[c.name], c) if c.name in known else pa.nulls(count, c.type)
-                    for c in table.columns
-                ]
-                untold = {name: pa.repeat(True, count) for name in table.names if name not in known}
-                kinds = pa.repeat(pa.scalar(RowKind.DELETE, pa.int8()), count)
-                yield Batch(table, pa.record_batch(arrays, table.arrow_schema), kinds, untold)
+                # A row whose key fits neither its type nor the sinks has never reached them.
+                outcomes = sift(len(keys), partial(_removals, read.table, keys, text), lambda *_: None)
+                yield from (batch for batch in outcomes if batch is not None)
 
     def remove_older(self, read: Read, committed: Json) -> None:
         """Remove a table's files from before those of a committed position."""
@@ -105,6 +112,8 @@ class KeyFiles:
 
     def _fetch(self, connection: Connection, read: Read) -> Iterator[pa.RecordBatch]:
         dialect, keys, schema = self._dialect, _key_part(read.table), _stored_schema(read.table)
+        columns = (replace(c, type=pa.string()) if _is_spelled(dialect, c) else c for c in keys.columns)
+        keys = replace(keys, columns=tuple(columns))
         with closing(dialect.reader.fetch(connection, read.query, keys.columns)) as fetched:
             for arrays in fetched:
                 # A row whose key does not fit its type has never reached a sink.
@@ -140,10 +149,47 @@ def _stored_schema(table: Table) -> pa.Schema:
     return pa.schema([(f"key{number}", kind) for number, kind in enumerate(stored)])
 
 
-def _key_types(table: Table) -> list[str]:
+def _is_spelled(dialect: Dialect, column: Column) -> bool:
+    """Whether a key's column is kept as the server spells it, since it may hold a value like `infinity`."""
+    if not column.native_type:
+        return False
+    typed = replace(column, type=dialect.types.arrow_type(column.native_type[1]))
+    is_scalar = pa.types.is_temporal(typed.type) or pa.types.is_decimal(typed.type)
+    is_money = column.native_type[1] == "money"
+    return is_scalar and not is_money and dialect.sql.special_values(typed) is not None
+
+
+def _key_types(dialect: Dialect, table: Table) -> list[str]:
     """Text that stays the same for as long as old keys can be compared with new ones."""
-    columns = _key_part(table).columns
-    return [f"{c.name} {'integer' if pa.types.is_integer(c.type) else type_name(c.type)}" for c in columns]
+
+    def kind(column: Column) -> str:
+        if column.native_type and _is_spelled(dialect, column):
+            return column.native_type[1]
+        return "integer" if pa.types.is_integer(column.type) else type_name(column.type)
+
+    return [f"{column.name} {kind(column)}" for column in _key_part(table).columns]
+
+
+def _removals(table: Table, keys: pa.RecordBatch, text: NativeText | None, start: int, stop: int) -> Batch:
+    """The deletes for some of the stored keys. Raises BadValueError for one that cannot be passed on."""
+    count = stop - start
+    known = dict(zip(table.key(), keys[start:stop].columns, strict=True))
+
+    def restored(column: Column) -> pa.Array:
+        if column.name not in known:
+            return pa.nulls(count, column.type)
+        try:
+            return convert(known[column.name], column)
+        except BadValueError:
+            if text and text(table, column):
+                return known[column.name]
+            raise
+
+    arrays = [restored(column) for column in table.columns]
+    typed = typed_as(table, arrays)
+    untold = {name: pa.repeat(True, count) for name in table.names if name not in known}
+    kinds = pa.repeat(pa.scalar(RowKind.DELETE, pa.int8()), count)
+    return Batch(typed, pa.record_batch(arrays, typed.arrow_schema), kinds, untold)
 
 
 def _open(path: Path) -> pa.RecordBatchReader:

@@ -310,7 +310,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
         table = read.table
         with about_table(table.id):
             if "gone" in spec:
-                yield self._key_files.read_removals(read, spec["gone"]), None
+                yield self._key_files.read_removals(read, spec["gone"], self.native_text), None
                 return
             needed = self.needed_columns.get(table.id, table.names)
             with self._snapshot.lend(spec.get("snapshot")) as connection:

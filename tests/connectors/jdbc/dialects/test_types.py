@@ -325,3 +325,39 @@ def test_text_that_is_not_utf8_is_named(project, pg, new_database):
     assert "column 'c', row 2 (id = 8): the text is not UTF-8" in project.error(*job)
     project.run(*job, env="bad_rows { path = rejected }")
     assert target.rows() == [(7, "é")]
+
+
+def odd_dates(database):
+    """A script's start that lets the database take them, and dates that Arrow cannot hold."""
+    if database.kind == "postgres":
+        return "", ["infinity", "-infinity", "12000-01-01", "0044-03-15 BC"]
+    return "SET sql_mode = 'ALLOW_INVALID_DATES';", ["0000-00-00", "2024-02-31", "2024-00-05"]
+
+
+@pytest.mark.differs_on_mysql
+@pytest.mark.parametrize("sample", [1, 9], ids=["beyond the sample", "in the sample"])
+def test_odd_dates_come_and_go_behind_a_cursor(project, served, monkeypatch, sample):
+    monkeypatch.setattr(reads, "SAMPLE_ROWS", sample)
+    lax, dates = odd_dates(served)
+    moment, instant = ("timestamp", "timestamptz") if served.kind == "postgres" else ("datetime", "timestamp")
+    served.sql(f"CREATE TABLE s (id int, d date, z {instant}(3), m {moment}, PRIMARY KEY (id, d, z))")
+    when = "'2024-01-01 01:02:03.5'"
+    odd = ", ".join(f"({n}, '{day}', {when}, '{day}')" for n, day in enumerate(dates, 3))
+    source = served.jdbc("table_path = s, cursor_column = id, detect_deletes = true")
+    for script in (
+        f"INSERT INTO s VALUES (1, '2024-01-01', {when}, {when}), (2, '2024-01-01', {when}, NULL)",
+        f"{lax} INSERT INTO s VALUES {odd}",
+        "DELETE FROM s WHERE id = 2",
+        "DELETE FROM s WHERE id IN (3, 4)",
+    ):
+        served.sql(script)
+        project.run(source, served.jdbc("table = t"))
+        shown = "id, CONCAT_WS('|', d, z, m)"
+        assert served.rows("t", shown) == served.rows("s", shown)
+
+
+def test_text_for_an_impossible_day_is_still_refused(project, my):
+    my.sql("CREATE TABLE s (d text); INSERT INTO s VALUES ('2024-02-31'); CREATE TABLE t (d date)")
+    for sink in ("table = t, schema_save_mode = IGNORE", 'query = "INSERT INTO t VALUES (?)"'):
+        assert "row 1" in project.error(my.jdbc("table_path = s"), my.jdbc(sink))
+    assert my.rows() == []

@@ -23,9 +23,9 @@ from seatunnel_connectors.jdbc.dialects.mysql.drivers import MySqlConnection, er
 from seatunnel_connectors.jdbc.watchdog import Activity, ServerSession, Watchdog
 from seatunnel_core.api import ConfigError, Dataset, JobContext, SeaTunnelError, TableId, TransientError
 
+_SQL_MODE = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 _SETTINGS = (
-    "SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', "
-    "net_write_timeout = 86400, wait_timeout = 86400, sql_notes = 1, "
+    "SET time_zone = '+00:00', net_write_timeout = 86400, wait_timeout = 86400, sql_notes = 1, "
     # A server's own values of these would cut a result short, add a row to it, or stop an overwrite.
     f"sql_select_limit = {2**64 - 1}, sql_auto_is_null = 0, sql_safe_updates = 0"
 )
@@ -69,10 +69,15 @@ class MySqlClient(ServerClient):
 
     def connect(self, purpose: Purpose) -> Connection:
         self.check_filled()
-        return _connect(self.address, self.options.timeout, purpose, self.job)
+        # A source may hold 30 February. We check other input ourselves, but not what a user's SQL writes.
+        has_own_sql = any(getattr(self.options, name, None) for name in ("query", "custom_sql"))
+        takes_any_day = purpose in ("stage", "rehearse", "commit") and not has_own_sql
+        return _connect(self.address, self.options.timeout, purpose, self.job, takes_any_day=takes_any_day)
 
 
-def _connect(address: Address, timeout: float, purpose: Purpose, job: JobContext) -> Connection:
+def _connect(
+    address: Address, timeout: float, purpose: Purpose, job: JobContext, *, takes_any_day: bool = False
+) -> Connection:
     raw = _open(address, timeout, purpose, job)
     wait = math.ceil(timeout)
     reads = purpose in ("read", "describe")
@@ -86,7 +91,10 @@ def _connect(address: Address, timeout: float, purpose: Purpose, job: JobContext
         connection.watch(watchdog)
     with ExitStack() as on_failure:
         on_failure.callback(connection.close)
-        connection.execute(f"{_SETTINGS}, lock_wait_timeout = {wait}, innodb_lock_wait_timeout = {wait}")
+        mode = _SQL_MODE + (",ALLOW_INVALID_DATES" if takes_any_day else "")
+        connection.execute(
+            f"{_SETTINGS}, sql_mode = '{mode}', lock_wait_timeout = {wait}, innodb_lock_wait_timeout = {wait}"
+        )
         level = "REPEATABLE READ" if reads else "READ COMMITTED"
         connection.execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
         if watchdog and purpose != "probe":
