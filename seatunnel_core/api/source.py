@@ -235,6 +235,12 @@ class Source(Plugin[OptionsT]):
         """The kinds of row that this source may emit."""
         return frozenset({RowKind.INSERT})
 
+    def keep_private(self, table: TableId, columns: frozenset[str]) -> None:
+        """Provisional. Hear which columns the job masks. Their values must be in no split and no position.
+
+        Raise ConfigError if the options need them there.
+        """
+
     def is_incremental(self) -> bool:
         """Whether a run goes on from where the last one committed. If not, no position is stored."""
         return self.job.mode is JobMode.STREAMING

@@ -27,6 +27,8 @@ class Transform(Plugin[OptionsT]):
     """Whether it may give several tables one id."""
     masks_columns: ClassVar[bool] = False
     """Provisional. Whether it hides values, which the job must then show nowhere before they reach it."""
+    may_quote_values: bool = False
+    """Provisional. Whether others write its errors, as a user's code does. Before a Mask they are hidden."""
 
     @abstractmethod
     def get_output_tables(self, table: Table) -> Sequence[Table]:
@@ -44,7 +46,7 @@ class Transform(Plugin[OptionsT]):
         return table.names
 
     def passes_unread(self, table: Table, column: str) -> bool:
-        """Provisional. Whether it only copies or drops this column, so that a batch may have it in any type."""
+        """Provisional. Whether it only copies or drops this column, which may then have any type."""
         return False
 
     def get_masked_columns(self, table: Table) -> Collection[str]:

@@ -14,7 +14,7 @@ from seatunnel_core.config.description import Role
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.job import Job
 from seatunnel_core.plan.native_text import takes_native_text
-from seatunnel_core.plan.privacy import check_cursors, seeing_unmasked
+from seatunnel_core.plan.privacy import announce_private_columns, seeing_unmasked
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.plan.tables import needed_columns, resolve
@@ -121,7 +121,7 @@ class Plan(Job):
                 resolve(step, self.settings, connect=connect)
         for source in filter(self.unmasked_steps.__contains__, self.sources):
             with source.blamed():
-                check_cursors(source)
+                announce_private_columns(source)
         for source in self.sources if connect else ():
             source.plugin.native_text = partial(takes_native_text, self.run, source)
             if not self.env.bad_rows:  # a row that is set aside must be whole

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Table, TableId, Transform
-from seatunnel_core.kit.sql.table_names import fits
-from seatunnel_core.plan.step import SourceStep, Step
+from seatunnel_core.api import (
+    BadRow,
+    Batch,
+    Column,
+    ConfigError,
+    SeaTunnelError,
+    Table,
+    TableId,
+    Transform,
+    TransientError,
+)
+from seatunnel_core.plan.step import SourceStep, Step, TransformStep
 
 _HIDDEN = "<masked>"
+_NOT_SHOWN = (
+    "Its message is not shown, since it may quote a masked value. To see it, put this step after the Mask."
+)
 
 
 def masks_among(steps: Iterable[Step[Any]]) -> list[Step[Any]]:
@@ -67,33 +81,42 @@ def safe_bad_row(step: Step[Any], row: BadRow) -> BadRow:
     """A row that one of the steps `seeing_unmasked` has refused, without what may hold a masked value."""
     origin = row.origin
     if not step.inputs:  # only a source names a row by its key
-        key = {name for table in step.output_tables if table.id == row.table for name in table.key()}
-        if row.origin_has_key or (key and key & private_columns(step, row.table)):
+        planned = [table for table in step.output_tables if table.id == row.table]
+        key = {name for table in planned for name in table.key()}
+        private = private_columns(step, row.table)
+        if row.origin_has_key or key & private or not planned:  # a stream may bring a new table
             origin = "a row whose key is not shown"
+        for name in private:  # a partition's folder
+            origin = re.sub(rf"({re.escape(name)}=)[^/]*/", rf"\1{_HIDDEN}/", origin)
     return replace(row, origin=origin, raw=None)
 
 
-def check_cursors(source: SourceStep) -> None:
-    """Refuse a masked `cursor_column`: its greatest value would be stored, and shown as the position."""
-    if not source.plugin.is_incremental():
-        return
+def announce_private_columns(source: SourceStep) -> None:
+    """Tell a source which of its columns are masked later, so that it keeps them out of its position."""
     for table in source.output_tables:
-        if cursors := {name.lower() for name in _cursors(source.block.options, table.id)}:
-            for name in sorted(private_columns(source, table.id)):
-                if name.lower() in cursors:
-                    raise ConfigError(
-                        f"the column {name!r} of table {table.id} is masked, but a cursor's value is stored "
-                        "and shown as the job's position. Choose another cursor, or do not mask this one.",
-                        option="cursor_column",
-                    )
+        if private := private_columns(source, table.id):
+            source.plugin.keep_private(table.id, frozenset(private))
 
 
-def _cursors(options: Mapping[str, Any], table: TableId) -> Iterator[str]:
-    """The columns that a source's options may make a table's cursor. An entry for the table comes first."""
-    lists = (value for value in options.values() if isinstance(value, list))
-    entries = [one for items in lists for one in items if isinstance(one, Mapping) and "cursor_column" in one]
-    own = [e for e in entries if fits(str(e.get("table_path") or e.get("table")), str(table))]
-    patterns = [e for e in entries if e.get("use_regex") or options.get("use_regex") or e.get("query")]
-    for block in own or [options, *patterns]:
-        if cursor := block.get("cursor_column"):
-            yield str(cursor)
+@contextmanager
+def without_values(step: TransformStep) -> Iterator[None]:
+    """Take what may be a masked value out of the errors of a transform that is `seeing_unmasked` rows."""
+    try:
+        yield
+    except SeaTunnelError as error:
+        if not isinstance(error, ConfigError):
+            error.message = _safe_message(step, error.message)
+            error.args = (error.message,)
+        raise
+    except Exception as error:
+        kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else SeaTunnelError
+        raise kind(f"{type(error).__name__}. {_NOT_SHOWN}") from None
+
+
+def _safe_message(step: TransformStep, message: str) -> str:
+    if step.plugin.may_quote_values:
+        return f"it failed. {_NOT_SHOWN}"
+    names = {name for table in (*step.input_tables, *step.output_tables) for name in table.names}
+    quoted_names = "|".join(re.escape(repr(name)) for name in names)
+    # A value may have quotes of its own, so all up to the last quote goes.
+    return re.sub(rf"(?s)({quoted_names})|(?<!\w)(['\"]).*\2", lambda match: match[1] or _HIDDEN, message)

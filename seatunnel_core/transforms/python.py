@@ -39,6 +39,8 @@ class PythonOptions(Options):
 class PythonTransform(SimpleTransform[PythonOptions]):
     """Calls your own function with each batch of rows, as a pyarrow RecordBatch."""
 
+    may_quote_values = True
+
     def check_config(self) -> None:
         self._function = load_function(self.options.function, self.job, "function")
 

@@ -177,6 +177,9 @@ class CdcSource(Source[CdcOptionsT], TablePositions):
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
         return _Enumerator(self._run, context, from_now=self.starts_from_now())
 
+    def keep_private(self, table: TableId, columns: frozenset[str]) -> None:
+        self.database.dialect.private_columns[table] = columns
+
     def create_reader(self, context: ReaderContext) -> SourceReader:
         self.database.native_text = self.native_text
         is_bounded = self.get_boundedness() is Boundedness.BOUNDED

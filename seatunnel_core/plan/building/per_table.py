@@ -85,6 +85,7 @@ class PerTable(Transform[PerTableOptions], NamesTables):
                     f"{operator.reason} cannot be combined with table_match_regex or table_transform. "
                     "Name the table after FROM."
                 )
+        self.may_quote_values = any(transform.may_quote_values for transform in self._all())
 
     def match_tables(self, tables: KnownTables, *, complete: bool) -> None:
         paths = self._paths_by_table(tables, complete)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from typing import Any
 
 from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.privacy import without_values
 from seatunnel_core.plan.step import Step
 from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 from seatunnel_core.runtime.subtask.chain import Chain
@@ -37,7 +38,7 @@ class BlockingTask:
     def _produce(self, epoch: EpochContext, reader_queue: ReaderQueue) -> None:
         step = self._step
         assert step.blocking
-        with step.blamed():
+        with step.blamed(), without_values(step) if step in self._plan.unmasked_steps else nullcontext():
             read = partial(read_spills, step, epoch)
             scratch = spill_folder(step, epoch) / "scratch"
             for batch in step.blocking.run(step.blocking_inputs(), read, scratch, epoch.cancelled):

@@ -17,12 +17,10 @@ from seatunnel_core.api import (
     ConfigError,
     DataError,
     Event,
-    SeaTunnelError,
     SinkWriter,
     SourceSplit,
     TableId,
     Transform,
-    TransientError,
     WriterContext,
     about_table,
     sift,
@@ -33,7 +31,7 @@ from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.privacy import safe_bad_row
+from seatunnel_core.plan.privacy import safe_bad_row, without_values
 from seatunnel_core.plan.rejects import REJECTS
 from seatunnel_core.plan.step import SinkStep, Step, TransformStep
 from seatunnel_core.runtime.context import EpochContext, SubtaskResult
@@ -153,17 +151,10 @@ class Chain:
         return ()
 
     def _transform(self, step: TransformStep, batch: Batch) -> Iterable[Batch]:
-        try:
+        if step not in self._plan.unmasked_steps:
             return step.plugin.apply(batch)
-        except Exception as error:
-            # Our own errors leave values out. Those of a user's code may quote any.
-            if step not in self._plan.unmasked_steps or isinstance(error, SeaTunnelError):
-                raise
-            kind = TransientError if isinstance(error, ConnectionError | TimeoutError) else SeaTunnelError
-            raise kind(
-                f"{type(error).__name__}. Its message is not shown, since it may quote a masked value. "
-                "To see it, put this step after the Mask."
-            ) from None
+        with without_values(step):
+            return step.plugin.apply(batch)
 
     def _reject(self, step: Step[Any], row: BadRow) -> None:
         if step in self._plan.unmasked_steps:

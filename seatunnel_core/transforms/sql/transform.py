@@ -43,6 +43,7 @@ class SqlTransform(SimpleTransform[SqlOptions]):
     """Selects, computes, filters, joins and aggregates with SQL. It can reach no file and no network."""
 
     def check_config(self) -> None:
+        self.may_quote_values = self.options.engine == "DUCKDB"
         self._query = self._parse()
         self._evaluator = ByTable(self._compile)
 

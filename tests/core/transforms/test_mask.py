@@ -206,3 +206,64 @@ def test_a_masked_cursor_is_refused(project, cursors):
     error = project.error(source, COPY, mask("hash = [staff.id]"))
     assert "job.conf:2" in error and "Choose another cursor" in error
     assert sum(project.run(source, COPY, mask("hash = [email]")).read.values()) == 3
+
+
+@pytest.mark.parametrize(
+    "option", ["cursor_column = staff_id, detect_deletes = true", "partition_column = ID"]
+)
+def test_an_option_that_would_store_a_masked_key_is_refused(project, option):
+    project.sql(SHOP)
+    source = f'Jdbc {{ url = "jdbc:sqlite:shop.db", table_path = orders, {option} }}'
+    error = project.error(source, COPY, mask("hash = [id]"))
+    assert "job.conf:2" in error and "is masked, but" in error
+    assert sum(project.run(source, COPY, mask("hash = [email]")).read.values()) == 1
+
+
+def test_no_split_is_bounded_by_a_masked_key(project):
+    project.sql("CREATE TABLE t (ssn INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (987650, 1), (987651, 2)")
+    source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = t, partition_num = 2 }'
+    for column, is_shown in (("v", True), ("ssn", False)):
+        plan = project.plan(source, COPY, mask(f"hash = [{column}]"))
+        plan.resolve_tables(connect=True)
+        assert ("98765" in repr(plan.sources[0].plugin.list_splits())) == is_shown
+
+
+def test_a_masked_value_in_a_path_is_neither_shown_nor_stored(project):
+    project.write("in/email=ann@x.org/a.csv", "x\n")
+    source = "LocalFile { path = in, file_format_type = csv, schema.fields { n = int }, settle_seconds = 0 }"
+    step = mask("hash = [email]")
+    assert "in/email=<masked>/a.csv line 1" in project.error(source, parquet_sink(), step)
+    incremental = source.replace("path = in", "path = in, incremental = true")
+    assert "stored as the job's position" in project.error(incremental, parquet_sink(), step)
+
+
+REFUSING = """from seatunnel_core.api import BadValueError
+def f(batch):
+    if len(batch):
+        raise BadValueError(f"bad {batch['email'][0]}", 0, "email")
+    return batch
+"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        'Python { function = "f.py:f" }',
+        """Sql { query = "select email, regexp_replace('a', email, 'b') as x from dual" }""",
+        """Sql { engine = duckdb, query = "select email, strptime(email, '%Y') as x from dual" }""",
+        'Sql { engine = duckdb, query = "select email, max(error(email)) as x from dual group by email" }',
+        """Sql { query = "select email, max(regexp_replace('a', email, 'b')) as x from dual group by email" }""",
+    ],
+    ids=["python", "pattern", "duckdb", "duckdb aggregate", "aggregate"],
+)
+def test_an_error_before_the_mask_quotes_no_value(project, caplog, step):
+    project.write("f.py", REFUSING)
+    source = fixed_rows("email = string", """ "(o'hara@x.org" """)
+    assert "hara@" in project.error(source, "Console {}", step)
+    masked = f"{step}, {mask('hash = [email]')}"
+    error = project.error(source, "Console {}", masked)
+    assert "job.conf:3" in error and "hara@" not in error
+    if "group by" not in step:
+        project.run(source, "Console {}", masked, "bad_rows.path = rejected")
+        [rejected] = (project / "rejected").rglob("*.json*")
+        assert "row 1" in caplog.text and "hara@" not in caplog.text + rejected.read_text()

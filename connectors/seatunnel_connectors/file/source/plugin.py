@@ -27,6 +27,7 @@ from seatunnel_core.api import (
     SourceSplit,
     SplitRows,
     Table,
+    TableId,
     TransientError,
     about_table,
 )
@@ -102,6 +103,15 @@ class FileSource(SimpleSource[OptionsT]):
                     table.discover(
                         [file for file in files if self._has_arrived(table, file)], wait_for_files=streaming
                     )
+
+    def keep_private(self, table: TableId, columns: frozenset[str]) -> None:
+        in_paths = {n for one in self._tables.values() if one.output.id == table for n in one.partition_names}
+        if (self.is_incremental() or self.job.resume) and (masked := sorted(in_paths & columns)):
+            raise ConfigError(
+                f"the column {masked[0]!r} is masked, but its values are in the files' paths, which are "
+                "stored as the job's position. Read the files in a batch job, without incremental or resume.",
+                option="path",
+            )
 
     def _before_a_batch(self, table: FileTable, files: list[File]) -> None:
         system, where = table.system, table.system.label(table.root)

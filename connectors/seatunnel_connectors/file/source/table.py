@@ -58,6 +58,7 @@ class FileTable:
         ):
             raise ConfigError(f"{self.format} files may use {', '.join(SUFFIXES)}.", option="compress_codec")
         self.is_discovered = self.awaits_columns = False
+        self.partition_names: list[str] = []
         self._declared = bool(self._stored.columns)
         # Only the files can tell whether there are partition columns too.
         self.output = (
@@ -103,9 +104,8 @@ class FileTable:
             with self._opened(*files) as inputs:
                 self._stored = replace(self._stored, columns=tuple(self._reader.discover(inputs)))
             self.is_discovered = bool(self._stored.columns)
-        self.output = self._output(
-            list(dict.fromkeys(name for file in files for name in self._partitions(file)))
-        )
+        self.partition_names = list(dict.fromkeys(name for file in files for name in self._partitions(file)))
+        self.output = self._output(self.partition_names)
         self.awaits_columns = not self.output.columns
 
     def cuts(self, file: File, count: int) -> list[int]:

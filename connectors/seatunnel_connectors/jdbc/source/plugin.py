@@ -127,6 +127,29 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
                 )
                 warn_about_job(ConfigError(message, option="table_path"))
 
+    def keep_private(self, table: TableId, columns: frozenset[str]) -> None:
+        self.dialect.private_columns[table] = columns
+        if not (read := self._reads.get(str(table))):  # a pattern that is not yet matched
+            return
+        if read.cursor and read.cursor.name in columns:
+            raise ConfigError(
+                f"the column {read.cursor.name!r} of table {table} is masked, but a cursor's value is stored "
+                "and shown as the job's position. Choose another cursor, or do not mask this one.",
+                option="cursor_column",
+            )
+        if read.detects_deletes and (masked := [name for name in read.table.key() if name in columns]):
+            raise ConfigError(
+                f"the column {masked[0]!r} of table {table} is masked, but detect_deletes stores every key "
+                "among the job's state. In per_table, give the table cursor_column = null to read it whole.",
+                option="detect_deletes",
+            )
+        if (read.options.partition_column or "").lower() in map(str.lower, columns):
+            raise ConfigError(
+                f"this column of table {table} is masked, but the bounds of splits may be stored. "
+                "Split by another column.",
+                option="partition_column",
+            )
+
     def _warn_of_hidden_rows(self, connection: Connection, described: Sequence[Read]) -> None:
         for table in self.dialect.reader.find_hidden_rows(connection, [read.query for read in described]):
             message = (

@@ -54,7 +54,7 @@ def steps(
     for a table with no index to cut it by.
     """
     leading = (read.table.column(key.columns[0]) for key in read.table.keys)
-    key = next((column for column in leading if dialect.types.is_ordered(column)), None)
+    key = next((column for column in leading if _can_cut_by(dialect, read, column)), None)
     if key is None:
         yield conditions, None
         return
@@ -93,5 +93,11 @@ def _split_key(dialect: Dialect, read: Read) -> Column | None:
     given = [name for name in table.names if named and name.lower() == named.lower()]
     candidates = given or [*table.key(), *table.key("UNIQUE_KEY")]
     return next(
-        (column for column in map(table.column, candidates) if dialect.types.is_ordered(column)), None
+        (column for column in map(table.column, candidates) if _can_cut_by(dialect, read, column)), None
     )
+
+
+def _can_cut_by(dialect: Dialect, read: Read, column: Column) -> bool:
+    """The bounds of a range may be stored, so they must not be values that the job masks."""
+    is_private = column.name in dialect.private_columns.get(read.table.id, ())
+    return not is_private and dialect.types.is_ordered(column)

@@ -13,7 +13,7 @@ from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.base.staging import Staging
 from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_connectors.jdbc.options import ConnectionOptions
-from seatunnel_core.api import JobContext
+from seatunnel_core.api import JobContext, TableId
 
 
 class Dialect:
@@ -35,6 +35,8 @@ class Dialect:
     def __init__(self, options: ConnectionOptions, job: JobContext) -> None:
         self.options = options
         self.job = job
+        self.private_columns: dict[TableId, frozenset[str]] = {}
+        """As a source's `keep_private` has heard them. No table is cut into ranges by one."""
         self.client = self.client_class(options, job)
         self.sql = self.sql_class(self.client)
         self.types = self.types_class(self.sql)
