@@ -270,7 +270,13 @@ def test_bad_rows_of_both_sides_are_set_aside(project, served):
     assert special in rejected and "x" * 300 in rejected
 
 
-@pytest.mark.parametrize("sample", [1, 9], ids=["beyond the sample", "in the sample"])
+SAMPLES = [
+    pytest.param(1, id="beyond the sample"),
+    pytest.param(9, id="in the sample", marks=pytest.mark.exhaustive),
+]
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
 def test_a_special_value_of_a_later_run_reaches_a_wider_column(project, served, monkeypatch, sample):
     monkeypatch.setattr(reads, "SAMPLE_ROWS", sample)
     kind, special = ("timestamp", "infinity") if served.kind == "postgres" else ("datetime", "2024-00-00")
@@ -334,8 +340,7 @@ def odd_dates(database):
     return "SET sql_mode = 'ALLOW_INVALID_DATES';", ["0000-00-00", "2024-02-31", "2024-00-05"]
 
 
-@pytest.mark.differs_on_mysql
-@pytest.mark.parametrize("sample", [1, 9], ids=["beyond the sample", "in the sample"])
+@pytest.mark.parametrize("sample", SAMPLES)
 def test_odd_dates_come_and_go_behind_a_cursor(project, served, monkeypatch, sample):
     monkeypatch.setattr(reads, "SAMPLE_ROWS", sample)
     lax, dates = odd_dates(served)
@@ -361,3 +366,10 @@ def test_text_for_an_impossible_day_is_still_refused(project, my):
     for sink in ("table = t, schema_save_mode = IGNORE", 'query = "INSERT INTO t VALUES (?)"'):
         assert "row 1" in project.error(my.jdbc("table_path = s"), my.jdbc(sink))
     assert my.rows() == []
+
+
+@pytest.mark.parametrize("computed", ["to_date(c, 'YYYY')", "now() AT TIME ZONE c"])
+def test_an_error_of_a_postgres_query_quotes_no_value(project, pg, computed):
+    pg.sql("CREATE TABLE s (c text); INSERT INTO s VALUES ('qzqz')")
+    message = project.error(pg.jdbc(f'query = "SELECT {computed} AS d FROM s"'), "Console {}")
+    assert "job.conf:2" in message and "qzqz" not in message

@@ -209,7 +209,7 @@ def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
     if state.startswith(_PASSING) or (not state and isinstance(error, psycopg.OperationalError)):
         return TransientError(f"{address}: {message}.")
     if state.startswith(("22", "23", "P0001", "54000")):
-        hidden = re.sub(r'(: ".*| "[^"]*"(?= is out of range))', "", message)
+        hidden = re.sub(r'(: ".*| "[^"]*"(?= is out of range| for "| not recognized))', "", message)
         return RefusalError(hidden, error.diag.context or "")
     fix = f" Grant it to {address.user!r}." if state == "42501" else ""
     return SeaTunnelError(f"{address}: {message}.{fix}")
