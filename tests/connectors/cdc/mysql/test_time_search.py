@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.connectors.cdc.mirror import TABLE
+from tests.support.project import wait_until
 
 pytestmark = pytest.mark.server
 
@@ -14,7 +15,7 @@ def since(seconds):
 
 
 @pytest.mark.differs_on_mysql
-@pytest.mark.parametrize("between", ["DO 0", "FLUSH BINARY LOGS"])
+@pytest.mark.parametrize("between", [pytest.param("DO 0", marks=pytest.mark.exhaustive), "FLUSH BINARY LOGS"])
 def test_only_later_changes_are_read(my, between):
     my.sql(f"FLUSH BINARY LOGS; {TABLE}; INSERT INTO t VALUES (1, 'a')")
     time.sleep(1.01 - time.time() % 1 if my.kind == "mariadb" else 0.01)  # MariaDB logs whole seconds
@@ -38,3 +39,11 @@ def test_a_time_that_the_binlog_lacks_is_refused(my):
     my.sql(TABLE)
     assert "needs startup.timestamp" in my.error("startup.mode = timestamp")
     assert "yet to come" in my.error(since(time.time() + 3600))
+    my.sql("FLUSH BINARY LOGS")
+
+    def purge():  # MariaDB keeps a file until its transactions are flushed
+        my.sql(f"PURGE BINARY LOGS TO '{my.sql('SHOW BINARY LOGS')[-1][0]}'")
+        return not my.sql("SHOW BINARY LOGS")[0][0].endswith(".000001")
+
+    wait_until(purge)
+    assert "has been purged" in my.error(since(1))

@@ -4,8 +4,6 @@ import random
 
 import pytest
 
-pytestmark = pytest.mark.differs_on_mysql
-
 
 def columns(prefix, count, declared):
     return [f"{prefix}{number} {declared}" for number in range(count)]
@@ -22,6 +20,7 @@ def test_a_wide_table_fits_mysql_and_can_grow(project, pg, my, count, length):
     assert my.columns("t")[1][1] == f"varchar({length})"
 
 
+@pytest.mark.server("mariadb", "postgres")
 def test_a_change_stream_adds_columns_that_fit(project, new_database):
     my = new_database("mariadb")
     pg = new_database("postgres")
@@ -47,6 +46,7 @@ def test_too_many_columns_for_innodb_are_explained(project, pg, my):
     assert "innodb_strict_mode = OFF" in project.error(pg.jdbc("table_path = s"), my.jdbc("table = t"))
 
 
+@pytest.mark.differs_on_mysql
 def test_long_keys_and_indexes_fit_mysql(project, pg, my):
     name = "n" * 63
     pg.sql(
@@ -66,6 +66,7 @@ def test_long_keys_and_indexes_fit_mysql(project, pg, my):
     assert "column 'a', row 4: the text is longer" in project.error(*job)
 
 
+@pytest.mark.server("mariadb")
 def test_an_index_does_not_make_postgres_refuse_a_row(project, pg, new_database):
     my = new_database("mariadb")
     chance = random.Random(1)
