@@ -2,7 +2,7 @@
 
 import pytest
 
-from seatunnel_connectors.cdc.mysql import binlog
+from seatunnel_connectors.cdc.mysql import dump
 from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.runtime.coordinator.positions import measure_lag
 from seatunnel_core.service import open_ledger
@@ -56,7 +56,7 @@ def test_tables_are_locked_where_the_global_lock_is_denied(new_mirror, server):
 
 
 def test_a_proxy_that_does_not_know_the_binlog_is_named(my, monkeypatch):
-    monkeypatch.setattr(binlog, "_DUMP", 0x00)  # a command that the server refuses in the same way
+    monkeypatch.setattr(dump, "_DUMP", 0x00)  # a command that the server refuses in the same way
     my.sql(TABLE)
     assert "a pooler or a proxy" in my.error()
 
