@@ -163,7 +163,6 @@ def test_a_value_beyond_arrow_is_named_and_can_be_kept(mirror):
     assert mirror.target.rows(columns=as_text) == mirror.origin.rows(columns=as_text)
 
 
-@pytest.mark.differs_on_mysql
 def test_values_beyond_arrow_cross_between_equal_databases(mirror):
     if mirror.is_postgres:
         columns, plain = "a date, b timestamptz, c numeric(5,2), d date[]", "'2024-01-01', now(), 1, '{}'"

@@ -27,6 +27,7 @@ def test_history_stays_out_of_the_mirror(new_mirror, caplog, rest):
     assert "does not show" not in caplog.text
 
 
+@pytest.mark.exhaustive
 def test_versioning_may_be_added_and_dropped(new_mirror):
     my = new_mirror("mariadb")
     my.sql("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")

@@ -9,7 +9,9 @@ def columns(prefix, count, declared):
     return [f"{prefix}{number} {declared}" for number in range(count)]
 
 
-@pytest.mark.parametrize(("count", "length"), [(60, 50), (90, 255)], ids=["page", "row"])
+@pytest.mark.parametrize(
+    ("count", "length"), [(60, 50), pytest.param(90, 255, marks=pytest.mark.exhaustive)], ids=["page", "row"]
+)
 def test_a_wide_table_fits_mysql_and_can_grow(project, pg, my, count, length):
     pg.sql("CREATE TABLE s (id int PRIMARY KEY); INSERT INTO s VALUES (1)")
     for prefix, more in (("a", count), ("b", 30)):

@@ -276,6 +276,7 @@ SAMPLES = [
 ]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_a_special_value_of_a_later_run_reaches_a_wider_column(project, served, monkeypatch, sample):
     monkeypatch.setattr(reads, "SAMPLE_ROWS", sample)
