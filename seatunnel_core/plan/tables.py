@@ -8,6 +8,7 @@ from typing import Any
 
 from seatunnel_core.api import ConfigError, Sink, Source, Table, TableId, Transform, about_table, type_name
 from seatunnel_core.kit.sql.table_names import NamesTables, ends_with
+from seatunnel_core.kit.tables.modes import SinkWithModes
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import Link, SourceStep, Step, TransformStep
 from seatunnel_core.plan.table_modes import check_table_modes
@@ -92,8 +93,8 @@ def _input_tables(step: Step[Any]) -> list[Table]:
 
 
 def _match_tables(step: Step[Any], settings: Settings, *, connect: bool) -> None:
-    if isinstance(step.plugin, Sink) and not step.block.options.get("per_table"):
-        return
+    if isinstance(step.plugin, SinkWithModes) and not step.block.options.get("per_table"):
+        return  # it names none
     sources = [other for other in step.upstream() if isinstance(other.plugin, Source)]
     fullest = {table: name for source in sources for table, name in fullest_names(source).items()}
     ids = [*(table.id for table in step.input_tables), *_missing_inputs(step)]

@@ -87,10 +87,10 @@ def test_a_pipeline_that_is_not_selected_is_not_touched(project):
     ("sinks", "also"),
     [
         (f"{parquet_sink(LAKE)}, {parquet_sink('copy/${table_name}')}", {"copy/a": 1}),
-        (parquet_sink(LAKE, "data_save_mode = DROP_DATA"), {"lake/b": 2}),
+        (parquet_sink(LAKE, "data_save_mode = DROP_DATA"), {}),
     ],
 )
-def test_what_shares_a_position_or_a_first_overwrite_is_loaded_too(project, sinks, also):
+def test_only_what_shares_a_tables_position_is_loaded_too(project, sinks, also):
     project.job(shop(project, "cursor_column = n"), sinks)
     assert counts(execute(project, asset_selection=keys("lake/a"))) == {"lake/a": 1, **also}
 

@@ -21,6 +21,8 @@ TIME_COLUMNS = 3
 The first has the change's time, if it is known. A history works out in the others when its version began
 and ended.
 """
+_OPTIONAL = ("nulls", "then_truncated")
+"""What only a table mode sets in a stage."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class StagedRows:
 
     def to_json(self) -> Json:
         """The stage as it is stored. The keys are the names of the fields."""
-        return {**vars(self), "id": as_json(self.id)}
+        stored = {key: value for key, value in vars(self).items() if value or key not in _OPTIONAL}
+        return {**stored, "id": as_json(self.id)}
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:

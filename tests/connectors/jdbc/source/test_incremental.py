@@ -89,7 +89,9 @@ def test_a_failed_run_and_a_new_column_leave_the_position_alone(project, events)
     assert events.read() == [1]
     events.db.sql("ALTER TABLE t ADD more INTEGER")
     assert (events.read(), events.read()) == ([], [])
-    assert "state reset" in project.error(events.db.jdbc("table_path = t, cursor_column = n"), "Calling {}")
+    assert "--full-refresh --table" in project.error(
+        events.db.jdbc("table_path = t, cursor_column = n"), "Calling {}"
+    )
 
 
 def test_a_reset_is_a_full_refresh(project, events):
