@@ -123,8 +123,9 @@ def test_a_mysql_query_has_the_types_of_its_table(my, rows):
 
 def test_keys_indexes_nullability_and_comments_are_created(project, served):
     served.sql(
-        "CREATE TABLE s (a int, b varchar(9), c int NOT NULL, d int, PRIMARY KEY (b, a), UNIQUE (c)); CREATE INDEX by_d ON s (d)"
+        "CREATE TABLE s (a int, b varchar(9), c int NOT NULL, d int, PRIMARY KEY (b, a)); CREATE INDEX by_d ON s (d)"
     )
+    served.sql("CREATE UNIQUE INDEX by_c ON s (c)")
     if served.kind == "postgres":
         served.sql("COMMENT ON TABLE s IS 'it''s'; COMMENT ON COLUMN s.d IS 'd''s \\ %'")
     else:
@@ -136,7 +137,10 @@ def test_keys_indexes_nullability_and_comments_are_created(project, served):
             indexes = "SELECT indkey_names, indisprimary, indisunique, obj_description(indrelid) FROM pg_index, substring(pg_get_indexdef(indexrelid), '\\(.*') indkey_names WHERE indrelid = '\"{}\"'::regclass ORDER BY 1"
         else:
             indexes = f"SELECT column_name, seq_in_index, non_unique, table_comment FROM information_schema.statistics JOIN information_schema.tables USING (table_schema, table_name) WHERE table_schema = '{served.name}' AND table_name = '{{}}' ORDER BY 1"
-        assert served.sql(indexes.format(name)) == served.sql(indexes.format("s"))
+        # A source may drop its unique key, so the copy gets a plain index.
+        is_plain = {"(c)": False, "c": 1}
+        expected = [(a, b, is_plain.get(a, c), d) for a, b, c, d in served.sql(indexes.format("s"))]
+        assert served.sql(indexes.format(name)) == expected
         served.sql("DELETE FROM s; INSERT INTO s VALUES (1, 'b', 2, 3)")
 
 

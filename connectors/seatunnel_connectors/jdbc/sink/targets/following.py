@@ -61,7 +61,10 @@ def _may_have_grown(
         return False
     if stored.name in target.shape.computed:
         return False
-    return bool(column.native_type or is_retyped) if target.mode else widening.has_labels(stored.native)
+    if target.mode:
+        return bool(column.native_type or is_retyped)
+    own = column.native_type[1] if column.native_type and dialect.types.is_own(column) else ""
+    return widening.has_labels(own) and widening.has_labels(stored.native)
 
 
 def _has_outgrown(dialect: Dialect, column: Column, stored: StoredColumn, native: str) -> bool:
