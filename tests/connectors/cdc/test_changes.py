@@ -174,8 +174,6 @@ def test_a_table_that_is_added_to_the_job_is_copied(mirror):
     mirror.sql(f"{TABLE}; CREATE TABLE u (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1, 'a')")
     mirror.sync()
     mirror.sql("INSERT INTO u VALUES (1); INSERT INTO t VALUES (2, 'b')")
-    assert "--keep-position" in mirror.error(tables="table-names = [t, u]")
-    mirror.cli("state", "recover", "--keep-position")
     assert mirror.sync(tables="table-names = [t, u]") == 2
     mirror.assert_equal("t", "u")
 
