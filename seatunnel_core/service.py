@@ -33,6 +33,7 @@ from seatunnel_core.runtime.coordinator.positions import (
     obstacle_to_rereading,
     select_positions,
 )
+from seatunnel_core.runtime.coordinator.savepoints import describe_savepoint
 from seatunnel_core.runtime.distributed.worker_spec import run_assignment
 from seatunnel_core.runtime.limits import dagster_bounds
 from seatunnel_core.runtime.log import best_effort, log
@@ -100,6 +101,7 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "is_live",
     "check_positions",
     "describe_positions",
+    "describe_savepoint",
     "obstacle_to_rereading",
     "select_positions",
     "Checkpoint",

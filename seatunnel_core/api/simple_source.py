@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
 
 from seatunnel_core.api.bad_rows import BadRow
+from seatunnel_core.api.errors import SeaTunnelError
 from seatunnel_core.api.plugin import Json, OptionsT
 from seatunnel_core.api.source import (
     Boundedness,
@@ -93,6 +94,11 @@ class SimpleSource(Source[OptionsT]):
         enumerator.add_splits_back(_begun(state))
         return enumerator
 
+    def resume_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        enumerator = _QueueEnumerator(self, context, state["seen"], state["taken"])
+        enumerator.add_splits_back(_begun(state))
+        return enumerator
+
     def create_reader(self, context: ReaderContext) -> SourceReader:
         return _SplitBySplitReader(self, context)
 
@@ -104,10 +110,18 @@ def _begun(state: Json) -> list[SourceSplit]:
 class _QueueEnumerator(SourceSplitEnumerator):
     """Lists a SimpleSource's splits, and hands each to the next reader that asks."""
 
-    def __init__(self, source: SimpleSource[Any], context: EnumeratorContext, seen: list[str]) -> None:
+    def __init__(
+        self,
+        source: SimpleSource[Any],
+        context: EnumeratorContext,
+        seen: list[str],
+        taken: Iterable[str] = (),
+    ) -> None:
         self._source = source
         self._context = context
         self._seen = set(seen)
+        self._taken = set(taken)
+        """The listed splits that a load which can be resumed has begun."""
         # A partly read split outlives listings, which would bring it back without its position.
         self._begun: deque[SourceSplit] = deque()
         self._unread: deque[SourceSplit] = deque()
@@ -118,6 +132,8 @@ class _QueueEnumerator(SourceSplitEnumerator):
         if (started := time.monotonic()) < self._next_listing:
             return
         listed = {split.split_id: split for split in self._source.list_splits()}
+        if changed := self._taken - listed.keys():  # under a new id, its rows would be read twice
+            raise SeaTunnelError(f"{min(changed)!r} has changed or gone since it was read.")
         if not self._source.left_out:
             gone = self._seen - listed.keys()
             self._seen -= {name for name in gone if not self._source.is_filtered_out(name)}
@@ -144,7 +160,8 @@ class _QueueEnumerator(SourceSplitEnumerator):
             queue.appendleft(split)
 
     def snapshot_state(self) -> Json:
-        return {"seen": sorted(self._seen), "begun": [asdict(split) for split in self._begun]}
+        state = {"seen": sorted(self._seen), "begun": [asdict(split) for split in self._begun]}
+        return state | {"taken": sorted(self._taken)} if self._source.job.resume else state
 
     def _hand_out(self) -> None:
         while self._waiting and (queue := self._begun or self._unread):
@@ -152,6 +169,8 @@ class _QueueEnumerator(SourceSplitEnumerator):
             if queue is self._begun and self._source.is_obsolete(split):
                 continue
             self._seen.add(split.split_id)
+            if queue is self._unread and self._source.job.resume:
+                self._taken.add(split.split_id)
             if queue is self._unread and (pieces := self._source.divide(split)):
                 self._begun.extend(pieces)
             else:

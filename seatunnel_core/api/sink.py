@@ -117,6 +117,8 @@ class Transaction:
     """Provisional. The run's id, in the transaction that `Transform.begin_epoch` gets."""
     began: float = field(default=0, compare=False)
     """Provisional. When the epoch began, in seconds since 1970. It is 0 outside an epoch."""
+    is_resumed: bool = field(default=False, compare=False)
+    """Provisional. Whether an earlier run has staged some of it, so that `combine` must find that there."""
 
     def starts(self, table: TableId) -> bool:
         """Provisional. Whether save modes apply to this table. A committer knows it only in `combine`."""
@@ -135,13 +137,15 @@ class Transaction:
 
 @dataclass(frozen=True)
 class WriterContext:
-    """What a writer knows of itself. A subtask that is tried again has another `attempt`."""
+    """What a writer knows of itself. Each try of a subtask, and each round, has another `attempt`."""
 
     transaction: Transaction
     subtask: int
     attempt: int
     restored_states: Mapping[int, Json] = field(default_factory=dict)
     """By subtask, the last committed `snapshot_state` of a stream or an incremental load."""
+    round: int = 0
+    """Provisional. How often the load has paused to save its progress. A later round has later rows."""
 
     @property
     def name(self) -> str:
@@ -298,6 +302,17 @@ class Sink(Plugin[OptionsT]):
         It is asked before data moves, and only if nothing else in the job looks at the source's rows.
         """
         return ()
+
+    def find_obstacle_to_resuming(self) -> str | None:
+        """Provisional. Why, by the options alone, one run cannot publish what another has staged.
+
+        The words follow the sink's name. There is none if each writer stages under its own name.
+        """
+        return None
+
+    def can_combine_again(self, transaction: Transaction) -> bool:
+        """Provisional. Whether `combine` leaves the staging as it is. If not, a savepoint ends there."""
+        return self.create_aggregated_committer(transaction) is None
 
     def options_for(self, table: Table) -> OptionsT:
         """The options, with `${table_name}` and the other placeholders filled in for `table`."""

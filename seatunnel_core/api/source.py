@@ -141,7 +141,10 @@ class SourceReader(ABC):
         return True
 
     def can_pause(self) -> bool:
-        """Provisional. Whether a load may save its progress here. It then goes on in the same epoch."""
+        """Provisional. Whether a load may save its progress here. It then goes on in the same epoch.
+
+        It has new writers from then on, so an epoch that pauses must have no event.
+        """
         return self.can_snapshot()
 
     def has_backlog(self) -> bool:
@@ -305,7 +308,8 @@ class Source(Plugin[OptionsT]):
     def resume_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
         """Provisional. An enumerator that finishes an epoch in which another run has paused with this state.
 
-        Raise a SeaTunnelError, here or in its first `run`, to have the load start again instead.
+        Raise a SeaTunnelError, here or in its first `run`, to have the load start again instead. A reader
+        has the kit's CannotResumeError for that.
         """
         return self.restore_enumerator(context, state)
 

@@ -10,6 +10,7 @@ from seatunnel_core.service import (
     RunIdentity,
     describe_holder,
     describe_positions,
+    describe_savepoint,
     is_live,
     narrow_to_tables,
     obstacle_to_rereading,
@@ -20,7 +21,7 @@ from seatunnel_core.service import (
 
 
 def show_state(plan: Plan) -> None:
-    """Print the job's lease, positions and pending commit."""
+    """Print the job's lease, positions, unfinished load and pending commit."""
     ledger = open_ledger(plan)
     state = ledger.read()
     print(f"{plan.name}, in {ledger.store}")
@@ -34,6 +35,8 @@ def show_state(plan: Plan) -> None:
         print(f"  lease: {'held' if is_live(state.lease) else 'left behind'} by {describe_holder(holder)}")
     print(f"  last committed epoch: {state.checkpoint.epoch or 'none'}")
     _show_positions(plan, select_positions(plan, state.checkpoint))
+    if state.savepoint:
+        print(f"  unfinished load: {describe_savepoint(state.savepoint)}")
     if decision := state.decision:
         waiting = [sink for sink in decision.commits if sink not in decision.published]
         print(
@@ -58,6 +61,9 @@ def recover_state(plan: Plan, *, abandon: bool, keep_position: bool) -> None:
     """Finish or drop the pending commit, and clear away old staging."""
     with open_session(plan, RunIdentity(label="seatunnel state recover")) as session:
         decision = session.abandon() if abandon else session.finish()
+        if savepoint := session.ledger.read().savepoint:
+            session.drop_savepoint()
+            print(f"Discarded an unfinished load of {savepoint.rows:,} rows. The next run starts it again.")
         session.discard_staged()
         if decision is None:
             print("No commit was pending.")

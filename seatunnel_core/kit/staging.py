@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from seatunnel_core.api import DataError, Transaction
+from seatunnel_core.api import DataError, SeaTunnelError, Transaction
 
 
 def leftovers(transaction: Transaction, names: Iterable[str], prefix: str = "") -> list[str]:
@@ -26,6 +26,10 @@ class StagingLostError(DataError):
 
     def __init__(self, target: object, stage: object) -> None:
         super().__init__(f"the rows for {target} were staged in {stage}, and have vanished.")
+
+
+class CannotResumeError(SeaTunnelError):
+    """A resumed load cannot go on from what it had staged. The runtime discards that, and starts again."""
 
 
 class ArrowFile:

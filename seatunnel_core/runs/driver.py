@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Self
+from typing import Self, TypeVar
 
 from seatunnel_core.engines.opening import open_engine
+from seatunnel_core.kit.staging import CannotResumeError
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.partitions import check_runnable
 from seatunnel_core.runs.masks import check_masks_of_whole_job
@@ -15,10 +16,13 @@ from seatunnel_core.runtime.coordinator import start
 from seatunnel_core.runtime.coordinator.epoch import Engine, Epoch
 from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.runtime.coordinator.run import Run
+from seatunnel_core.runtime.coordinator.savepoints import log_new_start
 from seatunnel_core.runtime.limits import UNBOUNDED, EpochBounds
 from seatunnel_core.runtime.log import log
 from seatunnel_core.runtime.progress import Progress, log_progress
 from seatunnel_core.state.records import Handover, Report
+
+_T = TypeVar("_T")
 
 
 class EpochDriver:
@@ -58,7 +62,26 @@ class EpochDriver:
         self.close()
 
     def begin(self) -> None:
-        """Take the lease, finish any decided commit, and restore the position."""
+        """Take the lease, finish any decided commit, and restore the position or the savepoint."""
+        self._or_from_the_start(self._begin)
+
+    def write(self) -> None:
+        """Read until the input or the bounds end, and stage the rows."""
+        self._or_from_the_start(self._write)
+
+    def commit(self) -> Report:
+        """Judge, decide and publish the epoch. A run that repeats a decided one gets that one's report."""
+        return self._or_from_the_start(self._commit)
+
+    def _or_from_the_start(self, step: Callable[[], _T]) -> _T:
+        """Take a step, and once more if a savepoint turns out to be of no use. It is gone by then."""
+        try:
+            return step()
+        except CannotResumeError as error:
+            log_new_start(str(error))
+            return step()
+
+    def _begin(self) -> None:
         if self._run:
             return
         with self._closing_on_failure():
@@ -75,16 +98,14 @@ class EpochDriver:
                 self._repeated = start.begin(run)
             self.recovered = None if self._repeated else run.recovered
 
-    def write(self) -> None:
-        """Read until the input or the bounds end, and stage the rows."""
+    def _write(self) -> None:
         with self._closing_on_failure():
             epoch = self._open_epoch()
             if epoch and not self._is_written:
                 epoch.write(self._engine, self._on_progress)
                 self._is_written = True
 
-    def commit(self) -> Report:
-        """Judge, decide and publish the epoch. A run that repeats a decided one gets that one's report."""
+    def _commit(self) -> Report:
         self.write()
         if self._repeated:
             return self._repeated
@@ -130,8 +151,12 @@ class EpochDriver:
     def _closing_on_failure(self) -> Iterator[None]:
         try:
             yield
-        except BaseException:
-            self.close()
+        except BaseException as error:
+            try:
+                if self._run and isinstance(error, CannotResumeError):
+                    self._run.session.drop_savepoint()
+            finally:
+                self.close()
             raise
 
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 
 from seatunnel_core.api import Json, SourceSplit, Transaction
 from seatunnel_core.runtime.limits import EpochBounds
+from seatunnel_core.runtime.pause import Pause
 from seatunnel_core.state.records import SinkState
 
-_BY_SINK_AND_TABLE = ("written", "written_bytes", "previews")
+_BY_STEP_AND_TABLE = ("written", "written_bytes", "previews", "arrived")
 
 
 class CancelledError(BaseException):
@@ -30,6 +31,8 @@ class SubtaskResult:
     written: Counter[tuple[str, str]] = field(default_factory=Counter)
     written_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
     previews: dict[tuple[str, str], list[list[str]]] = field(default_factory=dict)
+    arrived: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By a step's label and a table, the rows that have reached it. They number the bad ones."""
     rejected: Counter[str] = field(default_factory=Counter)
     unreadable: int = 0
     """The rejected rows that the source could not read, and so are not in `read`."""
@@ -45,7 +48,7 @@ class SubtaskResult:
     def to_json(self) -> Json:
         """The result as it is stored, or sent to the coordinator."""
         pairs = {
-            name: [[*key, value] for key, value in getattr(self, name).items()] for name in _BY_SINK_AND_TABLE
+            name: [[*key, value] for key, value in getattr(self, name).items()] for name in _BY_STEP_AND_TABLE
         }
         return json.loads(
             json.dumps({**vars(self), **pairs, "splits": [vars(split) for split in self.splits]})
@@ -55,10 +58,11 @@ class SubtaskResult:
     def from_json(cls, data: Json) -> SubtaskResult:
         """Read what `to_json` gave."""
         pairs = {
-            name: {(sink, table): value for sink, table, value in data[name]} for name in _BY_SINK_AND_TABLE
+            name: {(sink, table): value for sink, table, value in data.get(name, ())}
+            for name in _BY_STEP_AND_TABLE
         }
         result = cls(**{**data, **pairs, "splits": [SourceSplit(**split) for split in data["splits"]]})
-        for name in ("read", "written", "written_bytes", "rejected"):
+        for name in ("read", "written", "written_bytes", "arrived", "rejected"):
             setattr(result, name, Counter(getattr(result, name)))
         return result
 
@@ -80,3 +84,8 @@ class EpochContext:
     cancelled: threading.Event = field(default_factory=threading.Event)
     results: list[SubtaskResult] = field(default_factory=list)
     """Filled as subtasks finish, so that what they prepared can be aborted if another fails."""
+    pause: Pause | None = None
+    """What ends this round, if the load keeps savepoints."""
+    round: int = 0
+    earlier: list[SubtaskResult] = field(default_factory=list)
+    """The results of the rounds before this one, for as long as the epoch is being written."""

@@ -18,9 +18,11 @@ class Progress:
     rows_read: int
     rows_written: int
     seconds: float
+    rows_resumed: int = 0
+    """Those of the rows that earlier runs have read."""
 
     def __str__(self) -> str:
-        rate = self.rows_read / max(self.seconds, 1e-6)
+        rate = (self.rows_read - self.rows_resumed) / max(self.seconds, 1e-6)
         return f"{self.rows_read:,} rows read, {self.rows_written:,} written, {rate:,.0f} rows/s"
 
 

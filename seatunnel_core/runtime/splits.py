@@ -45,7 +45,9 @@ class _Share:
 class SplitCoordinator:
     """Calls one source's enumerator, under a lock, and is its context. It is the readers' SplitSupply."""
 
-    def __init__(self, step: SourceStep, position: Position | None, parallelism: int) -> None:
+    def __init__(
+        self, step: SourceStep, position: Position | None, parallelism: int, *, is_resumed: bool = False
+    ) -> None:
         self.step = step
         self.parallelism = parallelism
         self._lock = threading.RLock()
@@ -55,7 +57,8 @@ class SplitCoordinator:
             if position is None:
                 self._enumerator = step.plugin.create_enumerator(self)
             else:
-                self._enumerator = step.plugin.restore_enumerator(self, position.enumerator)
+                restore = step.plugin.resume_enumerator if is_resumed else step.plugin.restore_enumerator
+                self._enumerator = restore(self, position.enumerator)
                 self._enumerator.add_splits_back(position.splits)
             for reader in range(self.parallelism):
                 self._enumerator.register_reader(reader)

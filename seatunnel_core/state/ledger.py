@@ -19,11 +19,12 @@ from seatunnel_core.state.records import (
     History,
     Holder,
     Lease,
+    Savepoint,
 )
 from seatunnel_core.state.store import StateError, Store, Texts
 
 HISTORY_LENGTH = 50
-_StoredT = TypeVar("_StoredT", Lease, Checkpoint, Decision, History, Handover)
+_StoredT = TypeVar("_StoredT", Lease, Checkpoint, Decision, History, Handover, Savepoint)
 
 
 class LeaseLostError(StateError):
@@ -38,6 +39,7 @@ class JobState:
     checkpoint: Checkpoint
     decision: Decision | None
     history: History
+    savepoint: Savepoint | None
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Ledger:
                 self._get(texts, Checkpoint) or Checkpoint(),
                 self._get(texts, Decision),
                 self._get(texts, History) or History(),
+                self._get(texts, Savepoint),
             )
 
     def acquire(self, holder: Holder, timeout: float, is_dead: Callable[[Holder], bool]) -> Lease:
@@ -119,6 +122,14 @@ class Ledger:
             (lease, handover) if lease and handover and lease.holder and lease.holder.id == run_id else None
         )
 
+    def keep_savepoint(self, lease: Lease, savepoint: Savepoint | None) -> None:
+        """Store a load's progress, or with None forget it."""
+        with self._fenced(lease) as (texts, _):
+            if savepoint:
+                _put(texts, savepoint)
+            else:
+                texts.put(Savepoint.name, None)
+
     def decide(self, lease: Lease, decision: Decision) -> None:
         """Store the decision. This is the commit point."""
         with self._fenced(lease) as (texts, current):
@@ -164,7 +175,7 @@ class Ledger:
         with self._fenced(lease) as (texts, current):
             current.state_id, current.is_reset = _new_state_id(), True
             _put(texts, current)
-            for name in (Checkpoint.name, History.name):
+            for name in (Checkpoint.name, History.name, Savepoint.name):
                 texts.put(name, None)
 
     @contextmanager
@@ -192,7 +203,9 @@ class Ledger:
             raise StateError(message) from None
 
 
-def _put(texts: Texts, record: Lease | Checkpoint | Decision | History | Handover) -> None:
+def _put(texts: Texts, record: Lease | Checkpoint | Decision | History | Handover | Savepoint) -> None:
+    if isinstance(record, Checkpoint | Decision):  # a savepoint goes on from the position before it
+        texts.put(Savepoint.name, None)
     texts.put(record.name, f'{{"format":{FORMAT_VERSION},"record":{record.model_dump_json()}}}')
 
 

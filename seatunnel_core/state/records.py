@@ -175,6 +175,27 @@ class Decision(Record):
     """By source, what it tells its server once the sinks have published."""
 
 
+class Savepoint(Record):
+    """What an unfinished load has staged, and where its readers stood. It goes when the position changes."""
+
+    name: ClassVar[str] = "savepoint"
+
+    terms: dict[str, str]
+    """Digests of what the rows were staged for."""
+    token: int
+    """That of the run which began the load. It names the staging, and the commit."""
+    run_id: str
+    began: float
+    saved: float
+    rounds: int
+    resumptions: int
+    rows: int
+    sources: dict[str, Position]
+    results: list[JsonValue]
+    """Those of each subtask in each round, in order."""
+    has_failed_at_gate: bool
+
+
 class WorkerSpec(Record):
     """What every subtask of an epoch is told, if it runs in another process."""
 

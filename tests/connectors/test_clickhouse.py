@@ -4,6 +4,7 @@ import datetime as dt
 import itertools
 import json
 import re
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -130,6 +131,20 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
         copy_on_workers(
             project, on_workers, db.block("table = t, primary_key = id"), db.block("table_path = t")
         )
+
+    @pytest.mark.parametrize(
+        ("point", "is_resumed"), [("before:savepoint:3", True), ("after:gate", False)], ids=["write", "gate"]
+    )
+    def test_a_killed_load_ends_with_the_last_row_of_each_key(self, db, project, caplog, point, is_resumed):
+        keyed = 'Sql { query = "select n % 30 as id, n from numbers" }'
+        env = f"job.resume = true, checkpoint.interval = 10, {ONCE}"
+        job = project.job("Numbers { pause = 0.004 }", db.block("table = t, primary_key = id"), keyed, env)
+        assert project.cli("run", "-c", "job.conf", fault=(point, "kill")).returncode == -signal.SIGKILL
+        with caplog.at_level("INFO"):
+            run_job(job)
+        assert ("resuming the load" in caplog.text) == is_resumed and "starts again" not in caplog.text
+        assert [int(n) for (n,) in db.sql("SELECT n FROM $.t ORDER BY n")] == list(range(70, 100))
+        assert db.tables() == ["t"]
 
     def test_the_servers_own_types_are_read_and_copied(self, db, project, rows):
         values = {

@@ -104,6 +104,9 @@ class AssertSink(Sink[AssertOptions], NamesTables):
                 hint = suggest(own.table_path, map(str, self._known), "tables")
                 raise ConfigError(f"no table {own.table_path!r} reaches it.{hint}", option=_CONFIGS)
 
+    def can_combine_again(self, transaction: Transaction) -> bool:
+        return True
+
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return _RowChecker(self)
 

@@ -127,7 +127,7 @@ class _Server(Destination[ClickhouseSinkOptions]):
     def open_stage(
         self, target: Target[ClickhouseSinkOptions], name: str, context: api.WriterContext
     ) -> Stage:
-        return StagingTable(self._route(target), name, context.subtask)
+        return StagingTable(self._route(target), name, context)
 
     def list_stages(self, prefix: str) -> Iterable[str]:
         # A claim goes with the stage that its comment names.

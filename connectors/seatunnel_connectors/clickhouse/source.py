@@ -62,6 +62,9 @@ class ClickhouseSource(api.SimpleSource[ClickhouseSourceOptions]):
         self._query = f"SELECT {', '.join(casts)} FROM (\n{query}\n) {condition}"
         self._zone = self._client.time_zone()
 
+    def can_resume(self) -> bool:
+        return False  # a query may give its rows in another order the next time
+
     def list_splits(self) -> Sequence[api.SourceSplit]:
         return [api.SourceSplit("query")]
 

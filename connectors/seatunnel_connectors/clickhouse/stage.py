@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.clickhouse.client import insert_settings
 from seatunnel_connectors.clickhouse.target import CHUNK, CHUNK_ROWS, KIND, ROW, Route
-from seatunnel_core.api import Batch, Json
+from seatunnel_core.api import Batch, Json, WriterContext
 from seatunnel_core.kit.arrays import row_kinds, row_numbers
 from seatunnel_core.kit.table_sink import Stage
 
@@ -17,13 +17,14 @@ _INSERT_BYTES = 32 << 20
 class StagingTable(Stage):
     """A table beside the target. It is a numbered log of the rows, unless its parts can be moved in."""
 
-    def __init__(self, route: Route, name: str, subtask: int) -> None:
+    def __init__(self, route: Route, name: str, context: WriterContext) -> None:
         self._route = route
         self._name = name
         self._is_log = bool(route.target.key) or not route.moves_parts
         route.create_stage(name, as_log=self._is_log)
         self._held: list[pa.RecordBatch] = []
-        self._chunk = subtask << 32  # the subtasks' chunks end up in one table
+        # All the writers' chunks end up in one table, where the last row of a key wins.
+        self._chunk = context.round << 48 | context.subtask << 32
         self._rows = self._held_rows = self._chunk_rows = self._chunk_bytes = 0
 
     def write(self, batch: Batch) -> None:

@@ -49,6 +49,11 @@ class ElasticsearchSink(TableSink[ElasticsearchSinkOptions]):
     def get_reach(self) -> api.Reach:
         return api.Reach.ANY_HOST
 
+    def find_obstacle_to_resuming(self) -> str | None:
+        if SaveModes.of(self.options, first_load=True).overwrites:
+            return "stages an overwrite in one index, which would keep what a killed run had half written"
+        return None
+
     def get_datasets(self, table: Table) -> Sequence[api.Dataset]:
         return [self.options.dataset("*".join(self.options_for(table).index_parts[::2]))]
 

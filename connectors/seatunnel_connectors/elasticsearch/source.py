@@ -63,6 +63,9 @@ class ElasticsearchSource(api.SimpleSource[ElasticsearchSourceOptions]):
                     self._layouts[table_id] = _layout(options, table_id, mappings, vectors=vectors)
                     self._tables[table_id] = self._layouts[table_id].table
 
+    def can_resume(self) -> bool:
+        return False  # a scroll cannot go back
+
     def list_splits(self) -> Sequence[api.SourceSplit]:
         # A stream remembers what it has read by these names, which other parallelism would change.
         slices = range(1 if self.is_incremental() else self.job.parallelism)

@@ -52,6 +52,9 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
             api.Boundedness.UNBOUNDED if self.job.mode is api.JobMode.STREAMING else api.Boundedness.BOUNDED
         )
 
+    def can_resume(self) -> bool:
+        return False  # a page that is asked for again may have other rows
+
     def list_splits(self) -> Sequence[api.SourceSplit]:
         # Each interval has its own split, so a stream finds a new one to read at every poll.
         interval = time.time_ns() // 1_000_000 // self.options.poll_interval_millis

@@ -53,6 +53,8 @@ class KafkaCommitter(SinkAggregatedCommitter):
             "max_bytes": min(info["max_bytes"] for info in infos),
             "files": {info["file"]: info["bytes"] for info in infos},
         }
+        if self._transaction.is_resumed:
+            self._check_staged(info)
         # A first, empty marker proves that transactions work, and lets `commit` tell "never" from "expired".
         marker = read_marker(self._client, self._name)
         if marker is None:
@@ -92,11 +94,15 @@ class KafkaCommitter(SinkAggregatedCommitter):
             _commit_with_marker(client, sender, info, max(marker, self._own_marker))
 
     def _staged_records(self, info: Json) -> Iterator[pa.RecordBatch]:
+        self._check_staged(info)
+        for name in info["files"]:
+            yield from read_arrow_file(self._folder / name)
+
+    def _check_staged(self, info: Json) -> None:
         for name, size in info["files"].items():
             path = self._folder / name
             if not path.exists() or path.stat().st_size != size:
                 raise StagingLostError(f"Kafka at {info['servers']}", path)
-            yield from read_arrow_file(path)
 
 
 def find_markers(client: KafkaClient, prefix: str, transaction: Transaction) -> list[Marker]:

@@ -51,6 +51,9 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
     def get_boundedness(self) -> api.Boundedness:
         return api.Boundedness.UNBOUNDED if self._follows else api.Boundedness.BOUNDED
 
+    def can_resume(self) -> bool:
+        return False  # a scan has no position
+
     def list_splits(self) -> Sequence[api.SourceSplit]:
         return [api.SourceSplit("keys")]
 

@@ -37,6 +37,8 @@ class TableCommitter(SinkAggregatedCommitter):
             planner = TargetPlanner(self._sink, destination, self._transaction)
             for target in planner.all_targets():
                 load = self._load_for(target, infos)
+                if self._transaction.is_resumed and (lost := self._lost_stages(destination, [load])):
+                    raise StagingLostError(load.target, min(lost))
                 if not (load.stages or load.creates or (load.overwrites and target.exists)):
                     continue
                 if self._is_published(destination, load, marker):  # or the commit would be passed over

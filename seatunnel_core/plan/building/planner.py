@@ -20,6 +20,7 @@ from seatunnel_core.plan.plan import Plan, dataset_names, datasets_of, sources_o
 from seatunnel_core.plan.rules import partitions
 from seatunnel_core.plan.rules.checks import check_plan
 from seatunnel_core.plan.rules.engines import with_engine
+from seatunnel_core.plan.rules.resuming import check_resume
 from seatunnel_core.plan.run_scope import RunScope
 from seatunnel_core.plan.settings import Settings
 from seatunnel_core.plan.step import SourceStep
@@ -91,6 +92,7 @@ def _plan(description: JobDescription, name: str | None, settings: Settings, sec
     check_plan(plan)
     partitions.check(plan)
     plan = with_engine(plan)
+    check_resume(plan)
     plan.check_strict()
     incremental = [source for source in plan.sources if source.plugin.is_incremental()]
     return replace(plan, position_datasets={s.id: _dataset_names(plan, s) for s in incremental})

@@ -9,8 +9,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Self, TypeAlias
 
-from seatunnel_core.api import TransientError
+from seatunnel_core.api import DataError, TransientError
 from seatunnel_core.plan.plan import is_incremental
+from seatunnel_core.plan.rules.resuming import keeps_savepoints
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 from seatunnel_core.runtime.coordinator import publish
@@ -24,6 +25,7 @@ from seatunnel_core.runtime.coordinator.report import (
     report_of,
     sink_states_of,
 )
+from seatunnel_core.runtime.coordinator.rounds import Rounds
 from seatunnel_core.runtime.coordinator.run import Run
 from seatunnel_core.runtime.coordinator.table_loads import kept_columns
 from seatunnel_core.runtime.distributed import worker_spec
@@ -54,6 +56,7 @@ class Epoch:
         self._session = run.session
         self._readers = run.readers
         self._context = context
+        self._rounds = Rounds(run, context)
         self._commits: dict[str, SinkCommit] = {}
         self._is_open = True
         """Whether this process must discard what is staged, should it stop here."""
@@ -92,12 +95,15 @@ class Epoch:
             self._check_timeout(since=max(started + context.bounds.seconds, min(polls, default=math.inf)))
             on_progress(self._progress(started))
 
-        if not context.results:  # or else they have run in other processes
+        if self._run.resumed or keeps_savepoints(self._plan):
+            self._rounds.write(partial(engine, subtasks, context, watch))
+        elif not context.results:  # or else they have run in other processes
             engine(subtasks, context, watch)
         context.results.sort(key=lambda result: result.subtask)
         for step in self._plan.blocking_steps:
             run_on_threads([BlockingTask(len(context.results), step, self._plan)], context, watch)
         on_progress(self._progress(started))
+        context.results, context.earlier = [*context.earlier, *context.results], []
 
     def hand_over(self) -> Handover:
         """In the place of `write`: leave the epoch in the store, for other processes of this run."""
@@ -151,7 +157,11 @@ class Epoch:
         """Judge the epoch, decide it and publish it. An idle epoch of a stream is not stored."""
         run, session = self._run, self._session
         session.held.raise_if_lost()
-        judge_bad_rows(self._plan, self._context)
+        try:
+            judge_bad_rows(self._plan, self._context)
+        except DataError:
+            self._rounds.give_up()
+            raise
         # Before the gate, so that a source lets go of locks that a sink may want.
         positions = self._readers.positions(run.checkpoint.sources, self._context.results)
         targets = self._gate()
@@ -162,7 +172,8 @@ class Epoch:
                 session.discard_staged()
             return decision.report.model_copy(update={"epoch": run.checkpoint.epoch})
         subtasks = self._readers.subtasks
-        if not any(subtask.overran for subtask in subtasks):  # or another try would be no shorter
+        overran = self._context.round or any(subtask.overran for subtask in subtasks)
+        if not overran:  # or another try would be no shorter
             self._check_timeout(since=max(subtask.last_poll for subtask in subtasks))
 
         session.ledger.decide(session.lease, decision)  # the commit point
@@ -171,6 +182,7 @@ class Epoch:
         run.checkpoint = decision.checkpoint
         run.next_epoch += 1
         run.has_committed = True
+        run.resumed = None
         self._plan.run.full_refresh, self._plan.run.cursor = False, None
 
         session.finish(partial(self._record_targets, unsure))
@@ -189,10 +201,11 @@ class Epoch:
             )
             for sink in filter(is_incremental, working)
         }
-        for sink in working:
-            self._commits[sink.id] = publish.combine(
-                sink, context.transactions[sink.id], infos_of(context, sink)
-            )
+        with self._rounds.at_gate(working):
+            for sink in working:
+                self._commits[sink.id] = publish.combine(
+                    sink, context.transactions[sink.id], infos_of(context, sink)
+                )
         return targets
 
     def _decision(self, positions: dict[str, Position], targets: Mapping[SinkStep, Targets]) -> Decision:
@@ -208,7 +221,7 @@ class Epoch:
             if sink.id in self._commits and (kept := kept_columns(sink)):
                 columns[sink.id] = columns.get(sink.id, {}) | kept
         return Decision(
-            token=self._session.lease.token,
+            token=self._run.token,
             commits=self._commits,
             checkpoint=Checkpoint(
                 epoch=self._context.number,
@@ -230,7 +243,7 @@ class Epoch:
         self._run.checkpoint = checkpoint
 
     def close(self) -> None:
-        """Discard what the epoch has staged, unless it was decided or handed over."""
+        """Discard what the epoch has staged, unless it was decided, saved or handed over."""
         with best_effort("clean up after the failure"):
             if self._is_open and not self._was_decided():
                 self._abort()
@@ -249,7 +262,8 @@ class Epoch:
             subtask.abort(context.number)
         for sink in self._plan.committing:
             commit = self._commits.get(sink.id)
-            publish.abort(sink, context.transactions[sink.id], infos_of(context, sink), commit)
+            infos = [] if self._rounds.is_saved else infos_of(context, sink)
+            publish.abort(sink, context.transactions[sink.id], infos, commit)
         self._session.discard_staged()
 
     def _check_timeout(self, since: float) -> None:
@@ -263,6 +277,9 @@ class Epoch:
 
     def _progress(self, started: float) -> Progress:
         subtasks = self._readers.subtasks
-        of_blocking_steps = self._context.results[len(subtasks) :]
-        written = sum(s.rows_written for s in subtasks) + sum(r.written.total() for r in of_blocking_steps)
-        return Progress(sum(s.rows_read for s in subtasks), written, time.monotonic() - started)
+        # Those of earlier rounds, and those of blocking steps.
+        others = [*self._context.earlier, *self._context.results[len(subtasks) :]]
+        read = sum(s.rows_read for s in subtasks) + sum(r.read.total() for r in others)
+        written = sum(s.rows_written for s in subtasks) + sum(r.written.total() for r in others)
+        resumed = self._run.resumed
+        return Progress(read, written, time.monotonic() - started, resumed.rows if resumed else 0)

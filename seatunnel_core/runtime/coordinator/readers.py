@@ -22,10 +22,11 @@ class Readers:
         self._coordinators: list[SplitCoordinator] = []
         self.subtasks: list[Subtask] = []
 
-    def open(self, positions: Mapping[str, Position]) -> None:
+    def open(self, positions: Mapping[str, Position], *, is_resumed: bool = False) -> None:
         """Restore each source's enumerator from its position, if it has one, and make its subtasks."""
         for source in self._plan.sources:
-            splits = SplitCoordinator(source, positions.get(source.id), source.plugin.job.parallelism)
+            position, parallelism = positions.get(source.id), source.plugin.job.parallelism
+            splits = SplitCoordinator(source, position, parallelism, is_resumed=is_resumed)
             self._coordinators.append(splits)
             for index in range(splits.parallelism):
                 self.subtasks.append(Subtask(len(self.subtasks), index, splits, self._plan))
@@ -59,13 +60,31 @@ class Readers:
         ended = not self._plan.streaming
         for splits in self._coordinators:
             source = splits.step
-            unfinished = {s.index: results[s.number].splits for s in self.subtasks if s.splits is splits}
+            unfinished = self._unfinished(splits, results)
             if source.plugin.is_incremental():
                 before = earlier.get(source.id)
                 positions[source.id] = position_of(self._plan, splits, unfinished, before, ended=ended)
             else:
                 splits.snapshot(unfinished, ended=ended)  # which proves that every split was read
         return positions
+
+    def paused_positions(self, results: Sequence[SubtaskResult]) -> dict[str, Position]:
+        """Where every source stands after a round, incremental or not."""
+        positions = {}
+        for splits in self._coordinators:
+            state, unfinished = splits.snapshot(self._unfinished(splits, results), ended=False)
+            version = splits.step.plugin.state_version
+            positions[splits.step.id] = Position(
+                version=version, datasets=[], enumerator=state, splits=unfinished
+            )
+        return positions
+
+    def _unfinished(
+        self, splits: SplitCoordinator, results: Sequence[SubtaskResult]
+    ) -> dict[int, Sequence[SourceSplit]]:
+        """By reader of one source, the splits that its last round has left."""
+        latest = {result.subtask: result for result in results}
+        return {s.index: latest[s.number].splits for s in self.subtasks if s.splits is splits}
 
     def enumerator_states(self) -> dict[str, Json]:
         """By source, its enumerator's state, for another process to go on from."""

@@ -13,7 +13,7 @@ from seatunnel_core.runtime.coordinator.readers import Readers
 from seatunnel_core.runtime.coordinator.session import Session
 from seatunnel_core.runtime.coordinator.table_loads import with_table_loads
 from seatunnel_core.runtime.log import best_effort
-from seatunnel_core.state.records import Checkpoint, Report
+from seatunnel_core.state.records import Checkpoint, Report, Savepoint
 
 
 class Run:
@@ -31,14 +31,22 @@ class Run:
         self.recovered: Report | None = None
         """The epoch of an earlier run that this one has finished."""
         self.has_committed = False
+        self.resumed: Savepoint | None = None
+        """What the next epoch has staged already, in earlier runs."""
+
+    @property
+    def token(self) -> int:
+        """The token of the next epoch. One that is resumed keeps that which its staging is named by."""
+        return self.resumed.token if self.resumed else self.session.lease.token
 
     def transaction(self, step: Step[Any]) -> Transaction:
         """The part that a sink, or a blocking step, has in the next epoch."""
         lease, state = self.session.lease, self.checkpoint.sinks.get(step.id)
         first_load = not (state and state.loaded and is_incremental(step))
-        transaction = publish.transaction_for(step, lease.state_id, lease.token, self.next_epoch, first_load)
+        transaction = publish.transaction_for(step, lease.state_id, self.token, self.next_epoch, first_load)
         baselines = self.baselines.get(step.id, {}) if first_load else {}
-        transaction = replace(transaction, lineage=publish.lineage_of(self.plan, step), baselines=baselines)
+        lineage, is_resumed = publish.lineage_of(self.plan, step), self.resumed is not None
+        transaction = replace(transaction, lineage=lineage, baselines=baselines, is_resumed=is_resumed)
         if step not in self.plan.sinks:
             return transaction
         return with_table_loads(self.plan, self.checkpoint, step, transaction)

@@ -68,7 +68,20 @@ class Session(ExitStack):
         return decision
 
     def discard_staged(self) -> None:
-        """Remove what this run and older ones staged. Call it only while no decision is waiting."""
+        """Remove what this run and older ones staged, unless a savepoint or a decision needs it.
+
+        Either may be a later run's, which has resumed this one's load.
+        """
+        with best_effort("discard staged data"):
+            state = self.ledger.read()
+            if not (state.savepoint or state.decision):
+                self._sweep()
+
+    def drop_savepoint(self) -> None:
+        """Forget an unfinished load, so that `discard_staged` takes its rows."""
+        self.ledger.keep_savepoint(self.lease, None)
+
+    def _sweep(self) -> None:
         for sink in self.plan.committing:
             transaction = transaction_for(sink, self.lease.state_id, self.lease.token, 0, first_load=False)
             with best_effort("discard staged data"), sink.blamed():
@@ -100,6 +113,7 @@ class Session(ExitStack):
         checkpoint = select_positions(self.plan, self.ledger.read().checkpoint)
         tables = rewind(self.plan, checkpoint, value)
         self.ledger.save(self.lease, checkpoint)
+        self.discard_staged()
         return tables
 
     def reset(self) -> None:
@@ -109,6 +123,7 @@ class Session(ExitStack):
                 f"epoch {decision.report.epoch} is decided but not fully published. First finish it with "
                 f"`seatunnel state recover {self.plan.command_arguments}`, or drop it by adding --abandon."
             )
+        self.drop_savepoint()
         self.discard_staged()
         for source in self.plan.sources:
             with source.blamed():

@@ -8,6 +8,7 @@ from seatunnel_core.api import ConfigError, Transaction
 from seatunnel_core.api.continuity import Marker
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.rules.checks import tables_read_and_overwritten
+from seatunnel_core.plan.rules.resuming import check_resume
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
 from seatunnel_core.runtime.coordinator.positions import (
@@ -18,6 +19,7 @@ from seatunnel_core.runtime.coordinator.positions import (
     warn_of_changed_filters,
 )
 from seatunnel_core.runtime.coordinator.run import Run
+from seatunnel_core.runtime.coordinator.savepoints import resume
 from seatunnel_core.runtime.coordinator.table_positions import forget_due_tables, rewind
 from seatunnel_core.runtime.log import log
 from seatunnel_core.state.records import Checkpoint, History, Report, SinkState
@@ -41,9 +43,12 @@ def begin(run: Run) -> Report | None:
 
     _restore_position(run, state.checkpoint)
     _connect(run)
+    check_resume(plan)
     session.discard_staged()
     _check_targets(run)
 
+    if state.savepoint and resume(run, state.savepoint):
+        return None
     run.readers.open(run.checkpoint.sources)
     run.readers.discover()
     # After a failure, "now" would be later, and the rows in between would be missed.

@@ -52,7 +52,12 @@ class Chain:
         self._source = source
         self._attempt = attempt
         self._writers: dict[SinkStep, SinkWriter] = {}
-        self._arrived: Counter[tuple[Step[Any], str]] = Counter()
+        self._earlier = [result for result in epoch.earlier if result.subtask == subtask]
+        self._arrived_earlier: Counter[tuple[str, str]] = Counter()
+        for result in self._earlier:
+            self._arrived_earlier.update(result.arrived)
+        self._set_aside_earlier = sum(result.set_aside for result in epoch.earlier)
+        self._has_warned = any(result.rejected for result in self._earlier)
         self._rejects: list[dict[str, str | None]] = []
         self._spills = Spills(epoch, subtask, attempt)
         self.result = SubtaskResult(subtask)
@@ -84,14 +89,15 @@ class Chain:
                 self._writer(sink).write_raw(batch)
             except BadValueError as error:
                 raise error.at(table, self._origin(sink, table, error.index)) from None
-        self._arrived[sink, str(table)] += len(batch)
+        self.result.arrived[sink.label, str(table)] += len(batch)
         self.result.written[sink.id, str(table)] += len(batch)
         self.result.written_bytes[sink.id, str(table)] += batch.rows.nbytes
 
     def _origin(self, step: Step[Any], table: TableId, index: int) -> str:
         """Words for a row of the batch that has just reached a step."""
         subtask = f" of subtask {self.result.subtask}" if self.result.subtask else ""
-        return f"row {self._arrived[step, str(table)] + index + 1}{subtask}"
+        key = (step.label, str(table))
+        return f"row {self._arrived_earlier[key] + self.result.arrived[key] + index + 1}{subtask}"
 
     def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
         for step in self._plan.run.consumers_of(producer):
@@ -134,7 +140,7 @@ class Chain:
                     continue
                 for output in filter(len, outcome):
                     self._pass_on(step, _as_planned(step, output))
-        self._arrived[step, str(batch.table.id)] += len(batch)
+        self.result.arrived[step.label, str(batch.table.id)] += len(batch)
 
     def _apply(self, step: Step[Any], batch: Batch) -> Iterable[Batch]:
         if isinstance(step.plugin, Transform):
@@ -166,12 +172,14 @@ class Chain:
                     raise row.as_error()
             if not row.skip:
                 self.result.set_aside += 1
-            if policy and policy.max_count is not None and self.result.set_aside > policy.max_count:
+            set_aside = self._set_aside_earlier + self.result.set_aside
+            if policy and policy.max_count is not None and set_aside > policy.max_count:
                 with about_table(None):  # the limit is the whole job's
                     raise DataError(
                         f"{row.as_error()} That is more bad rows than max_count, {policy.max_count}."
                     )
-        if not self.result.rejected:
+        if not self._has_warned:
+            self._has_warned = True
             log.warning(
                 "%s %s",
                 "setting aside" if policy else "skipping",
@@ -201,9 +209,13 @@ class Chain:
     def _writer(self, sink: SinkStep) -> SinkWriter:
         if sink not in self._writers:
             state = self._epoch.sink_states.get(sink.id)
+            restored = dict(state.writers) if state else {}
+            for result in self._earlier:
+                if (own := result.writer_states.get(sink.id)) is not None:
+                    restored[result.subtask] = own
             transaction = self._epoch.transactions[sink.id]
             context = WriterContext(
-                transaction, self.result.subtask, self._attempt, state.writers if state else {}
+                transaction, self.result.subtask, self._attempt, restored, self._epoch.round
             )
             self._writers[sink] = sink.plugin.create_writer(context)
         return self._writers[sink]

@@ -14,6 +14,7 @@ from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.context import CancelledError, EpochContext, SubtaskResult
 from seatunnel_core.runtime.limits import EpochBounds, Throttle
 from seatunnel_core.runtime.log import best_effort
+from seatunnel_core.runtime.pause import Pause
 from seatunnel_core.runtime.retries import Retries
 from seatunnel_core.runtime.splits import SplitSupply
 from seatunnel_core.runtime.subtask.allocator import reuse_freed_blocks
@@ -37,6 +38,7 @@ class Subtask:
         self.splits = splits
         self.rows_read = 0
         self.rows_written = 0
+        self.attempt = 0
         self.finished = False
         self.last_poll = math.inf
         self.overran = False
@@ -80,6 +82,7 @@ class Subtask:
         """Read and stage one epoch's rows. After a transient fault, start the epoch's splits again."""
         reuse_freed_blocks()
         for attempt in itertools.count(epoch.first_attempt):
+            self.attempt = attempt
             try:
                 return self._attempt(epoch, attempt)
             except TransientError as error:
@@ -99,7 +102,7 @@ class Subtask:
         chain = Chain(self.plan, epoch, self._source, self.number, attempt)
         try:
             with ReaderQueue(
-                lambda reader_queue: self.read(reader_queue, epoch.bounds), epoch.cancelled
+                lambda reader_queue: self.read(reader_queue, epoch.bounds, epoch.pause), epoch.cancelled
             ) as elements:
                 for element in elements:
                     chain.push(element)
@@ -114,6 +117,8 @@ class Subtask:
             raise
         finally:
             chain.close()
+        if epoch.pause:
+            epoch.pause.leave(self.number)
         if self.rows_read:
             self._retries.reset()
         return result
@@ -123,8 +128,8 @@ class Subtask:
             self._reader = self._reader or self._source.plugin.create_reader(self)
         return self._reader
 
-    def read(self, reader_queue: ReaderQueue, bounds: EpochBounds) -> None:
-        """Poll the reader into the queue until it ends, or until the bounds do and it can stop."""
+    def read(self, reader_queue: ReaderQueue, bounds: EpochBounds, pause: Pause | None = None) -> None:
+        """Poll the reader into the queue until it ends, or the bounds or the round do and it can stop."""
         reader = self._open_reader()
         deadline = time.monotonic() + bounds.seconds
         self._queue = reader_queue
@@ -145,6 +150,10 @@ class Subtask:
                     time.sleep(_IDLE_PAUSE)
                 if self._throttle.is_open:
                     self._poll(reader)
+                # After the poll, so that even the shortest round gets further.
+                may_pause = pause and pause.is_due() and not self.finished and reader.can_pause()
+                if pause and may_pause and pause.join(self.number, reader_queue.raise_if_stopped):
+                    return
 
     def _poll(self, reader: SourceReader) -> None:
         splits, no_more = self.splits.deliver(self.index)

@@ -63,6 +63,8 @@ class FileCommitter(SinkAggregatedCommitter):
         numbers: dict[str, Iterator[int]] = defaultdict(itertools.count)
         publish = []
         files = list(itertools.chain.from_iterable(infos))
+        if self._transaction.is_resumed:
+            self._check_staged(files)
         self._check_distinct([self._target(file, 0) for file in files if "target" in file])
         for file in files + self._empty_files({file.get("table") for file in files}):
             number = 0
@@ -81,6 +83,11 @@ class FileCommitter(SinkAggregatedCommitter):
         if 0 < len(self._overwritten) < len(self._folders):
             info["overwritten"] = [str(folder) for folder in self._overwritten]
         return info | {"address": system.address} if system.address else info
+
+    def _check_staged(self, files: Sequence[Json]) -> None:
+        for staged in (self._system.path(file["staged"]) for file in files):
+            if not self._system.is_taken(staged):
+                raise StagingLostError(self._system.label(self._folders[0]), self._system.label(staged))
 
     def _files_to_replace(self) -> list[File]:
         for folder in self._overwritten:

@@ -179,6 +179,14 @@ class FileSink(Sink[OptionsT]):
         wanted = (table for table in self.tables if table.id in tables)
         return {table.id: baseline_of(files_in(self._system, self._folder(table))) for table in wanted}
 
+    def find_obstacle_to_resuming(self) -> str | None:
+        if self.options.single_file_mode:
+            return "has single_file_mode, and each savepoint ends a file"
+        return None
+
+    def can_combine_again(self, transaction: Transaction) -> bool:
+        return not self.options.create_empty_file_when_no_data  # which is staged at the gate
+
     def create_writer(self, context: WriterContext) -> SinkWriter:
         if self.options.file_format_type == "binary":
             return CopyWriter(context, self._system, self._folder)

@@ -197,6 +197,12 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         return _Committer(self, transaction)
 
+    def can_combine_again(self, transaction: Transaction) -> bool:
+        if self.dialect.ddl.transactional_ddl:
+            return True
+        with self.dialect.client.connect("inspect") as connection:  # a new table is made of its stages
+            return not any(target.is_new for target in self._targets(connection, transaction))
+
     def discard_staged(self, transaction: Transaction) -> None:
         self.release()
         self.dialect.staging.discard_staging(transaction)
