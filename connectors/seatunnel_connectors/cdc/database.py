@@ -24,6 +24,8 @@ from seatunnel_core.kit.sql.table_names import by_ids_alone, find_table, fits
 
 log = logging.getLogger("seatunnel")
 
+_INTEGER = re.compile(r"(tiny|small|medium|big)?int(eger)?\b")
+
 
 def lost_history(reason: str) -> SeaTunnelError:
     """The error for changes that the log no longer has, with the way to go on."""
@@ -51,6 +53,7 @@ class Database(ABC):
     """What may follow `jdbc:` in the url."""
     default_size: ClassVar[float]
     """The size of a type that names none, such as a bare `timestamp`."""
+    orders_uuids_as_text: ClassVar[bool] = False
     state_id: str | None = None
     """Known only in a run. Without it, nothing may be created."""
     native_text: NativeText | None = None
@@ -161,6 +164,15 @@ class Database(ABC):
     @abstractmethod
     def origins(self, old: Tracked, now: Tracked) -> dict[str, str] | None:
         """The old name of each column that is not new; None if the rows may have changed unseen."""
+
+    def comparable_key(self, table: Table) -> Column | None:
+        """The first column of a table's key, if it has an index, and Arrow orders it as the server does."""
+        if not table.key() or self.chosen_key(table.id):
+            return None
+        column = table.column(table.key()[0])
+        is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+        is_integer = is_number and _INTEGER.match(native_of(column))
+        return column if is_integer or (self.orders_uuids_as_text and native_of(column) == "uuid") else None
 
     def source_of(self, tracked: Tracked) -> str:
         """The FROM item by which a snapshot reads a table."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 
 from seatunnel_connectors.cdc.capture import Capture, Log
+from seatunnel_connectors.cdc.catch_up import CatchUp
 from seatunnel_connectors.cdc.position import Tracked
 from seatunnel_connectors.cdc.run import CaptureRun
 from seatunnel_connectors.cdc.snapshot import Snapshot
@@ -43,7 +44,10 @@ class CdcReader(SourceReader):
         self._context = context
         self._is_bounded = is_bounded
         self._has_splits = False
-        self._copy: Generator[Batch | BadRow, None, None] | None = None
+        self._copy: Generator[Batch | BadRow | None, None, None] | None = None
+        self._share: SourceSplit | None = None
+        """Its split of the first snapshot, until that is read."""
+        self._catch_up: CatchUp | None = None
         self._waits_for_commit = False
         self._capture: Capture | None = None
         self._log: Log | None = None
@@ -62,11 +66,14 @@ class CdcReader(SourceReader):
             if split.split_id == LOG:
                 position = self._run.starting_position(split.position)
                 self._capture = Capture(self._database, position)
+                if self._run.snapshot and self._run.left is not None:
+                    self._catch_up = CatchUp(position, self._run.snapshot, self._run.left, self._open_log)
                 self._committed = position.at or 0
             else:
                 assert self._run.snapshot
                 # Other subtasks write other parts, so no change may share an epoch with them.
                 self._copy = self._run.snapshot.read(split.spec)
+                self._share = split
                 self._waits_for_commit = True
 
     def handle_no_more_splits(self) -> None:
@@ -74,11 +81,11 @@ class CdcReader(SourceReader):
 
     def poll_next(self, collector: Collector) -> None:
         capture = self._capture
-        if self._copy:
-            if (element := next(self._copy, None)) is None:
-                self._copy = None
-            else:
-                collector.collect(element)
+        if self._catch_up:
+            if self._catch_up.advance(collector):
+                self._catch_up = self._run.left = None
+        elif self._copy:
+            self._read_copy(self._copy, collector)
         elif not capture or self._waits_for_commit:
             if self._has_splits and (not capture or self._is_bounded):
                 self._context.signal_no_more_element()
@@ -88,6 +95,15 @@ class CdcReader(SourceReader):
         else:
             capture.collector = collector
             self._follow(capture)
+
+    def _read_copy(self, copy: Generator[Batch | BadRow | None, None, None], collector: Collector) -> None:
+        try:
+            element = next(copy)
+        except StopIteration:
+            self._copy = self._share = None
+            return
+        if element is not None:
+            collector.collect(element)
 
     def _begin_copy(self, capture: Capture) -> None:
         """Start a snapshot of the waiting tables that the sinks know of.
@@ -118,6 +134,7 @@ class CdcReader(SourceReader):
             capture.start_over(tracked)
         if not skips_rows:
             log.info("taking a snapshot of %s", ", ".join(str(t.table.id) for t in snapshot.tables))
+            snapshot.divide()
             self._copy = snapshot.read(0)
 
     def _follow(self, capture: Capture) -> None:
@@ -178,6 +195,11 @@ class CdcReader(SourceReader):
         is_midway = (self._log and self._log.in_transaction) or (self._capture and self._capture.needs_copy)
         return self._has_splits and not self._copy and not is_midway
 
+    def can_pause(self) -> bool:
+        snapshot = self._run.snapshot
+        is_ready = self._has_splits and not self._catch_up
+        return bool(is_ready and snapshot and snapshot.can_pause(self._context.index))
+
     def has_backlog(self) -> bool:
         if not (capture := self._capture) or self._waits_for_commit:
             return False
@@ -189,10 +211,11 @@ class CdcReader(SourceReader):
         )
 
     def snapshot_state(self) -> Sequence[SourceSplit]:
+        splits = [self._share] if self._share else []
         if not self._capture:
-            return []
+            return splits
         position = self._capture.position
-        return [SourceSplit(LOG, self._database.format_offset(position.at or 0), position.to_json())]
+        return [SourceSplit(LOG, self._database.format_offset(position.at or 0), position.to_json()), *splits]
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
         if capture := self._capture:
@@ -205,6 +228,8 @@ class CdcReader(SourceReader):
                 self._log.confirm(self._committed)
 
     def close(self) -> None:
+        if self._catch_up:
+            self._catch_up.close()
         if self._copy:
             self._copy.close()
         if self._log:

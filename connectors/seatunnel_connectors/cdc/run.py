@@ -18,7 +18,9 @@ class CaptureRun:
     tables: dict[TableId, Tracked]
     """The captured tables, as the sinks know them."""
     snapshot: Snapshot | None = None
-    """The first one, if several readers share it."""
+    """The first one, if the enumerator has taken it for the readers."""
+    left: Json = None
+    """If the run resumes that one, what earlier runs had yet to copy, as `Snapshot.left` gave it."""
 
     def restore(self, stored: Json) -> Position:
         """A stored position, without the tables that the job no longer names.

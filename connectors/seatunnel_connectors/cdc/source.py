@@ -12,11 +12,11 @@ from typing import TypeVar, cast
 
 from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import Database
+from seatunnel_connectors.cdc.enumerator import CdcEnumerator, ResumingEnumerator
 from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
-from seatunnel_connectors.cdc.position import Position, Tracked
-from seatunnel_connectors.cdc.reader import LOG, SNAPSHOT, CdcReader
+from seatunnel_connectors.cdc.position import Tracked
+from seatunnel_connectors.cdc.reader import CdcReader
 from seatunnel_connectors.cdc.run import CaptureRun
-from seatunnel_connectors.cdc.snapshot import Snapshot
 from seatunnel_connectors.jdbc.source.reads import placeholder
 from seatunnel_core.api import (
     Boundedness,
@@ -33,7 +33,6 @@ from seatunnel_core.api import (
     SourceSplitEnumerator,
     Table,
     TableId,
-    TransientError,
 )
 from seatunnel_core.kit.messages import suggest, warn_about_job
 from seatunnel_core.kit.sql.table_names import no_table
@@ -172,10 +171,19 @@ class CdcSource(Source[CdcOptionsT], TablePositions):
         return ", ".join(split.spec for split in splits)
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
-        return _Enumerator(self._run, context, from_now=self.starts_from_now())
+        return CdcEnumerator(self._run, context, from_now=self.starts_from_now())
 
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
-        return _Enumerator(self._run, context, from_now=self.starts_from_now())
+        return CdcEnumerator(self._run, context, from_now=self.starts_from_now())
+
+    def can_resume(self) -> bool:
+        return self.options.stop != "specific"
+
+    def resumes_by_default(self) -> bool:
+        return True
+
+    def resume_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
+        return ResumingEnumerator(self._run, context, state.get("left", {}))
 
     def keep_private(self, table: TableId, columns: frozenset[str]) -> None:
         self.database.dialect.private_columns[table] = columns
@@ -184,72 +192,3 @@ class CdcSource(Source[CdcOptionsT], TablePositions):
         self.database.native_text = self.native_text
         is_bounded = self.get_boundedness() is Boundedness.BOUNDED
         return CdcReader(self._run, self.open_log, context, is_bounded=is_bounded)
-
-
-class _Enumerator(SourceSplitEnumerator):
-    """Assigns the first snapshot and the log.
-
-    The whole position is in the log's split, which reader 0 always holds.
-    """
-
-    def __init__(self, run: CaptureRun, context: EnumeratorContext, *, from_now: bool) -> None:
-        self._run = run
-        self._from_now = from_now
-        self._context = context
-        self._has_begun = False
-
-    def run(self) -> None:
-        if self._has_begun:
-            return
-        self._has_begun = True
-        database = self._run.database
-        readers = self._context.parallelism
-        position = Position(dict(self._run.tables))
-        if database.state_id is None:  # a check, which wants a few rows
-            self._share(
-                Snapshot(database, 0, [*self._run.tables.values()], [database.dialect.client.connect("read")])
-            )
-            return
-        start = {}
-        if self._from_now:
-            with closing(Snapshot.take(database, position, list(self._run.tables), 1)) as snapshot:
-                self._begin_at(snapshot, position)
-            start = {"startup": database.options.startup}
-        # A run that stops at a given offset has one epoch, in which changes must follow the snapshot.
-        elif readers > 1 and database.options.startup == "initial" and not database.stop():
-            snapshot = Snapshot.take(database, position, list(self._run.tables), readers)
-            self._share(snapshot)
-            self._begin_at(snapshot, position)
-        spec = database.format_offset(position.at) if position.at else ""
-        self._context.assign_split(0, SourceSplit(LOG, spec, position.to_json() | start))
-
-    def _begin_at(self, snapshot: Snapshot, position: Position) -> None:
-        if [tracked.table for tracked in snapshot.tables] != [one.table for one in self._run.tables.values()]:
-            raise TransientError("a table was altered as the snapshot began.")
-        snapshot.begin(position)
-        position.tables = {tracked.table.id: tracked for tracked in snapshot.tables}
-
-    def _share(self, snapshot: Snapshot) -> None:
-        self._run.snapshot = snapshot
-        for reader in range(len(snapshot.connections)):
-            self._context.assign_split(reader, SourceSplit(f"{SNAPSHOT} {reader}", reader))
-
-    def register_reader(self, reader: int) -> None:
-        self._context.signal_no_more_splits(reader)  # all are assigned before a reader polls
-
-    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
-        for split in splits:
-            if split.split_id != LOG:
-                raise TransientError("the snapshot was interrupted, and starts again.")
-            self._has_begun = True
-            self._context.assign_split(0, split)
-
-    def snapshot_state(self) -> Json:
-        return {}
-
-    def close(self) -> None:
-        snapshot = self._run.snapshot
-        self._run.snapshot = None
-        if snapshot:
-            snapshot.close()
-        self._run.database.close()

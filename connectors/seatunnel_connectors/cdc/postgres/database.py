@@ -39,6 +39,7 @@ class PostgresDatabase(Database):
     options: PostgresCdcOptions
     schemes = ("postgresql",)
     default_size = math.inf
+    orders_uuids_as_text = True
 
     def __init__(self, options: PostgresCdcOptions, job: JobContext) -> None:
         self.dialect = PostgresDialect(options, job)

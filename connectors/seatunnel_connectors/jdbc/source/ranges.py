@@ -20,29 +20,40 @@ _MOST_GROWTH = 4
 def key_ranges(
     dialect: Dialect, connection: Connection, read: Read, conditions: list[str], least_rows: int
 ) -> list[list[str]]:
-    """Cut a read into splits, and return the conditions of each. Every row meets those of exactly one.
+    """Cut a read into splits, and return the conditions of each. Every row meets those of exactly one."""
+    key = _split_key(dialect, read)
+    values = key_bounds(dialect, connection, read, conditions, least_rows)
+    if key is None or not values:
+        return [conditions]
+    name = dialect.sql.quote(key.name)
+    bounds = [dialect.sql.bound_literal(value, key) for value in values]
+    inner = (f"{name} >= {low} AND {name} < {high}" for low, high in pairwise(bounds))
+    ranges = [f"{name} < {bounds[0]} OR {name} IS NULL", *inner, f"{name} >= {bounds[-1]}"]
+    return [[*conditions, one] for one in ranges]
 
-    The database picks the bounds, by counting rows in its own order, so skew and collations do no harm.
+
+def key_bounds(
+    dialect: Dialect, connection: Connection, read: Read, conditions: list[str], least_rows: int
+) -> list[Json]:
+    """The key at which each split of a read starts, apart from the first.
+
+    The database picks them, by counting rows in its own order, so skew and collations do no harm.
     """
     key = _split_key(dialect, read)
     wanted = read.options.partition_num or dialect.job.parallelism
     if key is None or wanted == 1:
-        return [conditions]
+        return []
     name = dialect.sql.quote(key.name)
     rows = int(connection.value(read.select(dialect, f"count({name})", *conditions)))
     count = min(wanted, rows if read.options.partition_num else rows // least_rows)
-    bounds: list[str] = []
+    bounds: list[Json] = []
     while len(bounds) < count - 1:
-        after = f"{name} > {bounds[-1]}" if bounds else f"{name} IS NOT NULL"
+        after = f"{name} > {dialect.sql.bound_literal(bounds[-1], key)}" if bounds else f"{name} IS NOT NULL"
         skip = rows // count - 1 if bounds else rows // count  # the last bound is the split's first row
         if (value := _nth_key(dialect, connection, read, key, [*conditions, after], skip)) is None:
             break
-        bounds.append(dialect.sql.bound_literal(value, key))
-    if not bounds:
-        return [conditions]
-    inner = (f"{name} >= {low} AND {name} < {high}" for low, high in pairwise(bounds))
-    ranges = [f"{name} < {bounds[0]} OR {name} IS NULL", *inner, f"{name} >= {bounds[-1]}"]
-    return [[*conditions, one] for one in ranges]
+        bounds.append(value)
+    return bounds
 
 
 def steps(
