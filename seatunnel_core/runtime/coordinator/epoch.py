@@ -77,6 +77,8 @@ class Epoch:
         transactions = {step.id: run.transaction(step) for step in [*plan.committing, *plan.blocking_steps]}
         job = run.session.job_transaction(run.next_epoch)
         job = replace(job, run_id=run.session.identity.whole_run, began=time.time())
+        if run.resumed:  # all the rows of a load get one id and one time
+            job = replace(job, run_id=run.resumed.run_id, began=run.resumed.began)
         transactions = {step: replace(one, began=job.began) for step, one in transactions.items()}
         return cls(run, EpochContext(run.next_epoch, bounds, job, transactions, run.checkpoint.sinks))
 

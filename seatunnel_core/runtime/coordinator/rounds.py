@@ -33,7 +33,6 @@ class Rounds:
         self.is_saved = self._is_resumed
         """Whether the store may have a savepoint, so that what is staged is not this run's to abort."""
         if saved := run.resumed:
-            context.job = replace(context.job, run_id=saved.run_id, began=saved.began)
             context.earlier = [SubtaskResult.from_json(result) for result in saved.results]
             context.round = saved.rounds
             # A run that has lost the lease may still be writing, under the numbers before these.

@@ -106,6 +106,21 @@ def test_several_readers_go_on(mirror, finish):
 
 
 @exhaustive
+@pytest.mark.parametrize(
+    ("mode", "current"),
+    [("mirror", "1 = 1"), ("soft_delete", "_deleted_at IS NULL"), ("history", "_valid_to IS NULL")],
+)
+def test_a_table_mode_ends_with_the_rows_of_the_source(pg, finish, mode, current):
+    fill(pg)
+    pg.sql("DROP TABLE a")
+    sink = pg.target.jdbc(f"table_mode = {mode}")
+    assert kill(pg, sink=sink) < 10_000
+    pg.sql("UPDATE t SET v = 1 WHERE id % 100 = 0; DELETE FROM t WHERE id % 70 = 0; UPDATE t SET id = -id WHERE id % 90 = 0")
+    assert finish(pg, sink=sink)
+    assert pg.target.sql(f"SELECT id, v FROM t WHERE {current} ORDER BY id") == pg.origin.rows()
+
+
+@exhaustive
 def test_a_stream_goes_on_while_its_source_changes(mirror, caplog):
     fill(mirror)
     assert kill(mirror, env="job.mode = STREAMING", options="")
