@@ -22,6 +22,7 @@ NAMES = (
     "to_clickhouse",
     "to_elasticsearch",
     "cdc",
+    "resuming",
     "kafka_to_parquet",
 )
 

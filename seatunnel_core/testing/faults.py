@@ -23,6 +23,7 @@ STEPS = {
     "begin": "seatunnel_core.runtime.coordinator.start:begin",
     "write": "seatunnel_core.runtime.subtask.chain:Chain.push",
     "prepare": "seatunnel_core.runtime.subtask.chain:Chain.prepare",
+    "savepoint": "seatunnel_core.state.ledger:Ledger.keep_savepoint",
     "gate": "seatunnel_core.runtime.coordinator.publish:combine",
     "decide": "seatunnel_core.state.ledger:Ledger.decide",
     "complete": "seatunnel_core.state.ledger:Ledger.complete",

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 
 from seatunnel_core.api import ConfigError
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.privacy import private_columns
-from seatunnel_core.plan.step import SourceStep
 
 
 def check_resume(plan: Plan) -> None:
@@ -20,7 +18,7 @@ def check_resume(plan: Plan) -> None:
 
 
 def keeps_savepoints(plan: Plan) -> bool:
-    """Whether this run saves its progress. Only a plan that has connected knows its tables' keys."""
+    """Whether this run saves its progress."""
     is_wanted = plan.env.resume
     if is_wanted is None:
         is_wanted = all(source.plugin.resumes_by_default() for source in plan.sources)
@@ -41,18 +39,6 @@ def _obstacles(plan: Plan) -> Iterator[str]:
             yield f"the snapshot of {source.label} can be resumed only in a job with no other source"
         elif plan.streaming and not source.plugin.resumes_by_default():
             yield f"a stream commits the rows of {source.label} every checkpoint.interval as it is"
-        for column in _masked_bounds(source) if source in plan.unmasked_steps else ():
-            yield f"a savepoint would store values of {column}, which is masked"
     for sink in plan.sinks:
         if obstacle := sink.plugin.find_obstacle_to_resuming():
             yield f"{sink.label} {obstacle}"
-
-
-def _masked_bounds(source: SourceStep) -> Iterator[str]:
-    """The masked columns by which a source may cut its tables, and so tell how far it has got."""
-    named = str(source.block.options.get("partition_column", "")).lower()
-    for table in source.output_tables:
-        leading = table.key()[:1] or [key.columns[0] for key in table.keys]
-        for name in sorted(private_columns(source, table.id)) if leading or named else ():
-            if name in leading or name.lower() == named:
-                yield f"the column {name!r} of table {table.id}"

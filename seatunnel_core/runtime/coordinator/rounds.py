@@ -18,6 +18,8 @@ from seatunnel_core.runtime.pause import Pause
 from seatunnel_core.state.ledger import LeaseLostError
 from seatunnel_core.state.records import Savepoint
 
+_SHARE_FOR_READING = 0.75
+"""The rest of an interval is for the readers to get to where they can stop, and the writers to prepare."""
 _RESULTS_TO_DOUBLE_THE_INTERVAL = 200
 _ATTEMPTS_OF_A_RUN = 100_000
 
@@ -43,7 +45,8 @@ class Rounds:
         context, subtasks = self._context, self._run.readers.subtasks
         ends = time.monotonic() + context.bounds.seconds
         while True:
-            context.pause = pause = Pause(self._interval(), (subtask.number for subtask in subtasks))
+            seconds = _SHARE_FOR_READING * self._interval()
+            context.pause = pause = Pause(seconds, (subtask.number for subtask in subtasks))
             run_subtasks()
             context.results.sort(key=lambda result: result.subtask)
             fruitful = [r for r in context.results if r.infos or r.read or r.rejected]

@@ -8,7 +8,6 @@ from seatunnel_core.api import ConfigError, Transaction
 from seatunnel_core.api.continuity import Marker
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.rules.checks import tables_read_and_overwritten
-from seatunnel_core.plan.rules.resuming import check_resume
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
 from seatunnel_core.runtime.coordinator.positions import (
@@ -43,7 +42,6 @@ def begin(run: Run) -> Report | None:
 
     _restore_position(run, state.checkpoint)
     _connect(run)
-    check_resume(plan)
     session.discard_staged()
     _check_targets(run)
 

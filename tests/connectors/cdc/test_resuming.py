@@ -115,7 +115,9 @@ def test_a_table_mode_ends_with_the_rows_of_the_source(pg, finish, mode, current
     pg.sql("DROP TABLE a")
     sink = pg.target.jdbc(f"table_mode = {mode}")
     assert kill(pg, sink=sink) < 10_000
-    pg.sql("UPDATE t SET v = 1 WHERE id % 100 = 0; DELETE FROM t WHERE id % 70 = 0; UPDATE t SET id = -id WHERE id % 90 = 0")
+    pg.sql(
+        "UPDATE t SET v = 1 WHERE id % 100 = 0; DELETE FROM t WHERE id % 70 = 0; UPDATE t SET id = -id WHERE id % 90 = 0"
+    )
     assert finish(pg, sink=sink)
     assert pg.target.sql(f"SELECT id, v FROM t WHERE {current} ORDER BY id") == pg.origin.rows()
 

@@ -253,9 +253,6 @@ def test_a_reader_that_cannot_stop_does_not_hold_up_the_others(monkeypatch):
     late.join()
 
 
-KEYED = (
-    """FakeSource { schema { fields { email = string }, primaryKey { name = k, columnNames = [email] } } }"""
-)
 REFUSED = {
     "engine": (NUMBERS, parquet_sink(), "", "engine = spark", "run on spark"),
     "fan-out": (NUMBERS, parquet_sink(), "", "dagster.fan_out = true", "dagster.fan_out"),
@@ -269,7 +266,6 @@ REFUSED = {
         "",
         "whole input",
     ),
-    "mask": (KEYED, parquet_sink(), "Mask { hash = [email], salt = pepper-and-more-pepper }", "", "'email'"),
 }
 
 

@@ -16,7 +16,6 @@ from seatunnel_core.testing.faults import ACTIONS, STEPS, inject, main
 __all__ = ["inject"]
 
 STEPS |= {
-    "savepoint": "seatunnel_core.state.ledger:Ledger.keep_savepoint",
     "rename": "os:replace",
     "database_commit": "seatunnel_connectors.jdbc.sink.commit:commit",
     "database_create": "seatunnel_connectors.jdbc.sink.markers:create",
