@@ -68,6 +68,9 @@ class CdcReader(SourceReader):
                 self._capture = Capture(self._database, position)
                 if self._run.snapshot and self._run.left is not None:
                     self._catch_up = CatchUp(position, self._run.snapshot, self._run.left, self._open_log)
+                elif self._run.snapshot:
+                    # Opening it notes which log it is, so that no later run takes another one for it.
+                    self._open_log(self._capture).close()
                 self._committed = position.at or 0
             else:
                 assert self._run.snapshot

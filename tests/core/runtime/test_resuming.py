@@ -241,6 +241,20 @@ def test_a_run_that_has_lost_the_lease_cannot_spoil_the_load(project, read, succ
     assert 0 not in read and project.parquet() == numbered(200) and not project.staging()
 
 
+def test_the_interval_doubles_as_stages_add_up(project, monkeypatch):
+    seconds = []
+
+    def due_at_once(after, readers):
+        seconds.append(after)
+        return Pause(0, readers)
+
+    monkeypatch.setattr("seatunnel_core.runtime.coordinator.rounds.Pause", due_at_once)
+    monkeypatch.setattr("seatunnel_core.runtime.coordinator.rounds._RESULTS_TO_DOUBLE_THE_INTERVAL", 4)
+    project.run("Numbers {}", parquet_sink(), env=RESUME)
+    assert sorted({round(one / seconds[0]) for one in seconds}) == [1, 2, 4]
+    assert project.parquet() == numbered(100)
+
+
 def test_a_reader_that_cannot_stop_does_not_hold_up_the_others(monkeypatch):
     monkeypatch.setattr("seatunnel_core.runtime.pause._LEAST_PATIENCE", 0.05)
     pause = Pause(0, [0, 1])

@@ -52,6 +52,8 @@ class SplitReader:
             steps = ranges.steps(self._dialect, self._connection, self._read, spec["where"], split.position)
             for conditions, position in steps:
                 yield from self._rows_where(conditions, spec["part"])
+                if position is not None:  # a savepoint here would outlive the check at the split's end
+                    self._dialect.reader.check_snapshot(self._connection)
                 yield [], position
 
     def _rows_where(self, conditions: list[str], part: int | None) -> SplitRows:
