@@ -133,7 +133,8 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
         )
 
     @pytest.mark.parametrize(
-        ("point", "is_resumed"), [("before:savepoint:3", True), ("after:gate", False)], ids=["write", "gate"]
+        ("point", "is_resumed"),
+        [("before:savepoint:3", True), pytest.param("after:gate", False, marks=pytest.mark.exhaustive)],
     )
     def test_a_killed_load_ends_with_the_last_row_of_each_key(self, db, project, caplog, point, is_resumed):
         keyed = 'Sql { query = "select n % 30 as id, n from numbers" }'

@@ -136,12 +136,13 @@ def test_a_stream_goes_on_while_its_source_changes(mirror, caplog):
     assert "resuming the load" in caplog.text and AGAIN not in caplog.text
 
 
+@exhaustive
 @pytest.mark.parametrize(
     "statement",
     [
         "TRUNCATE TABLE t",
-        pytest.param("ALTER TABLE t ADD w INTEGER DEFAULT 5", marks=exhaustive),
-        pytest.param("ALTER TABLE a DROP v; ALTER TABLE a ADD v INTEGER", marks=exhaustive),
+        "ALTER TABLE t ADD w INTEGER DEFAULT 5",
+        "ALTER TABLE a DROP v; ALTER TABLE a ADD v INTEGER",
     ],
 )
 def test_ddl_on_a_copied_table_has_the_snapshot_start_again(mirror, finish, caplog, statement):

@@ -44,7 +44,8 @@ def test_saved_rows_are_not_read_again_and_the_rest_are_as_they_are_now(project,
     assert db.tables() == {"t", "copy"} and not project.staging()
 
 
-@pytest.mark.parametrize("is_new", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("is_new", [False, True])
 def test_a_kill_at_the_gate_repeats_no_row(project, db, is_new):
     fill(db)
     if not is_new:
@@ -58,6 +59,7 @@ def test_a_kill_at_the_gate_repeats_no_row(project, db, is_new):
     assert db.rows("copy") == [(n, int(not is_kept)) for n in range(10_000)]
 
 
+@pytest.mark.exhaustive
 def test_a_cursor_finds_what_changed_between_the_two_runs(project, new_database):
     origin, target = new_database("sqlite"), new_database("sqlite")
     fill(origin)
@@ -81,6 +83,7 @@ def test_an_added_column_has_the_load_start_again(project, new_database, caplog)
     assert "their columns have changed" in caplog.text and target.rows("copy") == origin.rows()
 
 
+@pytest.mark.exhaustive
 def test_stages_that_a_crash_has_emptied_have_the_load_start_again(project, pg, caplog):
     fill(pg)
     job = project.job(pg.jdbc("table_path = t"), pg.jdbc(SINK), env=RESUME)

@@ -29,6 +29,7 @@ RESUME = "job.resume = true, checkpoint.interval = 10, job.retry.times = 0"
 NUMBERS = "Numbers { rows = 100, splits = 2, pause = 0.004 }"
 SLOWLY = f"{RESUME}, read_limit.rows_per_second = 1000"
 AGAIN = "the unfinished load is discarded, and starts again"
+exhaustive = pytest.mark.exhaustive
 
 
 def savepoint(project):
@@ -65,7 +66,7 @@ def fail(project, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("parallelism", [1, 2])
+@pytest.mark.parametrize("parallelism", [pytest.param(1, marks=exhaustive), 2])
 def test_a_killed_load_reads_only_what_it_had_not_saved(project, read, parallelism):
     job = project.job(NUMBERS, parquet_sink(), env=f"{RESUME}, parallelism = {parallelism}")
     kill(project)
@@ -81,7 +82,9 @@ def test_a_killed_load_reads_only_what_it_had_not_saved(project, read, paralleli
     assert not project.staging() and not savepoint(project)
 
 
-@pytest.mark.parametrize("point", ["before:gate", "before:decide", "after:decide"])
+@pytest.mark.parametrize(
+    "point", ["before:decide", *(pytest.param(p, marks=exhaustive) for p in ("before:gate", "after:decide"))]
+)
 def test_a_load_that_is_killed_once_all_is_staged_reads_nothing_again(project, read, point):
     job = project.job("Numbers { pause = 0.004, incremental = true }", sqlite_sink(), env=RESUME)
     kill(project, point)
@@ -208,7 +211,9 @@ def test_bad_rows_and_the_load_time_are_those_of_one_run(project):
     assert len(project.parquet("resumed", 'DISTINCT "at"::text, run')) == 1
 
 
-@pytest.mark.parametrize("options", ["", "incremental = true, settle_seconds = 0"])
+@pytest.mark.parametrize(
+    "options", ["", pytest.param("incremental = true, settle_seconds = 0", marks=exhaustive)]
+)
 def test_a_file_that_has_changed_since_it_was_read_has_the_load_start_again(project, caplog, options):
     project.drop("a.csv", range(300))
     job = project.job(watched(options), parquet_sink(), env=SLOWLY)
@@ -219,6 +224,7 @@ def test_a_file_that_has_changed_since_it_was_read_has_the_load_start_again(proj
     assert project.parquet() == [(n,) for n in range(1000, 1050)]
 
 
+@exhaustive
 def test_a_file_that_has_come_since_joins_the_load(project, caplog):
     project.drop("b.csv", range(300))
     job = project.job(watched(""), parquet_sink(), env=SLOWLY)
@@ -228,7 +234,7 @@ def test_a_file_that_has_come_since_joins_the_load(project, caplog):
     assert AGAIN not in caplog.text and project.parquet() == numbered(320)
 
 
-@pytest.mark.parametrize("successor", ["after:savepoint:3", "after:decide"])
+@pytest.mark.parametrize("successor", ["after:savepoint:3", pytest.param("after:decide", marks=exhaustive)])
 def test_a_run_that_has_lost_the_lease_cannot_spoil_the_load(project, read, successor):
     env = f"{RESUME}, lease.timeout.seconds = 0.3"
     job = project.job("Numbers { rows = 200, pause = 0.004, incremental = true }", parquet_sink(), env=env)
