@@ -132,9 +132,10 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
             project, on_workers, db.block("table = t, primary_key = id"), db.block("table_path = t")
         )
 
+    @pytest.mark.exhaustive
     @pytest.mark.parametrize(
         ("point", "is_resumed"),
-        [("before:savepoint:3", True), pytest.param("after:gate", False, marks=pytest.mark.exhaustive)],
+        [("before:savepoint:3", True), ("after:gate", False)],
     )
     def test_a_killed_load_ends_with_the_last_row_of_each_key(self, db, project, caplog, point, is_resumed):
         keyed = 'Sql { query = "select n % 30 as id, n from numbers" }'
