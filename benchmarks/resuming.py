@@ -25,7 +25,8 @@ def run(folder: Path) -> Iterator[Verdict]:
     with Postgres().running() as server:
         database = server.create_database()
         server.sql(
-            f"""CREATE TABLE items AS SELECT n::bigint AS id, md5(n::text) AS name, n / 100.0 ::float8 AS price,
+            f"""CREATE TABLE items AS
+            SELECT n::bigint AS id, md5(n::text) AS name, n / 100.0::float8 AS price,
                 TIMESTAMP '2024-01-02' + n * INTERVAL '1 s' AS changed FROM generate_series(1, {ROWS}) n;
             ALTER TABLE items ADD PRIMARY KEY (id)""",
             database,

@@ -170,6 +170,10 @@ class Database(ABC):
         if not table.key() or self.chosen_key(table.id):
             return None
         column = table.column(table.key()[0])
+        if column.name in self.dialect.private_columns.get(
+            table.id, ()
+        ):  # a savepoint would store its values
+            return None
         is_number = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
         is_integer = is_number and _INTEGER.match(native_of(column))
         return column if is_integer or (self.orders_uuids_as_text and native_of(column) == "uuid") else None

@@ -206,6 +206,18 @@ def test_a_slot_that_is_gone_has_the_snapshot_start_again(pg, finish):
 
 
 @exhaustive
+def test_a_masked_key_is_in_no_savepoint(pg, finish):
+    fill(pg)
+    mask = "Mask { hash = [t.id], salt = pepper-and-more-pepper }"
+    assert kill(pg, transform=mask) == 10_003
+    savepoint = read_state(plan_job(pg.project / "job.conf")).savepoint
+    assert [[*source.enumerator["left"].values()] for source in savepoint.sources.values()] == [[None]]
+    change(pg)
+    assert finish(pg, transform=mask)
+    assert len(pg.target.rows()) == len(pg.origin.rows())
+
+
+@exhaustive
 def test_a_job_can_turn_it_off(pg):
     fill(pg)
     job = pg.job("stop.mode = latest", env=f"{ROUNDS}, job.resume = false")
