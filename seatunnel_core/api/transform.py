@@ -53,6 +53,10 @@ class Transform(Plugin[OptionsT]):
         """Provisional. If it `masks_columns`, those of `table`."""
         return ()
 
+    def get_secrets_tag(self) -> str:
+        """Provisional. Text that changes with any secret that shapes the output. It is stored."""
+        return ""
+
     def check_tables(self, tables: Sequence[Table]) -> None:
         """Provisional. Raise ConfigError if the options do not fit all the input tables taken together.
 

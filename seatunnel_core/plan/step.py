@@ -60,6 +60,12 @@ class Step(Generic[PluginT]):
         """Its name in messages, such as `sink Jdbc#2`."""
         return f"{self.block.role} {self.id}"
 
+    @property
+    def recipe(self) -> list[object]:
+        """All that the job file says of it, for `Job.digest_of`."""
+        tag = self.plugin.get_secrets_tag() if isinstance(self.plugin, Transform) else ""
+        return [self.label, self.block.options, tag]
+
     def datasets(self: Step[Any], table: Table) -> Sequence[Dataset]:
         """What the plugin reads or writes for a table. It is remembered, since it is often asked for."""
         known = self._datasets.get(table.id)

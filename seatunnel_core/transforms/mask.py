@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -111,6 +112,10 @@ class MaskTransform(ProjectingTransform[MaskOptions], NamesTables):
         # Not in `check_config`: a job may be loaded where its secrets are not.
         if self.options.hash and re.search(r"\$\{[A-Za-z_][\w.-]*\}", self._salt):
             raise ConfigError("the variable in salt has no value. Give it one.", option="salt")
+
+    def get_secrets_tag(self) -> str:
+        # So short that it tells two salts apart, and is of no use for finding one.
+        return hashlib.sha256(self._salt.encode()).hexdigest()[:5] if self.options.hash else ""
 
     @property
     def _salt(self) -> str:

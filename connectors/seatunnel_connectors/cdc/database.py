@@ -19,6 +19,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.source.decoding import NativeText
+from seatunnel_connectors.jdbc.source.reads import is_matched
 from seatunnel_core.api import Column, ConfigError, SeaTunnelError, Table, TableId
 from seatunnel_core.kit.sql.table_names import by_ids_alone, find_table, fits
 
@@ -103,6 +104,7 @@ class Database(ABC):
             and re.fullmatch(options.database_pattern, database)
             and database in (options.database_names or [database])
             and not table.name.startswith(INTERNAL_PREFIX)
+            and not any(is_matched(self.dialect, pattern, table) for pattern in options.exclude_tables)
         )
 
     def wanted(self) -> list[TableId]:

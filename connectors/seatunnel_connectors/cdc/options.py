@@ -38,6 +38,7 @@ class CdcOptions(ConnectionOptions):
     table_pattern: str | None = option(
         None, key="table-pattern", doc="Or a regular expression for the full names. New tables are picked up."
     )
+    exclude_tables: list[str] = option([], doc="Patterns for tables that `table-pattern` must not match.")
     database_names: list[str] = option([], key="database-names", doc="Keep the pattern to these databases.")
     database_pattern: str = option(".*", key="database-pattern", doc="And to those that match this.")
     table_options: list[TableOptions] = option(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from contextlib import closing
@@ -17,7 +16,7 @@ from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
 from seatunnel_connectors.cdc.position import Tracked
 from seatunnel_connectors.cdc.reader import CdcReader
 from seatunnel_connectors.cdc.run import CaptureRun
-from seatunnel_connectors.jdbc.source.reads import placeholder
+from seatunnel_connectors.jdbc.source.reads import check_pattern, placeholder
 from seatunnel_core.api import (
     Boundedness,
     ConfigError,
@@ -70,12 +69,9 @@ class CdcSource(Source[CdcOptionsT], TablePositions):
             raise ConfigError(f"the url must start with jdbc:{schemes[0]}:", option="url")
         if bool(options.table_names) == bool(options.table_pattern):
             raise ConfigError("exactly one of 'table-names' and 'table-pattern' is required.")
-        try:
-            re.compile(options.database_pattern)
-        except re.error as error:
-            raise ConfigError(
-                f"this is not a regular expression: {error}.", option="database-pattern"
-            ) from None
+        check_pattern(options.database_pattern, "database-pattern")
+        for pattern in options.exclude_tables:
+            check_pattern(pattern, "exclude_tables")
         self._pattern = options.table_pattern and placeholder(
             database.dialect, options.table_pattern, [], "table-pattern"
         )

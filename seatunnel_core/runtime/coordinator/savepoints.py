@@ -27,7 +27,7 @@ def terms_of(run: Run) -> dict[str, str]:
     """Digests of all that must stay as it is for staged rows to be of use, under the keys of `_CHANGES`."""
     plan, scope = run.plan, run.plan.run
     steps = [*plan.active_steps, *plan.committing]
-    blocks = [[block.role, block.name, block.options] for block in plan.description.plugins]
+    blocks = [step.recipe for step in plan.steps]
     ends = [*plan.sources, *plan.committing]
     transactions = map(run.transaction, plan.committing)
     terms = {

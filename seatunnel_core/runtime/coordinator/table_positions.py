@@ -35,7 +35,7 @@ def terms_of(plan: Plan, source: SourceStep) -> dict[str, TableTerms]:
         return {}
     own_filter = source.plugin.get_row_filter()
     transforms = [s for s in plan.steps if s.block.role == "transform" and source in sources_of(s)]
-    shared = [own_filter.text if own_filter else "", *([s.id, s.block.options] for s in transforms)]
+    shared = [own_filter.text if own_filter else "", *(step.recipe for step in transforms)]
     recipe = plan.digest_of([] if plan.env.shared_position else shared)
     terms = {}
     for table, outputs in _outputs_by_table(plan, source):

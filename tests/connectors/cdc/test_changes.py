@@ -189,3 +189,13 @@ def test_a_partitioned_table_is_one_table(pg):
     pg.sql("DROP TABLE low")
     pg.sync(tables=ALL)
     assert (pg.target.rows(), pg.target.tables()) == ([(11, "a")], {"t"})
+
+
+def test_excluded_tables_are_not_captured(mirror):
+    mirror.sql(
+        f"{TABLE}; CREATE TABLE tmp_1 (n INTEGER); INSERT INTO t VALUES (1, 'a'); INSERT INTO tmp_1 VALUES (1)"
+    )
+    assert mirror.sync('exclude_tables = ["tmp_.*"]', tables=ALL) == 1
+    mirror.sql("INSERT INTO t VALUES (2, 'b'); DELETE FROM tmp_1")
+    assert mirror.sync('exclude_tables = ["tmp_.*"]', tables=ALL) == 1
+    assert mirror.target.tables() == {"t"}

@@ -267,3 +267,15 @@ def test_an_error_before_the_mask_quotes_no_value(project, caplog, step):
         project.run(source, "Console {}", masked, "bad_rows.path = rejected")
         [rejected] = (project / "rejected").rglob("*.json*")
         assert "row 1" in caplog.text and "hara@" not in caplog.text + rejected.read_text()
+
+
+def test_a_mirror_is_read_again_with_a_new_salt(project):
+    project.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, email TEXT); INSERT INTO t VALUES (1, 'a@x')")
+    source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = t, cursor_column = id }'
+    for salt in ("an-older-salt", SALT):
+        project.run(
+            source,
+            sqlite_sink("table_mode = mirror", "copy.db"),
+            f'Mask {{ hash = [email], salt = "{salt}" }}',
+        )
+    assert project.sql("SELECT email FROM t", "copy.db") == [(hashed("a@x"),)]
