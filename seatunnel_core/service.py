@@ -39,6 +39,8 @@ from seatunnel_core.runtime.limits import dagster_bounds
 from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.runtime.progress import Progress, log_progress
 from seatunnel_core.state.records import Checkpoint, Output, Report
+from seatunnel_core.verify.job import verify_job
+from seatunnel_core.verify.outcome import Cause, Kind, Outcome
 
 __all__ = [  # noqa: RUF022, they are grouped by use
     # Planning a job
@@ -112,4 +114,9 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "read_assignment",
     "read_back",
     "sample_rows",
+    # Verifying its targets
+    "verify_job",
+    "Cause",
+    "Kind",
+    "Outcome",
 ]

@@ -271,6 +271,10 @@ class Sink(Plugin[OptionsT]):
                 "it cannot replace one partition. Choose another sink, or remove the partitions."
             )
 
+    def written_part(self, table: Table) -> Table:
+        """Provisional. The table with only the columns that are written. By default that is all."""
+        return table
+
     def create_source(self, table: Table) -> Source[Any] | None:
         """A source of what has been written of `table`: of `job.window` alone, if that is set.
 

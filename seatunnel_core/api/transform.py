@@ -57,6 +57,10 @@ class Transform(Plugin[OptionsT]):
         """Provisional. Text that changes with any secret that shapes the output. It is stored."""
         return ""
 
+    def get_varying_columns(self, table: Table) -> Collection[str]:
+        """Provisional. The output columns that may differ each time that the same row of `table` passes."""
+        return ()
+
     def check_tables(self, tables: Sequence[Table]) -> None:
         """Provisional. Raise ConfigError if the options do not fit all the input tables taken together.
 

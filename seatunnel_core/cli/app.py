@@ -115,6 +115,23 @@ def check(
 
 
 @app.command()
+def verify(
+    config: Config,
+    variable: Variables = None,
+    name: Name = None,
+    partition: Partition = None,
+    table: Tables = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Mend the rows that are wrong.")] = False,
+) -> None:
+    """Compare a job's targets with what it would give now. Exits 1 unless they are equal."""
+    with reporting():
+        from seatunnel_core.cli.verify import verify_command
+
+        if not verify_command(_plan(config, variable, name, partition), table or (), repair=repair):
+            raise typer.Exit(1)
+
+
+@app.command()
 def shade(
     config: Config,
     variable: Variables = None,

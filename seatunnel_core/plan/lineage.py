@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from seatunnel_core.api import Dataset, Source, Table, TableId
+from seatunnel_core.api import Dataset, Source, Table, TableId, Transform
 from seatunnel_core.plan.plan import datasets_of
 from seatunnel_core.plan.step import SourceStep, Step
 
@@ -36,6 +36,17 @@ def column_origins(step: Step[Any], table_id: TableId, column: str) -> set[tuple
         for name in link.columns.get(column, ())
         for origin in column_origins(link.producer, link.table.id, name)
     }
+
+
+def varying_columns(step: Step[Any], table_id: TableId) -> set[str]:
+    """The columns of the given table of `step` that may differ each time that the same row is loaded."""
+    varying: set[str] = set()
+    for link in (link for link in step.links if link.output == table_id):
+        arriving = varying_columns(link.producer, link.table.id)
+        varying.update(name for name, feeding in link.columns.items() if arriving.intersection(feeding))
+        if isinstance(step.plugin, Transform) and link.table.columns:
+            varying.update(step.plugin.get_varying_columns(link.table))
+    return varying
 
 
 def feeding_columns(step: Step[Any], table_id: TableId) -> dict[str, list[str]]:

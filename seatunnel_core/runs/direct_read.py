@@ -10,6 +10,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from seatunnel_core.api import BadRow, Batch, SeaTunnelError, Table, TableId, convert
+from seatunnel_core.api.source import Element
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.privacy import safe_bad_row, safe_sample
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
@@ -64,6 +65,13 @@ def _read_batches(plan: Plan, source: SourceStep, bounds: EpochBounds) -> Genera
         yield from _batches_of(Subtask(0, 0, splits, plan), bounds)
 
 
+def read_elements(plan: Plan, source: SourceStep) -> Generator[Element, None, None]:
+    """All that a bounded source emits, with its bad rows."""
+    with closing(SplitCoordinator(source, None, parallelism=1)) as splits:
+        splits.discover()
+        yield from _elements_of(Subtask(0, 0, splits, plan), EpochBounds())
+
+
 def deal_splits(plan: Plan, source: SourceStep) -> list[Assignment]:
     """Deal all of a source's splits out among its subtasks, for `read_assignment` in other processes."""
     with closing(SplitCoordinator(source, None, source.plugin.job.parallelism)) as splits:
@@ -77,11 +85,16 @@ def read_assignment(plan: Plan, source: SourceStep, assignment: Assignment) -> G
     return _batches_of(subtask, EpochBounds())
 
 
-def _batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None, None]:
+def _elements_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Element, None, None]:
     with (
         closing(subtask),
         ReaderQueue(lambda reader_queue: subtask.read(reader_queue, bounds), threading.Event()) as elements,
     ):
+        yield from elements
+
+
+def _batches_of(subtask: Subtask, bounds: EpochBounds) -> Generator[Batch, None, None]:
+    with closing(_elements_of(subtask, bounds)) as elements:
         for element in elements:
             if isinstance(element, BadRow) and not (element.skip or subtask.plan.env.bad_rows):
                 source = subtask.splits.step

@@ -24,7 +24,7 @@ def narrow_to_tables(plan: Plan, names: Sequence[str]) -> None:
     if not names:
         return
     listed = plan_with_listed_tables(plan)
-    wanted = {output for name in names for output in _outputs_named(listed, name)}
+    wanted = {output for name in names for output in outputs_named(listed, name)}
     selection = select(listed, wanted, loaded_sinks(plan), refresh=plan.run.full_refresh)
     selection.apply(plan)
     if others := sorted({str(table) for _, table in selection.written - wanted}):
@@ -41,7 +41,8 @@ def plan_with_listed_tables(plan: Plan) -> Plan:
     return plan_described(plan.description, plan.name, replace(plan.settings, discovered=discovered))
 
 
-def _outputs_named(plan: Plan, name: str) -> list[StepTable]:
+def outputs_named(plan: Plan, name: str) -> list[StepTable]:
+    """The tables of sinks that have this name, or come from a source's table that has it."""
     outputs = [(sink, table.id) for sink in plan.sinks for table in sink.input_tables]
     read: dict[TableId, str] = {}
     for source in plan.sources:

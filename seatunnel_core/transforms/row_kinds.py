@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
@@ -39,6 +39,7 @@ _METADATA = {
     "RunId": pa.string(),
     "LoadTime": pa.timestamp("us", "UTC"),
 }
+_LASTING = ("Database", "Table", "Partition")
 
 
 def _with_new(table: Table, added: Mapping[str, pa.DataType], key: str) -> Sequence[Field]:
@@ -100,6 +101,9 @@ class RowKindExtractorTransform(ProjectingTransform[RowKindExtractorOptions]):
     def get_fields(self, table: Table) -> Sequence[Field]:
         return _with_new(table, {self.options.custom_field_name: pa.string()}, "custom_field_name")
 
+    def get_varying_columns(self, table: Table) -> Collection[str]:
+        return [self.options.custom_field_name]
+
     def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
         names = _SHORT_NAMES if self.options.transform_type == "SHORT" else [kind.name for kind in RowKind]
         return {self.options.custom_field_name: pa.array(names).take(row_kinds(batch))}
@@ -135,6 +139,9 @@ class MetadataTransform(ProjectingTransform[MetadataOptions]):
     def get_fields(self, table: Table) -> Sequence[Field]:
         added = {name: _METADATA[key] for key, name in self.options.metadata_fields.items()}
         return _with_new(table, added, "metadata_fields")
+
+    def get_varying_columns(self, table: Table) -> Collection[str]:
+        return [name for key, name in self.options.metadata_fields.items() if key not in _LASTING]
 
     def compute(self, batch: Batch) -> Mapping[str, pa.Array]:
         def constant(value: str | None) -> pa.Array:

@@ -14,6 +14,7 @@ import pytest
 
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite, Subject
+from tests.core.verify import verifying
 from tests.releases.stored import ReleasedOverwrites, ReleasedPositions
 from tests.servers.stores.clickhouse import Clickhouse
 from tests.support.certificates import write_certificates
@@ -126,6 +127,15 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     @pytest.fixture
     def db(self, subject):
         return subject
+
+    @pytest.mark.parametrize("engine", ["", 'table_engine = "ReplacingMergeTree ORDER BY id"'])
+    def test_verify_reads_it_back_and_repairs_it(self, db, project, engine):
+        sink = db.block(f"table = t, primary_key = [id], fields = [id, name], {engine}")
+        project.run(fixed_rows("id = bigint, name = string, more = int", "1, a, 0", "2, b, 0"), sink)
+        db.sql("TRUNCATE TABLE $.t", "INSERT INTO $.t VALUES (2, 'B'), (9, 'x')")
+        assert verifying.found(project) == verifying.spoiled("unknown")
+        assert verifying.found(project, repair=True) == {}
+        assert db.rows() == [(1, "a"), (2, "b")]
 
     def test_subtasks_may_run_in_other_processes(self, db, project, on_workers):
         copy_on_workers(

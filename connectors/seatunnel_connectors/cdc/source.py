@@ -13,6 +13,7 @@ from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.enumerator import CdcEnumerator, ResumingEnumerator
 from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
+from seatunnel_connectors.cdc.plain import PlainSource
 from seatunnel_connectors.cdc.position import Tracked
 from seatunnel_connectors.cdc.reader import CdcReader
 from seatunnel_connectors.cdc.run import CaptureRun
@@ -35,12 +36,13 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit.messages import suggest, warn_about_job
 from seatunnel_core.kit.sql.table_names import no_table
+from seatunnel_core.kit.tables.comparing import FollowsLog
 from seatunnel_core.kit.tables.positions import TablePositions
 
 CdcOptionsT = TypeVar("CdcOptionsT", bound=PostgresCdcOptions | MySqlCdcOptions)
 
 
-class CdcSource(Source[CdcOptionsT], TablePositions):
+class CdcSource(Source[CdcOptionsT], TablePositions, FollowsLog):
     """The base of the change capture sources. A subclass supplies its database and its log."""
 
     lag_unit = "bytes of log"
@@ -162,6 +164,19 @@ class CdcSource(Source[CdcOptionsT], TablePositions):
 
     def reads_whole_in_one_epoch(self, *, has_position: bool) -> bool:
         return has_position or self.options.startup == "initial"
+
+    def create_plain_source(self) -> PlainSource:
+        wanted = (tracked for table, tracked in self._run.tables.items() if table not in self.left_out)
+        source = PlainSource(self.database, wanted)
+        source.native_text, source.left_out = self.native_text, self.left_out
+        return source
+
+    def find_log_end(self) -> int:
+        with closing(self.create_database()) as database:
+            return database.end()
+
+    def has_reached(self, splits: Sequence[SourceSplit], offset: int) -> bool:
+        return bool(splits) and (self._run.restore(splits[0].position).at or 0) >= offset
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         return ", ".join(split.spec for split in splits)

@@ -10,11 +10,18 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache, cached_property
 
+import pyarrow as pa
+
 from seatunnel_connectors.clickhouse import claims, markers
 from seatunnel_connectors.clickhouse.client import Client, DeniedError, literal, quoted
 from seatunnel_connectors.clickhouse.infos import ClickhouseInfos
 from seatunnel_connectors.clickhouse.load import Publication, prepare, publish
-from seatunnel_connectors.clickhouse.options import ClickhouseSinkOptions
+from seatunnel_connectors.clickhouse.options import (
+    ClickhouseOptions,
+    ClickhouseSinkOptions,
+    ClickhouseSourceOptions,
+)
+from seatunnel_connectors.clickhouse.source import ClickhouseSource
 from seatunnel_connectors.clickhouse.stage import StagingTable
 from seatunnel_connectors.clickhouse.target import STAGING, Route, find
 from seatunnel_connectors.clickhouse.values import ClickhouseTypes
@@ -58,6 +65,20 @@ class ClickhouseSink(TableSink[ClickhouseSinkOptions]):
         required = {*(options.primary_key or table.key()), *re.findall(r"\w+", options.table_engine or "")}
         columns = (replace(c, nullable=False) if c.name in required else c for c in table.columns)
         return replace(table, columns=tuple(columns))
+
+    def create_source(self, table: Table) -> ClickhouseSource:
+        target = self.locate(table)
+        found = find(self._client, target.database or "", target.name)
+        # Such an engine keeps the older versions of a row until it happens to merge them.
+        final = " FINAL" if found and "Replacing" in found.engine else ""
+        shared = {name: getattr(self.options_for(table), name) for name in ClickhouseOptions.model_fields}
+        written = self.written_part(table).columns if table.columns else ()
+        options = ClickhouseSourceOptions.model_construct(
+            sql=f"SELECT * FROM {_name(target)}{final}",
+            binary_columns=[column.name for column in written if pa.types.is_binary(column.type)],
+            **shared,
+        )
+        return ClickhouseSource(options, self.job)
 
     def prepare(self) -> None:
         self._client.rows("SELECT 1")

@@ -124,6 +124,9 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def get_masked_columns(self, table: Table) -> Collection[str]:
         return transform.get_masked_columns(table) if (transform := self._for(table)) else ()
 
+    def get_varying_columns(self, table: Table) -> Collection[str]:
+        return transform.get_varying_columns(table) if (transform := self._for(table)) else ()
+
     def check_tables(self, tables: Sequence[Table]) -> None:
         for transform in self._all():
             transform.check_tables([table for table in tables if self._for(table) is transform])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
@@ -27,6 +28,11 @@ from seatunnel_core.transforms.projection import ByTable
 from seatunnel_core.transforms.sql.blocking import BlockingQuery
 from seatunnel_core.transforms.sql.query import Query, shallow_enough
 from seatunnel_core.transforms.sql.rows import RowEvaluator
+
+# In the SQL for DuckDB, the functions of the clock and of chance.
+_VARYING = re.compile(
+    r"(?i)\b(now|today|random|uuid(v\d)?|gen_random_uuid)\(\)|\bcurrent_(date|time|timestamp)\b"
+)
 
 
 class SqlOptions(Options):
@@ -59,6 +65,11 @@ class SqlTransform(SimpleTransform[SqlOptions]):
 
     def get_needed_columns(self, table: Table) -> Collection[str]:
         return self._evaluator(table).needed
+
+    def get_varying_columns(self, table: Table) -> Collection[str]:
+        if self._query.whole_input_reason:
+            return ()
+        return [item.name for item in self._query.for_rows(table).items if _VARYING.search(item.sql)]
 
     def get_row_kinds(self, kinds: frozenset[RowKind]) -> frozenset[RowKind]:
         # An update that crosses the WHERE clause becomes an insert or a delete.

@@ -117,6 +117,10 @@ class FileSink(Sink[OptionsT]):
             message = "each partition needs a folder of its own. End the path with /${partition_key}."
             raise ConfigError(message, option="path")
 
+    def written_part(self, table: Table) -> Table:
+        chosen = self.options.sink_columns
+        return table.select(chosen, "sink_columns") if chosen else table
+
     def create_source(self, table: Table) -> FileSource[Any]:
         written, wanted = self.options_for(table), self.source_class.options_class
         shared = wanted.model_fields.keys() & written.model_fields_set

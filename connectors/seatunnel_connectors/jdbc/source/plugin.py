@@ -11,7 +11,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.registry import dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, SourceTableEntry
-from seatunnel_connectors.jdbc.source import cursors, incremental, reads
+from seatunnel_connectors.jdbc.source import checksums, cursors, incremental, reads
 from seatunnel_connectors.jdbc.source.deletes import KeyFiles
 from seatunnel_connectors.jdbc.source.enumerator import JdbcEnumerator, Progress, plan_splits
 from seatunnel_connectors.jdbc.source.per_table import OwnOptions
@@ -38,11 +38,12 @@ from seatunnel_core.api import (
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.sql.row_filters import RowFilter, sql_filter
 from seatunnel_core.kit.sql.table_names import by_ids_alone
+from seatunnel_core.kit.tables.comparing import ServerTables
 from seatunnel_core.kit.tables.per_table import match_entries
 from seatunnel_core.kit.tables.positions import TablePositions
 
 
-class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
+class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions, ServerTables):
     """Reads tables or queries from a database: whole, or only what is new."""
 
     state_version = 2  # a split may be a file of removed keys
@@ -302,6 +303,23 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions):
         at = state.get("cursors", {})
         moved = cursors.moved_to(self.dialect, self._reads[str(table)], at.get(str(table)), value)
         return state | {"cursors": at | {str(table): moved}}
+
+    # Comparing
+
+    def get_checksum_kind(self) -> str | None:
+        return self.dialect.types.kind if self.dialect.sql.has_row_hash else None
+
+    def sum_ranges(
+        self, table: TableId, key: Sequence[str], columns: Sequence[str]
+    ) -> Mapping[int, tuple[int, int]]:
+        return checksums.sum_ranges(self.dialect, self._reads[str(table)], key, columns)
+
+    def keep_ranges(self, table: TableId, key: Sequence[str], ranges: Collection[int]) -> None:
+        self._reads[str(table)] = checksums.within_ranges(self.dialect, self._reads[str(table)], key, ranges)
+
+    def keep_numbers(self, table: TableId, column: str, numbers: Collection[int]) -> None:
+        read = self._reads[str(table)]
+        self._reads[str(table)] = checksums.with_numbers(self.dialect, read, column, numbers)
 
     # Reading
 

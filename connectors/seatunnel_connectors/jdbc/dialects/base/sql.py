@@ -27,6 +27,8 @@ class Sql:
     """Whether a name without quotes means the same name in lower case."""
     row_number: ClassVar[str] = "row_number() OVER ()"
     """An expression that numbers a result's rows from 1, in any order."""
+    has_row_hash: ClassVar[bool] = False
+    """Whether it has `row_hash`, so that `seatunnel verify` can leave the comparing to the servers."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -121,3 +123,10 @@ class Sql:
     def checksum(self, columns: Sequence[Column]) -> str:
         """An aggregate over `tmp` that changes when any of these values does."""
         return "0"
+
+    def row_hash(self, columns: Sequence[Column]) -> str:
+        """A 64-bit integer that depends on exactly these values of `tmp`, whatever their collations.
+
+        It is never NULL, and is the same on every server of this kind. Unlike a fingerprint it is not stored.
+        """
+        raise NotImplementedError

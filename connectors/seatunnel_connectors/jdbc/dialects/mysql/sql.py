@@ -13,12 +13,14 @@ from seatunnel_connectors.jdbc.dialects.mysql import zero_dates
 from seatunnel_core.api import Column
 
 _ENDS_IN_ORDER_BY = re.compile(r"(?is)\border\s+by\b(?!.*\blimit\b)(?:[^()]|\([^()]*\))*+$")
+_LONGEST_UNHASHED = 255
 
 
 class MySqlSql(Sql):
     """Spells SQL for MySQL, with backticks and backslash escapes."""
 
     sqlglot_name = "mysql"
+    has_row_hash = True
     strings_and_comments = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*[\s\S]*?\*/"""
 
     def quote(self, name: str) -> str:
@@ -65,3 +67,18 @@ class MySqlSql(Sql):
 
     def checksum(self, columns: Sequence[Column]) -> str:
         return f"SUM(CRC32({self.fingerprint(columns)}))"
+
+    def row_hash(self, columns: Sequence[Column]) -> str:
+        row = ", ',', ".join(map(self._hashed_bytes, columns))
+        return f"CAST(CONV(LEFT(SHA2(CONCAT({row}), 256), 15), 16, 10) AS SIGNED)"
+
+    def _hashed_bytes(self, column: Column) -> str:
+        """Bytes that no other value has, and that tell where they end."""
+        value = self.exact(f"tmp.{self.quote(column.name)}", column.type)
+        if pa.types.is_string(column.type):
+            value = f"CONVERT({value} USING utf8mb4)"
+        elif not pa.types.is_binary(column.type):
+            return f"IFNULL(CAST({value} AS BINARY), '-')"
+        # CONCAT gives NULL for more than a packet holds, so a long value is replaced by its digest.
+        short = f"CAST(IF(LENGTH({value}) > {_LONGEST_UNHASHED}, SHA2({value}, 256), {value}) AS BINARY)"
+        return f"IFNULL(CONCAT(LENGTH({value}), ':', {short}), '-')"

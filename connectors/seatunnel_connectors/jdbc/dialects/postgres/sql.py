@@ -20,6 +20,7 @@ class PostgresSql(Sql):
         + STRINGS_AND_COMMENTS
     )
     lowers_bare_names = True
+    has_row_hash = True
 
     def without_children(self, table: str) -> str:
         return f"ONLY {table}"
@@ -45,3 +46,8 @@ class PostgresSql(Sql):
 
     def checksum(self, columns: Sequence[Column]) -> str:
         return f"sum(hashtext({self.fingerprint(columns)}))"
+
+    def row_hash(self, columns: Sequence[Column]) -> str:
+        # The types' own hashes take "a" for "A" in a citext, and one day for 24 hours.
+        row = ", ".join(f"tmp.{self.quote(column.name)}" for column in columns)
+        return f'hashtextextended(ROW({row})::text COLLATE "C", 0)'

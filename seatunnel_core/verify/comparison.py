@@ -1,0 +1,153 @@
+"""Compares the targets of one sink with what the job would give it now."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from threading import Event as StopSignal
+
+from seatunnel_core.api import BadRow, Batch, TableId
+from seatunnel_core.plan.plan import Plan
+from seatunnel_core.plan.rules.checks import overwrites
+from seatunnel_core.runs.direct_read import read_elements
+from seatunnel_core.state.records import Position
+from seatunnel_core.verify import servers
+from seatunnel_core.verify.causes import Causes
+from seatunnel_core.verify.outcome import Cause, Kind
+from seatunnel_core.verify.rehearsal import Rehearsal, side_by_side
+from seatunnel_core.verify.tally import Side, Tally
+from seatunnel_core.verify.targets import Target, carries_removals, open_targets
+
+_Add = Callable[[Target, Side, Batch], None]
+
+
+class Comparison:
+    """One comparison of some tables of one sink. Making it connects, and `run` reads the rows."""
+
+    def __init__(
+        self,
+        listed: Plan,
+        sink_id: str,
+        tables: Collection[TableId],
+        tally: Tally,
+        scratch: Path,
+        lease_holder: str | None,
+    ) -> None:
+        """`lease_holder` is the id under which the caller holds the job's lease, if it does."""
+        self._listed = listed
+        self._holds_lease = lease_holder is not None
+        self._rehearse = partial(Rehearsal, listed, sink_id, scratch=scratch, run_id=lease_holder or "")
+        self._first = self._rehearse(tables)
+        [self._declared] = (sink for sink in listed.sinks if sink.id == sink_id)
+        self.tally = tally
+        self.sink = self._first.sink
+        self.targets = open_targets(self._first.plan, self.sink, has_changes=carries_removals(self._declared))
+        self.causes: Causes | None = None
+        """Known once there are differences."""
+
+    def run(self) -> None:
+        """Fill in the outcome of each target."""
+        targets = [target for target in self.targets if not target.outcome.skipped]
+        servers.compare_on_servers(self.sink, targets)
+        if unsure := [target for target in targets if target.ranges != set()]:
+            is_all = len(unsure) == len(self.targets)
+            if differing := self._first_look(self._first if is_all else self._rehearsal_of(unsure), unsure):
+                self._second_look(differing)
+
+    def _rehearsal_of(self, targets: Sequence[Target]) -> Rehearsal:
+        return self._rehearse([table.id for target in targets for table in target.tables])
+
+    def _first_look(self, rehearsal: Rehearsal, targets: Sequence[Target]) -> list[Target]:
+        """Hash all the rows that the servers have not vouched for. Returns the targets that differ."""
+        for target in targets:
+            servers.keep_to_ranges(rehearsal.sink, target)
+        self._read_both(rehearsal, targets, self.tally.add, counts_unreadable=True)
+        totals = self.tally.totals()
+        differing = []
+        for target in targets:
+            rows, differs = totals.get(target.number, (0, False))
+            target.outcome.rows += rows
+            if differs and not target.outcome.skipped:
+                differing.append(target)
+        return differing
+
+    def _second_look(self, targets: Sequence[Target]) -> None:
+        """Read the suspects again, and find out what the next run would do about them."""
+        rehearsal = self._rehearsal_of(targets)
+        for target in targets:
+            numbers = self.tally.find_suspects(target)
+            if numbers is None:
+                servers.keep_to_ranges(rehearsal.sink, target)
+            else:
+                servers.keep_to_numbers(rehearsal.sink, target, numbers)
+        self.causes = causes = Causes(self._listed, rehearsal, holds_lease=self._holds_lease)
+        # The positions are from before this look, and the rehearsal is after it. So it has every change
+        # that the look may have seen on one side only.
+        foreseeable = list(filter(causes.is_foreseeable, targets))
+        next_run = self._rehearsal_of(foreseeable) if foreseeable else None
+        if next_run:
+            next_run.copy_storage()
+        self._read_both(rehearsal, targets, self.tally.add_suspects, counts_unreadable=False)
+        if next_run:
+            _read_given(next_run, foreseeable, self.tally.add, Side.PENDING, causes.positions, StopSignal())
+        for target in targets:
+            cause, reason = causes.settle(target)
+            self.tally.conclude(target, cause)
+            self._explain(target, reason)
+
+    def _read_both(
+        self, rehearsal: Rehearsal, targets: Sequence[Target], add: _Add, *, counts_unreadable: bool
+    ) -> None:
+        def read_held(stop: StopSignal) -> None:
+            for target in targets:
+                if not target.source:
+                    continue
+                with closing(read_elements(rehearsal.plan, target.source)) as elements, self.sink.blamed():
+                    for element in elements:
+                        if stop.is_set():
+                            return
+                        if isinstance(element, Batch) and len(element):
+                            add(target, Side.HELD, element)
+                        elif isinstance(element, BadRow) and counts_unreadable:
+                            target.outcome.unreadable += 1
+
+        side_by_side([partial(_read_given, rehearsal, targets, add, Side.GIVEN, {}), read_held])
+
+    def _explain(self, target: Target, reason: str | None) -> None:
+        outcome = target.outcome
+        if reason and outcome.count(Cause.unknown):
+            outcome.notes.append(reason)
+        if outcome.counts and not target.key:
+            outcome.notes.append("With no key, a changed row counts as one missing and one extra.")
+        elif outcome.counts and not target.shows_keys:
+            outcome.notes.append("The keys are not shown, since they come from a masked column.")
+        if not outcome.count(Kind.extra):
+            return
+        if self.causes and self.causes.has_other_positions:
+            outcome.notes.append("Extra rows may be those of runs with other values of the source's filter.")
+        elif not (carries_removals(self._declared) or overwrites(self._declared)):
+            kept = "rows that the source has lost" if target.merges else "all the rows of earlier runs"
+            outcome.notes.append(f"The job removes nothing, so the target keeps {kept}.")
+
+
+def _read_given(
+    rehearsal: Rehearsal,
+    targets: Sequence[Target],
+    add: _Add,
+    side: Side,
+    positions: Mapping[str, Position],
+    stop: StopSignal,
+) -> None:
+    target_of = {table.id: target for target in targets for table in target.tables}
+
+    def receive(batch: Batch) -> None:
+        if not (target := target_of.get(batch.table.id)) or not len(batch):
+            return
+        if side is Side.GIVEN and batch.removals().true_count:
+            target.outcome.skipped = "the source gives a history of changes, and not the rows as they are"
+        else:
+            add(target, side, batch)
+
+    rehearsal.run(receive, positions, stop)

@@ -1,0 +1,80 @@
+"""`--repair` mends only the rows that are wrong, by the commit protocol."""
+
+import pytest
+
+from seatunnel_core import SeaTunnelError
+from seatunnel_core.runtime.coordinator import publish
+from seatunnel_core.service import RunIdentity, open_session, plan_job, read_state
+from tests.core.verify.verifying import SPOIL, found, outcome
+
+BY_CURSOR = "table_path = t, cursor_column = n"
+
+
+def test_the_job_goes_on_from_its_position_afterwards(project, origin, db):
+    parts = origin.jdbc(BY_CURSOR), db.jdbc("table = t")
+    project.run(*parts)
+    positions = read_state(plan_job(project / "job.conf")).checkpoint.sources
+    db.sql(f"{SPOIL}; ALTER TABLE t ADD COLUMN own INTEGER; UPDATE t SET own = 7")
+    origin.sql("INSERT INTO t VALUES (5, 'e', 5)")
+
+    assert found(project, repair=True) == {"missing lag": ["id = 5"]}
+    assert db.rows() == [(1, "a", 1, None), (2, "b", 2, 7), (3, "", 3, 7), (4, None, 4, 7)]
+    assert read_state(plan_job(project / "job.conf")).checkpoint.sources == positions
+    assert db.tables() == {"t"}
+
+    assert project.run(*parts).read == {"t": 1}
+    assert db.rows(columns="id, v, n") == origin.rows()
+
+
+def test_rows_that_are_right_are_not_written(project, origin, copy):
+    project.run(origin.jdbc("table_path = t"), copy.jdbc("table = t, data_save_mode = DROP_DATA"), STAMP)
+    [(run,)] = copy.sql("SELECT DISTINCT run FROM t")
+    copy.sql(SPOIL)
+    assert outcome(project, repair=True).mended == 3
+    assert copy.sql(f"SELECT id FROM t WHERE run = '{run}'") == [(3,), (4,)]
+    assert copy.rows(columns="id, v, n") == origin.rows()
+
+
+STAMP = "Metadata { metadata_fields { RunId = run } }"
+
+
+def test_a_repair_that_dies_after_its_decision_is_finished_by_the_next_run(
+    project, origin, copy, monkeypatch
+):
+    def refuse(*_):
+        raise SeaTunnelError("the target is away")
+
+    parts = origin.jdbc(BY_CURSOR), copy.jdbc("table = t")
+    project.run(*parts)
+    copy.sql(SPOIL)
+    with monkeypatch.context() as patch, pytest.raises(SeaTunnelError, match="the next run will finish it"):
+        patch.setattr(publish, "publish", refuse)
+        outcome(project, repair=True)
+    assert copy.rows() != origin.rows()
+    assert project.run(*parts).read == {"t": 0}
+    assert copy.rows() == origin.rows()
+
+
+def test_only_a_repair_needs_the_lease(project, origin, copy):
+    project.run(origin.jdbc(BY_CURSOR), copy.jdbc("table = t"), env="lease.wait.seconds = 0")
+    copy.sql(SPOIL)
+    with open_session(plan_job(project / "job.conf"), RunIdentity("other", "another run")):
+        assert len(found(project)) == 3
+        with pytest.raises(SeaTunnelError, match="another run"):
+            outcome(project, repair=True)
+
+
+def test_a_row_that_the_target_will_not_keep_is_still_reported(project, origin, copy):
+    project.run(origin.jdbc(BY_CURSOR), copy.jdbc("table = t"))
+    copy.sql("""DELETE FROM t WHERE id = 1;
+        CREATE TRIGGER spoil AFTER INSERT ON t BEGIN UPDATE t SET v = 'no' WHERE id = new.id; END; SELECT 1""")
+    assert found(project, repair=True) == {"differing damage": ["id = 1"]}
+
+
+def test_the_rows_of_another_filter_are_not_removed(project, origin, copy):
+    for value in "ab":
+        project.run(
+            origin.jdbc(f"{BY_CURSOR}, where_condition = \"where v = '{value}'\""), copy.jdbc("table = t")
+        )
+    assert "Nothing can be mended" in outcome(project, repair=True).describe()
+    assert copy.rows(columns="v") == [("a",), ("b",)]
