@@ -22,6 +22,7 @@ from seatunnel_dagster.execution.materialize import Event, Result, materialize
 from seatunnel_dagster.ops.fan_out import fanned_out
 from seatunnel_dagster.ops.multi_asset import assets_definition
 from seatunnel_dagster.ops.stream import epoch_job, stream_definitions
+from seatunnel_dagster.ops.verify import verify_definitions, verify_keys
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
 from seatunnel_dagster.translator import SeaTunnelTranslator
 
@@ -116,6 +117,7 @@ def _define(
     for_each(lambda file, job: specs.update({file: final_specs(job, specs[file])}))
     _check_graph(specs, errors)
     for_each(lambda file, job: parts.append(_job_definitions(job, specs[file])))
+    for_each(lambda _, job: parts.append(verify_definitions(job)))
     return parts
 
 
@@ -128,7 +130,9 @@ def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Defini
     plan = job.plan
     assets = assets_definition(job, specs, sync, f"{job.name}__sync")
     assets = fanned_out(job, assets) if plan.fans_out else assets
-    selection = dg.AssetSelection.assets(*assets.keys)
+    selection: dg.AssetSelection = dg.AssetSelection.assets(*assets.keys)
+    if comparisons := verify_keys(job):
+        selection -= dg.AssetSelection.checks(*comparisons)
     whole = dg.define_asset_job(
         job.name, selection, description=f"Runs `{plan.path.name}`.", tags=plan.env.dagster.tags
     )

@@ -14,6 +14,19 @@ from seatunnel_core.api.window import Window
 _CRON_WORDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
+def _as_cron(schedule: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    schedule = _CRON_WORDS.get(schedule.strip(), schedule.strip())
+    try:
+        if len(schedule.split()) == 5:
+            next(CronSim(schedule, datetime(2001, 1, 1)))
+            return schedule
+    except (CronSimError, StopIteration):
+        pass
+    raise ValueError('it must be a cron expression of five fields, such as "0 * * * *"')
+
+
 class PartitionOptions(Options):
     """The block `env.dagster.partitions`."""
 
@@ -68,6 +81,14 @@ class RetryOptions(Options):
     backoff: Literal["LINEAR", "EXPONENTIAL"] | None = option(None, doc="How the delay grows.")
 
 
+class VerifyOptions(Options):
+    """The block `env.dagster.verify`."""
+
+    schedule: str | None = option(None, doc="A cron expression. Without it, daily and stopped.")
+
+    _check_schedule = field_validator("schedule")(_as_cron)
+
+
 class DagsterOptions(Options):
     """The block `env.dagster`."""
 
@@ -86,25 +107,14 @@ class DagsterOptions(Options):
     pool: str | None = option(None, doc="The concurrency pool of its runs.")
     fan_out: bool = option(False, doc="Run each subtask as an op of its own.")
     retries: RetryOptions | None = option(None, doc="Dagster's retry policy for a batch job.")
+    verify: VerifyOptions | None = option(None, doc="Add a check that compares each target with its source.")
     preview_rows: int = option(
         0, ge=0, le=100, doc="Rows to show on each materialization. Dagster stores them."
     )
     max_rows: int = option(5_000_000, ge=1, doc="The most rows in one run of a stream.")
     max_seconds: float = option(60, gt=0, doc="How long one run of a stream may read.")
 
-    @field_validator("schedule")
-    @classmethod
-    def _is_cron(cls, schedule: str) -> str:
-        from cronsim import CronSim, CronSimError
-
-        schedule = _CRON_WORDS.get(schedule.strip(), schedule.strip())
-        try:
-            if len(schedule.split()) == 5:
-                next(CronSim(schedule, datetime(2001, 1, 1)))
-                return schedule
-        except (CronSimError, StopIteration):
-            pass
-        raise ValueError('it must be a cron expression of five fields, such as "0 * * * *"')
+    _check_schedule = field_validator("schedule")(_as_cron)
 
     @field_validator("timezone")
     @classmethod
@@ -120,5 +130,13 @@ class DagsterOptions(Options):
         if self.partitions and self.partitions.every == "hour" and self.timezone != "UTC":
             raise ValueError(
                 "hourly partitions need the time zone UTC, since elsewhere an hour can come twice"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _verifies_whole_targets(self) -> Self:
+        if self.partitions and self.verify:
+            raise ValueError(
+                "`verify` compares whole targets. Remove it, and use `seatunnel verify --partition KEY`"
             )
         return self
