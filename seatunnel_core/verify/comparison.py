@@ -64,10 +64,9 @@ class Comparison:
         for target in targets:
             servers.keep_to_ranges(rehearsal.sink, target)
         self._read_both(rehearsal, targets, self.tally.add, counts_unreadable=True)
-        totals = self.tally.totals()
         differing = []
         for target in targets:
-            rows, differs = totals.get(target.number, (0, False))
+            rows, differs = self.tally.totals(target)
             target.outcome.rows += rows
             if differs and not target.outcome.skipped:
                 differing.append(target)
@@ -76,6 +75,7 @@ class Comparison:
     def _second_look(self, targets: Sequence[Target]) -> None:
         """Read the suspects again, and find out what the next run would do about them."""
         rehearsal = self._rehearsal_of(targets)
+        self.tally.load(targets)
         for target in targets:
             numbers = self.tally.find_suspects(target)
             if numbers is None:
@@ -92,6 +92,7 @@ class Comparison:
         self._read_both(rehearsal, targets, self.tally.add_suspects, counts_unreadable=False)
         if next_run:
             _read_given(next_run, foreseeable, self.tally.add, Side.PENDING, causes.positions, StopSignal())
+            self.tally.load(foreseeable)
         for target in targets:
             cause, reason = causes.settle(target)
             self.tally.conclude(target, cause)

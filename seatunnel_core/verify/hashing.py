@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from seatunnel_core.kit.scratch_database import scratch_database
 from seatunnel_core.verify.values import Pair, comparable
 
 
+@contextmanager
+def hashing_database(spill: Path) -> Iterator[Any]:
+    """A database for `hash_rows`. It keeps rows in order, and works on the thread of whoever calls it."""
+    with scratch_database(spill) as database:
+        database.execute("SET preserve_insertion_order = true; SET threads = 1")
+        yield database
+
+
 def hash_rows(
-    connection: Any,
+    database: Any,
     arrays: Sequence[pa.Array],
     pairs: Sequence[Pair],
     key: Sequence[int],
@@ -40,9 +51,10 @@ def hash_rows(
     if with_cells:
         selected.append(f"[{', '.join(names)}] AS cells")
     hashed = ", ".join(f"{cell} AS {name}" for cell, name in zip(cells, names, strict=True))
-    # One batch is one unit of DuckDB's work, so its rows stay in order.
-    connection.register("batch", pa.table(inputs).__arrow_c_stream__())
-    return connection.sql(f"SELECT {', '.join(selected)} FROM (SELECT {hashed} FROM batch)").to_arrow_table()
+    query = f"SELECT {', '.join(selected)} FROM (SELECT {hashed} FROM batch)"
+    with closing(database.cursor()) as connection:
+        connection.register("batch", pa.table(inputs).__arrow_c_stream__())
+        return connection.sql(query).to_arrow_table()
 
 
 def _hash_of(value: str, kind: pa.DataType, *, is_json: bool) -> str:

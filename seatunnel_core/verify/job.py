@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from seatunnel_core.api import TableId
-from seatunnel_core.kit.scratch_database import scratch_database
 from seatunnel_core.plan.building.planner import plan_described
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.partitions import check_runnable
@@ -102,12 +101,10 @@ def _compared(
 ) -> Iterator[Comparison]:
     with (
         tempfile.TemporaryDirectory(prefix="seatunnel-verify-") as folder,
-        scratch_database(Path(folder, "spill")) as database,
+        closing(Tally(Path(folder), keeps_rows=session is not None)) as tally,
         sink.blamed(),
     ):
-        scratch = Path(folder)
-        tally = Tally(database, scratch if session else None)
         holder = session.identity.id if session else None
-        comparison = Comparison(listed, sink.id, tables, tally, scratch, holder)
+        comparison = Comparison(listed, sink.id, tables, tally, Path(folder), holder)
         comparison.run()
         yield comparison

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,11 @@ import pyarrow.compute as pc
 from seatunnel_core.api import Batch, Table
 from seatunnel_core.kit.arrays import row_numbers, unchunked
 from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.kit.scratch_database import scratch_database
 from seatunnel_core.kit.staging import ArrowFile, read_arrow_file
 from seatunnel_core.kit.text import concat
-from seatunnel_core.verify.hashing import hash_rows
+from seatunnel_core.verify.hashing import hash_rows, hashing_database
+from seatunnel_core.verify.journal import Journal
 from seatunnel_core.verify.outcome import Cause, Kind
 from seatunnel_core.verify.targets import Target
 
@@ -101,31 +103,39 @@ _DIFFERING_CELLS = """
 class Tally:
     """The hashes of one sink's targets. Rows may be added from several threads at once."""
 
-    def __init__(self, database: Any, folder: Path | None) -> None:
-        """With a `folder`, it keeps the suspects' rows there, for a repair."""
-        self._database = database
+    def __init__(self, folder: Path, *, keeps_rows: bool) -> None:
+        """If it `keeps_rows`, those of the suspects stay in the folder, for a repair."""
+        self._keeps_rows = keeps_rows
+        self._journal = Journal(folder / "first_look.arrows")
+        self._open = ExitStack()
+        self._open.callback(self._journal.close)
+        self._database = self._open.enter_context(scratch_database(folder / "spill"))
+        self._hashing = self._open.enter_context(hashing_database(folder / "hashing"))
         self._folder = folder
         self._sieves: dict[Target, pa.BooleanArray] = {}
         self._pieces: dict[int, Table] = {}
         self._numbers = itertools.count()
-        database.execute(_TABLES)
+        self._database.execute(_TABLES)
 
     # The first look
 
     def add(self, target: Target, side: Side, batch: Batch) -> None:
         """Take the hashes of some rows."""
         arrays = target.arrays_of(batch, is_held=side is Side.HELD)
-        with closing(self._database.cursor()) as connection:
-            hashes = hash_rows(connection, arrays, target.pairs, _key_numbers(target))
-            rows = hashes.append_column("number", _numbers(target, arrays))
-            _insert(connection, "first_look", target, side, rows)
+        hashes = hash_rows(self._hashing, arrays, target.pairs, _key_numbers(target))
+        self._journal.add(target.number, side, hashes.append_column("number", _numbers(target, arrays)))
 
-    def totals(self) -> dict[int, tuple[int, bool]]:
-        """By the number of each target that has any rows: how many the job gives, and whether they differ."""
-        query = (
-            f"SELECT target, given, {_DIFFER} FROM (SELECT target, {_SUMS} FROM first_look GROUP BY target)"
-        )
-        return {number: (rows, differs) for number, rows, differs in self._rows(query)}
+    def totals(self, target: Target) -> tuple[int, bool]:
+        """How many rows the job has given, and whether the target's differ from them."""
+        given, held = (self._journal.totals(target.number, side) for side in (Side.GIVEN, Side.HELD))
+        return given[0], given != held
+
+    def load(self, targets: Sequence[Target]) -> None:
+        """Bring what `add` has taken of these targets into the database. Equal ones never need that."""
+        numbers = ", ".join(str(target.number) for target in targets)
+        with self._journal.drained() as rows:
+            self._database.register("journal", rows.__arrow_c_stream__())
+            self._database.execute(f"INSERT INTO first_look FROM journal WHERE target IN ({numbers})")
 
     def find_suspects(self, target: Target) -> list[int] | None:
         """Note the keys that do not match. Returns their `Target.numbered_by`, if that is a short list."""
@@ -142,22 +152,24 @@ class Tally:
     def add_suspects(self, target: Target, side: Side, batch: Batch) -> None:
         """Take the suspects among some rows, in detail."""
         is_held, key = side is Side.HELD, _key_numbers(target)
+        arrays = target.arrays_of(batch, is_held=is_held)
+        if key:
+            hashes = hash_rows(self._hashing, [arrays[n] for n in key], target.key_pairs, ())
+        else:
+            hashes = hash_rows(self._hashing, arrays, target.pairs, ())
+        slots = pc.bit_wise_and(unchunked(hashes["key_hash"]), pa.scalar(_SIEVE_SIZE - 1, pa.uint64()))
+        batch = batch.filter(self._sieves[target].take(slots))
+        if not len(batch):
+            return
+        arrays = target.arrays_of(batch, is_held=is_held)
+        rows = hash_rows(self._hashing, arrays, target.pairs, key, with_cells=True)
+        rows = rows.append_column("number", _numbers(target, arrays))
+        rows = rows.append_column("label", _labels(target, arrays))
+        rows = rows.append_column("piece", pa.repeat(self._keep(batch), len(batch)))
+        rows = rows.append_column("position", row_numbers(len(batch)))
         with closing(self._database.cursor()) as connection:
-            arrays = target.arrays_of(batch, is_held=is_held)
-            if key:
-                hashes = hash_rows(connection, [arrays[n] for n in key], target.key_pairs, ())
-            else:
-                hashes = hash_rows(connection, arrays, target.pairs, ())
-            slots = pc.bit_wise_and(unchunked(hashes["key_hash"]), pa.scalar(_SIEVE_SIZE - 1, pa.uint64()))
-            if not len(batch := batch.filter(self._sieves[target].take(slots))):
-                return
-            arrays = target.arrays_of(batch, is_held=is_held)
-            rows = hash_rows(connection, arrays, target.pairs, key, with_cells=True)
-            rows = rows.append_column("number", _numbers(target, arrays))
-            rows = rows.append_column("label", _labels(target, arrays))
-            rows = rows.append_column("piece", pa.repeat(self._keep(batch), len(batch)))
-            rows = rows.append_column("position", row_numbers(len(batch)))
-            _insert(connection, "second_look", target, side, rows)
+            connection.register("hashes", rows.__arrow_c_stream__())
+            connection.execute(f"INSERT INTO second_look SELECT {target.number}, {side.value}, * FROM hashes")
 
     def conclude(self, target: Target, settled: Cause) -> None:
         """Put the differences into the target's outcome. Those that are not seen to be lag are `settled`."""
@@ -193,9 +205,13 @@ class Tally:
             [data] = read_arrow_file(self._path(piece))
             yield Batch(self._pieces[piece], data).take(unchunked(chosen.to_arrow_table()[0]))
 
+    def close(self) -> None:
+        """Let go of its files and its databases."""
+        self._open.close()
+
     def _keep(self, batch: Batch) -> int:
         piece = next(self._numbers)
-        if self._folder:
+        if self._keeps_rows:
             self._pieces[piece] = batch.table
             with closing(ArrowFile(self._path(piece), batch.data.schema)) as file:
                 file.write(batch.data)
@@ -203,17 +219,11 @@ class Tally:
         return piece
 
     def _path(self, piece: int) -> Path:
-        assert self._folder
         return self._folder / f"{piece}.arrows"
 
     def _rows(self, query: str, **parameters: object) -> list[Any]:
         rows: list[Any] = self._database.execute(query, parameters).fetchall()
         return rows
-
-
-def _insert(connection: Any, table: str, target: Target, side: Side, rows: pa.Table) -> None:
-    connection.register("hashes", rows.__arrow_c_stream__())
-    connection.execute(f"INSERT INTO {table} SELECT {target.number}, {side.value}, * FROM hashes")
 
 
 def _key_numbers(target: Target) -> list[int]:

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pytest
 
 from seatunnel_core.api import Column
-from seatunnel_core.kit.scratch_database import scratch_database
-from seatunnel_core.verify.hashing import hash_rows
+from seatunnel_core.verify.hashing import hash_rows, hashing_database
 from seatunnel_core.verify.values import Pair
 from tests.core.verify.verifying import found, outcome
 from tests.support.project import parquet_sink
@@ -27,7 +26,7 @@ def are_equal(tmp_path_factory):
         pairs = [Pair(Column("v", given.type), Column("v", held.type, native_type=native and ("db", native)))]
         return hash_rows(database, [given], pairs, ()) == hash_rows(database, [held], pairs, ())
 
-    with scratch_database(tmp_path_factory.mktemp("spill")) as database:
+    with hashing_database(tmp_path_factory.mktemp("spill")) as database:
         yield compare
 
 
@@ -81,9 +80,18 @@ def test_different(are_equal, case):
 def test_texts_that_differ_only_in_every_eighth_byte(tmp_path):
     texts = pa.array([f"1234567{chr(a)}1234567{chr(b)}" for a in range(32, 127) for b in range(32, 127)])
     column = Column("v", pa.string())
-    with scratch_database(tmp_path) as database:
+    with hashing_database(tmp_path) as database:
         hashes = hash_rows(database, [texts], [Pair(column, column)], ())
     assert len(hashes["row_hash"].unique()) == len(texts)
+
+
+def test_the_hashes_of_a_large_batch_are_in_its_order(tmp_path):
+    numbers, column = pa.array(range(1_000_000)), Column("v", pa.int64())
+    with hashing_database(tmp_path) as database:
+        whole, last = (
+            hash_rows(database, [part], [Pair(column, column)], ()) for part in (numbers, numbers[-9:])
+        )
+    assert whole[-9:] == last
 
 
 # Each column's type, a value, and one that is nearly the same.
@@ -108,6 +116,10 @@ COLUMNS = [
     ("jsonb", """'{"bb": 1, "a": [1.5]}'""", """'{"bb": "1", "a": [1.5]}'"""),
     ("json", """'{"b":1,  "a":2}'""", """'{"b":2,  "a":1}'"""),
     ("uuid", "'9b2e6c1a-7f43-4c8e-9d21-0a5b3c7e8f10'", "'9b2e6c1a-7f43-4c8e-9d21-0a5b3c7e8f11'"),
+    ("numeric(8, 2)", "1.5", "-1.5"),
+    ("bigint", "-1", "4294967295"),
+    ("smallint", "0", "NULL"),
+    ("money", "1.5", "1.51"),
     ("interval", "'1 day'", "'24 hours'"),
 ]
 SLOW = pytest.mark.exhaustive

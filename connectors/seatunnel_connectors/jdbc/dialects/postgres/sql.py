@@ -6,9 +6,22 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
+
 from seatunnel_connectors.jdbc.dialects.base.sql import STRINGS_AND_COMMENTS, Sql
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_core.api import Column
+
+# The functions that give a value's bytes, by the type that it is read as.
+_SEND = {
+    pa.float32(): "float4send",
+    pa.float64(): "float8send",
+    pa.binary(): "byteasend",
+    pa.date32(): "date_send",
+    pa.time64("us"): "time_send",
+    pa.timestamp("us"): "timestamp_send",
+    pa.timestamp("us", "UTC"): "timestamptz_send",
+}
 
 
 class PostgresSql(Sql):
@@ -48,6 +61,21 @@ class PostgresSql(Sql):
         return f"sum(hashtext({self.fingerprint(columns)}))"
 
     def row_hash(self, columns: Sequence[Column]) -> str:
-        # The types' own hashes take "a" for "A" in a citext, and one day for 24 hours.
-        row = ", ".join(f"tmp.{self.quote(column.name)}" for column in columns)
-        return f'hashtextextended(ROW({row})::text COLLATE "C", 0)'
+        # The text of a whole row takes twice as long. Most types' own hashes would miss a difference: that
+        # of a numeric has no sign, that of a bigint folds its halves together, and a citext's has no case.
+        hashes, sent = [], []
+        for seed, column in enumerate(columns, 1):
+            value, kind = f"tmp.{self.quote(column.name)}", column.type
+            if kind in (pa.bool_(), pa.int16(), pa.int32()):
+                hashes.append(f"hashint4extended({value}::integer, {seed})")
+            elif kind == pa.int64():
+                hashes.append(f"hashint8extended({value}, ({value} >> 32) * 65536 + {seed})")
+            elif pa.types.is_decimal(kind):
+                sent.append(f"numeric_send({value}::numeric)")
+            elif kind in _SEND:
+                sent.append(f"{_SEND[kind]}({value})")
+            else:
+                hashes.append(f'hashtextextended({value}::text COLLATE "C", {seed})')
+        if sent:
+            hashes.append(f"hash_array_extended(ARRAY[{', '.join(sent)}], 0)")
+        return f"({' # '.join(f'coalesce({one}, 0)' for one in hashes)})"
