@@ -23,6 +23,7 @@ NAMES = (
     "to_elasticsearch",
     "cdc",
     "resuming",
+    "verify",
     "kafka_to_parquet",
 )
 

@@ -5,9 +5,12 @@ import pytest
 from seatunnel_core import SeaTunnelError
 from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.service import RunIdentity, open_session, plan_job, read_state
-from tests.core.verify.verifying import SPOIL, found, outcome
+from tests.connectors.jdbc.databases import SERVERS
+from tests.core.verify.verifying import SPOIL, found, outcome, spoiled
 
 BY_CURSOR = "table_path = t, cursor_column = n"
+SLOW = [pytest.mark.server, pytest.mark.exhaustive]
+STAMP = "Metadata { metadata_fields { RunId = run } }"
 
 
 def test_the_job_goes_on_from_its_position_afterwards(project, origin, db):
@@ -33,9 +36,6 @@ def test_rows_that_are_right_are_not_written(project, origin, copy):
     assert outcome(project, repair=True).mended == 3
     assert copy.sql(f"SELECT id FROM t WHERE run = '{run}'") == [(3,), (4,)]
     assert copy.rows(columns="id, v, n") == origin.rows()
-
-
-STAMP = "Metadata { metadata_fields { RunId = run } }"
 
 
 def test_a_repair_that_dies_after_its_decision_is_finished_by_the_next_run(
@@ -78,3 +78,33 @@ def test_the_rows_of_another_filter_are_not_removed(project, origin, copy):
         )
     assert "Nothing can be mended" in outcome(project, repair=True).describe()
     assert copy.rows(columns="v") == [("a",), ("b",)]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", *(pytest.param(kind, marks=SLOW) for kind in SERVERS)])
+@pytest.mark.parametrize(
+    "reading", [f"{BY_CURSOR}, detect_deletes = true", pytest.param("table_path = t", marks=SLOW)]
+)
+@pytest.mark.parametrize(
+    ("mode", "current", "kept"),
+    [("mirror", "1 = 1", 0), ("soft_delete", "_deleted_at IS NULL", 1), ("history", "_valid_to IS NULL", 1)],
+)
+def test_table_modes(project, origin, new_database, kind, reading, mode, current, kept):
+    def current_rows():
+        return copy.sql(f"SELECT id, v, n FROM t WHERE {current} ORDER BY id")
+
+    copy = new_database(kind)
+    parts = origin.jdbc(reading), copy.jdbc(f"table = t, table_mode = {mode}")
+    project.run(*parts)
+    origin.sql("DELETE FROM t WHERE id = 3; UPDATE t SET v = 'new', n = 5 WHERE id = 4")
+    project.run(*parts)
+    assert found(project) == {}
+
+    copy.sql("UPDATE t SET id = 9 WHERE id = 1; UPDATE t SET v = 'B' WHERE id = 2")
+    assert found(project) == spoiled("damage" if "cursor" in reading else "unknown")
+    assert found(project, repair=True) == {}
+    assert current_rows() == origin.rows()
+    assert copy.sql("SELECT count(*) FROM t WHERE id = 9") == [(kept,)]
+
+    origin.sql("INSERT INTO t VALUES (3, 'back', 6)")
+    project.run(*parts)
+    assert current_rows() == origin.rows()
