@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from seatunnel_core.api import TableId
+from seatunnel_core.api import Batch, TableId
 from seatunnel_core.kit.tables.comparing import FollowsLog
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.step import SourceStep
@@ -25,7 +25,7 @@ READ_WHOLE = (
     "The source is read whole, so a change there since the last run looks the same as damage to the target."
 )
 BEHIND = (
-    "The source's log has entries that the job has not read yet, so lag looks the same as damage. "
+    "The changes that wait in the source's log could not be followed, so lag looks the same as damage. "
     "Verify again while the job runs, or once it has caught up."
 )
 
@@ -33,20 +33,28 @@ BEHIND = (
 class Causes:
     """What the state says of one sink's sources, at a moment between the two looks."""
 
-    def __init__(self, listed: Plan, rehearsal: Rehearsal, *, holds_lease: bool) -> None:
-        """If a stream is running, this waits for it to commit all that the first look has seen."""
+    def __init__(
+        self, listed: Plan, rehearsal: Rehearsal, pending: Callable[[Batch], None], *, holds_lease: bool
+    ) -> None:
+        """If a stream is running, this waits for it to commit all that the first look has seen.
+
+        If none is, `pending` gets the changes that wait for it.
+        """
         self._listed = listed
         self._logs = rehearsal.logs
         self._origins = rehearsal.sink.origins_by_table()
-        self._behind = {
-            source.id
-            for source in rehearsal.plan.sources
-            if source.id in self._logs and not self._await(source, may_wait=not holds_lease)
-        }
+        logged = [source for source in rehearsal.plan.sources if source.id in self._logs]
+        behind = [source for source in logged if not self._await(source, may_wait=not holds_lease)]
         checkpoint = select_positions(listed, read_state(listed).checkpoint)
         self.positions = checkpoint.sources
         self.has_other_positions = bool(checkpoint.parked)
         """Whether the job has been run with other values of its filter, whose rows are in the targets too."""
+        self._unseen = {
+            source.id
+            for source in behind
+            if source.id in self.positions and not rehearsal.peek(source, self.positions[source.id], pending)
+        }
+        """The sources whose logs have waiting changes that could not be looked at."""
 
     def is_foreseeable(self, target: Target) -> bool:
         """Whether a rehearsal from the stored positions shows what the next run will bring to a target."""
@@ -60,7 +68,7 @@ class Causes:
         sources = {source.id for source, _ in self._origins_of(target)}
         if sources and sources <= self._logs.keys() - self.positions.keys():
             return Cause.lag, None
-        if sources & self._behind:
+        if sources & self._unseen:
             return Cause.unknown, BEHIND
         if sources and (sources <= self._logs.keys() or self.is_foreseeable(target)):
             return Cause.damage, None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,6 @@ from seatunnel_core.api import BadRow, Batch, TableId
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.runs.direct_read import read_elements
-from seatunnel_core.state.records import Position
 from seatunnel_core.verify import servers
 from seatunnel_core.verify.causes import Causes
 from seatunnel_core.verify.outcome import Cause, Kind
@@ -82,7 +81,8 @@ class Comparison:
                 servers.keep_to_ranges(rehearsal.sink, target)
             else:
                 servers.keep_to_numbers(rehearsal.sink, target, numbers)
-        self.causes = causes = Causes(self._listed, rehearsal, holds_lease=self._holds_lease)
+        pending = _receiver(targets, self.tally.add, Side.PENDING)
+        self.causes = causes = Causes(self._listed, rehearsal, pending, holds_lease=self._holds_lease)
         # The positions are from before this look, and the rehearsal is after it. So it has every change
         # that the look may have seen on one side only.
         foreseeable = list(filter(causes.is_foreseeable, targets))
@@ -91,8 +91,8 @@ class Comparison:
             next_run.copy_storage()
         self._read_both(rehearsal, targets, self.tally.add_suspects, counts_unreadable=False)
         if next_run:
-            _read_given(next_run, foreseeable, self.tally.add, Side.PENDING, causes.positions, StopSignal())
-            self.tally.load(foreseeable)
+            next_run.run(pending, causes.positions, StopSignal())
+        self.tally.load(targets)
         for target in targets:
             cause, reason = causes.settle(target)
             self.tally.conclude(target, cause)
@@ -114,7 +114,7 @@ class Comparison:
                         elif isinstance(element, BadRow) and counts_unreadable:
                             target.outcome.unreadable += 1
 
-        side_by_side([partial(_read_given, rehearsal, targets, add, Side.GIVEN, {}), read_held])
+        side_by_side([partial(rehearsal.run, _receiver(targets, add, Side.GIVEN), {}), read_held])
 
     def _explain(self, target: Target, reason: str | None) -> None:
         outcome = target.outcome
@@ -133,14 +133,8 @@ class Comparison:
             outcome.notes.append(f"The job removes nothing, so the target keeps {kept}.")
 
 
-def _read_given(
-    rehearsal: Rehearsal,
-    targets: Sequence[Target],
-    add: _Add,
-    side: Side,
-    positions: Mapping[str, Position],
-    stop: StopSignal,
-) -> None:
+def _receiver(targets: Sequence[Target], add: _Add, side: Side) -> Callable[[Batch], None]:
+    """A function that passes the job's rows to `add`, each with its target."""
     target_of = {table.id: target for target in targets for table in target.tables}
 
     def receive(batch: Batch) -> None:
@@ -151,4 +145,4 @@ def _read_given(
         else:
             add(target, side, batch)
 
-    rehearsal.run(receive, positions, stop)
+    return receive

@@ -5,8 +5,8 @@ from __future__ import annotations
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event as StopSignal
@@ -16,11 +16,12 @@ from seatunnel_core.api import Batch, Capabilities, SimpleSink, Sink, TableId, T
 from seatunnel_core.kit.tables.comparing import FollowsLog
 from seatunnel_core.plan.building.planner import plan_described
 from seatunnel_core.plan.plan import Plan
-from seatunnel_core.plan.step import SinkStep
+from seatunnel_core.plan.step import SinkStep, SourceStep
 from seatunnel_core.runtime.context import CancelledError, EpochContext, SubtaskResult
 from seatunnel_core.runtime.coordinator.readers import Readers
 from seatunnel_core.runtime.limits import UNBOUNDED, EpochBounds
 from seatunnel_core.runtime.subtask.blocking import BlockingTask
+from seatunnel_core.runtime.subtask.chain import Chain
 from seatunnel_core.runtime.threads import run_on_threads
 from seatunnel_core.state.records import Position
 
@@ -60,21 +61,38 @@ class Rehearsal:
         self, receive: Callable[[Batch], None], positions: Mapping[str, Position], stop: StopSignal
     ) -> None:
         """Pass `receive` what the sink would get from these positions on. Several threads may call it."""
-        plan, real = self.plan, self.sink.plugin
-        context = self._context()
+        plan, context = self.plan, self._context()
 
         def watch() -> None:
             if stop.is_set():
                 raise CancelledError
 
-        self.sink.plugin = _Receiver(real, receive)
-        try:
+        with self._diverted_to(receive):
             with closing(Readers(plan)) as readers:
                 readers.open(positions)
                 readers.discover()
                 run_on_threads(readers.subtasks, context, watch)
             for step in plan.blocking_steps:
                 run_on_threads([BlockingTask(len(context.results), step, plan)], context, watch)
+
+    def peek(self, source: SourceStep, position: Position, receive: Callable[[Batch], None]) -> bool:
+        """As `run`, for the changes that wait in a source's log. Returns whether it could show them all."""
+        wanted = {table.id for table in source.output_tables}
+        with self._diverted_to(receive), closing(Chain(self.plan, self._context(), source, 0, 0)) as chain:
+
+            def push(batch: Batch) -> None:
+                if batch.table.id in wanted:
+                    chain.push(batch)
+
+            with source.blamed():
+                return self.logs[source.id].peek(position.splits, push)
+
+    @contextmanager
+    def _diverted_to(self, receive: Callable[[Batch], None]) -> Iterator[None]:
+        real = self.sink.plugin
+        self.sink.plugin = _Receiver(real, receive)
+        try:
+            yield
         finally:
             self.sink.plugin = real
 

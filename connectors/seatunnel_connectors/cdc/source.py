@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -13,12 +13,14 @@ from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.enumerator import CdcEnumerator, ResumingEnumerator
 from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
+from seatunnel_connectors.cdc.peeking import peek
 from seatunnel_connectors.cdc.plain import PlainSource
 from seatunnel_connectors.cdc.position import Tracked
 from seatunnel_connectors.cdc.reader import CdcReader
 from seatunnel_connectors.cdc.run import CaptureRun
 from seatunnel_connectors.jdbc.source.reads import check_pattern, placeholder
 from seatunnel_core.api import (
+    Batch,
     Boundedness,
     ConfigError,
     Dataset,
@@ -55,6 +57,10 @@ class CdcSource(Source[CdcOptionsT], TablePositions, FollowsLog):
     @abstractmethod
     def open_log(self, capture: Capture) -> Log:
         """Open the log of `database` at the capture's position."""
+
+    @abstractmethod
+    def peek_log(self, capture: Capture, end: int) -> Log | None:
+        """As `open_log`, but it disturbs no run and tells the server nothing. None if that cannot be now."""
 
     @cached_property
     def database(self) -> Database:
@@ -177,6 +183,11 @@ class CdcSource(Source[CdcOptionsT], TablePositions, FollowsLog):
 
     def has_reached(self, splits: Sequence[SourceSplit], offset: int) -> bool:
         return bool(splits) and (self._run.restore(splits[0].position).at or 0) >= offset
+
+    def peek(self, splits: Sequence[SourceSplit], receive: Callable[[Batch], None]) -> bool:
+        with closing(self.database) as database:
+            database.native_text = self.native_text
+            return peek(database, self._run.restore(splits[0].position), self.peek_log, receive)
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         return ", ".join(split.spec for split in splits)

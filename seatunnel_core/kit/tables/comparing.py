@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from seatunnel_core.api import Source, SourceSplit, TableId
+from seatunnel_core.api import Batch, Source, SourceSplit, TableId
 
 
 class ServerTables(ABC):
@@ -36,7 +36,7 @@ class ServerTables(ABC):
 
 
 class FollowsLog(ABC):
-    """A source of changes, whose log only a run may read. Methods are called after `prepare`."""
+    """A source of changes, whose log only a run may consume. Methods are called after `prepare`."""
 
     @abstractmethod
     def create_plain_source(self) -> Source[Any]:
@@ -49,3 +49,7 @@ class FollowsLog(ABC):
     @abstractmethod
     def has_reached(self, splits: Sequence[SourceSplit], offset: int) -> bool:
         """Whether a stored position is at or after an offset from `find_log_end`."""
+
+    @abstractmethod
+    def peek(self, splits: Sequence[SourceSplit], receive: Callable[[Batch], None]) -> bool:
+        """Pass on the changes that wait after a stored position. Returns whether those were all."""

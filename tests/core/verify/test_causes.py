@@ -2,8 +2,9 @@
 
 import pytest
 
+from seatunnel_core.service import Cause
 from seatunnel_core.verify.tally import Tally
-from tests.connectors.cdc.mirror import Mirror
+from tests.connectors.cdc.mirror import ALL, Mirror
 from tests.core.verify.verifying import ROWS, SPOIL, TABLE, found, outcome, outcomes, spoiled
 from tests.support.project import sqlite_sink, wait_until, watched
 
@@ -51,7 +52,9 @@ def test_what_moves_between_the_two_looks_is_lag(project, origin, copy, monkeypa
     assert found(project) == {"differing lag": ["id = 1"], "differing unknown": ["id = 3"]}
 
 
-@pytest.fixture(params=["postgres", pytest.param("mariadb", marks=pytest.mark.exhaustive)])
+@pytest.fixture(
+    params=["postgres", *(pytest.param(k, marks=pytest.mark.exhaustive) for k in ("mariadb", "mysql"))]
+)
 def mirror(request, project, new_database):
     mirror = Mirror(project, new_database(request.param), new_database(request.param))
     mirror.sql(f"{TABLE}; {ROWS}")
@@ -61,15 +64,44 @@ def mirror(request, project, new_database):
 @pytest.mark.server
 def test_a_change_stream_that_has_stopped(project, mirror):
     mirror.sync()
-    mirror.target.sql(SPOIL)
+    mirror.sql("UPDATE t SET n = 0 WHERE id = 2")
     mirror.sync()
-    assert found(project) == spoiled("damage")
-
-    mirror.sql("INSERT INTO t VALUES (5, 'e', 5)")
-    assert "entries that the job has not read yet" in outcome(project).describe()
-    assert found(project, repair=True) == {}
-    assert mirror.sync() == 1  # the change is still in the log
+    mirror.target.sql(SPOIL)
+    mirror.sql("INSERT INTO t VALUES (5, 'e', 5); DELETE FROM t WHERE id = 3")
+    lag = {"missing lag": ["id = 5"], "extra lag": ["id = 3"]}
+    assert found(project) == spoiled("damage") | lag
+    assert found(project, repair=True) == lag
+    assert mirror.sync() == 2  # the changes are still in the log
     mirror.assert_equal()
+
+
+@pytest.mark.server
+@pytest.mark.exhaustive
+def test_a_log_that_cannot_be_followed_leaves_doubt(project, mirror):
+    mirror.sync()
+    mirror.sql("TRUNCATE TABLE t")
+    assert "4 extra (lag or damage)" in outcome(project).describe()
+
+
+@pytest.mark.server
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mode", ["mirror", "soft_delete", "history"])
+def test_changes_to_one_of_two_tables_go_through_the_transforms(project, mirror, mode):
+    mirror.sql("CREATE TABLE u (id INTEGER PRIMARY KEY, v VARCHAR(9))")
+    job = {
+        "tables": ALL,
+        "sink": mirror.target.jdbc(f"table_mode = {mode}"),
+        "transform": "Mask { hash = [v], salt = a-long-enough-salt }",
+        "env": "parallelism = 2",
+    }
+    mirror.sync(**job)
+    mirror.target.sql("UPDATE t SET n = 0 WHERE id = 1")
+    mirror.sql("UPDATE t SET v = 'new' WHERE id = 2; INSERT INTO u VALUES (1, 'a')")
+    [only] = outcomes(project, "t")
+    assert list(only.keys.values()) == [["id = 1"], ["id = 2"]] and only.count(Cause.lag) == 1
+    assert [one.mended for one in outcomes(project, repair=True)] == [1, 0]
+    mirror.sync(**job)
+    assert [one.is_equal for one in outcomes(project)] == [True, True]
 
 
 @pytest.mark.server

@@ -23,6 +23,11 @@ class MySqlCdcSource(CdcSource[MySqlCdcOptions]):
         assert isinstance(self.database, MySqlDatabase)
         return open_log(self.database, capture)
 
+    def peek_log(self, capture: Capture, end: int) -> Log:
+        # The server would drop a running job that has the same id.
+        self.database.options = self.options.model_copy(update={"server_id": None})
+        return self.open_log(capture)
+
     def check_config(self) -> None:
         super().check_config()
         options = self.options

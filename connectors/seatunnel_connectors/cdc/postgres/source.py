@@ -7,6 +7,7 @@ from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.options import PostgresCdcOptions
 from seatunnel_connectors.cdc.postgres.database import PostgresDatabase
 from seatunnel_connectors.cdc.postgres.log import open_log
+from seatunnel_connectors.cdc.postgres.peeking import peek_log
 from seatunnel_connectors.cdc.source import CdcSource
 
 
@@ -19,3 +20,7 @@ class PostgresCdcSource(CdcSource[PostgresCdcOptions]):
     def open_log(self, capture: Capture) -> Log:
         assert isinstance(self.database, PostgresDatabase)
         return open_log(self.database, capture)
+
+    def peek_log(self, capture: Capture, end: int) -> Log | None:
+        assert isinstance(self.database, PostgresDatabase)
+        return peek_log(self.database, capture, end)
