@@ -86,7 +86,10 @@ def _repair(listed: Plan, sink: SinkStep, tables: Collection[TableId], session: 
         step = narrow(plan, listed, sink.id, mended)
         check_masks_of_whole_job(plan)
         plan.resolve_quietly(connect=True)
-        mend(session, step, comparison, mendable)
+        others = [target for target in comparison.targets if target not in mendable]
+        is_in_doubt = any(needs_repair(target) or target.outcome.skipped for target in others)
+        is_complete = len(tables) == len(sink.input_tables) and not is_in_doubt
+        mend(session, step, comparison, mendable, is_complete=is_complete)
     # A trigger or a collation may keep a target from taking what it is given, so the result is checked.
     with _compared(listed, sink, mended, session) as comparison:
         after = {target.outcome.tables[0]: target.outcome for target in comparison.targets}

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -23,9 +24,10 @@ from seatunnel_core.kit import TableMode
 from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.coordinator import publish
-from seatunnel_core.runtime.coordinator.continuity import check_continuity
+from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
 from seatunnel_core.runtime.coordinator.session import Session
-from seatunnel_core.state.records import Checkpoint, Decision, Output, Report, SinkState
+from seatunnel_core.runtime.log import best_effort
+from seatunnel_core.state.records import Checkpoint, Decision, LoadedTable, Output, Report, SinkState
 from seatunnel_core.verify.causes import BEHIND
 from seatunnel_core.verify.comparison import Comparison
 from seatunnel_core.verify.outcome import Cause
@@ -55,12 +57,16 @@ def find_refusal(listed: Plan, comparison: Comparison, target: Target) -> str | 
     return f"Single rows cannot be mended here. Load it anew with {refresh_command(listed, target)}."
 
 
-def mend(session: Session, sink: SinkStep, comparison: Comparison, targets: Sequence[Target]) -> None:
+def mend(
+    session: Session, sink: SinkStep, comparison: Comparison, targets: Sequence[Target], *, is_complete: bool
+) -> None:
     """Commit the rows that these targets lack, and the removal of those that they should not have.
 
-    `sink` is of the session's plan, which is narrowed to the targets and has connected.
+    `sink` is of the session's plan, which is narrowed to the targets and has connected. The repair
+    `is_complete` if it leaves no target of the sink in doubt.
     """
     checkpoint = session.ledger.read().checkpoint
+    _excuse_losses(checkpoint, sink, is_complete=is_complete)
     session.discard_staged()
     transaction = _begin(session, sink, checkpoint)
     try:
@@ -80,8 +86,25 @@ def mend(session: Session, sink: SinkStep, comparison: Comparison, targets: Sequ
         if not session.ledger.read().decision:  # a reply may have been lost
             session.discard_staged()
         raise
-    session.finish()
+    session.finish(partial(_record_targets, session.plan, sink, transaction))
     session.discard_staged()
+
+
+def _excuse_losses(checkpoint: Checkpoint, sink: SinkStep, *, is_complete: bool) -> None:
+    """Stop holding the targets to earlier commits, since the repair brings back what they have lost.
+
+    A marker may stand for other tables too. So only a complete repair may pass over one that is behind.
+    """
+    loaded = checkpoint.sinks.get(sink.id, SinkState()).tables
+    for table in loaded.keys() & {str(table.id) for table in sink.input_tables}:
+        loaded[table] = LoadedTable(epoch=0 if is_complete else loaded[table].epoch)
+
+
+def _record_targets(plan: Plan, sink: SinkStep, transaction: Transaction, checkpoint: Checkpoint) -> None:
+    """Note what the targets show now, as a run does after its commit."""
+    if is_incremental(sink):
+        with best_effort("look at the targets after the commit"):
+            checkpoint.sinks[sink.id].tables |= Targets(plan, sink, transaction).as_loaded()
 
 
 def _begin(session: Session, sink: SinkStep, checkpoint: Checkpoint) -> Transaction:
@@ -145,20 +168,21 @@ def _changes(comparison: Comparison, target: Target) -> Iterator[Batch]:
 
 
 def _removals(target: Target, held: Batch) -> Batch:
-    """A delete for each of the target's rows. Like a change stream's, it has only the key."""
-    table = target.tables[0]
-    keys = {}
-    for pair in target.key_pairs:
+    """A delete for each of the target's rows, with those of its values that the job's types can hold."""
+    table, count = target.tables[0], len(held)
+    told = {}
+    for pair in target.pairs:
         assert pair.held
-        keys[pair.given.name], misfits = fit(held.data[pair.held.name], pair.given.type)
-        if misfits is not None:
+        values, misfits = fit(held.data[pair.held.name], pair.given.type)
+        if misfits is None:
+            told[pair.given.name] = values
+        elif pair.given.name in target.key:
             raise DataError(
                 f"{target.outcome.target} has an extra row whose {pair.held.name!r} the job cannot express. "
                 f"Delete it there, or load table {table.id} anew with --full-refresh."
             )
-    count = len(held)
-    arrays = [keys[c.name] if c.name in keys else pa.nulls(count, c.type) for c in table.columns]
-    untold = {name: pa.repeat(True, count) for name in table.names if name not in keys}
+    arrays = [told[c.name] if c.name in told else pa.nulls(count, c.type) for c in table.columns]
+    untold = {name: pa.repeat(True, count) for name in table.names if name not in told}
     return Batch(table, pa.record_batch(arrays, table.arrow_schema), _all(RowKind.DELETE, count), untold)
 
 

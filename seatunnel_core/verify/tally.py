@@ -80,6 +80,11 @@ _FIND_DIFFERENCES = f"""
         now.given_sum <> was.given_sum OR now.held_sum <> was.held_sum,
         greatest(abs(due - held), 1), given = 0, now.number
     FROM now JOIN (FROM suspects WHERE target = $target) was USING (key_hash)"""
+# A source that gives other rows each time must not pass for equal to an empty target.
+_ADD_VANISHED = """
+    INSERT INTO differences SELECT $target, key_hash, 'missing', true, 1, false, number FROM suspects
+    WHERE target = $target AND held_sum = 0
+        AND key_hash NOT IN (SELECT key_hash FROM second_look WHERE target = $target)"""
 _ACCEPT_VERSIONS = """
     DELETE FROM differences WHERE target = $target AND kind = 'differing' AND key_hash IN (
         SELECT key_hash FROM second_look WHERE target = $target GROUP BY key_hash, row_hash
@@ -177,6 +182,7 @@ class Tally:
         self._rows(_FIND_DIFFERENCES, target=number, merges=target.merges)
         if target.merges and self._rows(_ACCEPT_VERSIONS, target=number)[0][0]:
             outcome.notes.append("The job gives some keys more than once. Any one of their rows is accepted.")
+        self._rows(_ADD_VANISHED, target=number)
         self._rows(_MARK_PENDING, target=number)
         counted = "SELECT kind, is_lag, sum(count) FROM differences WHERE target = $target GROUP BY ALL"
         counts = {(kind, is_lag): rows for kind, is_lag, rows in self._rows(counted, target=number)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from seatunnel_core.api import Batch, Column, ConfigError, JobMode, RowKind, Table, TableId, about_table
+from seatunnel_core.api import Batch, Column, ConfigError, JobMode, RowKind, Sink, Table, TableId, about_table
 from seatunnel_core.api.continuity import Contents, TargetStatus
 from seatunnel_core.plan.lineage import column_origins, varying_columns
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
@@ -78,6 +78,8 @@ def tables_by_target(sink: SinkStep) -> Iterator[tuple[str, list[Table]]]:
 
 def find_obstacle(plan: Plan, sink: SinkStep) -> str | None:
     """Why none of a sink's targets can be compared, as far as the options tell."""
+    if type(sink.plugin).create_source is Sink.create_source:
+        return _cannot_read_back(sink)
     if plan.env.landing:
         return "with env.job.landing, consumers may have taken its rows away"
     for source in sources_of(sink):
@@ -124,7 +126,7 @@ def _open(plan: Plan, sink: SinkStep, target: Target, status: TargetStatus) -> N
     elif source := _read_back(plan, sink, target.tables[0]):
         target.source, held = source, source.output_tables[0].columns
     else:
-        target.outcome.skipped = f"{sink.label} cannot read back what it writes"
+        target.outcome.skipped = _cannot_read_back(sink)
         return
     _pair_columns(sink, target, held)
     first = target.tables[0]
@@ -135,6 +137,10 @@ def _open(plan: Plan, sink: SinkStep, target: Target, status: TargetStatus) -> N
         target.key = key
     target.merges = bool(target.key) and status.is_keyed
     target.shows_keys = bool(target.key) and not _is_masked(sink, target)
+
+
+def _cannot_read_back(sink: SinkStep) -> str:
+    return f"{sink.label} cannot read back what it writes"
 
 
 def _read_back(plan: Plan, sink: SinkStep, table: Table) -> SourceStep | None:

@@ -82,6 +82,9 @@ def _convert(array: pa.Array, wanted: pa.DataType) -> pa.Array:
     if pa.types.is_timestamp(array.type) and pa.types.is_timestamp(wanted):
         # A column with no zone keeps an instant as its time in UTC.
         array = array.view(pa.timestamp(array.type.unit, wanted.tz))
+    if pa.types.is_time(array.type) and pa.types.is_timestamp(wanted):
+        # ORC has no time of day, and keeps one as a moment of 1970-01-01.
+        array = array.cast(pa.time64("ns")).view(pa.timestamp("ns", wanted.tz))
     return convert(array, Column("", wanted))
 
 

@@ -179,3 +179,16 @@ def test_differences_beyond_the_first_few_are_counted(project, origin, copy):
         outcome(project).describe()
     )
     assert found(project, repair=True) == {} and copy.rows() == origin.rows()
+
+
+def test_a_source_that_never_repeats_itself_is_not_equal_to_an_empty_target(project, copy):
+    project.run("FakeSource { row.num = 3, schema { fields { v = string } } }", copy.jdbc("table = t"))
+    copy.sql("DELETE FROM t")
+    assert found(project) == {"missing lag": 3}
+
+
+@pytest.mark.server
+def test_a_sink_that_cannot_read_back_says_so(project, redis_server):
+    sink = f'Redis {{ host = "127.0.0.1", port = {redis_server.port}, key = k, data_type = list }}'
+    project.job(fixed_rows("id = int", "1"), sink)
+    assert "sink Redis cannot read back" in outcome(project).skipped

@@ -2,11 +2,11 @@
 
 import pytest
 
-from seatunnel_core import SeaTunnelError
+from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.runtime.coordinator import publish
-from seatunnel_core.service import RunIdentity, open_session, plan_job, read_state
+from seatunnel_core.service import RunIdentity, Settings, open_session, plan_job, read_state, verify_job
 from tests.connectors.jdbc.databases import SERVERS
-from tests.core.verify.verifying import SPOIL, found, outcome, spoiled
+from tests.core.verify.verifying import SPOIL, found, outcome, outcomes, spoiled
 
 BY_CURSOR = "table_path = t, cursor_column = n"
 SLOW = [pytest.mark.server, pytest.mark.exhaustive]
@@ -108,3 +108,45 @@ def test_table_modes(project, origin, new_database, kind, reading, mode, current
     origin.sql("INSERT INTO t VALUES (3, 'back', 6)")
     project.run(*parts)
     assert current_rows() == origin.rows()
+
+
+def test_it_fills_a_mirror_that_was_emptied(project, origin, copy):
+    parts = origin.jdbc(f"{BY_CURSOR}, detect_deletes = true"), copy.jdbc("table_mode = mirror")
+    project.run(*parts)
+    for _ in range(2):  # the repair must leave the guard in place
+        copy.sql("DELETE FROM t")
+        assert "has been emptied" in project.error(*parts)
+        assert outcome(project, repair=True).mended == 4
+    assert project.run(*parts).read == {"t": 0}
+    assert copy.rows() == origin.rows()
+
+
+def test_a_restored_database_is_mended_only_as_a_whole(project, origin, copy):
+    origin.sql("CREATE TABLE u (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO u VALUES (1, 1)")
+    parts = (
+        origin.jdbc('table_path = ".*", use_regex = true, cursor_column = n'),
+        copy.jdbc("table_mode = mirror"),
+    )
+    project.run(*parts)
+    backup = (project / copy.name).read_bytes()
+    origin.sql("INSERT INTO t VALUES (5, 'e', 5); INSERT INTO u VALUES (2, 2)")
+    project.run(*parts)
+    (project / copy.name).write_bytes(backup)
+
+    with pytest.raises(SeaTunnelError, match="restored from a backup"):
+        outcomes(project, "t", repair=True)
+    assert [one.mended for one in outcomes(project, repair=True)] == [1, 1]
+    project.run(*parts)
+    assert (copy.rows(), copy.rows("u")) == (origin.rows(), origin.rows("u"))
+
+
+def test_one_partition_is_mended_alone(project, origin, copy):
+    origin.sql("CREATE TABLE e (id INTEGER PRIMARY KEY, d DATE)")
+    origin.sql("INSERT INTO e VALUES (1, '2026-01-01'), (2, '2026-01-01'), (3, '2026-01-02')")
+    daily = 'dagster.partitions { every = day, start = "2026-01-01", column = d }'
+    job = project.job(origin.jdbc("table_path = e, cursor_column = d"), copy.jdbc("table = e"), env=daily)
+    for day in ("2026-01-01", "2026-01-02"):
+        run_job(job, partition=day)
+    copy.sql("UPDATE e SET id = 9 WHERE id = 1")
+    [only] = verify_job(plan_job(job, settings=Settings("2026-01-01")), repair=True)
+    assert (only.mended, only.rows) == (2, 2) and copy.rows("e") == origin.rows("e")

@@ -40,6 +40,7 @@ def are_equal(tmp_path_factory):
         (one(Decimal("1.50")), one("1.5")),
         (one(NOON, pa.timestamp("us", "UTC")), one(NOON, pa.timestamp("ms"))),
         (one(NOON, pa.timestamp("us", "UTC")), one("2024-01-02T14:00:00+02:00")),
+        (one(dt.time(12)), one(dt.datetime(1970, 1, 1, 12), pa.timestamp("ns"))),
         (one([1, None]), one("[1,null]")),
         (one('{"b":1,"a":2}'), one('{"a": 2, "b": 1}'), "json"),
         (one("a"), one("a  "), "character(3)"),
