@@ -12,7 +12,7 @@ from benchmarks.support.ground import Ground, Servers
 from benchmarks.support.measure import SEATUNNEL, Usage, Verdict, compare, measure
 
 ROWS = 2_000_000
-ROUNDS = 1
+ROUNDS = {"postgres": 3, "parquet": 3, "mariadb": 1, "sqlite": 1}
 PEAK_MB = 500
 SPOILED = ROWS // 3
 TITLES = {"postgres": "PostgreSQL", "mariadb": "MariaDB", "sqlite": "SQLite", "parquet": "Parquet"}
@@ -29,7 +29,7 @@ def run(folder: Path) -> Iterator[Verdict]:
         postgres, database = servers["postgres"], ground.database("postgres")
         postgres.server.sql("ALTER TABLE items ADD PRIMARY KEY (id)", database)
         source = f"Jdbc {{ {postgres.jdbc_options(database)}, table_path = items }}"
-        for kind in TITLES:
+        for kind in ROUNDS:
             yield from _route(ground, database, source, kind)
 
 
@@ -74,7 +74,7 @@ def _route(ground: Ground, database: str, source: str, kind: str) -> Iterator[Ve
         "verify": lambda: measure([SEATUNNEL, "verify", "-c", job]),
         "verify, one spoiled cell": verify_spoiled,
     }
-    copied, equal, spoiled = compare(contenders, ROUNDS).values()
+    copied, equal, spoiled = compare(contenders, ROUNDS[kind]).values()
     yield Verdict(f"{title}, verify's time over the copy's", equal.seconds / copied.seconds, 1)
     yield Verdict(f"{title}, the same with one spoiled cell", spoiled.seconds / copied.seconds, 1)
     yield Verdict(f"{title}, verify's peak MB", max(equal.peak_mb, spoiled.peak_mb), PEAK_MB)
