@@ -6,20 +6,17 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from threading import Event as StopSignal
 
-from seatunnel_core.api import BadRow, Batch, TableId
+from seatunnel_core.api import Batch, TableId
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.checks import overwrites
-from seatunnel_core.runs.direct_read import read_elements
 from seatunnel_core.verify import servers
 from seatunnel_core.verify.causes import Causes
 from seatunnel_core.verify.outcome import Cause, Kind
-from seatunnel_core.verify.rehearsal import Rehearsal, side_by_side
+from seatunnel_core.verify.pairing import Add, Pairing
+from seatunnel_core.verify.rehearsal import Rehearsal
 from seatunnel_core.verify.tally import Side, Tally
 from seatunnel_core.verify.targets import Target, carries_removals, open_targets
-
-_Add = Callable[[Target, Side, Batch], None]
 
 
 class Comparison:
@@ -62,7 +59,7 @@ class Comparison:
         """Hash all the rows that the servers have not vouched for. Returns the targets that differ."""
         for target in targets:
             servers.keep_to_ranges(rehearsal.sink, target)
-        self._read_both(rehearsal, targets, self.tally.add, counts_unreadable=True)
+        _look(rehearsal, targets, self.tally.add, is_first=True)
         differing = []
         for target in targets:
             rows, differs = self.tally.totals(target)
@@ -81,7 +78,7 @@ class Comparison:
                 servers.keep_to_ranges(rehearsal.sink, target)
             else:
                 servers.keep_to_numbers(rehearsal.sink, target, numbers)
-        pending = _receiver(targets, self.tally.add, Side.PENDING)
+        pending = _by_target(targets, lambda target, batch: self.tally.add(target, Side.PENDING, batch))
         self.causes = causes = Causes(self._listed, rehearsal, pending, holds_lease=self._holds_lease)
         # The positions are from before this look, and the rehearsal is after it. So it has every change
         # that the look may have seen on one side only.
@@ -89,32 +86,14 @@ class Comparison:
         next_run = self._rehearsal_of(foreseeable) if foreseeable else None
         if next_run:
             next_run.copy_storage()
-        self._read_both(rehearsal, targets, self.tally.add_suspects, counts_unreadable=False)
+        _look(rehearsal, targets, self.tally.add_suspects, is_first=False)
         if next_run:
-            next_run.run(pending, causes.positions, StopSignal())
+            next_run.run(pending, causes.positions)
         self.tally.load(targets)
         for target in targets:
             cause, reason = causes.settle(target)
             self.tally.conclude(target, cause)
             self._explain(target, reason)
-
-    def _read_both(
-        self, rehearsal: Rehearsal, targets: Sequence[Target], add: _Add, *, counts_unreadable: bool
-    ) -> None:
-        def read_held(stop: StopSignal) -> None:
-            for target in targets:
-                if not target.source:
-                    continue
-                with closing(read_elements(rehearsal.plan, target.source)) as elements, self.sink.blamed():
-                    for element in elements:
-                        if stop.is_set():
-                            return
-                        if isinstance(element, Batch) and len(element):
-                            add(target, Side.HELD, element)
-                        elif isinstance(element, BadRow) and counts_unreadable:
-                            target.outcome.unreadable += 1
-
-        side_by_side([partial(rehearsal.run, _receiver(targets, add, Side.GIVEN), {}), read_held])
 
     def _explain(self, target: Target, reason: str | None) -> None:
         outcome = target.outcome
@@ -133,16 +112,26 @@ class Comparison:
             outcome.notes.append(f"The job removes nothing, so the target keeps {kept}.")
 
 
-def _receiver(targets: Sequence[Target], add: _Add, side: Side) -> Callable[[Batch], None]:
-    """A function that passes the job's rows to `add`, each with its target."""
+def _look(rehearsal: Rehearsal, targets: Sequence[Target], add: Add, *, is_first: bool) -> None:
+    """Read both sides of these targets into `add`."""
+
+    def take(target: Target, batch: Batch) -> None:
+        if batch.removals().true_count:
+            target.outcome.skipped = "the source gives a history of changes, and not the rows as they are"
+        else:
+            pairing.take(target, batch)
+
+    with closing(Pairing(rehearsal.plan, targets, add, is_first_look=is_first)) as pairing:
+        rehearsal.run(_by_target(targets, take), {})
+        pairing.finish()
+
+
+def _by_target(targets: Sequence[Target], take: Callable[[Target, Batch], None]) -> Callable[[Batch], None]:
+    """A function that passes the job's rows to `take`, each with its target."""
     target_of = {table.id: target for target in targets for table in target.tables}
 
     def receive(batch: Batch) -> None:
-        if not (target := target_of.get(batch.table.id)) or not len(batch):
-            return
-        if side is Side.GIVEN and batch.removals().true_count:
-            target.outcome.skipped = "the source gives a history of changes, and not the rows as they are"
-        else:
-            add(target, side, batch)
+        if len(batch) and (target := target_of.get(batch.table.id)):
+            take(target, batch)
 
     return receive

@@ -5,11 +5,10 @@ from __future__ import annotations
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from threading import Event as StopSignal
 from typing import Any
 
 from seatunnel_core.api import Batch, Capabilities, SimpleSink, Sink, TableId, Transaction
@@ -17,7 +16,7 @@ from seatunnel_core.kit.tables.comparing import FollowsLog
 from seatunnel_core.plan.building.planner import plan_described
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.step import SinkStep, SourceStep
-from seatunnel_core.runtime.context import CancelledError, EpochContext, SubtaskResult
+from seatunnel_core.runtime.context import EpochContext
 from seatunnel_core.runtime.coordinator.readers import Readers
 from seatunnel_core.runtime.limits import UNBOUNDED, EpochBounds
 from seatunnel_core.runtime.subtask.blocking import BlockingTask
@@ -57,23 +56,16 @@ class Rehearsal:
             if real.exists():
                 shutil.copytree(real, source.plugin.job.storage, dirs_exist_ok=True)
 
-    def run(
-        self, receive: Callable[[Batch], None], positions: Mapping[str, Position], stop: StopSignal
-    ) -> None:
+    def run(self, receive: Callable[[Batch], None], positions: Mapping[str, Position]) -> None:
         """Pass `receive` what the sink would get from these positions on. Several threads may call it."""
         plan, context = self.plan, self._context()
-
-        def watch() -> None:
-            if stop.is_set():
-                raise CancelledError
-
         with self._diverted_to(receive):
             with closing(Readers(plan)) as readers:
                 readers.open(positions)
                 readers.discover()
-                run_on_threads(readers.subtasks, context, watch)
+                run_on_threads(readers.subtasks, context, lambda: None)
             for step in plan.blocking_steps:
-                run_on_threads([BlockingTask(len(context.results), step, plan)], context, watch)
+                run_on_threads([BlockingTask(len(context.results), step, plan)], context, lambda: None)
 
     def peek(self, source: SourceStep, position: Position, receive: Callable[[Batch], None]) -> bool:
         """As `run`, for the changes that wait in a source's log. Returns whether it could show them all."""
@@ -116,23 +108,6 @@ def narrow(plan: Plan, listed: Plan, sink_id: str, tables: Collection[TableId]) 
     plan.run.leave_out(sink, (table.id for table in known.input_tables if table.id not in tables))
     plan.run.idle = set(plan.steps) - set(sink.upstream())
     return sink
-
-
-def side_by_side(tasks: Sequence[Callable[[StopSignal], None]]) -> None:
-    """Run the tasks on threads. If one fails, the others are told to stop, and its error is raised."""
-    context = EpochContext(0, UNBOUNDED, Transaction("verify", 0, 0, first_load=False), {}, {})
-    run_on_threads([_Task(task) for task in tasks], context, lambda: None)
-
-
-@dataclass(frozen=True)
-class _Task:
-    """A function, in the shape of a subtask."""
-
-    work: Callable[[StopSignal], None]
-
-    def run(self, epoch: EpochContext) -> SubtaskResult:
-        self.work(epoch.cancelled)
-        return SubtaskResult(0)
 
 
 class _Receiver(SimpleSink[Any]):

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from threading import Event as StopSignal
 from typing import TypeAlias
 
-from seatunnel_core.api import Source, TableId, about_table
+from seatunnel_core.api import Source, TableId, Transaction, about_table
 from seatunnel_core.kit.tables.comparing import ServerTables
 from seatunnel_core.plan.step import SinkStep, SourceStep
-from seatunnel_core.verify.rehearsal import side_by_side
+from seatunnel_core.runtime.context import EpochContext, SubtaskResult
+from seatunnel_core.runtime.limits import UNBOUNDED
+from seatunnel_core.runtime.threads import run_on_threads
 from seatunnel_core.verify.targets import Target
 from seatunnel_core.verify.values import Pair
 
@@ -34,7 +37,7 @@ def compare_on_servers(sink: SinkStep, targets: Sequence[Target]) -> None:
                     key = _names(target.key_pairs or target.pairs, is_held=is_held)
                     sums[target] = server.sum_ranges(table, key, _names(target.pairs, is_held=is_held))
 
-    side_by_side([partial(sum_up, given, is_held=False), partial(sum_up, held, is_held=True)])
+    _side_by_side([partial(sum_up, given, is_held=False), partial(sum_up, held, is_held=True)])
     for target in able:
         ours, theirs = given[target], held[target]
         target.ranges = {part for part in {*ours, *theirs} if ours.get(part) != theirs.get(part)}
@@ -83,3 +86,20 @@ def _end(sink: SinkStep, target: Target, *, is_held: bool) -> _End | None:
 
 def _names(pairs: Sequence[Pair], *, is_held: bool) -> list[str]:
     return [pair.held.name if is_held and pair.held else pair.given.name for pair in pairs]
+
+
+def _side_by_side(tasks: Sequence[Callable[[StopSignal], None]]) -> None:
+    """Run the tasks on threads. If one fails, the others are told to stop, and its error is raised."""
+    context = EpochContext(0, UNBOUNDED, Transaction("verify", 0, 0, first_load=False), {}, {})
+    run_on_threads([_Task(task) for task in tasks], context, lambda: None)
+
+
+@dataclass(frozen=True)
+class _Task:
+    """A function, in the shape of a subtask."""
+
+    work: Callable[[StopSignal], None]
+
+    def run(self, epoch: EpochContext) -> SubtaskResult:
+        self.work(epoch.cancelled)
+        return SubtaskResult(0)

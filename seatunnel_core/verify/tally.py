@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import enum
 import itertools
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,7 @@ _FIND_SUSPECTS = f"""
             WHERE {_DIFFER})
         GROUP BY key_hash)
     WHERE {_DIFFER}"""
+# The first look drops rows that both sides have, so only the gap between the sums tells of a change.
 _FIND_DIFFERENCES = f"""
     INSERT INTO differences
     WITH sums AS (
@@ -77,7 +79,7 @@ _FIND_DIFFERENCES = f"""
     now AS (SELECT *, CASE WHEN $merges THEN least(given, 1) ELSE given END AS due FROM sums WHERE {_DIFFER})
     SELECT $target, key_hash,
         CASE WHEN due > held THEN 'missing' WHEN due < held THEN 'extra' ELSE 'differing' END,
-        now.given_sum <> was.given_sum OR now.held_sum <> was.held_sum,
+        now.given_sum - now.held_sum <> was.given_sum - was.held_sum,
         greatest(abs(due - held), 1), given = 0, now.number
     FROM now JOIN (FROM suspects WHERE target = $target) was USING (key_hash)"""
 # A source that gives other rows each time must not pass for equal to an empty target.
@@ -114,13 +116,28 @@ class Tally:
         self._journal = Journal(folder / "first_look.arrows")
         self._open = ExitStack()
         self._open.callback(self._journal.close)
-        self._database = self._open.enter_context(scratch_database(folder / "spill"))
-        self._hashing = self._open.enter_context(hashing_database(folder / "hashing"))
+        self._lock = threading.Lock()
+        self._opened: dict[str, Any] = {}
         self._folder = folder
         self._sieves: dict[Target, pa.BooleanArray] = {}
         self._pieces: dict[int, Table] = {}
         self._numbers = itertools.count()
-        self._database.execute(_TABLES)
+
+    @property
+    def _database(self) -> Any:
+        return self._connect("tally", scratch_database, _TABLES)
+
+    @property
+    def _hashing(self) -> Any:
+        return self._connect("hashing", hashing_database, "")
+
+    def _connect(self, name: str, connect: Callable[[Path], Any], statements: str) -> Any:
+        """One of the databases, opened when it is first needed. Equal tables often need neither."""
+        with self._lock:
+            if name not in self._opened:
+                self._opened[name] = self._open.enter_context(connect(self._folder / name))
+                self._opened[name].execute(statements)
+            return self._opened[name]
 
     # The first look
 

@@ -128,6 +128,7 @@ def test_files(project, origin, options):
 def test_a_target_that_is_appended_to_says_so(project, origin):
     for _ in range(2):
         project.run(origin.jdbc("table_path = t"), parquet_sink())
+    assert found(project) == {"extra unknown": ["id = 1", "id = 2", "id = 3", "id = 4"]}
     assert "keeps all the rows of earlier runs" in outcome(project).describe()
 
 

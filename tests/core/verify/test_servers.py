@@ -2,21 +2,21 @@
 
 import pytest
 
-from seatunnel_core.verify.tally import Tally
+from seatunnel_core.verify.pairing import Pairing
 from tests.connectors.jdbc.databases import values
 from tests.core.verify.verifying import TABLE, found, outcome
 
 
 @pytest.fixture
 def fetched(monkeypatch):
-    """The sizes of the batches that reach this process."""
-    sizes, add = [], Tally.add
+    """The sizes of the source's batches that reach this process."""
+    sizes, take = [], Pairing.take
 
-    def count_and_add(tally, target, side, batch):
+    def count_and_take(pairing, target, batch):
         sizes.append(len(batch))
-        add(tally, target, side, batch)
+        take(pairing, target, batch)
 
-    monkeypatch.setattr(Tally, "add", count_and_add)
+    monkeypatch.setattr(Pairing, "take", count_and_take)
     return sizes
 
 
