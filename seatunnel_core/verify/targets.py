@@ -149,7 +149,7 @@ def _read_back(plan: Plan, sink: SinkStep, table: Table) -> SourceStep | None:
     plugin.job = replace(plugin.job, mode=JobMode.BATCH, resume=False)
     plugin.check_config()
     plugin.prepare()
-    plugin.native_text = sink.plugin.get_capabilities().native_text
+    plugin.native_text = lambda _table, _column: True  # `infinity` and the like are compared as text
     return Step(sink.id, sink.block, plugin, plan.secrets, output_tables=list(plugin.get_tables()))
 
 

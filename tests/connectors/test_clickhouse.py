@@ -128,7 +128,10 @@ class TestClickhouse(ConformanceSuite, ReleasedOverwrites, ReleasedPositions):
     def db(self, subject):
         return subject
 
-    @pytest.mark.parametrize("engine", ["", 'table_engine = "ReplacingMergeTree ORDER BY id"'])
+    @pytest.mark.parametrize(
+        "engine",
+        ["", pytest.param('table_engine = "ReplacingMergeTree ORDER BY id"', marks=pytest.mark.exhaustive)],
+    )
     def test_verify_reads_it_back_and_repairs_it(self, db, project, engine):
         sink = db.block(f"table = t, primary_key = [id], fields = [id, name], {engine}")
         project.run(fixed_rows("id = bigint, name = string, more = int", "1, a, 0", "2, b, 0"), sink)

@@ -45,6 +45,7 @@ def test_damage_fails_and_lag_passes(project):
     assert list(checks(one.execute_in_process()).values()) == [True]
 
 
+@pytest.mark.exhaustive
 def test_an_asset_for_a_pattern_covers_its_tables(project):
     project.run(SOURCE % 'table_path = ".*", use_regex = true', SINK, env="dagster.verify {}")
     project.sql("DELETE FROM u WHERE id = 1", "copy.db")

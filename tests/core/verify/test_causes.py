@@ -9,7 +9,7 @@ from tests.core.verify.verifying import ROWS, SPOIL, TABLE, found, outcome, outc
 from tests.support.project import sqlite_sink, wait_until, watched
 
 
-@pytest.mark.parametrize("env", ["", "job.mode = STREAMING"])
+@pytest.mark.parametrize("env", ["", pytest.param("job.mode = STREAMING", marks=pytest.mark.exhaustive)])
 def test_what_is_past_the_cursor_is_lag(project, origin, copy, env):
     parts = origin.jdbc("table_path = t, cursor_column = n"), copy.jdbc("table = t")
     project.run(*parts)
@@ -105,6 +105,7 @@ def test_changes_to_one_of_two_tables_go_through_the_transforms(project, mirror,
 
 
 @pytest.mark.server
+@pytest.mark.exhaustive
 def test_a_running_change_stream_is_waited_for(project, mirror):
     with mirror.streaming(env="checkpoint.interval = 300"):
         wait_until(mirror.is_equal)

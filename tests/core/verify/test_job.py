@@ -61,6 +61,7 @@ def test_it_goes_through_filters_and_transforms(project, origin, copy):
     assert found(project) == {"differing unknown": ["id = 3"]}
 
 
+@pytest.mark.exhaustive
 def test_it_goes_through_an_aggregate(project, origin, copy):
     query = 'Sql { query = "select n % 2 as id, count(*) as total from t group by n % 2" }'
     project.run(origin.jdbc("table_path = t"), copy.jdbc("table = t, primary_keys = [id]"), query)
@@ -117,6 +118,7 @@ def test_a_dropped_column_and_an_unreadable_row_are_differences(project, origin,
         "file_format_type = json, sink_columns = [id, v]",
     ],
 )
+@pytest.mark.exhaustive
 def test_files(project, origin, options):
     project.run(origin.jdbc("table_path = t"), f"LocalFile {{ path = out, {options} }}")
     assert found(project) == {}
@@ -125,6 +127,7 @@ def test_files(project, origin, options):
     assert "seatunnel run --full-refresh --table t -c" in outcome(project, repair=True).describe()
 
 
+@pytest.mark.exhaustive
 def test_a_target_that_is_appended_to_says_so(project, origin):
     for _ in range(2):
         project.run(origin.jdbc("table_path = t"), parquet_sink())
@@ -159,6 +162,7 @@ def test_a_job_with_nothing_to_compare_is_an_error(project):
     assert result.returncode == 1 and "nothing was compared" in result.stderr
 
 
+@pytest.mark.exhaustive
 def test_each_sink_is_compared_and_mended(project, origin, copy, new_database):
     other = new_database("sqlite")
     parts = origin.jdbc(BY_CURSOR), f"{copy.jdbc('table = t')}, {other.jdbc('table = t')}"
@@ -171,6 +175,7 @@ def test_each_sink_is_compared_and_mended(project, origin, copy, new_database):
     assert copy.rows() == other.rows() == origin.rows()
 
 
+@pytest.mark.exhaustive
 def test_differences_beyond_the_first_few_are_counted(project, origin, copy):
     origin.sql("""WITH RECURSIVE up(i) AS (SELECT 5 UNION ALL SELECT i + 1 FROM up WHERE i < 3000)
         INSERT INTO t SELECT i, 'v', i FROM up""")
@@ -189,6 +194,7 @@ def test_a_source_that_never_repeats_itself_is_not_equal_to_an_empty_target(proj
 
 
 @pytest.mark.server
+@pytest.mark.exhaustive
 def test_a_sink_that_cannot_read_back_says_so(project, redis_server):
     sink = f'Redis {{ host = "127.0.0.1", port = {redis_server.port}, key = k, data_type = list }}'
     project.job(fixed_rows("id = int", "1"), sink)

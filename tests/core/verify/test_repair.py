@@ -10,10 +10,13 @@ from tests.core.verify.verifying import SPOIL, found, outcome, outcomes, spoiled
 
 BY_CURSOR = "table_path = t, cursor_column = n"
 SLOW = [pytest.mark.server, pytest.mark.exhaustive]
+KINDS = ["sqlite", *(pytest.param(kind, marks=SLOW) for kind in SERVERS)]
 STAMP = "Metadata { metadata_fields { RunId = run } }"
 
 
-def test_the_job_goes_on_from_its_position_afterwards(project, origin, db):
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_job_goes_on_from_its_position_afterwards(project, origin, new_database, kind):
+    db = new_database(kind)
     parts = origin.jdbc(BY_CURSOR), db.jdbc("table = t")
     project.run(*parts)
     positions = read_state(plan_job(project / "job.conf")).checkpoint.sources
@@ -64,6 +67,7 @@ def test_only_a_repair_needs_the_lease(project, origin, copy):
             outcome(project, repair=True)
 
 
+@pytest.mark.exhaustive
 def test_a_row_that_the_target_will_not_keep_is_still_reported(project, origin, copy):
     project.run(origin.jdbc(BY_CURSOR), copy.jdbc("table = t"))
     copy.sql("""DELETE FROM t WHERE id = 1;
@@ -80,9 +84,10 @@ def test_the_rows_of_another_filter_are_not_removed(project, origin, copy):
     assert copy.rows(columns="v") == [("a",), ("b",)]
 
 
-@pytest.mark.parametrize("kind", ["sqlite", *(pytest.param(kind, marks=SLOW) for kind in SERVERS)])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    "reading", [f"{BY_CURSOR}, detect_deletes = true", pytest.param("table_path = t", marks=SLOW)]
+    "reading",
+    [f"{BY_CURSOR}, detect_deletes = true", pytest.param("table_path = t", marks=pytest.mark.exhaustive)],
 )
 @pytest.mark.parametrize(
     ("mode", "current", "kept"),
@@ -121,6 +126,7 @@ def test_it_fills_a_mirror_that_was_emptied(project, origin, copy):
     assert copy.rows() == origin.rows()
 
 
+@pytest.mark.exhaustive
 def test_a_restored_database_is_mended_only_as_a_whole(project, origin, copy):
     origin.sql("CREATE TABLE u (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO u VALUES (1, 1)")
     parts = (
@@ -140,6 +146,7 @@ def test_a_restored_database_is_mended_only_as_a_whole(project, origin, copy):
     assert (copy.rows(), copy.rows("u")) == (origin.rows(), origin.rows("u"))
 
 
+@pytest.mark.exhaustive
 def test_one_partition_is_mended_alone(project, origin, copy):
     origin.sql("CREATE TABLE e (id INTEGER PRIMARY KEY, d DATE)")
     origin.sql("INSERT INTO e VALUES (1, '2026-01-01'), (2, '2026-01-01'), (3, '2026-01-02')")

@@ -20,7 +20,7 @@ def fetched(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("key", ["", "primary_keys = [v, n]"])
+@pytest.mark.parametrize("key", [pytest.param("", marks=pytest.mark.exhaustive), "primary_keys = [v, n]"])
 def test_only_the_ranges_that_differ_are_fetched(project, served, new_database, fetched, key):
     copy = new_database(served.kind)
     table = TABLE.replace(" PRIMARY KEY", "")
@@ -47,6 +47,7 @@ def test_no_collation_or_separator_hides_a_difference(project, served, new_datab
     assert found(project) == {"differing unknown": ["id = 1"]}
 
 
+@pytest.mark.exhaustive
 def test_values_beyond_arrows_types(project, pg, new_database):
     copy = new_database("postgres")
     pg.sql("""CREATE TABLE t (id INTEGER PRIMARY KEY, at TIMESTAMPTZ, price NUMERIC(5, 2));

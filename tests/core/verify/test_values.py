@@ -128,7 +128,13 @@ SLOW = pytest.mark.exhaustive
 
 @pytest.mark.parametrize(
     "kind",
-    ["postgres", "sqlite", "parquet", pytest.param("mariadb", marks=SLOW), pytest.param("mysql", marks=SLOW)],
+    [
+        "postgres",
+        pytest.param("sqlite", marks=SLOW),
+        "parquet",
+        pytest.param("mariadb", marks=SLOW),
+        pytest.param("mysql", marks=SLOW),
+    ],
 )
 def test_every_type_between_kinds(project, pg, new_database, kind):
     names = [f"c{number}" for number in range(len(COLUMNS))]
