@@ -135,3 +135,7 @@ def test_three_mirrors_equal_their_source_after_a_year(project, new_database, so
         for table in TABLES:
             assert content(target, table) == content(origin, table), (target.kind, table)
         assert len(target.rows("spending")) == len(origin.rows("payment")) > 0
+    verified = project.cli("verify", "-c", "job.conf")
+    assert verified.returncode == 0, verified.stdout + verified.stderr
+    targets[1].sql("UPDATE payment SET amount = amount + 0.01 ORDER BY id LIMIT 1")
+    assert project.cli("verify", "-c", "job.conf", "--table", "payment").returncode == 1
