@@ -6,9 +6,12 @@ release may add subjects and facts. It may drop none, and may ask for nothing mo
     python surface.py FOLDER_OF_EXAMPLE_JOBS
 """
 
+import ast
 import dataclasses
 import enum
+import functools
 import inspect
+import itertools
 import json
 import re
 import sys
@@ -132,14 +135,35 @@ def _class(subject, cls):
         yield f"{subject}{INSIDE}()", []
         yield from _parameters(f"{subject}{INSIDE}()", cls.__init__)
 
-    for owner in filter(_is_ours, cls.__mro__):
-        for name in {*vars(owner), *inspect.get_annotations(owner)}:
+    owners = list(filter(_is_ours, cls.__mro__))
+    provisional = {name for owner in owners for name in _provisional_names(owner)}
+    for owner in owners:
+        for name in {*vars(owner), *inspect.get_annotations(owner)} - provisional:
             if name.startswith("_") or name in NOT_PUBLIC:
                 continue
             member = getattr(cls, name, None)
             yield f"{subject}{INSIDE}{name}", [REQUIRED] * getattr(member, "__isabstractmethod__", False)
             if inspect.isfunction(member) or inspect.ismethod(member):
                 yield from _parameters(f"{subject}{INSIDE}{name}", member)
+
+
+@functools.cache
+def _provisional_names(cls):
+    """The methods and fields whose docstrings say that they are no promise."""
+    members = ast.parse(inspect.getsource(cls)).body[0].body
+    names = set()
+    for member, following in itertools.zip_longest(members, members[1:]):
+        if isinstance(member, ast.FunctionDef) and (ast.get_docstring(member) or "").startswith(
+            "Provisional"
+        ):
+            names.add(member.name)
+        elif (
+            isinstance(member, ast.AnnAssign)
+            and following
+            and ast.unparse(following)[1:].startswith("Provisional")
+        ):
+            names.add(member.target.id)
+    return names
 
 
 def _parameters(subject, function):
