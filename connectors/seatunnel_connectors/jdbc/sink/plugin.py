@@ -214,19 +214,20 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         if held:
             held[1].close()
 
-    def ready_targets(self, transaction: Transaction, *, at_gate: bool = False) -> list[Target]:
-        """Plan the targets against the database as it is now, and create the schemas and types that they
-        need.
+    def ready_targets(
+        self, transaction: Transaction, changed: Collection[TableId] | None = None
+    ) -> list[Target]:
+        """Plan the targets against the database as it is now, and create the schemas and types they need.
+
+        The gate tells which input tables have `changed`, and their targets get what only a load needs.
         """
         with self.dialect.client.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
+            for target in () if changed is None else _touched(targets, changed):
+                written = {column.name for one in target.mappings for column in one.columns.values()}
+                target.sequences = self.dialect.loader.advance_sequences(connection, target.id, written)
+                target.constraints = self.dialect.catalog.find_constraints(connection, target.id)
             for target in targets:
-                if at_gate and target.found and not target.recreates:
-                    written = {
-                        column.name for mapping in target.mappings for column in mapping.columns.values()
-                    }
-                    target.sequences = self.dialect.loader.advance_sequences(connection, target.id, written)
-                    target.constraints = self.dialect.catalog.find_constraints(connection, target.id)
                 if not target.options.query:
                     self._create_namespace(connection, target)
             if self.options.staging_schema and targets:
@@ -268,9 +269,10 @@ class _Committer(SinkAggregatedCommitter):
         sink = self._sink
         transaction = self._transaction
         sink.release()
-        if not (targets := sink.ready_targets(transaction, at_gate=True)):
-            return None
         reports = [WriterReport.from_json(info) for info in infos]
+        changed = {table for report in reports for table in report.tables}
+        if not (targets := sink.ready_targets(transaction, changed)):
+            return None
         changes = _merge(sink.dialect, targets, reports)
         stages = [stage.id for one in changes.values() for stage in one.stages]
         load = plan_load(sink.dialect, transaction, targets, changes)
@@ -293,6 +295,17 @@ class _Committer(SinkAggregatedCommitter):
 
     def abort(self, info: Json) -> None:
         self._sink.release()
+
+
+def _touched(targets: Sequence[Target], changed: Collection[TableId]) -> list[Target]:
+    """The existing targets whose rows the load may change, if only by a cascade."""
+    children = {child for target in targets for child in target.referrers}
+    touched = []
+    for target in targets:
+        has_changes = any(mapping.table.id in changed for mapping in target.mappings)
+        if not target.is_new and (has_changes or target.is_whole or target.empties or target.id in children):
+            touched.append(target)
+    return touched
 
 
 def _merge(
