@@ -80,7 +80,7 @@ def schema_changes(old: Table, new: Table, origins: Mapping[str, str]) -> list[S
 def origins_when_empty(old: Table, new: Table) -> dict[str, str]:
     """The old name of each column that stays when a table is copied again.
 
-    A column of another type is a new one, unless it is the key. Raises DataError if the key has changed.
+    A column stays by its name, whatever its type. Raises DataError if the key has changed.
     """
     keys = dict(zip(new.key(), old.key(), strict=False))
     moved = any(a != b and (a in old.names or b in new.names) for a, b in keys.items())
@@ -89,5 +89,4 @@ def origins_when_empty(old: Table, new: Table) -> dict[str, str]:
             f"the key of table {old.id} has changed from ({', '.join(old.key())}) "
             f"to ({', '.join(new.key())}). Drop its copies at the sinks, and run with --full-refresh."
         )
-    types = {column.name: (column.type, column.native_type) for column in old.columns}
-    return {c.name: c.name for c in new.columns if types.get(c.name) == (c.type, c.native_type)} | keys
+    return {name: name for name in new.names if name in old.names} | keys

@@ -45,6 +45,12 @@ def has_labels(native: str) -> bool:
     return bool(_HAS_LABELS.search(native))
 
 
+def is_plain_text(types: Types, native: str) -> bool:
+    """Whether a type takes any text up to some length, unlike `uuid`, `json` or an enum."""
+    is_padded = re.match(r"(?i)char(acter)?\(\d+\)(?!\[)", native)
+    return types.arrow_type(native) == pa.string() and bool(is_padded or _capacity(types, native))
+
+
 def _is_number(data_type: pa.DataType) -> bool:
     return any(test(data_type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
 

@@ -84,10 +84,11 @@ def signatures(table: Table) -> dict[str, str]:
     return {c.name: c.native_type[1] if c.native_type else type_name(c.type) for c in table.columns}
 
 
-def dropped_columns(table: Table, transaction: Transaction) -> list[str]:
-    """The columns that the input had at the last commit, and has no more."""
+def dropped_columns(table: Table, mode: TableMode | None, transaction: Transaction) -> list[str]:
+    """The columns that the last commit wrote, and that neither the input nor the mode has any more."""
     earlier = transaction.earlier_columns.get(str(table.id), {}) if table.columns else {}
-    return [name for name in earlier if name not in table.names]
+    written = {*table.names, *(column.name for column in mode_columns(mode))}
+    return [name for name in earlier if name not in written]
 
 
 def retyped_columns(table: Table, transaction: Transaction) -> set[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from seatunnel_core.api import ConfigError, Table, TableId, Transaction
 from seatunnel_core.kit import TableMode
-from seatunnel_core.kit.tables.modes import signatures
+from seatunnel_core.kit.tables.modes import mode_columns, signatures
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep, SourceStep
@@ -44,8 +44,13 @@ def has_work_without_rows(sink: SinkStep, transaction: Transaction) -> bool:
 
 def kept_columns(sink: SinkStep) -> dict[str, dict[str, str]]:
     """The columns of each table that has a mode, as the checkpoint stores them."""
-    tables = (table for table in sink.input_tables if table.columns and sink.plugin.get_table_mode(table))
-    return {str(table.id): signatures(table) for table in tables}
+    kept = {}
+    for table in sink.input_tables:
+        if table.columns and (mode := sink.plugin.get_table_mode(table)):
+            kept[str(table.id)] = signatures(table) | {
+                column.name: str(mode) for column in mode_columns(mode)
+            }
+    return kept
 
 
 class _Survey:

@@ -51,3 +51,20 @@ def test_a_mirror_follows_new_labels_nulls_and_a_truncate(pg):
     pg.sql("TRUNCATE t; INSERT INTO t VALUES (2, 'b'), (3, NULL)")
     pg.sync(sink=sink)
     pg.assert_equal()
+
+
+@pytest.mark.parametrize("mode", ["mirror", "history"])
+def test_a_column_of_another_type_keeps_its_place_its_index_and_its_views(pg, mode):
+    sink = pg.target.jdbc(f"table_mode = {mode}")
+    pg.sql("CREATE TABLE t (id int PRIMARY KEY, code int, n int); INSERT INTO t VALUES (1, 7, 2)")
+    pg.sync(sink=sink)
+    pg.target.sql("CREATE INDEX mine ON t (n); CREATE VIEW v AS SELECT code FROM t")
+    pg.sql("UPDATE t SET code = 8")
+    pg.sql("""ALTER TABLE t ALTER code TYPE varchar(5), ALTER n TYPE numeric(12, 2) USING n * 1.5;
+        INSERT INTO t VALUES (2, 'x', 0.25)""")
+    pg.sync(sink=sink)
+    current = "WHERE _valid_to IS NULL" if mode == "history" else ""
+    assert [row[:3] for row in pg.target.sql(f"SELECT * FROM t {current} ORDER BY id")] == pg.origin.rows()
+    assert pg.target.sql("SELECT to_regclass('mine') IS NOT NULL") == [(True,)] and ("x",) in pg.target.rows(
+        "v"
+    )

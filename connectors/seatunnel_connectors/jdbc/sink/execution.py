@@ -82,8 +82,7 @@ def _run_step(
         case Create():
             creation.create(dialect, connection, step)
         case ChangeColumn():
-            for statement in alterations.statements(dialect, connection, step):
-                connection.execute(statement)
+            alterations.change_column(dialect, connection, step)
         case Alter():
             run([step.step])
         case Branch():

@@ -187,9 +187,13 @@ class _Planner:
                 load.alters.append(step)
             else:
                 self._ddl.append(step)
+        rows = self._rows(target, target.id)
+        for alteration in (*target.alterations, *made):
+            if alteration.clears and alteration.old:
+                load.statements.append(Execute(rows.into.clear(alteration.old), of=target.first_input))
         for mapping, stage in self._stages(target):
             load.closing += _advance_sequences(target, mapping, stage)
-        return self._rows(target, target.id)
+        return rows
 
     def _plan_new_table(self, number: int, target: Target, *, has_script: bool) -> list[Step]:
         """Plan a target that the load creates, and return the steps that fill it within the transaction."""

@@ -227,6 +227,13 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
                 written = {column.name for one in target.mappings for column in one.columns.values()}
                 target.sequences = self.dialect.loader.advance_sequences(connection, target.id, written)
                 target.constraints = self.dialect.catalog.find_constraints(connection, target.id)
+                if self.left_out:
+                    others = target.referrers.keys() - {other.id for other in targets}
+                    target.left_behind = {
+                        child: self.dialect.catalog.find_constraints(connection, child)
+                        for child in others
+                        if target.referrers[child]
+                    }
             for target in targets:
                 if not target.options.query:
                     self._create_namespace(connection, target)

@@ -31,15 +31,22 @@ class Alteration:
 
     old: str | None
     new: StoredColumn | None
+    clears: bool = False
+    """Whether the column is set to NULL in the current rows."""
 
     def to_json(self) -> Json:
         """The alteration as it is stored."""
-        return {"old": self.old, "new": asdict(self.new) if self.new else None}
+        stored = {"old": self.old, "new": asdict(self.new) if self.new else None}
+        return {**stored, "clears": True} if self.clears else stored
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
         """The reverse of `to_json`."""
-        return cls(stored["old"], StoredColumn(**stored["new"]) if stored["new"] else None)
+        return cls(
+            stored["old"],
+            StoredColumn(**stored["new"]) if stored["new"] else None,
+            stored.get("clears", False),
+        )
 
 
 @dataclass

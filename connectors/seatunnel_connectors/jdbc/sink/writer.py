@@ -59,6 +59,13 @@ class TableWriteState:
     last_row: Sequence[pa.Array] = ()
     """Its kind and its key."""
 
+    @property
+    def is_emptied(self) -> bool:
+        """Whether the input has no row just now, as after a truncate."""
+        if self.changes.stages:
+            return self.changes.stages[-1].then_truncated
+        return self.changes.truncated or self.target.is_new
+
 
 class StagingWriter(SinkWriter):
     """Checks each value against its target column, and writes the rows to stages."""
@@ -213,14 +220,14 @@ class StagingWriter(SinkWriter):
         warned = len(state.target.warnings)
         with self._dialect.client.connect("inspect") as connection:
             state.mapping, made = alterations.follow(
-                self._dialect, connection, state.target, state.mapping, event
+                self._dialect, connection, state.target, state.mapping, event, is_reloaded=state.is_emptied
             )
         state.changes.alterations += made
         for warning in state.target.warnings[warned:]:
             log.warning("%s", warning)
         for alteration, stage in itertools.product(made, state.changes.stages):
             if alteration.old:
-                new_name = alteration.new.name if alteration.new else None
+                new_name = alteration.new.name if alteration.new and not alteration.clears else None
                 stage.columns = [new_name if name == alteration.old else name for name in stage.columns]
 
     def prepare_commit(self) -> Json:

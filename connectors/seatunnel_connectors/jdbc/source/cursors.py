@@ -44,8 +44,7 @@ def find_changed_terms(dialect: Dialect, read: Read, last: Json) -> str | None:
         return "it has another key"
     for name, old in last.get("types", {}).items():
         new = now["types"].get(name, old)
-        # A sink takes only a database's own types, or a whole read, as proof that a column has gone.
-        if name not in now["types"] and not read.cursor.native_type:
+        if name not in now["types"]:  # another may have taken its place, by a rename
             return f"it has lost its column {name!r}"
         if new != old and not (read.table.column(name).native_type and widens(dialect.types, old, new)):
             return f"its column {name!r} has another type"

@@ -10,7 +10,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn, StoredTable
-from seatunnel_connectors.jdbc.dialects.mysql import limits
+from seatunnel_connectors.jdbc.dialects.mysql import constraints, limits
 from seatunnel_core.api import Column, Key, TableId
 
 _ATTRIBUTES = re.compile(
@@ -63,6 +63,12 @@ class MySqlDdl(Ddl):
         """An index's columns, each cut to what fits."""
         lengths = zip(key.columns, limits.prefixes([types[name] for name in key.columns]), strict=True)
         return ", ".join(self.sql.quote(name) + (f"({n})" if n else "") for name, n in lengths)
+
+    def drop_column(self, connection: Connection, table: TableId, name: str) -> list[str]:
+        """A foreign key would keep the column, and a unique key would bind its other columns alone."""
+        having = [one for one in constraints.of_table(self.sql, connection, table) if name in one.columns]
+        drops = [one.remedy or "" for kind in ("foreign", "unique") for one in having if one.kind == kind]
+        return drops + super().drop_column(connection, table, name)
 
     def change_column(
         self, connection: Connection, table: TableId, found: StoredTable, column: StoredColumn

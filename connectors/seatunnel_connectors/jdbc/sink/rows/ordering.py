@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.stored import Constraint
 from seatunnel_connectors.jdbc.sink.rows import swaps
 from seatunnel_connectors.jdbc.sink.rows.stage import StageSteps
 from seatunnel_connectors.jdbc.sink.rows.target_rows import TargetRows
@@ -19,6 +20,7 @@ from seatunnel_connectors.jdbc.sink.steps import (
     Step,
 )
 from seatunnel_connectors.jdbc.sink.targets.target import Target
+from seatunnel_core.api import TableId
 
 
 def needs_ordering(rows: TargetRows) -> bool:
@@ -37,12 +39,15 @@ def in_safe_order(dialect: Dialect, targets: Sequence[TargetRows]) -> list[Step]
     if not targets:
         return []
     last_resort = [step for one in targets for step in one.in_turn()]
-    if any(one.deletes_parents for one in targets):
-        guards = [guard for one in targets if (guard := _guard(dialect, one, targets))]
+    deletes_parents = any(one.deletes_parents for one in targets)
+    if deletes_parents:
+        guards = [guard for one in targets for guard in _guards(dialect, one, targets)]
         last_resort = [Guarded(guards, last_resort)]
     if dialect.loader.restore_checks:
         last_resort.insert(0, Execute(dialect.loader.restore_checks))
-    return [Attempt(_usually(targets), [Attempt(_thoroughly(dialect, targets), last_resort)])]
+    steps: list[Step] = [Attempt(_usually(targets), [Attempt(_thoroughly(dialect, targets), last_resort)])]
+    outside = [guard for one in targets for guard in _guards_outside(dialect, one.target)]
+    return [Guarded(outside, steps)] if deletes_parents and outside else steps
 
 
 def in_any_order(dialect: Dialect, steps: list[Step], targets: Sequence[Target]) -> list[Step]:
@@ -104,22 +109,38 @@ def _thoroughly(dialect: Dialect, targets: Sequence[TargetRows]) -> list[Step]:
     return ordered + in_any_order(dialect, deletes, tables)
 
 
-def _guard(dialect: Dialect, rows: TargetRows, targets: Sequence[TargetRows]) -> Guard | None:
-    """For a table that a delete may cascade to: a count of the rows that this epoch has no change for."""
+def _guards(dialect: Dialect, rows: TargetRows, targets: Sequence[TargetRows]) -> Iterator[Guard]:
+    """For a table that a delete may reach: a count of the rows that this epoch has no change for."""
     target = rows.target
     is_reached = any(other.target.referrers.get(target.id) for other in targets)
     if rows.is_swept or not (is_reached or target.shape.refers_to_itself):
-        return None
+        return
     if not all(one.layout.keys for one in rows.stages):
-        return None
-    absent = [
+        return
+    untouched = [
         f"NOT EXISTS (SELECT 1 FROM {one.name} staged WHERE {dialect.loader.same_key('kept', one.layout)})"
         for one in rows.stages
     ]
-    return Guard(
-        f"SELECT count(*) FROM {rows.into.table} kept WHERE {' AND '.join(absent) or '1 = 1'}",
-        target.first_input,
-        f"a delete would cascade to rows of {target.id} that the source has kept, and it cannot "
-        "wait, since another row needs its unique value. Drop that foreign key in the target, or run with "
-        "--full-refresh.",
+    remedies = " ".join(f"{one.remedy};" for one in target.constraints if one.kind == "foreign")
+    problem = (
+        f"a delete would cascade to rows of {target.id} that the source has kept, and it cannot wait, since "
+        f"another row needs its unique value. Run with --full-refresh, or run: {remedies}"
     )
+    yield Guard(_count(dialect, target.id, target.constraints, untouched), target.first_input, problem)
+
+
+def _guards_outside(dialect: Dialect, target: Target) -> Iterator[Guard]:
+    """The source may have moved such rows to another parent, which only a run of their table would tell."""
+    for child, constraints in target.left_behind.items():
+        problem = f"a delete would cascade to {child}, which this run leaves out. Load the two together."
+        yield Guard(_count(dialect, child, constraints, []), target.first_input, problem)
+
+
+def _count(
+    dialect: Dialect, table: TableId, constraints: Sequence[Constraint], conditions: Sequence[str]
+) -> str:
+    """A query whose result falls if a row is deleted, or if one of its foreign keys is set to NULL."""
+    linking = {name for one in constraints if one.kind == "foreign" for name in one.columns}
+    total = " + ".join(["count(*)", *(f"count({dialect.sql.quote(name)})" for name in sorted(linking))])
+    meant = " AND ".join(conditions) or "1 = 1"
+    return f"SELECT {total} FROM {dialect.sql.quote_table(table)} kept WHERE {meant}"

@@ -50,6 +50,12 @@ class TargetSql:
             f"(SELECT * FROM {self.own_rows} WHERE {self.end} IS NULL)" if end else self.own_rows
         )
 
+    def clear(self, column: str) -> str:
+        """The statement that sets a column to NULL in the current rows."""
+        name = self.dialect.sql.quote(column)
+        is_current = f" AND {self.end} IS NULL" if self.end else ""
+        return f"UPDATE {self.own_rows} SET {name} = NULL WHERE {name} IS NOT NULL{is_current}"
+
     def applying(self, statements: Iterable[str], count: int = 0) -> list[Step]:
         """Steps whose refusal says what to do. With the `count` of a stage, it names the row."""
         target = self.target
@@ -113,6 +119,9 @@ def _layout(dialect: Dialect, target: Target, stage: StagedRows) -> StagedColumn
         for number, name in enumerate(stage.columns)
         if name and number not in stage.keys and name not in target.shape.computed
     }
-    text = (n for n, native in enumerate(stage.types) if pa.types.is_string(dialect.types.arrow_type(native)))
+    # A column may have become text since these rows were staged.
+    now = {column.name: column.native for column in target.shape.columns}
+    natives = (now.get(name or "", native) for name, native in zip(stage.columns, stage.types, strict=True))
+    text = (n for n, native in enumerate(natives) if pa.types.is_string(dialect.types.arrow_type(native)))
     identities = frozenset(map(quote, target.shape.identities))
     return StagedColumns(keys, others, frozenset(map(staged_name, text)), identities)

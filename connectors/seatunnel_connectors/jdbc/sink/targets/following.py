@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from seatunnel_connectors.jdbc import narrowing, widening
+from seatunnel_connectors.jdbc import widening
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_connectors.jdbc.sink.staged import Alteration
-from seatunnel_connectors.jdbc.sink.targets import alterations, creation
+from seatunnel_connectors.jdbc.sink.targets import alterations
 from seatunnel_connectors.jdbc.sink.targets.target import Target, cased, find_column, keys_of
-from seatunnel_core.api import Column, Table, Transaction
-from seatunnel_core.kit.tables.modes import dropped_columns, retyped_columns
+from seatunnel_core.api import Column, ConfigError, Table, Transaction
+from seatunnel_core.kit import TableMode
+from seatunnel_core.kit.tables.modes import DELETED_AT, dropped_columns, retyped_columns
 
 
 def follow_input(
@@ -38,19 +37,24 @@ def follow_input(
     for column in table.columns:
         stored = stored_as(column.name)
         if stored and _may_have_grown(dialect, target, column, stored, is_retyped=column.name in retyped):
-            native = dialect.types.native_type(connection, column, target.id, len(key) * (column.name in key))
-            wider = creation.fitted_column(dialect, target.shape, column, replace(stored, native=native))
-            if widening.widens(dialect.types, stored.native, wider.native) or (
-                column.name in retyped and _has_outgrown(dialect, column, stored, wider.native)
-            ):
-                alter(Alteration(stored.name, wider))
+            key_size = len(key) if column.name in key else 0
+            wider = alterations.grown(
+                dialect, connection, target, column, stored, key_size, to_any_family=column.name in retyped
+            )
+            alter(wider and Alteration(stored.name, wider))
     # That one new file lacks a column says nothing of the rows that earlier files gave.
     is_gone_for_good = target.is_whole or any(column.native_type for column in table.columns)
     written = {stored_as(name) for name in table.names}
-    for name in dropped_columns(table, transaction) if target.mode else ():
+    lost = dropped_columns(table, target.mode, transaction) if target.mode else []
+    if DELETED_AT in lost and target.mode is TableMode.mirror and not target.is_whole:
+        raise ConfigError(
+            f"{target.id} still has the rows that soft_delete kept. "
+            f"Run with `--full-refresh --table {table.id}`.",
+            option="table_mode",
+        )
+    for name in lost:
         if (stored := stored_as(name)) and stored not in written:
-            may_drop = is_gone_for_good and not target.keeps_removed_rows
-            alter(alterations.retire(dialect, connection, target, stored, may_drop=may_drop))
+            alter(alterations.retire(dialect, connection, target, stored, keeps_values=not is_gone_for_good))
 
 
 def _may_have_grown(
@@ -65,9 +69,3 @@ def _may_have_grown(
         return bool(column.native_type or is_retyped)
     own = column.native_type[1] if column.native_type and dialect.types.is_own(column) else ""
     return widening.has_labels(own) and widening.has_labels(stored.native)
-
-
-def _has_outgrown(dialect: Dialect, column: Column, stored: StoredColumn, native: str) -> bool:
-    """Whether a column has a type of another family now, as text for numbers, that holds the old values."""
-    misfits = narrowing.problem(dialect, column, stored.native)
-    return bool(misfits) and alterations.holds(dialect, native, stored)

@@ -136,7 +136,7 @@ class _Mapper:
         """Raise unless the target has an index to find the mapping's rows by."""
         target, options = self._target, mapping.options
         is_history = target.mode is TableMode.history
-        if not mapping.upserts or not (self._dialect.types.typed_columns or is_history):
+        if not mapping.upserts or not (self._dialect.types.typed_columns or target.mode):
             return mapping
         names = [mapping.columns[name].name for name in mapping.keys] + [VALID_FROM] * is_history
         unique = [set(key.columns) for key in target.shape.keys if key.kind != "INDEX_KEY"]
@@ -147,14 +147,22 @@ class _Mapper:
             return mapping
         if target.empties and options.primary_keys is None:  # there are no old rows to meet
             return replace(mapping, options=options.model_copy(update={"enable_upsert": False}))
+        if not target.is_new:  # SQLite's description has only the primary key
+            found = self._dialect.catalog.find_constraints(self._connection, target.id)
+            if not self._dialect.types.typed_columns and set(names) in (set(one.columns) for one in found):
+                return mapping
         sql = self._dialect.sql
-        index = f"ALTER TABLE {sql.quote_table(target.id)} ADD UNIQUE ({sql.quote_all(names)})"
-        if is_history:
-            fix = "A history has several rows for a key, so write it to a table that the job creates."
-        elif target.mode:
-            fix = f"Add one: {index};"
-        else:
+        index = f"ON {sql.quote_table(target.id)} ({sql.quote_all(names)})"
+        index = f"CREATE UNIQUE INDEX {sql.quote(f'{target.id.name[:50]}_key')} {index}"
+        if not target.mode:
             fix = f"Set primary_keys = [] to append, or add one: {index};"
+        elif any(key.kind == "PRIMARY_KEY" for key in target.shape.keys) or is_history:
+            fix = (
+                "If the source's key or the table mode has changed, rename or drop that table, and run with "
+                f"`--full-refresh --table {mapping.table.id}`. Otherwise set primary_keys to its key."
+            )
+        else:
+            fix = f"Add one: {index};"
         raise ConfigError(
             f"the table {target.id.name!r} has no unique index on the key ({', '.join(names)}). {fix}",
             option="primary_keys",

@@ -73,6 +73,8 @@ class Target:
     """What `Dialect.advance_sequences` gives. It is asked at the gate."""
     constraints: Sequence[Constraint] = ()
     """Those of an existing table. They are asked at the gate too."""
+    left_behind: Mapping[TableId, Sequence[Constraint]] = field(default_factory=dict)
+    """In a run of only some tables, the others that a delete here would change, with their constraints."""
     starts: bool = False
     """Whether the save modes apply to it in this epoch."""
     is_whole: bool = False

@@ -146,5 +146,5 @@ def test_each_table_can_have_its_own_mode_and_key(project):
 def test_a_history_does_not_take_over_a_mirror(project, db):
     project.sql(SHOP)
     project.run(WHOLE, db.jdbc("table_mode = mirror"))
-    assert "a table that the job creates" in project.error(WHOLE, db.jdbc("table_mode = history"))
+    assert "rename or drop that table" in project.error(WHOLE, db.jdbc("table_mode = history"))
     assert db.rows() == project.sql("SELECT * FROM t")

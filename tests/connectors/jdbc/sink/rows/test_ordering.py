@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from seatunnel_core import SeaTunnelError, run_job
+
 SHOP = """
     CREATE TABLE users (id int PRIMARY KEY, ref int UNIQUE);
     CREATE TABLE orders (id int PRIMARY KEY, ref int, FOREIGN KEY (ref) REFERENCES users (id) {action});
@@ -162,3 +164,30 @@ def test_a_row_moves_between_partitions(project, served):
     )
     project.run(changes(t=[("INSERT", 1, 8), ("INSERT", 2, 1)]), served.jdbc(SINK))
     assert served.rows() == [(1, 8), (2, 1)]
+
+
+FAMILY = """CREATE TABLE p (id int PRIMARY KEY, code int UNIQUE, n int);
+    CREATE TABLE c (id int PRIMARY KEY, ref int, n int, FOREIGN KEY (ref) REFERENCES p ({}) ON DELETE {})"""
+
+
+@pytest.mark.parametrize(
+    ("link", "change", "tables", "says"),
+    [
+        (("id", "CASCADE"), "UPDATE c SET ref = 2, n = 3; DELETE FROM p WHERE id = 1", ["p"], "leaves out"),
+        (("code", "SET NULL"), "UPDATE p SET id = 9, n = 3 WHERE id = 1", [], "the source has kept"),
+    ],
+)
+def test_no_foreign_key_changes_a_row_that_the_source_has_kept(project, served, link, change, tables, says):
+    served.sql(FAMILY.format(*link))
+    project.sql(
+        FAMILY.format(*link) + "; INSERT INTO p VALUES (1, 1, 1), (2, 2, 2); INSERT INTO c VALUES (1, 1, 1)"
+    )
+    source = 'url = "jdbc:sqlite:shop.db", table_path = ".*", use_regex = true, cursor_column = n, detect_deletes = true'
+    job = project.job(f"Jdbc {{ {source} }}", served.jdbc("table_mode = mirror"))
+    run_job(job)
+    project.sql(change)
+    with pytest.raises(SeaTunnelError, match=says):
+        run_job(job, tables=tables)
+    assert served.rows("c") == [(1, 1, 1)]
+    run_job(job, full_refresh=not tables)
+    assert all(served.rows(table) == project.sql(f"SELECT * FROM {table} ORDER BY 1") for table in "pc")

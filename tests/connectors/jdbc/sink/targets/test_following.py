@@ -130,3 +130,49 @@ def test_a_refusal_of_a_databases_row_gives_the_statement_that_mends_it(project,
     served.sql(fix)
     project.run(*job)
     assert served.rows() == served.rows("s")
+
+
+SHOP = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = t, cursor_column = id }'
+
+
+def test_a_column_that_takes_anothers_place_brings_its_own_values(project, db):
+    project.sql(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER, w TEXT); INSERT INTO t VALUES (1, 7, 'x'), (2, 7, 'y')"
+    )
+    project.run(SHOP, db.jdbc(MIRROR))
+    project.sql("ALTER TABLE t DROP v; ALTER TABLE t RENAME w TO v")
+    project.run(SHOP, db.jdbc(MIRROR))
+    assert db.rows() == [(1, "x"), (2, "y")]
+
+
+def test_soft_delete_shows_no_stale_value_and_gives_way_to_a_mirror(project, db):
+    project.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'x'), (2, 'y')")
+    source = SHOP.replace("= id ", "= id, detect_deletes = true ")
+    for change in (
+        "SELECT 1",
+        "DELETE FROM t WHERE id = 1",
+        "ALTER TABLE t DROP v",
+        "ALTER TABLE t ADD v TEXT",
+    ):
+        project.sql(change)
+        project.run(source, db.jdbc("table_mode = soft_delete"))
+    assert db.rows("t", "id, v") == [(1, "x"), (2, None)]
+    project.run(source, db.jdbc(MIRROR))
+    assert db.rows() == [(2, None)]
+
+
+def test_a_dropped_column_takes_its_unique_key_along(project, served):
+    served.sql("""CREATE TABLE s (id int PRIMARY KEY, a int, b int); INSERT INTO s VALUES (1, 1, 1), (2, 1, 2);
+        CREATE TABLE t (id int PRIMARY KEY, a int, b int, UNIQUE (a, b))""")
+    job = served.jdbc("table_path = s"), served.jdbc(f"table = t, {MIRROR}")
+    project.run(*job)
+    served.sql("ALTER TABLE s DROP b")
+    project.run(*job)
+    assert served.rows() == [(1, 1), (2, 1)]
+
+
+def test_what_keeps_a_column_from_widening_is_named(project, pg):
+    pg.sql("""CREATE TABLE s (id int PRIMARY KEY, v bigint); CREATE TABLE t (id int PRIMARY KEY, v int);
+        CREATE TRIGGER mine BEFORE UPDATE OF v ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()""")
+    message = project.error(pg.jdbc("table_path = s"), pg.jdbc(f"table = t, {MIRROR}"))
+    assert "column 'v' of" in message and "trigger" in message and "TYPE bigint;" in message
