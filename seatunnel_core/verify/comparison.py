@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
-from seatunnel_core.api import Batch, TableId
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seatunnel_core.api import Batch, RowKind, TableId
+from seatunnel_core.kit.arrays import row_kinds
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.verify import servers
@@ -16,7 +20,7 @@ from seatunnel_core.verify.outcome import Cause, Kind
 from seatunnel_core.verify.pairing import Add, Pairing
 from seatunnel_core.verify.rehearsal import Rehearsal
 from seatunnel_core.verify.tally import Side, Tally
-from seatunnel_core.verify.targets import Target, carries_removals, open_targets
+from seatunnel_core.verify.targets import Target, carries_removals, find_use_of_extras, open_targets
 
 
 class Comparison:
@@ -40,6 +44,8 @@ class Comparison:
         self.tally = tally
         self.sink = self._first.sink
         self.targets = open_targets(self._first.plan, self.sink, has_changes=carries_removals(self._declared))
+        self.use_of_extras = find_use_of_extras(listed, self._declared)
+        """Why a repair must leave the extra rows, if it must."""
         self.causes: Causes | None = None
         """Known once there are differences."""
 
@@ -78,7 +84,7 @@ class Comparison:
                 servers.keep_to_ranges(rehearsal.sink, target)
             else:
                 servers.keep_to_numbers(rehearsal.sink, target, numbers)
-        pending = _by_target(targets, lambda target, batch: self.tally.add(target, Side.PENDING, batch))
+        pending = _by_target(targets, self._add_pending)
         self.causes = causes = Causes(self._listed, rehearsal, pending, holds_lease=self._holds_lease)
         # The positions are from before this look, and the rehearsal is after it. So it has every change
         # that the look may have seen on one side only.
@@ -95,6 +101,17 @@ class Comparison:
             self.tally.conclude(target, cause)
             self._explain(target, reason)
 
+    def _add_pending(self, target: Target, batch: Batch) -> None:
+        is_partial = reduce(pc.or_, batch.unchanged.values(), pa.repeat(False, len(batch)))
+        is_partial = pc.and_not(is_partial, batch.removals())
+        is_whole = pc.invert(is_partial)
+        if is_partial.true_count:
+            # The row that such an update starts from says nothing either.
+            is_whole = pc.and_(is_whole, pc.not_equal(row_kinds(batch), RowKind.UPDATE_BEFORE.value))
+        for side, chosen in ((Side.PENDING, is_whole), (Side.PARTIAL, pc.invert(is_whole))):
+            if chosen.true_count:
+                self.tally.add(target, side, batch.filter(chosen))
+
     def _explain(self, target: Target, reason: str | None) -> None:
         outcome = target.outcome
         if reason and outcome.count(Cause.unknown):
@@ -107,6 +124,8 @@ class Comparison:
             return
         if self.causes and self.causes.has_other_positions:
             outcome.notes.append("Extra rows may be those of runs with other values of the source's filter.")
+        elif self.use_of_extras:
+            outcome.notes.append(f"A repair leaves the extra rows, since {self.use_of_extras}.")
         elif not (carries_removals(self._declared) or overwrites(self._declared)):
             kept = "rows that the source has lost" if target.merges else "all the rows of earlier runs"
             outcome.notes.append(f"The job removes nothing, so the target keeps {kept}.")

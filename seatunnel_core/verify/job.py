@@ -19,7 +19,7 @@ from seatunnel_core.runs.state import open_session
 from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.runtime.coordinator.session import Session
 from seatunnel_core.verify.comparison import Comparison
-from seatunnel_core.verify.outcome import Outcome
+from seatunnel_core.verify.outcome import Kind, Outcome
 from seatunnel_core.verify.rehearsal import narrow
 from seatunnel_core.verify.repair import find_refusal, mend, needs_repair
 from seatunnel_core.verify.tally import Tally
@@ -66,7 +66,11 @@ def _verify(listed: Plan, sink: SinkStep, tables: Collection[TableId]) -> list[O
     with _compared(listed, sink, tables, None) as comparison:
         for target in filter(needs_repair, comparison.targets):
             refusal = find_refusal(listed, comparison, target)
-            target.outcome.notes.append(refusal or "To mend these rows, add --repair.")
+            deletes = target.outcome.count(Kind.extra) and not comparison.use_of_extras
+            advice = "To mend these rows, add --repair." + (
+                " That removes the extra ones." if deletes else ""
+            )
+            target.outcome.notes.append(refusal or advice)
         return [target.outcome for target in comparison.targets]
 
 

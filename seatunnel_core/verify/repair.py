@@ -30,7 +30,7 @@ from seatunnel_core.runtime.log import best_effort
 from seatunnel_core.state.records import Checkpoint, Decision, LoadedTable, Output, Report, SinkState
 from seatunnel_core.verify.causes import BEHIND
 from seatunnel_core.verify.comparison import Comparison
-from seatunnel_core.verify.outcome import Cause
+from seatunnel_core.verify.outcome import Cause, Kind
 from seatunnel_core.verify.tally import Side
 from seatunnel_core.verify.targets import Target, refresh_command
 from seatunnel_core.verify.values import fit
@@ -49,6 +49,10 @@ def find_refusal(listed: Plan, comparison: Comparison, target: Target) -> str | 
         return "Nothing can be mended, since that would remove the rows of the filter's other values."
     if BEHIND in target.outcome.notes and sink.get_table_mode(table) is TableMode.history:
         return "Mending now could put its versions out of order. Run the job first."
+    if target.has_rivals and target.merges:
+        return "Nothing can be mended, since the job gives several rows for a key, in no known order."
+    if comparison.use_of_extras and target.outcome.count(Kind.extra) == target.outcome.counts.total():
+        return "There is nothing else to mend."
     takes_changes = {RowKind.UPDATE_AFTER, RowKind.DELETE} <= sink.get_capabilities().row_kinds
     is_whole = target.source and all(pair.held for pair in target.pairs)
     has_key = target.key and target.key == sink.get_key(table)
@@ -161,7 +165,7 @@ def _write(
 
 def _changes(comparison: Comparison, target: Target) -> Iterator[Batch]:
     """Removals come first, since a target's collation may take an extra key and a missing one for equal."""
-    for batch in comparison.tally.rows_to_mend(target, Side.HELD):
+    for batch in () if comparison.use_of_extras else comparison.tally.rows_to_mend(target, Side.HELD):
         yield _removals(target, batch)
     for batch in comparison.tally.rows_to_mend(target, Side.GIVEN):
         yield replace(batch, kinds=_all(RowKind.UPDATE_AFTER, len(batch)))

@@ -43,6 +43,8 @@ class Side(enum.IntEnum):
     """The target."""
     PENDING = 2
     """The job, going on from its position."""
+    PARTIAL = 3
+    """The same, for changes that lack some cells. They can update a row, but cannot bring a missing one."""
 
 
 _TABLES = """
@@ -92,8 +94,14 @@ _ACCEPT_VERSIONS = """
         SELECT key_hash FROM second_look WHERE target = $target GROUP BY key_hash, row_hash
         HAVING min(side) <> max(side))"""
 _MARK_PENDING = """
-    UPDATE differences SET is_lag = true WHERE target = $target
-        AND key_hash IN (SELECT key_hash FROM first_look WHERE target = $target AND side = 2)"""
+    UPDATE differences SET is_lag = true WHERE target = $target AND (
+        key_hash IN (SELECT key_hash FROM first_look WHERE target = $target AND side = 2)
+        OR kind <> 'missing'
+            AND key_hash IN (SELECT key_hash FROM first_look WHERE target = $target AND side = 3))"""
+_FIND_RIVALS = """
+    SELECT 1 FROM second_look WHERE target = $target AND side = 0
+        AND key_hash IN (SELECT key_hash FROM differences WHERE target = $target AND NOT is_lag)
+    GROUP BY key_hash HAVING min(row_hash) <> max(row_hash) LIMIT 1"""
 _FIRST_KEYS = f"""
     SELECT min(label) FROM second_look JOIN (
         SELECT key_hash FROM differences WHERE target = $target AND kind = $kind AND is_lag = $is_lag
@@ -201,6 +209,7 @@ class Tally:
             outcome.notes.append("The job gives some keys more than once. Any one of their rows is accepted.")
         self._rows(_ADD_VANISHED, target=number)
         self._rows(_MARK_PENDING, target=number)
+        target.has_rivals = bool(self._rows(_FIND_RIVALS, target=number))
         counted = "SELECT kind, is_lag, sum(count) FROM differences WHERE target = $target GROUP BY ALL"
         counts = {(kind, is_lag): rows for kind, is_lag, rows in self._rows(counted, target=number)}
         for kind, is_lag in itertools.product(Kind, (False, True)):

@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from seatunnel_core.api import Batch, Column, ConfigError, JobMode, RowKind, Sink, Table, TableId, about_table
 from seatunnel_core.api.continuity import Contents, TargetStatus
+from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.lineage import column_origins, varying_columns
 from seatunnel_core.plan.plan import Plan, datasets_of, sources_of
 from seatunnel_core.plan.privacy import private_columns
+from seatunnel_core.plan.rules.checks import overwrites, row_kinds_of
 from seatunnel_core.plan.step import SinkStep, SourceStep, Step
 from seatunnel_core.runtime.coordinator.publish import transaction_for
 from seatunnel_core.verify.outcome import Outcome
@@ -35,6 +37,8 @@ class Target:
     merges: bool = False
     """Whether a row replaces the one with its key."""
     shows_keys: bool = False
+    has_rivals: bool = False
+    """Whether the job gives several different rows for a key that does not match."""
     ranges: set[int] | None = None
     """The ranges that the servers have found to differ, if they were asked."""
 
@@ -189,3 +193,16 @@ def _is_masked(sink: SinkStep, target: Target) -> bool:
 def carries_removals(sink: SinkStep) -> bool:
     """Whether a source of this sink tells of the rows that are removed."""
     return any(RowKind.DELETE in source.plugin.get_row_kinds() for source in sources_of(sink))
+
+
+def find_use_of_extras(plan: Plan, sink: SinkStep) -> str | None:
+    """Why a sink's targets may be meant to hold rows that the job would not give now, if they may."""
+    for source in sources_of(sink):
+        if source.plugin.is_incremental() and not isinstance(source.plugin, TablePositions):
+            return f"{source.label} may have given them once, and need not have them any more"
+    if carries_removals(sink) and not any(RowKind.DELETE in row_kinds_of(step) for step in sink.inputs):
+        return "a transform keeps the source's deletes from the target"
+    is_filtered = any(step.plugin.get_row_filter() for step in sink.upstream())
+    if is_filtered and plan.variables.keys() - plan.secret_variables() and not overwrites(sink):
+        return "they may come from runs with other variables"
+    return None

@@ -82,7 +82,7 @@ def _check_capabilities(sink: SinkStep) -> None:
         if mode in modes.__members__ and mode not in (*_ALWAYS_POSSIBLE, *capabilities.save_modes):
             raise ConfigError(f"it has no save mode {mode}. Remove {key}, or choose another.", option=key)
     for producer in sink.inputs:
-        if refused := sorted(_row_kinds(producer) - capabilities.row_kinds):
+        if refused := sorted(row_kinds_of(producer) - capabilities.row_kinds):
             kinds = ", ".join(kind.name for kind in refused)
             raise ConfigError(
                 f"it cannot write the {kinds} rows of {producer.label}. "
@@ -90,10 +90,11 @@ def _check_capabilities(sink: SinkStep) -> None:
             )
 
 
-def _row_kinds(step: Step[Any]) -> frozenset[RowKind]:
+def row_kinds_of(step: Step[Any]) -> frozenset[RowKind]:
+    """The kinds of row that a source or a transform may emit."""
     if isinstance(step.plugin, Source):
         return step.plugin.get_row_kinds()
-    kinds: frozenset[RowKind] = step.plugin.get_row_kinds(frozenset().union(*map(_row_kinds, step.inputs)))
+    kinds: frozenset[RowKind] = step.plugin.get_row_kinds(frozenset().union(*map(row_kinds_of, step.inputs)))
     return kinds
 
 
@@ -103,7 +104,7 @@ def _check_blocking(step: Step[Any], operator: BlockingOperator, plan: Plan) -> 
         why = "a stream has no end, so each epoch would be answered by itself"
     elif incremental:
         why = f"{incremental[0].label} reads only what is new, so the answer would leave out earlier rows"
-    elif any(_row_kinds(producer) - {RowKind.INSERT} for producer in step.inputs):
+    elif any(row_kinds_of(producer) - {RowKind.INSERT} for producer in step.inputs):
         why = "its input is change data, so updated and deleted rows would count as rows"
     else:
         return

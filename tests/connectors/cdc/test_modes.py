@@ -68,3 +68,15 @@ def test_a_column_of_another_type_keeps_its_place_its_index_and_its_views(pg, mo
     assert pg.target.sql("SELECT to_regclass('mine') IS NOT NULL") == [(True,)] and ("x",) in pg.target.rows(
         "v"
     )
+
+
+def test_a_repair_brings_back_a_row_that_a_waiting_update_could_not(pg):
+    sink = pg.target.jdbc("table_mode = mirror")
+    pg.sql("""CREATE TABLE t (id int PRIMARY KEY, n int, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 0, repeat('x', 9000))""")
+    pg.sync(sink=sink)
+    pg.target.sql("DELETE FROM t")
+    pg.sql("UPDATE t SET n = 1")
+    assert pg.cli("verify", "--repair").returncode == 0
+    pg.sync(sink=sink)
+    pg.assert_equal()

@@ -157,3 +157,33 @@ def test_one_partition_is_mended_alone(project, origin, copy):
     copy.sql("UPDATE e SET id = 9 WHERE id = 1")
     [only] = verify_job(plan_job(job, settings=Settings("2026-01-01")), repair=True)
     assert (only.mended, only.rows) == (2, 2) and copy.rows("e") == origin.rows("e")
+
+
+INBOX = """LocalFile { path = in, file_format_type = csv, incremental = true, settle_seconds = 0
+    schema.fields { id = bigint, v = string } }"""
+
+
+def test_the_rows_of_an_archived_file_are_not_removed(project, copy):
+    project.write("in/1.csv", "1,a\n")
+    project.write("in/2.csv", "2,b\n")
+    project.run(INBOX, copy.jdbc("table = t, primary_keys = [id]"))
+    (project / "in/1.csv").unlink()
+    copy.sql("UPDATE t SET v = 'x' WHERE id = 2")
+    assert "A repair leaves the extra rows" in outcome(project, repair=True).describe()
+    assert copy.rows() == [(1, "a"), (2, "b")]
+
+
+def test_the_rows_of_other_variables_are_not_removed(project, origin, copy):
+    parts = origin.jdbc('table_path = t, where_condition = "where id = ${id:1}"'), copy.jdbc("table = t")
+    project.run(*parts, variables={"id": 2})
+    assert outcome(project, repair=True).mended == 1
+    assert copy.rows(columns="id") == [(1,), (2,)]
+
+
+def test_no_version_of_a_key_is_chosen_by_chance(project, copy):
+    for name, value in (("9", "old"), ("10", "new")):
+        project.write(f"in/{name}.csv", f"1,{value}\n")
+        project.run(INBOX, copy.jdbc("table = t, primary_keys = [id]"))
+    copy.sql("UPDATE t SET v = 'x'")
+    assert "several rows for a key" in outcome(project, repair=True).describe()
+    assert copy.rows() == [(1, "x")]
