@@ -7,6 +7,7 @@ from typing import Any
 
 from seatunnel_core.api import ConfigError, SchemaSaveMode, Table, about_table
 from seatunnel_core.kit import TableMode
+from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.tables.modes import mode_columns
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.step import SinkStep
@@ -23,6 +24,7 @@ def check_table_modes(sink: SinkStep) -> None:
         return
     _check_the_sink(sink)
     origins = sink.origins_by_table()
+    has_cursor = False
     owners: dict[str, Table] = {}
     for table in sink.input_tables:
         mode = sink.plugin.get_table_mode(table)
@@ -41,6 +43,14 @@ def check_table_modes(sink: SinkStep) -> None:
             )
             with about_table(table.id):
                 _check_table(sink, table, mode, by_cursor=by_cursor)
+            has_cursor |= by_cursor
+    for step in sink.upstream() if has_cursor else ():
+        if step.block.role == "transform" and step.plugin.get_row_filter():
+            message = (
+                f"a row that changes so that {step.label} leaves it out stays in the target as it was. "
+                "If that can happen, filter by the source's where_condition, with detect_deletes."
+            )
+            warn_about_job(ConfigError(message, option="table_mode"))
 
 
 def _given_modes(sink: SinkStep) -> Iterator[tuple[str, str]]:

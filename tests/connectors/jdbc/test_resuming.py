@@ -92,3 +92,17 @@ def test_stages_that_a_crash_has_emptied_have_the_load_start_again(project, pg, 
         pg.sql(f"TRUNCATE {stage}")
     run_job(job)
     assert AGAIN in caplog.text and pg.rows("copy") == pg.rows() and pg.tables() == {"t", "copy"}
+
+
+def test_a_resumed_history_takes_no_changed_row_for_a_removed_one(project, new_database):
+    origin, target = new_database("sqlite"), new_database("sqlite")
+    fill(origin)
+    origin.sql("UPDATE t SET v = id")
+    project.run(origin.jdbc("table_path = t"), target.jdbc("table_mode = history"))
+    source = origin.jdbc("table_path = t, cursor_column = v, detect_deletes = true")
+    job = project.job(source, target.jdbc("table_mode = history"), env=RESUME)
+    assert 0 < kill(project) < 9000
+    origin.sql("UPDATE t SET v = v + 10000 WHERE id IN (0, 9000, 9999); DELETE FROM t WHERE id IN (1, 9001)")
+    run_job(job)
+    assert target.sql("SELECT id, v FROM t WHERE _valid_to IS NULL ORDER BY id") == origin.rows()
+    assert len(target.rows()) == 10_003 and not any(run_job(job).read.values())

@@ -115,3 +115,8 @@ def test_a_delete_that_a_failed_run_found_arrives_with_the_next(project):
     project.sql("INSERT INTO a VALUES (3, 3); DELETE FROM b WHERE id = 2")
     run_job(job)
     assert [project.sql(f"SELECT id FROM {table}", "copy.db") for table in "ab"] == [[(2,), (3,)], [(1,)]]
+
+
+def test_a_filter_after_a_cursor_gets_a_warning(project, caplog):
+    project.run(shop(), MIRROR, 'Sql { query = "select * from dual where id > 1" }')
+    assert "stays in the target as it was" in caplog.text

@@ -110,6 +110,10 @@ def _plan_cursor(
     return new_rows.between, specs
 
 
+def _of_whole_read(split: SourceSplit) -> SourceSplit:
+    return replace(split, spec=split.spec | {"whole": True})
+
+
 def _without_snapshot(split: SourceSplit) -> SourceSplit:
     return replace(split, spec={key: value for key, value in split.spec.items() if key != "snapshot"})
 
@@ -131,7 +135,7 @@ class JdbcEnumerator(SourceSplitEnumerator):
         *,
         is_resumed: bool = False,
     ) -> None:
-        """One that `is_resumed` plans nothing: the state has all the splits that are left."""
+        """One that `is_resumed` has the splits that are left in its state."""
         snapshot.is_lost = False
         self._key_files = key_files
         self._is_resumed = is_resumed
@@ -165,10 +169,14 @@ class JdbcEnumerator(SourceSplitEnumerator):
             if self._is_resumed:
                 splits = [_without_snapshot(split) for split in self._queue]
                 self._queue.clear()
+                splits += self._catch_up(connection, splits, done)
             else:
                 splits = plan_splits(
                     self._dialect, connection, self._options, self._reads, done, self._key_files
                 )
+                if self._dialect.job.resume:
+                    known = self._done.cursors
+                    splits = [one if one.spec["table"] in known else _of_whole_read(one) for one in splits]
         if self._is_stream:
             snapshot.release()
         elif not snapshot.is_shared and any(split.spec["part"] for split in splits):
@@ -188,6 +196,20 @@ class JdbcEnumerator(SourceSplitEnumerator):
         exported = {"snapshot": snapshot.name} if snapshot.name else {}
         self._queue += (replace(split, spec=split.spec | exported) for split in splits)
         self._in_flight |= bool(splits)
+
+    def _catch_up(
+        self, connection: Connection, left: Sequence[SourceSplit], done: Progress
+    ) -> list[SourceSplit]:
+        """The splits for what is new in the cursor tables whose whole read was interrupted.
+
+        An unread row that has changed since lies beyond the splits that are `left`. A table mode would take
+        it for a removed one.
+        """
+        begun = {split.spec["table"] for split in left if split.spec.get("whole")}
+        reads = [read for read in self._reads if read.cursor and str(read.table.id) in begun]
+        splits = plan_splits(self._dialect, connection, self._options, reads, done, self._key_files)
+        resumed = time.time_ns()  # for ids that no split of the load has had
+        return [replace(_of_whole_read(split), split_id=f"{split.split_id}@{resumed}") for split in splits]
 
     def register_reader(self, reader: int) -> None:
         self._waiting = deque(other for other in self._waiting if other != reader)

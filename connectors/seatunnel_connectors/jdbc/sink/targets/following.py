@@ -41,7 +41,7 @@ def follow_input(
             wider = alterations.grown(
                 dialect, connection, target, column, stored, key_size, to_any_family=column.name in retyped
             )
-            alter(wider and Alteration(stored.name, wider))
+            alter(Alteration(stored.name, wider) if wider else None)
     # That one new file lacks a column says nothing of the rows that earlier files gave.
     is_gone_for_good = target.is_whole or any(column.native_type for column in table.columns)
     written = {stored_as(name) for name in table.names}
