@@ -136,3 +136,20 @@ def test_a_state_in_postgres(project, release, postgres, monkeypatch):
     project.drop("c.csv", range(10, 15))
     assert sum(run_job(job).read.values()) == 5
     assert project.parquet() == numbered(15) and not (project / ".seatunnel/state.db").exists()
+
+
+def test_each_table_of_a_released_position_goes_its_own_way(project, release):
+    def job(tables):
+        listed = ", ".join(f"{{ table_path = {table} }}" for table in tables)
+        source = f'Jdbc {{ url = "jdbc:sqlite:shop.db", cursor_column = n, table_list = [{listed}] }}'
+        return project.job(source, sqlite_sink("generate_sink_sql = true", "copy.db"))
+
+    for table in "abc":
+        project.sql(f"CREATE TABLE {table} (n INTEGER PRIMARY KEY); INSERT INTO {table} VALUES (1), (2)")
+    release.run_job(job("ab"))
+    project.sql("INSERT INTO a VALUES (3); DELETE FROM b WHERE n = 1")
+    grown = job("abc")
+    assert run_job(grown).read == {"a": 1, "b": 0, "c": 2}
+    assert run_job(grown, tables=["b"], full_refresh=True).read == {"b": 1}
+    for table in "abc":
+        assert project.sql(f"SELECT n FROM {table}", "copy.db") == project.sql(f"SELECT n FROM {table}")
