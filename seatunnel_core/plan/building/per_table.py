@@ -124,6 +124,9 @@ class PerTable(Transform[PerTableOptions], NamesTables):
     def get_masked_columns(self, table: Table) -> Collection[str]:
         return transform.get_masked_columns(table) if (transform := self._for(table)) else ()
 
+    def get_secrets_tag(self) -> str:
+        return "".join(transform.get_secrets_tag() for transform in self._all())
+
     def get_varying_columns(self, table: Table) -> Collection[str]:
         return transform.get_varying_columns(table) if (transform := self._for(table)) else ()
 

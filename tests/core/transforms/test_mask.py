@@ -269,13 +269,13 @@ def test_an_error_before_the_mask_quotes_no_value(project, caplog, step):
         assert "row 1" in caplog.text and "hara@" not in caplog.text + rejected.read_text()
 
 
-def test_a_mirror_is_read_again_with_a_new_salt(project):
+@pytest.mark.parametrize(
+    "form", ["%s", "%s, table_match_regex = t", "table_transform = [{ table_path = t, %s }]"]
+)
+def test_a_mirror_is_read_again_with_a_new_salt(project, form):
     project.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, email TEXT); INSERT INTO t VALUES (1, 'a@x')")
     source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = t, cursor_column = id }'
     for salt in ("an-older-salt", SALT):
-        project.run(
-            source,
-            sqlite_sink("table_mode = mirror", "copy.db"),
-            f'Mask {{ hash = [email], salt = "{salt}" }}',
-        )
+        options = form % f'hash = [email], salt = "{salt}"'
+        project.run(source, sqlite_sink("table_mode = mirror", "copy.db"), f"Mask {{ {options} }}")
     assert project.sql("SELECT email FROM t", "copy.db") == [(hashed("a@x"),)]
