@@ -439,6 +439,18 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
     def test_a_mirror_follows_whole_reads_and_cursors(self, index, project):
         check_table_mode_mirror(project, index.block("table_mode = mirror"), index.ids)
 
+    @pytest.mark.parametrize(
+        "overwrite",
+        [
+            "data_save_mode = DROP_DATA",
+            "table_mode = mirror",
+            "per_table = [{ table = numbers, table_mode = mirror }]",
+        ],
+    )
+    def test_an_overwrite_cannot_be_resumed(self, index, project, overwrite):
+        error = project.error("Numbers {}", index.block(overwrite), env="job.resume = true")
+        assert "stages an overwrite in one index" in error
+
     def test_a_restored_or_dropped_index_is_refused(self, index, server, project):
         job = Increments(project, index.block(KEYED))
         job.run()

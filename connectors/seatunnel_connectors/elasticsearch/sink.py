@@ -50,7 +50,8 @@ class ElasticsearchSink(TableSink[ElasticsearchSinkOptions]):
         return api.Reach.ANY_HOST
 
     def find_obstacle_to_resuming(self) -> str | None:
-        if SaveModes.of(self.options, first_load=True).overwrites:
+        # A mirror is overwritten whenever its input is read whole.
+        if SaveModes.of(self.options, first_load=True).overwrites or self.has_table_modes():
             return "stages an overwrite in one index, which would keep what a killed run had half written"
         return None
 
