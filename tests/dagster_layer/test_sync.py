@@ -309,6 +309,16 @@ def test_a_full_refresh_warns_of_a_sink_that_it_cannot_empty(project, caplog):
     assert "sink Jdbc: a full refresh cannot empty its target" in caplog.text
 
 
+def test_the_launchpad_refreshes_only_the_tables_that_it_names(project):
+    shop(project)
+    pattern = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = ".*", use_regex = true, cursor_column = n }'
+    project.job(pattern, parquet_sink(LAKE))
+    execute(project)
+    project.sql("DELETE FROM a; DELETE FROM b WHERE n = 2")
+    assert execute(project, **configured(full_refresh=True, tables=["b"])).success
+    assert (project.parquet("lake/a"), project.parquet("lake/b")) == ([(1,)], [(3,)])
+
+
 def test_the_launchpad_refreshes_or_rewinds_only_the_selected_assets(project):
     project.job(shop(project, "cursor_column = n"), parquet_sink(LAKE))
     only_b = {
