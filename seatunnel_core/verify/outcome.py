@@ -73,13 +73,12 @@ class Outcome:
     def _verdict(self) -> str:
         if self.skipped:
             return f"not compared, since {self.skipped}"
+        after = f", after {count_rows(self.mended)} mended" if self.mended else ""
         if self.is_equal:
-            after = f", after {count_rows(self.mended)} mended" if self.mended else ""
             return f"equal, {count_rows(self.rows)}{after}"
         counts = [f"{self.count(kind):,} {kind}" for kind in Kind]
         if self.unreadable:
             counts.append(f"{self.unreadable:,} unreadable")
-        after = f", after {count_rows(self.mended)} mended" if self.mended else ""
         return f"{', '.join(counts)}, of {count_rows(self.rows)}{after}"
 
 

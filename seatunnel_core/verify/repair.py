@@ -87,8 +87,7 @@ def mend(
         )
         session.ledger.decide(session.lease, decision)
     except BaseException:
-        if not session.ledger.read().decision:  # a reply may have been lost
-            session.discard_staged()
+        session.discard_staged()
         raise
     session.finish(partial(_record_targets, session.plan, sink, transaction))
     session.discard_staged()

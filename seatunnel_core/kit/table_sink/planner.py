@@ -38,10 +38,6 @@ class TableRules(SinkWithModes[OptionsT]):
     def connect(self) -> Destination[OptionsT]:
         """Open a connection. It must not create anything, since `seatunnel check --connect` calls it."""
 
-    def written_part(self, table: Table) -> Table:
-        """The table with only the columns that are written. By default that is all."""
-        return table
-
     def options_for(self, table: Table) -> OptionsT:
         """Under a table mode, the key is the input's unless the job gives one."""
         options = super().options_for(table)

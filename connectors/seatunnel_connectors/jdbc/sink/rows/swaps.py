@@ -55,8 +55,7 @@ def _other_keys(staged: StageSql) -> list[Constraint]:
 def _can_insert_again(staged: StageSql) -> bool:
     target = staged.into.target
     restored = {*staged.stage.columns, *target.shape.computed, *(c.name for c in mode_columns(target.mode))}
-    is_parent = target.referrers or target.shape.refers_to_itself
-    return not is_parent and all(column.name in restored for column in target.shape.columns)
+    return not target.is_parent and all(column.name in restored for column in target.shape.columns)
 
 
 def _set_aside(staged: StageSql, rows: str, stages: Sequence[StageSql]) -> list[Step]:

@@ -79,6 +79,5 @@ class TargetRows:
     @property
     def deletes_parents(self) -> bool:
         """Whether it removes, by key, rows that other rows may refer to."""
-        is_parent = self.target.referrers or self.target.shape.refers_to_itself
         removes = self.sweep or any(one.stage.has_removals and one.stage.keys for one in self.stages)
-        return bool(is_parent and removes) and not self.into.end
+        return bool(self.target.is_parent and removes) and not self.into.end

@@ -37,7 +37,7 @@ def _fill_column(staged: StageSql, name: str, flag: str) -> list[Step]:
     column = dialect.sql.quote(name)
     value = layout.others[column]
     keys = layout.keys.values()
-    by_key = f"PARTITION BY {dialect.loader.identity(layout)} ORDER BY {SEQUENCE}"
+    by_key = f"PARTITION BY {staged.identity} ORDER BY {SEQUENCE}"
     in_turn = (
         f"SELECT {SEQUENCE}, {KIND}, {flag}, {', '.join(keys)}, lag({KIND}) OVER ({by_key}) AS last_kind "
         f"FROM {source}"

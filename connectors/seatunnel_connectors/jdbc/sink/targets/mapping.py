@@ -147,9 +147,10 @@ class _Mapper:
             return mapping
         if target.empties and options.primary_keys is None:  # there are no old rows to meet
             return replace(mapping, options=options.model_copy(update={"enable_upsert": False}))
-        if not target.is_new:  # SQLite's description has only the primary key
+        # SQLite's description has only the primary key.
+        if not (target.is_new or self._dialect.types.typed_columns):
             found = self._dialect.catalog.find_constraints(self._connection, target.id)
-            if not self._dialect.types.typed_columns and set(names) in (set(one.columns) for one in found):
+            if set(names) in (set(one.columns) for one in found):
                 return mapping
         sql = self._dialect.sql
         index = f"ON {sql.quote_table(target.id)} ({sql.quote_all(names)})"

@@ -94,6 +94,11 @@ class Target:
         """Whether its mode marks a removed row, and does not delete it."""
         return bool(mode_columns(self.mode))
 
+    @property
+    def is_parent(self) -> bool:
+        """Whether a foreign key refers to it, even one of its own."""
+        return bool(self.referrers or self.shape.refers_to_itself)
+
     def may_alter(self, dialect: Dialect) -> bool:
         """Whether its columns are to follow the input's, even with no schema change to say so."""
         return bool(self.mode and self.modes.may_create and dialect.ddl.alters_columns)
