@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -21,6 +21,21 @@ class Location:
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """Provisional. What one rule of a sink has found in all of an epoch's rows of one table."""
+
+    step: str
+    table: str
+    rule: str
+    fault: str = ""
+    """What is wrong, or nothing if the rule is met."""
+    rows: int | None = None
+    """How many rows break it, if it is a rule about single rows."""
+    places: Sequence[str] = ()
+    """Where a person finds the first few of those."""
+
+
 class SeaTunnelError(Exception):
     """The job cannot go on, and trying again will not help.
 
@@ -33,6 +48,8 @@ class SeaTunnelError(Exception):
     """The name of the sink's rule that is broken, if that is the fault."""
     step: str | None = None
     """The id of the step that raised it. The runtime sets it."""
+    verdicts: Sequence[Verdict] = ()
+    """Provisional. If rules are broken: one for each rule and table that was judged, the met ones too."""
 
     def __init__(self, message: str, *, option: str | None = None, location: Location | None = None) -> None:
         super().__init__(message)
