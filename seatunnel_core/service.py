@@ -18,6 +18,12 @@ from seatunnel_core.plan.settings import FIRST_PARTITION, Settings
 from seatunnel_core.plan.step import SinkStep, Step
 from seatunnel_core.plan.tables import describe_columns
 from seatunnel_core.runs.batch import raise_for_failed_tables, run_batch
+from seatunnel_core.runs.bottleneck import (
+    describe_bottleneck,
+    describe_phases,
+    seconds_by_phase,
+    seconds_by_table,
+)
 from seatunnel_core.runs.direct_read import deal_splits, read_assignment, read_back, sample_rows
 from seatunnel_core.runs.driver import EpochDriver, log_warnings
 from seatunnel_core.runs.named_tables import narrow_to_tables
@@ -87,6 +93,10 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "log_progress",
     "best_effort",
     "log",
+    "describe_bottleneck",
+    "describe_phases",
+    "seconds_by_phase",
+    "seconds_by_table",
     # Sharing an epoch between processes
     "commit_results",
     "give_up",

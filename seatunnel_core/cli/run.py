@@ -14,6 +14,8 @@ from seatunnel_core.cli.terminal import say
 from seatunnel_core.service import (
     Plan,
     Progress,
+    describe_bottleneck,
+    describe_phases,
     log_progress,
     narrow_to_tables,
     receive,
@@ -32,7 +34,11 @@ def run_command(plan: Plan, tables: Sequence[str]) -> None:
         result = run_to_end(plan, on_progress, stop=None)
     if len(result.written) > 1:
         for table, rows in result.written.items():
-            say(f"  {table}: {rows:,} rows written")
+            spent = f" ({describe_phases(result.times, [table])})" if result.times else ""
+            say(f"  {table}: {rows:,} rows written{spent}")
+    if result.times:
+        say(f"  time: {describe_phases(result.times)}")
+        say(f"  bottleneck: {describe_bottleneck(result.times)}")
     read, rejected = sum(result.read.values()), sum(result.rejected.values())
     counts = f"{read:,} rows read, {sum(result.written.values()):,} written"
     counts += f", {rejected:,} rejected" if rejected else ""

@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 
 from seatunnel_core.engines.opening import open_engine
 from seatunnel_core.kit.staging import CannotResumeError
+from seatunnel_core.kit.timing import Phase, Stopwatch
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.rules.partitions import check_runnable
 from seatunnel_core.runs.masks import check_masks_of_whole_job
@@ -54,6 +55,8 @@ class EpochDriver:
         self._epoch: Epoch | None = None
         self._is_written = False
         self._repeated: Report | None = None
+        self._stopwatch = Stopwatch()
+        self._has_failed = False
 
     def __enter__(self) -> Self:
         return self
@@ -75,15 +78,18 @@ class EpochDriver:
 
     def _or_from_the_start(self, step: Callable[[], _T]) -> _T:
         """Take a step, and once more if a savepoint turns out to be of no use. It is gone by then."""
-        try:
-            return step()
-        except CannotResumeError as error:
-            log_new_start(str(error))
-            return step()
+        with self._stopwatch.running():
+            try:
+                return step()
+            except CannotResumeError as error:
+                log_new_start(str(error))
+                return step()
 
     def _begin(self) -> None:
         if self._run:
             return
+        if self._has_failed:
+            self._stopwatch.lap(Phase.retrying)
         with self._closing_on_failure():
             check_runnable(self.plan)
             check_masks_of_whole_job(self.plan)
@@ -102,7 +108,8 @@ class EpochDriver:
         with self._closing_on_failure():
             epoch = self._open_epoch()
             if epoch and not self._is_written:
-                epoch.write(self._engine, self._on_progress)
+                self._stopwatch.lap(Phase.starting)
+                epoch.write(self._engine, self._on_progress, self._stopwatch)
                 self._is_written = True
 
     def _commit(self) -> Report:
@@ -113,6 +120,8 @@ class EpochDriver:
         with self._closing_on_failure():
             report = self._epoch.commit()
         self._close_epoch()
+        self._stopwatch.lap(Phase.committing)
+        report.times, self._stopwatch = self._stopwatch.times, Stopwatch()
         return report
 
     def hand_over(self) -> Handover | None:
@@ -152,6 +161,7 @@ class EpochDriver:
         try:
             yield
         except BaseException as error:
+            self._has_failed = True
             try:
                 if self._run and isinstance(error, CannotResumeError):
                     self._run.session.drop_savepoint()

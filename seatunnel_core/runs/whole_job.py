@@ -7,8 +7,9 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from seatunnel_core.kit.timing import Times
 from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.settings import Settings
@@ -32,6 +33,8 @@ class JobResult:
     rejected: dict[str, int]
     """Bad rows that the job skipped or set aside, by table id."""
     seconds: float
+    times: Times = field(default_factory=dict, repr=False, compare=False)
+    """Provisional. A batch job's seconds, by phase and table."""
 
 
 def run_job(
@@ -69,6 +72,7 @@ def run_to_end(
         for output in report.outputs:
             written[output.table] += output.rows
 
+    times: Times = {}  # a stream's would be mostly its wait for rows
     if plan.streaming:
         with stop_on_signals(stop or threading.Event()) as stop:
             Stream(plan, count, stop).run(on_progress)
@@ -76,4 +80,5 @@ def run_to_end(
         report = run_batch(plan, RunIdentity(), on_progress)
         count(report)
         raise_for_failed_tables(report)
-    return JobResult(plan.name, dict(read), dict(written), dict(rejected), time.monotonic() - started)
+        times = report.times
+    return JobResult(plan.name, dict(read), dict(written), dict(rejected), time.monotonic() - started, times)

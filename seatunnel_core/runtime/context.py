@@ -14,7 +14,7 @@ from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.runtime.pause import Pause
 from seatunnel_core.state.records import SinkState
 
-_BY_STEP_AND_TABLE = ("written", "written_bytes", "previews", "arrived")
+_KEYED_BY_TUPLES = ("written", "written_bytes", "changes", "previews", "arrived", "times")
 
 
 class CancelledError(BaseException):
@@ -30,6 +30,8 @@ class SubtaskResult:
     read: Counter[str] = field(default_factory=Counter)
     written: Counter[tuple[str, str]] = field(default_factory=Counter)
     written_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    changes: Counter[tuple[str, str, int]] = field(default_factory=Counter)
+    """By sink, table and RowKind, those of the written rows that are no inserts."""
     previews: dict[tuple[str, str], list[list[str]]] = field(default_factory=dict)
     arrived: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By a step's label and a table, the rows that have reached it. They number the bad ones."""
@@ -42,13 +44,15 @@ class SubtaskResult:
     """Its spills, each as a blocking step's id, the number of the input, and a file. The name is stored."""
     infos: dict[str, Json] = field(default_factory=dict)
     writer_states: dict[str, Json] = field(default_factory=dict)
+    times: dict[tuple[str, str], float] = field(default_factory=dict)
+    """Its seconds, by phase and table."""
     finished: bool = False
     """Whether its reader has no more to read, ever."""
 
     def to_json(self) -> Json:
         """The result as it is stored, or sent to the coordinator."""
         pairs = {
-            name: [[*key, value] for key, value in getattr(self, name).items()] for name in _BY_STEP_AND_TABLE
+            name: [[*key, value] for key, value in getattr(self, name).items()] for name in _KEYED_BY_TUPLES
         }
         return json.loads(
             json.dumps({**vars(self), **pairs, "splits": [vars(split) for split in self.splits]})
@@ -57,12 +61,9 @@ class SubtaskResult:
     @classmethod
     def from_json(cls, data: Json) -> SubtaskResult:
         """Read what `to_json` gave."""
-        pairs = {
-            name: {(sink, table): value for sink, table, value in data.get(name, ())}
-            for name in _BY_STEP_AND_TABLE
-        }
+        pairs = {name: {tuple(key): value for *key, value in data.get(name, ())} for name in _KEYED_BY_TUPLES}
         result = cls(**{**data, **pairs, "splits": [SourceSplit(**split) for split in data["splits"]]})
-        for name in ("read", "written", "written_bytes", "arrived", "rejected"):
+        for name in ("read", "written", "written_bytes", "changes", "arrived", "rejected"):
             setattr(result, name, Counter(getattr(result, name)))
         return result
 

@@ -125,6 +125,10 @@ class Output(Record):
     columns: list[tuple[str, str]]
     bytes: int = 0
     """The rows' size in memory."""
+    changes: dict[str, int] = {}
+    """Those of the rows that are no inserts, by the name of their kind."""
+    is_whole: bool = False
+    """Whether these rows, if all are inserts, are just those that the target now has of the table."""
     preview: list[list[str]] = Field([], exclude=True)
     """A few rows, if the job asks for them. They are never stored here."""
 
@@ -142,6 +146,8 @@ class Report(Record):
     skipped: list[tuple[str, str]] = []
     """The sinks and tables that the run was not asked for."""
     seconds: float = 0
+    times: dict[tuple[str, str], float] = Field(default={}, exclude=True)
+    """Seconds by phase and table. They are not stored, since they go on past the decision."""
 
 
 class History(Record):

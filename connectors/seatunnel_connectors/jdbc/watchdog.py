@@ -6,6 +6,7 @@ first one's session is doing.
 
 from __future__ import annotations
 
+import math
 import re
 import socket
 import sys
@@ -17,8 +18,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from seatunnel_core.api import SeaTunnelError, TransientError
+from seatunnel_core.kit.timing import waited_for_lock
 
 _LEAST_SECONDS = 3
+_SECONDS_TO_A_FIRST_LOOK = 1
 _PATIENCE_IN_DOUBT = 10
 """How many timeouts to wait when the server cannot be asked, as when a balancer leads to another one."""
 _FULL = re.compile(r"(?i)too many|max_user|remaining connection|no more connections")
@@ -38,6 +41,8 @@ class Activity:
     """False if it is gone or waits for its client. None if there is no telling."""
     obstacle: str = ""
     """For a session that waits for a lock, sentences that name the table and who holds it."""
+    is_locked: bool = False
+    """Whether it is known to wait for one."""
 
 
 class ServerSession(ABC):
@@ -67,6 +72,8 @@ class Watchdog:
         self._calls = 0
         self._is_waiting = False
         self._has_cut = False
+        self._locked_until = 0.0
+        """When the current call was seen to have got a lock that it waited for. Infinite until it has."""
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -77,6 +84,8 @@ class Watchdog:
         self._is_waiting = True
         self.obstacle = ""
         self._calls += 1
+        self._locked_until = 0
+        began = time.monotonic()
         try:
             yield
         except Exception:
@@ -88,6 +97,9 @@ class Watchdog:
             raise
         finally:
             self._is_waiting = was_waiting
+            if self._locked_until:
+                waited_for_lock(max(0, min(self._locked_until, time.monotonic()) - began))
+                self._locked_until = 0
 
     def close(self) -> None:
         """Stop watching."""
@@ -96,12 +108,21 @@ class Watchdog:
 
     def _watch(self) -> None:
         seen = None
-        alive_at = time.monotonic()
+        alive_at = moved_at = due = time.monotonic()
         idle_looks = 0
-        while not self._closed.wait(self._timeout / 4):
+        while not self._closed.wait(min(_SECONDS_TO_A_FIRST_LOOK, self._timeout / 4)):
             earlier = seen
             seen = self._progress()
-            is_busy = True if seen is None or seen != earlier else self._look()
+            now = time.monotonic()
+            if seen is None or seen != earlier:
+                alive_at = moved_at = due = now
+                idle_looks = 0
+                continue
+            if now < due:
+                continue
+            # Each look takes a connection, so they grow rarer as a slow statement goes on.
+            due = now + min((now - moved_at) / 2, self._timeout / 4)
+            is_busy = self._look()
             if is_busy:
                 alive_at = time.monotonic()
                 idle_looks = 0
@@ -130,6 +151,7 @@ class Watchdog:
             is_down = type(error) is TransientError and not _FULL.search(error.message)
             return False if is_down else None
         self.obstacle = activity.obstacle or self.obstacle
+        self._locked_until = math.inf if activity.is_locked else min(self._locked_until, time.monotonic())
         return activity.is_busy
 
     def _cut(self) -> None:

@@ -22,6 +22,7 @@ from seatunnel_core.kit.table_sink.destination import Destination
 from seatunnel_core.kit.table_sink.loads import Load
 from seatunnel_core.kit.table_sink.planner import TableRules, TargetPlanner
 from seatunnel_core.kit.table_sink.targets import Target
+from seatunnel_core.kit.timing import committing
 
 
 class TableCommitter(SinkAggregatedCommitter):
@@ -46,7 +47,10 @@ class TableCommitter(SinkAggregatedCommitter):
                     raise TransientError(
                         f"{target.id} holds a later commit of this job than this run knows of."
                     )
-                with about_table(None if planner.is_shared(target) else target.table.id):
+                with (
+                    about_table(None if planner.is_shared(target) else target.table.id),
+                    committing(target.table.id),
+                ):
                     prepared = destination.prepare(target, load)
                 if prepared:
                     loads.append(prepared)
@@ -70,7 +74,8 @@ class TableCommitter(SinkAggregatedCommitter):
                     if stage.name in lost:
                         raise StagingLostError(load.target, stage.name)
             for load in pending:
-                destination.publish(load, marker)
+                with committing(load.input_table):
+                    destination.publish(load, marker)
 
     def _marker(self, lineage: str) -> Marker:
         return Marker(self._transaction.scope, self._transaction.token, self._transaction.epoch, lineage)

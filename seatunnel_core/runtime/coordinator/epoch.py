@@ -10,6 +10,7 @@ from functools import partial
 from typing import Self, TypeAlias
 
 from seatunnel_core.api import DataError, TransientError
+from seatunnel_core.kit.timing import Stopwatch
 from seatunnel_core.plan.plan import is_incremental
 from seatunnel_core.plan.rules.resuming import keeps_savepoints
 from seatunnel_core.plan.step import SinkStep
@@ -84,10 +85,11 @@ class Epoch:
 
     # Step 2
 
-    def write(self, engine: Engine, on_progress: Callable[[Progress], None]) -> None:
+    def write(self, engine: Engine, on_progress: Callable[[Progress], None], stopwatch: Stopwatch) -> None:
         """Run the subtasks on the engine, and then each blocking operator here."""
         context, subtasks = self._context, self._readers.subtasks
         started = time.monotonic()
+        resumed = len(context.earlier)
 
         def watch() -> None:
             self._session.held.raise_if_lost()
@@ -101,9 +103,15 @@ class Epoch:
             self._rounds.write(partial(engine, subtasks, context, watch))
         elif not context.results:  # or else they have run in other processes
             engine(subtasks, context, watch)
+        else:
+            started = context.started
+        times = [result.times for result in (*context.earlier[resumed:], *context.results)]
+        stopwatch.share_out(time.monotonic() - started, times)
         context.results.sort(key=lambda result: result.subtask)
         for step in self._plan.blocking_steps:
             run_on_threads([BlockingTask(len(context.results), step, self._plan)], context, watch)
+            times = [context.results[-1].times]
+            stopwatch.share_out(sum(times[0].values()), times)
         on_progress(self._progress(started))
         context.results, context.earlier = [*context.earlier, *context.results], []
 

@@ -12,11 +12,14 @@ from dataclasses import dataclass, field
 
 import psutil
 
+from seatunnel_core.kit.timing import waited_for_lock
 from seatunnel_core.plan.options.env import EnvOptions
 from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.records import Handover, Holder, Lease
 from seatunnel_core.state.store import StateError
+
+_SECONDS_BETWEEN_TRIES = 0.2
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,8 @@ class HeldLease:
             if not announced:
                 announced = True
                 log.info("%s. Waiting up to %g s for it", running, wait)
-            time.sleep(0.2)
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+            waited_for_lock(_SECONDS_BETWEEN_TRIES)
 
     def _beat(self) -> None:
         while not self._lost and not self._released.wait(self._timeout / 4):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections import Counter
 
-from seatunnel_core.api import DataError, Json, type_name
+from seatunnel_core.api import DataError, Json, RowKind, Table, type_name
+from seatunnel_core.api.sink import TableMode
 from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
@@ -37,11 +38,13 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
     """The counts of an epoch, for its decision."""
     read = Counter({str(table.id): 0 for source in plan.sources for table in source.output_tables})
     written, sizes, rejected = Counter[tuple[str, str]](), Counter[tuple[str, str]](), Counter[str]()
+    changes = Counter[tuple[str, str, int]]()
     previews = {key: rows for result in reversed(epoch.results) for key, rows in result.previews.items()}
     for result in epoch.results:
         read.update(result.read)
         written.update(result.written)
         sizes.update(result.written_bytes)
+        changes.update(result.changes)
         rejected.update(result.rejected)
     outputs = [
         Output(
@@ -49,6 +52,8 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
             table=str(table.id),
             rows=written[sink.id, str(table.id)],
             bytes=sizes[sink.id, str(table.id)],
+            changes={kind.name: rows for kind in RowKind if (rows := changes[sink.id, str(table.id), kind])},
+            is_whole=_is_replaced_row_for_row(plan, epoch, sink, table),
             preview=previews.get((sink.id, str(table.id)), []),
             columns=[(column.name, type_name(column.type)) for column in table.columns],
         )
@@ -66,6 +71,22 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
         skipped=plan.run.skipped,
         seconds=time.monotonic() - epoch.started,
     )
+
+
+def _is_replaced_row_for_row(plan: Plan, epoch: EpochContext, sink: SinkStep, table: Table) -> bool:
+    """Whether the epoch takes all the table's old rows away, and none of its own replaces another."""
+    transaction, mode = epoch.transactions[sink.id], sink.plugin.get_table_mode(table)
+    if mode:
+        is_replaced = mode is TableMode.mirror and str(table.id) in transaction.whole
+    else:
+        is_replaced = overwrites(sink) and transaction.starts(table.id)
+    if not (is_replaced and has_work(plan, epoch, sink)):
+        return False
+    if not (key := sink.plugin.get_key(table)):
+        return not sink.plugin.replaces_by_key() or bool(mode)
+    # Only a database has kept its key unique, and a transform might repeat a row.
+    is_untouched = all(step.block.role == "source" for step in sink.inputs) and len(sink.inputs) == 1
+    return is_untouched and key == table.key() and all(table.column(name).native_type for name in key)
 
 
 def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:

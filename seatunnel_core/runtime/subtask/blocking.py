@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from seatunnel_core.kit.timing import Stopwatch
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.privacy import without_values
 from seatunnel_core.plan.step import Step
@@ -25,12 +27,14 @@ class BlockingTask:
 
     def run(self, epoch: EpochContext) -> SubtaskResult:
         """Push the operator's rows to the sinks, and prepare them."""
-        with closing(Chain(self._plan, epoch, self._step, self._number, attempt=0)) as chain:
+        stopwatch = Stopwatch()
+        chain = Chain(self._plan, epoch, self._step, self._number, attempt=0)
+        with closing(chain), stopwatch.running():
             try:
                 with ReaderQueue(partial(self._produce, epoch), epoch.cancelled) as batches:
                     for batch in batches:
                         chain.push(batch)
-                return chain.prepare(())
+                return replace(chain.prepare(()), times=dict(stopwatch.times))
             except BaseException:
                 chain.abort()
                 raise

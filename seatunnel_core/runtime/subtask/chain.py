@@ -17,6 +17,7 @@ from seatunnel_core.api import (
     ConfigError,
     DataError,
     Event,
+    RowKind,
     SinkWriter,
     SourceSplit,
     TableId,
@@ -30,6 +31,7 @@ from seatunnel_core.config.secrets import Secrets
 from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
+from seatunnel_core.kit.timing import NO_TABLE, Phase, lap
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.privacy import safe_bad_row, without_values
 from seatunnel_core.plan.rejects import REJECTS
@@ -71,6 +73,8 @@ class Chain:
             self.result.unreadable += 1
             self._reject(self._source, element)
             return
+        # The reader has a thread of its own, so this is the time for which it has held the rest up.
+        lap(Phase.transforming if self._source.blocking else Phase.reading, element.table.id)
         if isinstance(element, RawBatch):
             self._relay(element)
         else:
@@ -89,6 +93,7 @@ class Chain:
                 self._writer(sink).write_raw(batch)
             except BadValueError as error:
                 raise error.at(table, self._origin(sink, table, error.index)) from None
+        lap(Phase.writing, table)
         self.result.arrived[sink.label, str(table)] += len(batch)
         self.result.written[sink.id, str(table)] += len(batch)
         self.result.written_bytes[sink.id, str(table)] += batch.rows.nbytes
@@ -123,6 +128,7 @@ class Chain:
         if step.blocking:
             with step.blamed():
                 self._spills.write(step, producer, batch)
+            lap(Phase.transforming, batch.table.id)
             return
         if len(step.inputs) > 1:
             batch = replace(batch, table=step.input_tables[0])
@@ -135,6 +141,7 @@ class Chain:
 
         with about_table(batch.table.id), step.blamed():
             for outcome in sift(len(batch), lambda a, b: self._apply(step, batch.slice(a, b - a)), refuse):
+                lap(Phase.writing if step.block.role == "sink" else Phase.transforming, batch.table.id)
                 if isinstance(outcome, BadRow):
                     self._reject(step, outcome)
                     continue
@@ -151,6 +158,10 @@ class Chain:
         output = (step.id, str(batch.table.id))
         self.result.written[output] += len(batch)
         self.result.written_bytes[output] += batch.data.nbytes
+        if batch.kinds is not None:
+            for counted in batch.kinds.value_counts().to_pylist():
+                if counted["values"] != RowKind.INSERT:
+                    self.result.changes[*output, counted["values"]] += counted["counts"]
         count = 0 if step in self._plan.unmasked_steps else self._plan.env.dagster.preview_rows
         if count and output not in self.result.previews:
             self.result.previews[output] = _cells(batch.data.slice(0, count), self._plan.secrets)
@@ -225,6 +236,7 @@ class Chain:
 
         `unfinished` are the reader's splits.
         """
+        lap(Phase.transforming if self._source.blocking else Phase.reading)
         self._write_rejects()
         for sink, writer in self._writers.items():
             with sink.blamed():
@@ -232,6 +244,8 @@ class Chain:
                 self.result.writer_states[sink.id] = writer.snapshot_state()
         self.result.spools = self._spills.finish()
         self.result.splits = unfinished
+        tables = {table for _, table in self.result.written}
+        lap(Phase.writing, tables.pop() if len(tables) == 1 else NO_TABLE)
         return self.result
 
     def abort(self) -> None:

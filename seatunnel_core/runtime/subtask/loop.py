@@ -6,10 +6,12 @@ import itertools
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from seatunnel_core.api import Batch, Boundedness, SourceReader, SourceSplit, TransientError
 from seatunnel_core.api.source import Element
 from seatunnel_core.kit import RawBatch
+from seatunnel_core.kit.timing import Phase, Stopwatch
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.context import CancelledError, EpochContext, SubtaskResult
 from seatunnel_core.runtime.limits import EpochBounds, Throttle
@@ -81,10 +83,12 @@ class Subtask:
     def run(self, epoch: EpochContext) -> SubtaskResult:
         """Read and stage one epoch's rows. After a transient fault, start the epoch's splits again."""
         reuse_freed_blocks()
+        stopwatch = Stopwatch()
         for attempt in itertools.count(epoch.first_attempt):
             self.attempt = attempt
             try:
-                return self._attempt(epoch, attempt)
+                with stopwatch.running():
+                    return replace(self._attempt(epoch, attempt), times=dict(stopwatch.times))
             except TransientError as error:
                 if self.plan.streaming and self.plan.engine != "local":
                     raise  # its splits may be out of date, so the coordinator lists them and tries again
@@ -94,6 +98,7 @@ class Subtask:
             if epoch.cancelled.wait(pause):
                 break
             self.splits.hand_back(self.index)
+            stopwatch.lap(Phase.retrying)
         raise CancelledError
 
     def _attempt(self, epoch: EpochContext, attempt: int) -> SubtaskResult:

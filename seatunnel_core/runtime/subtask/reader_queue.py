@@ -6,6 +6,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import copy_context
 from types import TracebackType
 
 from seatunnel_core.api.source import Element
@@ -22,7 +23,8 @@ class ReaderQueue:
         self._queue: queue.Queue[Element | BaseException | None] = queue.Queue(_DEPTH)
         self._cancelled = cancelled
         self._abandoned = False
-        self._thread = threading.Thread(target=self._run, args=(produce,), daemon=True)
+        # In this thread's context, so that the reader's waits for locks are on the subtask's stopwatch.
+        self._thread = threading.Thread(target=copy_context().run, args=(self._run, produce), daemon=True)
 
     def __enter__(self) -> Iterator[Element]:
         self._thread.start()

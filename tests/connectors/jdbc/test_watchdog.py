@@ -9,6 +9,8 @@ import pytest
 from seatunnel_connectors.jdbc import watchdog
 from seatunnel_connectors.jdbc.sink import commit
 from seatunnel_connectors.jdbc.sink.writer import StagingWriter
+from seatunnel_core.kit.timing import Phase
+from seatunnel_core.runs.bottleneck import seconds_by_phase
 from tests.connectors.jdbc.databases import values
 from tests.servers.base import need
 from tests.support.project import fixed_rows, numbered, parquet_sink
@@ -78,6 +80,26 @@ def test_a_lock_timeout_names_the_table_and_the_blocker(project, served):
         sink = served.jdbc("table = busy, data_save_mode = DROP_DATA, connection_check_timeout_sec = 2")
         message = project.error(fixed_rows("n = bigint", 3), sink, env=ONCE)
     assert re.search(rf"The lock on \S*busy is held by .* {blocker}\b", message)
+
+
+def test_a_wait_for_a_lock_is_timed_apart_from_the_commit(project, served, monkeypatch):
+    served.sql("CREATE TABLE busy (n bigint PRIMARY KEY); INSERT INTO busy VALUES (1)")
+    monkeypatch.setattr(watchdog, "_SECONDS_TO_A_FIRST_LOOK", 0.2)
+    look = watchdog.Watchdog._look
+    with served.server.connect(served.name) as other, other.cursor() as cursor:
+
+        def let_go_once_seen(self):
+            is_busy = look(self)
+            if self._locked_until:
+                cursor.execute("ROLLBACK")
+            return is_busy
+
+        monkeypatch.setattr(watchdog.Watchdog, "_look", let_go_once_seen)
+        for statement in ("BEGIN", "UPDATE busy SET n = 2"):
+            cursor.execute(statement)
+        sink = served.jdbc("table = busy, data_save_mode = DROP_DATA")
+        times = project.run(fixed_rows("n = bigint", 3), sink, env=ONCE).times
+    assert seconds_by_phase(times)[Phase.waiting] >= 0.2
 
 
 @pytest.mark.server

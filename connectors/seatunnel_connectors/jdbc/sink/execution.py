@@ -28,6 +28,7 @@ from seatunnel_connectors.jdbc.sink.steps import (
 )
 from seatunnel_connectors.jdbc.sink.targets import alterations, creation
 from seatunnel_core.api import DataError, TableId, TransientError, about_table
+from seatunnel_core.kit.timing import NO_TABLE, Phase, lap
 
 _PAGE_ROWS = 2000
 
@@ -44,10 +45,12 @@ def run_steps(
 
     In a trial, no time is spent on finding the row that the database refuses.
     """
+    lap(Phase.committing, of or NO_TABLE)
     for step in steps:
         table = step.of or of
         with about_table(table) if table else nullcontext():
             _run_step(dialect, connection, step, table, is_trial)
+        lap(Phase.committing, table or NO_TABLE)
 
 
 def first_row_as_text(connection: Connection, query: str) -> str:

@@ -22,6 +22,7 @@ from typing import Any
 
 from seatunnel_core.api import ConfigError, SeaTunnelError, TransientError
 from seatunnel_core.kit.local_files import make_folders, sync
+from seatunnel_core.kit.timing import waited_for_lock
 
 _POLL_SECONDS = 0.05
 _BYTES_TO_READ, _BYTES_TO_WRITE = 64 << 20, 160 << 20
@@ -96,6 +97,7 @@ def hold(file: DatabaseFile, timeout: float, *, writes: bool) -> Instance:
     """Open an existing file, and wait for whoever has it. Give the result to `release`."""
     deadline = time.monotonic() + timeout
     while True:
+        tried = time.monotonic()
         try:
             with _lock:
                 return _hold_now(file, writes=writes)
@@ -106,6 +108,7 @@ def hold(file: DatabaseFile, timeout: float, *, writes: bool) -> Instance:
             if time.monotonic() >= deadline:
                 raise
         time.sleep(_POLL_SECONDS)
+        waited_for_lock(time.monotonic() - tried)
 
 
 def _hold_now(file: DatabaseFile, *, writes: bool) -> Instance:

@@ -37,6 +37,7 @@ _LOCK_TIMEOUT = 1205
 _TABLE_CHANGED = 1412
 _SERVER = "CONCAT(@@hostname, ':', @@port)"
 _WAITS_FOR_CLIENT = re.compile(r"(?i)\b(to|from) (net|client)$")
+_WAITS_FOR_LOCK = re.compile(r"(?i)^(waiting for .*|user )lock$")
 _BLOCKERS = (
     ("session", "SELECT blocking_pid FROM sys.innodb_lock_waits WHERE waiting_pid = {}"),
     (
@@ -201,7 +202,16 @@ class _Session(ServerSession):
             command, state, statement = self._find(probe) or ("Sleep", "", "")
             if command == "Sleep" or _WAITS_FOR_CLIENT.search(state):
                 return Activity(is_busy=False)
-            return Activity(is_busy=True, obstacle=self._obstacle(probe, statement))
+            is_locked = bool(_WAITS_FOR_LOCK.search(state)) or self._waits_for_a_row(probe)
+            return Activity(is_busy=True, obstacle=self._obstacle(probe, statement), is_locked=is_locked)
+
+    def _waits_for_a_row(self, probe: Connection) -> bool:
+        query = (
+            f"SELECT trx_state FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = {self.number}"
+        )
+        with suppress(SeaTunnelError):  # it takes the PROCESS privilege
+            return bool(probe.value(query) == "LOCK WAIT")
+        return False
 
     def _find(self, probe: Connection) -> tuple[str, str, str] | None:
         rows = probe.rows(

@@ -231,7 +231,8 @@ class _Session(ServerSession):
             rows = probe.rows(f"{_ACTIVITY} WHERE {self.is_ours}")
         is_busy, table, blockers = rows[0] if rows else (False, None, None)
         lock = f"The lock on {table}" if table else "The lock"
-        return Activity(is_busy, f"{lock} is held by the transaction of {blockers}." if blockers else "")
+        obstacle = f"{lock} is held by the transaction of {blockers}." if blockers else ""
+        return Activity(is_busy, obstacle, is_locked=bool(blockers))
 
     def end(self) -> None:
         with self.connect() as probe:

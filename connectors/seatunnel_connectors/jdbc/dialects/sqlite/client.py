@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
+import time
 import zlib
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from seatunnel_connectors.jdbc.dialects.base.client import EVERY_TABLE, Purpose
 from seatunnel_connectors.jdbc.dialects.base.file_client import FileClient, fold_case
 from seatunnel_core.api import Dataset, SeaTunnelError, TableId, TransientError
 from seatunnel_core.kit.local_files import make_folders
+from seatunnel_core.kit.timing import waited_for_lock
 
 
 class SqliteClient(FileClient):
@@ -48,7 +50,18 @@ def open_file(path: Path, uri: str, timeout: float, begin: str) -> Connection:
         raw = sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:
         raise SeaTunnelError(f"{path}: {error}.", option="url") from None
-    return Connection(raw, partial(_explain, path), begin)
+    return _SqliteConnection(raw, partial(_explain, path), begin)
+
+
+class _SqliteConnection(Connection):
+    """A connection that counts the time of a BEGIN, in which SQLite only waits for other writers."""
+
+    def begin(self) -> None:
+        began = time.monotonic()
+        try:
+            super().begin()
+        finally:
+            waited_for_lock(time.monotonic() - began)
 
 
 def _digest(*row: object) -> str:
