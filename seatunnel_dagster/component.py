@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import dagster as dg
-from dagster.components.utils.defs_state import DefsStateConfig, DefsStateConfigArgs, ResolvedDefsStateConfig
+from dagster.components import DefsStateConfig, DefsStateConfigArgs, ResolvedDefsStateConfig
 from pydantic import Field, PrivateAttr
 
 from seatunnel_core.api import SeaTunnelError
