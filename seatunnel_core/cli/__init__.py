@@ -15,11 +15,14 @@ def main() -> None:
     # Arrow imports numpy, whose pool of threads takes a sixth of the start-up. Subtasks are the parallelism.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from seatunnel_core.cli.app import app
+    from seatunnel_core.cli.env_file import load_env_file
     from seatunnel_core.cli.script_flags import translate
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # rows are data, whatever the locale
     try:
-        app(translate(sys.argv[1:]), prog_name="seatunnel")
+        arguments = translate(sys.argv[1:])
+        load_env_file(arguments)
+        app(arguments, prog_name="seatunnel")
     finally:
         gc.freeze()  # nor is a last collection worth its time

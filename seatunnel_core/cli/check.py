@@ -29,6 +29,8 @@ def check_command(plan: Plan, *, connect: bool) -> None:
     lines = [f"{plan.name}: a {plan.env.mode.value} job"]
     if plan.engine != "local":
         lines[0] += f", on {plan.engine} at {master_of(plan) or 'this host'}"
+    if environment := plan.description.environment:
+        lines.append(f"environment: {environment}")
     for number, pipeline in enumerate(plan.pipelines(), 1):
         lines.append(f"\npipeline {number}")
         for step in pipeline:

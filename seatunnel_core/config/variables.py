@@ -40,14 +40,20 @@ def _as_job_value(value: object) -> object:
 class Variables:
     """Gives out the values of a job's variables, and notes which are asked for."""
 
-    def __init__(self, given: Mapping[str, object]) -> None:
+    def __init__(self, given: Mapping[str, object], environ: Mapping[str, str]) -> None:
         self.given = given
+        self.environ = environ
+        """The environment variables, which an unquoted `${name}` also sees."""
         self.used: dict[str, str | None] = {}
 
     def whole_value(self, name: str) -> object:
         """The value of a given variable that stands unquoted, where it may be a list."""
         self.used[name] = None
         return _as_job_value(self.given[name])
+
+    def given_and_used(self) -> dict[str, str]:
+        """The given values of the variables that have been asked for."""
+        return {name: str(self.given[name]) for name in self.used if name in self.given}
 
     def fill_string(self, text: str) -> str:
         """Fill in what is known. The rest stays, for the sinks and the connectors' own templates."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from seatunnel_core.api import JobMode, Window
 from seatunnel_core.config.block import Block
+from seatunnel_core.config.connection_file import ENVIRONMENT_VARIABLE
 from seatunnel_core.config.description import JobDescription
 from seatunnel_core.config.secret_variables import holds_secret, secret_variables
 from seatunnel_core.config.secrets import Secrets, is_secret_name
@@ -23,7 +24,6 @@ class Job:
     """What was asked for: the job file with its variables filled in, and the caller's settings."""
 
     name: str
-    """The name that its state goes by."""
     description: JobDescription
     env: EnvOptions
     settings: Settings
@@ -39,6 +39,14 @@ class Job:
         return self.description.path
 
     @property
+    def state_name(self) -> str:
+        """The name that its state goes by. Each environment has its own, so that they can share a store."""
+        environment = self.description.environment
+        if environment is None or self.description.inherits_state:
+            return self.name
+        return f"{self.name}__{environment}"
+
+    @property
     def command_arguments(self) -> str:
         """The arguments that name this job, its variables and its state, for a command that a message
         advises.
@@ -48,6 +56,8 @@ class Job:
             arguments += ["-n", self.name]
         if self.window:
             arguments += ["--partition", self.window.key]
+        if environment := self.description.environment:  # the reader's shell may be set to another
+            arguments += ["-i", f"{ENVIRONMENT_VARIABLE}={environment}"]
         hidden = self.secret_variables()
         for name, value in self.description.given.items():  # or the command might reach another target
             arguments += ["-i", f"{name}={'...' if name in hidden else value}"]

@@ -12,6 +12,7 @@ from typing import Any
 from seatunnel_core.api import ConfigError, Dataset, Sink, Source, Table, Transaction
 from seatunnel_core.config.description import Role
 from seatunnel_core.kit.tables.positions import TablePositions
+from seatunnel_core.plan.dataset_keys import stored_name
 from seatunnel_core.plan.job import Job
 from seatunnel_core.plan.native_text import takes_native_text
 from seatunnel_core.plan.privacy import announce_private_columns, seeing_unmasked
@@ -163,4 +164,4 @@ def datasets_of(step: Step[Any], table: Table | None = None) -> list[Dataset]:
 
 def dataset_names(datasets: Iterable[Dataset]) -> list[str]:
     """Datasets as a position stores them, spelled so that the project's folder may move."""
-    return sorted({"/".join(dataset.key) if dataset.relative else dataset.uri for dataset in datasets})
+    return sorted(set(map(stored_name, datasets)))

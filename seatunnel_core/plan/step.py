@@ -23,6 +23,7 @@ from seatunnel_core.api.plugin import Plugin
 from seatunnel_core.api.transform import BlockingInput, BlockingOperator
 from seatunnel_core.config.description import PluginBlock
 from seatunnel_core.config.secrets import Secrets
+from seatunnel_core.plan.dataset_keys import through_connection
 
 PluginT = TypeVar("PluginT", bound=Plugin[Any], covariant=True)
 
@@ -71,7 +72,10 @@ class Step(Generic[PluginT]):
         known = self._datasets.get(table.id)
         if known is None or known[0] is not table:
             with self.blamed():
-                known = self._datasets[table.id] = table, self.plugin.get_datasets(table)
+                datasets = self.plugin.get_datasets(table)
+            if connection := self.block.connection:
+                datasets = [through_connection(one, table, connection) for one in datasets]
+            known = self._datasets[table.id] = table, datasets
         return known[1]
 
     def arriving(self) -> list[tuple[Step[Any], Table]]:

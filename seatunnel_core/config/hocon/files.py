@@ -6,6 +6,7 @@ import os
 import threading
 import warnings
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,17 @@ class Files:
         self._bytes_left = MAX_BYTES
         self._includes_left = MAX_INCLUDES
         self.warnings: list[str] = []
+        self._contents: dict[Path, bytes] = {}
+        self._absent: list[Path] = []
+        """The files that an include has looked for in vain."""
+
+    def are_unchanged(self) -> bool:
+        """Whether reading the same files now would give the same."""
+        try:
+            is_same = all(path.read_bytes() == data for path, data in self._contents.items())
+        except OSError:
+            return False
+        return is_same and not any(map(os.path.isfile, self._absent))
 
     def parse_text(self, text: str, start: Location, including: tuple[str, ...] = ()) -> Object:
         """Parse HOCON text, and the files that it includes. `including` are the files that led to it."""
@@ -56,6 +68,7 @@ class Files:
             raise ConfigError(
                 f"cannot read it ({error.strerror}). Check the path.", location=location
             ) from None
+        self._contents[path] = data
         self._bytes_left -= len(data)
         if self._bytes_left < 0:
             message = f"a job file and its includes may hold {MAX_BYTES:,} bytes at most. Split the job."
@@ -88,7 +101,9 @@ class Files:
 
     def _include(self, include: Include, files: tuple[str, ...]) -> tuple[Field, ...]:
         named = Path(include.location.file).parent / include.path
-        path = next((p for p in (named, Path(f"{named}.conf")) if os.path.isfile(p)), None)
+        candidates = (named, Path(f"{named}.conf"))
+        path = next((p for p in candidates if os.path.isfile(p)), None)
+        self._absent += takewhile(lambda candidate: candidate != path, candidates)
         if path is None and not include.required:
             return ()
         self._includes_left -= 1

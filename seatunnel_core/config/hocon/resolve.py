@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -45,6 +44,12 @@ class _Definition:
 def resolve(root: Object, file: str, variables: Variables) -> Block:
     """The values of a parsed file. Raises ConfigError for a substitution that has no value."""
     return _Resolver(root, variables).block(None, Location(file))
+
+
+def resolve_key(root: Object, key: str, variables: Variables) -> Any:
+    """The value of one key of a parsed file, or None. What it does not refer to stays unresolved."""
+    value = _Resolver(root, variables).look_up((key,))
+    return None if value is _MISSING else value
 
 
 def _define(fields: Iterable[Field], inherited: Mapping[str, _Definition]) -> dict[str, _Definition]:
@@ -96,7 +101,7 @@ class _Resolver:
             return earlier
         if field.appends:
             return self._join([[value]] if earlier is _MISSING else [earlier, [value]], field.location)
-        return _merge(earlier, value)
+        return merge(earlier, value)
 
     def _value(self, pieces: Value, location: Location) -> Any:
         if len(pieces) == 1 and isinstance(pieces[0], Text) and not pieces[0].quoted:
@@ -120,10 +125,10 @@ class _Resolver:
 
     def _substitute(self, substitution: Substitution) -> Any:
         name = "->".join(substitution.path)
-        if (value := self._look_up(substitution.path)) is not _MISSING:
+        if (value := self.look_up(substitution.path)) is not _MISSING:
             return value
-        if name in os.environ:
-            return os.environ[name]
+        if name in self._variables.environ:
+            return self._variables.environ[name]
         if substitution.optional:
             return _MISSING
         if name in self._variables.given:
@@ -135,7 +140,7 @@ class _Resolver:
             fix += f" To reach inside a block, write ${{{name.replace('.', '->', 1)}}}."
         raise ConfigError(f"${{{name}}} has no value. {fix}", location=substitution.location)
 
-    def _look_up(self, path: tuple[str, ...]) -> Any:
+    def look_up(self, path: tuple[str, ...]) -> Any:
         definition, rest = self._root.get(path[0]), list(path[1:])
         while definition:
             if rest and definition.members is not None and not definition.done:
@@ -158,7 +163,7 @@ class _Resolver:
         if all(isinstance(value, list) for value in values):
             return [item for value in values for item in value]
         if all(isinstance(value, Block) for value in values):
-            return _merge(self._join(values[:-1], location), values[-1])
+            return merge(self._join(values[:-1], location), values[-1])
         if any(isinstance(value, list | dict) for value in values):
             message = "text, lists and blocks cannot be joined into one value. Separate them."
             raise ConfigError(message, location=location)
@@ -177,13 +182,14 @@ class _Resolver:
             self._spend(member, location, depth + 1)
 
 
-def _merge(earlier: Any, later: Any) -> Any:
+def merge(earlier: Any, later: Any) -> Any:
+    """Two blocks as one, in which the later's values win. Of any other two values, the later."""
     if not isinstance(earlier, Block) or not isinstance(later, Block):
         return later
     merged = earlier.without()
     merged.location = later.location
     for key, value in later.items():
-        merged.put(key, _merge(earlier.get(key), value), later.locations[key])
+        merged.put(key, merge(earlier.get(key), value), later.locations[key])
     return merged
 
 

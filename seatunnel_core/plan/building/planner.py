@@ -10,6 +10,7 @@ from pathlib import Path
 
 from seatunnel_core.api import ConfigError, SeaTunnelError
 from seatunnel_core.config.description import JobDescription
+from seatunnel_core.config.env_file import missing_variables
 from seatunnel_core.config.job import read_job
 from seatunnel_core.config.secrets import Secrets, SecretText
 from seatunnel_core.plan.building.steps import StepMaker
@@ -18,7 +19,7 @@ from seatunnel_core.plan.job import Job, legal_name
 from seatunnel_core.plan.options.env import EnvOptions
 from seatunnel_core.plan.plan import Plan, dataset_names, datasets_of, sources_of
 from seatunnel_core.plan.rules import partitions
-from seatunnel_core.plan.rules.checks import check_plan
+from seatunnel_core.plan.rules.checks import check_plan, overwrites
 from seatunnel_core.plan.rules.engines import with_engine
 from seatunnel_core.plan.rules.resuming import check_resume
 from seatunnel_core.plan.run_scope import RunScope
@@ -39,6 +40,7 @@ def plan_job(
     source = job if isinstance(job, Mapping) else Path(job)
     with _masking(settings):
         description = read_job(source, {**(variables or {}), **settings.secrets})
+    settings = settings.with_state_from(missing_variables(description.path))
     return plan_described(description, name, settings)
 
 
@@ -90,12 +92,24 @@ def _plan(description: JobDescription, name: str | None, settings: Settings, sec
     plan = Plan(**vars(job), steps=steps, rejects=maker.rejects_step(), run=run)
     plan.resolve_quietly(connect=False)
     check_plan(plan)
+    _check_job_is_kept(plan)
     partitions.check(plan)
     plan = with_engine(plan)
     check_resume(plan)
     plan.check_strict()
     incremental = [source for source in plan.sources if source.plugin.is_incremental()]
     return replace(plan, position_datasets={s.id: _dataset_names(plan, s) for s in incremental})
+
+
+def _check_job_is_kept(plan: Plan) -> None:
+    """A sink spares the folder where its paths start. With a connection, the job file is in another."""
+    for sink in plan.sinks:
+        if (connection := sink.block.connection) and overwrites(sink):
+            for path in filter(None, (dataset.local_path for dataset in datasets_of(sink))):
+                if connection.job_folder.resolve().is_relative_to(path.resolve()):
+                    with sink.blamed():
+                        message = f"overwriting {path} would delete the job file. Choose another folder."
+                        raise ConfigError(message, option="path")
 
 
 def _dataset_names(plan: Plan, source: SourceStep) -> list[str]:

@@ -89,13 +89,13 @@ class StepMaker:
         return step
 
     def _context(self, node: Node, step_id: str) -> JobContext:
-        job = self._job
+        job, connection = self._job, node.block.connection
         return JobContext(
-            name=job.name,
+            name=job.state_name,
             mode=job.env.mode,
-            folder=self._folder,
+            folder=connection.folder if connection else self._folder,
             storage=job.settings.state_folder(job.path)
-            / job.name
+            / job.state_name
             / f"{node.block.role}_{legal_name(step_id)}",
             parallelism=node.wiring.parallelism or job.env.parallelism,
             output_name=node.wiring.plugin_output,

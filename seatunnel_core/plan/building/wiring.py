@@ -21,6 +21,9 @@ class WiringOptions(Options):
 
     plugin_output: str | None = option(None, doc="A name for what this step emits.")
     plugin_input: list[str] = option([], doc="The outputs that it reads. The default is the step before it.")
+    plugin_connection: str | None = option(
+        None, doc="A connection, whose options it takes. `Jdbc = ${shop} { ... }` is short for it."
+    )
     parallelism: int | None = option(
         None, ge=1, le=MAX_PARALLELISM, doc="Subtasks for a source. Other steps run inside their source's."
     )
