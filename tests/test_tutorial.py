@@ -46,7 +46,7 @@ def test_the_tutorial(project):
 def test_the_check_for_ci(project):
     [(*_, command)] = blocks_of("deploying.md", "sh")
     project.cli("init", ".")
-    assert shell(command, project.folder, project.folder).returncode == 0
+    assert shell(f"{command}dg check defs", project.folder, project.folder).returncode == 0
     project.write("jobs/typo.conf", "source {\n  Jbdc {}\n}\nsink { Console {} }")
     done = shell(command, project.folder, project.folder)
     assert done.returncode == 1 and "typo.conf:2" in done.stdout + done.stderr

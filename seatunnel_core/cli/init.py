@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,20 +13,28 @@ from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.plan.building.registry import installed
 
 
-def _copy_template(name: str, folder: Path, words: Mapping[str, str]) -> None:
+def _copy_template(
+    name: str, folder: Path, words: Mapping[str, str], may_exist: Collection[str] = ()
+) -> None:
+    """Write a template's files. One in `may_exist` that is already there stays, and its text is printed."""
+
     def fill(text: str) -> str:
-        return re.sub("|".join(words), lambda match: words[match[0]], text) if words else text
+        return re.sub("|".join(words), lambda match: words[match[0]], text)
 
     template = Path(__file__).with_name(name)
     files = {
         folder / fill(str(source.relative_to(template).with_suffix(""))): source
         for source in template.rglob("*.template")
     }
-    if taken := sorted(str(target) for target in files if target.exists()):
+    if taken := sorted(str(target) for target in files if target.exists() and target.name not in may_exist):
         raise SeaTunnelError(f"{taken[0]} already exists, so nothing was written. Choose another folder.")
     for target, source in files.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(fill(source.read_text("utf-8")), "utf-8")
+        text = fill(source.read_text("utf-8"))
+        if target.exists():
+            print(f"{target} is left as it is. Add what it lacks of this:\n\n{textwrap.indent(text, '  ')}")
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(text, "utf-8")
 
 
 def new_connector_command(name: str) -> None:
@@ -45,11 +54,13 @@ def new_connector_command(name: str) -> None:
 
 
 def init_command(folder: Path) -> None:
-    """Write a Dagster project with one job."""
-    _copy_template("project", folder, {})
+    """Write a Dagster project with one job and its connection."""
+    name = "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower())) or "project"
+    words = {"NAME_": name, "RELEASE_": version("seatunnel-dagster")}
+    _copy_template("project", folder, words, may_exist=("pyproject.toml", ".env"))
     print(
         f"Made a project in {folder}. Next:\n\n"
         f"  cd {shlex.quote(str(folder))}\n"
-        "  seatunnel run -c jobs/orders.conf                     # run the job by itself\n"
-        "  DAGSTER_HOME=$PWD/.dagster dg dev -f definitions.py   # or open it in Dagster"
+        "  seatunnel run -c jobs/orders.conf   # run the job by itself\n"
+        "  DAGSTER_HOME=$PWD/.dagster dg dev   # or open it in Dagster"
     )

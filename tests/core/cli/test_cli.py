@@ -103,3 +103,10 @@ def test_init_makes_a_working_project_and_overwrites_nothing(project):
     project.write("p/definitions.py", "mine")
     assert project.cli("init", "p").returncode == 1
     assert (project / "p/definitions.py").read_text() == "mine"
+
+
+def test_init_keeps_a_pyproject_and_an_env_file_that_are_there(project):
+    files = [project.write("pyproject.toml", "# mine"), project.write(".env", "# mine")]
+    done = project.cli("init", ".")
+    assert done.returncode == 0 and "[tool.dg]" in done.stdout and "SEATUNNEL_ENV=" in done.stdout
+    assert [file.read_text() for file in files] == ["# mine", "# mine"]
