@@ -43,7 +43,8 @@ class _Definition:
 
 def resolve(root: Object, file: str, variables: Variables) -> Block:
     """The values of a parsed file. Raises ConfigError for a substitution that has no value."""
-    return _Resolver(root, variables).block(None, Location(file))
+    resolver = _Resolver(root, variables)
+    return resolver.block({field.key: resolver.top_level(field.key) for field in root.fields}, Location(file))
 
 
 def resolve_key(root: Object, key: str, variables: Variables) -> Any:
@@ -68,14 +69,23 @@ class _Resolver:
     """Works out each definition when it is first needed, and only once."""
 
     def __init__(self, root: Object, variables: Variables) -> None:
-        self._root = _define(root.fields, {})
+        self._fields: dict[str, list[Field]] = {}
+        for field in root.fields:
+            self._fields.setdefault(field.key, []).append(field)
+        self._root: dict[str, _Definition] = {}
         self._variables = variables
         self._budget = 2 * MAX_BYTES
 
-    def block(self, definitions: Mapping[str, _Definition] | None, location: Location) -> Block:
+    def top_level(self, key: str) -> _Definition | None:
+        """The definition of a key of the file. It is made late, since a job uses few of many connections."""
+        if key not in self._root:
+            self._root |= _define(self._fields.get(key, ()), {})
+        return self._root.get(key)
+
+    def block(self, definitions: Mapping[str, _Definition | None], location: Location) -> Block:
         block = Block(location)
-        for key, definition in (self._root if definitions is None else definitions).items():
-            if (value := self._definition(definition)) is not _MISSING:
+        for key, definition in definitions.items():
+            if definition and (value := self._definition(definition)) is not _MISSING:
                 block.put(key, value, definition.field.location)
         return block
 
@@ -141,7 +151,7 @@ class _Resolver:
         raise ConfigError(f"${{{name}}} has no value. {fix}", location=substitution.location)
 
     def look_up(self, path: tuple[str, ...]) -> Any:
-        definition, rest = self._root.get(path[0]), list(path[1:])
+        definition, rest = self.top_level(path[0]), list(path[1:])
         while definition:
             if rest and definition.members is not None and not definition.done:
                 inner = definition.members.get(rest[0])

@@ -188,3 +188,11 @@ def test_python_takes_what_it_lacks_from_the_env_file_and_changes_no_variable(pr
     assert project.parquet("lake/dev/orders") == [(1,), (2,)]
     assert (project / "state/state.db").exists()
     assert "TABLE" not in os.environ
+
+
+def test_the_env_file_follows_the_variables_that_it_refers_to(project, monkeypatch):
+    project.write(".env", "TABLE=${PREFIX}orders")
+    job = project.job("Jdbc = ${shop} { table_path = ${TABLE} }", LAKE)
+    for prefix in ("old_", "new_"):
+        monkeypatch.setenv("PREFIX", prefix)
+        assert read_job(job, {}).plugins[0].options["table_path"] == f"{prefix}orders"
