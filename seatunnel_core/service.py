@@ -4,8 +4,9 @@ Those layers get from here all that they know of runs and state, and import-lint
 So the modules behind it can change, and a new caller sees at once what there is to call.
 """
 
-from seatunnel_core.api.errors import Location
+from seatunnel_core.api.errors import Location, Verdict
 from seatunnel_core.api.window import WINDOW_VARIABLE
+from seatunnel_core.api.words import readable
 from seatunnel_core.config.job import is_job_file, read_job
 from seatunnel_core.plan.building.planner import plan_described, plan_job
 from seatunnel_core.plan.job import legal_name
@@ -35,6 +36,7 @@ from seatunnel_core.runs.whole_job import JobResult, run_job, run_to_end
 from seatunnel_core.runtime.coordinator.lease import RunIdentity, describe_holder, is_live
 from seatunnel_core.runtime.coordinator.positions import (
     check_positions,
+    describe_lag,
     describe_positions,
     obstacle_to_rereading,
     select_positions,
@@ -44,6 +46,7 @@ from seatunnel_core.runtime.distributed.worker_spec import run_assignment
 from seatunnel_core.runtime.limits import dagster_bounds
 from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.runtime.progress import Progress, log_progress
+from seatunnel_core.state.ledger import JobState
 from seatunnel_core.state.records import Checkpoint, Output, Report
 from seatunnel_core.verify.job import verify_job
 from seatunnel_core.verify.outcome import Cause, Kind, Outcome
@@ -70,6 +73,7 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "origins",
     "source_tables",
     "describe_columns",
+    "readable",
     "overwrites",
     "check_several_hosts",
     "master_of",
@@ -112,13 +116,16 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "describe_holder",
     "is_live",
     "check_positions",
+    "describe_lag",
     "describe_positions",
     "describe_savepoint",
     "obstacle_to_rereading",
     "select_positions",
+    "JobState",
     "Checkpoint",
     "Output",
     "Report",
+    "Verdict",
     # Reading outside a run
     "deal_splits",
     "read_assignment",

@@ -30,6 +30,7 @@ from seatunnel_core.kit import ColumnChange
 from seatunnel_core.kit.arrays import as_lists, regroup, row_numbers
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json, render_rows
+from seatunnel_core.kit.messages import readable
 from seatunnel_core.kit.text import concat, render_text, text_bytes
 
 log = logging.getLogger("seatunnel.console")
@@ -61,7 +62,7 @@ class ConsoleSink(Sink[ConsoleOptions]):
                 f"{column.name}<{type_name(column.type).upper()}>" for column in table.columns
             )
             if columns:
-                log.info("output rowType of %s: %s", table.id, columns)
+                log.info("output rowType of %s: %s", readable(str(table.id)), columns)
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return _ConsoleWriter(self.options, context)
@@ -87,7 +88,7 @@ class _ConsoleWriter(SinkWriter):
             time.sleep(self._options.delay_ms / 1000)
 
     def apply_event(self, event: Event) -> None:
-        log.info("%s of %s", type(event).__name__, event.table.id)
+        log.info("%s of %s", type(event).__name__, readable(str(event.table.id)))
 
     def snapshot_state(self) -> Json:
         return self._printed

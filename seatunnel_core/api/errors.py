@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from seatunnel_core.api.table_id import TableId
+from seatunnel_core.api.words import readable
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class SeaTunnelError(Exception):
         self.location = location
 
     def __str__(self) -> str:
-        return f"{self.location}: {self.message}" if self.location else self.message
+        return readable(f"{self.location}: {self.message}" if self.location else self.message)
 
 
 class ConfigError(SeaTunnelError):

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from seatunnel_core.api.options import Options
-from seatunnel_core.api.table_id import TableId
+from seatunnel_core.api.table_id import UNNAMED, TableId
 from seatunnel_core.api.window import Window, above_partitions
 
 Json: TypeAlias = Any
@@ -112,7 +112,7 @@ class JobContext:
     @property
     def default_table_id(self) -> TableId:
         """The id that SeaTunnel gives a table that has no name of its own."""
-        return TableId.parse(self.output_name or "default.default.default")
+        return TableId.parse(self.output_name or UNNAMED)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from seatunnel_core.api.source import (
     SourceSplitEnumerator,
 )
 from seatunnel_core.api.table import Batch, RawBatch
+from seatunnel_core.api.words import describe_progress
 
 SplitRows: TypeAlias = Generator[tuple[Batch | Iterable[Batch | RawBatch | BadRow], Json], None, None]
 """What `SimpleSource.read_split` yields: rows, and the position after them."""
@@ -81,7 +82,7 @@ class SimpleSource(Source[OptionsT]):
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         begun = {split.split_id for split in [*splits, *_begun(state)]}
-        return f"{len(set(state['seen']) - begun)} {self.lag_unit} read, {len(begun)} begun"
+        return describe_progress(len(set(state["seen"]) - begun), len(begun), self.lag_unit)
 
     def can_resume(self) -> bool:
         return True

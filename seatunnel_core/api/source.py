@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -275,10 +274,13 @@ class Source(Plugin[OptionsT]):
         return None
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
-        """A stored position, in a line for people."""
-        return ", ".join(
-            f"{split.split_id} at {json.dumps(split.position)}" for split in splits
-        ) or json.dumps(state)
+        """A stored position, in words for people.
+
+        A source of several tables gives a line for each, which starts with the table's id and ": ".
+        """
+        begun = [split for split in splits if split.position is not None]
+        reached = ", ".join(f"{split.split_id} at {_in_words(split.position)}" for split in begun)
+        return reached or (_in_words(state) if state else "its start")
 
     def check_full_refresh(self) -> None:
         """Raise if a run with no position would miss what earlier ones read, which the sinks would lose."""
@@ -316,3 +318,12 @@ class Source(Plugin[OptionsT]):
     @abstractmethod
     def create_reader(self, context: ReaderContext) -> SourceReader:
         """Make the reader of one subtask."""
+
+
+def _in_words(value: Json) -> str:
+    """Plain data without JSON's punctuation."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_in_words(member)}" for name, member in value.items()) or "none"
+    if isinstance(value, list | tuple):
+        return " ".join(map(_in_words, value)) or "none"
+    return "none" if value is None else str(value)

@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
+UNNAMED = "default.default.default"
+"""The id that SeaTunnel gives a table that has no name of its own."""
+
 
 @dataclass(frozen=True)
 class TableId:

@@ -16,6 +16,7 @@ from seatunnel_core.service import (
     obstacle_to_rereading,
     open_ledger,
     open_session,
+    readable,
     select_positions,
 )
 
@@ -48,13 +49,19 @@ def show_state(plan: Plan) -> None:
 
 def _show_positions(plan: Plan, checkpoint: Checkpoint) -> None:
     for name, words in describe_positions(plan, checkpoint).items():
-        print(f"  position of {name}: {words}")
+        _show_position(name, words)
     if not checkpoint.sources:
         print("  positions: none, so the next run reads everything")
     for name, positions in checkpoint.parked.items():
         for position in positions:
             words = describe_positions(plan, Checkpoint(sources={name: position}))[name]
-            print(f"  position of {name} for another value of its filter: {words}")
+            _show_position(f"{name} for another value of its filter", words)
+
+
+def _show_position(owner: str, words: str) -> None:
+    lines = readable(words).splitlines()
+    gap = "\n    " if len(lines) > 1 else " "
+    print(f"  position of {owner}:{gap}{gap.join(lines)}")
 
 
 def recover_state(plan: Plan, *, abandon: bool, keep_position: bool) -> None:
@@ -84,7 +91,7 @@ def set_state(plan: Plan, tables: Sequence[str], cursor: str) -> None:
     narrow_to_tables(plan, tables)
     with open_session(plan, RunIdentity(label="seatunnel state set")) as session:
         for table in session.set_cursor(cursor):
-            print(f"The next run reads {table} from {cursor} on.")
+            print(readable(f"The next run reads {table} from {cursor} on."))
 
 
 def reset_state(plan: Plan) -> None:

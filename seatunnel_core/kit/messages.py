@@ -1,4 +1,4 @@
-"""Helpers for what a plugin tells a job's author: suggestions in errors, and warnings.
+"""Helpers for what a plugin tells a job's author: suggestions in errors, counts in words, and warnings.
 
 A warning about the job file says that the job can run, but probably not as its author meant. With
 `env.strict` it is an error. A warning about the data or a server is not one of these, and goes straight to
@@ -8,15 +8,32 @@ the log.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from seatunnel_core.api.errors import ConfigError, suggest
+from seatunnel_core.api.words import counted, describe_progress, readable
 
-__all__ = ["collect_warnings", "suggest", "warn_about_job"]
+__all__ = [
+    "collect_warnings",
+    "counted",
+    "describe_progress",
+    "first_few",
+    "readable",
+    "suggest",
+    "warn_about_job",
+]
+
+_MOST_LISTED = 6
 
 _collected: ContextVar[list[ConfigError] | None] = ContextVar("job_warnings", default=None)
+
+
+def first_few(items: Sequence[str]) -> str:
+    """As many of the items as read well in one line, and the number of the others."""
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(items[:_MOST_LISTED]) + more
 
 
 def warn_about_job(fault: ConfigError) -> None:

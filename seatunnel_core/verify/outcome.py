@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from seatunnel_core.api import TableId
+from seatunnel_core.kit.messages import counted, readable
 
 
 class Kind(enum.StrEnum):
@@ -68,7 +69,7 @@ class Outcome:
             lines.append(f"{rows:,} {kind} ({cause})" + (f": {shown}" if keys else ""))
         if self.columns:
             lines.append(f"columns that differ: {', '.join(self.columns)}")
-        return "\n  ".join([*lines, *self.notes])
+        return readable("\n  ".join([*lines, *self.notes]))
 
     def _verdict(self) -> str:
         if self.skipped:
@@ -84,4 +85,4 @@ class Outcome:
 
 def count_rows(count: int) -> str:
     """A number of rows, in words."""
-    return "1 row" if count == 1 else f"{count:,} rows"
+    return counted(count, "rows")

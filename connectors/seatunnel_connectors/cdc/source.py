@@ -16,7 +16,7 @@ from seatunnel_connectors.cdc.options import MySqlCdcOptions, PostgresCdcOptions
 from seatunnel_connectors.cdc.peeking import peek
 from seatunnel_connectors.cdc.plain import PlainSource
 from seatunnel_connectors.cdc.position import Tracked
-from seatunnel_connectors.cdc.reader import CdcReader
+from seatunnel_connectors.cdc.reader import LOG, CdcReader
 from seatunnel_connectors.cdc.run import CaptureRun
 from seatunnel_connectors.jdbc.source.reads import check_pattern, placeholder
 from seatunnel_core.api import (
@@ -190,7 +190,12 @@ class CdcSource(Source[CdcOptionsT], TablePositions, FollowsLog):
             return peek(database, self._run.restore(splits[0].position), self.peek_log, receive)
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
-        return ", ".join(split.spec for split in splits)
+        lines = []
+        for split in (split for split in splits if split.split_id == LOG):
+            for table in split.position["tables"]:
+                words = "not copied yet" if table["since"] is None else f"changes read up to {split.spec}"
+                lines.append(f"{TableId(*table['id'])}: {words}")
+        return "\n".join(lines) or "no table read yet"
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
         return CdcEnumerator(self._run, context, from_now=self.starts_from_now())

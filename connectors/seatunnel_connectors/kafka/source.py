@@ -19,17 +19,14 @@ from seatunnel_connectors.kafka.offsets import (
     may_start_at_the_end,
     partition_of,
     reads_committed,
-    split_id,
 )
 from seatunnel_connectors.kafka.options import TOPIC_NAME, TOPIC_RULE, KafkaSourceOptions, TopicOptions
 from seatunnel_connectors.kafka.properties import translate
 from seatunnel_connectors.kafka.reader import Decoder, KafkaReader
 from seatunnel_core import api
 from seatunnel_core.api import Batch, Boundedness, Column, ConfigError, Json, RowKind, SourceSplit, Table
-from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.messages import first_few, warn_about_job
 from seatunnel_core.kit.sql.row_filters import RowFilter
-
-_MOST_DESCRIBED = 12
 
 
 class KafkaSource(api.Source[KafkaSourceOptions]):
@@ -134,9 +131,14 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
         return sum(max(0, end - offsets[partition]) for partition, end in ends.items())
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
-        positions = [f"{split_id(p)} at {offset}" for p, offset in sorted(_offsets(state, splits).items())]
-        more = f" and {len(positions) - _MOST_DESCRIBED} more" if len(positions) > _MOST_DESCRIBED else ""
-        return (", ".join(positions[:_MOST_DESCRIBED]) or "no partition yet") + more
+        offsets = _offsets(state, splits)
+        if len(self._tables) == 1:
+            return _describe_offsets(offsets)
+        lines = []
+        for number, table in enumerate(self.get_tables()):
+            own = {partition_of(split) for split in splits if split.spec and split.spec["table"] == number}
+            lines.append(f"{table.id}: {_describe_offsets({p: offsets[p] for p in own})}")
+        return "\n".join(lines)
 
     def create_enumerator(self, context: api.EnumeratorContext) -> KafkaEnumerator:
         return self.restore_enumerator(context, None)
@@ -160,6 +162,14 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
 def _offsets(state: Json, splits: Sequence[SourceSplit]) -> dict[Partition, int]:
     """The next offset to read in each partition of a stored position."""
     return {partition_of(split): split.position for split in (*unassigned_splits(state), *splits)}
+
+
+def _describe_offsets(offsets: dict[Partition, int]) -> str:
+    by_topic: dict[str, list[str]] = {}
+    for (topic, number), offset in sorted(offsets.items()):
+        by_topic.setdefault(topic, []).append(f"partition {number} at offset {offset}")
+    topics = [f"topic {topic} ({first_few(partitions)})" for topic, partitions in by_topic.items()]
+    return first_few(topics) or "no partition yet"
 
 
 def _checked(table: TopicOptions) -> TopicOptions:

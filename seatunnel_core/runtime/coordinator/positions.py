@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from seatunnel_core.api import ConfigError, SourceSplit
+from seatunnel_core.api.table_id import UNNAMED
+from seatunnel_core.kit.messages import counted
 from seatunnel_core.plan.plan import Plan, sources_of
 from seatunnel_core.plan.step import SourceStep, Step
 from seatunnel_core.plan.table_modes import has_table_modes
@@ -199,10 +201,19 @@ def measure_lag(plan: Plan, checkpoint: Checkpoint) -> dict[SourceStep, int | No
 
 
 def describe_positions(plan: Plan, checkpoint: Checkpoint) -> dict[str, str]:
-    """Each stored position, by source, in a line for people."""
+    """Each stored position, by source, in words for people.
+
+    A source of several tables has a line for each, which starts with the table's id and ": ".
+    """
     words = dict.fromkeys(checkpoint.sources, "no longer in the job")
     for source in plan.sources:
         if position := checkpoint.sources.get(source.id):
             with source.blamed():
-                words[source.id] = source.plugin.describe_position(position.enumerator, position.splits)
+                told = source.plugin.describe_position(position.enumerator, position.splits)
+            words[source.id] = told if "\n" in told else told.removeprefix(f"{UNNAMED}: ")
     return words
+
+
+def describe_lag(source: SourceStep, count: int) -> str:
+    """How much a source has waiting, such as "1 file" or "3 files"."""
+    return counted(count, source.plugin.lag_unit)

@@ -77,4 +77,4 @@ def test_a_watched_file_is_finished_by_a_run_with_fewer_readers(project, extents
     for _ in range(2):
         project.run(watched("incremental = true, settle_seconds = 0"), parquet_sink())
         assert project.parquet() == numbered(5000)
-    assert "1 files read, 0 begun" in project.cli("state", "show", "-c", "job.conf").stdout
+    assert "LocalFile: 1 file read\n" in project.cli("state", "show", "-c", "job.conf").stdout

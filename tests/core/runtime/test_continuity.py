@@ -320,7 +320,7 @@ def test_a_stream_stops_when_its_target_is_dropped_under_it(project):
     target = Folder(project)
     project.drop("0.csv", [0])
     with project.streaming(watched(), target.sink(target.whole)) as stream:
-        wait_until(lambda: project.cli("state", "show", "-c", "job.conf").stdout.count("1 files read"))
+        wait_until(lambda: project.cli("state", "show", "-c", "job.conf").stdout.count("1 file read"))
         target.drop()
         project.drop("1.csv", [1])
         wait_until(stream.done)

@@ -46,7 +46,7 @@ def kill_at(project, point):
 
 def finish(project, sinks=SINKS):
     with project.streaming(watched(), sinks, env="checkpoint.interval = 50, parallelism = 3"):
-        wait_until(lambda: "3 files read, 0 begun" in project.cli("state", "show", "-c", "job.conf").stdout)
+        wait_until(lambda: "3 files read\n" in project.cli("state", "show", "-c", "job.conf").stdout)
 
 
 def assert_exactly_once(project):

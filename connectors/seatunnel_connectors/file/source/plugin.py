@@ -32,6 +32,7 @@ from seatunnel_core.api import (
     TransientError,
     about_table,
 )
+from seatunnel_core.kit.messages import describe_progress
 
 PIECE_BYTES = 16 << 20
 
@@ -190,7 +191,15 @@ class FileSource(SimpleSource[OptionsT]):
 
         ids = [*(split.split_id for split in splits), *(split["split_id"] for split in state["begun"])]
         begun = set(map(file, ids))
-        return f"{len(set(map(file, state['seen'])) - begun)} files read, {len(begun)} begun"
+        read = set(map(file, state["seen"])) - begun
+
+        def progress(table: str) -> str:
+            whole, partly = (sum(name.startswith(f"{table}:") for name in names) for names in (read, begun))
+            return describe_progress(whole, partly, self.lag_unit)
+
+        if not self.options.tables_configs:
+            return progress("")
+        return "\n".join(f"{table}: {progress(table)}" for table in self._tables)
 
     def read_split(self, split: SourceSplit) -> SplitRows:
         table = self._tables[split.spec["table"]]

@@ -246,8 +246,13 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions, ServerTables):
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         done = Progress.of(state)
-        reached = (f"{table}: {at['column']} up to {at['high']}" for table, at in done.cursors.items())
-        return ", ".join([*reached, *(f"{table}: read" for table in sorted(done.seen))])
+        words = dict.fromkeys(done.seen, "read whole")
+        for table, at in done.cursors.items():
+            reached = (
+                f"no {at['column']} read yet" if at["high"] is None else f"{at['column']} up to {at['high']}"
+            )
+            words[table] = reached
+        return "\n".join(f"{table}: {words[table]}" for table in sorted(words)) or "no table read yet"
 
     def reset(self, state_id: str) -> None:
         self._key_files.remove_all()

@@ -226,4 +226,9 @@ class LakeSource(api.SimpleSource[_OptionsT]):
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         if "versions" not in state:
             return super().describe_position(state, splits)
-        return ", ".join(f"{name} at {version}" for name, version in state["versions"].items())
+        begun = {split.spec["table"] for split in splits} | {one["spec"]["table"] for one in state["begun"]}
+        lines = (
+            f"{name}: {'partly read' if name in begun else 'read'} up to version {version}"
+            for name, version in state["versions"].items()
+        )
+        return "\n".join(lines) or "no table read yet"
