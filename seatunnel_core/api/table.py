@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import enum
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_core.api.errors import BadValueError, ConfigError, suggest
+from seatunnel_core.api.places import Places
 from seatunnel_core.api.table_id import TableId
 
 
@@ -120,6 +122,11 @@ class Batch:
     """The kinds that the rows had, once a change log has made them all inserts."""
     sequences: pa.Int64Array | None = None
     """Provisional. A number for each change, which rises along the source's log, if that is known."""
+    places: Places | None = field(default=None, init=False, compare=False, repr=False)
+    """Provisional. Where its rows are in their source, if that is known. Set it with `placed`.
+
+    `dataclasses.replace` drops it, so that rows which were put in another order never get a wrong place.
+    """
 
     def __post_init__(self) -> None:
         if not self.data.schema.equals(self.table.arrow_schema):
@@ -129,6 +136,16 @@ class Batch:
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
+
+    def placed(self, places: Places | None) -> Batch:
+        """Provisional. The same batch with these places, which have a number for each of its rows."""
+        if places is self.places:
+            return self
+        if places and len(places.numbers) != len(self):
+            raise ValueError(f"a batch of {len(self)} rows was given {len(places.numbers)} places.")
+        batch = copy.copy(self)
+        object.__setattr__(batch, "places", places)
+        return batch
 
     def removals(self) -> pa.BooleanArray:
         """The rows that only say what is gone, also in a change log. They may have no more than a key."""
@@ -162,10 +179,10 @@ class Batch:
         return self._each(lambda rows: rows.take(indices))
 
     def _each(self, pick: Callable[[Any], Any]) -> Batch:
-        beside = (self.kinds, self.event_times, self.logged_kinds, self.sequences)
-        kinds, times, logged, sequences = (None if rows is None else pick(rows) for rows in beside)
+        beside = (self.kinds, self.event_times, self.logged_kinds, self.sequences, self.places)
+        kinds, times, logged, sequences, places = (None if rows is None else pick(rows) for rows in beside)
         unchanged = {name: pick(mask) for name, mask in self.unchanged.items()}
-        return Batch(self.table, pick(self.data), kinds, unchanged, times, logged, sequences)
+        return Batch(self.table, pick(self.data), kinds, unchanged, times, logged, sequences).placed(places)
 
 
 @dataclass(frozen=True)
@@ -178,13 +195,15 @@ class RawBatch:
     table: Table
     rows: pa.LargeBinaryArray
     """One value for each row, in the encoding that the two have agreed on."""
+    read_key: Callable[[bytes], pa.RecordBatch | None] | None = field(default=None, compare=False)
+    """Provisional. Parses just the key of one row, if it can, so that an error can name the row."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def slice(self, offset: int, length: int) -> RawBatch:
         """A run of the rows."""
-        return RawBatch(self.table, self.rows.slice(offset, length))
+        return replace(self, rows=self.rows.slice(offset, length))
 
 
 class ColumnChange(enum.Enum):

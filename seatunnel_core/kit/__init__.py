@@ -4,7 +4,9 @@ Import from its modules, so that a job loads only those that it needs. The types
 provisional parts of the API itself.
 """
 
+from seatunnel_core.api.errors import Verdict
+from seatunnel_core.api.places import Places
 from seatunnel_core.api.sink import TableMode
 from seatunnel_core.api.table import ColumnChange, RawBatch
 
-__all__ = ["ColumnChange", "RawBatch", "TableMode"]
+__all__ = ["ColumnChange", "Places", "RawBatch", "TableMode", "Verdict"]

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.plan.broken_rules import BrokenRulesError
 from seatunnel_core.plan.lineage import descendants
 from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental, starts_tables_alone
 from seatunnel_core.plan.rules.checks import overwrites
@@ -43,6 +44,8 @@ def leave_out_failed_table(plan: Plan, error: SeaTunnelError, loaded_sinks: Coll
             return False
     for step in plan.steps:
         plan.run.leave_out(step, {failed} if step in plan.sources else gone)
+    if isinstance(error, BrokenRulesError):
+        error.narrow_to(gone)
     plan.run.failed[failed] = error
     return True
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -80,15 +80,27 @@ def safe_sample(source: SourceStep, batch: Batch) -> Batch:
 def safe_bad_row(step: Step[Any], row: BadRow) -> BadRow:
     """A row that one of the steps `seeing_unmasked` has refused, without what may hold a masked value."""
     origin = row.origin
-    if not step.inputs:  # only a source names a row by its key
-        planned = [table for table in step.output_tables if table.id == row.table]
-        key = {name for table in planned for name in table.key()}
-        private = private_columns(step, row.table)
-        if row.origin_has_key or key & private or not planned:  # a stream may bring a new table
-            origin = "a row whose key is not shown"
-        for name in private:  # a partition's folder
-            origin = re.sub(rf"({re.escape(name)}=)[^/]*/", rf"\1{_HIDDEN}/", origin)
+    if not step.inputs:  # the places that later steps get have been made safe at the source
+        key = [name for table in step.output_tables if table.id == row.table for name in table.key()]
+        origin = safe_origin(step, row.table, origin, key, has_own_key=row.origin_has_key)
     return replace(row, origin=origin, raw=None)
+
+
+def safe_origin(
+    source: SourceStep, table: TableId, origin: str, quoted: Collection[str], *, has_own_key: bool
+) -> str:
+    """The place of a row in a source that feeds a Mask, without what may be a masked value.
+
+    It may quote the columns `quoted`. If it `has_own_key`, it quotes a key that need not be a column.
+    """
+    # Of a table or a column that a stream has brought since the planning, nothing is known.
+    planned = [known for known in source.output_tables if known.id == table]
+    private = private_columns(source, table)
+    if has_own_key or not planned or set(quoted) - (set(planned[0].names) - private):
+        return "a row whose key is not shown"
+    for name in private:  # a partition's folder
+        origin = re.sub(rf"({re.escape(name)}=)[^/]*/", rf"\1{_HIDDEN}/", origin)
+    return origin
 
 
 def announce_private_columns(source: SourceStep) -> None:

@@ -6,11 +6,13 @@ import json
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from seatunnel_core.api import Json, SourceSplit, Transaction
+from seatunnel_core.api import DataError, Json, SeaTunnelError, SourceSplit, Transaction
 from seatunnel_core.runtime.limits import EpochBounds
+from seatunnel_core.runtime.log import log
 from seatunnel_core.runtime.pause import Pause
 from seatunnel_core.state.records import SinkState
 
@@ -34,7 +36,7 @@ class SubtaskResult:
     """By sink, table and RowKind, those of the written rows that are no inserts."""
     previews: dict[tuple[str, str], list[list[str]]] = field(default_factory=dict)
     arrived: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By a step's label and a table, the rows that have reached it. They number the bad ones."""
+    """By a step's label and a table, the rows that have reached it. They number those with no place."""
     rejected: Counter[str] = field(default_factory=Counter)
     unreadable: int = 0
     """The rejected rows that the source could not read, and so are not in `read`."""
@@ -90,3 +92,19 @@ class EpochContext:
     round: int = 0
     earlier: list[SubtaskResult] = field(default_factory=list)
     """The results of the rounds before this one, for as long as the epoch is being written."""
+    breach: DataError | None = None
+    """The first row in this process to break a rule. Rows then go only to the sinks that judge rules."""
+
+    @contextmanager
+    def no_other_fault_after_breach(self) -> Iterator[None]:
+        """Have a fault that follows a broken rule end the epoch with that rule, and not be tried again.
+
+        Rows have been kept from the sinks, so the epoch must fail even if another try finds the rule met.
+        """
+        try:
+            yield
+        except SeaTunnelError as error:
+            if self.breach is None or error is self.breach:
+                raise
+            log.warning("the rules were not judged on all the rows: %s", error)
+            raise self.breach from None

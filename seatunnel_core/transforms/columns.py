@@ -99,4 +99,4 @@ class DefineSinkTypeTransform(SimpleTransform[DefineSinkTypeOptions]):
         return table.same_columns
 
     def transform(self, batch: Batch) -> Batch:
-        return replace(batch, table=self.get_output_table(batch.table))
+        return replace(batch, table=self.get_output_table(batch.table)).placed(batch.places)

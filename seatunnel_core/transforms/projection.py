@@ -62,7 +62,7 @@ class Projection:
                 unchanged[field.name] = mask
             arrays.append(array)
         data = pa.RecordBatch.from_arrays(arrays, schema=self.table.arrow_schema)
-        return replace(batch, table=self.table, data=data, unchanged=unchanged)
+        return replace(batch, table=self.table, data=data, unchanged=unchanged).placed(batch.places)
 
 
 def _output_column(table: Table, field: Field) -> Column:

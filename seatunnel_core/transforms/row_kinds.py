@@ -109,7 +109,7 @@ class RowKindExtractorTransform(ProjectingTransform[RowKindExtractorOptions]):
         return {self.options.custom_field_name: pa.array(names).take(row_kinds(batch))}
 
     def transform(self, batch: Batch) -> Batch:
-        return replace(super().transform(batch), kinds=None, logged_kinds=batch.kinds)
+        return replace(super().transform(batch), kinds=None, logged_kinds=batch.kinds).placed(batch.places)
 
 
 class MetadataOptions(Options):

@@ -33,7 +33,8 @@ class RelabellingTransform(Transform[OptionsT]):
         return not self.merges_tables
 
     def apply(self, batch: Batch) -> Sequence[Batch]:
-        return [replace(batch, table=table) for table in self.get_output_tables(batch.table)]
+        tables = self.get_output_tables(batch.table)
+        return [replace(batch, table=table).placed(batch.places) for table in tables]
 
 
 class TableMergeOptions(Options):

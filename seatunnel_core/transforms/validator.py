@@ -183,7 +183,7 @@ class DataValidatorTransform(Transform[DataValidatorOptions]):
         now = constant(datetime.datetime.now(datetime.UTC).replace(tzinfo=None), pa.timestamp("us"))
         return Batch(
             table, pa.record_batch([source, source, render_rows(batch.data), errors, now], table.arrow_schema)
-        )
+        ).placed(batch.places)
 
 
 def _passes(batch: Batch, column: Column, rule: RuleOptions) -> pa.BooleanArray:

@@ -1,3 +1,5 @@
+import re
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -48,7 +50,8 @@ def value_rule(text):
 def test_a_field_rule_passes_one_value_and_names_the_row_of_another(project, kind, good, bad, rule):
     sink = rules(f"field_rules = [{{ field_name = c, {rule} }}]")
     assert sum(project.run(fixed_rows(f"c = {kind}", good), sink).written.values()) == 1
-    assert "column 'c', row 2: " in project.error(fixed_rows(f"c = {kind}", good, bad), sink)
+    message = project.error(fixed_rows(f"c = {kind}", good, bad), sink)
+    assert re.search(r"sink Assert: column 'c': 1 row breaks the rule .+: row 2\.\n", message)
 
 
 def test_row_counts_cover_all_subtasks_and_empty_input(project):

@@ -446,7 +446,9 @@ def test_a_stream_polls(project, web):
 @pytest.mark.parametrize("refusal", [(400, {}, b""), (302, {"Location": "/login"}, b"")])
 def test_a_failed_post_fails_the_job_and_names_its_row(project, web, refusal):
     web.answer = lambda request: refusal if b"3" in request.body else b""
-    assert "table numbers, row 4: " in project.error("Numbers {}", http(web, ""), env="bad_rows.path = bad")
+    assert "table numbers, row 4 of those that reached sink Http: " in project.error(
+        "Numbers {}", http(web, ""), env="bad_rows.path = bad"
+    )
     assert [json.loads(request.body)["n"] for request in web.requests] == [0, 1, 2, 3]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -25,12 +25,15 @@ from seatunnel_core.kit.sql.table_names import fits
 from seatunnel_core.kit.text import render_text
 
 
-def check_field(array: pa.Array, rule: FieldRule) -> None:
-    """Raise BadValueError for the first value that breaks the rule."""
-    for wording, passes in _verdicts(array, rule):
-        index = passes.fill_null(False).index(False).as_py()
-        if index >= 0:
-            raise BadValueError(f"the value breaks the rule {wording}.", index, rule.field_name)
+def find_failing(array: pa.Array, rules: Iterable[FieldRule]) -> dict[str, pa.BooleanArray]:
+    """For each demand of these rules that some value fails, its wording and a mask of those values."""
+    demands = (demand for rule in rules for demand in _demands(array, rule))
+    failing: dict[str, pa.BooleanArray] = {}
+    for wording, passes in demands:
+        if passes.true_count < len(passes):
+            fails = pc.invert(passes.fill_null(False))
+            failing[wording] = pc.or_(failing.get(wording, False), fails)
+    return failing
 
 
 def expected_value(rule: ValueRule, column: Column) -> pa.Array:
@@ -45,7 +48,7 @@ def expected_value(rule: ValueRule, column: Column) -> pa.Array:
         raise ConfigError(message, option="rules.field_rules") from None
 
 
-def _verdicts(array: pa.Array, rule: FieldRule) -> Iterator[tuple[str, pa.BooleanArray]]:
+def _demands(array: pa.Array, rule: FieldRule) -> Iterator[tuple[str, pa.BooleanArray]]:
     """For each part of a rule, its wording and a mask of the values that meet it."""
     wanted = rule.field_type
     if wanted is not None:

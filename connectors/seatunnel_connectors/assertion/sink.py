@@ -2,37 +2,36 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import MappingProxyType
 
 import pyarrow as pa
 
-from seatunnel_connectors.assertion.checks import check_catalog, check_field, expected_value
+from seatunnel_connectors.assertion.checks import check_catalog, expected_value, find_failing
 from seatunnel_connectors.assertion.options import AssertOptions, FieldRule, RowRule, TableRules
+from seatunnel_connectors.assertion.tally import Tally
 from seatunnel_core.api import (
     BadValueError,
     Batch,
     Capabilities,
     ConfigError,
-    DataError,
     Event,
     Guarantee,
     Json,
     Rule,
     SeaTunnelError,
     Sink,
-    SinkAggregatedCommitter,
     SinkWriter,
     Table,
-    Transaction,
+    TableId,
     WriterContext,
-    about_table,
     type_name,
 )
 from seatunnel_core.kit import ColumnChange
-from seatunnel_core.kit.messages import suggest
+from seatunnel_core.kit.messages import counted, suggest
+from seatunnel_core.kit.rules import Finding, JudgesRules
 from seatunnel_core.kit.sql.table_names import KnownTables, NamesTables, find_table, fits
 
 _CATALOG_RULE = "catalog"
@@ -40,7 +39,7 @@ _TABLES_RULE = "table_names"
 _CONFIGS = "rules.tables_configs"
 
 
-class AssertSink(Sink[AssertOptions], NamesTables):
+class AssertSink(Sink[AssertOptions], NamesTables, JudgesRules):
     """Checks rows against rules. If one is broken, no sink of the job commits."""
 
     _known: KnownTables = MappingProxyType({})
@@ -104,70 +103,96 @@ class AssertSink(Sink[AssertOptions], NamesTables):
                 hint = suggest(own.table_path, map(str, self._known), "tables")
                 raise ConfigError(f"no table {own.table_path!r} reaches it.{hint}", option=_CONFIGS)
 
-    def can_combine_again(self, transaction: Transaction) -> bool:
-        return True
-
     def create_writer(self, context: WriterContext) -> SinkWriter:
         return _RowChecker(self)
 
-    def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
-        return _CountChecker(self)
+    def field_rules_for(self, table: Table) -> dict[str, list[FieldRule]]:
+        """The rules for a table's values, by column."""
+        by_column = defaultdict(list)
+        for rules in self.rules_for(table):
+            for rule in rules.field_rules:
+                by_column[rule.field_name].append(rule)
+        return by_column
+
+    def judge(self, infos: Sequence[Json]) -> Sequence[Finding]:
+        planned = {table.id: table for table in self.tables}
+        tallies = {table: Tally(table=table) for table in planned}
+        for info in infos:
+            for tally in map(Tally.model_validate, info):
+                tallies.setdefault(tally.table, Tally(table=tally.table)).add(tally)
+        findings: list[Finding] = []
+        for table, tally in tallies.items():
+            findings += self._judge_values(planned.get(table, Table(table)), tally)
+        for table, described in planned.items():
+            findings += self._judge_table(described, tallies[table].rows)
+        return [*findings, *self._judge_names(tallies)]
+
+    def _judge_values(self, table: Table, tally: Tally) -> Iterator[Finding]:
+        for column, [rule, *_] in self.field_rules_for(table).items():
+            found = tally.breaches(column)
+            fault = found.describe(table.id, column)
+            yield Finding(table.id, _name_of(rule), fault, found.rows, found.places, "rules.field_rules")
+
+    def _judge_table(self, table: Table, rows: int) -> Iterator[Finding]:
+        faults: dict[str, str] = {}
+        for rules in self.rules_for(table):
+            for rule in rules.row_rules:
+                name = rule.rule_type.lower()
+                faults[name] = faults.get(name) or _fault_of_count(table, rows, rule)
+            if rules.catalog_table_rule:
+                faults[_CATALOG_RULE] = ""  # or `check_table` would have raised
+        for name, fault in faults.items():
+            yield Finding(table.id, name, fault, option="rules.row_rules")
+
+    def _judge_names(self, tallies: Mapping[TableId, Tally]) -> Iterator[Finding]:
+        if not (names := self.options.rules.table_names):
+            return
+        with_rows = sorted(str(table) for table, tally in tallies.items() if tally.rows)
+        is_met = self.has_rows_as_listed(with_rows)
+        fault = "" if is_met else f"the tables with rows are {with_rows}, not {sorted(names)}"
+        # The rule is broken even if no table reaches the sink.
+        for table in tallies or [TableId.parse(names[0])]:
+            yield Finding(table, _TABLES_RULE, fault, option="rules.table-names", is_tables_own=False)
 
 
 class _RowChecker(SinkWriter):
-    """Checks the values of each batch, and counts each table's rows."""
+    """Counts each table's rows, and those whose values break a rule."""
 
     def __init__(self, sink: AssertSink) -> None:
         self._sink = sink
-        self._counts: Counter[str] = Counter()
+        self._tallies: dict[TableId, Tally] = {}
 
     def write(self, batch: Batch) -> None:
-        for rules in self._sink.rules_for(batch.table):
-            for rule in rules.field_rules:
-                try:
-                    check_field(batch.data[rule.field_name], rule)
-                except BadValueError as error:
-                    error.rule = _name_of(rule)
-                    error.fatal = True  # a rule guards the whole load, so its row is never set aside
-                    raise
-        self._counts[str(batch.table.id)] += len(batch)
+        tally = self._tallies.setdefault(batch.table.id, Tally(table=batch.table.id))
+        tally.rows += len(batch)
+        first = None
+        for column, rules in self._sink.field_rules_for(batch.table).items():
+            if failing := find_failing(batch.data[column], rules):
+                tally.breaches(column).note(failing, batch.places)
+                first = first or _first_breach(rules[0], failing)
+        if first:
+            raise first
 
     def apply_event(self, event: Event) -> None:
         self._sink.check_table(event.table)
 
     def prepare_commit(self) -> Json:
-        return dict(self._counts)
+        return [tally.model_dump(mode="json") for tally in self._tallies.values()]
 
 
-class _CountChecker(SinkAggregatedCommitter):
-    """Checks the row counts of all subtasks together, before any sink commits."""
-
-    def __init__(self, sink: AssertSink) -> None:
-        self._sink = sink
-
-    def combine(self, infos: Sequence[Json]) -> Json:
-        counts = sum(map(Counter, infos), Counter[str]())
-        for table in self._sink.tables:
-            for rules in self._sink.rules_for(table):
-                for rule in rules.row_rules:
-                    _check_count(table, counts[str(table.id)], rule)
-        names = self._sink.options.rules.table_names
-        if names and not self._sink.has_rows_as_listed(counts):
-            message = f"the tables with rows are {sorted(counts)}, not {sorted(names)}."
-            with _blaming_rule(_TABLES_RULE):
-                raise DataError(message, option="rules.table-names")
-
-    def commit(self, info: Json) -> None:
-        """Do nothing, since there is nothing to publish."""
+def _first_breach(rule: FieldRule, failing: Mapping[str, pa.BooleanArray]) -> BadValueError:
+    demand, rows = next(iter(failing.items()))
+    reason = f"the value breaks the rule {demand}."
+    # It is fatal: a rule guards the whole load, so its row is never set aside.
+    error = BadValueError(reason, rows.index(True).as_py(), rule.field_name, fatal=True)
+    error.rule = _name_of(rule)
+    return error
 
 
-def _check_count(table: Table, count: int, rule: RowRule) -> None:
-    is_broken = count < rule.rule_value if rule.rule_type == "MIN_ROW" else count > rule.rule_value
-    if is_broken:
-        bound = f"{rule.rule_type} {rule.rule_value:.15g}"
-        message = f"table {table.id} has {count} rows, which breaks the rule {bound}."
-        with about_table(table.id), _blaming_rule(rule.rule_type.lower()):
-            raise DataError(message, option="rules.row_rules")
+def _fault_of_count(table: Table, rows: int, rule: RowRule) -> str:
+    is_broken = rows < rule.rule_value if rule.rule_type == "MIN_ROW" else rows > rule.rule_value
+    bound = f"{rule.rule_type} {rule.rule_value:.15g}"
+    return f"table {table.id} has {counted(rows, 'rows')}, which breaks the rule {bound}" if is_broken else ""
 
 
 def _name_of(rule: FieldRule) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from seatunnel_connectors.elasticsearch.types import holds_json
 from seatunnel_connectors.formats.json_parsing import parse_objects, parse_value
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, DataError, Table
+from seatunnel_core.kit import Places
 
 WITH_VECTORS = {"exclude_vectors": False}
 _EMBEDDINGS = "_inference_fields"
@@ -47,19 +49,29 @@ class Layout:
 
     def rows(self, page: bytes) -> tuple[int, Iterable[Batch | BadRow]]:
         """The number of hits in `{"hits": [...]}`, and their rows."""
+
+        @cache
+        def parsed() -> list[Any]:
+            try:
+                return list(parse_value(page.decode())["hits"])
+            except ValueError as error:
+                raise DataError(f"a page of table {self.table.id} is not JSON ({error}).") from None
+
+        def where(row: int) -> str:
+            return f"document {parsed()[row]['_id']!r}"
+
         if (batch := self._in_arrow(page)) is not None:
-            return len(batch), [batch]
-        try:
-            hits = parse_value(page.decode())["hits"]
-        except ValueError as error:
-            raise DataError(f"a page of table {self.table.id} is not JSON ({error}).") from None
+            return len(batch), [batch.placed(Places(where, range(len(batch)), has_key=True))]
+        hits = parsed()
+
+        def attempt(start: int, stop: int) -> Batch:
+            return self._in_python(hits[start:stop]).placed(Places(where, range(start, stop), has_key=True))
 
         def refuse(row: int, error: BadValueError) -> BadRow:
             raw = api.from_json_values([hits[row].get("_source")], _TEXT)[0].as_py()
-            origin = f"document {hits[row]['_id']!r}"
-            return BadRow(self.table.id, origin, error.message, error.column, raw, origin_has_key=True)
+            return BadRow(self.table.id, where(row), error.message, error.column, raw, origin_has_key=True)
 
-        return len(hits), api.sift(len(hits), lambda start, stop: self._in_python(hits[start:stop]), refuse)
+        return len(hits), api.sift(len(hits), attempt, refuse)
 
     def _in_arrow(self, page: bytes) -> Batch | None:
         columns = self.table.columns

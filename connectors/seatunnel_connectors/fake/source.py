@@ -25,6 +25,7 @@ from seatunnel_core.api import (
     Table,
     from_json_values,
 )
+from seatunnel_core.kit import Places
 from seatunnel_core.kit.messages import warn_about_job
 
 log = logging.getLogger("seatunnel.fake")
@@ -134,4 +135,5 @@ def _fixed_rows(table: Table, options: FakeTableOptions) -> Batch:
     kinds = [row.kind for row in options.rows]
     data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
     has_changes = any(kind != RowKind.INSERT for kind in kinds)
-    return Batch(table, data, pa.array(kinds, pa.int8()) if has_changes else None)
+    batch = Batch(table, data, pa.array(kinds, pa.int8()) if has_changes else None)
+    return batch.placed(Places(lambda index: f"row {index + 1}", range(len(batch))))

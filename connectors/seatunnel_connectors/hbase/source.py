@@ -14,6 +14,7 @@ from seatunnel_connectors.hbase.client import Client
 from seatunnel_connectors.hbase.options import HbaseSourceOptions
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, Batch, ConfigError, Table, TableId
+from seatunnel_core.kit import Places
 
 _KEY = "rowkey"
 
@@ -81,6 +82,9 @@ class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
     def _batches(self, keys: pa.BinaryArray, found: dict[str, pa.BinaryArray]) -> Iterator[Batch | BadRow]:
         table = self._table
 
+        def where(row: int) -> str:
+            return f"row key {repr(keys[row].as_py())[1:]}"
+
         def attempt(start: int, stop: int) -> Batch:
             arrays = [
                 types.from_text(keys[start:stop], c)
@@ -88,11 +92,11 @@ class HbaseSource(api.SimpleSource[HbaseSourceOptions]):
                 else types.decode(found[c.name][start:stop], c)
                 for c in table.columns
             ]
-            return Batch(table, pa.record_batch(arrays, table.arrow_schema))
+            batch = Batch(table, pa.record_batch(arrays, table.arrow_schema))
+            return batch.placed(Places(where, range(start, stop), has_key=True))
 
         def refuse(row: int, error: api.BadValueError) -> BadRow:
             raw = repr({name: values[row].as_py() for name, values in found.items()})
-            origin = f"row key {repr(keys[row].as_py())[1:]}"
-            return BadRow(table.id, origin, error.message, error.column, raw, origin_has_key=True)
+            return BadRow(table.id, where(row), error.message, error.column, raw, origin_has_key=True)
 
         return api.sift(len(keys), attempt, refuse)

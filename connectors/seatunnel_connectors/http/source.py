@@ -17,6 +17,7 @@ from seatunnel_connectors.http.options import HttpSourceOptions
 from seatunnel_connectors.http.paging import Pager
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, ConfigError, DataError, Table
+from seatunnel_core.kit import Places
 from seatunnel_core.kit.http.client import Client, Reply, shown
 from seatunnel_core.kit.java.json_paths import MISSING, json_path
 
@@ -207,6 +208,9 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
     def _batches(self, rows: Sequence[Any], page: str) -> Iterator[Batch | BadRow]:
         table = self._table
 
+        def where(row: int) -> str:
+            return f"{page} row {row + 1}"
+
         def attempt(start: int, stop: int) -> Batch:
             cells = [
                 [row] if self._is_text else _cells(row, table, n) for n, row in enumerate(rows[start:stop])
@@ -215,11 +219,12 @@ class HttpSource(api.SimpleSource[HttpSourceOptions]):
                 api.from_json_values(values, column)
                 for values, column in zip(zip(*cells, strict=True), table.columns, strict=True)
             ]
-            return Batch(table, pa.record_batch(arrays, table.arrow_schema))
+            batch = Batch(table, pa.record_batch(arrays, table.arrow_schema))
+            return batch.placed(Places(where, range(start, stop)))
 
         def refuse(row: int, error: BadValueError) -> BadRow:
             raw = api.from_json_values([rows[row]], _CONTENT)[0].as_py()
-            return BadRow(table.id, f"{page} row {row + 1}", error.message, error.column, raw)
+            return BadRow(table.id, where(row), error.message, error.column, raw)
 
         return api.sift(len(rows), attempt, refuse)
 

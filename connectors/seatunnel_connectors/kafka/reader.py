@@ -28,6 +28,7 @@ from seatunnel_core.api import (
     TransientError,
     sift,
 )
+from seatunnel_core.kit import Places
 
 _POLL_SECONDS = 0.05
 _BATCH_ROWS = 20_000
@@ -183,16 +184,24 @@ class KafkaReader(SourceReader):
             rows_that_fit = _BATCH_BYTES * len(values) // (1 + sum(map(len, values)))
             self._batch_rows = max(1, min(_BATCH_ROWS, rows_that_fit))
 
+        def where(index: int) -> str:
+            message = messages[index]
+            return f"topic {message.topic()} partition {message.partition()} offset {message.offset()}"
+
+        def attempt(start: int, stop: int) -> Batch:
+            batch = decoder.decode(values[start:stop])
+            if batch.places:
+                return batch.placed(Places(lambda index: where(start + index), batch.places.numbers))
+            return batch.placed(Places(where, range(start, stop))) if len(batch) == stop - start else batch
+
         def refuse(index: int, error: BadValueError) -> BadRow:
-            bad = messages[index]
-            origin = f"topic {bad.topic()} partition {bad.partition()} offset {bad.offset()}"
             reason = error.message
             if not decoder.skip:
                 reason += " To pass over such messages, set format_error_handle_way = skip."
             raw = values[index].decode(errors="backslashreplace")
-            return BadRow(decoder.table.id, origin, reason, error.column, raw, decoder.skip)
+            return BadRow(decoder.table.id, where(index), reason, error.column, raw, decoder.skip)
 
-        return sift(len(values), lambda start, stop: decoder.decode(values[start:stop]), refuse)
+        return sift(len(values), attempt, refuse)
 
     def _check_silence(self) -> None:
         """Raise if a broker is down, or a partition with a backlog has stopped.

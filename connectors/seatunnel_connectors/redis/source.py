@@ -17,6 +17,8 @@ from seatunnel_connectors.redis.client import explained, open_client
 from seatunnel_connectors.redis.options import RedisSourceOptions
 from seatunnel_core import api
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table
+from seatunnel_core.kit import Places
+from seatunnel_core.kit.messages import first_few
 
 _CONTENT = Column("content", pa.string())
 _IDLE_SECONDS = 0.05
@@ -65,8 +67,8 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
             return sum(streams.lag(client, key, positions.get(_name(key))) for key in self._streams(client))
 
     def describe_position(self, state: api.Json, splits: Sequence[api.SourceSplit]) -> str:
-        described = [f"{key} at {position['id']}" for key, position in _positions(state, splits).items()]
-        return ", ".join(described) or "its start"
+        reached = [f"stream {key} up to entry {at['id']}" for key, at in _positions(state, splits).items()]
+        return first_few(reached) or "no entries read yet"
 
     def read_split(self, split: api.SourceSplit) -> api.SplitRows:
         options = self.options
@@ -114,18 +116,21 @@ class RedisSource(api.SimpleSource[RedisSourceOptions]):
                 scanned_at = time.monotonic()
 
     def _decode(self, items: Sequence[keys.Item]) -> Iterator[Batch | BadRow]:
+        def where(row: int) -> str:
+            return f"key {items[row][0].decode(errors='replace')}"
+
         def attempt(start: int, stop: int) -> Batch:
             names, values = zip(*items[start:stop], strict=True)
             arrays = self._columns(values)
             if self.options.read_key_enabled:
                 arrays.append(api.convert(pa.array(names, pa.binary()), self._table.columns[-1]))
-            return Batch(self._table, pa.record_batch(arrays, self._table.arrow_schema))
+            batch = Batch(self._table, pa.record_batch(arrays, self._table.arrow_schema))
+            return batch.placed(Places(where, range(start, stop), has_key=True))
 
         def refuse(row: int, error: BadValueError) -> BadRow:
-            key, value = items[row]
+            _, value = items[row]
             raw = value.decode(errors="backslashreplace") if isinstance(value, bytes) else repr(value)
-            origin = f"key {key.decode(errors='replace')}"
-            return BadRow(self._table.id, origin, error.message, error.column, raw, origin_has_key=True)
+            return BadRow(self._table.id, where(row), error.message, error.column, raw, origin_has_key=True)
 
         return api.sift(len(items), attempt, refuse)
 

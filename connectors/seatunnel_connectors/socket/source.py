@@ -36,6 +36,8 @@ from seatunnel_core.api import (
     convert,
     sift,
 )
+from seatunnel_core.kit import Places
+from seatunnel_core.kit.messages import describe_progress
 
 log = logging.getLogger("seatunnel.socket")
 _VALUE = Column("value", pa.string())
@@ -72,7 +74,7 @@ class SocketSource(Source[SocketOptions]):
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         position = splits[0].position
-        return f"{position['offset'] if position else 0} lines read"
+        return describe_progress(position["offset"] if position else 0, 0, self.lag_unit)
 
     def create_receiver(self) -> Receiver:
         return SocketReceiver(self.options, self._spool)
@@ -142,14 +144,18 @@ class _SpoolReader(SourceReader):
         lines = self._spool.read(offset, self._context.get_row_limit())
         raw = pc.replace_substring_regex(pa.array(lines, pa.binary()), r"\r$", "")
 
+        def where(row: int) -> str:
+            return f"line {offset + row + 1}"
+
         def decode(start: int, stop: int) -> Batch:
-            return Batch(self._table, pa.record_batch({"value": convert(raw[start:stop], _VALUE)}))
+            batch = Batch(self._table, pa.record_batch({"value": convert(raw[start:stop], _VALUE)}))
+            return batch.placed(Places(where, range(start, stop)))
 
         def refuse(row: int, error: BadValueError) -> BadRow:
             text = lines[row].decode(errors="backslashreplace")
             return BadRow(
                 self._table.id,
-                f"line {offset + row + 1}",
+                where(row),
                 "the line is not UTF-8. To go past it, set env.bad_rows.",
                 "value",
                 text,

@@ -23,6 +23,7 @@ from seatunnel_core.runtime.coordinator.report import (
     has_work,
     infos_of,
     judge_bad_rows,
+    judge_rules,
     report_of,
     sink_states_of,
 )
@@ -168,13 +169,14 @@ class Epoch:
         run, session = self._run, self._session
         session.held.raise_if_lost()
         try:
+            refusal = judge_rules(self._plan, self._context)
             judge_bad_rows(self._plan, self._context)
         except DataError:
             self._rounds.give_up()
             raise
         # Before the gate, so that a source lets go of locks that a sink may want.
         positions = self._readers.positions(run.checkpoint.sources, self._context.results)
-        targets = self._gate()
+        targets = self._gate(refusal)
         decision = self._decision(positions, targets)
         if self._plan.streaming and not self._commits and positions == run.checkpoint.sources:
             self._is_open = False
@@ -200,7 +202,7 @@ class Epoch:
         self._readers.notify_complete(decision.report.epoch)
         return decision.report
 
-    def _gate(self) -> dict[SinkStep, Targets]:
+    def _gate(self, refusal: DataError | None) -> dict[SinkStep, Targets]:
         """Have each sink with work combine it, or refuse. Returns the targets of the incremental sinks."""
         run, context = self._run, self._context
         working = [sink for sink in self._plan.committing if has_work(self._plan, context, sink)]
@@ -213,6 +215,8 @@ class Epoch:
         }
         with self._rounds.at_gate(working):
             for sink in working:
+                if refusal and refusal.step == sink.id:
+                    raise refusal
                 self._commits[sink.id] = publish.combine(
                     sink, context.transactions[sink.id], infos_of(context, sink)
                 )

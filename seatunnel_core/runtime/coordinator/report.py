@@ -7,6 +7,8 @@ from collections import Counter
 
 from seatunnel_core.api import DataError, Json, RowKind, Table, type_name
 from seatunnel_core.api.sink import TableMode
+from seatunnel_core.kit.rules import JudgesRules
+from seatunnel_core.plan.broken_rules import BrokenRulesError
 from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
@@ -87,6 +89,23 @@ def _is_replaced_row_for_row(plan: Plan, epoch: EpochContext, sink: SinkStep, ta
     # Only a database has kept its key unique, and a transform might repeat a row.
     is_untouched = all(step.block.role == "source" for step in sink.inputs) and len(sink.inputs) == 1
     return is_untouched and key == table.key() and all(table.column(name).native_type for name in key)
+
+
+def judge_rules(plan: Plan, epoch: EpochContext) -> DataError | None:
+    """One error for all the rules that the epoch breaks, to be raised in its sink's turn at the gate.
+
+    It is raised here if single rows break one. The other sinks then lack rows, and have nothing to combine.
+    """
+    findings = []
+    for sink in plan.sinks:
+        if isinstance(sink.plugin, JudgesRules) and has_work(plan, epoch, sink):
+            with sink.blamed():
+                findings += [(sink, finding) for finding in sink.plugin.judge(infos_of(epoch, sink))]
+    if any(finding.rows for _, finding in findings):
+        raise BrokenRulesError(plan, findings)
+    if epoch.breach:  # whatever the sink now says, rows were kept from the others
+        raise epoch.breach
+    return BrokenRulesError(plan, findings) if any(finding.fault for _, finding in findings) else None
 
 
 def judge_bad_rows(plan: Plan, epoch: EpochContext) -> None:

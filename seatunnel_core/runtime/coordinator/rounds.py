@@ -50,7 +50,8 @@ class Rounds:
             run_subtasks()
             context.results.sort(key=lambda result: result.subtask)
             fruitful = [r for r in context.results if r.infos or r.read or r.rejected]
-            if fruitful and (pause.has_begun or self.is_saved):
+            # After a broken rule, the sinks lack rows that the readers have passed.
+            if fruitful and (pause.has_begun or self.is_saved) and context.breach is None:
                 self._save([*context.earlier, *fruitful])
             if not pause.has_begun:
                 return

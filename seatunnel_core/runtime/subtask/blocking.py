@@ -29,7 +29,7 @@ class BlockingTask:
         """Push the operator's rows to the sinks, and prepare them."""
         stopwatch = Stopwatch()
         chain = Chain(self._plan, epoch, self._step, self._number, attempt=0)
-        with closing(chain), stopwatch.running():
+        with closing(chain), stopwatch.running(), epoch.no_other_fault_after_breach():
             try:
                 with ReaderQueue(partial(self._produce, epoch), epoch.cancelled) as batches:
                     for batch in batches:

@@ -28,16 +28,18 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.api.source import Element
 from seatunnel_core.config.secrets import Secrets
-from seatunnel_core.kit import RawBatch
+from seatunnel_core.kit import Places, RawBatch
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.kit.timing import NO_TABLE, Phase, lap
+from seatunnel_core.plan.broken_rules import judging_sinks, unstaged_sinks
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.plan.privacy import safe_bad_row, without_values
 from seatunnel_core.plan.rejects import REJECTS
 from seatunnel_core.plan.step import SinkStep, Step, TransformStep
 from seatunnel_core.runtime.context import EpochContext, SubtaskResult
 from seatunnel_core.runtime.log import best_effort, log
+from seatunnel_core.runtime.subtask.places import place_at_source, place_by_raw_key
 from seatunnel_core.runtime.subtask.spills import Spills
 
 _REJECTS_IN_A_BATCH = 1000
@@ -62,6 +64,8 @@ class Chain:
         self._has_warned = any(result.rejected for result in self._earlier)
         self._rejects: list[dict[str, str | None]] = []
         self._spills = Spills(epoch, subtask, attempt)
+        self._judges = judging_sinks(plan)
+        self._before_judges = {step for sink in self._judges for step in sink.upstream()}
         self.result = SubtaskResult(subtask)
         for step in plan.active_steps:
             if isinstance(step.plugin, Transform):
@@ -77,6 +81,8 @@ class Chain:
         lap(Phase.transforming if self._source.blocking else Phase.reading, element.table.id)
         if isinstance(element, RawBatch):
             self._relay(element)
+        elif isinstance(element, Batch) and not self._source.blocking:
+            self._pass_on(self._source, place_at_source(self._plan, self._source, element))
         else:
             self._pass_on(self._source, element)
         if isinstance(element, Batch | RawBatch) and not self._source.blocking:
@@ -86,27 +92,39 @@ class Chain:
         """Give unparsed rows to the one sink that has accepted them."""
         [sink] = self._plan.run.consumers_of(self._source)
         table = batch.table.id
-        if table in sink.plugin.left_out:
+        if table in sink.plugin.left_out or self._is_cut_off(sink):
             return
         with about_table(table), sink.blamed():
             try:
                 self._writer(sink).write_raw(batch)
             except BadValueError as error:
-                raise error.at(table, self._origin(sink, table, error.index)) from None
+                place = place_by_raw_key(self._plan, batch, error.index)
+                raise error.at(table, place or self._counted(sink, batch).of(error.index)) from None
         lap(Phase.writing, table)
         self.result.arrived[sink.label, str(table)] += len(batch)
         self.result.written[sink.id, str(table)] += len(batch)
         self.result.written_bytes[sink.id, str(table)] += batch.rows.nbytes
 
-    def _origin(self, step: Step[Any], table: TableId, index: int) -> str:
-        """Words for a row of the batch that has just reached a step."""
-        subtask = f" of subtask {self.result.subtask}" if self.result.subtask else ""
-        key = (step.label, str(table))
-        return f"row {self._arrived_earlier[key] + self.result.arrived[key] + index + 1}{subtask}"
+    def _counted(self, step: Step[Any], batch: Batch | RawBatch) -> Places:
+        """For want of better places, the rows' numbers among those that have reached a step."""
+        among = f"of those that reached {step.label}"
+        if not self._source.blocking and (self.result.subtask or self._source.plugin.job.parallelism > 1):
+            among += f" in subtask {self.result.subtask}"
+        if self._plan.streaming:
+            among += " since the last commit"
+        key = (step.label, str(batch.table.id))
+        first = self._arrived_earlier[key] + self.result.arrived[key] + 1
+        return Places(lambda number: f"row {number} {among}", range(first, first + len(batch)))
+
+    def _is_cut_off(self, step: Step[Any]) -> bool:
+        """Whether a rule is broken, and the step has no part in counting how often."""
+        return self._epoch.breach is not None and step not in self._before_judges
 
     def _pass_on(self, producer: Step[Any], element: Batch | Event) -> None:
         for step in self._plan.run.consumers_of(producer):
             if step.block.role == "sink" and element.table.id in step.plugin.left_out:
+                continue
+            if self._is_cut_off(step):
                 continue
             if isinstance(element, Batch):
                 self._push_batch(step, producer, element)
@@ -130,11 +148,14 @@ class Chain:
                 self._spills.write(step, producer, batch)
             lap(Phase.transforming, batch.table.id)
             return
+        places = batch.places
         if len(step.inputs) > 1:
             batch = replace(batch, table=step.input_tables[0])
+        places = places or self._counted(step, batch)
+        batch = batch.placed(places)
 
         def refuse(index: int, error: BadValueError) -> BadRow:
-            origin = self._origin(step, batch.table.id, index)
+            origin = places.of(index)
             if error.fatal:
                 raise error.at(batch.table.id, origin) from None
             return BadRow(batch.table.id, origin, error.message, error.column, row_text(batch.data, index))
@@ -154,7 +175,12 @@ class Chain:
             return self._transform(step, batch)
         if batch.unchanged and not step.plugin.get_capabilities().unchanged_cells:
             batch.refuse_unchanged(batch.table.names, pc.invert(batch.removals()))
-        self._writer(step).write(batch)
+        try:
+            self._writer(step).write(batch)
+        except BadValueError as error:
+            if not (error.rule and step in self._judges):
+                raise
+            self._note_breach(step, batch, error)
         output = (step.id, str(batch.table.id))
         self.result.written[output] += len(batch)
         self.result.written_bytes[output] += batch.data.nbytes
@@ -166,6 +192,18 @@ class Chain:
         if count and output not in self.result.previews:
             self.result.previews[output] = _cells(batch.data.slice(0, count), self._plan.secrets)
         return ()
+
+    def _note_breach(self, sink: SinkStep, batch: Batch, error: BadValueError) -> None:
+        """Go on after a broken rule, so that all the rules are judged, unless that lets more rows out."""
+        # Only a failure stops the subtasks in other processes.
+        if self._plan.is_spread and unstaged_sinks(self._plan):
+            raise error
+        if self._epoch.breach is None:
+            assert batch.places
+            breach = error.at(batch.table.id, batch.places.of(error.index))
+            breach.table = batch.table.id
+            sink.attribute(breach)
+            self._epoch.breach = breach
 
     def _transform(self, step: TransformStep, batch: Batch) -> Iterable[Batch]:
         if step not in self._plan.unmasked_steps:
@@ -239,6 +277,9 @@ class Chain:
         lap(Phase.transforming if self._source.blocking else Phase.reading)
         self._write_rejects()
         for sink, writer in self._writers.items():
+            if self._is_cut_off(sink):
+                self._abort(sink, writer)
+                continue
             with sink.blamed():
                 self.result.infos[sink.id] = writer.prepare_commit()
                 self.result.writer_states[sink.id] = writer.snapshot_state()
@@ -251,8 +292,11 @@ class Chain:
     def abort(self) -> None:
         """Have each writer undo what it can, after a failure."""
         for sink, writer in self._writers.items():
-            with best_effort("abort a writer"), sink.blamed():
-                writer.abort_prepare()
+            self._abort(sink, writer)
+
+    def _abort(self, sink: SinkStep, writer: SinkWriter) -> None:
+        with best_effort("abort a writer"), sink.blamed():
+            writer.abort_prepare()
 
     def close(self) -> None:
         """Close the writers and the spills, whatever has happened."""
@@ -285,7 +329,8 @@ def _as_planned(step: Step[Any], batch: Batch) -> Batch:
     """
     if not step.plugin.merges_tables or batch.table.id not in _merged(step):
         return batch
-    return replace(batch, table=next(table for table in step.output_tables if table.id == batch.table.id))
+    planned = next(table for table in step.output_tables if table.id == batch.table.id)
+    return replace(batch, table=planned).placed(batch.places)
 
 
 def _cells(data: pa.RecordBatch, secrets: Secrets) -> list[list[str]]:

@@ -87,7 +87,7 @@ class Subtask:
         for attempt in itertools.count(epoch.first_attempt):
             self.attempt = attempt
             try:
-                with stopwatch.running():
+                with stopwatch.running(), epoch.no_other_fault_after_breach():
                     return replace(self._attempt(epoch, attempt), times=dict(stopwatch.times))
             except TransientError as error:
                 if self.plan.streaming and self.plan.engine != "local":

@@ -154,7 +154,9 @@ class RowEvaluator:
         copied = replace(batch, table=batch.table.select(names), data=batch.data.select(names))
         for offset, length in pieces(copied.data, rows):
             piece = {name: array.slice(offset, length) for name, array in computed.items()}
-            yield self.projection.assemble(copied.take(rows.slice(offset, length)), piece)
+            taken = rows.slice(offset, length)
+            places = batch.places.take(taken) if batch.places else None
+            yield self.projection.assemble(copied.take(taken), piece).placed(places)
 
     def _filter_changes(self, batch: Batch, condition: Item) -> tuple[Batch, pa.Array, pa.Array]:
         """Apply the condition to change data.
@@ -178,7 +180,8 @@ class RowEvaluator:
         batch.refuse_unchanged(self.needed, pc.and_(entered, passes))
         kinds = pc.if_else(deleted, pa.scalar(RowKind.DELETE, pa.int8()), batch.kinds)
         kinds = pc.if_else(entered, pa.scalar(RowKind.INSERT, pa.int8()), kinds)
-        return replace(batch, kinds=kinds), passes, pc.indices_nonzero(pc.or_(passes, deleted))
+        changed = replace(batch, kinds=kinds).placed(batch.places)
+        return changed, passes, pc.indices_nonzero(pc.or_(passes, deleted))
 
     def _blank_failing(self, data: pa.RecordBatch, passes: pa.BooleanArray) -> pa.RecordBatch:
         """Set all but the key to NULL in the rows that fail the filter, which may guard the other values."""

@@ -1,6 +1,7 @@
 """Changes on their way through transforms, and into files and Kafka."""
 
 import json
+import re
 import time
 
 import pyarrow.parquet as pq
@@ -89,12 +90,16 @@ def test_a_log_takes_a_removal_with_only_its_key(pg, project, kafka):
     expected = {(1, None, None, "-U"), (1, "b", "short", "+U"), (1, None, None, "-D")}
     assert set(project.parquet()) == set(pg.target.rows()) == expected
     by_value = jobs.sink(kafka.servers, topic, "format = debezium_json, partition_key_fields = [v]")
-    assert "column 'v', row 1: the change does not carry" in pg.error(**messages | {"sink": by_value})
+    assert "column 'v', the row with id = 1: the change does not carry" in pg.error(
+        **messages | {"sink": by_value}
+    )
     pg.sync(**messages)
     last = json.loads(kafka.read(topic)[-1].value())
     assert last == {"before": {"id": 1, "v": None, "body": None}, "after": None, "op": "d"}
+    shown = project.cli("state", "show", "-c", "job.conf").stdout
+    assert re.search(r"position of \S+: \w+\.public\.t: changes read up to \w+/\w+\n", shown)
     pg.sql("UPDATE t SET v = 'c'")
-    assert "column 'body', row 2: the change does not carry" in pg.error(**job)
+    assert "column 'body', the row with id = 2: the change does not carry" in pg.error(**job)
 
 
 def test_a_log_with_a_key_keeps_the_large_values_of_its_last_rows(pg):

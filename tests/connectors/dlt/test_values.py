@@ -80,7 +80,7 @@ def test_a_value_that_would_change_is_named_and_nothing_is_decided(project, plac
         place.create(f"id BIGINT, v {column}")
     give(project, v=values)
     error = project.error(INPUT, place.block())
-    assert "column 'v'" in error and "row 2" in error and "table " in error
+    assert f"sink Dlt: column 'v', {project / 'in.parquet'} row 2: " in error
     assert place.rows() == [] and not list((project / ".seatunnel").rglob("_seatunnel_*"))
 
 

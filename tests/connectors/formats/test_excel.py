@@ -242,7 +242,9 @@ def test_rows_of_nulls_and_of_blank_text_come_back(project, rows):
 def test_the_limits_of_a_sheet_are_kept(project, monkeypatch):
     sink = "LocalFile { path = out, file_format_type = excel, single_file_mode = true }"
     long = "FakeSource { row.num = 1, string.length = 32768, schema.fields { s = string } }"
-    assert "column 's', row 1: a cell holds 32,767" in project.error(long, sink)
+    assert "column 's', row 1 of those that reached sink LocalFile: a cell holds 32,767" in project.error(
+        long, sink
+    )
     monkeypatch.setattr(ExcelWriter, "max_rows", 2)
     project.run(fixed_rows("n = int", 1, 2, 3), sink)
     sheets = [

@@ -46,7 +46,7 @@ def decoded(monkeypatch):
         reader, file = reader_class(path.suffix[1:])(ReadOptions(), declared=False), file_input(path)
         table = Table(TableId("t"), tuple(reader.discover([file])))
         steps = [(list(rows), after) for rows, after in reader.read(file, table, Extent(), frozenset())]
-        whole = pa.Table.from_batches([data for rows, _ in steps for data in rows])
+        whole = pa.Table.from_batches([batch.data for rows, _ in steps for batch in rows])
         assert steps[-1][1] == len(whole)
         return whole, max(sizes)
 

@@ -100,7 +100,7 @@ def test_reading_resumes_from_every_position(project, file_format, encoding):
 
     def numbers_from(position):
         return [
-            ([n for data in rows for n in data["n"].to_pylist()], after)
+            ([n for batch in rows for n in batch.data["n"].to_pylist()], after)
             for rows, after in reader.read(file_input(file), table, Extent(position), frozenset())
         ]
 

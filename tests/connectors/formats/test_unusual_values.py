@@ -126,7 +126,9 @@ def test_an_int96_that_would_wrap_around_is_refused(project):
     moments = pa.array([[253402300799 * 10**6], [-(10**18)]], pa.list_(pa.timestamp("us")))
     pq.write_table(pa.table({"at": moments}), project / "in.parquet")
     as_int96 = parquet_sink(options="parquet_avro_write_timestamp_as_int96 = true")
-    assert "column 'at', row 2: the timestamp is too far" in project.error(SOURCE, as_int96)
+    assert f"column 'at', {project / 'in.parquet'} row 2: the timestamp is too far" in project.error(
+        SOURCE, as_int96
+    )
     pq.write_table(pa.table({"at": moments}), project / "in.parquet", use_deprecated_int96_timestamps=True)
     assert "in.parquet row 2: the timestamp is too far" in project.error(SOURCE, parquet_sink())
 
@@ -135,7 +137,7 @@ def test_an_int96_that_would_wrap_around_is_refused(project):
 def test_a_list_that_would_look_like_another(project, caplog, value):
     pq.write_table(pa.table({"tags": [[], value]}), project / "in.parquet")
     said = project.error(SOURCE, "LocalFile { path = out, file_format_type = csv }")
-    assert "column 'tags', row 2: the value has an empty member" in said
+    assert f"column 'tags', {project / 'in.parquet'} row 2: the value has an empty member" in said
     written(project, "text")
     assert "'tags'" in caplog.text and "cannot tell from NULL" in caplog.text
 

@@ -43,6 +43,38 @@ def test_a_batch_reads_every_partition_in_order(kafka, rows):
     assert [n for n in found if n % 2] == list(range(1, 100, 2))
 
 
+@pytest.mark.parametrize(
+    ("form", "good", "bad"),
+    [
+        ("json", b'{"n":1}', b'{"n":9}'),
+        (
+            "canal_json",
+            b'{"type":"INSERT","data":[{"n":1},{"n":2}]}',
+            b'{"type":"INSERT","data":[{"n":3},{"n":9}]}',
+        ),
+    ],
+)
+def test_a_row_that_a_sink_refuses_is_named_by_its_offset(kafka, project, form, good, bad):
+    topic = kafka.topic(2)
+    kafka.send(topic, [good, None, b"{", good, bad], 1)
+    options = f"start_mode = earliest, format = {form}, format_error_handle_way = skip"
+    rule = "field_rules = [{ field_name = n, field_value = [{ rule_type = MAX, rule_value = 5 }] }]"
+    message = project.error(source(kafka.servers, topic, options), f"Assert {{ rules {{ {rule} }} }}")
+    assert f"1 row breaks the rule MAX 5: topic {topic} partition 1 offset 4." in message
+
+
+def test_each_table_has_a_line_of_the_position(kafka, project):
+    first, second = kafka.topic(), kafka.topic()
+    kafka.send(second, numbered(2))
+    tables = ", ".join(f'{{ topic = "{topic}", start_mode = earliest }}' for topic in (first, second))
+    block = f'Kafka {{ bootstrap.servers = "{kafka.servers}", incremental = true, table_list = [{tables}] }}'
+    run_job(job := project.job(block, "Calling {}"))
+    assert plan_job(job).sources[0].plugin.describe_position(*position(job)).splitlines() == [
+        f"{first}: topic {first} (partition 0 at offset 0)",
+        f"{second}: topic {second} (partition 0 at offset 2)",
+    ]
+
+
 def test_start_modes(kafka, read):
     topic, now = kafka.topic(2), int(time.time() * 1000)
     kafka.send(topic, numbered(3), timestamp=now - 9000)
@@ -179,7 +211,7 @@ def test_latest_is_pinned_by_an_idle_run_and_lag_follows(kafka, topic, project, 
         wait_until(lambda: position(job))
     assert (plugin.get_lag(*position(job)), plugin.describe_position(*position(job))) == (
         0,
-        f"{topic}-0 at 5",
+        f"topic {topic} (partition 0 at offset 5)",
     )
 
     producer = ck.Producer(kafka.client | {"transactional.id": topic})

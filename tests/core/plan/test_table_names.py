@@ -188,7 +188,7 @@ def test_the_rules_of_an_assert(project, table, name):
         return f'Assert {{ rules {{ table-names = ["{name}", pay], tables_configs = [{{ {own} }}] }} }}'
 
     project.run(source, at_most(1))
-    assert f"table {table} has 1 rows" in project.error(source, at_most(0))
+    assert f"table {table} has 1 row," in project.error(source, at_most(0))
 
 
 @pytest.mark.parametrize("name", SPELLINGS)

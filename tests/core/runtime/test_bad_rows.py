@@ -106,7 +106,8 @@ def test_past_the_limit_nothing_is_published(project, enough, too_few):
 
 def test_a_broken_assert_rule_is_never_set_aside(project):
     rule = "Assert { rules { field_rules = [{ field_name = n, field_value = [{ rule_type = MAX, rule_value = 50 }] }] } }"
-    assert "row 52: the value breaks the rule MAX" in project.error("Numbers {}", rule, env=ASIDE)
+    message = project.error("Numbers { splits = 1 }", rule, env=ASIDE)
+    assert "49 rows break the rule MAX 50: row 52 of those that reached sink Assert; " in message
 
 
 @pytest.mark.parametrize("point", ["before:decide", "after:rename"])
@@ -147,7 +148,7 @@ def test_good_and_bad_rows_come_in_the_files_order_so_that_any_cut_resumes(proje
         file_input(project.write("a", text)), table, Extent(), frozenset()
     )
     found = [
-        row.origin[-1] if isinstance(row, BadRow) else row["n"].to_pylist()
+        row.origin[-1] if isinstance(row, BadRow) else row.data["n"].to_pylist()
         for rows, _ in steps
         for row in rows
     ]

@@ -86,7 +86,10 @@ def test_a_sink_that_cannot_apply_an_event_stops_the_job(project, scripted):
 def test_an_unchanged_cell_never_becomes_null(project, calls, scripted):
     plain = probes.numbers([1, None])
     scripted(api.Batch(plain.table, plain.data, unchanged={"n": pa.array([False, True])}))
-    assert "column 'n', row 2: the change does not carry" in project.error("Scripted {}", parquet_sink())
+    assert (
+        "column 'n', row 2 of those that reached sink LocalFile: the change does not carry"
+        in project.error("Scripted {}", parquet_sink())
+    )
     computing = 'Sql { query = "select n from t where n > 0" }'
     assert "does not carry this value" in project.error(
         "Scripted {}", "Recorder { unchanged_cells = true }", computing

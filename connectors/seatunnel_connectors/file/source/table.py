@@ -17,7 +17,7 @@ from seatunnel_connectors.file.mergeable import is_mergeable
 from seatunnel_connectors.file.options import FileTableOptions
 from seatunnel_connectors.file.partitions import values_in
 from seatunnel_connectors.file.paths import refuse_unset_variables
-from seatunnel_connectors.formats.files.base import Extent, Input
+from seatunnel_connectors.formats.files.base import Extent, Input, Rows
 from seatunnel_connectors.formats.files.lines import LINE_ENDS
 from seatunnel_connectors.formats.files.registry import file_format, reader_class
 from seatunnel_core.api import (
@@ -34,6 +34,22 @@ from seatunnel_core.api import (
     TransientError,
     convert,
 )
+from seatunnel_core.kit import Places
+
+
+class _RowCounter:
+    """Places the rows of a format that does not tell where they are."""
+
+    def __init__(self, content: Input, part: Extent) -> None:
+        self._content = content
+        self._from = f" counted from its position {part.start}" if part.start else ""
+        self._next = 1
+
+    def take(self, count: int) -> Places:
+        """The places of the next rows."""
+        numbers = range(self._next, self._next + count)
+        self._next += count
+        return Places(lambda number: f"{self._content} row {number}{self._from}", numbers)
 
 
 class FileTable:
@@ -156,11 +172,25 @@ class FileTable:
         with self._opened(file) as inputs:
             for number, content in islice(enumerate(inputs), first, None):
                 part = Extent(start if number == first else None, extent.stop)
+                counter = _RowCounter(content, part)
                 for rows, after in self._reader.read(content, self._stored, part, frozenset(partitions)):
                     yield (
-                        (r if isinstance(r, BadRow) else self._batch(file, r, partitions) for r in rows),
+                        self._completed(file, rows, partitions, counter),
                         [number, after] if in_archive and after is not None else after,
                     )
+
+    def _completed(
+        self, file: File, rows: Rows, partitions: dict[str, str | None], counter: _RowCounter
+    ) -> Iterator[Batch | BadRow]:
+        """A format's rows with the table's columns, and each with a place."""
+        for element in rows:
+            counted = counter.take(1 if isinstance(element, BadRow) else len(element))
+            if isinstance(element, BadRow):
+                yield element
+            elif isinstance(element, Batch):
+                yield self._batch(file, element.data, partitions).placed(element.places or counted)
+            else:
+                yield self._batch(file, element, partitions).placed(counted)
 
     @contextmanager
     def _opened(self, *files: File) -> Iterator[Iterator[Input]]:

@@ -12,13 +12,17 @@ from typing import BinaryIO, ClassVar, Protocol, TypeAlias
 import pyarrow as pa
 
 from seatunnel_connectors.formats.options import ReadOptions, WriteOptions
-from seatunnel_core.api import BadRow, Column, ConfigError, Json, Table
+from seatunnel_core.api import BadRow, Batch, Column, ConfigError, Json, Table
+from seatunnel_core.kit.messages import readable
 
 log = logging.getLogger("seatunnel.formats")
 
 
-Rows: TypeAlias = Iterator[pa.RecordBatch | BadRow]
-"""One step of a file, in the file's order. It must be used up before the next is asked for."""
+Rows: TypeAlias = Iterator[Batch | pa.RecordBatch | BadRow]
+"""One step of a file, in the file's order. It must be used up before the next is asked for.
+
+A Batch can tell the `places` of its rows. Plain rows are placed by counting them.
+"""
 Steps: TypeAlias = Iterator[tuple[Rows, Json]]
 """Each step comes with the position after it."""
 
@@ -99,7 +103,7 @@ class FormatReader(ABC):
             if len(self._warned) > 10_000:
                 self._warned.clear()
             self._warned.add(message)
-            log.warning("%s", message)
+            log.warning("%s", readable(message))
 
 
 def _folded(name: str) -> str:

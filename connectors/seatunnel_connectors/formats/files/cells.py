@@ -19,7 +19,18 @@ from seatunnel_connectors.formats.files.base import Extent, FormatReader, Input,
 from seatunnel_connectors.formats.inference.header import looks_like_data
 from seatunnel_connectors.formats.inference.spellings import Setting, Spellings, doubt_in
 from seatunnel_connectors.formats.inference.types import TypeGuess, convert_guessed, log_columns
-from seatunnel_core.api import BadRow, BadValueError, Column, Json, Table, convert, from_json_values, sift
+from seatunnel_core.api import (
+    BadRow,
+    BadValueError,
+    Batch,
+    Column,
+    Json,
+    Table,
+    convert,
+    from_json_values,
+    sift,
+)
+from seatunnel_core.kit import Places
 from seatunnel_core.kit.arrays import is_number
 
 SAMPLE_BYTES = 16 << 20
@@ -36,7 +47,10 @@ class Cells:
     position: Json = None
     size: int = 0
     locate: Callable[[int], tuple[str, str]] = lambda index: ("", "")
-    """Where the row with an index is, and its text. Indexes count the faulty rows too."""
+    """Where the row with an index is, and its text. Indexes count the faulty rows too.
+
+    It may be called after the reader has moved on.
+    """
     faults: dict[int, tuple[str, str | None] | None] = field(default_factory=dict)
     """By rising index, the rows that are not in `texts`: the reason and column, or None for an empty row."""
     setting: Setting = "plain"
@@ -169,8 +183,9 @@ class CellReader(FormatReader):
         faulty = list(cells.faults)
         filled = self._filled_rows(file, cells)
         unnamed = [text for name, text in zip(cells.names, cells.texts, strict=True) if not name]
+        locate = cells.locate  # the places must not keep the cells in memory
 
-        def attempt(start: int, stop: int) -> pa.RecordBatch:
+        def attempt(start: int, stop: int) -> Batch:
             before = bisect.bisect_left(faulty, start)
             if before < len(faulty) and faulty[before] < stop:
                 row = faulty[before]
@@ -185,12 +200,13 @@ class CellReader(FormatReader):
                 for number, column in enumerate(table.columns)
             ]
             data = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
-            return data if filled is None else data.filter(filled[rows])
+            batch = Batch(table, data).placed(Places(lambda index: locate(index)[0], range(start, stop)))
+            return batch if filled is None else batch.filter(filled[rows])
 
         def bad_row(index: int, error: BadValueError) -> BadRow | None:
             if not error.message:
                 return None
-            origin, raw = cells.locate(index)
+            origin, raw = locate(index)
             is_total = _TOTAL.match(raw.lstrip('["'))
             hint = " If it is a row of totals, remove it or set `bad_rows`." if is_total else ""
             return BadRow(table.id, origin, error.message + hint, error.column, raw)

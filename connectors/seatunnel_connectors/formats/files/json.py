@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
@@ -36,6 +37,7 @@ from seatunnel_connectors.formats.options import pattern_for
 from seatunnel_core.api import (
     BadRow,
     BadValueError,
+    Batch,
     Column,
     ConfigError,
     Table,
@@ -44,6 +46,7 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
+from seatunnel_core.kit import Places
 from seatunnel_core.kit.arrays import scalars_of
 from seatunnel_core.kit.json_text import render_json, render_objects
 from seatunnel_core.kit.text import concat
@@ -141,33 +144,38 @@ class JsonReader(FormatReader):
             table, columns=tuple(replace(c, type=pa.string()) if c in dated else c for c in table.columns)
         )
 
-        def finish(data: pa.RecordBatch) -> pa.RecordBatch:
+        mark = lines.mark()
+
+        def where(line: int) -> str:
+            return mark(numbers[line] if numbers else line)
+
+        def finish(data: pa.RecordBatch, places: Places) -> Batch:
             spellings = Spellings(self, lines.file, lambda: iter(()))
             for column in dated:
                 text = spellings.respell(data[column.name], column.name, column.type, whole=False)
                 data = data.set_column(table.names.index(column.name), column.name, convert(text, column))
-            return data
+            return Batch(table, data).placed(places)
 
         with suppress(BadValueError):
             if (data := parse_objects(block, wire, declared=self.declared)) is not None:
-                return iter([finish(data)])
+                return iter([finish(data, _places_in(block, len(data), where))])
         texts = [(n, text) for n, text in enumerate(lines.utf8(block).splitlines()) if text.strip()]
         row_type = pa.struct(table.arrow_schema)
         rows: list[Any] = [self._read_line(text, table, row_type) for _, text in texts]
 
-        def attempt(start: int, stop: int) -> pa.RecordBatch:
+        def attempt(start: int, stop: int) -> Batch:
             for index in range(start, stop):
                 if isinstance(rows[index], str):
                     raise BadValueError(rows[index], index - start)
             arrays = [
                 from_json_values([row.get(c.name) for row in rows[start:stop]], c) for c in wire.columns
             ]
-            return finish(pa.RecordBatch.from_arrays(arrays, schema=wire.arrow_schema))
+            places = Places(lambda index: where(texts[index][0]), range(start, stop))
+            return finish(pa.RecordBatch.from_arrays(arrays, schema=wire.arrow_schema), places)
 
         def bad_row(index: int, error: BadValueError) -> BadRow:
             number, text = texts[index]
-            origin = lines.where(numbers[number] if numbers else number)
-            return BadRow(table.id, origin, error.message, error.column, text.decode())
+            return BadRow(table.id, where(number), error.message, error.column, text.decode())
 
         return sift(len(rows), attempt, bad_row)
 
@@ -179,6 +187,23 @@ class JsonReader(FormatReader):
             return f"{row if isinstance(row, str) else _NOT_OBJECT}. Each row must be one."
         problem = None if self.declared else _misfit(row, row_type, "")
         return f"{problem}. Declare the columns in `schema`." if problem else row
+
+
+def _places_in(block: bytes, count: int, where: Callable[[int], str]) -> Places:
+    """The places of the `count` objects that Arrow has found in a block, which need not each have a line."""
+
+    @cache
+    def own_lines() -> list[int] | None:
+        filled = {n: text for n, line in enumerate(block.splitlines()) if (text := line.strip())}
+        # No object goes on from a line that ends with `}` to one that starts with `{`.
+        are_whole = all(text.startswith(b"{") and text.endswith(b"}") for text in filled.values())
+        return list(filled) if are_whole and len(filled) == count else None
+
+    def describe(row: int) -> str:
+        numbers = own_lines()
+        return where(numbers[row]) if numbers else f"object {row + 1} counted from {where(0)}"
+
+    return Places(describe, range(count))
 
 
 def _parse_line(line: bytes) -> dict[str, Any] | list[Any] | str:

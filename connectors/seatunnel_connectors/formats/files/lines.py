@@ -5,15 +5,16 @@ from __future__ import annotations
 import codecs
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 
 from seatunnel_connectors.formats.files.base import Extent, Input, log
-from seatunnel_core.api import BadValueError, ConfigError, DataError, Json
+from seatunnel_core.api import BadValueError, ConfigError, DataError, Json, SeaTunnelError
 from seatunnel_core.kit.arrays import first_failure
 from seatunnel_core.kit.decoding import western_text, wide_encoding
 from seatunnel_core.kit.text import text_bytes
@@ -46,7 +47,10 @@ class LineReader:
         self._row_end = None if row_end in LINE_ENDS else row_end.encode()
         self._buffer = b""
         self._stop: int | None = None
-        self._line: int | None = None
+        # Lines are counted only once one is asked for, unless the file might by then not open again:
+        # the member of an archive does so only until the next is taken.
+        self._wants_lines = not stream.seekable()
+        self._line = 1 if self._wants_lines else None
         self._exhausted = False
         self._fill(4096)
         if self._buffer.startswith(codecs.BOM_UTF8):
@@ -72,6 +76,7 @@ class LineReader:
             self._exhausted = False
             self._line = None
         while self.offset < start and self._fill(BLOCK_BYTES):
+            self._line = None  # these blocks may cut a line end in two
             self.consume(self._buffer[: start - self.offset])
 
     def skip_lines(self, count: int) -> None:
@@ -131,27 +136,53 @@ class LineReader:
 
     def count_lines(self, block: bytes) -> int:
         """The number of line ends in a block."""
-        if self._row_end or b"\r" not in block:
-            return block.count(self._row_end or b"\n")
-        return block.count(b"\n") + block.count(b"\r") - block.count(b"\r\n")
+        if self._row_end:
+            return block.count(self._row_end)
+        data = np.frombuffer(block, np.uint8)  # several times as fast as `bytes.count`
+        ends = data == ord("\n")
+        if b"\r" in block:
+            returns = data == ord("\r")
+            returns[:-1] &= ~ends[1:]
+            ends |= returns
+        return int(np.count_nonzero(ends))
 
     def where(self, lines_ahead: int = 0) -> str:
-        """The current line. Lines are counted only once one is asked for, so that clean files do not pay."""
-        if self._line is None:
-            self._line = 1 + (self._lines_before() if self.offset else 0)
-        return f"{self.file} line {self._line + lines_ahead}"
+        """The current line, or one further on."""
+        self._wants_lines = True
+        return self.mark()(lines_ahead)
+
+    def mark(self) -> Callable[[int], str]:
+        """`where` as it is now, for use on any thread after the reader has moved on."""
+        if self._line is None and self._wants_lines:
+            self._line = 1 + self._lines_before(self.offset)
+        known, offset = self._line, self.offset
+
+        @cache
+        def first_line() -> int:
+            self._wants_lines = True  # so that later blocks need not each read the file again
+            return known or 1 + self._lines_before(offset)
+
+        def where(lines_ahead: int) -> str:
+            try:
+                return f"{self.file} line {first_line() + lines_ahead}"
+            except (OSError, SeaTunnelError):  # the file has gone since
+                return f"{self.file}, line {lines_ahead + 1} counted from byte {offset}"
+
+        return where
 
     def error(self, message: str, lines_ahead: int = 0) -> DataError:
         """An error that names the current line, or one further on."""
         return DataError(f"{self.where(lines_ahead)}: {message}")
 
-    def _lines_before(self) -> int:
+    def _lines_before(self, offset: int) -> int:
+        if not offset:
+            return 0
         with self.file.open() as stream:
             row_end = (self._row_end or b"\n").decode()
             again = LineReader(stream, self.file, self._encoding, row_end, "replace")
             count = 0
             peek = again.peek if self._row_end else again.peek_bytes
-            while (left := self.offset - again.offset) > 0 and (block := peek(BLOCK_BYTES)[:left]):
+            while (left := offset - again.offset) > 0 and (block := peek(BLOCK_BYTES)[:left]):
                 count += self.count_lines(block)
                 again.consume(block)
         return count

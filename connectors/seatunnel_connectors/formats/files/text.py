@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
@@ -31,6 +31,7 @@ from seatunnel_connectors.formats.messages.text import (
 )
 from seatunnel_connectors.formats.options import WriteOptions
 from seatunnel_core.api import BadValueError, Column, Table, sift
+from seatunnel_core.kit.messages import readable
 from seatunnel_core.kit.text import concat, holds_any
 
 _DELIMITER = "\1"
@@ -55,7 +56,7 @@ class TextReader(CellReader):
             while block := lines.peek():
                 rows = self._rows(lines.utf8(block))
                 cells = Cells(table.names, [rows], lines.position_after(block), len(block))
-                cells.locate = partial(_locate, lines, rows)
+                cells.locate = partial(_locate, lines.mark(), rows)
                 cells = self._split(cells, rows, table, width) if self.declared else cells
                 rest = cells.texts[1:]
                 if rest and all(0 < text.null_count == len(text) for text in rest):
@@ -114,8 +115,8 @@ class TextReader(CellReader):
         )
 
 
-def _locate(lines: LineReader, rows: pa.StringArray, index: int) -> tuple[str, str]:
-    return lines.where(index), rows[index].as_py()
+def _locate(where: Callable[[int], str], rows: pa.StringArray, index: int) -> tuple[str, str]:
+    return where(index), rows[index].as_py()
 
 
 class TextWriter(FormatWriter):
@@ -145,10 +146,8 @@ class TextWriter(FormatWriter):
     def _warn_of_blank(self, name: str) -> None:
         if name not in self._warned:
             self._warned.add(name)
-            log.warning(
-                "the column %r of table %s has empty members, which text cannot tell from NULL. json can",
-                *(name, self.table.id),
-            )
+            column = readable(f"the column {name!r} of table {self.table.id}")
+            log.warning("%s has empty members, which text cannot tell from NULL. json can", column)
 
     def open(self, stream: BinaryIO) -> OpenFile:
         header = self._delimiter.join(self.table.names) + self.options.row_delimiter

@@ -42,7 +42,10 @@ class MessageFormat(ABC):
 
     @abstractmethod
     def decode(self, messages: Sequence[bytes]) -> Batch:
-        """Turn messages into rows. Raises BadValueError with the index of a message that is malformed."""
+        """Turn messages into rows. Raises BadValueError with the index of a message that is malformed.
+
+        Unless each message gives one row, give the batch `places` whose numbers are the messages' indexes.
+        """
 
     @abstractmethod
     def encode(self, batch: Batch) -> pa.BinaryArray:

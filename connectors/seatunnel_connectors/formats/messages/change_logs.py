@@ -79,7 +79,8 @@ class ChangeFormat(ConnectFormat):
                 raise BadValueError(reason, index) from None
         self._note_origins(with_rows)
         unchanged = self._take_unchanged([row for _, row in rows], kinds)
-        return replace(self._from_numbered(rows), kinds=pa.array(kinds, pa.int8()), unchanged=unchanged)
+        batch = self._from_numbered(rows)
+        return replace(batch, kinds=pa.array(kinds, pa.int8()), unchanged=unchanged).placed(batch.places)
 
     def _is_wanted(self, origin: Origin) -> bool:
         return self.origins is None or not origin.table or self.origins.admits(origin)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.formats.messages.json import JsonFormat, parse_message
 from seatunnel_core.api import BadValueError, Batch, Table
+from seatunnel_core.kit import Places
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND, _DAY = 10**9, 86_400 * 10**9
@@ -37,8 +38,9 @@ class ConnectFormat(JsonFormat):
 
     def _from_numbered(self, rows: Sequence[tuple[int, dict[str, Any]]]) -> Batch:
         """For rows that each come with the index of their message."""
+        places = Places(lambda index: f"message {index + 1}", pa.array([n for n, _ in rows], pa.int64()))
         try:
-            return self._from_objects([row for _, row in rows])
+            return self._from_objects([row for _, row in rows]).placed(places)
         except BadValueError as error:
             raise BadValueError(error.message, rows[error.index][0], error.column) from None
 

@@ -6,6 +6,7 @@ A server takes any bytes of the right length for a value. So both ends check tha
 from __future__ import annotations
 
 from contextlib import closing
+from functools import partial
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
@@ -25,7 +26,7 @@ def read(dialect: Dialect, connection: Connection, query: str, table: Table) -> 
     """Stream a query's rows unparsed. Call `can_read` first, on the same connection."""
     with closing(dialect.reader.fetch_whole_rows(connection, query)) as fetched:
         for rows in fetched:
-            yield [RawBatch(table, rows)], None
+            yield [RawBatch(table, rows, partial(dialect.reader.read_raw_key, table))], None
     # The first check has locked the table, but a renamed schema gives its name to another with no lock.
     if not can_read(dialect, connection, query, table):
         raise TransientError(f"the columns of table {table.id} changed while it was read.")

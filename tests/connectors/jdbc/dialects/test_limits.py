@@ -65,7 +65,8 @@ def test_long_keys_and_indexes_fit_mysql(project, pg, my):
     indexes = f"SELECT count(DISTINCT index_name) FROM information_schema.statistics WHERE table_schema = '{my.name}' AND table_name = 't'"
     assert my.sql(indexes) == [(4,)]
     pg.sql("INSERT INTO s (id, kind, a, b) VALUES (2, 'k', repeat('a', 900), 'b')")
-    assert "column 'a', row 4: the text is longer" in project.error(*job)
+    message = project.error(*job)
+    assert "column 'a', the row with id = 2 and " in message and ": the text is longer" in message
 
 
 @pytest.mark.server("mariadb")

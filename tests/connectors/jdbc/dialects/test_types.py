@@ -303,7 +303,7 @@ def test_a_time_that_travels_as_text_is_not_rounded(project, served):
     served.sql(f"CREATE TABLE s (c {kind}(3)); INSERT INTO s VALUES ('{WHOLE_SECOND}'), ('{FRACTION}')")
     served.sql(f"CREATE TABLE t (c {kind}(0))")
     message = project.error(served.jdbc("table_path = s, text_columns = [c]"), served.jdbc("table = t"))
-    assert "column 'c', row 2: the column keeps 0 digits" in message
+    assert "column 'c', row 2 of those that reached sink Jdbc: the column keeps 0 digits" in message
 
 
 def test_an_enums_empty_value_is_kept_and_hides_no_other_fault(project, my):
@@ -313,7 +313,7 @@ def test_an_enums_empty_value_is_kept_and_hides_no_other_fault(project, my):
     project.run(*job)
     assert my.rows(columns="n, e") == [(1, ""), (2, "a")]
     my.sql(f"INSERT IGNORE INTO s VALUES ('wrong', {2**24})")
-    assert "column 'n', row 3: " in project.error(*job)
+    assert "column 'n', row 3 of those that reached sink Jdbc: " in project.error(*job)
 
 
 @pytest.mark.parametrize(("asked", "day"), [("convertToNull", None), ("ROUND", dt.date(1, 1, 1))])

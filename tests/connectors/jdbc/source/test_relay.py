@@ -11,6 +11,7 @@ from seatunnel_core import SeaTunnelError
 from tests.connectors.jdbc.dialects.test_types import POSTGRES, fill
 from tests.support.project import parquet_sink
 
+UUID = "00000000-0000-0000-0000-00000000000a"
 _NOT_RELAYED = ("timetz", "interval", "mood", "mood[]", "money", "inet", "bit varying(5)", "int4range")
 RELAYED = {native: cases for native, cases in POSTGRES.items() if native not in _NOT_RELAYED}
 RELAYED |= {"boolean": ["t", "f"], "smallint": ["-32768"], "bigint": ["9223372036854775807"]}
@@ -75,17 +76,29 @@ def test_each_table_takes_its_own_way(project, pg, new_database, relayed):
 @pytest.mark.parametrize(("rule", "key"), [("NOT NULL", ""), ("UNIQUE", ", primary_keys = [n]")])
 def test_a_null_is_still_refused_by_its_row(project, pg, rule, key):
     pg.sql(f"CREATE TABLE s (n int); INSERT INTO s VALUES (1), (NULL); CREATE TABLE t (n int {rule})")
-    with pytest.raises(SeaTunnelError, match=r"column 'n', row 2: the value is NULL"):
+    with pytest.raises(
+        SeaTunnelError, match=r"column 'n', row 2 of those that reached sink Jdbc: the value is NULL"
+    ):
         project.run(pg.jdbc("table_path = s"), pg.jdbc(f"table = t{key}"))
     assert pg.rows() == []
 
 
-def test_a_row_that_the_server_refuses_is_named(project, pg, new_database, relayed):
+@pytest.mark.parametrize(
+    ("key", "place"),
+    [
+        ("", "row 2 of those that reached sink Jdbc"),
+        (", PRIMARY KEY (n, code, id)", f'the row with n = -2 and code = "é" and id = "{UUID}"'),
+    ],
+)
+def test_a_row_that_the_server_refuses_is_named(project, pg, new_database, relayed, key, place):
     target = new_database("postgres")
     pg.server.sql(f"DROP DATABASE {target.name}")
     pg.server.sql(f"CREATE DATABASE {target.name} TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'")
-    pg.sql("CREATE TABLE s (n int, word text); INSERT INTO s VALUES (1, 'é'), (2, '😀'), (3, 'a')")
-    with pytest.raises(SeaTunnelError, match=r"column 'word', row 2: .*no equivalent"):
+    pg.sql(
+        f"CREATE TABLE s (note text, n int, word text, code varchar(9) DEFAULT 'é', id uuid DEFAULT '{UUID}'{key})"
+    )
+    pg.sql("INSERT INTO s (n, word) VALUES (1, 'é'), (-2, '😀'), (3, 'a')")
+    with pytest.raises(SeaTunnelError, match=rf"column 'word', {place}: .*no equivalent"):
         project.run(pg.jdbc("table_path = s"), target.jdbc("table = t"))
     assert (relayed, target.tables()) == (["s"], set())
 

@@ -48,7 +48,9 @@ def test_one_long_value_among_short_ones_is_divided_too(write, rows, received, i
 def test_a_bad_row_in_a_late_part_is_named_and_no_row_is_passed_on_twice(project, write, received):
     write(body=["a" * 1000] * 6, l=[[1] * 10] * 5 + [[1, 0]])
     query = sql("select concat(body, 1 / e) as x from t lateral view explode(l) as e")
-    assert "column 'x', row 6: Division by zero" in project.error(SOURCE, "Calling {}", query)
+    assert f"column 'x', {project / 'in.parquet'} row 6: Division by zero" in project.error(
+        SOURCE, "Calling {}", query
+    )
     assert sum(map(len, received)) == 50
 
 

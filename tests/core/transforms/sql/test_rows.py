@@ -73,7 +73,10 @@ def test_lineage_and_keys(project):
 
 def test_a_failing_expression_names_its_row_and_column(project):
     message = project.error("Numbers {}", "Console {}", sql("select n, 1 / (n - 42) as ratio from t"))
-    assert "job.conf:3: transform Sql: table numbers, column 'ratio', row 43: " in message
+    assert (
+        "job.conf:3: transform Sql: table numbers, column 'ratio', row 43 of those that reached transform Sql: "
+        in message
+    )
 
 
 @pytest.mark.parametrize(

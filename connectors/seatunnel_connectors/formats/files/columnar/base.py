@@ -15,6 +15,7 @@ from seatunnel_connectors.formats.files.streams import open_seekable
 from seatunnel_core.api import (
     BadRow,
     BadValueError,
+    Batch,
     Column,
     ConfigError,
     DataError,
@@ -23,6 +24,7 @@ from seatunnel_core.api import (
     sift,
     type_name,
 )
+from seatunnel_core.kit import Places
 from seatunnel_core.kit.arrays import scalars_of
 from seatunnel_core.kit.bad_rows import row_text
 from seatunnel_core.kit.json_text import render_json
@@ -137,14 +139,17 @@ class ColumnarReader(FormatReader):
             is_raw = name not in decoders or pa.types.is_binary(column.type)
             return part[name] if is_raw else decoders[name](part[name])
 
-        def attempt(start: int, stop: int) -> pa.RecordBatch:
+        def where(row: int) -> str:
+            return f"{file} row {first_row + row + 1}"
+
+        def attempt(start: int, stop: int) -> Batch:
             part = data[start:stop]
             arrays = [self.cast(values(part, column), column) for column in table.columns]
-            return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+            converted = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+            return Batch(table, converted).placed(Places(where, range(start, stop)))
 
         def bad_row(row: int, error: BadValueError) -> BadRow:
-            origin = f"{file} row {first_row + row + 1}"
-            return BadRow(table.id, origin, error.message, error.column, row_text(data, row))
+            return BadRow(table.id, where(row), error.message, error.column, row_text(data, row))
 
         return sift(data.num_rows, attempt, bad_row)
 

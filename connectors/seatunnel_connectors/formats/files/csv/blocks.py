@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -37,10 +37,9 @@ class CsvBlock:
     A line of spaces has none.
     """
 
-    @cached_property
-    def rows(self) -> list[tuple[int, str]]:
-        """Every row's text, with the number of lines before it. Slow: only for bad rows."""
-        return _split_rows(self.data, self.delimiter, len(self.texts))
+    def splitter(self) -> Callable[[], list[tuple[int, str]]]:
+        """A function for every row's text, with the number of lines before it. Slow: only for bad rows."""
+        return cache(partial(_split_rows, self.data, self.delimiter, len(self.texts)))
 
 
 def read_blocks(lines: LineReader, delimiter: str, width: int, padded: bool) -> Iterator[CsvBlock]:

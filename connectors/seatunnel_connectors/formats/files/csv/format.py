@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile
 from seatunnel_connectors.formats.files.cells import CellReader, Cells
-from seatunnel_connectors.formats.files.csv.blocks import CsvBlock, read_blocks
+from seatunnel_connectors.formats.files.csv.blocks import read_blocks
 from seatunnel_connectors.formats.files.csv.dialect import Head, one_character, read_head, row_cuts
 from seatunnel_connectors.formats.files.date_text import spell_dates
 from seatunnel_connectors.formats.files.lines import (
@@ -50,7 +50,7 @@ class CsvReader(CellReader):
                     block.texts,
                     lines.offset + block.size,
                     block.size,
-                    partial(_locate, lines, block),
+                    partial(_locate, lines.mark(), block.splitter()),
                     {
                         n: (problem.format(k, len(names)), None) if k else None
                         for n, k in block.ragged.items()
@@ -97,9 +97,11 @@ class CsvReader(CellReader):
         return head, names, padded
 
 
-def _locate(lines: LineReader, block: CsvBlock, index: int) -> tuple[str, str]:
-    line, text = block.rows[index]
-    return lines.where(line), text
+def _locate(
+    where: Callable[[int], str], rows: Callable[[], list[tuple[int, str]]], index: int
+) -> tuple[str, str]:
+    line, text = rows()[index]
+    return where(line), text
 
 
 class CsvWriter(FormatWriter):

@@ -12,7 +12,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
 from seatunnel_connectors.jdbc.dialects.base.client import Client
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
-from seatunnel_core.api import Column, TableId
+from seatunnel_core.api import Column, Table, TableId
 
 Fetched: TypeAlias = Generator[list[pa.Array], None, None]
 """A result in batches, each as one array for each column."""
@@ -44,6 +44,10 @@ class Reader(ABC):
     def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
         """Stream each row as one value, which `StageWriter.load` takes instead of all the columns."""
         raise NotImplementedError
+
+    def read_raw_key(self, table: Table, row: bytes) -> pa.RecordBatch | None:
+        """The key of one of the `fetch_whole_rows`, as a batch of one row. None if it cannot be told."""
+        return None
 
     def export_snapshot(self, connection: Connection) -> str | None:
         """Give the connection's snapshot a name by which others can join it. None if that cannot be done."""

@@ -41,6 +41,16 @@ def copy_rows_out(raw: Any, query: str) -> Generator[pa.Array, None, None]:
         yield rows.filter(has_fields) if has_fields.false_count else rows
 
 
+def split_row(row: bytes) -> Iterator[bytes | None]:
+    """The fields of one of `copy_rows_out`. Each follows its length, which is -1 for NULL."""
+    end = 0
+    while end < len(row):
+        start = end + 4
+        size = int.from_bytes(row[end:start], signed=True)
+        end = start + max(0, size)
+        yield None if size < 0 else row[start:end]
+
+
 def _receive(
     raw: Any, query: str, form: str, batch_bytes: int, start: bytes = b""
 ) -> Iterator[tuple[bytearray, list[int]]]:

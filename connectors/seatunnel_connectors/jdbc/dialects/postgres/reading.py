@@ -12,7 +12,7 @@ from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_connectors.jdbc.dialects.postgres.client import ANY_BYTES, lacks_encoding
-from seatunnel_core.api import Column, SeaTunnelError, TransientError
+from seatunnel_core.api import Column, SeaTunnelError, Table, TransientError
 
 # `pg_class` is read as of the snapshot, and the functions answer as of now.
 _REPLACED = """
@@ -57,6 +57,11 @@ class PostgresReader(Reader):
     def fetch_whole_rows(self, connection: Connection, query: str) -> Generator[pa.Array, None, None]:
         statement = f"SELECT * FROM {self.sql.subquery(query)}"
         return connection.streamed(postgres_copy.copy_rows_out(connection.raw, statement))
+
+    def read_raw_key(self, table: Table, row: bytes) -> pa.RecordBatch | None:
+        fields = dict(zip(table.names, postgres_copy.split_row(row), strict=True))
+        key = {name: postgres_types.read_binary(fields[name], table.column(name)) for name in table.key()}
+        return pa.RecordBatch.from_pylist([key]) if key and None not in key.values() else None
 
     def export_snapshot(self, connection: Connection) -> str | None:
         return str(connection.value("SELECT pg_export_snapshot()"))

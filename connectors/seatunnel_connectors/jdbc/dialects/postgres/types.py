@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import uuid
 from collections.abc import Mapping
 
 import pyarrow as pa
@@ -132,6 +133,19 @@ def binary_type(native: str) -> pa.DataType | None:
     if native.startswith("numeric(") and pa.types.is_decimal128(arrow_type(native)):
         return arrow_type(native)
     return pa.string() if _base(native) in _TEXTS else _SIMPLE.get(_base(native))
+
+
+def read_binary(field: bytes | None, column: Column) -> int | str | None:
+    """A value in the binary format, if it has a type that keys mostly have: an integer, text or a UUID."""
+    if field is None or column.native_type is None:
+        return None
+    native = column.native_type[1]
+    if native in ("smallint", "integer", "bigint"):
+        return int.from_bytes(field, signed=True)
+    if native == "uuid":
+        return str(uuid.UUID(bytes=field))
+    is_text = _base(native) in _TEXTS and not native.endswith("[]")
+    return field.decode(errors="backslashreplace") if is_text else None
 
 
 def has_lasting_bytes(native: str) -> bool:

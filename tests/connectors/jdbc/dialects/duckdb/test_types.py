@@ -147,7 +147,9 @@ def test_a_value_that_would_change_is_named_before_the_decision(
     if native:
         duck.sql(f"CREATE TABLE t (v {native})")
     message = project.error(arrow_source(v=array), duck.jdbc("table = t", parameters), env=ONCE)
-    assert "table t, column 'v', row 3:" in message and "decided" not in message
+    assert (
+        "table t, column 'v', row 3 of those that reached sink Jdbc:" in message and "decided" not in message
+    )
     assert duck.rows() == [] if native else not duck.path.exists()
 
 
