@@ -6,7 +6,7 @@ import keyword
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from urllib.parse import unquote
 
@@ -71,7 +71,7 @@ class Catalog:
         feeds = [(sink, table) for sink in plan.sinks for table in sink.input_tables]
         for sink, table in feeds:
             patterns = patterns_of(sink, table)
-            for dataset in datasets_of(sink, table):
+            for dataset in map(_with_one_star, datasets_of(sink, table)):
                 with sink.blamed():
                     self._refuse_clash(dataset, patterns)
                     key = self._key_to_claim(plan, dataset)
@@ -88,6 +88,7 @@ class Catalog:
 
     def key(self, plan: Plan, dataset: Dataset) -> dg.AssetKey:
         """A dataset's default key, for this job. Raises ConfigError if another dataset has it."""
+        dataset = _with_one_star(dataset)
         for claim in self._claims.get(dataset.uri, ()):
             if claim.job == plan.name:
                 return claim.key
@@ -172,6 +173,13 @@ def dataset_metadata(dataset: Dataset) -> dict[str, str]:
     """The metadata by which Dagster knows a dataset."""
     names = {"dagster/table_name": dataset.table_name} if dataset.table_name else {}
     return {"dagster/uri": dataset.uri, **names}
+
+
+def _with_one_star(dataset: Dataset) -> Dataset:
+    """A source's second pattern is the table `**`, and so on, but they all stand for one folder's tables."""
+    if not any("**" in part for part in dataset.key):
+        return dataset
+    return replace(dataset, uri=re.sub(f"({_EVERY_TABLE})+", _EVERY_TABLE, dataset.uri))
 
 
 def _outer_uris(uri: str) -> list[str]:

@@ -94,7 +94,7 @@ class TablePattern:
         transforms = (step for step in self.sink.upstream() if step.block.role == "transform")
         return [step for step in transforms if step.id.startswith("Table")]
 
-    @property
+    @cached_property
     def _takes_every_table(self) -> bool:
         if self._excluded or self._table_transforms or len(self._included) != 1:
             return False
@@ -102,7 +102,7 @@ class TablePattern:
         place = [re.escape(part) for part in (self.origin.id.database, self.origin.id.schema) if part]
         return pattern == r"\.".join([*place, ".*"])
 
-    @property
+    @cached_property
     def _route(self) -> list[object]:
         """All but the regular expressions that decides which tables are read, and where each one goes."""
         options = self.source.plugin.options

@@ -91,6 +91,14 @@ def test_a_reader_of_files_follows_its_tables_job_and_one_of_the_whole_folder_fo
     assert parents_of_a_reader(project, files("lake")) == ["lake/all_tables", "lake/all_tables_from_erp"]
 
 
+def test_two_patterns_of_one_job_are_one_asset(project):
+    entries = '[{ table_path = "a_.*" }, { table_path = "b_.*" }]'
+    lake = parquet_sink("lake/${table_name}")
+    project.job(matching("crm_.*"), lake, name="crm")
+    project.job(f'Jdbc {{ url = "{SHOP}", use_regex = true, table_list = {entries} }}', lake, name="two")
+    assert parents_of_a_reader(project, files("lake/b_1")) == ["lake/all_tables_from_two"]
+
+
 def test_schemas_prefixes_change_capture_and_named_tables_on_a_server(project):
     pytest.importorskip("psycopg")
     shop, warehouse = f"{SERVER}/shop", f"{SERVER}/wh"
