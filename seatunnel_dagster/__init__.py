@@ -1,6 +1,7 @@
 """SeaTunnel job files as Dagster assets, checks, jobs, schedules and sensors."""
 
 from seatunnel_dagster.component import SeaTunnelJobComponent
+from seatunnel_dagster.dbt import link_dbt
 from seatunnel_dagster.decorator import seatunnel_assets, seatunnel_op
 from seatunnel_dagster.definitions import build_definitions
 from seatunnel_dagster.resource import SeaTunnelResource
@@ -12,6 +13,7 @@ __all__ = [
     "SeaTunnelResource",
     "SeaTunnelTranslator",
     "build_definitions",
+    "link_dbt",
     "seatunnel_assets",
     "seatunnel_op",
 ]
