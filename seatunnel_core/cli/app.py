@@ -104,6 +104,7 @@ def check(
     master: Master = None,
     partition: Partition = None,
     connect: Annotated[bool, typer.Option("--connect", help="Also read schemas and a few rows.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning about the file.")] = False,
 ) -> None:
     """Validate a job and print its plan. Never writes."""
     with reporting():
@@ -112,6 +113,9 @@ def check(
 
         plan = _plan(config, variable, name, partition or FIRST_PARTITION, engine=engine, master=master)
         check_command(plan, connect=connect)
+        if strict and plan.warnings:
+            say("error: with --strict, a warning is an error. Correct the job file.")
+            raise typer.Exit(1)
 
 
 @app.command()
@@ -154,6 +158,15 @@ def plugins(name: Annotated[str | None, typer.Argument(help="Show this plugin's 
             show_plugin(name)
         else:
             list_plugins()
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of job files, for the installed plugins."""
+    with reporting():
+        from seatunnel_core.cli.schema import schema_command
+
+        schema_command()
 
 
 @app.command()
