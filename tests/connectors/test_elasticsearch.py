@@ -204,6 +204,11 @@ class TestElasticsearch(ConformanceSuite, ReleasedOverwrites, ReleasedPositions)
             index.block("schema { fields { at = timestamp } }", index=both), "Console {}"
         )
 
+    def test_a_row_that_a_sink_refuses_is_named_by_its_document(self, index, project):
+        project.run(fixed_rows("id = string, n = int", "a, 1", "b, 9"), index.block("primary_keys = [id]"))
+        rule = "Assert { rules { field_rules = [{ field_name = n, field_value = [{ rule_type = MAX, rule_value = 5 }] }] } }"
+        assert "the rule MAX 5: document 'b'." in project.error(index.block(), rule)
+
     def test_members_with_dotted_names_belong_to_their_object(self, index, rows):
         index.create({}, {"user.name": "a"}, {"user": {"age": 1}, "user.name": "b"}, {"user": {"name": "c"}})
         expected = [{"name": "a"}, {"age": 1, "name": "b"}, {"name": "c"}]

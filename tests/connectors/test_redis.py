@@ -112,6 +112,8 @@ def test_a_hash_as_json_and_a_bad_value(project, redis, rows):
     source = block(redis, f'data_type = string, keys = "*", {NUMBERS}')
     assert "key bad: the message is not JSON" in project.error(source, "Console {}")
     assert rows(source, env="bad_rows.path = bad") == [{"n": 1}]
+    rule = "Assert { rules { field_rules = [{ field_name = n, field_value = [{ rule_type = NULL }] }] } }"
+    assert "the rule NULL: key good." in project.error(source, rule, env="bad_rows.path = bad")
 
 
 @pytest.mark.parametrize(

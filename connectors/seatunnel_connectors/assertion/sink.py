@@ -149,7 +149,8 @@ class AssertSink(Sink[AssertOptions], NamesTables, JudgesRules):
             return
         with_rows = sorted(str(table) for table, tally in tallies.items() if tally.rows)
         is_met = self.has_rows_as_listed(with_rows)
-        fault = "" if is_met else f"the tables with rows are {with_rows}, not {sorted(names)}"
+        found, wanted = ", ".join(with_rows) or "none", ", ".join(sorted(names))
+        fault = "" if is_met else f"the tables with rows are {found}, but should be {wanted}"
         # The rule is broken even if no table reaches the sink.
         for table in tallies or [TableId.parse(names[0])]:
             yield Finding(table, _TABLES_RULE, fault, option="rules.table-names", is_tables_own=False)

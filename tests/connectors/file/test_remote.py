@@ -191,6 +191,12 @@ def test_a_large_file_is_written_whole_and_shared_among_readers(project, folder,
     assert pq.read_table(project / "out").sort_by("n").equals(NOISE) and any(part.start for part in extents)
 
 
+def test_a_line_is_found_after_the_reader_has_closed_the_file(project, folder):
+    folder.put("a.csv", b"n\n1\n9\n")
+    rule = "Assert { rules { field_rules = [{ field_name = n, field_value = [{ rule_type = MAX, rule_value = 5 }] }] } }"
+    assert "/a.csv line 3." in project.error(folder.block(f"{NUMBERS}, csv_use_header_line = true"), rule)
+
+
 @on("minio", "hdfs", "openssh", "ftp_old")
 def test_save_modes(project, folder, uploads):
     def load(numbers, options, also=""):

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from seatunnel_core.api import SchemaChange
+from seatunnel_core.service import describe_positions, read_state
 from tests.connectors.lake.lakes import KINDS, PAIRS, Iceberg, changes, table_of
 from tests.support.project import fixed_rows, parquet_sink, sqlite_sink, wait_until
 
@@ -66,6 +67,15 @@ def test_the_change_feed_is_written_and_followed(play, read, delta):
     play(delta.sink(f"{KEYED}, {FEED}"), changes(PAIRS, ("+", 20, "brief")))
     play(delta.sink(f"{KEYED}, {FEED}"), changes(PAIRS, ("-", 20, None)))
     assert read(delta.source("incremental = true")) == [("+", 20, "brief"), ("-", 20, "brief")]
+
+
+def test_the_position_tells_each_tables_version(project, delta):
+    project.run("Numbers {}", delta.sink(), name="fill")
+    job = delta.source("incremental = true"), "Calling {}"
+    project.run(*job)
+    plan = project.plan(*job)
+    [words] = describe_positions(plan, read_state(plan).checkpoint).values()
+    assert words == "t: read up to version 1"
 
 
 @pytest.mark.parametrize("change", [KEYED, "data_save_mode = DROP_DATA"])

@@ -90,7 +90,7 @@ def test_a_rule_for_another_schema_or_database_does_not_fit_a_short_id(project, 
 
 def test_one_table_is_not_two_of_an_asserts_tables(project):
     sink = 'Assert { rules { table-names = ["eu.staff", "us.staff"] } }'
-    assert "the tables with rows are ['staff']" in project.error(tables("staff"), sink)
+    assert "the tables with rows are staff, but should be " in project.error(tables("staff"), sink)
 
 
 IDS = ["shop.public.staff", "shop.public.tests", "test.public.pay"]

@@ -227,8 +227,9 @@ class LakeSource(api.SimpleSource[_OptionsT]):
         if "versions" not in state:
             return super().describe_position(state, splits)
         begun = {split.spec["table"] for split in splits} | {one["spec"]["table"] for one in state["begun"]}
+        # What follows a version's slash tells tables or schemas apart, and means nothing to a person.
         lines = (
-            f"{name}: {'partly read' if name in begun else 'read'} up to version {version}"
+            f"{name}: {'partly read' if name in begun else 'read'} up to version {version.partition('/')[0]}"
             for name, version in state["versions"].items()
         )
         return "\n".join(lines) or "no table read yet"
