@@ -64,6 +64,9 @@ def test_links_lead_somewhere(page):
 @each_page
 def test_whole_job_files_are_valid(page, project, monkeypatch):
     monkeypatch.setenv("SALT", "pepper")
+    project.write(
+        "connections.conf", 'lake { file_format_type = parquet }, warehouse { url = "jdbc:sqlite:w.db" }'
+    )
     for text in blocks(page, "hocon"):
         if "source {" in text and "sink {" in text:
             for plugin in PLUGINS:

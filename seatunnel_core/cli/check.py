@@ -13,6 +13,7 @@ from seatunnel_core.service import (
     describe_columns,
     feeding_columns,
     master_of,
+    readable,
     sample_rows,
 )
 
@@ -40,7 +41,7 @@ def check_command(plan: Plan, *, connect: bool) -> None:
                     lines += _rows(batch)
     if not connect and not all(table.columns for source in plan.sources for table in source.output_tables):
         lines.append("\nSome columns are known only by reading the source. Add --connect to check those too.")
-    print(plan.secrets.mask("\n".join(lines)))
+    print(plan.secrets.mask(readable("\n".join(lines))))
 
 
 def _describe(step: Step[Any]) -> list[str]:

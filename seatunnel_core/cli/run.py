@@ -18,6 +18,7 @@ from seatunnel_core.service import (
     describe_phases,
     log_progress,
     narrow_to_tables,
+    readable,
     receive,
     receivers_of,
     run_to_end,
@@ -35,7 +36,7 @@ def run_command(plan: Plan, tables: Sequence[str]) -> None:
     if len(result.written) > 1:
         for table, rows in result.written.items():
             spent = f" ({describe_phases(result.times, [table])})" if result.times else ""
-            say(f"  {table}: {rows:,} rows written{spent}")
+            say(readable(f"  {table}: {rows:,} rows written{spent}"))
     if result.times:
         say(f"  time: {describe_phases(result.times)}")
         say(f"  bottleneck: {describe_bottleneck(result.times)}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
+from seatunnel_core.api.words import readable
 from seatunnel_core.kit.timing import NO_TABLE, Phase, Times
 
 _ADVICE = {
@@ -50,5 +51,5 @@ def describe_bottleneck(times: Times) -> str:
     words = f"{phase}, {phases[phase]:.1f} s of {sum(phases.values()):.1f} s"
     tables = {table: times.get((phase, table), 0) for table in seconds_by_table(times)}
     if len(tables) > 1 and max(tables.values()) > phases[phase] / 2:
-        words += f", mostly for {max(tables, key=tables.__getitem__)}"
+        words += f", mostly for {readable(max(tables, key=tables.__getitem__))}"
     return f"{words}. {_ADVICE[phase]}" if phases[phase] >= _SECONDS_WORTH_ADVICE else f"{words}."

@@ -19,7 +19,7 @@ def open_session(plan: Plan, identity: RunIdentity) -> Session:
 def open_ledger(plan: Plan) -> Ledger:
     """The job's records in its store."""
     store = open_store(plan.settings.state_folder(plan.path), plan.settings.store_url())
-    return Ledger(store, plan.name, plan.window.key if plan.window else "")
+    return Ledger(store, plan.state_name, plan.window.key if plan.window else "")
 
 
 def loaded_sinks(plan: Plan) -> list[str]:

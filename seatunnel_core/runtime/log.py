@@ -7,8 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.api.words import readable
 
 log = logging.getLogger("seatunnel")
+
+
+def _reword(record: logging.LogRecord) -> bool:
+    record.msg, record.args = readable(record.getMessage()), ()
+    return True
+
+
+log.addFilter(_reword)
 
 
 @contextmanager
