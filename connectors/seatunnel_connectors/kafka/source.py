@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
@@ -117,13 +117,18 @@ class KafkaSource(api.Source[KafkaSourceOptions]):
 
     def get_lag(self, state: Json, splits: Sequence[SourceSplit]) -> int | None:
         if state is None:
-            return None  # a run must fix the start offsets, even if there is nothing to read
+            # Never 0, since a run must fix the start offsets even if there is nothing to read.
+            starts_at_first = all(table.start_mode == "earliest" for table in self._tables)
+            return (self._count_after({}) or None) if starts_at_first else None
         known = topic_ids(state)
         if any(found != known[topic] for topic, found in self._client.topic_ids(known).items()):
             return None  # a topic was made anew, which a run reports
+        return self._count_after(_offsets(state, splits))
+
+    def _count_after(self, known: Mapping[Partition, int]) -> int | None:
+        """The messages after these offsets, and all those of other partitions."""
         partitions = find_partitions(self._client, self._tables)
-        offsets = _offsets(state, splits)
-        offsets |= self._client.first_offsets(partitions.keys() - offsets.keys())
+        offsets = {**known, **self._client.first_offsets(partitions.keys() - known.keys())}
         ends = self._client.end_offsets(partitions, committed=reads_committed(self._client))
         ahead = [partition for partition, end in ends.items() if offsets[partition] > end]
         if any(offsets[p] > end for p, end in self._client.end_offsets(ahead, committed=False).items()):
