@@ -33,7 +33,7 @@ def run(folder: Path) -> Iterator[Verdict]:
         seconds = median_latency(f"the command, every {INTERVAL} s", job.parent, INTERVAL)
     yield Verdict("median seconds to commit, from the command", seconds, INTERVAL + 1)
 
-    job = write_job(folder / "dagster", "")
+    job = write_job(folder / "dagster", "dagster.min_interval_seconds = 0")
     shutil.copy(SETTINGS, folder / "dagster.yaml")
     (folder / "definitions.py").write_text(DEFINITIONS.format(str(job)))
     daemon = [Path(SEATUNNEL).with_name("dagster-daemon"), "run", "-f", folder / "definitions.py"]

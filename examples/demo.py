@@ -15,6 +15,8 @@ from seatunnel_dagster import build_definitions
 
 HERE = Path(__file__).parent
 QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
+# A job's page lists the runs with this tag, which Dagster adds only to those that it launches itself.
+AS_IN_THE_UI = {".dagster/repository": "__repository__@definitions.py"}
 
 
 def show(title: str, columns: list[str], rows: list[tuple[object, ...]]) -> None:
@@ -29,13 +31,12 @@ def main() -> None:
     written = []
     with dg.DagsterInstance.get() as instance:
         for name in ("land_shop", "mirror_shop", "land_deliveries", "refine", "watch_returns"):
-            result = definitions.resolve_job_def(name).execute_in_process(QUIET, instance=instance)
+            job = definitions.resolve_job_def(name)
+            result = job.execute_in_process(QUIET, instance=instance, tags=AS_IN_THE_UI)
             for event in result.get_asset_materialization_events():
                 asset = event.step_materialization_data.materialization
-                written.append(
-                    (name, asset.asset_key.to_user_string(), asset.metadata["dagster/row_count"].value)
-                )
-    show("Materialized", ["job", "asset", "rows"], written)
+                written.append((name, asset.asset_key.to_user_string(), asset.metadata["rows_written"].value))
+    show("Materialized", ["job", "asset", "rows written"], written)
 
     sales = pq.read_table(HERE / "data/reports/sales").slice(0, 3)
     show(

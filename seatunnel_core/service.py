@@ -27,7 +27,7 @@ from seatunnel_core.runs.bottleneck import (
 )
 from seatunnel_core.runs.direct_read import deal_splits, read_assignment, read_back, sample_rows
 from seatunnel_core.runs.driver import EpochDriver, log_warnings
-from seatunnel_core.runs.named_tables import narrow_to_tables
+from seatunnel_core.runs.named_tables import narrow_to_tables, plan_with_listed_tables
 from seatunnel_core.runs.receivers import receive, receivers_of
 from seatunnel_core.runs.shared_epoch import commit_results, give_up, hand_over_epoch, run_subtask
 from seatunnel_core.runs.state import current_lag, loaded_sinks, open_ledger, open_session, read_state
@@ -80,6 +80,7 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "StepTable",
     "select",
     "narrow_to_tables",
+    "plan_with_listed_tables",
     # Running it
     "JobResult",
     "run_job",

@@ -16,7 +16,7 @@ from seatunnel_dagster.assets.job import JobSource, LoadedJob
 from seatunnel_dagster.assets.launchpad import config_schema
 from seatunnel_dagster.assets.specs import blaming_the_file, draft_specs, final_specs
 from seatunnel_dagster.execution.context import reporting_to, run_identity
-from seatunnel_dagster.execution.materialize import Event, Sync
+from seatunnel_dagster.execution.sync import Event, Sync
 from seatunnel_dagster.ops.multi_asset import assets_definition, retry_policy
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
 from seatunnel_dagster.translator import SeaTunnelTranslator
@@ -44,9 +44,9 @@ def seatunnel_assets(
     def decorate(body: Callable[..., Any]) -> dg.AssetsDefinition:
         loaded, specs = _load(job, name, body.__name__, variables, translator, resource)
         loaded.used_by = dagster_name(legal_name(name or body.__name__))
-        has_config = "config" in inspect.signature(body).parameters
+        options = {"config_schema": None} if "config" in inspect.signature(body).parameters else {}
         with blaming_the_file(loaded.plan):
-            return assets_definition(loaded, specs, body, loaded.used_by, has_config=has_config)
+            return assets_definition(loaded, specs, body, loaded.used_by, **options)
 
     return decorate
 
@@ -68,11 +68,11 @@ def seatunnel_op(
     def run(context: dg.OpExecutionContext) -> Iterator[Event | dg.Output[dict[str, int]]]:
         written = {}
         with reporting_to(context.log):
-            sync = Sync(context, loaded.assets, loaded.environment())
+            sync = Sync(context, loaded.assets, loaded.environment)
             identity = run_identity(
                 context.instance, context.run, step=context.get_step_execution_context().step.key
             )
-            for result in sync.run(sync.plan(context.op_config or {}), identity):
+            for result in sync.guarded(lambda: sync.run(sync.plan(context.op_config or {}), identity)):
                 yield from sync.as_events([result])
                 if isinstance(result, dg.MaterializeResult) and result.asset_key and result.metadata:
                     written[result.asset_key.to_user_string()] = int(str(result.metadata["rows_written"]))

@@ -1,7 +1,7 @@
 """From job files to Dagster definitions."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -11,19 +11,23 @@ import dagster as dg
 
 from seatunnel_core.api import ConfigError, SeaTunnelError
 from seatunnel_core.service import Location, is_job_file
-from seatunnel_dagster.assets.broken import broken_definitions
+from seatunnel_dagster.assets import outlines
+from seatunnel_dagster.assets.broken import BrokenJob, broken_definitions
 from seatunnel_dagster.assets.catalog import Catalog
 from seatunnel_dagster.assets.gc_pause import collection_paused
 from seatunnel_dagster.assets.job import LoadedJob
 from seatunnel_dagster.assets.schedules import schedule_of
 from seatunnel_dagster.assets.specs import blaming_the_file, draft_specs, final_specs
-from seatunnel_dagster.execution.context import reporting_to
-from seatunnel_dagster.execution.materialize import Event, Result, materialize
+from seatunnel_dagster.execution.materialize import materialize
+from seatunnel_dagster.execution.sync import Event, Result
 from seatunnel_dagster.ops.fan_out import fanned_out
 from seatunnel_dagster.ops.multi_asset import assets_definition
-from seatunnel_dagster.ops.stream import epoch_job, stream_definitions
+from seatunnel_dagster.ops.receiver import receiver_definitions
+from seatunnel_dagster.ops.stream import epoch_job
 from seatunnel_dagster.ops.verify import verify_definitions, verify_keys
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
+from seatunnel_dagster.sensors.stream import stream_sensor
+from seatunnel_dagster.sensors.upstream import upstream_sensor
 from seatunnel_dagster.translator import SeaTunnelTranslator
 
 
@@ -41,7 +45,7 @@ def build_definitions(
     or, for a stream, `NAME_sensor`. This opens no connection and touches no state.
 
     Turn `external_assets` off if your own assets have the keys of what the jobs read.
-    A job that cannot be loaded becomes an asset that says why. With `strict`, or if the environment has
+    The assets of a job that cannot be loaded say why. With `strict`, or if the environment has
     SEATUNNEL_STRICT=1, it raises SeaTunnelError instead.
     """
     path = Path(os.path.abspath(path))
@@ -69,23 +73,35 @@ def define_jobs(
     for file in job_files(path):
         with _noting(errors, file):
             jobs[file] = load(file)
+    earlier = outlines.recall(path)
     while True:
         # Again after each failure, so that no job is joined to the assets of one that is not there.
         known = len(errors)
         catalog = new_catalog()
+        catalog.keys_of_broken_jobs = outlines.keys_in(earlier, errors)
         jobs = {file: job for file, job in jobs.items() if file not in errors}
-        parts = _define(jobs, catalog, errors)
+        specs, parts = _define(jobs, catalog, errors)
         if len(errors) == known:
             break
     if errors and (strict or os.environ.get("SEATUNNEL_STRICT") == "1"):
         first, *others = errors.values()
         first.message = "\n".join([first.message, *map(str, others)])
         raise first.with_traceback(None) from None  # the fault is in a job file, not in the frames below
+    now = {str(file): earlier[str(file)] for file in errors if str(file) in earlier}
+    now |= {str(file): outlines.outline_of(job, specs[file]) for file, job in jobs.items()}
+    if now != earlier:
+        outlines.remember(path, now)
     names = {job.name for job in jobs.values()}
+    for file, error in errors.items():
+        if str(file) in earlier and (job := _stand_in(file, error, earlier[str(file)], names, specs)):
+            parts += [_job_definitions(job, job.specs), verify_definitions(job)]
+            specs[file] = job.specs
+            names.add(job.name)
     for file, error in errors.items():
         parts.append(broken_definitions(file, path if path.is_dir() else path.parent, error, names))
         names.update(job.name for job in parts[-1].jobs or ())
-    inputs = list(catalog.external.values()) if external_assets else []
+    written = {spec.key for own in specs.values() for spec in own}
+    inputs = [spec for key, spec in catalog.external.items() if external_assets and key not in written]
     return dg.Definitions.merge(*parts, dg.Definitions(assets=inputs))
 
 
@@ -103,7 +119,7 @@ def job_files(path: Path) -> list[Path]:
 
 def _define(
     jobs: Mapping[Path, LoadedJob], catalog: Catalog, errors: dict[Path, SeaTunnelError]
-) -> list[dg.Definitions]:
+) -> tuple[dict[Path, list[dg.AssetSpec]], list[dg.Definitions]]:
     def for_each(step: Callable[[Path, LoadedJob], object]) -> None:
         for file, job in jobs.items():
             if file not in errors:
@@ -118,14 +134,27 @@ def _define(
     _check_graph(specs, errors)
     for_each(lambda file, job: parts.append(_job_definitions(job, specs[file])))
     for_each(lambda _, job: parts.append(verify_definitions(job)))
-    return parts
+    return specs, parts
+
+
+def _stand_in(
+    file: Path,
+    error: SeaTunnelError,
+    outline: outlines.JobOutline,
+    names: Collection[str],
+    specs: Mapping[Path, Sequence[dg.AssetSpec]],
+) -> BrokenJob | None:
+    """A broken job as it last was, unless that would now clash with the other jobs' names or assets."""
+    clashes: dict[Path, SeaTunnelError] = {}
+    with _noting(clashes, file):
+        job = BrokenJob(file, error, outline)
+        _check_graph({**specs, file: job.specs}, clashes)
+    return None if clashes or job.name in names else job
 
 
 def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Definitions:
     def sync(context: dg.AssetExecutionContext) -> Iterator[Result | Event]:
-        with reporting_to(context.log):
-            environment = job.environment()
-        yield from materialize(context, environment)
+        yield from materialize(context, job.environment)
 
     plan = job.plan
     assets = assets_definition(job, specs, sync, f"{job.name}__sync")
@@ -137,9 +166,14 @@ def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Defini
         job.name, selection, description=f"Runs `{plan.path.name}`.", tags=plan.env.dagster.tags
     )
     if plan.streaming:
-        epoch = stream_definitions(job, whole if plan.fans_out else epoch_job(job))
-        return dg.Definitions.merge(dg.Definitions(assets=[assets]), epoch)
-    return dg.Definitions(assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)])
+        epoch = whole if plan.fans_out else epoch_job(job, specs)
+        own = dg.Definitions(assets=[assets], jobs=[epoch], sensors=[stream_sensor(job, epoch)])
+        return dg.Definitions.merge(own, receiver_definitions(job))
+    upstream = {dep.asset_key for spec in specs for dep in spec.deps} - assets.keys
+    sensors = [upstream_sensor(job, upstream, whole)] if plan.env.dagster.on_upstream_change else []
+    return dg.Definitions(
+        assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)], sensors=sensors
+    )
 
 
 def _check_graph(specs: Mapping[Path, Sequence[dg.AssetSpec]], errors: dict[Path, SeaTunnelError]) -> None:

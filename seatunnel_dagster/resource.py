@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.service import Settings
 from seatunnel_dagster.assets.job import Environment
-from seatunnel_dagster.execution.materialize import Event, Result, materialize
+from seatunnel_dagster.execution.materialize import materialize
+from seatunnel_dagster.execution.sync import Event, Result
 
 
 class SeaTunnelResource(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -26,7 +28,7 @@ class SeaTunnelResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         self, context: dg.AssetExecutionContext, variables: Mapping[str, object] | None = None
     ) -> Iterator[Result | Event]:
         """In the body of `@seatunnel_assets`: load the selected assets. Yield what it gives."""
-        return materialize(context, environment_of(self), variables)
+        return materialize(context, partial(environment_of, self), variables)
 
 
 def environment_of(resource: SeaTunnelResource | None, *, at_load: bool = False) -> Environment:

@@ -28,7 +28,13 @@ os.environ.update(
     DAGSTER_DG_UPDATE_CHECK_ENABLED="false",
     PYTHONPATH=str(Path(probes.__file__).parent),
 )
-for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL", "SEATUNNEL_DEBUG", "DAGSTER_HOME"):
+for name in (
+    "SEATUNNEL_STATE_DIR",
+    "SEATUNNEL_STATE_URL",
+    "SEATUNNEL_DEBUG",
+    "SEATUNNEL_ENV",
+    "DAGSTER_HOME",
+):
     os.environ.pop(name, None)
 
 # A shell starts background jobs with SIGINT ignored, which the processes that tests interrupt would inherit.
@@ -48,6 +54,14 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection walks through Dagster, Arrow and all the tests again
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """Or the outline of every test's jobs would stay in the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from seatunnel_core.runtime.log import log
 from seatunnel_core.runtime.pause import Pause
 from seatunnel_core.state.records import SinkState
 
-_KEYED_BY_TUPLES = ("written", "written_bytes", "changes", "previews", "arrived", "times")
+_KEYED_BY_TUPLES = ("written", "written_bytes", "changes", "events", "previews", "arrived", "times")
 
 
 class CancelledError(BaseException):
@@ -34,6 +34,8 @@ class SubtaskResult:
     written_bytes: Counter[tuple[str, str]] = field(default_factory=Counter)
     changes: Counter[tuple[str, str, int]] = field(default_factory=Counter)
     """By sink, table and RowKind, those of the written rows that are no inserts."""
+    events: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By sink and table, the schema changes and truncates."""
     previews: dict[tuple[str, str], list[list[str]]] = field(default_factory=dict)
     arrived: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By a step's label and a table, the rows that have reached it. They number those with no place."""
@@ -65,7 +67,7 @@ class SubtaskResult:
         """Read what `to_json` gave."""
         pairs = {name: {tuple(key): value for *key, value in data.get(name, ())} for name in _KEYED_BY_TUPLES}
         result = cls(**{**data, **pairs, "splits": [SourceSplit(**split) for split in data["splits"]]})
-        for name in ("read", "written", "written_bytes", "changes", "arrived", "rejected"):
+        for name in ("read", "written", "written_bytes", "changes", "events", "arrived", "rejected"):
             setattr(result, name, Counter(getattr(result, name)))
         return result
 

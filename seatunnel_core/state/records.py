@@ -127,6 +127,10 @@ class Output(Record):
     """The rows' size in memory."""
     changes: dict[str, int] = {}
     """Those of the rows that are no inserts, by the name of their kind."""
+    targets: list[str] = []
+    """The URIs of the datasets that it went to."""
+    is_idle: bool = False
+    """Whether the epoch has left the target as it was."""
     is_whole: bool = False
     """Whether these rows, if all are inserts, are just those that the target now has of the table."""
     preview: list[list[str]] = Field([], exclude=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from urllib.parse import unquote
@@ -31,10 +31,14 @@ def dagster_name(name: str) -> str:
 class _Claim:
     """A job's asset for a dataset."""
 
-    job: str
+    plan: Plan
     key: dg.AssetKey
     patterns: Sequence[TablePattern]
     """If there are any, the job writes only their tables there, and other such jobs may share the dataset."""
+
+    @property
+    def job(self) -> str:
+        return self.plan.name
 
 
 class Catalog:
@@ -57,6 +61,8 @@ class Catalog:
         """What jobs read and none writes, as far as `upstream` has been asked."""
         self.new_keys: dict[dg.AssetKey, dg.AssetKey] = {}
         """The translator's, by default key."""
+        self.keys_of_broken_jobs: Collection[dg.AssetKey] = ()
+        """A pattern that shares a dataset with such a job does not take its key over."""
 
     def claim(self, plan: Plan) -> None:
         """Note what a job writes, unless that clashes with another job.
@@ -74,11 +80,11 @@ class Catalog:
             for dataset in map(_with_one_star, datasets_of(sink, table)):
                 with sink.blamed():
                     self._refuse_clash(dataset, patterns)
-                    key = self._key_to_claim(plan, dataset)
+                    key = self._key_to_claim(plan, dataset, is_pattern=bool(patterns))
                 joined = patterns
                 if earlier := claims.get(dataset.uri):
                     joined = [*earlier.patterns, *patterns] if earlier.patterns and patterns else []
-                claims[dataset.uri] = _Claim(plan.name, key, joined)
+                claims[dataset.uri] = _Claim(plan, key, joined)
         self._files[plan.name] = plan.path
         for uri, claim in claims.items():
             self._claims.setdefault(uri, []).append(claim)
@@ -95,6 +101,11 @@ class Catalog:
         if dataset.uri not in self._keys:
             self._keys[dataset.uri] = self._reserve(self._spell(plan, dataset), dataset)
         return self._keys[dataset.uri]
+
+    def neighbours(self, plan: Plan) -> list[Plan]:
+        """The other jobs whose patterns write into a schema or a folder that this one's do."""
+        shared = (claims for claims in self._claims.values() if any(c.job == plan.name for c in claims))
+        return list(dict.fromkeys(c.plan for claims in shared for c in claims if c.job != plan.name))
 
     def renamed(self, key: dg.AssetKey) -> dg.AssetKey:
         """The key that the translator has given to the asset with this default key."""
@@ -135,8 +146,9 @@ class Catalog:
                     "or give each job its own target."
                 )
 
-    def _key_to_claim(self, plan: Plan, dataset: Dataset) -> dg.AssetKey:
-        if dataset.uri not in self._claims:
+    def _key_to_claim(self, plan: Plan, dataset: Dataset, *, is_pattern: bool) -> dg.AssetKey:
+        is_held = is_pattern and self._spell(plan, dataset) in self.keys_of_broken_jobs
+        if dataset.uri not in self._claims and not is_held:
             return self.key(plan, dataset)
         *outer, name = self._spell(plan, dataset).path
         return self._reserve(dg.AssetKey([*outer, f"{name}_from_{plan.name}"]), dataset)

@@ -34,6 +34,7 @@ class LoadedJob:
     assets: list[SeaTunnelAsset]
     used_by = ""
     """The user's definition, since several may run one job file in one run."""
+    is_broken = False
 
     def __init__(
         self,

@@ -56,7 +56,9 @@ def schedule_of(plan: Plan, job: Any) -> dg.ScheduleDefinition:
 
 
 def freshness_of(plan: Plan) -> dg.FreshnessPolicy | None:
-    """A policy that warns when a run is half the schedule's longest gap late, and fails at a whole one."""
+    """The job's own limit. Or else it warns half the schedule's longest gap late, and fails a whole one."""
+    if seconds := plan.env.dagster.freshness_seconds:
+        return dg.FreshnessPolicy.time_window(fail_window=timedelta(seconds=seconds))
     if (cron := cron_of(plan)) is None:
         return None
     gap = _longest_gap(cron)

@@ -13,9 +13,10 @@ import dagster as dg
 from seatunnel_core.api import ConfigError
 from seatunnel_core.service import Location, Plan, datasets_of, legal_name, origins
 from seatunnel_dagster.assets.catalog import Catalog, dagster_name, dataset_metadata
-from seatunnel_dagster.assets.checks import find_guards
+from seatunnel_dagster.assets.checks import HEALTH, find_guards
 from seatunnel_dagster.assets.columns import column_metadata
 from seatunnel_dagster.assets.job import JOB_METADATA, JobName, LoadedJob, SeaTunnelAsset
+from seatunnel_dagster.assets.markdown import as_code
 from seatunnel_dagster.assets.schedules import freshness_of, partitions_of
 from seatunnel_dagster.translator import SeaTunnelDataset
 
@@ -82,7 +83,7 @@ def _default_spec(asset: SeaTunnelAsset) -> dg.AssetSpec:
         description=_description(asset),
         group_name=group_of(plan),
         owners=options.owners,
-        kinds={"seatunnel", *(asset.dataset.kinds if asset.dataset else ())},
+        kinds=_kinds(asset),
         tags=tags | ({UNDISCOVERED: ""} if asset.is_pattern else {}),
         metadata=metadata,
         partitions_def=partitions_of(plan),
@@ -97,11 +98,28 @@ def code_reference(location: Location) -> dict[str, Any]:
         return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[reference])}
 
 
+def _kinds(asset: SeaTunnelAsset) -> set[str]:
+    """The badges of an asset, which are all that the graph shows of its definition."""
+    kinds = {"seatunnel", *(asset.dataset.kinds if asset.dataset else ())}
+    if asset.job.plan.streaming:
+        kinds.add("stream")
+    if asset.job.plan.warnings:
+        kinds.add("warnings")
+    return kinds
+
+
 def _description(asset: SeaTunnelAsset) -> str:
     plan = asset.job.plan
-    driver = f", whenever `{asset.job.name}_sensor` sees new data" if plan.streaming else ""
     own = asset.feeds[0][1].comment or plan.env.dagster.description
-    text = own or f"Written by the SeaTunnel job `{plan.path.name}`{driver}."
+    text = own or f"Written by the SeaTunnel job `{plan.path.name}`."
+    if plan.warnings:
+        warnings = as_code(plan.secrets.mask("\n".join(plan.warnings)))
+        text = f"**The job file has warnings.**\n\n{warnings}\n\n{text}"
+    if plan.streaming:
+        text += (
+            f"\n\n**It is a stream**, loaded whenever `{asset.job.name}_sensor` sees new data. The check "
+            f"`{HEALTH}` has its present lag. The metadata below is that of the last commit."
+        )
     if asset.is_pattern:
         text += (
             "\n\n**Its tables are not discovered**, so this asset stands for all that the pattern matches. "

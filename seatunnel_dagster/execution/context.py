@@ -14,6 +14,7 @@ from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.service import Plan, RunIdentity, log
 
 _IN_CONTAINERS = re.compile("K8s|Docker|Ecs|Container|CloudRun|Serverless")
+_MOST_WARNINGS = 20
 
 
 def run_identity(instance: dg.DagsterInstance, run: dg.DagsterRun, step: str = "") -> RunIdentity:
@@ -62,7 +63,9 @@ def _container_launcher(instance: dg.DagsterInstance) -> str:
         # There `run_launcher` is left at its default, and the agent's launcher starts the runs.
         agent = (own.config_dict.get("user_code_launcher") or {}).get("class") or "Dagster+"
         return "" if agent.startswith("Process") else agent
-    return name if _IN_CONTAINERS.search(name) else ""
+    if _IN_CONTAINERS.search(name):
+        return name
+    return "Dagster+" if os.environ.get("DAGSTER_CLOUD_DEPLOYMENT_NAME") else ""
 
 
 class _RunLogHandler(logging.Handler):
@@ -88,6 +91,30 @@ def reporting_to(run_log: logging.Logger, *, allow_retries: bool = True) -> Iter
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+class _WarningKeeper(logging.Handler):
+    """Adds each new warning to a list."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings = warnings
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warning = record.getMessage()
+        if len(self._warnings) < _MOST_WARNINGS and warning not in self._warnings:
+            self._warnings.append(warning)
+
+
+@contextmanager
+def keeping_warnings(warnings: list[str]) -> Iterator[None]:
+    """Add the first warnings that the job logs inside the block to a list."""
+    keeper = _WarningKeeper(warnings)
+    log.addHandler(keeper)
+    try:
+        yield
+    finally:
+        log.removeHandler(keeper)
 
 
 @contextmanager

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from seatunnel_core.api import Column, SeaTunnelError, parse_type
 from seatunnel_core.service import read_back
-from seatunnel_dagster.assets.checks import latest_metadata
 from seatunnel_dagster.assets.columns import columns_in
 from seatunnel_dagster.assets.job import JOB_METADATA, SeaTunnelAsset
 from seatunnel_dagster.execution.context import reporting_to
+from seatunnel_dagster.execution.history import latest_loads
 
 
 class ArrowLoader(dg.IOManager):
@@ -37,9 +37,9 @@ def _load(context: dg.InputContext, asset: SeaTunnelAsset, partition: str | None
     plan = asset.job.plan_afresh(asset.job.environment(), partition=partition)
     described, table = asset.feeds[0]
     # The source is not asked: the last load's columns are those of the data.
-    for metadata in latest_metadata(context.instance, context.asset_key, 1):
+    for load in latest_loads(context.instance, context.asset_key, 1):
         with suppress(ValueError):  # a type that job files cannot spell
-            columns = tuple(Column(name, parse_type(kind)) for name, kind in columns_in(metadata))
+            columns = tuple(Column(name, parse_type(kind)) for name, kind in columns_in(load.metadata))
             table = replace(table, columns=columns or table.columns)
     return read_back(plan, next(sink for sink in plan.sinks if sink.id == described.id), table)
 

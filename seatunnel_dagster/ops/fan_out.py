@@ -15,12 +15,12 @@ from seatunnel_core.service import (
     log,
     run_subtask,
 )
-from seatunnel_dagster.assets import checks
 from seatunnel_dagster.assets.job import LoadedJob, assets_in
 from seatunnel_dagster.assets.launchpad import config_schema
 from seatunnel_dagster.assets.specs import IO_MANAGER, using_beta_features
 from seatunnel_dagster.execution.context import reporting_to, run_identity
-from seatunnel_dagster.execution.materialize import Event, Sync
+from seatunnel_dagster.execution.materialize import selected_among
+from seatunnel_dagster.execution.sync import Event, Sync
 from seatunnel_dagster.ops.multi_asset import retry_policy
 
 _ON_ONE_HOST = ("in_process", "multiprocess", "multi_or_in_process_executor", "execute_in_process_executor")
@@ -86,19 +86,21 @@ def _plan_op(job: LoadedJob, whole: dg.OpDefinition) -> dg.OpDefinition:
     def plan_op(context: dg.OpExecutionContext) -> Iterator[Event | dg.DynamicOutput[None]]:
         """Takes the lease, finishes any pending commit, and deals the splits out."""
         assets = assets_in(context.assets_def)
-        if not (wanted := [asset for asset in assets if asset.key in context.selected_asset_keys]):
+        if not (wanted := selected_among(assets, context)):
             return
+        sync = Sync(context, assets, job.environment, wanted)
+        splits: dict[int, int] = {}
+
+        def deal() -> None:
+            plan = sync.narrow(_planned(sync))
+            identity = run_identity(context.instance, context.run)
+            if handover := hand_over_epoch(plan, identity, dagster_bounds(plan.env)):
+                splits.update({one.subtask: len(one.splits) for one in handover.assignments})
+
         with reporting_to(context.log):
-            sync = Sync(context, assets, job.environment())
-            plan = _planned(sync)
-            sync.narrow(plan, wanted)
-            handover = hand_over_epoch(
-                plan, run_identity(context.instance, context.run), dagster_bounds(plan.env)
-            )
-        if handover is None:
-            return
-        for assignment in handover.assignments:
-            yield dg.DynamicOutput(None, str(assignment.subtask), metadata={"splits": len(assignment.splits)})
+            yield from sync.as_events(sync.guarded(deal))
+        for subtask, count in splits.items():
+            yield dg.DynamicOutput(None, str(subtask), metadata={"splits": count})
 
     return plan_op
 
@@ -119,9 +121,11 @@ def _write_op(job: LoadedJob) -> dg.OpDefinition:
         """Reads one subtask's splits, and stages their rows."""
         # Unless the job asks for more, only a crash is tried again: a transient fault has been already.
         is_last_try = not chosen or context.retry_number >= policy.max_retries
-        with reporting_to(context.log, allow_retries=not is_last_try):
-            assets = assets_in(context.assets_def)
-            sync = Sync(context, assets, job.environment())
+        assets = assets_in(context.assets_def)
+        sync = Sync(context, assets, job.environment, selected_among(assets, context))
+        counts: dict[str, int] = {}
+
+        def stage() -> None:
             plan = _planned(sync)
             identity = run_identity(context.instance, context.run)
             try:
@@ -130,15 +134,17 @@ def _write_op(job: LoadedJob) -> dg.OpDefinition:
                 goes_on = plan.env.on_table_error == "continue" and getattr(error, "table", None)
                 if is_last_try or goes_on:
                     give_up(plan, identity)
-                if isinstance(error, SeaTunnelError):
-                    yield from sync.as_events(checks.after_failure(assets, error))
                 if not goes_on:
                     raise
                 log.warning("%s", error)
                 result = None
             if result is None:
                 log.info("this run's epoch is closed, so there is nothing to write here")
-        counts = {"rows_read": result.read.total(), "rows_written": result.written.total()} if result else {}
+            else:
+                counts.update(rows_read=result.read.total(), rows_written=result.written.total())
+
+        with reporting_to(context.log, allow_retries=not is_last_try):
+            yield from sync.as_events(sync.guarded(stage))
         yield dg.Output(None, metadata=counts)
 
     return write

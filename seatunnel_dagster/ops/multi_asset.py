@@ -18,18 +18,23 @@ def assets_definition(
     specs: Sequence[dg.AssetSpec],
     body: Callable[..., Any],
     name: str,
-    *,
-    has_config: bool = False,
+    **op_options: Any,
 ) -> dg.AssetsDefinition:
-    """One definition of all a job's assets and checks, any subset of which `body` can load."""
+    """One definition of all a job's assets and checks, any subset of which `body` can load.
+
+    `op_options` are arguments of `multi_asset`, in the place of those that the job file gives.
+    """
+    own: dict[str, Any] = {
+        "config_schema": config_schema(job),
+        "retry_policy": retry_policy(job.plan),
+        "pool": job.plan.env.dagster.pool,
+    }
     definition = dg.multi_asset(
         name=name,
         specs=specs,
         check_specs=[check for asset in job.assets for check in check_specs(asset)],
         can_subset=True,
-        config_schema=None if has_config else config_schema(job),
-        retry_policy=retry_policy(job.plan),
-        pool=job.plan.env.dagster.pool,
+        **(own | op_options),
     )(body)
     # Added afterwards: `multi_asset` takes no resources of its own if the body has some as parameters.
     attributes: dict[str, Any] = {

@@ -1,24 +1,25 @@
 """Keeps a source that cannot replay connected, as a long run that a sensor keeps alive."""
 
 import threading
-from collections.abc import Callable
 
 import dagster as dg
 
-from seatunnel_core.service import Plan, receive, receivers_of
+from seatunnel_core.service import receive, receivers_of
+from seatunnel_dagster.assets.job import LoadedJob
 from seatunnel_dagster.execution.context import reporting_to
-from seatunnel_dagster.ops.sensor import reason_to_wait
+from seatunnel_dagster.sensors.pacing import is_backing_off, run_is_starting
 
 
-def receiver_definitions(plan: Plan, name: str, plan_afresh: Callable[[], Plan]) -> dg.Definitions:
+def receiver_definitions(stream: LoadedJob) -> dg.Definitions:
     """The job that runs a stream's receivers, and the sensor that keeps it running. Empty if it has none."""
+    plan, name = stream.plan, stream.name
     if not (receivers := receivers_of(plan)):
         return dg.Definitions()
 
     @dg.op(name=f"{name}__receive")
     def spool(context: dg.OpExecutionContext) -> None:
         with reporting_to(context.log):
-            receive(plan_afresh(), threading.Event())
+            receive(stream.plan_afresh(stream.environment()), threading.Event())
 
     @dg.job(
         name=f"{name}_receiver",
@@ -38,7 +39,8 @@ def receiver_definitions(plan: Plan, name: str, plan_afresh: Callable[[], Plan])
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         if all(receiver.is_running() for receiver in receivers.values()):
             return dg.SkipReason("A receiver is running.")
-        reason = reason_to_wait(context.instance, job.name, plan)
+        pause = is_backing_off(context.instance, job.name, plan)
+        reason = run_is_starting(context.instance, job.name, plan) or pause
         return dg.SkipReason(reason) if reason else dg.RunRequest()
 
     return dg.Definitions(jobs=[job], sensors=[sensor])

@@ -38,8 +38,16 @@ def checks(result):
 
 
 def counts(result):
-    return {key: entry["dagster/row_count"].value for key, entry in metadata(result).items()}
+    return {key: entry["rows_written"].value for key, entry in metadata(result).items()}
 
 
 def keys(*names):
     return [dg.AssetKey.from_user_string(name) for name in names]
+
+
+def failed_checks(result):
+    return {name for name, passed in checks(result).items() if not passed}
+
+
+def values(entries):
+    return {name: entry.value for name, entry in entries.items()}

@@ -109,7 +109,7 @@ def test_materializations_carry_row_counts_and_columns(project):
     project.job("LocalFile { path = in.csv, file_format_type = csv }", f"{parquet_sink()}, {sqlite_sink()}")
     for runs in (1, 2):
         found = metadata(execute(project))
-        assert {key: entry["dagster/row_count"].value for key, entry in found.items()} == {
+        assert {key: entry["rows_written"].value for key, entry in found.items()} == {
             "out": 2,
             "shop/t": 2,
         }
@@ -171,7 +171,7 @@ def test_a_retry_of_a_decided_epoch_reports_it_and_loads_nothing(project, monkey
     retrying = dg.define_asset_job("retrying", op_retry_policy=dg.RetryPolicy(max_retries=1))
     result = dg.Definitions(assets, jobs=[retrying]).resolve_job_def("retrying").execute_in_process()
     assert replies == []
-    assert metadata(result)["shop/t"]["dagster/row_count"].value == 100
+    assert metadata(result)["shop/t"]["rows_written"].value == 100
     assert project.sql("SELECT count(*) FROM t") == [(100,)]
 
 

@@ -13,7 +13,7 @@ from seatunnel_core.runtime.coordinator.lease import RunIdentity
 from seatunnel_core.runtime.limits import EpochBounds
 from seatunnel_core.service import hand_over_epoch, open_ledger, run_batch
 from seatunnel_dagster import build_definitions, seatunnel_op
-from seatunnel_dagster.execution.materialize import micro_batch_driver
+from seatunnel_dagster.execution.sync import micro_batch_driver
 from tests.dagster_layer.reading import checks, counts, execute, graph, keys, metadata
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 from tests.support.spread_jobs import SpreadJobs

@@ -166,3 +166,22 @@ def test_discovered_tables_have_their_own_keys_and_one_that_two_jobs_write_is_re
     component.write_state_to_path(project / "state")
     with pytest.raises(SeaTunnelError, match=r"late\.conf:4: .*crm\.conf writes .*/crm_a too"):
         load()
+
+
+def test_a_table_that_the_other_job_has_loaded_is_refused_before_a_row_moves(project):
+    project.sql(TABLES)
+    project.sql("CREATE TABLE crm_a (n INTEGER PRIMARY KEY); INSERT INTO crm_a VALUES (9)", "other.db")
+    project.job(matching(".*"), MIRROR, name="one")
+    project.job(matching(".*", url="jdbc:sqlite:other.db"), MIRROR, name="two")
+    assert execute(project, "one").success
+    failure = execute(project, "two").failure_data_for_node("two__sync").user_failure_data.description
+    assert "one.conf loads" in failure and "crm_a too" in failure
+    assert project.sql("SELECT * FROM crm_a", "copy.db") == [(1,)] and execute(project, "one").success
+
+
+def test_the_second_job_keeps_its_key_while_the_first_is_broken(project):
+    for name in ("crm", "erp"):
+        project.job(matching(f"{name}_.*"), MIRROR, name=name)
+    before = graph(project.folder)
+    project.write("crm.conf", "source {")
+    assert graph(project.folder) == {**before, "broken_jobs/crm_conf": []}

@@ -141,7 +141,7 @@ def test_a_pattern_is_one_asset_that_says_so(project):
     assert graph(project.folder) == {"shop": [], "lake/all_tables": ["shop"], "out": ["lake/all_tables"]}
     assert "not discovered" in spec_of(project, "lake/all_tables").description
     entries = metadata(execute(project))["lake/all_tables"]
-    assert (entries["dagster/row_count"].value, entries["rows_read"].value) == (3, 3)
+    assert (entries["rows_written"].value, entries["rows_read"].value) == (3, 3)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,4 @@
 import signal
-import subprocess
-import sys
 import threading
 import traceback
 
@@ -9,84 +7,20 @@ import probes
 import pytest
 
 from seatunnel_core import SeaTunnelError
-from seatunnel_dagster import build_definitions
-from seatunnel_dagster.ops import sensor
+from seatunnel_dagster.sensors import stream as sensor
+from tests.dagster_layer.driving import Driver
 from tests.support.dagster_dev import running_daemon
-from tests.support.forks import run_module
 from tests.support.line_server import LineServer
 from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
 
 STREAM = "job.mode = STREAMING"
 SINKS = f"{parquet_sink()}, {sqlite_sink()}"
 
-# A run in a process of its own, as the launcher would start it, with an optional fault or parent run.
-LAUNCH = """
-import sys
-import dagster as dg
-import faults
-from seatunnel_dagster import build_definitions
-
-def job():
-    return build_definitions("job.conf").resolve_job_def("job")
-
-if __name__ == "__main__":
-    from launch import job
-    parent, *fault = sys.argv[1:]
-    if fault:
-        faults.inject(*fault)
-    with dg.DagsterInstance.get() as instance:
-        again = dg.ReexecutionOptions.from_failure(parent, instance) if parent else None
-        sys.exit(not dg.execute_job(dg.reconstructable(job), instance, reexecution_options=again).success)
-"""
-
-
-class Stream:
-    def __init__(self, project, instance):
-        self.project, self.instance = project, instance
-
-    def definitions(self):
-        return build_definitions(self.project / "job.conf")
-
-    def tick(self):
-        """The reason for a run, or for none."""
-        definitions = self.definitions()
-        context = dg.build_sensor_context(instance=self.instance, definitions=definitions)
-        tick = definitions.resolve_sensor_def("job_sensor").evaluate_tick(context)
-        return tick.run_requests[0].tags["seatunnel/reason"] if tick.run_requests else tick.skip_message
-
-    def run(self):
-        return (
-            self.definitions()
-            .resolve_job_def("job")
-            .execute_in_process(instance=self.instance, raise_on_error=False)
-        )
-
-    def launch(self, *fault, parent=""):
-        """Returns the exit code."""
-        self.project.write("launch.py", LAUNCH)
-        return run_module(
-            "launch", [parent, *fault], self.project.folder, warm=("seatunnel_dagster",)
-        ).returncode
-
-    def start(self):
-        command = [sys.executable, self.project.write("launch.py", LAUNCH), ""]
-        self.project.processes.append(
-            subprocess.Popen(command, cwd=self.project.folder, stderr=subprocess.DEVNULL)
-        )
-        return self.project.processes[-1]
-
-    def latest(self):
-        event = self.instance.get_latest_materialization_event(dg.AssetKey("out"))
-        return {name: entry.value for name, entry in event.asset_materialization.metadata.items()}
-
 
 @pytest.fixture
-def stream(project, monkeypatch):
-    home = project.write("home/dagster.yaml", "telemetry: {enabled: false}").parent
-    monkeypatch.setenv("DAGSTER_HOME", str(home))
+def stream(project, driver):
     (project / "in").mkdir()
-    with dg.DagsterInstance.from_config(str(home)) as instance:
-        yield Stream(project, instance)
+    return driver
 
 
 def test_each_run_is_one_bounded_micro_batch_and_none_starts_while_idle(project, stream):
@@ -100,15 +34,15 @@ def test_each_run_is_one_bounded_micro_batch_and_none_starts_while_idle(project,
     steps = [event.step_key for event in stream.run().get_step_success_events()]
     assert steps == ["begin", "write", "commit"]
     found = stream.latest()
-    assert (found["dagster/row_count"], found["lag"], found["position"]) == (
+    assert (found["rows_written"], found["lag"], found["position"]) == (
         150,
         1,
-        "LocalFile: 1 files read, 1 begun",
+        "LocalFile: 1 file read, and 1 partly",
     )
     assert stream.tick() == "new data"
 
     assert dg.materialize(stream.definitions().assets, instance=stream.instance).success
-    assert (stream.latest()["dagster/row_count"], stream.latest()["lag"]) == (50, 0)
+    assert (stream.latest()["rows_written"], stream.latest()["lag"]) == (50, 0)
     assert (stream.tick(), project.parquet()) == ("No new data.", numbered(200))
 
 
@@ -126,7 +60,7 @@ def test_a_file_that_ends_exactly_at_the_bound_is_finished(project, stream):
     project.drop("a.csv", range(3))
     assert stream.run().success
     assert (stream.latest()["position"], stream.tick()) == (
-        "LocalFile: 1 files read, 0 begun",
+        "LocalFile: 1 file read",
         "No new data.",
     )
 
@@ -137,7 +71,7 @@ def test_a_run_of_an_endless_source_is_bounded_in_seconds(project, stream):
         parquet_sink(),
         env=f"{STREAM}, dagster.max_seconds = 0.3",
     )
-    assert stream.run().success and stream.latest()["dagster/row_count"] == len(project.parquet()) > 0
+    assert stream.run().success and stream.latest()["rows_written"] == len(project.parquet()) > 0
 
 
 def test_failures_back_off_and_a_success_ends_that(project, stream):
@@ -154,6 +88,40 @@ def test_failures_back_off_and_a_success_ends_that(project, stream):
     assert stream.run().success
     project.drop("b.csv", [1])
     assert stream.tick() == "new data"
+
+
+def test_a_busy_source_gets_a_run_only_so_often(project, stream):
+    for seconds, reason in ((0, "new data"), (600, "since min_interval_seconds is 600.")):
+        project.job(watched(), parquet_sink(), env=f"{STREAM}, dagster.min_interval_seconds = {seconds}")
+        assert stream.run(tags={"dagster/sensor_name": "job_sensor"}).success
+        project.drop(f"{seconds}.csv", [0])
+        assert stream.tick().endswith(reason)
+
+
+def test_a_run_logs_its_commit(project, stream):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    project.drop("a.csv", range(3))
+    lines = [entry.user_message for entry in stream.instance.all_logs(stream.run().run_id)]
+    assert "committed epoch 1: 3 rows read, 3 written. The lag is 0 files" in lines
+
+
+def test_the_asset_is_marked_as_a_stream_and_belongs_to_the_sensors_job(project, stream):
+    project.job(watched(), parquet_sink(), env=f"{STREAM}, dagster.freshness_seconds = 600")
+    definitions = stream.definitions()
+    asset = definitions.resolve_asset_graph().get(dg.AssetKey("out"))
+    assert "stream" in asset.kinds and asset.freshness_policy.fail_window.seconds == 600
+    job = definitions.resolve_job_def(definitions.resolve_sensor_def("job_sensor").job_name)
+    assert (job.name, job.asset_layer.selected_asset_keys) == ("job", {asset.key})
+
+
+def test_a_selection_in_the_streams_job_loads_only_what_it_names(project, stream):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    project.drop("a.csv", range(3))
+    check = dg.AssetCheckKey(dg.AssetKey("out"), "no_rejected_rows")
+    job = stream.definitions().resolve_job_def("job")
+    only_a_check = job.get_subset(asset_selection=set(), asset_check_selection={check})
+    assert only_a_check.execute_in_process(instance=stream.instance).success and project.parquet() == []
+    assert stream.run(asset_selection=[check.asset_key]).success and project.parquet() == numbered(3)
 
 
 def test_a_queued_run_holds_the_next_one_back(project, stream):
@@ -197,7 +165,7 @@ def test_a_run_left_started_by_a_crash_does_not_block_the_stream(project, stream
     assert crashed.status is dg.DagsterRunStatus.STARTED
     assert stream.tick() == reason
     assert stream.instance.get_run_by_id(crashed.run_id).is_failure
-    assert stream.run().success and stream.latest()["dagster/row_count"] == 100
+    assert stream.run().success and stream.latest()["rows_written"] == 100
     assert project.parquet() == project.sql("SELECT n FROM t") == numbered(100)
 
 
@@ -213,7 +181,7 @@ def test_a_re_execution_from_failure_finishes_a_decided_epoch_and_otherwise_load
     assert (project / "fired").read_text() == point
     project.drop("b.csv", range(100, 150))
     assert stream.launch(parent=stream.instance.get_run_ids()[0]) == 0
-    assert stream.latest()["dagster/row_count"] == rows
+    assert stream.latest()["rows_written"] == rows
     assert project.parquet() == project.sql("SELECT n FROM t") == numbered(rows)
 
 
@@ -240,5 +208,5 @@ def test_a_failed_tick_stores_one_message_and_not_the_drivers_own(project, histo
     monkeypatch.setattr(probes.Numbers, "get_lag", get_lag)
     project.job("Numbers { password = hunter22 }", parquet_sink(), env=STREAM)
     with pytest.raises(dg.Failure, match="source Numbers: it is down") as raised:
-        Stream(project, history).tick()
+        Driver(project, history).tick()
     assert "bad password" not in "".join(traceback.format_exception(raised.value))

@@ -13,7 +13,7 @@ from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.api import option
 from seatunnel_dagster import SeaTunnelResource, build_definitions
 from seatunnel_dagster.execution.context import check_state_is_shared
-from tests.dagster_layer.reading import checks, counts, execute, keys, metadata
+from tests.dagster_layer.reading import checks, counts, execute, failed_checks, keys, metadata
 from tests.support.project import fixed_rows, numbered, parquet_sink, sqlite_sink, watched
 
 LAKE = "lake/${table_name}"
@@ -42,9 +42,7 @@ def test_a_materializations_numbers(project):
     env = "bad_rows.path = bad, dagster.preview_rows = 5"
     project.job(source, parquet_sink(), 'Sql { query = "select cast(n as int) as n, note from t" }', env=env)
     entries = {name: entry.value for name, entry in metadata(execute(project))["out"].items()}
-    assert [
-        entries[name] for name in ("dagster/row_count", "rows_read", "rows_written", "rows_rejected")
-    ] == [2, 3, 2, 1]
+    assert [entries[name] for name in ("rows_read", "rows_written", "rows_rejected")] == [3, 2, 1]
     assert (
         entries["bytes_written"] > 0
         and entries["rows_per_second"] > 0
@@ -108,18 +106,18 @@ def test_a_job_that_dagster_splits_into_two_steps_loads_in_both(project):
 
 def test_rules_are_checks_on_the_data_that_they_guard(project, history):
     project.job(shop(project), f"{GUARD}, {parquet_sink(LAKE)}")
-    names = ("assert_min_row", "assert_column_n", "no_rejected_rows", "no_schema_drift")
+    names = ("assert_min_row", "assert_column_n", "no_rejected_rows", "no_schema_drift", "sync_is_healthy")
     assert checks(execute(project, instance=history)) == {
         (key, name): True for key in ("lake/a", "lake/b") for name in names
     }
     project.sql("INSERT INTO b VALUES (9)")
     result = execute(project, instance=history)
-    assert (result.success, metadata(result), checks(result)) == (
-        False,
-        {},
-        {("lake/b", "assert_column_n"): False},
-    )
-    assert "column 'n', row 3" in result.get_asset_check_evaluations()[0].description
+    assert (result.success, metadata(result), len(checks(result))) == (False, {}, 10)
+    assert failed_checks(result) == {
+        ("lake/b", "assert_column_n"),
+        ("lake/a", "sync_is_healthy"),
+        ("lake/b", "sync_is_healthy"),
+    }
     assert execute(project, asset_selection=keys("lake/a")).success
     assert not execute(project, asset_selection=keys("lake/b")).success
 
@@ -129,7 +127,7 @@ def test_a_streams_rules_are_checks_too(project):
     project.job(watched(), f"{GUARD}, {parquet_sink()}", env="job.mode = STREAMING")
     assert set(checks(execute(project)).values()) == {True}
     project.drop("2.csv", [9])
-    assert checks(execute(project)) == {("out", "assert_column_n"): False}
+    assert failed_checks(execute(project)) == {("out", "assert_column_n"), ("out", "sync_is_healthy")}
 
 
 def test_rejected_rows_and_drift_warn_and_a_check_alone_moves_no_data(project, history):
@@ -146,6 +144,7 @@ def test_rejected_rows_and_drift_warn_and_a_check_alone_moves_no_data(project, h
     assert [e.description for e in result.get_asset_check_evaluations()] == [
         "1 row was rejected.",
         "b is gone; c is new; a went from bigint to string",
+        None,
     ]
     (project / "in.csv").unlink()
     before = project.tree()
@@ -294,6 +293,12 @@ def test_a_local_state_file_under_dagster_plus_is_refused(project, launcher, is_
     plan = project.plan("Numbers { incremental = true }", parquet_sink())
     with pytest.raises(SeaTunnelError, match="SEATUNNEL_STATE_URL") if is_refused else nullcontext():
         check_state_is_shared(SimpleNamespace(is_ephemeral=False, get_ref=lambda: ref), plan)
+
+
+def test_dagster_plus_is_also_known_by_its_environment(project, monkeypatch, driver):
+    project.job("Numbers { incremental = true }", parquet_sink())
+    monkeypatch.setenv("DAGSTER_CLOUD_DEPLOYMENT_NAME", "prod")
+    assert not driver.run().success and "Dagster+ starts each run" in driver.check().description
 
 
 def test_a_full_refresh_is_refused_for_a_source_that_cannot_replay(project):

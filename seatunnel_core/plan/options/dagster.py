@@ -96,6 +96,10 @@ class DagsterOptions(Options):
     timezone: str = option(
         "UTC", doc="The time zone of the schedule and the partitions, such as `Europe/Paris`."
     )
+    on_upstream_change: bool = option(False, doc="Run a batch job whenever an asset that it reads changes.")
+    freshness_seconds: int | None = option(
+        None, ge=60, doc="How old the last load may be. The default follows from the schedule."
+    )
     partitions: PartitionOptions | None = option(None, doc="Load one span of time in each run.")
     group: str | None = option(None, doc="The group of the job's assets.")
     description: str | None = option(None, doc="Their description, where a table has no comment.")
@@ -113,6 +117,12 @@ class DagsterOptions(Options):
     )
     max_rows: int = option(5_000_000, ge=1, doc="The most rows in one run of a stream.")
     max_seconds: float = option(60, gt=0, doc="How long one run of a stream may read.")
+    min_interval_seconds: float = option(
+        30, ge=0, doc="The least time between the starts of two runs that a sensor launches."
+    )
+    max_lag: int | None = option(
+        None, ge=0, doc="A stream's health check warns of a greater lag, in its source's unit."
+    )
 
     _check_schedule = field_validator("schedule")(_as_cron)
 
@@ -131,6 +141,12 @@ class DagsterOptions(Options):
             raise ValueError(
                 "hourly partitions need the time zone UTC, since elsewhere an hour can come twice"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _follows_without_partitions(self) -> Self:
+        if self.partitions and self.on_upstream_change:
+            raise ValueError("`on_upstream_change` cannot tell which partition to load. Remove one of them")
         return self
 
     @model_validator(mode="after")

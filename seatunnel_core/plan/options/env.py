@@ -91,6 +91,12 @@ class EnvOptions(Options):
     dagster: DagsterOptions = option({}, validate_default=True, doc="How the job appears in Dagster.")
 
     @model_validator(mode="after")
+    def _only_a_batch_follows(self) -> Self:
+        if self.mode is JobMode.STREAMING and self.dagster.on_upstream_change:
+            raise ValueError("a stream runs whenever it has new data. Remove `dagster.on_upstream_change`")
+        return self
+
+    @model_validator(mode="after")
     def _one_way_to_spread(self) -> Self:
         if self.engine != "local" and self.dagster.fan_out:
             raise ValueError("`engine` and `dagster.fan_out` each place the subtasks. Remove one")

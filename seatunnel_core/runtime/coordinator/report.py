@@ -8,8 +8,9 @@ from collections import Counter
 from seatunnel_core.api import DataError, Json, RowKind, Table, type_name
 from seatunnel_core.api.sink import TableMode
 from seatunnel_core.kit.rules import JudgesRules
+from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.broken_rules import BrokenRulesError
-from seatunnel_core.plan.plan import Plan, is_incremental
+from seatunnel_core.plan.plan import Plan, datasets_of, is_incremental
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.context import EpochContext
@@ -55,6 +56,8 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
             rows=written[sink.id, str(table.id)],
             bytes=sizes[sink.id, str(table.id)],
             changes={kind.name: rows for kind in RowKind if (rows := changes[sink.id, str(table.id), kind])},
+            is_idle=_is_idle(plan, epoch, sink, table),
+            targets=[dataset.uri for dataset in datasets_of(sink, table)],
             is_whole=_is_replaced_row_for_row(plan, epoch, sink, table),
             preview=previews.get((sink.id, str(table.id)), []),
             columns=[(column.name, type_name(column.type)) for column in table.columns],
@@ -75,6 +78,15 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
     )
 
 
+def _is_idle(plan: Plan, epoch: EpochContext, sink: SinkStep, table: Table) -> bool:
+    """Whether the epoch has nothing for the table, and takes nothing from it."""
+    output, transaction = (sink.id, str(table.id)), epoch.transactions[sink.id]
+    if any(result.written[output] or result.events[output] for result in epoch.results):
+        return False
+    is_replaced = overwrites(sink) and (transaction.starts(table.id) or str(table.id) in transaction.whole)
+    return not (is_replaced and has_work(plan, epoch, sink))
+
+
 def _is_replaced_row_for_row(plan: Plan, epoch: EpochContext, sink: SinkStep, table: Table) -> bool:
     """Whether the epoch takes all the table's old rows away, and none of its own replaces another."""
     transaction, mode = epoch.transactions[sink.id], sink.plugin.get_table_mode(table)
@@ -87,8 +99,8 @@ def _is_replaced_row_for_row(plan: Plan, epoch: EpochContext, sink: SinkStep, ta
     if not (key := sink.plugin.get_key(table)):
         return not sink.plugin.replaces_by_key() or bool(mode)
     # Only a database has kept its key unique, and a transform might repeat a row.
-    is_untouched = all(step.block.role == "source" for step in sink.inputs) and len(sink.inputs) == 1
-    return is_untouched and key == table.key() and all(table.column(name).native_type for name in key)
+    is_from_a_database = len(sink.inputs) == 1 and isinstance(sink.inputs[0].plugin, TablePositions)
+    return is_from_a_database and key == table.key()
 
 
 def judge_rules(plan: Plan, epoch: EpochContext) -> DataError | None:

@@ -141,6 +141,7 @@ class Chain:
                         self._pass_on(step, event)
                 else:
                     self._writer(step).apply_event(element)
+                    self.result.events[step.id, str(element.table.id)] += 1
 
     def _push_batch(self, step: Step[Any], producer: Step[Any], batch: Batch) -> None:
         if step.blocking:

@@ -6,9 +6,10 @@ import pytest
 from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_dagster import build_definitions
 from seatunnel_dagster.assets import discovery
+from seatunnel_dagster.execution.history import check_history
 from tests.connectors.cdc.mirror import ALL, STREAM, TABLE
 from tests.connectors.cdc.test_operation import confirmed, left_behind
-from tests.dagster_layer.reading import checks, counts, execute, metadata
+from tests.dagster_layer.reading import checks, counts, execute, metadata, values
 
 pytestmark = pytest.mark.server
 
@@ -62,3 +63,25 @@ def test_a_pattern_is_one_asset_and_discovery_creates_nothing(new_mirror, kind, 
     assert is_due(mirror, instance)
     assert [*counts(execute(mirror.project, mirror.name, instance=instance)).values()] == [2]
     mirror.assert_equal("t", "later")
+
+
+def test_changes_are_counted_by_kind_and_a_dropped_target_shows_with_the_lag(pg, instance):
+    def run():
+        return execute(
+            pg.project, pg.name, instance=instance, tags={"dagster/sensor_name": f"{pg.name}_sensor"}
+        )
+
+    pg.sql(f"{TABLE}; INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    pg.job(env=STREAM)
+    run()
+    pg.sql(
+        "INSERT INTO t VALUES (3, 'c'), (4, 'd'); UPDATE t SET v = 'z' WHERE id = 1; DELETE FROM t WHERE id = 2"
+    )
+    assert not is_due(pg, instance)  # too soon after that run
+    ((key, entries),) = metadata(run()).items()
+    assert [values(entries)[f"rows_{kind}"] for kind in ("inserted", "updated", "deleted")] == [2, 1, 1]
+    pg.target.sql("DROP TABLE t")
+    pg.sql("INSERT INTO t VALUES (5, 'e')")
+    assert not run().success
+    shown = check_history(instance, dg.AssetKey.from_user_string(key), "sync_is_healthy").result
+    assert "--full-refresh" in shown.description and shown.metadata["lag"].value > 0

@@ -3,6 +3,7 @@ import pytest
 
 from seatunnel_dagster import build_definitions
 from tests.connectors.kafka.jobs import numbered, numbers_in, sink, source
+from tests.dagster_layer.driving import Driver
 from tests.support.project import parquet_sink
 
 pytestmark = pytest.mark.server
@@ -39,3 +40,17 @@ def test_the_commit_op_of_a_fan_out_moves_the_group(kafka, topic, project):
     project.job(reading, parquet_sink(), env="dagster.fan_out = true")
     assert build_definitions(project.folder).resolve_job_def("job").execute_in_process().success
     assert kafka.group_offsets(topic) == {(topic, 0): 3}
+
+
+def test_a_bad_message_shows_on_the_asset_with_the_lag_behind_it(kafka, topic, project):
+    kafka.send(topic, [b'{"n":"seven"}'])
+    env = "job.mode = STREAMING, job.retry.interval.seconds = 0"
+    project.job(source(kafka.servers, topic), parquet_sink(), env=env)
+    with dg.DagsterInstance.ephemeral() as instance:
+        driver = Driver(project, instance)
+        assert not driver.run(tags={"dagster/sensor_name": "job_sensor"}).success
+        kafka.send(topic, numbered(4))
+        assert "min_interval_seconds" in driver.tick()
+        shown = driver.check().description
+    for words in ("Failing since", "partition 0 offset 0", "The lag is 5 messages"):
+        assert words in shown

@@ -1,0 +1,214 @@
+"""After each kind of failure, the check `sync_is_healthy` says what is wrong, since when, and what to do."""
+
+import shutil
+import signal
+import socket
+import sqlite3
+import time
+from contextlib import closing
+
+import dagster as dg
+import probes
+import pytest
+
+from seatunnel_core.service import RunIdentity, open_session
+from seatunnel_dagster.sensors import monitor
+from tests.dagster_layer.driving import Driver
+from tests.dagster_layer.reading import failed_checks, values
+from tests.support.project import numbered, parquet_sink, sqlite_sink, watched
+
+STREAM = "job.mode = STREAMING, job.retry.interval.seconds = 0"
+NEW_FILES = watched("incremental = true, settle_seconds = 0")
+KEYED = sqlite_sink("table = t, primary_keys = [n], connection_check_timeout_sec = 0.1")
+
+
+@pytest.fixture
+def quick(project, history):
+    (project / "in").mkdir()
+    return Driver(project, history)
+
+
+def assert_failing(check, *words):
+    assert not check.passed and check.severity is dg.AssetCheckSeverity.ERROR
+    assert check.description.startswith("**Failing since 2")
+    for word in words:
+        assert word in check.description
+
+
+def back_up(project, name):
+    copy = project.write(f"old/{name}", "")
+    with closing(sqlite3.connect(project / name)) as one, closing(sqlite3.connect(copy)) as other:
+        one.backup(other)
+
+
+def restore(name):
+    return lambda project: shutil.copy(project / "old" / name, project / name)
+
+
+@pytest.mark.parametrize(
+    ("damage", "advice"),
+    [
+        (restore(".seatunnel/state.db"), "--full-refresh"),
+        (lambda project: shutil.rmtree(project / ".seatunnel"), "--full-refresh"),
+        (restore("shop.db"), "--full-refresh"),
+        (lambda project: project.sql("DROP TABLE t"), "--full-refresh"),
+    ],
+    ids=["restored state", "lost state", "restored target", "dropped target"],
+)
+def test_a_break_in_continuity(project, quick, damage, advice):
+    options = "table = t, data_save_mode = DROP_DATA"
+    project.job(NEW_FILES, sqlite_sink(options))
+    for number in range(2):
+        project.drop(f"{number}.csv", [number])
+        assert quick.run().success
+        if number == 0:
+            back_up(project, ".seatunnel/state.db")
+            back_up(project, "shop.db")
+    damage(project)
+    project.drop("2.csv", [2])
+    assert not quick.run().success
+    assert_failing(quick.check(key="shop/t"), advice, "Nothing was published")
+    assert quick.run(run_config={"ops": {"job__sync": {"config": {"full_refresh": True}}}}).success
+    assert quick.check(key="shop/t").passed
+
+
+def test_a_held_file_fails_since_the_first_failure_until_a_run_succeeds(project, quick):
+    project.job("Numbers {}", KEYED, env="job.retry.times = 0")
+    assert quick.run().success
+    with closing(sqlite3.connect(project / "shop.db", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert failed_checks(quick.run()) == {("shop/t", "sync_is_healthy")}
+        first = quick.check(key="shop/t")
+        quick.run()
+    second = quick.check(key="shop/t")
+    assert_failing(second, "is locked by another program", "materialize the asset")
+    assert second.metadata["since"] == first.metadata["since"]
+    assert quick.run().success and quick.check(key="shop/t").passed
+
+
+def test_a_server_that_is_down(project, quick):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{held.getsockname()[1]}/rows"
+        project.job(f'Http {{ url = "{url}" }}', parquet_sink(), env="job.retry.times = 0")
+        assert not quick.run().success
+    assert_failing(quick.check(), "job.conf:2: source Http", "Nothing was published")
+
+
+def test_a_rival_run(project, quick):
+    plan = project.plan("Numbers {}", parquet_sink(), env="lease.wait.seconds = 0")
+    with open_session(plan, RunIdentity(label="a rival")):
+        assert not quick.run().success
+    assert_failing(quick.check(), "already running: a rival", "Let it end")
+
+
+def test_a_cut_connection_that_a_retry_mends_is_a_warning_on_the_load(project, quick, monkeypatch):
+    faults = [ConnectionResetError("the connection was cut")]
+
+    def cut(first):
+        if faults:
+            raise faults.pop()
+
+    monkeypatch.setattr(probes.Numbers, "before_batch", cut)
+    project.job("Numbers {}", parquet_sink(), env="job.retry.interval.seconds = 0.05")
+    assert quick.run().success and quick.check().passed
+    assert "the connection was cut" in quick.latest()["warnings"] and quick.latest()["seconds_retrying"] > 0
+
+
+def test_a_failed_table_marks_its_own_asset_alone(project, quick):
+    project.sql("CREATE TABLE a (n INTEGER); CREATE TABLE b (n INTEGER); INSERT INTO b VALUES ('x')")
+    source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_list = [{ table_path = a }, { table_path = b }] }'
+    project.job(source, parquet_sink("lake/${table_name}"), env="on_table_error = continue")
+    assert failed_checks(quick.run()) == {("lake/b", "sync_is_healthy")}
+    assert_failing(quick.check(key="lake/b"), "table b, column 'n'", "Nothing was published")
+
+
+def test_a_sink_that_writes_at_once_is_not_said_to_be_untouched(project, quick):
+    project.write("in/a.csv", "x\n")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        project.job(NEW_FILES, f'Socket {{ host = "127.0.0.1", port = {server.getsockname()[1]} }}')
+        [(key, _)] = failed_checks(quick.run())
+    assert_failing(quick.check(key=key), "some of this run's rows may be there")
+
+
+@pytest.mark.packaging
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (("after:write", "interrupt"), ["The run was terminated", "Nothing was published"]),
+        (("after:decide", "interrupt"), ["The run was terminated", "The next run finishes it"]),
+    ],
+)
+def test_a_terminated_run(project, driver, fault, words):
+    project.job("Numbers {}", parquet_sink(), env=STREAM)
+    assert driver.launch(*fault) == 1
+    assert_failing(driver.check(), *words)
+
+
+@pytest.mark.packaging
+def test_a_streams_killed_run_is_reported_by_its_sensor(project, driver):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    project.drop("a.csv", [0])
+    assert driver.launch("after:prepare", "kill") == -signal.SIGKILL
+    assert driver.tick() == "new data"
+    assert_failing(driver.check(), "it was killed", "The lag is 1 file.", "No row is lost")
+    assert driver.run().success and driver.check().passed
+
+
+def test_a_bad_file_shows_with_the_lag_as_it_grows(project, quick):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    project.drop("a.csv", ["seven"])
+    assert not quick.run().success
+    failed = quick.check()
+    assert_failing(failed, "a.csv line 1", "The lag is 1 file.", "goes on by itself")
+    for waiting in (2, 3):
+        project.drop(f"{waiting}.csv", [waiting - 2])
+        assert quick.tick() == "new data"
+        assert values(quick.check().metadata) == values(failed.metadata) | {"lag": waiting}
+    [observed] = quick.instance.fetch_observations(dg.AssetKey("out"), limit=1).records
+    assert observed.asset_observation.metadata["lag"].value == 3
+
+    (project / "in/a.csv").unlink()
+    assert quick.run().success and project.parquet() == numbered(2)
+    assert (quick.check().passed, quick.tick()) == (True, "No new data.")
+
+
+def test_a_folder_that_is_gone_shows_once_and_a_run_clears_it(project, quick):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    (project / "in").rmdir()
+    for _ in range(2):
+        with pytest.raises(dg.Failure):
+            quick.tick()
+    assert_failing(quick.check(), "job.conf:2: source LocalFile")
+    key = dg.AssetCheckKey(dg.AssetKey("out"), "sync_is_healthy")
+    assert len(quick.instance.event_log_storage.get_asset_check_execution_history(key, 9)) == 1
+    (project / "in").mkdir()
+    assert quick.tick() == "after a failure"
+    assert quick.run().success and quick.check().passed
+
+
+def test_an_idle_stream_adds_no_event(project, quick):
+    project.job(watched(), parquet_sink(), env=STREAM)
+    assert quick.tick() == quick.tick() == "No new data."
+    assert quick.check() is None and not quick.instance.all_asset_keys()
+
+
+def test_a_lag_past_the_limit_warns_until_it_is_gone(project, quick):
+    project.job(watched(), parquet_sink(), env=f"{STREAM}, dagster.max_lag = 1")
+    project.drop("a.csv", [0])
+    project.drop("b.csv", [1])
+    quick.tick()
+    assert quick.check().severity is dg.AssetCheckSeverity.WARN
+    assert "Behind since" in quick.check().description and "The lag is 2 files" in quick.check().description
+    assert quick.run().success and quick.check().passed
+
+
+def test_a_frozen_run_that_keeps_the_lease_warns_of_data_that_waits(project, quick, monkeypatch):
+    plan = project.plan(watched(), parquet_sink(), env=f"{STREAM}, lease.timeout.seconds = 9000")
+    project.drop("a.csv", [0])
+    with open_session(plan, RunIdentity()):
+        assert quick.tick().startswith("Already running") and quick.check().passed
+        later = time.time() + 1000
+        monkeypatch.setattr(monitor, "time", type("Clock", (), {"time": lambda: later}))
+        quick.tick()
+    assert not quick.check().passed and "terminate it if it is stuck" in quick.check().description
