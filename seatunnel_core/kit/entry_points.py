@@ -12,7 +12,7 @@ from seatunnel_core.api import ConfigError
 @cache
 def registered(group: str) -> dict[str, EntryPoint]:
     """The entry points of a group, by their names in lower case. None of them is imported."""
-    points = sorted(_all_entry_points().select(group=group), key=lambda point: point.name)
+    points = sorted(_group(group), key=lambda point: point.name)
     return {point.name.lower(): point for point in points}
 
 
@@ -22,8 +22,7 @@ def load(point: EntryPoint, noun: str) -> Any:
     Raises ConfigError if two packages claim the name, or if a driver is missing. The message then names the
     extra that follows the entry point in brackets.
     """
-    group = _all_entry_points().select(group=point.group)
-    rivals = {other.value for other in group if other.name.lower() == point.name.lower()}
+    rivals = {other.value for other in _group(point.group) if other.name.lower() == point.name.lower()}
     if len(rivals) > 1:
         both = " and as ".join(sorted(rivals))
         raise ConfigError(f"the {noun} {point.name} is installed twice, as {both}. Uninstall one.")
@@ -34,6 +33,11 @@ def load(point: EntryPoint, noun: str) -> Any:
         extras = f"[{','.join(point.extras)}]" if point.extras else ""
         message = f'{point.name} needs the module {error.name}. Install it: pip install "{package}{extras}"'
         raise ConfigError(message) from None
+
+
+@cache
+def _group(name: str) -> list[EntryPoint]:
+    return list(_all_entry_points().select(group=name))
 
 
 @cache
