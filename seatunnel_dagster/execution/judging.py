@@ -108,9 +108,10 @@ def _judged(
     metadata: dict[str, Any] = {"rule": text}
     if counts := [verdict.rows for verdict in verdicts if verdict.rows is not None]:
         metadata["failing_rows"] = sum(counts)
+    lines = [verdict.fault for verdict in broken]
     if places := [place for verdict in broken for place in verdict.places]:
-        metadata["first_failing_rows"] = dg.MetadataValue.md(as_code("\n".join(places)))
-    faults = as_code("\n".join(verdict.fault for verdict in broken))
+        metadata["first_failing_rows"] = "; ".join(places)
+    faults = as_code("\n".join([*lines, *places]))
     return dg.AssetCheckResult(
         passed=not broken,
         asset_key=asset.key,
