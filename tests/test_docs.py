@@ -2,10 +2,13 @@ import hashlib
 import re
 from importlib.metadata import distribution
 
+import duckdb
 import pytest
+import typer
 
 from docs.generate import DOCS, with_fresh_tables
 from seatunnel_core import run_job
+from seatunnel_core.cli.app import app
 from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.transforms.sql.zeta import expressions
 from tests.servers.base import need
@@ -76,9 +79,32 @@ def test_whole_job_files_are_valid(page, project, monkeypatch):
 
 
 def test_the_readmes_job_runs(project):
-    project.write("orders.csv", "id,amount,status\n1,2.5,paid\n2,4,cancelled\n")
-    run_job(project.write("job.conf", blocks(ROOT / "README.md", "hocon")[0]))
-    assert project.parquet("lake/paid_orders") == [(1, 2.5)]
+    job = project.write("job.conf", blocks(ROOT / "README.md", "hocon")[0])
+    project.sql(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, updated_at TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'a')"
+    )
+    run_job(job)
+    project.sql("DELETE FROM t WHERE id = 1; UPDATE t SET updated_at = 'b'")
+    run_job(job)
+    with duckdb.connect(project / "warehouse.duckdb", read_only=True) as warehouse:
+        assert warehouse.sql("SELECT * FROM t").fetchall() == [(2, "b")]
+
+
+def test_the_messages_and_commands_for_troubleshooting_exist():
+    page = (DOCS / "troubleshooting.md").read_text()
+    files = (
+        file
+        for folder in ("seatunnel_core", "seatunnel_dagster", "connectors")
+        for file in (ROOT / folder).rglob("*.py")
+    )
+    source = re.sub(r'"\n +f?"', "", "".join(file.read_text() for file in files))
+    messages = re.findall(r'"([^"]+)"', "".join(re.findall(r"(?m)^\| (.*?) \|", page)))
+    assert len(messages) > 15 and [message for message in messages if message not in source] == []
+    for words in re.findall(r"`seatunnel ([^`]+)`", page):
+        command, words = typer.main.get_command(app), words.split()
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert {word for word in words if word[0] == "-"} <= {flag for p in command.params for flag in p.opts}
 
 
 def test_the_recipe_for_personal_data_runs(project, monkeypatch):
