@@ -169,8 +169,7 @@ def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Defini
         epoch = whole if plan.fans_out else epoch_job(job, specs)
         own = dg.Definitions(assets=[assets], jobs=[epoch], sensors=[stream_sensor(job, epoch)])
         return dg.Definitions.merge(own, receiver_definitions(job))
-    upstream = {dep.asset_key for spec in specs for dep in spec.deps} - assets.keys
-    sensors = [upstream_sensor(job, upstream, whole)] if plan.env.dagster.on_upstream_change else []
+    sensors = [upstream_sensor(job, specs, whole)] if plan.env.dagster.on_upstream_change else []
     return dg.Definitions(
         assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)], sensors=sensors
     )

@@ -43,6 +43,8 @@ def run_command(plan: Plan, tables: Sequence[str]) -> None:
     read, rejected = sum(result.read.values()), sum(result.rejected.values())
     counts = f"{read:,} rows read, {sum(result.written.values()):,} written"
     counts += f", {rejected:,} rejected" if rejected else ""
+    if environment := plan.description.environment:
+        say(f"  environment: {environment}")
     say(f"{plan.name} committed: {counts} in {result.seconds:.1f} s ({read / result.seconds:,.0f} rows/s)")
 
 

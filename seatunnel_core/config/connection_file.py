@@ -10,7 +10,7 @@ from pathlib import Path
 
 from seatunnel_core.api.errors import ConfigError, Location, suggest
 from seatunnel_core.config.hocon.files import Files
-from seatunnel_core.config.hocon.syntax import Field, Object, Text
+from seatunnel_core.config.hocon.syntax import Field, Object, Substitution, Text
 
 FILE_NAME = "connections.conf"
 ENVIRONMENT_VARIABLE = "SEATUNNEL_ENV"
@@ -29,6 +29,7 @@ class ConnectionFile:
         self.path = path
         self.warnings = tuple(warnings)
         self._shared = [field for field in root.fields if field.key not in (_ENVIRONMENTS, _HEIR)]
+        _refuse_dotted_names(self._shared)
         self._environments: dict[str, list[Field]] = {}
         self._locations: dict[str, Location] = {}
         self._section = Location(str(path), 1)
@@ -64,13 +65,14 @@ class ConnectionFile:
 
     def check_connection(self, name: str, environment: str | None, used_at: Location) -> None:
         """Raise ConfigError unless the environment has the whole of this connection."""
-        owners = [owner for owner, fields in self._environments.items() if name in _keys(fields)]
-        if environment and owners and environment not in owners:
-            message = (
-                f"the connection {name!r} has values for {', '.join(owners)}, but none for {environment}. "
-                f"Add them here, or `{name} {{}}` if it needs none."
-            )
-            raise ConfigError(message, location=self._locations[environment])
+        for part in self._with_bases(name, environment):
+            owners = [owner for owner, fields in self._environments.items() if part in _keys(fields)]
+            if environment and owners and environment not in owners:
+                message = (
+                    f"the connection {part!r} has values for {', '.join(owners)}, but none for "
+                    f"{environment}. Add them here, or `{part} {{}}` if it needs none."
+                )
+                raise ConfigError(message, location=self._locations[environment])
         if name not in (known := _keys(self.seen_by(environment).fields)):
             hint = suggest(name, known, "connections") or " Add it there."
             raise ConfigError(f"there is no connection {name!r} in {self.path}.{hint}", location=used_at)
@@ -79,12 +81,24 @@ class ConnectionFile:
         """The shared values together with those of one environment."""
         return Object((*self._shared, *self._environments.get(environment or "", ())))
 
+    def _with_bases(self, name: str, environment: str | None) -> list[str]:
+        """A connection, and those that it builds on, as in `lake = ${root} { ... }`."""
+        names = [name]
+        for known in names:  # it grows meanwhile
+            pieces = (
+                p for field in self.seen_by(environment).fields if field.key == known for p in field.value
+            )
+            bases = {piece.path[0] for piece in pieces if isinstance(piece, Substitution)}
+            names += sorted(bases.difference(names))
+        return names
+
     def _add_environment(self, environment: Field) -> None:
         # It becomes a part of the names of folders and of replication slots.
         if not re.fullmatch("[a-z0-9_]+", environment.key):
             message = f"{environment.key!r} cannot name an environment. Use small letters, digits and _."
             raise ConfigError(message, location=environment.location)
         fields = _block_of(environment)
+        _refuse_dotted_names(fields)
         _refuse_overrides(self._shared, fields)
         self._environments.setdefault(environment.key, []).extend(fields)
         self._locations.setdefault(environment.key, environment.location)
@@ -157,6 +171,15 @@ def _members(field: Field) -> Iterator[Field]:
     for piece in field.value:
         if isinstance(piece, Object):
             yield from piece.fields
+
+
+def _refuse_dotted_names(fields: Sequence[Field]) -> None:
+    """A key with dots is one name, as everywhere in SeaTunnel, so no connection would get its value."""
+    for field in fields:
+        outer, dot, inner = field.key.partition(".")
+        if dot:
+            message = f"{field.key} does not reach into {outer}. Write `{outer} {{ {inner} ... }}`."
+            raise ConfigError(message, location=field.location)
 
 
 def _refuse_overrides(shared: Sequence[Field], own: Sequence[Field]) -> None:

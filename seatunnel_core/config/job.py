@@ -60,14 +60,14 @@ def is_job_file(path: Path) -> bool:
 def read_job(source: JobSource, variables: Mapping[str, object]) -> JobDescription:
     """Read a job, with its variables and connections. Raises ConfigError, which says where the fault is."""
     with _refusing_long_chains(_path_of(source)):
-        environ = _environ_for(source)
+        environ = _environ_for(source, variables)
         return with_connections(unshade(_read(source, variables, environ)), variables, environ)
 
 
 def read_as_written(source: JobSource, given: Mapping[str, object]) -> JobDescription:
     """Read a job as `read_job` does, but leave its shaded options encoded and its connections only named."""
     with _refusing_long_chains(_path_of(source)):
-        return _read(source, given, _environ_for(source))
+        return _read(source, given, _environ_for(source, given))
 
 
 def _path_of(source: JobSource) -> Path:
@@ -75,8 +75,10 @@ def _path_of(source: JobSource) -> Path:
     return source if isinstance(source, Path) else Path("job")
 
 
-def _environ_for(source: JobSource) -> Mapping[str, str]:
-    return ChainMap(os.environ, missing_variables(_path_of(source)))
+def _environ_for(source: JobSource, given: Mapping[str, object]) -> Mapping[str, str]:
+    """The process's variables, and those of `.env` that neither it nor the caller has given a value."""
+    missing = missing_variables(_path_of(source))
+    return ChainMap(os.environ, {name: value for name, value in missing.items() if name not in given})
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class BrokenJob(LoadedJob):
         raise ConfigError(f"{_message(self._file, self._error)}\nThis job cannot be loaded. {_FIX}")
 
     def _add_asset(self, outline: AssetOutline) -> dg.AssetSpec:
-        dataset = Dataset(outline["uri"], tuple(outline["key"])) if outline["uri"] else None
+        dataset = Dataset(key=tuple(outline["key"]), **outline["dataset"]) if outline["dataset"] else None
         guards: dict[str, Any] = {name: [] for name in outline["rules"]}
         asset = SeaTunnelAsset(self, dg.AssetKey(outline["key"]), dataset, guards=guards)
         self.assets.append(asset)

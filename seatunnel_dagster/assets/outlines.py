@@ -16,6 +16,7 @@ from typing import Any, TypeAlias, TypedDict
 
 import dagster as dg
 
+from seatunnel_core.api import Dataset
 from seatunnel_dagster.assets.job import LoadedJob
 
 FORMAT_VERSION = 1
@@ -27,7 +28,7 @@ class AssetOutline(TypedDict):
     key: Sequence[str]
     deps: list[Sequence[str]]
     group: str | None
-    uri: str | None
+    dataset: dict[str, Any] | None
     rules: list[str]
     """The names of the checks of its rules."""
 
@@ -53,7 +54,7 @@ def outline_of(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> JobOutline:
             key=list(spec.key.path),
             deps=[list(dep.asset_key.path) for dep in spec.deps],
             group=spec.group_name,
-            uri=asset.dataset.uri if asset.dataset else None,
+            dataset=_plain(asset.dataset) if asset.dataset else None,
             rules=list(asset.guards),
         )
         for asset, spec in zip(job.assets, specs, strict=True)
@@ -61,6 +62,10 @@ def outline_of(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> JobOutline:
     return JobOutline(
         env={"job.name": job.plan.name, "job.mode": env.mode.value, "dagster": dagster}, assets=assets
     )
+
+
+def _plain(dataset: Dataset) -> dict[str, Any]:
+    return {"uri": dataset.uri, "kinds": list(dataset.kinds), "table_name": dataset.table_name}
 
 
 def keys_in(outlines: Outlines, files: Iterable[Path]) -> set[dg.AssetKey]:

@@ -1,6 +1,6 @@
 """`dagster.on_upstream_change`: the sensor that runs a batch job when an asset that it reads has changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import dagster as dg
@@ -12,7 +12,7 @@ from seatunnel_dagster.sensors import pacing
 _EVENTS_IN_A_TICK = 100
 
 
-def upstream_sensor(job: LoadedJob, upstream: Collection[dg.AssetKey], whole: Any) -> dg.SensorDefinition:
+def upstream_sensor(job: LoadedJob, specs: Sequence[dg.AssetSpec], whole: Any) -> dg.SensorDefinition:
     """The sensor that launches the Dagster job `whole`. Its cursor is the last event that it has dealt with.
 
     An automation condition would launch runs that the job's page does not list, and without its tags.
@@ -28,6 +28,7 @@ def upstream_sensor(job: LoadedJob, upstream: Collection[dg.AssetKey], whole: An
     )
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         instance, cursor = context.instance, int(context.cursor or 0)
+        upstream = _upstream_keys(context, specs)
         events = [event for key in upstream for event in _materializations(instance, key, after=cursor)]
         changes = [event for event in events if _is_a_change(event) and not _is_loaded(instance, job, event)]
         if changes and (obstacle := _obstacle(instance, job, name, changes)):
@@ -38,6 +39,13 @@ def upstream_sensor(job: LoadedJob, upstream: Collection[dg.AssetKey], whole: An
         return dg.RunRequest(tags={pacing.REASON: "upstream change"})
 
     return sensor
+
+
+def _upstream_keys(context: dg.SensorEvaluationContext, specs: Sequence[dg.AssetSpec]) -> set[dg.AssetKey]:
+    """The assets that the job's own depend on, with any that `link_dbt` or the user has added since."""
+    if context.repository_def:
+        specs = [context.repository_def.asset_graph.get(spec.key).to_asset_spec() for spec in specs]
+    return {dep.asset_key for spec in specs for dep in spec.deps} - {spec.key for spec in specs}
 
 
 def _materializations(instance: dg.DagsterInstance, key: dg.AssetKey, after: int) -> list[dg.EventLogRecord]:

@@ -126,3 +126,12 @@ def test_a_column_rule_holds_for_a_databases_column(project):
 
 def test_an_assert_that_checks_nothing_is_refused(project):
     assert "it holds no rule" in project.error("Numbers {}", rules("row_ruls = []"))
+
+
+def test_a_bound_on_text_says_that_the_column_is_no_number(project):
+    project.write("in.csv", "qty\n1\nn/a\n")
+    rules = "field_rules = [{ field_name = qty, field_value = [{ rule_type = MAX, rule_value = 50 }] }]"
+    message = project.error(
+        "LocalFile { path = in.csv, file_format_type = csv }", f"Assert {{ rules {{ {rules} }} }}"
+    )
+    assert "MAX 50 (it needs a number, and the column is string)" in message

@@ -173,10 +173,21 @@ def test_a_table_that_the_other_job_has_loaded_is_refused_before_a_row_moves(pro
     project.sql("CREATE TABLE crm_a (n INTEGER PRIMARY KEY); INSERT INTO crm_a VALUES (9)", "other.db")
     project.job(matching(".*"), MIRROR, name="one")
     project.job(matching(".*", url="jdbc:sqlite:other.db"), MIRROR, name="two")
+    assert not execute(project, "two").success  # even before the first has run, since it may be running
     assert execute(project, "one").success
     failure = execute(project, "two").failure_data_for_node("two__sync").user_failure_data.description
     assert "one.conf loads" in failure and "crm_a too" in failure
     assert project.sql("SELECT * FROM crm_a", "copy.db") == [(1,)] and execute(project, "one").success
+
+
+def test_a_table_stays_with_the_later_job_if_that_has_loaded_it(project):
+    project.sql(TABLES)
+    project.sql("CREATE TABLE other (n INTEGER PRIMARY KEY)", "other.db")
+    project.job(matching(".*", url="jdbc:sqlite:other.db"), MIRROR, name="one")
+    project.job(matching(".*"), MIRROR, name="two")
+    assert execute(project, "two").success
+    project.sql("CREATE TABLE crm_a (n INTEGER PRIMARY KEY)", "other.db")
+    assert [execute(project, name).success for name in ("one", "two")] == [False, True]
 
 
 def test_the_second_job_keeps_its_key_while_the_first_is_broken(project):

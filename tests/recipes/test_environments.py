@@ -25,6 +25,7 @@ def test_the_recipe(project, monkeypatch):
         spain = hashlib.sha256(f"{salt}ES".encode()).hexdigest()
         assert project.sql("SELECT country FROM paid WHERE order_id = 4", f"shop/{database}") == [(spain,)]
 
+    monkeypatch.setenv("PROD_SALT", "a-real-secret")
     monkeypatch.setenv("LAKE_PATH", "/srv/lake")
     monkeypatch.setenv("WAREHOUSE_URL", "jdbc:postgresql://warehouse.invalid/live")
     for environment, place in [("dev", "data/dev.db"), ("prod", "warehouse.invalid")]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from seatunnel_core.api import ConfigError, Transaction
 from seatunnel_core.api.continuity import Marker
@@ -77,6 +78,7 @@ def _restore_position(run: Run, stored: Checkpoint) -> None:
     plan = run.plan
     checkpoint = starting_checkpoint(plan, stored)
     check_positions(plan, checkpoint)
+    _check_no_position_is_left_behind(run, stored)
     run.checkpoint = select_positions(plan, checkpoint)
     warn_of_changed_filters(plan, run.checkpoint)
     if plan.run.full_refresh and select_positions(plan, stored).parked:
@@ -87,6 +89,21 @@ def _restore_position(run: Run, stored: Checkpoint) -> None:
         log.warning(
             "the full refresh also takes away what was loaded for other values of the source's filter. "
             "The next run with each of those loads it again"
+        )
+
+
+def _check_no_position_is_left_behind(run: Run, stored: Checkpoint) -> None:
+    """Raise if a job that has moved to connections would load again what it had loaded without them."""
+    plan, session = run.plan, run.session
+    if plan.state_name == plan.name or stored.epoch or session.lease.is_reset or plan.run.full_refresh:
+        return
+    earlier = replace(session.ledger, job=plan.name).read().checkpoint.sources
+    if any(position.datasets == plan.position_datasets.get(source) for source, position in earlier.items()):
+        raise ConfigError(
+            f"{plan.name} has a position for these same datasets from before it used connections, so "
+            "starting anew would repeat rows. To go on from it, write "
+            f"`inherits_state = {plan.description.environment}` in connections.conf. To start anew, run "
+            f"`seatunnel state reset {plan.command_arguments}`."
         )
 
 

@@ -81,6 +81,8 @@ def test_workers_need_neither_the_file_nor_the_variable(project, on_workers, mon
         ("dev", ("= parquet", "= parket"), LAKE, "connections.conf:2: sink LocalFile: "),
         ("dev", ("= parquet", "= a@b"), LAKE, "connections.conf:2: a special character"),
         ("dev", ('"lake/dev"', '""'), LAKE, "connections.conf:5: base_path must be some text"),
+        ("dev", ('lake { base_path = "lake/dev" }', "lake.base_path = a"), LAKE, "connections.conf:5: lake.base_path does not reach into lake"),
+        ("prod", ("prod { lake", "prod { more = ${lake} {}, laek"), "LocalFile = ${more} { path = a }", "the connection 'lake' has values for dev, but none for prod"),
         ("dev", ("prod {", "Prod {"), LAKE, "connections.conf:6: 'Prod' cannot name an environment"),
         ("dev", ("prod {", "prod = ${dev} {"), LAKE, "connections.conf:6: prod must be a plain block"),
         ("dev", ("crm {", "inherits_state = live, crm {"), LAKE, "connections.conf:3: inherits_state must be the name"),
@@ -176,6 +178,7 @@ def test_environments_that_share_a_store_have_positions_of_their_own(project, mo
 def test_one_environment_inherits_the_state_of_a_job_that_had_no_connections(project):
     inline = 'Jdbc { url = "jdbc:sqlite:../shop.db", table_path = orders, cursor_column = id }'
     project.run(inline, parquet_sink("../lake/dev/orders"), name="jobs/job")
+    assert "write `inherits_state = dev`" in project.error(NEW_ORDERS, LAKE, name="jobs/job")
     project.write("connections.conf", CONNECTIONS + "inherits_state = dev, lake { asset_key_prefix = lake }")
     project.sql("INSERT INTO orders VALUES (3)")
     project.run(NEW_ORDERS, LAKE, name="jobs/job")
