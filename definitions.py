@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
-from seatunnel_dagster import build_definitions
+import dagster as dg
 
-defs = build_definitions(Path(__file__).parent / "examples" / "jobs")
+from seatunnel_dagster import build_definitions, health_sensor
+
+folder = Path(__file__).parent / "examples" / "jobs"
+defs = dg.Definitions.merge(build_definitions(folder), dg.Definitions(sensors=[health_sensor]))

@@ -5,6 +5,7 @@ from seatunnel_dagster.dbt import link_dbt
 from seatunnel_dagster.decorator import seatunnel_assets, seatunnel_op
 from seatunnel_dagster.definitions import build_definitions
 from seatunnel_dagster.resource import SeaTunnelResource
+from seatunnel_dagster.sensors.health import health_sensor
 from seatunnel_dagster.translator import SeaTunnelDataset, SeaTunnelTranslator
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "SeaTunnelResource",
     "SeaTunnelTranslator",
     "build_definitions",
+    "health_sensor",
     "link_dbt",
     "seatunnel_assets",
     "seatunnel_op",

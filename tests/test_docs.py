@@ -68,7 +68,8 @@ def test_links_lead_somewhere(page):
 def test_whole_job_files_are_valid(page, project, monkeypatch):
     monkeypatch.setenv("SALT", "pepper")
     project.write(
-        "connections.conf", 'lake { file_format_type = parquet }, warehouse { url = "jdbc:sqlite:w.db" }'
+        "connections.conf",
+        'lake { file_format_type = parquet }, masking { salt = pepper }, warehouse { url = "jdbc:sqlite:w.db" }',
     )
     for text in blocks(page, "hocon"):
         if "source {" in text and "sink {" in text:

@@ -48,7 +48,7 @@ def describe_bottleneck(times: Times) -> str:
     """The phase that took longest, with its slowest table and, if it took long, what may help."""
     phases = seconds_by_phase(times)
     phase = max(phases, key=phases.__getitem__)
-    words = f"{phase}, {phases[phase]:.1f} s of {sum(phases.values()):.1f} s"
+    words = f"{phase}, {phases[phase]:.2f} s of {sum(phases.values()):.2f} s"
     tables = {table: times.get((phase, table), 0) for table in seconds_by_table(times)}
     if len(tables) > 1 and max(tables.values()) > phases[phase] / 2:
         words += f", mostly for {readable(max(tables, key=tables.__getitem__))}"

@@ -42,11 +42,10 @@ class BrokenJob(LoadedJob):
     So its schedule goes on and alerts, and a run that was launched before the file broke finds its steps.
     """
 
-    is_broken = True
-
     def __init__(self, file: Path, error: SeaTunnelError, outline: JobOutline) -> None:
         self._file = file
         self._error = error
+        self.fault = f"{_message(file, error)}\nThis job cannot be loaded. {_FIX}"
         self.environment = Environment
         self.given = {}
         self.catalog = Catalog(file.parent, None)
@@ -57,7 +56,7 @@ class BrokenJob(LoadedJob):
         self.specs = [self._add_asset(asset) for asset in outline["assets"]]
 
     def plan_afresh(self, *_: Any, **__: Any) -> Plan:
-        raise ConfigError(f"{_message(self._file, self._error)}\nThis job cannot be loaded. {_FIX}")
+        raise ConfigError(self.fault)
 
     def _add_asset(self, outline: AssetOutline) -> dg.AssetSpec:
         dataset = Dataset(key=tuple(outline["key"]), **outline["dataset"]) if outline["dataset"] else None

@@ -11,11 +11,13 @@ from seatunnel_core.service import StepTable, legal_name, source_tables
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 
 HEALTH, REJECTED, DRIFT = "sync_is_healthy", "no_rejected_rows", "no_schema_drift"
+RULES_PASSED = "rules_passed"
+"""The metadata in which a materialization lists the rules that it has met."""
 _BUILT_IN = {
     HEALTH: (
         "The last run succeeded, and a stream keeps up. If not, the result says why, since when, and what to "
-        "do.\n\nIf there is no result, the run was killed or is stuck. No row is lost: terminate it if it is "
-        "still shown as running, and materialize the asset. That finishes or discards its work."
+        "do. A stream's sensor keeps it up to date, and nothing does while that is stopped.\n\n"
+        "If the check's own run has failed, that run was killed. No row is lost: materialize the asset."
     ),
     REJECTED: "The last load set no bad row aside, and skipped none.",
     DRIFT: "The last load had the same columns and types as the one before.",

@@ -34,7 +34,8 @@ class LoadedJob:
     assets: list[SeaTunnelAsset]
     used_by = ""
     """The user's definition, since several may run one job file in one run."""
-    is_broken = False
+    fault = ""
+    """Why it cannot be loaded, if it only stands for a broken file."""
 
     def __init__(
         self,

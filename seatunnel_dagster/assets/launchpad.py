@@ -15,7 +15,7 @@ from seatunnel_dagster.assets.job import LoadedJob
 
 def config_schema(job: LoadedJob) -> dict[str, dg.Field]:
     """The fields that the Launchpad offers. Secrets are left out, since Dagster stores and shows them."""
-    if job.is_broken:  # a run that was launched before the file broke may have any of them
+    if job.fault:  # a run that was launched before the file broke may have any of them
         names = ("variables", "full_refresh", "tables", "cursor")
         return {name: dg.Field(dg.Any, is_required=False) for name in names}
     plan = job.plan

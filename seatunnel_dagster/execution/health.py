@@ -18,6 +18,7 @@ from seatunnel_core.service import Plan, Step, best_effort, current_lag, describ
 from seatunnel_dagster.assets.checks import HEALTH
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 from seatunnel_dagster.assets.markdown import as_code
+from seatunnel_dagster.execution.results import was_written
 
 STREAM_GOES_ON = "The stream goes on by itself once the cause is mended."
 
@@ -53,7 +54,12 @@ class Lag:
         return {"lag": self.total, "lag_unit": ", ".join(units)} if units else {}
 
     def __str__(self) -> str:
-        return " and ".join(describe_lag(source, lag) for source, lag in self._known.items()) or "unknown"
+        is_one = len(self.by_source) == 1
+        parts = (
+            describe_lag(source, lag) + ("" if is_one else f" in {source.id}")
+            for source, lag in self._known.items()
+        )
+        return " and ".join(parts) or "unknown"
 
     @property
     def _known(self) -> dict[Step[Any], int]:
@@ -79,6 +85,14 @@ class Trouble:
         is_failure = evaluation.severity is dg.AssetCheckSeverity.ERROR
         return cls(found["cause"], found["what_to_do"], is_failure, found["since"])
 
+    @classmethod
+    def of_dead_run(cls, run: dg.DagsterRun, *, is_stream: bool) -> Self:
+        """The trouble of an asset whose run has ended without a word about it."""
+        cause = f"Run {run.run_id} ended without a result: it was killed, or never came to this asset."
+        step = "The sensor launches another" if is_stream else "Materialize the asset"
+        advice = f"No row is lost. {step}. If it happens again, see that run's log, and its host's memory."
+        return cls(cause, advice)
+
     def following(self, earlier: Trouble | None) -> Self:
         """The same, dated from the trouble before it if there has been no healthy moment in between."""
         return replace(self, since=min(self.since, earlier.since)) if earlier else self
@@ -96,25 +110,31 @@ def too_far_behind(plan: Plan, lag: Lag) -> Trouble | None:
     return Trouble(f"The lag is over max_lag, which is {limit:,}.", advice, is_failure=False)
 
 
-def advice_after_failure(asset: SeaTunnelAsset, plan: Plan | None, run_id: str) -> str:
+def advice_after_failure(asset: SeaTunnelAsset, cause: str, plan: Plan | None, run_id: str) -> str:
     """What a failed run has left in an asset, and how to go on. `plan` is None if it failed to make one."""
-    left = "Nothing was published, so the asset is as it was."
+    left = "The asset is as it was."
     if plan:
         sinks = (sink.plugin.get_capabilities() for sink, _ in asset.feeds if asset.dataset)
         if any(sink.guarantee is not Guarantee.EXACTLY_ONCE for sink in sinks):
             left = "Its sink writes at once, so some of this run's rows may be there, and will come again."
-        left = _fate_of_a_decision(plan, run_id) or left
+        left = _fate_of_a_decision(asset, plan, run_id) or left
     step = STREAM_GOES_ON if asset.job.plan.streaming else "Mend the cause, and materialize the asset."
+    if "--full-refresh" in cause:
+        step += " For a full refresh from here, set `full_refresh` in the Launchpad, beside Materialize."
     return f"{left} {step}"
 
 
-def _fate_of_a_decision(plan: Plan, run_id: str) -> str:
+def _fate_of_a_decision(asset: SeaTunnelAsset, plan: Plan, run_id: str) -> str:
     with best_effort("find out whether the run had decided its commit"):
         state = read_state(plan)
         if state.decision:
             return "A commit is decided, and may be partly published. The next run finishes it."
-        own = (report for report in state.history.reports if report.run_id.startswith(run_id))
-        return "The run's commit was published all the same." if any(not r.failed for r in own) else ""
+        for report in state.history.reports:
+            if report.run_id.startswith(run_id) and was_written(asset, report):
+                if report.failed:
+                    return "Its other tables were committed, and those that failed are as they were."
+                return "The run's commit was published all the same."
+        return ""
     return "The job's state is out of reach. The next run finishes or discards this one's work."
 
 
@@ -136,6 +156,24 @@ def health_result(key: dg.AssetKey, trouble: Trouble | None, lag: Lag) -> dg.Ass
         description="\n\n".join(sentences) or None,
         metadata=metadata,
     )
+
+
+def as_evaluation(result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
+    """A check's result as an event, for whatever is not the check's own op."""
+    assert result.asset_key and result.check_name
+    return dg.AssetCheckEvaluation(
+        asset_key=result.asset_key,
+        check_name=result.check_name,
+        passed=result.passed,
+        severity=result.severity,
+        description=result.description,
+        metadata=result.metadata,
+    )
+
+
+def report_health(instance: dg.DagsterInstance, key: dg.AssetKey, trouble: Trouble | None, lag: Lag) -> None:
+    """Record a result of the check that belongs to no run. Dagster shows it over those of earlier runs."""
+    instance.report_runless_asset_event(as_evaluation(health_result(key, trouble, lag)))
 
 
 def moment(timestamp: float) -> str:

@@ -9,14 +9,13 @@ import dagster as dg
 
 from seatunnel_core.api import Rule, SeaTunnelError
 from seatunnel_core.service import StepTable, Verdict
-from seatunnel_dagster.assets.checks import DRIFT, HEALTH, REJECTED, rule_texts
+from seatunnel_dagster.assets.checks import DRIFT, HEALTH, REJECTED, RULES_PASSED, rule_texts
 from seatunnel_dagster.assets.columns import columns_in
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 from seatunnel_dagster.assets.markdown import as_code
-from seatunnel_dagster.execution.health import moment
-from seatunnel_dagster.execution.history import check_history, latest_loads
+from seatunnel_dagster.execution.health import Lag, Trouble, health_result, moment
+from seatunnel_dagster.execution.history import check_history, latest_loads, unreported_run
 
-RULES_PASSED = "rules_passed"
 _NOT_JUDGED = "The last load was not judged by this rule. Materialize the asset."
 _MEND_THE_ROWS = "Correct the rows at their source, or change the rule."
 
@@ -66,6 +65,9 @@ def standing(instance: dg.DagsterInstance, asset: SeaTunnelAsset) -> dict[str, d
             continue
         if name == HEALTH or getattr(last.metadata.get("rule"), "value", None) == texts[name]:
             results[name] = _repeated(last, history.judged_at)
+    if (run := unreported_run(instance, asset.key)) and run.is_finished:
+        trouble = Trouble.of_dead_run(run, is_stream=asset.job.plan.streaming)
+        results[HEALTH] = health_result(asset.key, trouble, Lag())
     return results
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -12,6 +12,7 @@ from seatunnel_core.api import RowKind, Table
 from seatunnel_core.kit.timing import NO_TABLE, Times
 from seatunnel_core.service import (
     Checkpoint,
+    JobState,
     Output,
     Plan,
     Report,
@@ -27,11 +28,10 @@ from seatunnel_core.service import (
     source_tables,
 )
 from seatunnel_dagster.assets.catalog import dataset_metadata
-from seatunnel_dagster.assets.checks import rule_texts
+from seatunnel_dagster.assets.checks import RULES_PASSED, rule_texts
 from seatunnel_dagster.assets.columns import SCHEMA, column_metadata
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 from seatunnel_dagster.assets.markdown import as_code, as_table
-from seatunnel_dagster.execution.judging import RULES_PASSED
 
 CHANGED = "target_changed"
 _CELL_WIDTH = 80
@@ -54,6 +54,18 @@ def owns(asset: SeaTunnelAsset, sink: str, table: str) -> bool:
 def was_written(asset: SeaTunnelAsset, report: Report) -> bool:
     """Whether an epoch has loaded any table of this asset."""
     return any(owns(asset, output.sink, output.table) for output in report.outputs)
+
+
+def has_changed(asset: SeaTunnelAsset, since: Mapping[str, Any], last: Report, state: JobState) -> bool:
+    """Whether any commit has touched the asset after the materialization with the metadata `since`.
+
+    Dagster may not have heard of them all: a run may have died after its commit, or have been the command's.
+    """
+    if (epoch := getattr(since.get("epoch"), "value", None)) is None:
+        return True
+    reports = [report for report in state.history.reports if report.epoch > epoch]
+    outputs = (o for report in (*reports, last) for o in report.outputs if owns(asset, o.sink, o.table))
+    return len(reports) != last.epoch - epoch or not all(output.is_idle for output in outputs)
 
 
 def materialization_metadata(
@@ -80,7 +92,6 @@ def materialization_metadata(
         "rows_written": written,
         **(_by_kind(feeds, outputs) if asset.dataset else {}),
         "rows_rejected": rejected,
-        CHANGED: not all(output.is_idle for output in outputs),
         "bytes_written": sum(output.bytes for output in outputs),
         "rows_per_second": round(max(read, written) / seconds) if seconds else 0,
         "guarantee": (feeds or asset.feeds)[0][0].plugin.get_capabilities().guarantee.value,

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import dagster as dg
 
 from seatunnel_core.api import SeaTunnelError
+from seatunnel_core.kit.messages import counted, first_few
 from seatunnel_core.service import (
     EpochDriver,
     Plan,
@@ -29,18 +31,27 @@ from seatunnel_core.service import (
 from seatunnel_dagster.assets.checks import HEALTH
 from seatunnel_dagster.assets.job import Environment, SeaTunnelAsset
 from seatunnel_dagster.assets.launchpad import chosen_variables
+from seatunnel_dagster.assets.schedules import partitions_of
 from seatunnel_dagster.execution import judging
 from seatunnel_dagster.execution.context import check_state_is_shared, keeping_warnings
 from seatunnel_dagster.execution.health import (
     Lag,
     Trouble,
     advice_after_failure,
+    as_evaluation,
     health_result,
+    report_health,
     too_far_behind,
 )
-from seatunnel_dagster.execution.history import check_history, latest_loads
+from seatunnel_dagster.execution.history import check_history, failed_partitions, latest_loads
 from seatunnel_dagster.execution.neighbours import check_tables_are_own
-from seatunnel_dagster.execution.results import materialization_metadata, owns, was_written
+from seatunnel_dagster.execution.results import (
+    CHANGED,
+    has_changed,
+    materialization_metadata,
+    owns,
+    was_written,
+)
 
 Result: TypeAlias = dg.MaterializeResult[Any] | dg.AssetCheckResult
 Event: TypeAlias = dg.AssetMaterialization | dg.AssetCheckEvaluation
@@ -67,6 +78,7 @@ class Sync:
         self._job = assets[0].job
         self._environment = environment
         self._plan: Plan | None = None
+        self._names_tables = False
         self._judged: set[dg.AssetKey] = set()
         self._warnings: list[str] = []
 
@@ -99,7 +111,7 @@ class Sync:
         if (cursor := config.get("cursor")) is not None:
             plan.run.cursor = str(cursor)
         narrow_to_tables(plan, config.get("tables", ()))
-        self._plan = plan
+        self._plan, self._names_tables = plan, bool(config.get("tables"))
         return plan
 
     def narrow(self, plan: Plan) -> Plan:
@@ -150,22 +162,23 @@ class Sync:
                 yield as_evaluation(result)
 
     def _committed(self, plan: Plan, reports: Sequence[Report], lag: Lag) -> Iterator[Result]:
-        checkpoint = read_state(plan).checkpoint
-        behind = too_far_behind(plan, lag)
+        state = read_state(plan)
         for asset in self._assets:
             errors = _errors_of(asset, plan)
             is_written = any(was_written(asset, report) for report in reports)
             if is_written:
-                metadata = materialization_metadata(asset, plan, reports, checkpoint, self._warnings)
-                before = latest_loads(self.context.instance, asset.key, 1)
-                yield dg.MaterializeResult(asset_key=asset.key, metadata=metadata | lag.metadata)
+                loads = latest_loads(self.context.instance, asset.key, 1)
+                before = loads[0].metadata if loads else {}
+                metadata = materialization_metadata(asset, plan, reports, state.checkpoint, self._warnings)
+                metadata |= {CHANGED: has_changed(asset, before, reports[-1], state), **lag.metadata}
+                yield dg.MaterializeResult(asset_key=asset.key, metadata=metadata)
                 if not errors:
-                    yield from judging.after_commit(asset, metadata, before[0].metadata if before else {})
+                    yield from judging.after_commit(asset, metadata, before)
             if errors:
                 yield from self._failed([asset], errors)
             elif is_written or (plan.streaming and asset in self._wanted):
                 self._judged.add(asset.key)
-                yield health_result(asset.key, behind and behind.following(self._trouble_of(asset)), lag)
+                yield health_result(asset.key, self._trouble_after_commit(asset, plan, lag), lag)
         writing = {sink for asset in self._assets for sink, _ in asset.sink_tables}
         for output in reports[-1].outputs:
             if output.sink in writing and not any(owns(a, output.sink, output.table) for a in self._assets):
@@ -174,12 +187,30 @@ class Sync:
     def _failed(self, assets: Sequence[SeaTunnelAsset], errors: Sequence[SeaTunnelError]) -> Iterator[Result]:
         lag = Lag.try_to_measure(self._plan) if self._plan else Lag()
         cause = "\n".join(map(str, errors))
+        if self._plan and self._plan.window:
+            cause = f"Partition {self._plan.window.key}: {cause}"
         for asset in assets:
             if asset.key not in self._judged:
                 self._judged.add(asset.key)
-                advice = advice_after_failure(asset, self._plan, self.context.run.run_id)
+                advice = advice_after_failure(asset, cause, self._plan, self.context.run.run_id)
                 yield from judging.after_failure(self.context.instance, asset, errors, advice)
-                yield health_result(asset.key, Trouble(cause, advice).following(self._trouble_of(asset)), lag)
+                trouble = Trouble(cause, advice).following(self._trouble_of(asset))
+                yield health_result(asset.key, trouble, lag)
+                if self._plan and self._plan.window:  # in a backfill, a later run may have reported already
+                    report_health(self.context.instance, asset.key, trouble, lag)
+
+    def _trouble_after_commit(self, asset: SeaTunnelAsset, plan: Plan, lag: Lag) -> Trouble | None:
+        """What is still wrong with an asset. A load of one part does not clear the failure of another."""
+        earlier = self._trouble_of(asset)
+        if earlier and earlier.is_failure and plan.window:
+            failed = failed_partitions(self.context.instance, asset.key, partitions_of(plan))
+            if others := [key for key in failed if key != plan.window.key]:
+                return replace(earlier, advice=f"Mend the cause, and load these again: {first_few(others)}.")
+        elif earlier and earlier.is_failure and asset.is_pattern and self._names_tables:
+            advice = "Some of its tables have loaded since. Materialize them all, to see if this is over."
+            return replace(earlier, advice=advice)
+        behind = too_far_behind(plan, lag)
+        return behind and behind.following(earlier)
 
     def _trouble_of(self, asset: SeaTunnelAsset) -> Trouble | None:
         return Trouble.reported_in(check_history(self.context.instance, asset.key, HEALTH).result)
@@ -202,19 +233,6 @@ def micro_batch_driver(plan: Plan, identity: RunIdentity) -> EpochDriver:
     return EpochDriver(plan, identity, dagster_bounds(plan.env))
 
 
-def as_evaluation(result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
-    """A check's result as an event, for whatever is not the check's own op."""
-    assert result.asset_key and result.check_name
-    return dg.AssetCheckEvaluation(
-        asset_key=result.asset_key,
-        check_name=result.check_name,
-        passed=result.passed,
-        severity=result.severity,
-        description=result.description,
-        metadata=result.metadata,
-    )
-
-
 def _errors_of(asset: SeaTunnelAsset, plan: Plan) -> list[SeaTunnelError]:
     """The errors of those of an asset's tables that the run has gone on without."""
     if not plan.run.failed:
@@ -225,10 +243,9 @@ def _errors_of(asset: SeaTunnelAsset, plan: Plan) -> list[SeaTunnelError]:
 
 
 def _log_commit(report: Report, lag: Lag) -> None:
-    read, written = sum(report.read.values()), sum(output.rows for output in report.outputs)
+    read = counted(sum(report.read.values()), "rows")
+    written = sum(output.rows for output in report.outputs if output.targets)
     left = "" if lag.total is None else f". The lag is {lag}"
-    log.info(
-        "committed epoch %d: %s rows read, %s written%s", report.epoch, f"{read:,}", f"{written:,}", left
-    )
+    log.info("committed epoch %d: %s read, %s written%s", report.epoch, read, f"{written:,}", left)
     if report.times:
         log.info("time: %s. Bottleneck: %s", describe_phases(report.times), describe_bottleneck(report.times))

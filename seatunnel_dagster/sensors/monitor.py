@@ -13,9 +13,8 @@ from seatunnel_core.api import SeaTunnelError
 from seatunnel_core.service import Plan
 from seatunnel_dagster.assets.checks import HEALTH
 from seatunnel_dagster.assets.job import SeaTunnelAsset
-from seatunnel_dagster.execution.health import STREAM_GOES_ON, Lag, Trouble, health_result, too_far_behind
-from seatunnel_dagster.execution.history import check_history
-from seatunnel_dagster.execution.sync import as_evaluation
+from seatunnel_dagster.execution.health import STREAM_GOES_ON, Lag, Trouble, report_health, too_far_behind
+from seatunnel_dagster.execution.history import check_history, unreported_run
 
 _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_TO_BE_STUCK = 300
@@ -51,32 +50,35 @@ class StreamMonitor:
 
     def report_error(self, error: SeaTunnelError) -> None:
         """Report a fault that keeps the sensor from looking at the stream."""
-        shown = Trouble.reported_in(check_history(self._instance, self._keys[0], HEALTH).result)
-        if not (shown and shown.cause == str(error)):
-            trouble = Trouble(str(error), f"Nothing is loaded meanwhile. {STREAM_GOES_ON}")
-            self._report_health(trouble.following(shown), Lag())
+        trouble = Trouble(str(error), f"Nothing is loaded meanwhile. {STREAM_GOES_ON}")
+        for key in self._keys:
+            shown = Trouble.reported_in(check_history(self._instance, key, HEALTH).result)
+            if not (shown and shown.cause == trouble.cause):
+                report_health(self._instance, key, trouble.following(shown), Lag())
 
     def report(self, plan: Plan, epoch: int, lag: Lag) -> bool:
-        """Report the lag after this committed epoch, and any trouble. Returns whether it is failing."""
+        """Report the lag after this committed epoch, and any trouble. Returns whether an asset is failing."""
         self._note_waiting(epoch, lag)
-        history = check_history(self._instance, self._keys[0], HEALTH)
-        shown = Trouble.reported_in(history.result)
-        run = self._instance.get_run_by_id(history.awaited_run) if history.awaited_run else None
-        has_died = run is not None and run.is_finished and not run.is_success
-        if run and has_died:
-            trouble: Trouble | None = _died(run)
-        elif shown and shown.is_failure:
-            trouble = shown
-        else:
-            trouble = self._stuck(plan) or too_far_behind(plan, lag)
-        is_other = has_died or (trouble and trouble.cause) != (shown and shown.cause)
-        if has_moved := self._has_moved(lag, is_in_trouble=bool(trouble)):
+        behind = self._stuck(plan) or too_far_behind(plan, lag)
+        histories = {key: check_history(self._instance, key, HEALTH) for key in self._keys}
+        is_in_trouble = any(history.result and not history.result.passed for history in histories.values())
+        if has_moved := self._has_moved(lag, is_in_trouble=is_in_trouble):
             self._report_lag(lag)
-        # Dagster would take a result that comes during a run for later than that run's own.
-        if is_other or (has_moved and (run is None or run.is_finished)):
-            self._report_health(trouble and trouble.following(shown), lag)
+        is_failing = False
+        for key, history in histories.items():
+            trouble = shown = Trouble.reported_in(history.result)
+            run = unreported_run(self._instance, key) if history.is_awaited else None
+            if run and run.is_finished:
+                trouble = Trouble.of_dead_run(run, is_stream=True)
+            elif not (shown and shown.is_failure):  # only a run clears a failure
+                trouble = behind
+            is_other = (trouble and trouble.cause) != (shown and shown.cause)
+            # Dagster would take a result that comes during a run for later than that run's own.
+            if is_other or (has_moved and run is None):
+                report_health(self._instance, key, trouble and trouble.following(shown), lag)
+            is_failing |= bool(trouble and trouble.is_failure)
         self._context.update_cursor(json.dumps(asdict(self._memory)))
-        return bool(trouble and trouble.is_failure)
+        return is_failing
 
     def _note_waiting(self, epoch: int, lag: Lag) -> None:
         memory = self._memory
@@ -109,16 +111,3 @@ class StreamMonitor:
         self._memory.lag, self._memory.reported_at = lag.total, time.time()
         for key in self._keys:
             self._instance.report_runless_asset_event(dg.AssetObservation(key, metadata=lag.metadata))
-
-    def _report_health(self, trouble: Trouble | None, lag: Lag) -> None:
-        for key in self._keys:
-            self._instance.report_runless_asset_event(as_evaluation(health_result(key, trouble, lag)))
-
-
-def _died(run: dg.DagsterRun) -> Trouble:
-    cause = f"Run {run.run_id} ended without a result: it was killed, or could not start."
-    advice = (
-        "No row is lost, and the sensor launches another. If it happens again, see the run's log, and check "
-        "the memory of its host."
-    )
-    return Trouble(cause, advice)

@@ -17,7 +17,8 @@ import faults
 from seatunnel_dagster import build_definitions
 
 def job():
-    return build_definitions(".").resolve_job_def("job")
+    in_process = dg.Definitions(executor=dg.in_process_executor)
+    return dg.Definitions.merge(build_definitions("."), in_process).resolve_job_def("job")
 
 if __name__ == "__main__":
     from launch import job

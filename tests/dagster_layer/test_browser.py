@@ -101,6 +101,7 @@ def see_a_warning_and_a_broken_job(page):
     sees(page, "The job file has warnings", re.compile(r"land_shop\.conf:3.*Did you mean 'schedule'"))
     page.goto("/assets/data/warehouse/main/orders")
     sees(page, "This job cannot be loaded", re.compile(r"mirror_shop\.conf:15.*Did you mean 'Iceberg'"))
+    comes_to_show(page, check("/assets/data/warehouse/main/orders", "sync_is_healthy"), "Failing since")
 
 
 def see_a_stream_fail(page):
@@ -132,7 +133,7 @@ def break_a_rule(project, page):
     launch(page, "Materialize", "Failure")
     page.goto(check(DELIVERIES, "assert_column_order_id"))
     page.get_by_role("row").filter(has_text=re.compile(r"failing_rows\s*3$")).wait_for()
-    sees(page, "the asset is as it was", "first_failing_rows")
+    sees(page, "The asset is as it was", "first_failing_rows")
     launch(page, "Execute", "Failure")
     page.goto(check(DELIVERIES, "assert_column_order_id"))
     sees(page, "Only a load judges it anew", "3 rows break the rule NOT_NULL", "late.csv line 2")

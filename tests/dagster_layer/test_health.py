@@ -11,11 +11,12 @@ import dagster as dg
 import probes
 import pytest
 
-from seatunnel_core.service import RunIdentity, open_session
+from seatunnel_core.service import RunIdentity, open_session, read_state
+from seatunnel_dagster import health_sensor
 from seatunnel_dagster.sensors import monitor
 from tests.dagster_layer.driving import Driver
-from tests.dagster_layer.reading import failed_checks, values
-from tests.support.project import numbered, parquet_sink, sqlite_sink, watched
+from tests.dagster_layer.reading import failed_checks, keys, values
+from tests.support.project import numbered, parquet_sink, sqlite_sink, wait_until, watched
 
 STREAM = "job.mode = STREAMING, job.retry.interval.seconds = 0"
 NEW_FILES = watched("incremental = true, settle_seconds = 0")
@@ -67,7 +68,7 @@ def test_a_break_in_continuity(project, quick, damage, advice):
     damage(project)
     project.drop("2.csv", [2])
     assert not quick.run().success
-    assert_failing(quick.check(key="shop/t"), advice, "Nothing was published")
+    assert_failing(quick.check(key="shop/t"), advice, "in the Launchpad", "The asset is as it was")
     assert quick.run(run_config={"ops": {"job__sync": {"config": {"full_refresh": True}}}}).success
     assert quick.check(key="shop/t").passed
 
@@ -92,7 +93,7 @@ def test_a_server_that_is_down(project, quick):
         url = f"http://127.0.0.1:{held.getsockname()[1]}/rows"
         project.job(f'Http {{ url = "{url}" }}', parquet_sink(), env="job.retry.times = 0")
         assert not quick.run().success
-    assert_failing(quick.check(), "job.conf:2: source Http", "Nothing was published")
+    assert_failing(quick.check(), "job.conf:2: source Http", "The asset is as it was")
 
 
 def test_a_rival_run(project, quick):
@@ -120,7 +121,7 @@ def test_a_failed_table_marks_its_own_asset_alone(project, quick):
     source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_list = [{ table_path = a }, { table_path = b }] }'
     project.job(source, parquet_sink("lake/${table_name}"), env="on_table_error = continue")
     assert failed_checks(quick.run()) == {("lake/b", "sync_is_healthy")}
-    assert_failing(quick.check(key="lake/b"), "table b, column 'n'", "Nothing was published")
+    assert_failing(quick.check(key="lake/b"), "table b, column 'n'", "The asset is as it was")
 
 
 def test_a_sink_that_writes_at_once_is_not_said_to_be_untouched(project, quick):
@@ -135,7 +136,7 @@ def test_a_sink_that_writes_at_once_is_not_said_to_be_untouched(project, quick):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        (("after:write", "interrupt"), ["The run was terminated", "Nothing was published"]),
+        (("after:write", "interrupt"), ["The run was terminated", "The asset is as it was"]),
         (("after:decide", "interrupt"), ["The run was terminated", "The next run finishes it"]),
     ],
 )
@@ -212,3 +213,89 @@ def test_a_frozen_run_that_keeps_the_lease_warns_of_data_that_waits(project, qui
         monkeypatch.setattr(monitor, "time", type("Clock", (), {"time": lambda: later}))
         quick.tick()
     assert not quick.check().passed and "terminate it if it is stuck" in quick.check().description
+
+
+def watch(driver):
+    """A tick of the sensor for batch jobs."""
+    context = dg.build_sensor_context(instance=driver.instance, definitions=driver.definitions())
+    health_sensor.evaluate_tick(context)
+
+
+def test_a_killed_batch_run_is_not_hidden_by_executing_the_checks(project, quick):
+    project.job("Numbers {}", parquet_sink())
+    assert quick.run().success
+    definitions = quick.definitions()
+    quick.instance.report_run_failed(quick.instance.create_run_for_job(definitions.resolve_job_def("job")))
+    dg.materialize(
+        definitions.assets, selection=dg.AssetSelection.all_asset_checks(), instance=quick.instance
+    )
+    assert_failing(quick.check(), "it was killed", "Materialize the asset")
+
+
+@pytest.mark.packaging
+def test_the_health_sensor_reports_a_frozen_run_until_it_wakes_and_a_killed_one(project, driver):
+    plan = project.plan("Numbers { held_at = [10] }", parquet_sink(), env="lease.timeout.seconds = 2")
+    run = driver.start()
+    wait_until(lambda: read_state(plan).lease, 90)
+    watch(driver)
+    assert driver.check() is None
+    with closing(sqlite3.connect(project / ".seatunnel/state.db", timeout=30)) as state:
+        state.execute("BEGIN IMMEDIATE")  # so that it is not frozen in the middle of a write
+        run.send_signal(signal.SIGSTOP)
+    wait_until(lambda: watch(driver) or driver.check())
+    assert_failing(driver.check(), "it is frozen", "Terminate that run")
+    project.write("go-10", "")
+    run.send_signal(signal.SIGCONT)
+    assert run.wait(60) == 0
+    watch(driver)
+    assert driver.check().passed
+
+    assert driver.launch("after:prepare", "kill") == -signal.SIGKILL
+    watch(driver)
+    assert_failing(driver.check(), "or is gone", "No row is lost")
+
+
+def test_the_health_sensor_reports_a_broken_file_until_it_is_mended(project, quick):
+    project.job("Numbers {}", parquet_sink())
+    assert quick.run().success
+    project.job("Nombers {}", parquet_sink())
+    watch(quick)
+    assert_failing(quick.check(), "job.conf:2")
+    project.job("Numbers {}", parquet_sink())
+    watch(quick)
+    assert quick.check().passed
+
+
+def test_a_failed_partition_stands_until_it_is_loaded(project, driver):
+    source = watched().replace("path = in", 'path = "in/${partition_key}"')
+    env = "dagster.partitions { every = day, start = 2026-01-01 }"
+    project.job(source, parquet_sink("out/${partition_key}"), env=env)
+    project.write("in/2026-01-01/a.csv", "x\n")
+    project.write("in/2026-01-02/a.csv", "2\n")
+    assert [driver.run(partition_key=day).success for day in ("2026-01-01", "2026-01-02")] == [False, True]
+    assert_failing(driver.check(), "Partition 2026-01-01: ", "load these again: 2026-01-01")
+    project.write("in/2026-01-01/a.csv", "1\n")
+    assert driver.run(partition_key="2026-01-01").success and driver.check().passed
+
+
+def test_a_patterns_failed_table_stands_while_only_another_is_loaded(project, quick):
+    project.sql("CREATE TABLE x (n INTEGER); CREATE TABLE y (n INTEGER); INSERT INTO x VALUES ('x')")
+    source = 'Jdbc { url = "jdbc:sqlite:shop.db", table_path = ".*", use_regex = true }'
+    project.job(source, parquet_sink("lake/${table_name}"), env="on_table_error = continue")
+    assert not quick.run().success
+    assert_failing(quick.check(key="lake/all_tables"), "table x", "Its other tables were committed")
+    assert quick.run(run_config={"ops": {"job__sync": {"config": {"tables": ["y"]}}}}).success
+    assert_failing(quick.check(key="lake/all_tables"), "table x", "Materialize them all")
+
+
+def test_one_asset_of_a_stream_does_not_speak_for_another(project, quick):
+    sources = [watched(f"settle_seconds = 0, plugin_output = {n}").replace("= in", f"= in/{n}") for n in "ab"]
+    project.job(
+        ", ".join(sources), ", ".join(parquet_sink(n, f"plugin_input = {n}") for n in "ab"), env=STREAM
+    )
+    project.write("in/a/1.csv", "1\n")
+    project.write("in/b/1.csv", "x\n")
+    assert not quick.run().success and quick.run(asset_selection=keys("a")).success
+    quick.tick()
+    assert quick.check(key="a").passed
+    assert_failing(quick.check(key="b"), "0 files in LocalFile and 1 file in LocalFile#2")

@@ -35,7 +35,7 @@ def test_a_broken_rule_tells_how_many_rows_where_and_what_to_do(project, broken)
     found = values(check.metadata)
     assert found["failing_rows"] == 3
     assert all(f"b.csv line {line}" in found["first_failing_rows"] for line in (2, 4, 5))
-    assert "the asset is as it was" in check.description and "Correct the rows" in check.description
+    assert "The asset is as it was" in check.description and "Correct the rows" in check.description
     assert project.parquet() == [(1, "a"), (2, "b")]
 
 

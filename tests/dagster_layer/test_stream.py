@@ -31,8 +31,8 @@ def test_each_run_is_one_bounded_micro_batch_and_none_starts_while_idle(project,
     project.drop("b.csv", range(100, 200))
     assert stream.tick() == "new data"
 
-    steps = [event.step_key for event in stream.run().get_step_success_events()]
-    assert steps == ["begin", "write", "commit"]
+    result = stream.run()
+    assert [event.step_key for event in result.get_step_success_events()] == ["begin", "write", "commit"]
     found = stream.latest()
     assert (found["rows_written"], found["lag"], found["position"]) == (
         150,

@@ -1,7 +1,7 @@
 import dagster as dg
 import pytest
 
-from seatunnel_core import SeaTunnelError
+from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_dagster import build_definitions
 from tests.dagster_layer.driving import Driver
 from tests.dagster_layer.reading import files
@@ -31,6 +31,15 @@ def test_it_runs_once_for_a_change_and_not_for_an_idle_load(project, follower):
     follower.run("land")
     assert follower.tick() == DUE
     assert follower.run().success and project.parquet() == numbered(2)
+
+
+def test_a_commit_that_dagster_has_not_heard_of_counts_at_the_next_load(project, follower):
+    follower.run("land")
+    follower.run()
+    project.drop("b.csv", [1])
+    run_job(project / "land.conf")
+    follower.run("land")
+    assert follower.tick() == DUE
 
 
 def test_a_change_that_was_loaded_already_launches_nothing(project, follower):

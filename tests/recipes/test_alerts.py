@@ -61,6 +61,7 @@ def test_the_recipe(project, history, monkeypatch):
         recover()
 
         history.report_run_failed(history.create_run_for_job(job))
+        tick("clicks_sensor")
         assert "was killed" in alerts()[0]
         recover()
 

@@ -65,7 +65,7 @@ def test_the_words_for_a_runs_times():
     times = {("starting", ""): 1.0, ("writing", "a"): 1.0, ("writing", "b"): 7.0, ("reading", "b"): 0.01}
     assert describe_phases(times) == "starting 1.0 s, writing 8.0 s"
     assert describe_phases(times, ["a"]) == "writing 1.0 s"
-    assert describe_bottleneck(times).startswith("writing, 8.0 s of 9.0 s, mostly for b. The sink")
+    assert describe_bottleneck(times).startswith("writing, 8.00 s of 9.01 s, mostly for b. The sink")
 
 
 def test_the_commands_summary_names_the_bottleneck(project):
