@@ -1,7 +1,7 @@
 """From job files to Dagster definitions."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -16,18 +16,9 @@ from seatunnel_dagster.assets.broken import BrokenJob, broken_definitions
 from seatunnel_dagster.assets.catalog import Catalog
 from seatunnel_dagster.assets.gc_pause import collection_paused
 from seatunnel_dagster.assets.job import LoadedJob
-from seatunnel_dagster.assets.schedules import schedule_of
 from seatunnel_dagster.assets.specs import blaming_the_file, draft_specs, final_specs
-from seatunnel_dagster.execution.materialize import materialize
-from seatunnel_dagster.execution.sync import Event, Result
-from seatunnel_dagster.ops.fan_out import fanned_out
-from seatunnel_dagster.ops.multi_asset import assets_definition
-from seatunnel_dagster.ops.receiver import receiver_definitions
-from seatunnel_dagster.ops.stream import epoch_job
-from seatunnel_dagster.ops.verify import verify_definitions, verify_keys
+from seatunnel_dagster.ops.job import job_definitions
 from seatunnel_dagster.resource import SeaTunnelResource, environment_of
-from seatunnel_dagster.sensors.stream import stream_sensor
-from seatunnel_dagster.sensors.upstream import upstream_sensor
 from seatunnel_dagster.translator import SeaTunnelTranslator
 
 
@@ -91,15 +82,8 @@ def define_jobs(
     now |= {str(file): outlines.outline_of(job, specs[file]) for file, job in jobs.items()}
     if now != earlier:
         outlines.remember(path, now)
-    names = {job.name for job in jobs.values()}
-    for file, error in errors.items():
-        if str(file) in earlier and (job := _stand_in(file, error, earlier[str(file)], names, specs)):
-            parts += [_job_definitions(job, job.specs), verify_definitions(job)]
-            specs[file] = job.specs
-            names.add(job.name)
-    for file, error in errors.items():
-        parts.append(broken_definitions(file, path if path.is_dir() else path.parent, error, names))
-        names.update(job.name for job in parts[-1].jobs or ())
+    root = path if path.is_dir() else path.parent
+    parts += _define_broken(errors, earlier, root, {job.name for job in jobs.values()}, specs)
     written = {spec.key for own in specs.values() for spec in own}
     inputs = [spec for key, spec in catalog.external.items() if external_assets and key not in written]
     return dg.Definitions.merge(*parts, dg.Definitions(assets=inputs))
@@ -132,47 +116,33 @@ def _define(
     for_each(lambda file, job: specs.update({file: draft_specs(job, catalog)}))
     for_each(lambda file, job: specs.update({file: final_specs(job, specs[file])}))
     _check_graph(specs, errors)
-    for_each(lambda file, job: parts.append(_job_definitions(job, specs[file])))
-    for_each(lambda _, job: parts.append(verify_definitions(job)))
+    for_each(lambda file, job: parts.extend(job_definitions(job, specs[file])))
     return specs, parts
 
 
-def _stand_in(
-    file: Path,
-    error: SeaTunnelError,
-    outline: outlines.JobOutline,
-    names: Collection[str],
-    specs: Mapping[Path, Sequence[dg.AssetSpec]],
-) -> BrokenJob | None:
-    """A broken job as it last was, unless that would now clash with the other jobs' names or assets."""
-    clashes: dict[Path, SeaTunnelError] = {}
-    with _noting(clashes, file):
-        job = BrokenJob(file, error, outline)
-        _check_graph({**specs, file: job.specs}, clashes)
-    return None if clashes or job.name in names else job
-
-
-def _job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Definitions:
-    def sync(context: dg.AssetExecutionContext) -> Iterator[Result | Event]:
-        yield from materialize(context, job.environment)
-
-    plan = job.plan
-    assets = assets_definition(job, specs, sync, f"{job.name}__sync")
-    assets = fanned_out(job, assets) if plan.fans_out else assets
-    selection: dg.AssetSelection = dg.AssetSelection.assets(*assets.keys)
-    if comparisons := verify_keys(job):
-        selection -= dg.AssetSelection.checks(*comparisons)
-    whole = dg.define_asset_job(
-        job.name, selection, description=f"Runs `{plan.path.name}`.", tags=plan.env.dagster.tags
-    )
-    if plan.streaming:
-        epoch = whole if plan.fans_out else epoch_job(job, specs)
-        own = dg.Definitions(assets=[assets], jobs=[epoch], sensors=[stream_sensor(job, epoch)])
-        return dg.Definitions.merge(own, receiver_definitions(job))
-    sensors = [upstream_sensor(job, specs, whole)] if plan.env.dagster.on_upstream_change else []
-    return dg.Definitions(
-        assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)], sensors=sensors
-    )
+def _define_broken(
+    errors: Mapping[Path, SeaTunnelError],
+    known: outlines.Outlines,
+    root: Path,
+    names: set[str],
+    specs: dict[Path, list[dg.AssetSpec]],
+) -> Iterator[dg.Definitions]:
+    """The definitions of the broken files. It adds to the other jobs' `names` and `specs`."""
+    for file, error in errors.items():
+        if outline := known.get(str(file)):
+            # The job as it last was, unless that would now clash with another's name or assets.
+            clashes: dict[Path, SeaTunnelError] = {}
+            with _noting(clashes, file):
+                job = BrokenJob(file, error, outline)
+                _check_graph({**specs, file: job.specs}, clashes)
+            if not clashes and job.name not in names:
+                yield from job_definitions(job, job.specs)
+                specs[file] = job.specs
+                names.add(job.name)
+    for file, error in errors.items():
+        definitions = broken_definitions(file, root, error, names)
+        names.update(one.name for one in definitions.jobs or ())
+        yield definitions
 
 
 def _check_graph(specs: Mapping[Path, Sequence[dg.AssetSpec]], errors: dict[Path, SeaTunnelError]) -> None:

@@ -24,10 +24,9 @@ def shell(script, folder, home):
     return subprocess.run(command, cwd=folder, env=environment_in(home), capture_output=True, text=True)
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.packaging
-def test_the_tutorial(project):
-    (*_, first), *steps, (*_, last) = blocks_of("tutorial.md")
+def follow(project, blocks):
+    """Runs the first block, which makes the project `shop`, and then the others in it. Returns its folder."""
+    (*_, first), *steps = blocks
     shop = project / "shop"
     done = shell(first, project.folder, shop)
     for file, language, text in steps:
@@ -38,6 +37,14 @@ def test_the_tutorial(project):
             done = shell(text, shop, shop)
         else:
             assert done.stdout.endswith(text)
+    return shop
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.packaging
+def test_the_tutorial(project):
+    *blocks, (*_, last) = blocks_of("tutorial.md")
+    shop = follow(project, blocks)
     with running_ui(shop, last):
         wait_until(lambda: project.parquet("shop/data/lake/clicks") == [("/basket",)], 150)
 

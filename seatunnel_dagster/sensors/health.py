@@ -35,14 +35,16 @@ def _watch(instance: dg.DagsterInstance, asset: SeaTunnelAsset) -> bool:
     """Report any news of an asset's health. Returns whether it is failing."""
     history = check_history(instance, asset.key, HEALTH)
     trouble = shown = Trouble.reported_in(history.result)
+    is_only_broken = shown is not None and shown.advice == _NOT_RUNNING
     if asset.job.fault:
-        trouble = Trouble(asset.job.fault, _NOT_RUNNING)
+        # A run's failure stays, since mending the file would otherwise clear that too.
+        trouble = Trouble(asset.job.fault, _NOT_RUNNING) if is_only_broken or not shown else shown
     elif history.is_awaited and (run := unreported_run(instance, asset.key)):
         trouble = (
             Trouble.of_dead_run(run, is_stream=False) if run.is_finished else _frozen(instance, asset, run)
         )
         trouble = trouble or shown
-    elif shown and shown.advice == _NOT_RUNNING:
+    elif is_only_broken:
         trouble = None  # the file is mended
     elif shown and not asset.job.plan.window:
         # A run that has woken up, or a rival, has loaded it, and Dagster shows only the later run's result.

@@ -59,6 +59,7 @@ def test_a_change_waits_for_the_jobs_own_run_and_is_not_forgotten(follower):
     assert follower.tick() == DUE
 
 
+@pytest.mark.filterwarnings("ignore::dagster.PreviewWarning")
 def test_it_follows_a_dependency_that_was_added_to_the_definitions(follower, monkeypatch):
     def add_model(spec):
         return spec.merge_attributes(deps=["model"]) if spec.key == dg.AssetKey("out") else spec

@@ -5,22 +5,12 @@ import hashlib
 import pytest
 
 from seatunnel_dagster import build_definitions
-from tests.test_tutorial import blocks_of, shell
+from tests.test_tutorial import blocks_of, follow
 
 
 @pytest.mark.slow
 def test_the_recipe(project, monkeypatch):
-    (*_, first), *steps = blocks_of("recipes/environments.md")
-    shop = project / "shop"
-    done = shell(first, project.folder, shop)
-    for file, language, text in steps:
-        assert done.returncode == 0, done.stderr
-        if file:
-            project.write(f"shop/{file}", text)
-        elif language == "sh":
-            done = shell(text, shop, shop)
-        else:
-            assert done.stdout == text
+    shop = follow(project, blocks_of("recipes/environments.md"))
     for database, salt in [("data/dev.db", "only-for-development"), ("live/warehouse.db", "a-real-secret")]:
         spain = hashlib.sha256(f"{salt}ES".encode()).hexdigest()
         assert project.sql("SELECT country FROM paid WHERE order_id = 4", f"shop/{database}") == [(spain,)]
