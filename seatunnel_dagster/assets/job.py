@@ -71,6 +71,25 @@ class LoadedJob:
         variables = {**environment.variables, **self._variables, **(chosen or {})}
         return plan_job(self._source, variables, self._name, settings)
 
+    def owners_of(self, sink: str, table: str) -> list[SeaTunnelAsset]:
+        """The assets that a sink's table belongs to. One that the definitions lack goes to the likely asset.
+
+        It is remembered, since a run asks about every table for every asset.
+        """
+        if (sink, table) not in self._owners:
+            fed = [asset for asset in self.assets if any(own == sink for own, _ in asset.sink_tables)]
+            named = [
+                asset for asset in fed if any((s, str(t)) == (sink, table) for s, t in asset.sink_tables)
+            ]
+            meant = named or [asset for asset in fed if asset.is_pattern]
+            is_the_only_one = len(fed) == 1 and not self.plan.settings.discovered
+            self._owners[sink, table] = meant or (fed if is_the_only_one else [])
+        return self._owners[sink, table]
+
+    @cached_property
+    def _owners(self) -> dict[tuple[str, str], list[SeaTunnelAsset]]:
+        return {}
+
 
 @dataclass(eq=False)
 class SeaTunnelAsset:

@@ -14,13 +14,14 @@ from typing import Any, Self
 import dagster as dg
 
 from seatunnel_core.api import Guarantee
-from seatunnel_core.service import Plan, Step, best_effort, current_lag, describe_lag, read_state
+from seatunnel_core.service import JobState, Plan, Step, best_effort, current_lag, describe_lag, read_state
 from seatunnel_dagster.assets.checks import HEALTH
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 from seatunnel_dagster.assets.markdown import as_code
 from seatunnel_dagster.execution.results import was_written
 
 STREAM_GOES_ON = "The stream goes on by itself once the cause is mended."
+_UNTOUCHED = "The asset is as it was."
 
 
 @dataclass(frozen=True)
@@ -110,32 +111,45 @@ def too_far_behind(plan: Plan, lag: Lag) -> Trouble | None:
     return Trouble(f"The lag is over max_lag, which is {limit:,}.", advice, is_failure=False)
 
 
-def advice_after_failure(asset: SeaTunnelAsset, cause: str, plan: Plan | None, run_id: str) -> str:
-    """What a failed run has left in an asset, and how to go on. `plan` is None if it failed to make one."""
-    left = "The asset is as it was."
-    if plan:
-        sinks = (sink.plugin.get_capabilities() for sink, _ in asset.feeds if asset.dataset)
-        if any(sink.guarantee is not Guarantee.EXACTLY_ONCE for sink in sinks):
-            left = "Its sink writes at once, so some of this run's rows may be there, and will come again."
-        left = _fate_of_a_decision(asset, plan, run_id) or left
-    step = STREAM_GOES_ON if asset.job.plan.streaming else "Mend the cause, and materialize the asset."
-    if "--full-refresh" in cause:
-        step += " For a full refresh from here, set `full_refresh` in the Launchpad, beside Materialize."
-    return f"{left} {step}"
+@dataclass(frozen=True)
+class Aftermath:
+    """What a failed run has left behind."""
 
+    run_id: str
+    had_plan: bool
+    """Whether it got as far as planning the job. If not, it has touched nothing."""
+    state: JobState | None
+    """The job's state now, if it had a plan and that can be read."""
 
-def _fate_of_a_decision(asset: SeaTunnelAsset, plan: Plan, run_id: str) -> str:
-    with best_effort("find out whether the run had decided its commit"):
-        state = read_state(plan)
-        if state.decision:
+    @classmethod
+    def of(cls, plan: Plan | None, run_id: str) -> Self:
+        """Look at the job's state, once for all its assets."""
+        if plan:
+            with best_effort("find out whether the run had decided its commit"):
+                return cls(run_id, True, read_state(plan))
+        return cls(run_id, plan is not None, None)
+
+    def advice(self, asset: SeaTunnelAsset, cause: str) -> str:
+        """What has become of an asset, and how to go on."""
+        step = STREAM_GOES_ON if asset.job.plan.streaming else "Mend the cause, and materialize the asset."
+        if "--full-refresh" in cause:
+            step += " For a full refresh from here, set `full_refresh` in the Launchpad, beside Materialize."
+        return f"{self._fate(asset) if self.had_plan else _UNTOUCHED} {step}"
+
+    def _fate(self, asset: SeaTunnelAsset) -> str:
+        if self.state is None:
+            return "The job's state is out of reach. The next run finishes or discards this one's work."
+        if self.state.decision:
             return "A commit is decided, and may be partly published. The next run finishes it."
-        for report in state.history.reports:
-            if report.run_id.startswith(run_id) and was_written(asset, report):
+        for report in self.state.history.reports:
+            if report.run_id.startswith(self.run_id) and was_written(asset, report):
                 if report.failed:
                     return "Its other tables were committed, and those that failed are as they were."
                 return "The run's commit was published all the same."
-        return ""
-    return "The job's state is out of reach. The next run finishes or discards this one's work."
+        sinks = (sink.plugin.get_capabilities() for sink, _ in asset.feeds if asset.dataset)
+        if any(sink.guarantee is not Guarantee.EXACTLY_ONCE for sink in sinks):
+            return "Its sink writes at once, so some of this run's rows may be there, and will come again."
+        return _UNTOUCHED
 
 
 def health_result(key: dg.AssetKey, trouble: Trouble | None, lag: Lag) -> dg.AssetCheckResult:

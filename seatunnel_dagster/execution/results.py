@@ -39,16 +39,8 @@ _SLOWEST_TABLES = 10
 
 
 def owns(asset: SeaTunnelAsset, sink: str, table: str) -> bool:
-    """Whether a sink's table belongs to this asset.
-
-    One that the definitions lack goes to the likely asset.
-    """
-    owners = [other for other in asset.job.assets if any(own == sink for own, _ in other.sink_tables)]
-    named = [other for other in owners if any((s, str(t)) == (sink, table) for s, t in other.sink_tables)]
-    meant = named or [other for other in owners if other.is_pattern]
-    if not meant and len(owners) == 1 and not asset.job.plan.settings.discovered:
-        meant = owners
-    return any(other.sink_tables == asset.sink_tables for other in meant)
+    """Whether a sink's table belongs to this asset."""
+    return any(owner.sink_tables == asset.sink_tables for owner in asset.job.owners_of(sink, table))
 
 
 def was_written(asset: SeaTunnelAsset, report: Report) -> bool:

@@ -35,9 +35,9 @@ from seatunnel_dagster.assets.schedules import partitions_of
 from seatunnel_dagster.execution import judging
 from seatunnel_dagster.execution.context import check_state_is_shared, keeping_warnings
 from seatunnel_dagster.execution.health import (
+    Aftermath,
     Lag,
     Trouble,
-    advice_after_failure,
     as_evaluation,
     health_result,
     report_health,
@@ -186,13 +186,14 @@ class Sync:
 
     def _failed(self, assets: Sequence[SeaTunnelAsset], errors: Sequence[SeaTunnelError]) -> Iterator[Result]:
         lag = Lag.try_to_measure(self._plan) if self._plan else Lag()
+        aftermath = Aftermath.of(self._plan, self.context.run.run_id)
         cause = "\n".join(map(str, errors))
         if self._plan and self._plan.window:
             cause = f"Partition {self._plan.window.key}: {cause}"
         for asset in assets:
             if asset.key not in self._judged:
                 self._judged.add(asset.key)
-                advice = advice_after_failure(asset, cause, self._plan, self.context.run.run_id)
+                advice = aftermath.advice(asset, cause)
                 yield from judging.after_failure(self.context.instance, asset, errors, advice)
                 trouble = Trouble(cause, advice).following(self._trouble_of(asset))
                 yield health_result(asset.key, trouble, lag)

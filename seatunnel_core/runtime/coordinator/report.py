@@ -49,6 +49,7 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
         sizes.update(result.written_bytes)
         changes.update(result.changes)
         rejected.update(result.rejected)
+    overwriting = {sink for sink in plan.sinks if overwrites(sink) and has_work(plan, epoch, sink)}
     outputs = [
         Output(
             sink=sink.id,
@@ -56,9 +57,9 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
             rows=written[sink.id, str(table.id)],
             bytes=sizes[sink.id, str(table.id)],
             changes={kind.name: rows for kind in RowKind if (rows := changes[sink.id, str(table.id), kind])},
-            is_idle=_is_idle(plan, epoch, sink, table),
+            is_idle=_is_idle(epoch, sink, table, is_overwriting=sink in overwriting),
             targets=[dataset.uri for dataset in datasets_of(sink, table)],
-            is_whole=_is_replaced_row_for_row(plan, epoch, sink, table),
+            is_whole=sink in overwriting and _is_replaced_row_for_row(epoch, sink, table),
             preview=previews.get((sink.id, str(table.id)), []),
             columns=[(column.name, type_name(column.type)) for column in table.columns],
         )
@@ -78,23 +79,22 @@ def report_of(plan: Plan, epoch: EpochContext, run_id: str) -> Report:
     )
 
 
-def _is_idle(plan: Plan, epoch: EpochContext, sink: SinkStep, table: Table) -> bool:
+def _is_idle(epoch: EpochContext, sink: SinkStep, table: Table, *, is_overwriting: bool) -> bool:
     """Whether the epoch has nothing for the table, and takes nothing from it."""
     output, transaction = (sink.id, str(table.id)), epoch.transactions[sink.id]
     if any(result.written[output] or result.events[output] for result in epoch.results):
         return False
-    is_replaced = overwrites(sink) and (transaction.starts(table.id) or str(table.id) in transaction.whole)
-    return not (is_replaced and has_work(plan, epoch, sink))
+    return not (is_overwriting and (transaction.starts(table.id) or str(table.id) in transaction.whole))
 
 
-def _is_replaced_row_for_row(plan: Plan, epoch: EpochContext, sink: SinkStep, table: Table) -> bool:
-    """Whether the epoch takes all the table's old rows away, and none of its own replaces another."""
+def _is_replaced_row_for_row(epoch: EpochContext, sink: SinkStep, table: Table) -> bool:
+    """Whether a sink that overwrites takes all the table's old rows away, and no new one replaces another."""
     transaction, mode = epoch.transactions[sink.id], sink.plugin.get_table_mode(table)
     if mode:
         is_replaced = mode is TableMode.mirror and str(table.id) in transaction.whole
     else:
-        is_replaced = overwrites(sink) and transaction.starts(table.id)
-    if not (is_replaced and has_work(plan, epoch, sink)):
+        is_replaced = transaction.starts(table.id)
+    if not is_replaced:
         return False
     if not (key := sink.plugin.get_key(table)):
         return not sink.plugin.replaces_by_key() or bool(mode)
