@@ -19,6 +19,7 @@ from seatunnel_core.api import (
     from_json_values,
     type_name,
 )
+from seatunnel_core.kit.arrays import is_number
 from seatunnel_core.kit.java.floats import render_java_floats
 from seatunnel_core.kit.json_text import render_json
 from seatunnel_core.kit.sql.table_names import fits
@@ -59,16 +60,12 @@ def _demands(array: pa.Array, rule: FieldRule) -> Iterator[tuple[str, pa.Boolean
         if kind := value_rule.rule_type:
             bound = value_rule.rule_value
             wording = kind if bound is None else f"{kind} {bound:.15g}"
-            if kind in ("MIN", "MAX") and not _is_number(array.type):
+            if kind in ("MIN", "MAX") and not is_number(array.type):
                 wording += f" (it needs a number, and the column is {type_name(array.type)})"
             yield wording, _meets(array, kind, bound)
         if value_rule.equals_to is not None and array.null_count < len(array):
             expected = expected_value(value_rule, Column(rule.field_name, array.type))
             yield "equals_to", pc.or_(array.is_null(), _equals(array, expected).fill_null(False))
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def _meets(array: pa.Array, kind: str, bound: float | None) -> pa.BooleanArray:
@@ -83,7 +80,7 @@ def _meets(array: pa.Array, kind: str, bound: float | None) -> pa.BooleanArray:
         measure = pc.if_else(array.is_valid(), length, 0)
     elif pa.types.is_decimal(array.type):
         measure = array.cast(pa.string())
-    elif _is_number(array.type):
+    elif is_number(array.type):
         measure = array
     else:
         return pa.repeat(False, len(array))

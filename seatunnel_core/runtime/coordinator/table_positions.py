@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TypeAlias
 
 from seatunnel_core.api import ConfigError, Table, TableId
-from seatunnel_core.kit.messages import readable
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.plan import Plan, dataset_names, datasets_of, sources_of
 from seatunnel_core.plan.step import SinkStep, SourceStep
@@ -112,7 +111,7 @@ def _find_outdated(plan: Plan, source: SourceStep, position: Position) -> set[st
         if position.tables.get(table, now).recipe != now.recipe:
             causes[table] = "the job's filter, transforms or table mode have changed"
     for table in sorted(kept & causes.keys()):
-        log.info("%s", readable(f"table {table} is read whole again, since {causes[table]}"))
+        log.info("table %s is read whole again, since %s", table, causes[table])
     return kept & causes.keys()
 
 

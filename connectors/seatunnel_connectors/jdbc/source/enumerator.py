@@ -25,7 +25,6 @@ from seatunnel_core.api import (
     TransientError,
     about_table,
 )
-from seatunnel_core.kit.messages import readable
 
 log = logging.getLogger("seatunnel")
 
@@ -44,10 +43,6 @@ class Progress:
     def of(cls, state: Json) -> Progress:
         """The progress in an enumerator's stored state, or none for a first run."""
         return cls(dict(state.get("cursors", {})), set(state["seen"])) if state else cls()
-
-
-def _warn(message: str) -> None:
-    log.warning("%s", readable(message))
 
 
 def plan_splits(
@@ -102,10 +97,10 @@ def _plan_cursor(
         done.behind.add(name)
     specs: list[Json] = []
     if key_files and cursors.has_other_filter(read, last):
-        _warn(f"table {name} has another filter, and rows that the earlier one left out are not read")
+        log.warning("table %s has another filter, and rows that the earlier one left out are not read", name)
     if key_files and read.detects_deletes:
         if last and "keys" not in last:
-            _warn(f"rows that have left table {name} before now are not found. A full refresh would")
+            log.warning("rows that have left table %s before now are not found. A full refresh would", name)
         position["keys"], gone = key_files.compare(connection, read, last)
         if gone:
             specs.append({"where": [], "gone": gone})
@@ -190,10 +185,12 @@ class JdbcEnumerator(SourceSplitEnumerator):
                 "missed or read twice. If the tables are in use, set partition_num = 1"
             )
         for table in sorted(done.behind - self._done.behind):
-            _warn(
-                f"every row of table {table} is before its position, {done.cursors[table]['high']}. If the "
-                "table was restored or reloaded, its new rows are not read: run with "
-                f"--full-refresh --table {table}"
+            log.warning(
+                "every row of table %s is before its position, %s. If the table was restored or reloaded, "
+                "its new rows are not read: run with --full-refresh --table %s",
+                table,
+                done.cursors[table]["high"],
+                table,
             )
         self._done = done
         exported = {"snapshot": snapshot.name} if snapshot.name else {}
