@@ -32,7 +32,7 @@ test-all: servers setup
 	$(PYTEST) --hypothesis-profile soak
 
 soak: servers setup
-	$(BIN)/python -m tests.soak --faults $(FAULTS) --workers $(WORKERS) $(if $(SEED),--seed $(SEED))
+	$(BIN)/python -m tests.soak --faults $(FAULTS) --workers $(WORKERS) $(if $(SEED),--seed $(SEED)) --kinds $(KINDS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -164,6 +164,13 @@ class Plugin(ABC, Generic[OptionsT]):
         """How far apart its parts may run, by the options alone."""
         return Reach.ANY_HOST
 
+    def get_caveat(self) -> str | None:
+        """Provisional. If it has never run on the system that its options name, a sentence on what stood in.
+
+        `seatunnel check` prints it.
+        """
+        return None
+
     def needs_window(self) -> bool:
         """Provisional. Whether its options refer to the run's partition in a syntax of its own."""
         return False

@@ -59,6 +59,8 @@ def _describe(step: Step[Any]) -> list[str]:
     elif step.blocking:
         heading += f": waits for its whole input, for {step.blocking.reason}"
     lines = [heading]
+    if caveat := plugin.get_caveat():
+        lines.append(f"    note: {caveat}")
     for table in step.input_tables if isinstance(plugin, Sink) else step.output_tables:
         shows_columns = table.columns and not isinstance(plugin, Sink)
         lines.append(f"    table {table.id}" + (f" ({describe_columns(table)})" if shows_columns else ""))

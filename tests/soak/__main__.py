@@ -26,8 +26,8 @@ def give_up(number, frame):
     raise Hang
 
 
-def work(seeds, outcomes):
-    from tests.soak.story import WrongGreenRun, tell_story
+def work(seeds, outcomes, kinds):
+    from tests.soak.story import EVERY_KIND, WrongGreenRun, tell_story
     from tests.soak.world import Servers
 
     logging.getLogger("seatunnel").setLevel(logging.ERROR)
@@ -37,11 +37,10 @@ def work(seeds, outcomes):
         for seed in iter(seeds.get, None):
             try:
                 signal.alarm(SECONDS_FOR_A_STORY)
-                outcomes.put(tell_story(seed, servers))
+                outcomes.put(tell_story(seed, servers, kinds or EVERY_KIND))
             except (Exception, Hang) as error:
-                print(
-                    f"{traceback.format_exc()}\nReplay it with: make soak SEED={seed} FAULTS=1\n", flush=True
-                )
+                replay = f"make soak SEED={seed} FAULTS=1" + f' KINDS="{" ".join(kinds)}"' * bool(kinds)
+                print(f"{traceback.format_exc()}\nReplay it with: {replay}\n", flush=True)
                 outcomes.put(
                     Counter(["wrong green runs" if isinstance(error, WrongGreenRun) else "other failures"])
                 )
@@ -52,6 +51,7 @@ def main():
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--seed", type=int, default=random.randrange(10**9), help="That of the first story.")
+    parser.add_argument("--kinds", nargs="*", default=[], help="Only these systems, beside files and SQLite.")
     asked = parser.parse_args()
     os.environ.update(PYTHONPATH=PLUGINS, AWS_EC2_METADATA_DISABLED="true")
     for name in ("SEATUNNEL_STATE_DIR", "SEATUNNEL_STATE_URL"):
@@ -60,7 +60,7 @@ def main():
 
     seeds, outcomes, started = multiprocessing.Queue(), multiprocessing.Queue(), time.monotonic()
     workers = [
-        multiprocessing.Process(target=work, args=(seeds, outcomes), daemon=True)
+        multiprocessing.Process(target=work, args=(seeds, outcomes, asked.kinds), daemon=True)
         for _ in range(min(asked.workers, asked.faults))
     ]
     numbers, busy = itertools.count(asked.seed), len(workers)

@@ -15,11 +15,11 @@ from contextlib import ExitStack, closing, contextmanager
 import psutil
 
 from seatunnel_core import SeaTunnelError, run_job
-from tests.soak import sinks, sources
+from tests.soak import sinks, sources, systems
 from tests.soak.world import World
 from tests.support.project import wait_until
 
-EVERY_KIND = ("postgres", "mariadb", "kafka", "duckdb", "dlt", "iceberg", "delta")
+EVERY_KIND = ("postgres", "mariadb", "kafka", "duckdb", "dlt", "iceberg", "delta", *systems.KINDS)
 ROUNDS = 8
 POINTS = (
     *("after:begin", "after:write", "before:prepare", "after:prepare", "after:gate"),
@@ -49,10 +49,14 @@ class Story:
         databases = ["sqlite", *served] + ["duckdb"] * ("duckdb" in kinds)
         lakes = [kind for kind in sinks.LAKES if kind in kinds]
         others = ["changes"] * 3 * bool(served) + ["topic"] * ("kafka" in kinds) + ["lake"] * len(lakes)
-        reading = choice(["files", "table", "cursor"] * 2 + others)
-        tables = databases + ["dlt"] * ("dlt" in kinds) + lakes
-        writing = choice(tables if reading == "changes" else ["folder", *tables])
-        is_keyed = writing != "folder" and (reading == "changes" or choice([True, False]))
+        reading = choice(["files", "table", "cursor"] * 2 + others + systems.having("source", kinds) * 3)
+        further = {kind: systems.load(kind) for kind in systems.having("sink", kinds)}
+        if reading == "table":
+            further = {kind: system for kind, system in further.items() if system.CAN_OVERWRITE}
+        keyless = ["folder", *[kind for kind, system in further.items() if not system.TAKES_KEYS]]
+        tables = databases + ["dlt"] * ("dlt" in kinds) + lakes + [k for k in further if k not in keyless]
+        writing = choice(tables if reading == "changes" else [*keyless, *tables])
+        is_keyed = writing not in keyless and (reading == "changes" or choice([True, False]))
         self.source = {
             "files": lambda: sources.Files(world),
             "lake": lambda: sources.Lake(world, choice(lakes), updates=is_keyed),
@@ -60,11 +64,14 @@ class Story:
             "table": lambda: sources.Table(world, choice(databases)),
             "cursor": lambda: sources.Cursor(world, choice(databases), updates=is_keyed),
             "changes": lambda: sources.Changes(world, choice(served)),
-        }[reading]()
+        }.get(reading, lambda: systems.load(reading).source(world, is_keyed=is_keyed))()
         world.callback(self.source.close)
         overwrites = reading == "table" or choice([True, False, False])
         options = f"data_save_mode = {'DROP_DATA' if overwrites else 'APPEND_DATA'}"
-        if writing == "folder":
+        if writing in further:
+            overwrites = overwrites and further[writing].CAN_OVERWRITE
+            self.sink = further[writing].sink(world, options, is_keyed=is_keyed)
+        elif writing == "folder":
             # A folder that is only added to may lose files to a consumer, so that is only warned of.
             self.sink = sinks.Folder(world, options, restores_markers=not overwrites or choice([True, False]))
         elif writing in lakes:
@@ -76,6 +83,9 @@ class Story:
         else:
             self.sink = sinks.Database(world, writing, f"{options}, primary_keys = [{'id' * is_keyed}]")
         self.must_be_whole = overwrites or is_keyed
+        sides = (self.source, self.sink)
+        self.may_repeat = not is_keyed and any(getattr(side, "repeats", False) for side in sides)
+        self.can_go_back = all(getattr(side, "can_go_back", True) for side in sides)
 
     def tell(self, rounds):
         self.source.work()
@@ -83,19 +93,23 @@ class Story:
             self._meet(self.random.choice(self._faults_of_a_run()))
         self._settle()
         while self.counts["faults"] < rounds:
-            if self.random.random() < 0.3 or not (self.project / "old.db").exists():
+            if self.can_go_back and (self.random.random() < 0.3 or not (self.project / "old.db").exists()):
                 self._back_up("old")
             if self.random.random() < 0.15 and (change := self.source.change_schema()):
                 self.log.append(change)
             self.source.work()
-            faults = [*self._faults_of_a_run(), self.restored_state, self.lost_state, self.restored_target]
-            self._meet(self.random.choice(faults + [self.dropped_target] * self.must_be_whole))
+            faults = self._faults_of_a_run()
+            if self.can_go_back:
+                faults += [self.restored_state, self.lost_state, self.restored_target]
+                faults += [self.dropped_target] * self.must_be_whole
+            self._meet(self.random.choice(faults))
             self._settle()
 
     def _faults_of_a_run(self):
-        on_servers = [self.cut_connection, self.silent_connection, self.server_crash]
+        through_proxies = [self.cut_connection, self.silent_connection] * bool(self.world.proxies)
+        on_servers = [self.server_crash] * bool(self.source.server or self.sink.server)
         anywhere = [self.kill, self.kill, self.interrupt, self.pause, self.rival_run]
-        return anywhere + on_servers * bool(self.world.proxies) + [self.held_file] * bool(self.world.duckdbs)
+        return anywhere + through_proxies + on_servers + [self.held_file] * bool(self.world.duckdbs)
 
     def _meet(self, fault):
         """Only a fault that has happened is counted: a run may end before the step that it was meant for."""
@@ -136,6 +150,8 @@ class Story:
             return Counter(frozenset((k, v) for k, v in row.items() if v is not None) for row in rows)
 
         right, found = counted(self.source.rows.values()), counted(self.sink.rows())
+        if self.may_repeat:
+            found = Counter(set(found))
         if found != right:
             missing, extra = (
                 [dict(row) for row in rows.elements()] for rows in (right - found, found - right)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.connectors.jdbc.databases import Database, DuckDbDatabase, SqliteDatabase
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres
+from tests.soak import systems
 from tests.support.project import Project
 from tests.support.proxy import proxy_to
 
@@ -27,6 +28,8 @@ class Servers(ExitStack):
         return self._running[kind]
 
     def _start(self, kind):
+        if kind in systems.KINDS:
+            return systems.load(kind).running()
         if kind == "kafka":
             from tests.servers.kafka_broker import running_broker
 
