@@ -6,9 +6,8 @@ import inspect
 import textwrap
 
 from seatunnel_core.api import ConfigError
-from seatunnel_core.api.errors import suggest
 from seatunnel_core.config.description import ROLES
-from seatunnel_core.plan.building.registry import installed, load_plugin
+from seatunnel_core.plan.building.registry import find_route, installed, load_plugin, suggest_plugin
 from seatunnel_core.plan.options.docs import describe_options
 
 
@@ -30,8 +29,13 @@ def show_plugin(name: str) -> None:
     """Print the description and the options of a plugin, in each role that has one of that name."""
     roles = [role for role in ROLES if name.lower() in installed(role)]
     if not roles:
-        names = [point.name for role in ROLES for point in installed(role).values()]
-        raise ConfigError(f"there is no plugin named {name!r}.{suggest(name, names, 'plugins')}")
+        names = dict.fromkeys(point.name for role in ROLES for point in installed(role).values())
+        routes = {route: role for role in ROLES if (route := find_route(role, name))}
+        hints = (
+            f" As a {role}: {route}" if len(routes) > 1 else f" {route}" for route, role in routes.items()
+        )
+        hint = "".join(hints) or suggest_plugin(name, list(names), "plugins")
+        raise ConfigError(f"there is no plugin named {name!r}.{hint}")
     for role in roles:
         proper_name, plugin_class = load_plugin(role, name)
         print(f"{proper_name} ({role}): {inspect.cleandoc(plugin_class.__doc__ or '')}\n")
