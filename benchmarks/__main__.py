@@ -27,6 +27,8 @@ NAMES = (
     "resuming",
     "verify",
     "kafka_to_parquet",
+    "mongodb",
+    "queues",
 )
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode

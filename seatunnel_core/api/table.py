@@ -160,8 +160,9 @@ class Batch:
             lacking = self.unchanged[name] if rows is None else pc.and_(self.unchanged[name], rows)
             if lacking.true_count:
                 reason = (
-                    "the change does not carry this value, which this step needs. Have the source log whole "
-                    "rows (in PostgreSQL, REPLICA IDENTITY FULL), and run with --full-refresh."
+                    "the change does not carry this value, which this step needs. Go by the source's own "
+                    "key, or have it log whole rows (in PostgreSQL, REPLICA IDENTITY FULL), and run with "
+                    "--full-refresh."
                 )
                 raise BadValueError(reason, lacking.index(True).as_py(), name, fatal=True)
 

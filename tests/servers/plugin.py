@@ -16,6 +16,7 @@ from tests.servers.lakes.glue import glue
 from tests.servers.lakes.hive import hive_metastore
 from tests.servers.lakes.seaweedfs import rest_catalog
 from tests.servers.lakes.spark import lake_spark
+from tests.servers.mongodb import mongodb, mongodb_alone
 from tests.servers.mysql import mariadb, mysql, mysql80
 from tests.servers.pgbouncer import pgbouncer
 from tests.servers.postgres import postgres, postgres18
@@ -30,6 +31,8 @@ __all__ = [
     "lake_spark",
     "mariadb",
     "minio",
+    "mongodb",
+    "mongodb_alone",
     "mysql",
     "mysql80",
     "openssh",
@@ -54,6 +57,7 @@ SERVERS = (
     "pgbouncer",
     "postgres",
     "postgres18",
+    "mongodb",
     "glue",
     "minio",
     "openssh",

@@ -39,7 +39,9 @@ class Story:
         self.counts, self.log = Counter(), []
         self._draw_job(kinds)
         env = f"job.name = soak_{seed}, parallelism = {self.random.choice([1, 2])}, {ENV}, {self.source.env}"
-        self.job = self.project.job(self.source.block(), self.sink.block(), env=env)
+        self.job = self.project.job(
+            self.source.block(), self.sink.block(), getattr(self.source, "transform", ""), env
+        )
         self.log.append(self.job.read_text())
         self._state = self.project / ".seatunnel/state.db"
 
@@ -50,13 +52,15 @@ class Story:
         lakes = [kind for kind in sinks.LAKES if kind in kinds]
         others = ["changes"] * 3 * bool(served) + ["topic"] * ("kafka" in kinds) + ["lake"] * len(lakes)
         reading = choice(["files", "table", "cursor"] * 2 + others + systems.having("source", kinds) * 3)
+        origin = systems.load(reading) if reading in systems.KINDS else None
+        nature = getattr(origin, "READS_LIKE", reading)
         further = {kind: systems.load(kind) for kind in systems.having("sink", kinds)}
-        if reading == "table":
+        if nature == "table":
             further = {kind: system for kind, system in further.items() if system.CAN_OVERWRITE}
         keyless = ["folder", *[kind for kind, system in further.items() if not system.TAKES_KEYS]]
         tables = databases + ["dlt"] * ("dlt" in kinds) + lakes + [k for k in further if k not in keyless]
-        writing = choice(tables if reading == "changes" else [*keyless, *tables])
-        is_keyed = writing not in keyless and (reading == "changes" or choice([True, False]))
+        writing = choice(tables if nature == "changes" else [*keyless, *tables])
+        is_keyed = writing not in keyless and (nature == "changes" or choice([True, False]))
         self.source = {
             "files": lambda: sources.Files(world),
             "lake": lambda: sources.Lake(world, choice(lakes), updates=is_keyed),
@@ -64,9 +68,9 @@ class Story:
             "table": lambda: sources.Table(world, choice(databases)),
             "cursor": lambda: sources.Cursor(world, choice(databases), updates=is_keyed),
             "changes": lambda: sources.Changes(world, choice(served)),
-        }.get(reading, lambda: systems.load(reading).source(world, is_keyed=is_keyed))()
+        }.get(reading, lambda: origin.source(world, is_keyed=is_keyed))()
         world.callback(self.source.close)
-        overwrites = reading == "table" or choice([True, False, False])
+        overwrites = nature == "table" or choice([True, False, False])
         options = f"data_save_mode = {'DROP_DATA' if overwrites else 'APPEND_DATA'}"
         if writing in further:
             overwrites = overwrites and further[writing].CAN_OVERWRITE

@@ -2,6 +2,7 @@
 
 A module has `running()`, a context manager that gives its server, and one or both of:
 - `source(world, *, is_keyed)`, like those of `sources.py`. `is_keyed` says that the sink merges by `id`.
+  With `READS_LIKE = "table"` it is read whole on every run, and with "changes" it needs a key.
 - `sink(world, options, *, is_keyed)`, like those of `sinks.py`, with `TAKES_KEYS` and `CAN_OVERWRITE`.
 
 A source or a sink that is only at least once says `repeats = True`. One whose messages are gone once they are

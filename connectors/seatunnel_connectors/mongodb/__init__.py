@@ -1,0 +1,1 @@
+"""MongoDB: a source, a change stream and a sink, on PyMongo."""
