@@ -29,6 +29,8 @@ class CheckHistory:
     judged_at: float
     is_awaited: bool
     """Whether a later run was to judge it, and has not."""
+    runless_at: float | None = None
+    """If no run gave the result, the time that Dagster's database has for it. SQLite keeps whole seconds."""
 
 
 def check_history(instance: dg.DagsterInstance, asset: dg.AssetKey, name: str) -> CheckHistory:
@@ -38,7 +40,8 @@ def check_history(instance: dg.DagsterInstance, asset: dg.AssetKey, name: str) -
     latest, completed = summary.last_check_execution_record, summary.last_completed_check_execution_record
     is_awaited = latest is not None and not (completed and completed.id == latest.id)
     if completed and completed.event:
-        return CheckHistory(completed.evaluation, completed.event.timestamp, is_awaited)
+        runless_at = None if completed.run_id else completed.create_timestamp
+        return CheckHistory(completed.evaluation, completed.event.timestamp, is_awaited, runless_at)
     return CheckHistory(None, 0, is_awaited)
 
 
@@ -49,6 +52,18 @@ def latest_loads(instance: dg.DagsterInstance, key: dg.AssetKey, count: int) -> 
         for record in instance.fetch_materializations(key, limit=count).records
         if record.asset_materialization
     ]
+
+
+def load_that_hides(instance: dg.DagsterInstance, key: dg.AssetKey, history: CheckHistory) -> Load | None:
+    """The load for which Dagster shows a check as "Not evaluated", since a sensor has reported just before.
+
+    That result counts as later than the run's own, but as too old for the load.
+    """
+    if history.is_awaited or history.runless_at is None:
+        return None
+    return next(
+        (load for load in latest_loads(instance, key, 1) if load.timestamp >= history.runless_at), None
+    )
 
 
 def unreported_run(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.DagsterRun | None:

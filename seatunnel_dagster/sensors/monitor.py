@@ -14,7 +14,7 @@ from seatunnel_core.service import Plan
 from seatunnel_dagster.assets.checks import HEALTH
 from seatunnel_dagster.assets.job import SeaTunnelAsset
 from seatunnel_dagster.execution.health import STREAM_GOES_ON, Lag, Trouble, report_health, too_far_behind
-from seatunnel_dagster.execution.history import check_history, unreported_run
+from seatunnel_dagster.execution.history import check_history, load_that_hides, unreported_run
 
 _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_TO_BE_STUCK = 300
@@ -68,13 +68,15 @@ class StreamMonitor:
         for key, history in histories.items():
             trouble = shown = Trouble.reported_in(history.result)
             run = unreported_run(self._instance, key) if history.is_awaited else None
+            load = load_that_hides(self._instance, key, history)
             if run and run.is_finished:
                 trouble = Trouble.of_dead_run(run, is_stream=True)
-            elif not (shown and shown.is_failure):  # only a run clears a failure
+            elif not (shown and shown.is_failure) or (load and load.timestamp > history.judged_at):
+                # Only a run clears a failure.
                 trouble = behind
             is_other = (trouble and trouble.cause) != (shown and shown.cause)
             # Dagster would take a result that comes during a run for later than that run's own.
-            if is_other or (has_moved and run is None):
+            if is_other or load or (has_moved and run is None):
                 report_health(self._instance, key, trouble and trouble.following(shown), lag)
             is_failing |= bool(trouble and trouble.is_failure)
         self._context.update_cursor(json.dumps(asdict(self._memory)))

@@ -1,5 +1,6 @@
 """After each kind of failure, the check `sync_is_healthy` says what is wrong, since when, and what to do."""
 
+import asyncio
 import shutil
 import signal
 import socket
@@ -10,9 +11,12 @@ from contextlib import closing
 import dagster as dg
 import probes
 import pytest
+from dagster._core.loader import LoadingContextForTest
 
+from seatunnel_core.runtime.coordinator.epoch import Epoch
 from seatunnel_core.service import RunIdentity, open_session, read_state
 from seatunnel_dagster import health_sensor
+from seatunnel_dagster.execution.health import Lag, report_health
 from seatunnel_dagster.sensors import monitor
 from tests.dagster_layer.driving import Driver
 from tests.dagster_layer.reading import failed_checks, keys, values
@@ -186,6 +190,25 @@ def test_a_folder_that_is_gone_shows_once_and_a_run_clears_it(project, quick):
     (project / "in").mkdir()
     assert quick.tick() == "after a failure"
     assert quick.run().success and quick.check().passed
+
+
+def test_a_result_that_comes_during_a_run_does_not_hide_its_load(project, quick, monkeypatch):
+    def is_shown():
+        key = dg.AssetCheckKey(dg.AssetKey("out"), "sync_is_healthy")
+        [latest] = quick.instance.event_log_storage.get_asset_check_execution_history(key, limit=1)
+        return asyncio.run(latest.targets_latest_materialization(LoadingContextForTest(quick.instance)))
+
+    def reporting_meanwhile(epoch):
+        report_health(quick.instance, dg.AssetKey("out"), None, Lag())
+        return commit(epoch)
+
+    commit = Epoch.commit
+    monkeypatch.setattr(Epoch, "commit", reporting_meanwhile)
+    project.job(watched(), parquet_sink(), env=STREAM)
+    project.drop("a.csv", [0])
+    assert quick.run().success and not is_shown()
+    wait_until(lambda: quick.tick() == "No new data." and is_shown())
+    assert quick.check().description == "The lag is 0 files."
 
 
 def test_an_idle_stream_adds_no_event(project, quick):
