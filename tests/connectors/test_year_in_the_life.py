@@ -107,7 +107,7 @@ def change_stream(origin):
     return block.replace("Jdbc", "Postgres-CDC", 1)
 
 
-@pytest.mark.parametrize("source", [cursors, change_stream])
+@pytest.mark.parametrize("source", [pytest.param(cursors, marks=pytest.mark.exhaustive), change_stream])
 @pytest.mark.parametrize(
     ("seed", "my_kind", "file_kind"),
     [

@@ -64,6 +64,16 @@ SERVERS = (
     "ftp",
 )
 
+# The conformance tests that `make test` runs on each server. `make test-all` runs the others too.
+ON_EVERY_SERVER = (
+    "test_every_type_is_written_and_read_back",
+    "test_parallel_subtasks_move_each_row_once",
+    "test_a_repeated_commit_adds_nothing",
+    "test_changes_are_applied_by_key",
+    "test_an_overwrite_happens_once_and_only_at_the_commit",
+    "test_a_killed_stream_resumes_with_no_gap_and_no_repeat",
+)
+
 
 def servers_of(item):
     """Those that a test names as a fixture, as a parameter, or in its `server` mark."""
@@ -89,6 +99,12 @@ def repeats_mariadb(item):
     return on_mysql and not item.get_closest_marker("differs_on_mysql")
 
 
+def repeats_the_suite(item):
+    """Whether it is a conformance test on a server that `make test` leaves to files, SQLite and the lakes."""
+    is_of_the_suite = item.function.__module__.startswith("seatunnel_core.testing.")
+    return is_of_the_suite and item.get_closest_marker("server") and item.originalname not in ON_EVERY_SERVER
+
+
 @pytest.hookimpl(tryfirst=True)  # before `-m` and xdist read the marks
 def pytest_collection_modifyitems(config, items):
     is_in_a_hurry = "not exhaustive" in config.getoption("markexpr") and os.environ.get("CI") != "true"
@@ -97,7 +113,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(
                 pytest.mark.skip(reason="it is slow: run `CI=true make test`, or `make test-all`")
             )
-        if repeats_mariadb(item):
+        if repeats_mariadb(item) or repeats_the_suite(item):
             item.add_marker(pytest.mark.exhaustive)
         if (group := group_of(item)) and not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(group))

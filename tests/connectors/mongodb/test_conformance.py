@@ -4,7 +4,7 @@ import pytest
 
 from seatunnel_core import testing
 
-pytestmark = [pytest.mark.server("mongodb"), pytest.mark.exhaustive]
+pytestmark = pytest.mark.server("mongodb")
 
 
 class Collection(testing.Subject):

@@ -168,6 +168,7 @@ def test_a_position_goes_from_engine_to_engine(project, jobs, on_celery):
     assert project.cli("state", "reset", "-c", "job.conf").returncode == 0
 
 
+@pytest.mark.exhaustive
 def test_celery(jobs, on_celery, celery):
     jobs.batch("dagster.fan_out = true")
     code, errors = ended(on_celery())
