@@ -13,7 +13,14 @@ from seatunnel_core.config.block import members_of
 _SECRET_NAME = r"password|passwd|pwd|secret|token|credentials?"
 _SECRET_NAME += r"|(?:secret|access|api|private)[_.-]?key|auth(?:orization)?|cookie"
 _SECRET_KEY = re.compile(rf"(?:^|[._-])(?:{_SECRET_NAME})$", re.IGNORECASE)
-_IN_TEXT = re.compile(rf"://[^/:@\s]*:([^/\s]+)@|[?&;\s_](?:{_SECRET_NAME})=\"?([^&;\s\"]+)", re.IGNORECASE)
+_SPELLINGS = (
+    r"://[^/:@\s]*:(?!\d+;)([^/\s]+)@",
+    r":thin:[^/@\s]+/(?:\"([^\"]+)\"|([^@]+))@",  # Oracle's user/password
+    rf";\s*\w*(?:{_SECRET_NAME})\s*=\s*(?:\{{((?:[^}}]|\}}\}})+)\}}|([^;\"]+))",  # SQL Server's
+    r"[/,](?:\w*password|logdata)=(?:'((?:[^']|'')+)'|([^,\s\"]+))",  # Teradata's
+    rf"[?&;:\s_](?:\w*password|{_SECRET_NAME})=\"?([^&;\s\"]+)",
+)
+_IN_TEXT = re.compile("|".join(_SPELLINGS), re.IGNORECASE)
 _SHORTEST = 4  # masking shorter ones would garble every message, and show what they are
 
 
@@ -74,4 +81,4 @@ def _find(value: object, secret: bool) -> Iterator[str]:
     ):
         yield str(value)
     elif isinstance(value, str):
-        yield from (match[1] or match[2] for match in _IN_TEXT.finditer(value))
+        yield from (found for match in _IN_TEXT.finditer(value) for found in match.groups() if found)

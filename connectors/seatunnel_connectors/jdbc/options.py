@@ -13,7 +13,7 @@ from seatunnel_core.kit.tables.modes import TableModeOptions
 from seatunnel_core.kit.tables.per_table import TableEntry
 
 _JVM_ONLY = (
-    *("driver", "compatible_mode", "compatibleMode", "dialect", "int_type_narrowing"),
+    *("driver", "dialect", "int_type_narrowing"),
     *("decimal_type_narrowing", "connect_timeout_ms", "socket_timeout_ms"),
     *("kerberos_principal", "kerberos_keytab_path", "krb5_path"),  # they need use_kerberos, which is refused
 )
@@ -39,6 +39,21 @@ class ConnectionOptions(Options):
         gt=0,
         doc="Seconds to wait for a connection, a lock, or a server that has gone silent.",
     )
+
+
+class JdbcOptions(ConnectionOptions):
+    """What the source and the sink share, and change capture lacks."""
+
+    aliases: ClassVar = {**ConnectionOptions.aliases, "compatibleMode": "compatible_mode"}
+
+    compatible_mode: str | None = option(
+        None, doc="The mode of [a database that has several](other-databases.md#compatible-modes)."
+    )
+
+
+def compatible_mode(options: ConnectionOptions) -> str:
+    """The option of that name in lower case. It is empty if it is not set."""
+    return (options.compatible_mode or "").lower() if isinstance(options, JdbcOptions) else ""
 
 
 class ReadOptions(Options):
@@ -70,7 +85,7 @@ class SourceTableEntry(TableEntry):
     exclude_columns: list[str] | None = option(None, doc="Read all columns but these.")
 
 
-class JdbcSourceOptions(ReadOptions, ConnectionOptions):
+class JdbcSourceOptions(ReadOptions, JdbcOptions):
     """The options of the Jdbc source."""
 
     ignored: ClassVar = (*_JVM_ONLY, *ReadOptions.ignored, "database", "fetch_size", "split.*")
@@ -99,11 +114,11 @@ class JdbcSourceOptions(ReadOptions, ConnectionOptions):
     )
 
 
-class JdbcSinkOptions(TableModeOptions, ConnectionOptions):
+class JdbcSinkOptions(TableModeOptions, JdbcOptions):
     """The options of the Jdbc sink."""
 
     aliases: ClassVar = {
-        **ConnectionOptions.aliases,
+        **JdbcOptions.aliases,
         "table_prefix": "tablePrefix",
         "table_suffix": "tableSuffix",
     }
@@ -124,7 +139,7 @@ class JdbcSinkOptions(TableModeOptions, ConnectionOptions):
     }
 
     database: str | None = option(None, doc="The database. SQLite and DuckDB ignore it.")
-    database_schema: str | None = option(None, key="schema", doc="The schema, in PostgreSQL and DuckDB.")
+    database_schema: str | None = option(None, key="schema", doc="The schema, in a database that has them.")
     staging_schema: str | None = option(
         None, doc="The schema, or MySQL database, for the sink's own tables. The default is each target's."
     )

@@ -15,7 +15,7 @@ _COMMENT = re.compile(r"--|#|/\*(?!\+|M?!)")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _FIRST_WORD = re.compile(r"(?s)(?:\s|\(|/\*\+.*?\*/)*+(\w+|\S)")
 _ENDS_A_TRANSACTION = {"begin", "start", "commit", "end", "rollback", "abort", "prepare"}
-_CHANGES_ROWS = {"insert", "update", "delete", "replace", "merge", "with", "select"}
+_CHANGES_ROWS = {"insert", "update", "delete", "replace", "merge", "upsert", "with", "select"}
 
 
 def _without_comments(dialect: Dialect, sql: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Self, cast
 
 from seatunnel_connectors.jdbc.client import Connection, ReopenError
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, as_json
+from seatunnel_connectors.jdbc.dialects.base.catalog import as_json
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.sink import markers
 from seatunnel_connectors.jdbc.sink.execution import run_steps
@@ -198,9 +198,8 @@ def _alter(
     """
     for number, step in enumerate(steps):
         table = step.table
-        proof = replace(
-            dialect.staging.location_for(table), name=f"{INTERNAL_PREFIX}{transaction.name}_altered{number}"
-        )
+        name = dialect.staging.name_for(transaction, f"{transaction.name}_altered{number}")
+        proof = replace(dialect.staging.location_for(table), name=name)
         if dialect.catalog.find_table(connection, proof) is None:
             found = dialect.catalog.find_table(connection, table)
             if found and any(column.name == step.column for column in found.columns) == step.while_present:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from seatunnel_connectors.jdbc import sql_text, windows
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.loading import ROWS
 from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Rename, staged_name
@@ -202,7 +201,7 @@ class _Planner:
         if not target.shape.columns:
             return []
         rows = self._rows(target, target.id).in_turn()
-        if self._dialect.staging.renames_tables and not has_script:
+        if self._dialect.staging.hides(replaces=target.recreates) and not has_script:
             self._create_hidden(number, target, rows)
             return []
         return self._create(target, rows, may_promote=not has_script)
@@ -232,7 +231,7 @@ class _Planner:
         """Plan a new table that is filled at the gate under a hidden name."""
         dialect = self._dialect
         load = self._load
-        name = f"{INTERNAL_PREFIX}{self._transaction.name}_new{number}"
+        name = dialect.staging.name_for(self._transaction, f"{self._transaction.name}_new{number}")
         hidden = replace(dialect.staging.location_for(target.id), name=name)
         promotion, rest = self._promote(target, hidden) if target.is_new_heap else ([], [])
         if promotion:

@@ -37,17 +37,21 @@ def create(dialect: Dialect, connection: Connection, table: TableId) -> None:
     """Create a table for markers, or an empty one that serves as proof, unless it is there."""
 
     def make() -> None:
-        for statement in dialect.ddl.create_table(table, SHAPE):
+        for statement in dialect.ddl.create_table(table, SHAPE.renamed(dialect.sql.own_name)):
             connection.execute(statement)
 
     ensure(partial(dialect.catalog.find_table, connection, table), make)
+
+
+def _columns(dialect: Dialect) -> list[str]:
+    return [dialect.sql.quote(dialect.sql.own_name(name)) for name in _TYPES]
 
 
 def advance(dialect: Dialect, connection: Connection, table: TableId, scope: str, to: Transaction) -> bool:
     """Move one row to this transaction. False if it is there already, or further."""
     markers = dialect.sql.quote_table(table)
     token, epoch = to.token, to.epoch
-    scope_is, token_is, epoch_is, format_is = map(dialect.sql.quote, _TYPES)
+    scope_is, token_is, epoch_is, format_is = _columns(dialect)
     ours = f"{scope_is} = {dialect.sql.literal(scope)}"
     stored_format = connection.value(f"SELECT {format_is} FROM {markers} WHERE {ours}")
     check_marker_format(int(stored_format or 0), MARKER_FORMAT, str(table))
@@ -70,7 +74,7 @@ def read(dialect: Dialect, connection: Connection, table: TableId, transaction: 
     """The markers in a table that are of the transaction's scope or lineage."""
     if not dialect.catalog.find_table(connection, table):
         return []
-    scope_is, token_is, epoch_is, _ = map(dialect.sql.quote, _TYPES)
+    scope_is, token_is, epoch_is, _ = _columns(dialect)
     wanted = f"{scope_is} = {dialect.sql.literal(transaction.scope)}"
     if transaction.lineage:
         # By the scope too, since the lineage changes when the job is pointed at other datasets.

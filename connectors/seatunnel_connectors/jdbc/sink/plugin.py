@@ -10,7 +10,7 @@ import pyarrow as pa
 from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.dialects.registry import dialect_at, dialect_for
+from seatunnel_connectors.jdbc.dialects.registry import caveat_for, dialect_at, dialect_for
 from seatunnel_connectors.jdbc.options import ConnectionOptions, JdbcSinkOptions, JdbcSourceOptions
 from seatunnel_connectors.jdbc.sink import commit, inspection, markers
 from seatunnel_connectors.jdbc.sink.execution import first_row_as_text
@@ -22,8 +22,10 @@ from seatunnel_connectors.jdbc.sink.targets.target import (
     cased,
     check_names,
     keys_of,
+    locate_target,
     takes_raw_rows,
     target_id,
+    with_own_dots,
 )
 from seatunnel_connectors.jdbc.sink.writer import StagingWriter
 from seatunnel_connectors.jdbc.source.plugin import JdbcSource
@@ -67,6 +69,12 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         """The dialect of the sink's URL."""
         return dialect_for(self.options, self.job)
 
+    def options_for(self, table: Table) -> JdbcSinkOptions:
+        options = super().options_for(table)
+        if "." not in table.id.name:
+            return options
+        return options.model_copy(update={"table": super().options_for(with_own_dots(table)).table})
+
     def get_capabilities(self) -> Capabilities:
         return Capabilities(
             Guarantee.EXACTLY_ONCE,
@@ -83,6 +91,9 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         if self.options.query or not SaveModes.of(self.options, first_load=False).may_create:
             return frozenset()
         return frozenset(ColumnChange if self.dialect.ddl.alters_columns else [ColumnChange.ADD])
+
+    def get_caveat(self) -> str | None:
+        return caveat_for(self.options)
 
     def get_reach(self) -> Reach:
         return self.dialect.client.reach
@@ -144,7 +155,7 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         if not target.name or (window and not window.column):
             return None
         with self.dialect.client.connect("describe") as connection:
-            located = self.dialect.catalog.locate(connection, target)
+            located = locate_target(self.dialect, connection, table, written)
         query = f"SELECT * FROM {self.dialect.sql.quote_table(located)}"
         if end := end_column(written.table_mode):
             query += f" WHERE {self.dialect.sql.quote(end)} IS NULL"

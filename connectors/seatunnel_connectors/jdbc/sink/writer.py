@@ -11,7 +11,6 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.staging import Stage, staged_name
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
@@ -77,7 +76,10 @@ class StagingWriter(SinkWriter):
             for target in targets
             for mapping in target.mappings
         }
-        self._names = (f"{INTERNAL_PREFIX}{context.name}_{number}" for number in itertools.count())
+        self._names = (
+            dialect.staging.name_for(context.transaction, f"{context.name}_{number}")
+            for number in itertools.count()
+        )
         self._labels = EnumLabels(dialect)
         self._staging = dialect.staging.open_staging(context.transaction)
 

@@ -107,8 +107,8 @@ class KeyFiles:
         return hashlib.sha256(f"{read.table.id}\n{self._variant}".encode()).hexdigest()[:16] + "_"
 
     def _checksum(self, connection: Connection, read: Read) -> str:
-        summed = self._dialect.sql.checksum(_key_part(read.table).columns)
-        return " ".join(map(str, connection.rows(read.select(self._dialect, f"count(*), {summed}"))[0]))
+        select = partial(read.select, self._dialect)
+        return self._dialect.reader.checksum(connection, select, _key_part(read.table).columns)
 
     def _fetch(self, connection: Connection, read: Read) -> Iterator[pa.RecordBatch]:
         dialect, keys, schema = self._dialect, _key_part(read.table), _stored_schema(read.table)

@@ -20,13 +20,12 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
+from seatunnel_connectors.jdbc.source.ranges import select_bound
 from seatunnel_connectors.jdbc.source.reads import Read
-from seatunnel_core.api import Column, ConfigError, DataError, Json
+from seatunnel_core.api import ConfigError, DataError, Json
 
-FINGERPRINT = Column(f"{INTERNAL_PREFIX}fingerprint", pa.string())
 _DIGITS = 16
 
 
@@ -60,7 +59,7 @@ def unpack(text: str) -> Counter[str]:
 def find_new_rows(
     dialect: Dialect, connection: Connection, options: JdbcSourceOptions, read: Read, last: Json
 ) -> NewRows:
-    """Compare a table with its `last` position. The connection must be in one snapshot throughout."""
+    """Compare a table with its `last` position. The connection should be in one snapshot throughout."""
     cursor = read.cursor
     table = read.table
     assert cursor
@@ -83,12 +82,11 @@ def find_new_rows(
         return bool(connection.rows(dialect.sql.limited(read.select(dialect, "1", *conditions), 1)))
 
     def fingerprints(names: list[str], condition: str) -> Counter[str]:
-        selected = (
-            f"{dialect.sql.fingerprint(table.select(names).columns)} AS {dialect.sql.quote(FINGERPRINT.name)}"
-        )
-        with closing(
-            dialect.reader.fetch(connection, read.select(dialect, selected, condition), [FINGERPRINT])
-        ) as parts:
+        def select(what: str) -> str:
+            return read.select(dialect, what, condition)
+
+        compared = table.select(names).columns
+        with closing(dialect.reader.fetch_fingerprints(connection, select, [], compared)) as parts:
             return Counter(one for (part,) in parts for one in part.cast(pa.string()).to_pylist())
 
     if options.cursor_nulls == "FAIL" and any_row(f"{name} IS NULL"):
@@ -98,7 +96,7 @@ def find_new_rows(
     old_floor, old_high = (last["floor"], last["high"]) if last else (None, None)
     unread = f"{name} IS NOT NULL" if old_high is None else compare(">=", old_floor)
     greatest = dialect.sql.limited(f"{read.select(dialect, name, unread)} ORDER BY {name} DESC", 1)
-    high = connection.value(f"SELECT {dialect.sql.bound(name, cursor)} FROM {dialect.sql.subquery(greatest)}")
+    high = select_bound(dialect, connection, cursor, greatest)
     nulls = [f"{name} IS NULL"] if options.cursor_nulls == "READ" and cursor.nullable else []
     if high is None:
         floor, high = old_floor, old_high
@@ -115,11 +113,13 @@ def find_new_rows(
     made_up = sql_text.made_up_columns(dialect, read.options.query) if read.options.query else set()
     lasting = [column for column in table.names if column == cursor.name or column.lower() not in made_up]
     compared = [column for column in last["columns"] if column in table.names] if last else lasting
-    at_edges = fingerprints(compared, _either(edges + nulls))
-    wanted = at_edges - unpack(last["seen"] if last else "")
     has_stayed = bool(window) and (floor, high) == (old_floor, old_high)  # the edges are then the window
+    # The window comes first: with no snapshot, a row that arrives between the two is repeated, and not lost.
+    in_window = fingerprints(lasting, _either(window + nulls))
     is_known = has_stayed and compared == lasting
-    seen = pack(at_edges if is_known else fingerprints(lasting, _either(window + nulls)))
+    at_edges = in_window if is_known else fingerprints(compared, _either(edges + nulls))
+    wanted = at_edges - unpack(last["seen"] if last else "")
+    seen = pack(in_window)
     position = {"column": cursor.name, "floor": floor, "high": high, "columns": lasting, "seen": seen}
     if last and not window and not seen:
         position = last  # a filter may only be hiding the rows that it has fingerprints of

@@ -9,7 +9,7 @@ from functools import cached_property
 from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
-from seatunnel_connectors.jdbc.dialects.registry import dialect_for
+from seatunnel_connectors.jdbc.dialects.registry import caveat_for, dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, SourceTableEntry
 from seatunnel_connectors.jdbc.source import checksums, cursors, incremental, reads
 from seatunnel_connectors.jdbc.source.deletes import KeyFiles
@@ -95,6 +95,9 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions, ServerTables):
     def _key_files(self) -> KeyFiles:
         own_filter = self.get_row_filter()
         return KeyFiles(self.dialect, repr(sorted(own_filter.equalities.items())) if own_filter else "")
+
+    def get_caveat(self) -> str | None:
+        return caveat_for(self.options)
 
     def get_reach(self) -> Reach:
         reach = self.dialect.client.reach

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
+from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
@@ -86,13 +87,19 @@ def steps(
         rows = max(_FIRST_STEP_ROWS, int(rows * min(speed_up, _MOST_GROWTH)))
 
 
+def select_bound(dialect: Dialect, connection: Connection, column: Column, query: str) -> Any:
+    """A column's value in the one row of a query, in the form that `Sql.bound_literal` takes."""
+    selected = dialect.sql.bound(dialect.sql.quote(column.name), column)
+    return dialect.sql.plain_bound(connection.value(f"SELECT {selected} FROM {dialect.sql.subquery(query)}"))
+
+
 def _nth_key(
     dialect: Dialect, connection: Connection, read: Read, key: Column, conditions: list[str], skip: int
 ) -> Json:
     """The key of the row that comes after `skip` others, as plain data. None if there is none."""
     name = dialect.sql.quote(key.name)
     one = dialect.sql.limited(f"{read.select(dialect, name, *conditions)} ORDER BY {name}", 1, skip)
-    value = connection.value(f"SELECT {dialect.sql.bound(name, key)} FROM {dialect.sql.subquery(one)}")
+    value = select_bound(dialect, connection, key, one)
     if isinstance(value, Decimal):
         return f"{value:f}"
     return value if isinstance(value, str | int | float) else None

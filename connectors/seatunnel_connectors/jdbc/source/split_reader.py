@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
+from seatunnel_connectors.jdbc.dialects.base.reading import Fetched
 from seatunnel_connectors.jdbc.source import incremental, ranges, relay
 from seatunnel_connectors.jdbc.source.decoding import NativeText, decode_rows
 from seatunnel_connectors.jdbc.source.reads import Read
-from seatunnel_core.api import Column, Json, SourceSplit, SplitRows
+from seatunnel_core.api import Json, SourceSplit, SplitRows
 
 
 class SplitReader:
@@ -61,27 +62,27 @@ class SplitReader:
         query = read.select(dialect, "*", *conditions) if conditions else read.query
         if self._is_raw and relay.can_read(dialect, self._connection, query, read.table):
             return relay.read(dialect, self._connection, query, read.table)
-        return self._decoded(query, self._columns, part)
+        return self._decoded(dialect.reader.fetch(self._connection, query, self._columns), part)
 
     def _wanted_rows(self, spec: Json) -> SplitRows:
         """The rows at a cursor's edges that have these fingerprints."""
         dialect, read = self._dialect, self._read
-        fingerprint = dialect.sql.fingerprint(read.table.select(spec["compared"]).columns)
-        selected = f"tmp.*, {fingerprint} AS {dialect.sql.quote(incremental.FINGERPRINT.name)}"
-        query = read.select(dialect, selected, *spec["where"])
-        columns = [*self._columns, incremental.FINGERPRINT]
-        return self._decoded(query, columns, spec["part"], incremental.unpack(spec["wanted"]))
 
-    def _decoded(
-        self, query: str, columns: list[Column], part: int | None, wanted: Counter[str] | None = None
-    ) -> SplitRows:
+        def select(what: str) -> str:
+            return read.select(dialect, what, *spec["where"])
+
+        compared = read.table.select(spec["compared"]).columns
+        fetched = dialect.reader.fetch_fingerprints(self._connection, select, self._columns, compared)
+        return self._decoded(fetched, spec["part"], incremental.unpack(spec["wanted"]))
+
+    def _decoded(self, fetched: Fetched, part: int | None, wanted: Counter[str] | None = None) -> SplitRows:
         dialect = self._dialect
-        with closing(dialect.reader.fetch(self._connection, query, columns)) as fetched:
+        with closing(fetched):
             for arrays in fetched:
                 if wanted is not None:
                     is_new = _take(wanted, arrays.pop())
                     arrays = [array.filter(is_new) for array in arrays]
-                by_name = dict(zip((column.name for column in columns), arrays, strict=False))
+                by_name = dict(zip((column.name for column in self._columns), arrays, strict=True))
                 origin = partial(_origin, self._done, part)
                 advice = " A `query` can CAST it."
                 yield (

@@ -77,7 +77,6 @@ def test_refusals_show_no_secret(project, general):
     general.sql("CREATE TABLE t (n INTEGER)")
     for source, expected in (
         (general.jdbc("table_path = t", password="marker"), "cannot connect"),
-        (general.jdbc("table_path = t, cursor_column = n"), "a cursor needs a jdbc: url"),
         (
             general.jdbc("table_path = t", url=f"oracle+oracledb://u:marker@127.0.0.1:{free_port()}/x"),
             "pip install oracledb",

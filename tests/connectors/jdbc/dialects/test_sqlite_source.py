@@ -69,11 +69,9 @@ def test_refusals(project, options, message):
 
 
 def test_an_unknown_dialect_does_not_show_the_url(project):
-    message = project.error(
-        'Jdbc { url = "jdbc:db2://me:s3cret@db.invalid/x", table_path = t }', "Calling {}"
-    )
-    assert "no dialect for jdbc:db2:" in message and "s3cret" not in message
-    snowflake = 'Jdbc { url = "jdbc:snowflake://acme.invalid", table = t }'
-    assert "Dlt { destination = snowflake }" in project.error(
-        "FakeSource { schema.fields { a = int } }", snowflake
+    message = project.error('Jdbc { url = "jdbc:h2://me:s3cret@db.invalid/x", table_path = t }', "Calling {}")
+    assert "no dialect for jdbc:h2:" in message and "s3cret" not in message
+    bigquery = 'Jdbc { url = "jdbc:bigquery://acme.invalid", table = t }'
+    assert "Dlt { destination = bigquery }" in project.error(
+        "FakeSource { schema.fields { a = int } }", bigquery
     )

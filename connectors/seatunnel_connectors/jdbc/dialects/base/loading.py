@@ -10,6 +10,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.client import Client
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, StagedColumns
+from seatunnel_connectors.jdbc.options import compatible_mode
 from seatunnel_core.api import TableId
 
 ROWS = "/*rows*/"
@@ -31,8 +32,10 @@ class Loader:
     """Checks deferred constraints at once, so that they refuse a load before the decision."""
     insert_option: ClassVar[str] = ""
     """Stands between an INSERT's columns and its query."""
-    keeps_versions: ClassVar[bool] = False
+    keeps_versions: bool = False
     """Whether it has `same_value`, `to_instant` and `to_microseconds`, which soft_delete and history need."""
+    tick: int = 1
+    """The fewest microseconds by which `to_instant` tells two instants apart."""
     most_updated_rows: ClassVar[float] = math.inf
     """For a stage with more, old rows are deleted and inserted again, if that loses nothing."""
     restore_checks: ClassVar[str | None] = None
@@ -56,6 +59,14 @@ class Loader:
         """The statement that inserts all of `rows`, which is a plain range of one stage."""
         return self.insert(table, rows, columns)
 
+    def last_rows(self, stage: str, identity: str, among: str, rows: str) -> str:
+        """A query of each key's last row in a stage, which ends in its WHERE clause.
+
+        `among` is a WHERE clause for the rows that count, or empty. `rows` is a condition on the result.
+        """
+        last = f"SELECT max({SEQUENCE}) FROM {stage} {among} GROUP BY {identity}"
+        return f"SELECT * FROM {stage} WHERE {rows} AND {SEQUENCE} IN ({last})"
+
     def insert_missing(self, table: str, rows: str, layout: StagedColumns) -> str:
         """The statement that inserts the rows whose key the table lacks."""
         is_new = f"NOT EXISTS (SELECT 1 FROM {table} kept WHERE {self.same_key('kept', layout)})"
@@ -63,6 +74,8 @@ class Loader:
 
     def upsert(self, table: str, rows: str, layout: StagedColumns) -> list[str]:
         """The statements that insert or update by key. `rows` has one row for each key."""
+        if compatible_mode(self.client.options) == "postgreslow":  # which has no ON CONFLICT
+            return self.update_and_insert(table, rows, layout)
         update = "UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in layout.updated)
         return [
             f"{self.insert(table, rows, layout.all)} "

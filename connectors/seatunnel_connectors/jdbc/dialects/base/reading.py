@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import ClassVar, TypeAlias
 
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
 from seatunnel_connectors.jdbc.dialects.base.client import Client
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_core.api import Column, Table, TableId
 
 Fetched: TypeAlias = Generator[list[pa.Array], None, None]
 """A result in batches, each as one array for each column."""
+Select: TypeAlias = Callable[[str], str]
+"""Makes a query of some rows, which it calls `tmp`, from what to select of them."""
+_FINGERPRINT = Column(f"{INTERNAL_PREFIX}fingerprint", pa.string())
 
 
 class Reader(ABC):
@@ -32,6 +35,18 @@ class Reader(ABC):
     @abstractmethod
     def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
         """Stream these columns of a result, never holding all of it, in a form that `Types.decode` takes."""
+
+    def fetch_fingerprints(
+        self, connection: Connection, select: Select, columns: Sequence[Column], compared: Sequence[Column]
+    ) -> Fetched:
+        """Do as `fetch`, with one more array: 16 hexadecimal digits that depend on each `compared` value."""
+        fingerprint = f"{self.sql.fingerprint(compared)} AS {self.sql.quote(_FINGERPRINT.name)}"
+        query = select(f"tmp.*, {fingerprint}" if columns else fingerprint)
+        return self.fetch(connection, query, [*columns, _FINGERPRINT])
+
+    def checksum(self, connection: Connection, select: Select, columns: Sequence[Column]) -> str:
+        """Text that changes when a row comes or goes, or when any of these values does."""
+        return " ".join(map(str, connection.rows(select(f"count(*), {self.sql.checksum(columns)}"))[0]))
 
     def relays(self, native: str) -> bool:
         """Whether a type can be relayed: its bytes mean the same to every server of this kind."""

@@ -21,7 +21,7 @@ ESCAPE_STRING = r"\b[eE]'(?:[^'\\]|\\[\s\S]|'')*'"
 class Sql:
     """Builds pieces of SQL text, and runs nothing. The defaults suit PostgreSQL and SQLite."""
 
-    sqlglot_name: ClassVar[str | None] = None
+    sqlglot_name: str | None = None
     """The sqlglot dialect in which a user's query is parsed."""
     strings_and_comments: str = STRINGS_AND_COMMENTS
     """A regular expression for the strings, quoted names and comments in a user's SQL."""
@@ -42,6 +42,10 @@ class Sql:
     def quote(self, name: str) -> str:
         """A name in quotes."""
         return '"' + name.replace('"', '""') + '"'
+
+    def own_name(self, name: str) -> str:
+        """The name that a column of one of our own tables has, as if it had been written with no quotes."""
+        return name
 
     def quote_all(self, names: Sequence[str]) -> str:
         """Names in quotes, with commas between them."""
@@ -88,6 +92,10 @@ class Sql:
         back exactly.
         """
         return expression
+
+    def plain_bound(self, value: Any) -> Any:
+        """What the driver gives for `bound`, as JSON data, if the SQL cannot see to that."""
+        return value
 
     def bound_literal(self, value: Any, column: Column) -> str:
         """The literal for a value that `bound` has selected."""

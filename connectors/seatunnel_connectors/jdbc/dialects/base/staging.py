@@ -10,7 +10,7 @@ from typing import ClassVar
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection
-from seatunnel_connectors.jdbc.dialects.base.catalog import Catalog
+from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
 from seatunnel_connectors.jdbc.dialects.base.client import Client
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
@@ -38,6 +38,8 @@ class StagedColumns:
     """The target's columns that no update may set."""
     natives: Mapping[str, str] = field(default_factory=dict)
     """For each staged column, the native type of the column that takes it."""
+    types: Mapping[str, pa.DataType] = field(default_factory=dict)
+    """And the type that this is read as."""
 
     @property
     def updated(self) -> dict[str, str]:
@@ -116,6 +118,14 @@ class Staging(ABC):
     def location_for(self, table: TableId) -> TableId:
         """A table's id, moved to the schema in which its rows are staged and its markers are kept."""
         return table
+
+    def name_for(self, transaction: Transaction, name: str) -> str:
+        """The name of one of our tables. `name` starts with the transaction's."""
+        return INTERNAL_PREFIX + name
+
+    def hides(self, *, replaces: bool) -> bool:
+        """Whether a new table is filled under a hidden name, for `reveal`."""
+        return self.renames_tables
 
     def check_staging(self, connection: Connection, markers: TableId, create: str) -> None:
         """Raise ConfigError if it would do harm to make the table of markers by the statement `create`."""

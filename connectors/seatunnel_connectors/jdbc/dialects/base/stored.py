@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from seatunnel_core.api import Key, TableId
@@ -48,6 +48,12 @@ class StoredTable:
     def column(self, name: str) -> StoredColumn:
         """The column of exactly this name, which the table has."""
         return next(column for column in self.columns if column.name == name)
+
+    def renamed(self, rename: Callable[[str], str]) -> StoredTable:
+        """The table with other names for its columns, in its keys too."""
+        columns = tuple(replace(column, name=rename(column.name)) for column in self.columns)
+        keys = tuple(replace(key, columns=tuple(map(rename, key.columns))) for key in self.keys)
+        return replace(self, columns=columns, keys=keys)
 
 
 @dataclass(frozen=True)

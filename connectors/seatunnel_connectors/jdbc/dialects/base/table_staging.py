@@ -39,6 +39,13 @@ class TableStaging(Staging):
     def copy_in(self, connection: Connection, stage: Stage, columns: Sequence[pa.Array]) -> None:
         """Append rows by the bulk path. Raises RefusalError if one would not be kept as it is."""
 
+    def refused_column(
+        self, connection: Connection, stage: Stage, row: Sequence[pa.Array], refusal: RefusalError
+    ) -> str | None:
+        """The staged column for which `copy_in` has refused this one row, if that can be told."""
+        named = re.search(r"""(?i)column (?:\S*\.)?['"`]?(c\d+)\b""", refusal.context)
+        return named[1] if named else None
+
     def flush(self, connection: Connection, stage: Stage) -> None:
         """Make all that this connection has staged durable."""
 
@@ -64,10 +71,14 @@ class TableStaging(Staging):
         if missing := set(stages) - set(self.catalog.list_internal(connection)):
             raise StagingLostError(self.client.url, missing.pop())
 
+    def leftovers(self, transaction: Transaction, names: Sequence[str]) -> set[str]:
+        """Those of these names that `name_for` has given to this transaction's run or to an older one."""
+        return set(leftovers(transaction, names, INTERNAL_PREFIX))
+
     def discard_staging(self, transaction: Transaction) -> None:
         with self.client.connect("commit") as connection:
             tables = self.catalog.list_internal(connection)
-            names = set(leftovers(transaction, (table.name for table in tables), INTERNAL_PREFIX))
+            names = self.leftovers(transaction, [table.name for table in tables])
             for table in tables:
                 if table.name in names:
                     connection.execute(f"DROP TABLE {self.sql.quote_table(table)}")
@@ -112,9 +123,10 @@ class _TableStageWriter(StageWriter):
             attempt(range(len(columns[0])), keep=True)
         except RefusalError:
             row = first_failure(range(len(columns[0])), attempt, (RefusalError,))
-            named = re.search(r"""(?i)column (?:\S*\.)?['"`]?(c\d+)\b""", refusals[-1].context)
+            cells = [column[row : row + 1] for column in columns]
+            named = self._staging.refused_column(self._connection, stage, cells, refusals[-1])
             reason = f"{refusals[-1].message}. Correct the value, or give the column another type."
-            raise BadValueError(reason, row, named[1] if named else None) from None
+            raise BadValueError(reason, row, named) from None
 
     def flush(self) -> None:
         if self._last:

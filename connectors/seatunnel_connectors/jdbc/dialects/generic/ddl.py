@@ -20,8 +20,15 @@ class GenericDdl(Ddl):
     types: GenericTypes
 
     def column_sql(self, column: StoredColumn) -> str:
-        native = self.types.spell(sa.BigInteger()) if column.native == "BIGINT" else column.native
-        return super().column_sql(replace(column, native=native))
+        native, collate, collation = column.native.partition(" COLLATE ")
+        if native.upper() == "BIGINT":
+            native = self.types.spell(sa.BigInteger())
+        # Firebird takes a collation only after NOT NULL, and the others take it anywhere.
+        return super().column_sql(replace(column, native=native)) + collate + collation
+
+    def drop_table(self, table: TableId) -> str:
+        """Not every database has IF EXISTS, so the table must be there."""
+        return f"DROP TABLE {self.sql.quote_table(table)}"
 
     def create_table(self, table: TableId, shape: StoredTable) -> list[str]:
         primary = [name for key in shape.keys if key.kind == "PRIMARY_KEY" for name in key.columns]

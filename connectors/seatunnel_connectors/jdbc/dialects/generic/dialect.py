@@ -1,4 +1,4 @@
-"""Any other database, through a SQLAlchemy URL: row by row, in standard SQL."""
+"""Any other database, through SQLAlchemy: row by row, in standard SQL."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from seatunnel_connectors.jdbc.dialects.generic.types import GenericTypes
 
 
 class GenericDialect(Dialect):
-    """The dialect of every URL that does not start with `jdbc:`."""
+    """The dialect of SQLAlchemy's URLs, and of the `jdbc:` URLs that are translated to those."""
 
     client_class = GenericClient
     sql_class = GenericSql

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import datetime as dt
+import re
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
 
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.generic.client import GenericClient
 from seatunnel_connectors.jdbc.dialects.mysql.sql import MySqlSql
 from seatunnel_connectors.jdbc.dialects.postgres.sql import PostgresSql
 from seatunnel_connectors.jdbc.dialects.sqlite.sql import SqliteSql
+from seatunnel_core.api import Column
 
 _QUOTES_LIKE: dict[str, type[Sql]] = {
     "mysql": MySqlSql,
@@ -21,21 +28,32 @@ _QUOTES_LIKE: dict[str, type[Sql]] = {
 
 
 class GenericSql(Sql):
-    """Spells standard SQL. It has no fingerprints, so it refuses cursors and changes with no key."""
+    """Spells standard SQL. It has no fingerprints, so it refuses changes with no key."""
 
     client: GenericClient
 
     def __init__(self, client: GenericClient) -> None:
         super().__init__(client)
-        backend = client.options.url.partition(":")[0].partition("+")[0]
-        like = _QUOTES_LIKE.get(backend, Sql)
+        like = _QUOTES_LIKE.get(client.backend, Sql)
+        self.sqlglot_name = client.traits.sqlglot_name
         self.strings_and_comments = like.strings_and_comments
         self.nests_comments = like.nests_comments
 
     def quote(self, name: str) -> str:
-        quoted = self.client.engine.dialect.identifier_preparer.quote(name)
+        preparer = self.client.engine.dialect.identifier_preparer
+        if self.client.has_exact_names:  # Db2's own quoting would turn it into capitals
+            end = preparer.final_quote
+            return preparer.initial_quote + name.replace(end, end * 2) + end
+        quoted = preparer.quote(name)
         # SQLAlchemy doubles % for some drivers, but our statements are not formatted.
         return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
+
+    def own_name(self, name: str) -> str:
+        """It also turns a name from SQLAlchemy's inspector into the one that jobs use."""
+        dialect = self.client.engine.dialect
+        if not self.client.has_exact_names:
+            return name
+        return str(dialect.denormalize_name(name) if dialect.requires_name_normalize else name)
 
     def literal(self, text: str) -> str:
         doubles_backslashes = getattr(self.client.engine.dialect, "_backslash_escapes", False)
@@ -49,9 +67,38 @@ class GenericSql(Sql):
         return first + "".join(f":p{number}{piece}" for number, piece in enumerate(rest))
 
     def limited(self, query: str, count: int, skip: int = 0) -> str:
-        if not self.client.has_standard_sql:
-            return super().limited(query, count, skip)
-        needs_order = self.client.engine.name == "mssql" and "ORDER BY" not in query.rpartition("\n")[2]
-        return (
-            f"{query}{' ORDER BY 1' if needs_order else ''} OFFSET {skip} ROWS FETCH NEXT {count} ROWS ONLY"
-        )
+        traits = self.client.traits
+        # A user's own SQL ends on an earlier line, so only our ORDER BY is found.
+        found = re.fullmatch(r"(?s)(.*?)(?: (ORDER BY [^\n]*))?", query)
+        assert found
+        return traits.limit.format(rows=found[1], order=found[2] or traits.any_order, count=count, skip=skip)
+
+    def bound(self, expression: str, column: Column) -> str:
+        return self.client.traits.in_utc.format(expression) if _is_instant(column) else expression
+
+    def plain_bound(self, value: Any) -> Any:
+        if isinstance(value, dt.datetime) and value.tzinfo:
+            value = value.astimezone(dt.UTC).replace(tzinfo=None)
+        if isinstance(value, Decimal):
+            return f"{value:f}"
+        return value if value is None or isinstance(value, int | float) else str(value)
+
+    def bound_literal(self, value: Any, column: Column) -> str:
+        traits = self.client.traits
+        if not pa.types.is_temporal(column.type):
+            literal = super().bound_literal(value, column)
+            return traits.text.format(literal) if literal.startswith("'") else literal
+        if pa.types.is_timestamp(column.type):
+            kind = traits.instant if _is_instant(column) else traits.timestamp
+        else:
+            kind = traits.date if pa.types.is_date(column.type) else traits.time
+        # A literal may have no more digits of a second than its type keeps.
+        return kind.format(self.literal(re.sub(r"(\.\d+?)0+$", r"\1", value)))
+
+    def unfolded(self, text: str) -> str | None:
+        template = self.client.traits.unfolded
+        return template.format(text) if template else None
+
+
+def _is_instant(column: Column) -> bool:
+    return bool(getattr(column.type, "tz", None))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -29,12 +30,18 @@ _BY_PYTHON_TYPE = {
     dt.datetime: pa.timestamp("us"),
 }
 _INSTANT = pa.timestamp("us", "UTC")
+_DOUBLE = (
+    sa.Double()
+    .with_variant(sa.DOUBLE_PRECISION(), "firebird.firebird", "teradatasql", "vertica")
+    .with_variant(oracle.BINARY_DOUBLE(), "oracle")
+)
 
 
 class GenericTypes(Types):
     """Maps types by way of SQLAlchemy's. A native type is known only once `spell` has given it."""
 
     kind = "sqlalchemy"
+    keeps_instants_as_utc = True
     unlimited_texts = ("text", "longtext")
     sql: GenericSql
 
@@ -50,12 +57,31 @@ class GenericTypes(Types):
         return native
 
     def arrow_type(self, native: str) -> pa.DataType:
-        return self._arrow_types[native]
+        return self._arrow_types.get(native, pa.string())
+
+    def bare_type(self, native: str) -> str:
+        return re.split(r" (?:CHARACTER SET|COLLATE|SEGMENT SIZE) ", native)[0]
+
+    def is_ordered(self, column: Column) -> bool:
+        """Not every database reads the literal of a float as that very float."""
+        return super().is_ordered(column) and not pa.types.is_floating(column.type)
 
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
-        return self.spell(created_type(column, key_size))
+        kind = created_type(column, key_size)
+        if getattr(column.type, "tz", None):
+            plain = self.spell(created_type(Column(column.name, pa.timestamp("us")), key_size))
+            if kind.compile(self.sql.client.engine.dialect) == plain:  # the database has no zones
+                return plain
+        return self.spell(kind)
+
+    def decode(self, array: pa.Array, column: Column) -> pa.Array:
+        if column.type == _INSTANT and array.type == pa.timestamp("us"):  # as `Traits.in_utc` selects it
+            return array.cast(_INSTANT)
+        return super().decode(array, column)
 
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
+        if getattr(array.type, "tz", None) and self.arrow_type(native) == pa.timestamp("us"):
+            array = array.cast(pa.timestamp(array.type.unit))
         is_interval = "interval" in native.lower()
         return values.conform(array, column.name, self.arrow_type(native), is_interval=is_interval)
 
@@ -101,6 +127,7 @@ def created_type(column: Column, key_size: int) -> sa.types.TypeEngine[Any]:
         return (
             sa.DateTime(zoned)
             .with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+            .with_variant(sa.TIMESTAMP(), "hana")
             .with_variant(oracle.TIMESTAMP(zoned), "oracle")
             .with_variant(mssql.DATETIMEOFFSET() if zoned else mssql.DATETIME2(), "mssql")  # type: ignore[no-untyped-call]
         )
@@ -108,7 +135,7 @@ def created_type(column: Column, key_size: int) -> sa.types.TypeEngine[Any]:
         (pa.types.is_boolean, sa.Boolean()),
         (pa.types.is_uint64, sa.Numeric(20, 0)),
         (pa.types.is_integer, sa.BigInteger()),
-        (pa.types.is_floating, sa.Double()),
+        (pa.types.is_floating, _DOUBLE),
         (pa.types.is_date, sa.Date()),
         (pa.types.is_time, sa.Time().with_variant(mysql.TIME(fsp=6), "mysql", "mariadb")),
         (values.is_bytes, sa.LargeBinary()),

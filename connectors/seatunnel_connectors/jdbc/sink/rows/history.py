@@ -1,7 +1,7 @@
 """Adds a stage's changes to a history, in which each version of a row has the times between which it held.
 
 The changes of one transaction have one time, and clocks can go back. So each change to a key is put at least
-a microsecond after the one before it.
+one `Loader.tick` after the one before it.
 """
 
 from __future__ import annotations
@@ -62,20 +62,25 @@ def _changes(staged: StageSql) -> str:
     is_half_an_update = f"{KIND} = {RowKind.UPDATE_BEFORE.value} AND next_kind = {RowKind.UPDATE_AFTER.value}"
     turns = (
         f"SELECT {SEQUENCE} AS stage_row, lag({SEQUENCE}) {by_key} AS row_before FROM ({followed}) followed "
-        f"WHERE ({is_half_an_update}) IS NOT TRUE"
+        f"WHERE {_flag(is_half_an_update)} = 0"
     )
     before = replace(layout, others={value: value for value in layout.others.values()})
+    changes_target = f"staged.{REMOVES} OR NOT ({loader.same_values('kept', 'staged', layout)})"
+    changes_earlier = f"staged.{REMOVES} OR NOT ({loader.same_values('earlier', 'staged', before)})"
     return (
         f"SELECT staged.* FROM ({turns}) turns JOIN {name} staged ON staged.{SEQUENCE} = turns.stage_row "
         f"LEFT JOIN {name} earlier ON earlier.{SEQUENCE} = turns.row_before "
         f"LEFT JOIN {into.current_rows} kept "
         f"ON turns.row_before IS NULL AND {loader.same_key('kept', layout)} "
         f"WHERE CASE WHEN kept.{next(iter(layout.keys))} IS NOT NULL "
-        f"THEN staged.{REMOVES} OR NOT ({loader.same_values('kept', 'staged', layout)}) "
-        f"WHEN earlier.{KIND} NOT IN {REMOVALS} "
-        f"THEN staged.{REMOVES} OR NOT ({loader.same_values('earlier', 'staged', before)}) "
-        f"ELSE staged.{KIND} NOT IN {REMOVALS} END"
+        f"THEN {_flag(changes_target)} WHEN earlier.{KIND} NOT IN {REMOVALS} THEN {_flag(changes_earlier)} "
+        f"ELSE {_flag(f'staged.{KIND} NOT IN {REMOVALS}')} END = 1"
     )
+
+
+def _flag(condition: str) -> str:
+    """A condition as 1 or 0, since not every database takes a condition for a value."""
+    return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
 
 
 def _timed(staged: StageSql, changes: str) -> str:
@@ -87,11 +92,12 @@ def _timed(staged: StageSql, changes: str) -> str:
     latest = loader.to_microseconds(f"max(coalesce(kept.{into.end}, kept.{dialect.sql.quote(VALID_FROM)}))")
     numbered = (
         f"SELECT {SEQUENCE}, {keys}, coalesce({staged.time_column()}, {into.now}) AS happened, "
-        f"(SELECT {latest} + 1 FROM {into.own_rows} kept WHERE {loader.same_key('kept', layout)}) "
-        f"AS earliest, row_number() OVER ({by_key}) AS turn FROM ({changes}) staged"
+        f"(SELECT {latest} + {loader.tick} FROM {into.own_rows} kept "
+        f"WHERE {loader.same_key('kept', layout)}) AS earliest, "
+        f"row_number() OVER ({by_key}) * {loader.tick} AS turn FROM ({changes}) staged"
     )
-    # With each time less its turn, a running maximum makes the times rise by at least one a turn.
-    rising = f"turn + max({later_of('happened', 'earliest')} - turn) OVER ({by_key} ROWS UNBOUNDED PRECEDING)"
+    # With each time less its turn, a running maximum makes the times rise by at least a tick a turn.
+    rising = f"turn + max({later_of('happened', 'earliest')} - turn) OVER ({by_key})"
     begun = f"SELECT {SEQUENCE}, {keys}, {rising} AS begins FROM ({numbered}) numbered"
     return (
         f"SELECT {SEQUENCE} AS stage_row, begins, lead(begins) OVER ({by_key}) AS ends FROM ({begun}) begun"

@@ -77,5 +77,5 @@ def _end_of(into: TargetSql, microseconds: str, row: str) -> str:
     dialect = into.dialect
     if into.target.mode is TableMode.history:
         began = dialect.loader.to_microseconds(f"{row}.{dialect.sql.quote(VALID_FROM)}")
-        microseconds = later_of(microseconds, f"{began} + 1")
+        microseconds = later_of(microseconds, f"{began} + {dialect.loader.tick}")
     return dialect.loader.to_instant(microseconds)

@@ -17,6 +17,7 @@ from seatunnel_core.kit.tables.modes import end_column
 
 REMOVALS = f"({RowKind.UPDATE_BEFORE.value}, {RowKind.DELETE.value})"
 REMOVES = f"{KIND} IN {REMOVALS}"
+_IN_RANGE = f"{SEQUENCE} > 0 {SOME_ROWS}"
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,9 @@ class StageSql:
         self.name = stage.name
         self.layout = _layout(into.dialect, into.target, stage)
         self.identity = into.dialect.loader.identity(self.layout)
-        self.rows = f"SELECT * FROM {self.name} WHERE {SEQUENCE} > 0 {SOME_ROWS}"
+        self.rows = f"SELECT * FROM {self.name} WHERE {_IN_RANGE}"
         self.is_last = f"{SEQUENCE} IN (SELECT max({SEQUENCE}) FROM {self.name} GROUP BY {self.identity})"
-        self.last = f"{self.rows} AND {self.is_last}"
+        self.last = into.dialect.loader.last_rows(self.name, self.identity, "", _IN_RANGE)
         """Each key's last row."""
 
     @property
@@ -95,8 +96,7 @@ class StageSql:
         """The row that each key is left with, if any."""
         if not self.into.end:
             return f"{self.last} AND NOT {REMOVES}"
-        last_present = f"SELECT max({SEQUENCE}) FROM {self.name} WHERE NOT {REMOVES} GROUP BY {self.identity}"
-        return f"{self.rows} AND {SEQUENCE} IN ({last_present})"
+        return self.into.dialect.loader.last_rows(self.name, self.identity, f"WHERE NOT {REMOVES}", _IN_RANGE)
 
     def changed(self, rows: str) -> str:
         """Those of the stage's `rows` that are not current in the target as they are."""
@@ -123,6 +123,7 @@ def _layout(dialect: Dialect, target: Target, stage: StagedRows) -> StagedColumn
     now = {column.name: column.native for column in target.shape.columns}
     pairs = enumerate(zip(stage.columns, stage.types, strict=True))
     natives = {staged_name(number): now.get(name or "", native) for number, (name, native) in pairs}
-    text = (name for name, native in natives.items() if pa.types.is_string(dialect.types.arrow_type(native)))
+    types = {name: dialect.types.arrow_type(native) for name, native in natives.items()}
+    text = (name for name, data_type in types.items() if pa.types.is_string(data_type))
     identities = frozenset(map(quote, target.shape.identities))
-    return StagedColumns(keys, others, frozenset(text), identities, natives)
+    return StagedColumns(keys, others, frozenset(text), identities, natives, types)

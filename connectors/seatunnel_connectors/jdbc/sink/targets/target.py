@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from seatunnel_connectors.jdbc import sql_text
-from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredColumn, StoredTable
 from seatunnel_connectors.jdbc.options import JdbcSinkOptions
@@ -22,6 +22,8 @@ from seatunnel_core.kit.save_modes import SaveModes
 from seatunnel_core.kit.tables.modes import mode_columns
 
 _NAMELESS = TableId("default", "default", "default")
+_OWN_DOT = "\0"
+"""Stands for a dot that belongs to an input's name, and so parts no schema from a table."""
 
 
 @dataclass(frozen=True)
@@ -139,13 +141,18 @@ class Target:
         return [column for column in self.shape.columns if column.name not in old]
 
 
+def with_own_dots(table: Table) -> Table:
+    """An input to fill the option `table` from, so that `target_id` leaves its name whole."""
+    return replace(table, id=replace(table.id, name=table.id.name.replace(".", _OWN_DOT)))
+
+
 def target_id(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> TableId:
     """The table that the options name for an input. Its name is empty if a `query` names none."""
     if options.query:
         named = next(iter(sql_text.tables_in(dialect, options.query, written=True)), TableId(""))
         return TableId(named.name, None, named.schema)
     named = TableId.parse(options.table, schema_first=True) if options.table else TableId(table.id.name)
-    name = options.table_prefix + named.name + options.table_suffix
+    name = options.table_prefix + named.name.replace(_OWN_DOT, ".") + options.table_suffix
     return TableId(
         name, named.database or options.database or None, named.schema or options.database_schema or None
     )
@@ -185,7 +192,29 @@ def locate_target(
             check_names(dialect, options, table)
         if table.id == _NAMELESS and not (options.table or options.query):
             raise ConfigError("the input has no name to give its target. Set the option 'table'.")
-        return dialect.catalog.locate(connection, target_id(dialect, options, table))
+        located = dialect.catalog.locate(connection, target_id(dialect, options, table))
+        if (
+            options.table
+            and _OWN_DOT in options.table
+            and not dialect.catalog.find_table(connection, located)
+        ):
+            return _split_target(dialect, connection, table, options) or located
+        return located
+
+
+def _split_target(
+    dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions
+) -> TableId | None:
+    """The table `b` in the schema `a`, if it is there. Earlier releases wrote an input called `a.b` to it."""
+    spelled = options.model_copy(update={"table": (options.table or "").replace(_OWN_DOT, ".")})
+    split = target_id(dialect, spelled, table)
+    with suppress_refusal():
+        located = dialect.catalog.locate(connection, split)
+        if split.schema in (located.schema, located.database) and dialect.catalog.find_table(
+            connection, located
+        ):
+            return located
+    return None
 
 
 def has_rows(dialect: Dialect, connection: Connection, table: TableId) -> bool:
