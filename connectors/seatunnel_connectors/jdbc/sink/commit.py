@@ -22,6 +22,7 @@ from seatunnel_core.api import (
     Transaction,
     TransientError,
 )
+from seatunnel_core.kit.continuity import Marker
 
 
 @dataclass
@@ -147,10 +148,23 @@ def _rehearse(dialect: Dialect, transaction: Transaction, info: CommitInfo) -> C
             return None  # the statements need columns that cannot be there before the decision
         _apply(dialect, connection, info)
         if not dialect.loader.idle_timeout_sql:
+            if not dialect.ddl.transactional_ddl:
+                _undo(dialect, connection, transaction, info)
             return None
         connection.execute(dialect.loader.idle_timeout_sql)
         stack.pop_all()
         return connection
+
+
+def _undo(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> None:
+    """Roll a rehearsal back. If its marker stayed, the commit would take the load for done."""
+    connection.rollback()
+    ours = Marker(transaction.scope, transaction.token, transaction.epoch)
+    if ours in markers.read(dialect, connection, info.markers, transaction):
+        raise SeaTunnelError(
+            "the database has kept a trial load that was rolled back, so it cannot load exactly once. Look "
+            f"at what its targets hold, turn autocommit off, and give them and {info.markers} transactions."
+        )
 
 
 def commit(

@@ -3,6 +3,7 @@
 import re
 import socket
 import threading
+from contextlib import suppress
 
 import pyarrow as pa
 import pytest
@@ -30,6 +31,15 @@ URLS = {
     "db2": ("ibm_db_sa", "db2://127.0.0.1:{}/shop:currentSchema=S;"),
     "hana": ("sqlalchemy_hana", "sap://127.0.0.1:{}/?encrypt=false&currentSchema=S"),
     "snowflake": ("snowflake.sqlalchemy", "snowflake://127.0.0.1:{}/?db=d&warehouse=w&ssl=off"),
+    "teradata": ("teradatasqlalchemy", "teradata://127.0.0.1/DBS_PORT={},DATABASE=d,SSLMODE=DISABLE"),
+    "vertica": ("vertica_python", "vertica://127.0.0.1:{}/d?TLSmode=require"),
+    "redshift": ("sqlalchemy_redshift", "redshift://127.0.0.1:{}/d?ssl=true"),
+    "dameng": ("dmSQLAlchemy", "dm://127.0.0.1:{}?schema=S"),
+    "iris": ("sqlalchemy_iris", "IRIS://127.0.0.1:{}/USER"),
+    "hive": ("pyhive", "hive2://127.0.0.1:{}/default"),
+    "trino": ("trino", "trino://127.0.0.1:{}/c/s?SSL=true&timezone=UTC"),
+    "presto": ("pyhive", "presto://127.0.0.1:{}/c/s?SSL=true"),
+    "phoenix": ("phoenixdb", "phoenix:thin:url=http://127.0.0.1:{};serialization=PROTOBUF"),
 }
 TYPES = (pa.int64(), pa.string(), pa.binary(), pa.bool_(), pa.float64(), pa.timestamp("us", "UTC"))
 
@@ -83,8 +93,10 @@ def test_the_real_driver_dials_the_address(project, monkeypatch, database):
     with socket.create_server(("127.0.0.1", 0)) as port:
 
         def hang_up():
-            with port.accept()[0] as caller:
-                heard.append(caller.recv(1 << 16))
+            with suppress(OSError):
+                while True:
+                    with port.accept()[0] as caller:
+                        heard.append(caller.recv(1 << 16))
 
         threading.Thread(target=hang_up, daemon=True).start()
         access = "user = me, password = marker, connection_check_timeout_sec = 5"

@@ -73,6 +73,13 @@ def test_a_kill_after_the_commit_repeats_nothing_and_splits_read_it_back(project
     assert sorted(row["n"] for row in read) == list(range(100))
 
 
+@pytest.mark.parametrize("general", ["mariadb"], indirect=True)
+def test_a_marker_that_outlives_a_rollback_fails_the_run(project, general):
+    columns = "scope VARCHAR(200), token BIGINT, epoch BIGINT, format INTEGER"
+    general.sql(f"CREATE TABLE _seatunnel_commits ({columns}) ENGINE = MyISAM")
+    assert "has kept a trial load" in project.error(fixed_rows(AB, "1, x"), general.jdbc("table = t"))
+
+
 def test_refusals_show_no_secret(project, general):
     general.sql("CREATE TABLE t (n INTEGER)")
     for source, expected in (

@@ -138,6 +138,16 @@ def test_each_scheme_is_planned_with_no_driver_and_says_what_stood_in(project):
         assert (scheme.packages if is_translated else str(scheme.port)) in row
 
 
+def test_a_port_with_no_value_is_not_taken_for_the_default(project):
+    client = (
+        project.plan('Jdbc { url = "jdbc:tidb://h:${port}/d", table_path = t }', "Console {}")
+        .steps[0]
+        .plugin.dialect.client
+    )
+    with pytest.raises(ConfigError, match="has no value"):
+        client.check_filled()
+
+
 def test_a_missing_driver_is_named(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "oracledb", None)
     assert project.error(source("oracle:thin:@127.0.0.1:1/s"), "Console {}").endswith(

@@ -57,9 +57,10 @@ class GenericCatalog(Catalog):
 
     def _names(self, table: TableId) -> tuple[str, str | None]:
         """A table's name and its schema's, as the inspector takes them."""
-        if not (self.client.has_exact_names and self.client.engine.dialect.requires_name_normalize):
+        dialect = self.client.engine.dialect
+        if not (self.client.has_exact_names and dialect.requires_name_normalize):
             return table.name, table.schema
-        return sa.quoted_name(table.name, True), table.schema and sa.quoted_name(table.schema, True)
+        return dialect.normalize_name(table.name), table.schema and dialect.normalize_name(table.schema)
 
     def _exists(self, connection: Connection, table: TableId) -> bool:
         dialect = self.client.engine.dialect

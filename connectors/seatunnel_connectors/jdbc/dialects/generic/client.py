@@ -205,6 +205,6 @@ def _within(seconds: float, connect: Callable[[], sa.Connection]) -> sa.Connecti
     thread.start()
     thread.join(seconds)
     if not outcome.done():
-        outcome.add_done_callback(lambda late: late.exception() or late.result().close())
+        outcome.add_done_callback(lambda late: None if late.exception() else late.result().close())
         raise TimeoutError(f"it has not answered in {seconds:g} seconds")
     return outcome.result()

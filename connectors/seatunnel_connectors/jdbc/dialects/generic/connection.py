@@ -98,6 +98,9 @@ def explain(url: str, error: Exception) -> SeaTunnelError | None:
     """Our error for one of SQLAlchemy's. Some drivers tell faults apart only by their SQLSTATE."""
     if isinstance(error, sa.exc.PendingRollbackError):
         return TransientError(f"{url}: the connection was lost.")
+    # Drivers that speak HTTP connect only for a statement.
+    if isinstance(error, OSError) or "Connection" in type(getattr(error, "orig", None)).__name__:
+        return TransientError(f"cannot connect to {url}: {reason_of(error)}.")
     if not isinstance(error, sa.exc.DBAPIError):
         return None
     state, reason = str(getattr(error.orig, "sqlstate", "")), reason_of(error)

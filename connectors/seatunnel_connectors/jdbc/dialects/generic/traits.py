@@ -142,8 +142,7 @@ TRAITS: Mapping[str, Traits] = {
     "snowflake": Traits(
         sqlglot_name="snowflake",
         merge="standard",
-        instant="CAST({} AS TIMESTAMP_TZ)",
-        session=("ALTER SESSION SET TIMEZONE = 'UTC'",),
+        instant="CAST({} || ' +00:00' AS TIMESTAMP_TZ)",
         has_savepoints=False,
         database="several",
     ),
@@ -158,7 +157,6 @@ TRAITS: Mapping[str, Traits] = {
     "vertica": Traits(database="several"),
     "redshift": Traits(sqlglot_name="redshift", has_savepoints=False, database="several"),
     "dm": Traits(merge="oracle", database="schema"),
-    "yashandb": Traits(merge="oracle"),
     "hive": Traits(sqlglot_name="hive", limit="{rows} {order} LIMIT {skip}, {count}", database="schema"),
     "trino": Traits(sqlglot_name="trino", limit=_FETCH, database="several"),
     "presto": Traits(

@@ -30,7 +30,7 @@ _BY_PYTHON_TYPE = {
     dt.datetime: pa.timestamp("us"),
 }
 _INSTANT = pa.timestamp("us", "UTC")
-_DOUBLE = (
+_DOUBLE: sa.types.TypeEngine[Any] = (
     sa.Double()
     .with_variant(sa.DOUBLE_PRECISION(), "firebird.firebird", "teradatasql", "vertica")
     .with_variant(oracle.BINARY_DOUBLE(), "oracle")

@@ -14,6 +14,7 @@ Rule: TypeAlias = str | Mapping[str, Arguments] | None
 """What becomes of a property: the Python driver's name for it, the arguments that each of its values stands
 for, or None if it only tunes Java's driver. A property with no rule is refused, and so is a value with none.
 """
+_GENERAL = "The general dialect was tested on Firebird, PostgreSQL and MariaDB."
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,11 @@ class Translated:
     """By the property's name in lower case."""
     defaults: Arguments = field(default_factory=dict)
     """Arguments that the Python driver needs in order to do as Java's does."""
+    with_password: Arguments = field(default_factory=dict)
+    """Those that it needs only beside a password."""
     has_connection_string: bool = False
     """Whether the driver takes its arguments as one text, which its dialect builds from the URL."""
-    stand_in: str | None = "The general dialect was tested on Firebird, PostgreSQL and MariaDB."
+    stand_in: str | None = _GENERAL
     """None if it was run on the database itself."""
     instead_of_sink: str | None = None
     """If the database has no transactions to commit a load in, how else to write to it."""
@@ -70,10 +73,6 @@ def _only(*values: str) -> Rule:
     return {value: {} for value in values}
 
 
-_DIALLED = (
-    "Its driver has taken the address and dialled it, and the general dialect was tested on Firebird, "
-    "PostgreSQL and MariaDB."
-)
 _BY_ITS_TABLES = "Write its tables with the sink Hive, Iceberg or DeltaLake."
 _UTF8 = {"charset": "UTF8"}
 
@@ -95,7 +94,6 @@ _SQL_SERVER = Translated(
         **_tuning("sendstringparametersasunicode sendtimeasdatetime"),
     },
     has_connection_string=True,
-    stand_in=_DIALLED,
 )
 _FIREBIRD = Translated(
     "Firebird",
@@ -134,7 +132,6 @@ SCHEMES: Mapping[str, Relative | Translated] = {
             **_tuning("oracle.jdbc.timezoneasregion database.oracle.jdbc.timezoneasregion remarksreporting"),
             **_tuning("defaultrowprefetch oracle.net.connect_timeout oracle.jdbc.readtimeout"),
         },
-        stand_in=_DIALLED,
     ),
     "sqlserver": _SQL_SERVER,
     "jtds:sqlserver": replace(
@@ -163,7 +160,6 @@ SCHEMES: Mapping[str, Relative | Translated] = {
             **_tuning("retrievemessagesfromserverongetmessage progressivestreaming clientprogramname"),
         },
         has_connection_string=True,
-        stand_in=_DIALLED,
     ),
     "sap": Translated(
         "SAP HANA",
@@ -178,7 +174,6 @@ SCHEMES: Mapping[str, Relative | Translated] = {
             "currentschema": "currentSchema",
             **_tuning("reconnect communicationtimeout packetsize autocommit"),
         },
-        stand_in=_DIALLED,
     ),
     "snowflake": Translated(
         "Snowflake",
@@ -196,7 +191,6 @@ SCHEMES: Mapping[str, Relative | Translated] = {
                 "application tracing networktimeout client_session_keep_alive jdbc_query_result_format"
             ),
         },
-        stand_in=_DIALLED,
     ),
     "firebirdsql": _FIREBIRD,
     "firebird": _FIREBIRD,
@@ -235,12 +229,14 @@ SCHEMES: Mapping[str, Relative | Translated] = {
         },
     ),
     "dm": Translated(
-        "Dameng", "dm+dmPython", "dmSQLAlchemy dmPython", 5236, "//localhost:5236", rules=_same("schema")
+        "Dameng",
+        "dm+dmPython",
+        "dmSQLAlchemy dmPython 'sqlalchemy<2.1'",
+        5236,
+        "//localhost:5236",
+        rules=_same("schema"),
     ),
     "iris": Translated("IRIS", "iris", "'sqlalchemy-iris[intersystems]'", 1972, "//localhost:1972/USER"),
-    "yasdb": Translated(
-        "YashanDB", "yashandb+yaspy", "yashandb-sqlalchemy yaspy", 1688, "//localhost:1688/shop"
-    ),
     "hive2": Translated(
         "Hive",
         "hive",
@@ -253,6 +249,7 @@ SCHEMES: Mapping[str, Relative | Translated] = {
             "ssl": _only("false"),
             "transportmode": _only("binary"),
         },
+        with_password={"auth": "CUSTOM"},
         instead_of_sink=_BY_ITS_TABLES,
     ),
     "trino": Translated(
@@ -310,6 +307,7 @@ ROUTES: Mapping[str, str] = {
     **dict.fromkeys(("clickhouse", "ch"), "Use the source or the sink Clickhouse."),
     **dict.fromkeys(("inceptor", "inceptor2"), "If it takes Hive's protocol, read it by jdbc:hive2:."),
     **dict.fromkeys(("h2", "hsqldb", "derby"), "It runs only in a JVM. For a local file, use jdbc:sqlite:."),
+    "yasdb": "Its dialect for SQLAlchemy needs version 1, and Jdbc needs 2. Export the tables to files.",
     "ingres": "Install sqlalchemy-ingres, and use its SQLAlchemy URL.",
 }
 """The nearest route to some of the databases that have none here."""

@@ -51,8 +51,9 @@ def translate(options: ConnectionOptions, name: str, scheme: Translated) -> Tran
     parts = _parse(options, name, scheme, scheme.example)
     given = dict(parts.properties)
     users = [given.pop(key, None) for key in ("user", "username")]
-    password = given.pop("password", None)
-    arguments = {**scheme.defaults, **parts.arguments}
+    own_password = given.pop("password", None)
+    password = (options.password.get_secret_value() if options.password else None) or own_password or None
+    arguments = {**scheme.defaults, **(scheme.with_password if password else {}), **parts.arguments}
     for key, value in given.items():
         rule = scheme.rules.get(key, None if key in _TIMEOUTS else {})
         if isinstance(rule, str):
@@ -68,7 +69,7 @@ def translate(options: ConnectionOptions, name: str, scheme: Translated) -> Tran
         parts.port or scheme.port,
         parts.database,
         options.user or next(filter(None, users), None),
-        (options.password.get_secret_value() if options.password else None) or password,
+        password,
         arguments,
     )
 
@@ -87,7 +88,11 @@ def as_relative(options: ConnectionOptions, name: str, scheme: Relative) -> Conn
             raise _refusal(key, f"Remove it. For TLS there are {', '.join(_USED[scheme.dialect])}.")
     host = f"[{parts.host}]" if ":" in parts.host else parts.host
     url = f"jdbc:{scheme.dialect}://{host}:{parts.port or scheme.port}/{parts.database or ''}"
-    return options.model_copy(update={"url": f"{url}?{urlencode(parts.properties)}", "properties": {}})
+    unfilled = "".join(
+        re.findall(r"\$\{\w+\}", options.url)
+    )  # so that the dialect will not connect without them
+    url += f"?{urlencode(parts.properties)}#{unfilled}"
+    return options.model_copy(update={"url": url, "properties": {}})
 
 
 def caveat(options: ConnectionOptions) -> str | None:
@@ -97,7 +102,7 @@ def caveat(options: ConnectionOptions) -> str | None:
     if isinstance(scheme, Relative):
         stand_in = f"It is taken for {_STAND_INS[scheme.dialect]}, which stood in, and may lack their SQL."
         return f"this has never been run on {scheme.title}. {stand_in}"
-    scheme = scheme or scheme_of_driver(options.url.partition(":")[0])
+    scheme = scheme if found else scheme_of_driver(options.url.partition(":")[0])
     if scheme and scheme.stand_in:
         return f"this has never been run on {scheme.title}. {scheme.stand_in}"
     return None
