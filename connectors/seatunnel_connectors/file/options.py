@@ -9,10 +9,21 @@ from typing import Any, ClassVar, Literal
 
 from seatunnel_connectors.formats.files.registry import FileFormat
 from seatunnel_connectors.formats.options import Codec, ReadOptions, WriteOptions
-from seatunnel_core.api import DataSaveMode, SchemaOptions, SchemaSaveMode, option
+from seatunnel_core.api import DataSaveMode, Options, SchemaOptions, SchemaSaveMode, option
 
 
-class FileTableOptions(ReadOptions):
+class _JoinsBases(Options):
+    """Options that are joined with a filesystem's, and keep the aliases and the lists of both."""
+
+    def __init_subclass__(cls, **named: Any) -> None:
+        super().__init_subclass__(**named)
+        bases = [vars(base) for base in reversed(cls.__mro__)]
+        cls.aliases = {old: new for base in bases for old, new in base.get("aliases", {}).items()}
+        cls.ignored = tuple(dict.fromkeys(key for base in bases for key in base.get("ignored", ())))
+        cls.unsupported = {key: kept for base in bases for key, kept in base.get("unsupported", {}).items()}
+
+
+class FileTableOptions(_JoinsBases, ReadOptions):
     """The options of one table of a file source."""
 
     aliases: ClassVar[Mapping[str, str]] = {"delimiter": "field_delimiter", "type": "file_format_type"}
@@ -88,7 +99,7 @@ class FileSourceOptions(FileTableOptions):
     tables_configs: list[FileTableOptions] = several_tables()
 
 
-class FileSinkOptions(WriteOptions):
+class FileSinkOptions(_JoinsBases, WriteOptions):
     """The options of a file sink."""
 
     aliases: ClassVar[Mapping[str, str]] = {"file_format": "file_format_type"}
@@ -102,7 +113,11 @@ class FileSinkOptions(WriteOptions):
         "schema_evolution_enabled",
         "merge_update_event",
     )
-    unsupported: ClassVar[Mapping[str, object]] = {"archive_compress_codec": "none", "file_exists_mode": None}
+    unsupported: ClassVar[Mapping[str, object]] = {
+        "archive_compress_codec": "none",
+        "file_exists_mode": None,
+        "preserve_source_filename": False,
+    }
 
     path: str = option(min_length=1, doc="The folder to write to. It may hold `${table_name}`.")
     file_format_type: FileFormat = option("csv", doc="The files' format.")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from seatunnel_core.api import BadValueError, Column, convert
 
-_NULL = "__HIVE_DEFAULT_PARTITION__"
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _UNSAFE = re.compile(
     r'^\.|^_(?=(_HIVE_DEFAULT_PARTITION__|temporary)$)|[\x00-\x1f\x7f"#%\'*/:<=>?\\^|\[\]{}]'
 )
@@ -20,13 +20,15 @@ _MAX_NAME_BYTES = 255
 
 def escape(value: str | None) -> str:
     """Spell a partition's name or value as a part of a folder's name, as Hive does."""
-    return _NULL if value is None else _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", value)
+    return NULL_PARTITION if value is None else _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", value)
 
 
 def values_in(folders: Iterable[str]) -> dict[str, str | None]:
     """The partition values that these folder names spell."""
     pairs = (folder.partition("=") for folder in folders)
-    return {_unescape(k): None if v == _NULL else _unescape(v) for k, equals, v in pairs if k and equals}
+    return {
+        _unescape(k): None if v == NULL_PARTITION else _unescape(v) for k, equals, v in pairs if k and equals
+    }
 
 
 def _unescape(text: str) -> str:
@@ -41,7 +43,14 @@ def split_rows(
 ) -> Iterator[tuple[str, pa.Array]]:
     """Each partition's folder, with the numbers of its rows in order."""
     texts = [convert(data[name], Column(name, pa.string())) for name in names]
-    groups = pa.repeat(0, data.num_rows)
+    expression = expression or "/".join(f"${{k{n}}}=${{v{n}}}" for n in range(len(names)))
+    for values, rows in group_rows(texts):
+        yield _folder(expression, names, values, rows[0].as_py()), rows
+
+
+def group_rows(texts: Sequence[pa.StringArray]) -> Iterator[tuple[list[str | None], pa.Array]]:
+    """Each distinct row of these columns, with the numbers of the rows that equal it, in order."""
+    groups = pa.repeat(0, len(texts[0]))
     for text in texts:
         codes = pc.dictionary_encode(text, null_encoding="encode")
         combined = pc.add(pc.multiply(groups, len(codes.dictionary)), codes.indices)
@@ -49,12 +58,10 @@ def split_rows(
     # Codes count up in order of first appearance, as do the counts.
     order = pc.sort_indices(groups)
     start = 0
-    expression = expression or "/".join(f"${{k{n}}}=${{v{n}}}" for n in range(len(names)))
     for count in pc.value_counts(groups).field("counts").to_pylist():
         rows = order.slice(start, count)
         start += count
-        first = rows[0].as_py()
-        yield _folder(expression, names, [text[first].as_py() for text in texts], first), rows
+        yield [text[rows[0].as_py()].as_py() for text in texts], rows
 
 
 def _folder(expression: str, names: Sequence[str], values: Sequence[str | None], row: int) -> str:

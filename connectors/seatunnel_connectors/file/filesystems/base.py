@@ -35,6 +35,9 @@ class FileSystem(ABC):
     clock_step: ClassVar[float] = 0
     """The seconds by which a file's time of change may be rounded down."""
 
+    caveat: ClassVar[str | None] = None
+    """If it has never run on the real system, a sentence on what stood in."""
+
     address = ""
     """What comes before a path in a message. It holds no secret."""
 

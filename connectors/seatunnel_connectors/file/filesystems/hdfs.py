@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import PurePath
 from typing import Any, BinaryIO, TypeVar
-from xml.etree import ElementTree
 
 from hdfs_native import Client, FileStatus, WriteOptions
 
 from seatunnel_connectors.file.filesystems.base import Stamp
 from seatunnel_connectors.file.filesystems.environment import SharedEnvironment
 from seatunnel_connectors.file.filesystems.remote import Status, required
+from seatunnel_connectors.file.filesystems.sites import read_site
 from seatunnel_connectors.file.filesystems.tree import TreeFileSystem
 from seatunnel_core.api import ConfigError, JobContext, Options, TransientError, option
 
@@ -36,6 +36,9 @@ class HdfsOptions(Options):
     )
     hdfs_site_path: str | None = option(None, doc="An `hdfs-site.xml`, as a name service needs.")
     core_site_path: str | None = option(None, doc="A `core-site.xml`.")
+    hdfs_properties: dict[str, str] = option(
+        {}, doc="Settings by their quoted names, over those of the files."
+    )
     remote_user: str | None = option(None, min_length=1, doc="The user to act as, without Kerberos.")
     kerberos_principal: str | None = option(None, doc="Log in to Kerberos as this principal.")
     kerberos_keytab_path: str | None = option(None, doc="Its keytab. The default is the ticket cache.")
@@ -65,7 +68,7 @@ class HdfsFileSystem(TreeFileSystem[Client]):
 
     def _connect(self) -> Client:
         options = self._options
-        settings = self._site("core_site_path") | self._site("hdfs_site_path")
+        settings = self._site("core_site_path") | self._site("hdfs_site_path") | options.hdfs_properties
         if options.kerberos_principal:
             settings["hadoop.security.authentication"] = "kerberos"
         if not any(key.startswith("dfs.ha.namenodes") for key in settings):
@@ -77,15 +80,8 @@ class HdfsFileSystem(TreeFileSystem[Client]):
         )
 
     def _site(self, key: str) -> dict[str, str]:
-        if not (name := getattr(self._options, key)):
-            return {}
-        try:
-            properties = ElementTree.parse(self.job.resolve(name)).iter("property")
-        except (OSError, ElementTree.ParseError) as error:
-            raise ConfigError(
-                f"{key} is not a readable XML file ({error}). Correct it.", option=key
-            ) from None
-        return {p.findtext("name", "").strip(): p.findtext("value", "").strip() for p in properties}
+        name = getattr(self._options, key)
+        return read_site(self.job.resolve(name), key) if name else {}
 
     @contextmanager
     def _session(self, path: PurePath) -> Iterator[Client]:

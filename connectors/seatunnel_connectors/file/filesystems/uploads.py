@@ -26,8 +26,11 @@ class UploadStaging(Staging):
         name: str,
         make_staging: Callable[[PurePath, str], PurePath],
         upload: Callable[[Path, PurePath], Stamp],
+        prefix: str = "",
     ) -> None:
+        """`prefix` starts each name on the server, for writers that share a folder there."""
         super().__init__(name)
+        self._prefix = prefix
         self._make_staging, self._upload = make_staging, upload
         self._on_server: dict[PurePath, PurePath] = {}
         """By target folder."""
@@ -41,7 +44,7 @@ class UploadStaging(Staging):
             folder.mkdir(mode=0o700)
             self._folders.add(folder)
         path = folder / hidden_name()
-        self._destinations[path] = self._on_server[target_folder] / path.name
+        self._destinations[path] = self._on_server[target_folder] / f"{self._prefix}{path.name}"
         return path
 
     def seal(self, stream: BinaryIO, path: Path) -> dict[str, Json]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from seatunnel_connectors.file.filesystems.s3.filesystem import S3FileSystem
 from seatunnel_connectors.file.filesystems.s3.options import S3Options
 from seatunnel_connectors.file.options import (
@@ -19,10 +17,6 @@ from seatunnel_connectors.file.source.plugin import RemoteFileSource
 class S3TableOptions(FileTableOptions, S3Options):
     """The options of one table of the S3File source."""
 
-    aliases: ClassVar = {**FileTableOptions.aliases, **S3Options.aliases}
-    ignored: ClassVar = (*FileTableOptions.ignored, *S3Options.ignored)
-    unsupported: ClassVar = {**FileTableOptions.unsupported, **S3Options.unsupported}
-
 
 class S3SourceOptions(S3TableOptions, FileSourceOptions):
     """The options of the S3File source."""
@@ -32,10 +26,6 @@ class S3SourceOptions(S3TableOptions, FileSourceOptions):
 
 class S3SinkOptions(FileSinkOptions, S3Options):
     """The options of the S3File sink."""
-
-    aliases: ClassVar = {**FileSinkOptions.aliases, **S3Options.aliases}
-    ignored: ClassVar = (*FileSinkOptions.ignored, *S3Options.ignored)
-    unsupported: ClassVar = {**FileSinkOptions.unsupported, **S3Options.unsupported}
 
 
 class S3FileSource(RemoteFileSource[S3SourceOptions]):

@@ -52,8 +52,13 @@ class FileCommitter(SinkAggregatedCommitter):
         overwritten: Collection[PurePath],
         empty_files: Callable[[set[str]], Json],
         merger: Merger | None,
+        parts: Collection[PurePath] | None = None,
     ) -> None:
-        """`empty_files` stages what is due for the tables that are not among the written ones."""
+        """`empty_files` stages what is due for the tables that are not among the written ones.
+
+        With `parts`, an overwrite empties these folders in the place of the `overwritten`, and keeps them.
+        """
+        self._parts = None if parts is None else sorted(parts)
         self._system = system
         self._empty_files = empty_files
         self._merger = merger
@@ -89,6 +94,8 @@ class FileCommitter(SinkAggregatedCommitter):
         info |= {"overwrites": bool(self._overwritten), "lineage": self._transaction.lineage}
         if 0 < len(self._overwritten) < len(self._folders):
             info["overwritten"] = [str(folder) for folder in self._overwritten]
+        if self._parts is not None:
+            info["parts"] = [str(folder) for folder in self._parts]
         if self._merger:
             appended_to = set(self._folders) - set(self._overwritten)
             info["merges"] = self._merger.stage([target for _, target in moves], appended_to)
@@ -102,10 +109,13 @@ class FileCommitter(SinkAggregatedCommitter):
     def _files_to_replace(self) -> list[File]:
         for folder in self._overwritten:
             markers.claim(self._system, folder, self._transaction)
-        old = {folder: files_in(self._system, folder) for folder in self._overwritten}
+        emptied = self._overwritten if self._parts is None else self._parts
+        old = {folder: files_in(self._system, folder) for folder in emptied}
         for table, folder in self._folder_of.items():
             baseline = self._transaction.baselines.get(str(table))
-            if baseline and folder in old and baseline != baseline_of(old[folder]):
+            if not baseline or folder not in self._overwritten:
+                continue
+            if baseline != baseline_of(old[folder] if folder in old else files_in(self._system, folder)):
                 raise TransientError(
                     f"the job reads and overwrites {self._system.label(folder)}, where another writer has "
                     "changed the files since the run began. The overwrite would lose those changes."
@@ -138,7 +148,8 @@ class FileCommitter(SinkAggregatedCommitter):
             published.add(target)
         # The new files are durable before an old one goes.
         system.sync(folders)
-        self._remove(remove, keep=roots)
+        parts = set(map(system.path, info.get("parts", ())))
+        self._remove(remove, keep=roots | parts)
         for folder in {system.path(file["staged"]).parent for file in info["publish"]}:
             system.remove_if_empty(folder)
         if not system.has_folders:
@@ -151,7 +162,7 @@ class FileCommitter(SinkAggregatedCommitter):
         )
         if info.get("lineage"):
             self._advance_markers(info, roots, overwritten, published)
-        self._warn_of_others(overwritten, published)
+        self._warn_of_others(parts if "parts" in info else overwritten, published)
         # Last, since the marker of the commit before may name a file that is merged away.
         for merge in info.get("merges", ()):
             swap_in(system, merge)
@@ -163,7 +174,8 @@ class FileCommitter(SinkAggregatedCommitter):
         # The last by name, which a consumer or a retention rule is likely to take away last.
         last_files = {folder: file for file in sorted(published) for folder in file.parents}
         for root in roots:
-            if root in last_files or root in overwritten:
+            # A sole folder stands for all the files, even those that a table keeps outside it.
+            if root in last_files or root in overwritten or (published and len(roots) == 1):
                 markers.advance_marker(
                     self._system, root, info["lineage"], self._transaction, last_files.get(root)
                 )

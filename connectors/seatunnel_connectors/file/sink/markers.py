@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from seatunnel_connectors.file.filesystems.base import FileSystem
 from seatunnel_core.api import SeaTunnelError, Transaction
-from seatunnel_core.kit.continuity import Marker, check_marker_format
+from seatunnel_core.kit.continuity import Contents, Marker, TargetStatus, check_marker_format
 
 MARKER_FORMAT = 1
 _MARKER = ".seatunnel_commit_"
@@ -36,6 +36,19 @@ class _MarkerFlag(NamedTuple):
     lineage: str
     marker: Marker
     last_file: PurePath | None
+
+
+def inspect_folder(system: FileSystem, folder: PurePath, transaction: Transaction) -> TargetStatus:
+    """A sink's folder as it is now, for the check of continuity."""
+    if not system.exists(folder):
+        return TargetStatus(system.label(folder), Contents.MISSING, [])
+    has_files = any(system.files(folder, follow_links=False))
+    return TargetStatus(
+        system.label(folder),
+        Contents.ROWS if has_files else Contents.EMPTY,
+        read_markers(system, folder, transaction),
+        lacks_last_commit=has_files and lacks_last_file(system, folder, transaction),
+    )
 
 
 def read_markers(system: FileSystem, folder: PurePath, transaction: Transaction) -> list[Marker]:

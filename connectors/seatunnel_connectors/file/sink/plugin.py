@@ -40,7 +40,7 @@ from seatunnel_core.api import (
     type_name,
 )
 from seatunnel_core.kit import ColumnChange
-from seatunnel_core.kit.continuity import Contents, TargetStatus
+from seatunnel_core.kit.continuity import TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.options import above_partitions
 from seatunnel_core.kit.save_modes import SaveModes
@@ -69,6 +69,9 @@ class FileSink(Sink[OptionsT]):
     @property
     def _overwrites_at_first_load(self) -> bool:
         return SaveModes.of(self.options, first_load=True).overwrites
+
+    def get_caveat(self) -> str | None:
+        return self._system.caveat
 
     def get_capabilities(self) -> Capabilities:
         modes = {*SchemaSaveMode, *DataSaveMode} - {DataSaveMode.CUSTOM_PROCESSING}
@@ -166,21 +169,11 @@ class FileSink(Sink[OptionsT]):
         if not transaction.lineage:
             return {}
         folders = {table.id: self._folder(table) for table in self.tables}
-        statuses = {folder: self._inspect(folder, transaction) for folder in set(folders.values())}
+        statuses = {
+            folder: markers.inspect_folder(self._system, folder, transaction)
+            for folder in set(folders.values())
+        }
         return {table: statuses[folder] for table, folder in folders.items()}
-
-    def _inspect(self, folder: PurePath, transaction: Transaction) -> TargetStatus:
-        system = self._system
-        if not system.exists(folder):
-            return TargetStatus(system.label(folder), Contents.MISSING, [])
-        contents = Contents.ROWS if self._has_files(folder) else Contents.EMPTY
-        return TargetStatus(
-            system.label(folder),
-            contents,
-            markers.read_markers(system, folder, transaction),
-            lacks_last_commit=contents is Contents.ROWS
-            and markers.lacks_last_file(system, folder, transaction),
-        )
 
     def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
         wanted = (table for table in self.tables if table.id in tables)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -17,7 +17,7 @@ from seatunnel_connectors.file.filesystems.staging import Staging
 from seatunnel_connectors.file.options import FileSinkOptions
 from seatunnel_connectors.file.partitions import split_rows
 from seatunnel_connectors.file.sink.names import file_extension, file_stem, transaction_id, usable_codec
-from seatunnel_connectors.formats.files.base import OpenFile
+from seatunnel_connectors.formats.files.base import FormatWriter, OpenFile
 from seatunnel_connectors.formats.files.registry import file_format, writer_class
 from seatunnel_core.api import (
     Batch,
@@ -52,14 +52,29 @@ class Layout:
         if not self.names:
             message = "no column is left for the files. Set is_partition_field_write_in_file = true."
             raise ConfigError(message, option="partition_by")
-        self.format = writer_class(options.file_format_type)(options, table.select(self.names))
+        self.format = self.create_format(table.select(self.names))
         self.max_rows = self.format.max_rows
         if not options.single_file_mode:
             self.max_rows = min(self.max_rows, options.batch_size)
         if options.file_format_type == "excel" and options.sheet_max_rows:
             self.max_rows = min(self.max_rows, options.sheet_max_rows)
 
+    def create_format(self, table: Table) -> FormatWriter:
+        """The writer of these columns."""
+        return writer_class(self.options.file_format_type)(self.options, table)
 
+    def divide(self, data: pa.RecordBatch) -> list[Part]:
+        """Encode rows, and divide them among their folders. A bad value raises before any row is kept."""
+        options = self.options
+        encoded = self.format.encode(data.select(self.names))
+        if not options.partition_by:
+            return [(self, "", encoded)]
+        folders = split_rows(data, options.partition_by, options.partition_dir_expression)
+        return [(self, folder, encoded.take(rows)) for folder, rows in folders]
+
+
+Part: TypeAlias = tuple[Layout, str, pa.RecordBatch]
+"""Encoded rows, with their folder: a full path, or one from that of the layout."""
 _Partition: TypeAlias = tuple[Layout, str]
 
 
@@ -92,17 +107,12 @@ class FileWriter(SinkWriter):
     def write(self, batch: Batch) -> None:
         if batch.table.id not in self._layouts:
             self._layouts[batch.table.id] = self._layout_of(batch.table)
-        layout = self._layouts[batch.table.id]
-        options = layout.options
-        encoded = layout.format.encode(batch.data.select(layout.names))
-        if options.partition_by:
-            # Listed first, so that a bad value comes before any row is kept.
-            for folder, rows in list(
-                split_rows(batch.data, options.partition_by, options.partition_dir_expression)
-            ):
-                self._buffer((layout, folder), encoded.take(rows))
-        else:
-            self._buffer((layout, ""), encoded)
+        self.add(self._layouts[batch.table.id].divide(batch.data))
+
+    def add(self, parts: Iterable[Part]) -> None:
+        """Take rows that are encoded, and divided among their folders."""
+        for layout, folder, encoded in parts:
+            self._buffer((layout, folder), encoded)
         if sum(self._buffered_bytes.values()) > _BUFFER_BYTES:
             largest_first = sorted(self._buffers, key=self._buffered_bytes.__getitem__, reverse=True)
             for partition in largest_first[: len(largest_first) // 2 + 1]:

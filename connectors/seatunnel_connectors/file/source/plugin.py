@@ -86,6 +86,9 @@ class FileSource(SimpleSource[OptionsT]):
             }
         )
 
+    def get_caveat(self) -> str | None:
+        return next(iter(self._tables.values())).system.caveat
+
     def get_boundedness(self) -> Boundedness:
         return Boundedness.UNBOUNDED if self.job.mode is JobMode.STREAMING else Boundedness.BOUNDED
 

@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 from urllib.parse import urlsplit
 
 from boto3.exceptions import S3UploadFailedError
@@ -18,12 +18,8 @@ from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 
 from seatunnel_connectors.file.filesystems.base import File, Stamp
-from seatunnel_connectors.file.filesystems.remote import (
-    RemoteFileSystem,
-    RequestDeniedError,
-    Status,
-    required,
-)
+from seatunnel_connectors.file.filesystems.objects import ObjectFileSystem
+from seatunnel_connectors.file.filesystems.remote import RequestDeniedError, Status, required
 from seatunnel_connectors.file.filesystems.s3 import client as s3_client
 from seatunnel_connectors.file.filesystems.s3.options import S3Options
 from seatunnel_core.api import ConfigError, JobContext, Transaction, TransientError
@@ -38,12 +34,15 @@ _ORIGIN = "seatunnel-staged-as"
 _BAD_KEYS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId")
 
 
-class S3FileSystem(RemoteFileSystem[Any]):
+class S3FileSystem(ObjectFileSystem):
     """The objects in one bucket, whose keys are read as paths."""
 
     options_class = S3Options
     technology = "s3"
-    has_folders = False
+    list_request: ClassVar[str] = "list_objects_v2"
+    key_options: ClassVar[tuple[str, str]] = ("access_key", "secret_key")
+    """For messages, as is `endpoint_option`."""
+    endpoint_option: ClassVar[str] = "fs.s3a.endpoint"
 
     def __init__(self, options: S3Options, job: JobContext) -> None:
         super().__init__(options, job)
@@ -65,8 +64,11 @@ class S3FileSystem(RemoteFileSystem[Any]):
     def _connect(self) -> Any:
         """One client serves every thread, and has connections of its own."""
         with self._lock:
-            self._client = self._client or s3_client.create_client(self._options, self.job)
+            self._client = self._client or self._create_client()
             return self._client
+
+    def _create_client(self) -> Any:
+        return s3_client.create_client(self._options, self.job)
 
     def _check_name(self, path: PurePath) -> None:
         if len(_key(path).encode()) > _MAX_KEY_BYTES:
@@ -85,8 +87,8 @@ class S3FileSystem(RemoteFileSystem[Any]):
             if code in _BAD_KEYS or code == "403":  # the reply to a HEAD does not say why
                 return RequestDeniedError(
                     f"the keys were refused for {self.label(path)} ({reason}). "
-                    "Check access_key and secret_key, and their rights there.",
-                    option="access_key",
+                    f"Check {' and '.join(self.key_options)}, and their rights there.",
+                    option=self.key_options[0],
                 )
             if (
                 (status >= 500 and status != 501)
@@ -104,11 +106,11 @@ class S3FileSystem(RemoteFileSystem[Any]):
             return ConfigError(
                 f"the server's certificate is not trusted ({error.kwargs['error']}). "
                 "Set tls_ca_path to a PEM file of its authority, and the endpoint to a name that it is for.",
-                option="fs.s3a.endpoint",
+                option=self.endpoint_option,
             )
         lost = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
         if isinstance(error, lost):
-            return self._unreachable(error, "fs.s3a.endpoint with its http:// or https://")
+            return self._unreachable(error, f"{self.endpoint_option} with its http:// or https://")
         return error
 
     def _head(self, path: PurePath) -> Any:
@@ -122,7 +124,7 @@ class S3FileSystem(RemoteFileSystem[Any]):
 
     def _pages(self, folder: PurePath, **request: str | int) -> Iterator[Any]:
         with self._session(folder) as client:
-            yield from client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, **request)
+            yield from client.get_paginator(self.list_request).paginate(Bucket=self._bucket, **request)
 
     def _objects(self, folder: PurePath, start: str = "") -> Iterator[Any]:
         """List in order the objects under `folder`, or under its subfolders that begin with `start`."""
@@ -156,7 +158,7 @@ class S3FileSystem(RemoteFileSystem[Any]):
         with self._session(path) as client:
             if self._is_directory_bucket or s3_client.is_amazon(client.meta.endpoint_url):
                 return stamp
-            listing = client.list_objects_v2(Bucket=self._bucket, Prefix=_key(path), MaxKeys=1)
+            listing = getattr(client, self.list_request)(Bucket=self._bucket, Prefix=_key(path), MaxKeys=1)
         for found in listing.get("Contents", ()):
             if (found["Key"], found["Size"], _tag(found)) == (_key(path), stamp[0], _tag(head)):
                 return _stamp_of(found, "Size")
@@ -168,7 +170,7 @@ class S3FileSystem(RemoteFileSystem[Any]):
     def _status(self, path: PurePath) -> Status | None:
         # The listing comes first, since only its errors tell a missing bucket from bad keys.
         with self._session(path) as client:
-            below = client.list_objects_v2(Bucket=self._bucket, Prefix=_prefix(path), MaxKeys=1)
+            below = getattr(client, self.list_request)(Bucket=self._bucket, Prefix=_prefix(path), MaxKeys=1)
         if below.get("Contents") or below.get("IsTruncated") or not _key(path):
             return Status(True, [0, 0])
         head = self._head(path)
@@ -185,12 +187,6 @@ class S3FileSystem(RemoteFileSystem[Any]):
                     option="path",
                 )
             yield File(folder.joinpath(*parts), _stamp_of(found, "Size"))
-
-    def changed_at(self, file: File) -> float:
-        return int(file.stamp[1].partition("-")[0])
-
-    def seconds_until_settled(self, file: File, settle_seconds: float) -> float:
-        return 0  # an object appears whole
 
     def _read(self, path: PurePath, start: int, length: int) -> bytes:
         span = f"bytes={start}-{start + length - 1}"
@@ -279,9 +275,6 @@ class S3FileSystem(RemoteFileSystem[Any]):
             with self._session(folder) as client:
                 client.put_object(Bucket=self._bucket, Key=_prefix(folder), **self._settings)
 
-    def nearest_folder(self, folder: PurePath) -> PurePath:
-        return folder
-
     def flags(self, folder: PurePath, prefix: str) -> list[str]:
         return [
             found["Key"].removeprefix(_prefix(folder)).rstrip("/") for found in self._objects(folder, prefix)
@@ -290,9 +283,6 @@ class S3FileSystem(RemoteFileSystem[Any]):
     def remove_flag(self, path: PurePath) -> None:
         with self._session(path) as client:
             client.delete_object(Bucket=self._bucket, Key=_prefix(path))
-
-    def remove_if_empty(self, folder: PurePath) -> bool:
-        return False  # it goes with its last object
 
 
 def _key(path: PurePath) -> str:

@@ -1,0 +1,1 @@
+"""Azure Blob Storage and Google Cloud Storage, through obstore."""
