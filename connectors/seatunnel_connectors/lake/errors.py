@@ -30,7 +30,8 @@ _DENIED_TEXT = re.compile(
     r"ACCESS_DENIED|AccessDenied|SIGNATURE_DOES_NOT_MATCH|INVALID_ACCESS_KEY|40[13] (Forbidden|Unauthorized)"
     r"|authentication failed"
 )
-_PLAIN = {"OSError", "DeltaError", "TException", "RESTError", "ClientError"}
+_PLAIN = {"OSError", "DeltaError", "TException", "RESTError", "ClientError", "BaseError"}
+_NOISE = re.compile(r"\x1b\[[\d;]*m|↳|\(Background on .*|(?s:Debug source:.*)")
 _HIVE_SETTING = "hive.metastore.disallow.incompatible.col.type.changes"
 
 
@@ -51,7 +52,7 @@ class TranslatedErrors(ContextDecorator):
         if not isinstance(error, Exception) or isinstance(error, SeaTunnelError | ConflictError):
             return
         kinds, option = {one.__name__ for one in type(error).__mro__}, self._option
-        detail = " ".join(re.sub(r"\x1b\[[\d;]*m|↳|\(Background on .*", "", str(error)).split()).rstrip(".")
+        detail = " ".join(_NOISE.sub("", str(error)).split()).rstrip(".")
         if kinds & _DENIED or _DENIED_TEXT.search(detail):
             raise ConfigError(
                 f"access was refused: {detail}. Check the credentials in {option}.", option=option

@@ -9,16 +9,25 @@ from pathlib import Path
 from seatunnel_core.api import ConfigError, JobContext
 
 _S3 = re.compile(r"s3[an]?://")
+_CLOUD = re.compile(r"(gs|abfss?|wasbs?)://")
 _LONGEST_FOLDER_NAME = 80
 
 
 def resolve_location(job: JobContext, text: str, option: str) -> str:
-    """An absolute local path, or an `s3://` URL, with no closing slash."""
+    """An absolute local path, or the URL of a store, with no closing slash."""
     if match := _S3.match(text):
         return f"s3://{text[match.end() :].rstrip('/')}"
+    if is_in_cloud(text):
+        return text.rstrip("/")
     if re.match(r"(?!file:)\w{2,}://", text):
-        raise ConfigError(f"{option} must be a local folder, or start with s3://.", option=option)
+        message = f"{option} must be a local folder, or start with s3://, abfss:// or gs://."
+        raise ConfigError(message, option=option)
     return str(job.resolve(re.sub("^file:(//)?", "", text)))
+
+
+def is_in_cloud(location: str) -> bool:
+    """Whether a location is in Azure Blob Storage or in Google Cloud Storage."""
+    return bool(_CLOUD.match(location))
 
 
 def local_path(location: str) -> Path | None:

@@ -21,13 +21,13 @@ from seatunnel_connectors.lake.delta.markers import marker_actions
 from seatunnel_connectors.lake.delta.protocol import next_protocol
 from seatunnel_connectors.lake.delta.schemas import KEY_SETTING, described_fields
 from seatunnel_connectors.lake.paths import local_path, partition_folder
-from seatunnel_connectors.lake.storage import S3Access, create_exclusively, place_locally, upload
+from seatunnel_connectors.lake.storage import Access, create_exclusively, place_locally, upload
 from seatunnel_connectors.lake.table import Commit, ConflictError, DataFile, NewFile
 
 _ENGINE = "seatunnel-dagster"
 
 
-def create_table(location: str, layout: DeltaLayout, settings: Mapping[str, str], access: S3Access) -> None:
+def create_table(location: str, layout: DeltaLayout, settings: Mapping[str, str], access: Access) -> None:
     """Write the first version, which has no rows, unless another writer just has."""
     now = int(time.time() * 1000)
     actions = [
@@ -38,7 +38,7 @@ def create_table(location: str, layout: DeltaLayout, settings: Mapping[str, str]
     _write_version(location, 0, actions, access)
 
 
-def _write_version(location: str, number: int, actions: Iterable[Any], access: S3Access) -> bool:
+def _write_version(location: str, number: int, actions: Iterable[Any], access: Access) -> bool:
     lines = "".join(f"{json.dumps(action)}\n" for action in actions)
     return create_exclusively(f"{location}/_delta_log/{number:020}.json", lines.encode(), access)
 

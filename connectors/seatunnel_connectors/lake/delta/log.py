@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
-from seatunnel_connectors.lake.delta.options import s3_access
+from seatunnel_connectors.lake.delta.options import access_to, for_deltalake
 from seatunnel_connectors.lake.delta.schemas import KEY_SETTING, to_arrow
 from seatunnel_connectors.lake.paths import local_path
+from seatunnel_connectors.lake.storage import S3Access
 from seatunnel_connectors.lake.table import NO_POSITIONS, DataFile, Positions
 
 _FACTS = ("path", "size_bytes", "num_records", "partition", "deletion_vector")
@@ -27,8 +28,8 @@ class Log:
     def __init__(self, location: str, storage: Mapping[str, str], number: int | None = None) -> None:
         self.location = location
         self.storage = dict(storage)
-        self.access = s3_access(storage)
-        self.delta = deltalake.DeltaTable(location, number, self.storage)
+        self.access = access_to(location, storage)
+        self.delta = deltalake.DeltaTable(location, number, for_deltalake(location, storage))
         self.number = self.delta.version()
         self.settings = self.delta.metadata().configuration
         self.partition_by = self.delta.metadata().partition_columns
@@ -48,9 +49,14 @@ class Log:
         """The table's files, by their paths within it."""
         if local_path(self.location):
             return fs.SubTreeFileSystem(self.location, fs.LocalFileSystem())
-        given = {**vars(self.access)}
-        store = fs.S3FileSystem(endpoint_override=given.pop("endpoint"), **given)
-        return fs.SubTreeFileSystem(self.location.removeprefix("s3://"), store)
+        if isinstance(self.access, S3Access):
+            given = {**vars(self.access), "force_virtual_addressing": bool(self.access.vendor)}
+            store = fs.S3FileSystem(endpoint_override=given.pop("endpoint"), **given)
+        else:
+            from seatunnel_connectors.lake.clouds import CloudFiles
+
+            store = CloudFiles(self.location, self.access).filesystem()
+        return fs.SubTreeFileSystem(self.location.partition("://")[2], store)
 
     @cached_property
     def _adds(self) -> pa.Table:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from seatunnel_connectors.lake.delta.features import check_settings
-from seatunnel_connectors.lake.delta.options import StorageOptions, dataset_at
+from seatunnel_connectors.lake.delta.options import StorageOptions, access_to, dataset_at
 from seatunnel_connectors.lake.delta.source import DeltaSource, DeltaSourceOptions
 from seatunnel_connectors.lake.delta.store import DeltaStore
 from seatunnel_connectors.lake.paths import check_name, resolve_location
 from seatunnel_connectors.lake.settings import Settings
 from seatunnel_connectors.lake.sink.plugin import LakeSink, LakeSinkOptions
+from seatunnel_connectors.lake.storage import S3Access
 from seatunnel_core.api import ConfigError, Dataset, Table, TableId, option
 
 
@@ -18,7 +19,7 @@ class DeltaSinkOptions(LakeSinkOptions, StorageOptions):
     """The options of the DeltaLake sink."""
 
     path: str = option(
-        min_length=1, doc="The table's folder, or an `s3://` URL. It may have `${table_name}`."
+        min_length=1, doc="The table's folder, or its URL in a store. It may have `${table_name}`."
     )
     table_properties: Settings = option({}, doc="The settings of a table that the job creates.")
 
@@ -34,6 +35,11 @@ class DeltaSink(LakeSink[DeltaSinkOptions]):
                 "all partitions go to one table. Take the partition out of the path.", option="path"
             )
         check_settings(self.options.table_properties)
+        if isinstance(access := access_to(self.options.path, self.options.storage_options), S3Access):
+            access.check_can_commit()
+
+    def get_caveat(self) -> str | None:
+        return self.options.caveat(self.options.path)
 
     def locate(self, table: Table) -> TableId:
         for name, part in vars(table.id).items():

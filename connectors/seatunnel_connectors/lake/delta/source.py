@@ -18,7 +18,7 @@ from seatunnel_core.api import ConfigError, Dataset, SchemaOptions, Table, Table
 class DeltaSourceOptions(LakeSourceOptions, StorageOptions):
     """The options of the DeltaLake source."""
 
-    path: str = option(min_length=1, doc="The table's folder, or an `s3://` URL.")
+    path: str = option(min_length=1, doc="The table's folder, or its URL in a store.")
     tables: list[str] = option([], doc="To read several tables: their folders within `path`.")
     query: str | None = option(None, doc="`SELECT columns FROM table WHERE ...`, and no more.")
     declared: SchemaOptions | None = option(None, key="schema", doc="The columns to read, and their types.")
@@ -28,6 +28,9 @@ class DeltaSourceOptions(LakeSourceOptions, StorageOptions):
 
 class DeltaSource(LakeSource[DeltaSourceOptions]):
     """Reads a version of Delta tables, or follows their changes."""
+
+    def get_caveat(self) -> str | None:
+        return self.options.caveat(self.options.path)
 
     def open_lake(self) -> DeltaStore:
         return DeltaStore(self.options.storage_options)

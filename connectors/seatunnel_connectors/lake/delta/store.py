@@ -11,7 +11,7 @@ from seatunnel_connectors.lake.columns import Shape
 from seatunnel_connectors.lake.delta.committing import create_table
 from seatunnel_connectors.lake.delta.layout import FEED, DeltaLayout, check_names
 from seatunnel_connectors.lake.delta.log import Log
-from seatunnel_connectors.lake.delta.options import s3_access, translated_errors
+from seatunnel_connectors.lake.delta.options import access_to, translated_errors
 from seatunnel_connectors.lake.delta.table import DeltaTable
 from seatunnel_connectors.lake.paths import local_path
 from seatunnel_connectors.lake.table import Definition, Lake
@@ -54,4 +54,4 @@ class DeltaStore(Lake):
     def create(self, table: TableId, shape: Shape, definition: Definition) -> None:
         layout = self.plan_new(table, shape, definition)
         with translated_errors:
-            create_table(table.name, layout, self._for_new_tables, s3_access(self._storage))
+            create_table(table.name, layout, self._for_new_tables, access_to(table.name, self._storage))

@@ -46,7 +46,7 @@ class IcebergCatalog(Lake):
     ) -> None:
         self._name = options.catalog_name
         # The files are read through Arrow, whatever else is installed or a server suggests.
-        self._properties = options.properties(job) | {"py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO"}
+        self._properties = options.properties(job) | {"py-io-impl": f"{__package__}.files.TableFiles"}
         self._writing = writing or Writing()
         self._for_new_tables = {**_FOR_NEW_TABLES, **(for_new_tables or {}), **self._writing.properties}
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from pyiceberg.catalog.noop import NoopCatalog
 from pyiceberg.exceptions import CommitFailedException, NoSuchTableError, TableAlreadyExistsError
-from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import CommitTableResponse, Table
 from pyiceberg.table.metadata import TableMetadata, new_table_metadata
 from pyiceberg.table.update import update_table_metadata
 
+from seatunnel_connectors.lake.iceberg.files import TableFiles, access_to
 from seatunnel_connectors.lake.paths import local_path
-from seatunnel_connectors.lake.storage import S3Access, create_exclusively
+from seatunnel_connectors.lake.storage import create_exclusively
 
 _HINT = "version-hint.text"
 _VERSION = re.compile(r"v(\d+)(?:\.gz)?\.metadata\.json$")
@@ -27,11 +27,8 @@ class HadoopCatalog(NoopCatalog):  # type: ignore[misc]
 
     def __init__(self, name: str, **properties: str) -> None:
         super().__init__(name, **properties)
-        self._io = PyArrowFileIO(properties)
-        names = ("endpoint", "region", "access-key-id", "secret-access-key", "session-token")
-        self._access = S3Access(
-            *(properties.get(f"s3.{one}") or properties.get(f"client.{one}") for one in names)
-        )
+        self._io = TableFiles(properties)
+        self._access = access_to(properties["warehouse"], properties)
 
     def load_table(self, identifier: Any) -> Table:
         folder = self._folder(identifier)

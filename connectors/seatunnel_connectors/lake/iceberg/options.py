@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from seatunnel_connectors.lake.errors import TranslatedErrors
 from seatunnel_connectors.lake.paths import check_name, local_path, resolve_location
 from seatunnel_connectors.lake.settings import Settings
+from seatunnel_connectors.lake.storage import S3Access, find_caveat
 from seatunnel_core.api import ConfigError, Dataset, JobContext, Options, TableId, option
 
 CONFIG = "iceberg.catalog.config"
@@ -73,7 +74,19 @@ class CatalogOptions(Options):
             properties["uri"] = _SQLITE + str(job.resolve(properties["uri"].removeprefix(_SQLITE)))
         if "s3.endpoint" in properties and "client.region" not in properties:
             properties.setdefault("s3.region", "us-east-1")  # or Amazon would be asked for the bucket's
+        if S3Access(properties.get("s3.endpoint")).vendor:
+            properties.setdefault("s3.force-virtual-addressing", "true")
+        if key_file := properties.get("gcs.service-account-key-file"):
+            properties["gcs.service-account-key-file"] = str(job.resolve(key_file))
         return properties
+
+    def caveat(self) -> str | None:
+        """What stood in for the warehouse's store in the tests, if anything did."""
+        return find_caveat(self.config.get("warehouse", ""), self.s3_server())
+
+    def s3_server(self) -> S3Access:
+        """The S3 endpoint, without its keys."""
+        return S3Access(self.config.get("s3.endpoint") or self.hadoop_config.get("fs.s3a.endpoint"))
 
     def dataset(self, job: JobContext, table: TableId) -> Dataset:
         """A table of this catalog, with no credentials."""

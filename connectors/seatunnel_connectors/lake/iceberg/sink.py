@@ -46,9 +46,13 @@ class IcebergSinkOptions(LakeSinkOptions, CatalogOptions):
 class IcebergSink(LakeSink[IcebergSinkOptions]):
     """Writes Iceberg tables, with one snapshot for an epoch. Rows are removed by position deletes."""
 
+    def get_caveat(self) -> str | None:
+        return self.options.caveat()
+
     def check_config(self) -> None:
         super().check_config()
-        self.options.properties(self.job)
+        if self.options.properties(self.job)["type"] == "hadoop":
+            self.options.s3_server().check_can_commit()
         parse_partition_keys(self.options.partition_by)
         for key, properties in (
             (_WRITE, self.options.write_properties),

@@ -75,6 +75,9 @@ class IcebergSource(LakeSource[IcebergSourceOptions]):
     branch = "main"
     """A sink sets it, to read back what it has written."""
 
+    def get_caveat(self) -> str | None:
+        return self.options.caveat()
+
     def open_lake(self) -> IcebergCatalog:
         return IcebergCatalog(self.options, self.job, Writing(self.branch))
 
