@@ -1,4 +1,9 @@
 import java.net.InetSocketAddress;
+import java.net.URI;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.metastore.HiveMetaStore;
 import org.apache.hadoop.hive.metastore.RetryingHMSHandler;
@@ -16,5 +21,15 @@ public class Metastore {
         var handler = RetryingHMSHandler.getProxy(settings, new HiveMetaStore.HMSHandler("tests", settings, false), false);
         var socket = new TServerSocket(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[0])));
         new TThreadPoolServer(new TThreadPoolServer.Args(socket).processor(new TSetIpAddressProcessor<>(handler))).serve();
+    }
+
+    /** For object stores, whose clients PySpark lacks. To the metastore, every path there is an empty folder. */
+    public static class EmptyFolders extends RawLocalFileSystem {
+        private URI root;
+
+        @Override public void initialize(URI uri, Configuration settings) { root = uri.resolve("/"); }
+        @Override public URI getUri() { return root == null ? super.getUri() : root; }
+        @Override public FileStatus getFileStatus(Path path) { return new FileStatus(0, true, 1, 0, 0, path); }
+        @Override public FileStatus[] listStatus(Path path) { return new FileStatus[0]; }
     }
 }

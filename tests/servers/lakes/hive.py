@@ -25,7 +25,23 @@ class HiveMetastore(FileServer):
             "hive.metastore.schema.verification": "false",
             "hive.metastore.warehouse.dir": warehouse,
         }
+        settings |= {
+            f"fs.{scheme}.impl": "Metastore$EmptyFolders" for scheme in ("s3a", "oss", "abfss", "gs")
+        }
         (self.folder / "hive-site.xml").write_text(hadoop_settings(settings))
+
+    def call(self, method, *arguments):
+        """One request, by Hive's generated client."""
+        from hive_metastore.ThriftHiveMetastore import Client
+        from thrift.protocol.TBinaryProtocol import TBinaryProtocol
+        from thrift.transport import TSocket, TTransport
+
+        transport = TTransport.TBufferedTransport(TSocket.TSocket(self.host, self.port))
+        transport.open()
+        try:
+            return getattr(Client(TBinaryProtocol(transport)), method)(*arguments)
+        finally:
+            transport.close()
 
     def command(self):
         jars = Path(find_spec("pyspark").origin).with_name("jars")

@@ -1,0 +1,245 @@
+"""The Hive source and sink, on a real metastore."""
+
+import gzip
+import json
+import re
+import socket
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import orc
+
+from docs.generate import DOCS
+from seatunnel_core import run_job
+from seatunnel_core.testing import ConformanceSuite
+from tests.connectors.hive.tables import Database, template
+from tests.servers.files.azurite import azurite  # noqa: F401
+from tests.servers.files.gcs import gcs  # noqa: F401
+from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, parquet_sink
+
+pytestmark = pytest.mark.server("hive_metastore")
+exhaustive = pytest.mark.exhaustive
+BY_K = f"save_mode_create_template = {template('PARTITIONED BY (k string) STORED AS ORC')}"
+
+
+@pytest.fixture
+def db(hive_metastore):
+    return Database(hive_metastore)
+
+
+def keyed(*pairs):
+    return fixed_rows("id = int, K = string", *(f"{n}, {json.dumps(key)}" for n, key in pairs))
+
+
+def pairs_in(db):
+    return sorted((int(row["id"]), row["k"]) for row in db.rows())
+
+
+@exhaustive
+class TestConformance(ConformanceSuite):
+    @pytest.fixture(params=["parquet", "orc", "text"])
+    def subject(self, request, hive_metastore):
+        text = r"ROW FORMAT DELIMITED FIELDS TERMINATED BY '\001' ESCAPED BY '\\' TBLPROPERTIES ('serialization.escape.crlf' = 'true')"
+        return Database(
+            hive_metastore, {"parquet": None, "orc": "STORED AS ORC", "text": text}[request.param]
+        )
+
+
+def test_the_pages_examples_run(project, db):
+    def example(number):
+        text = re.findall(r"(?s)```hocon\n(.*?)```", (DOCS / "connectors/hive.md").read_text())[number]
+        return project.write(
+            f"{number}.conf",
+            text.replace("thrift://metastore:9083", db.uri).replace("shop.orders", f"{db.name}.t"),
+        )
+
+    project.write("drops/a.csv", "id,day\n1,2027-01-01\n2,2027-01-02\n")
+    run_job(example(0))
+    assert [(row["id"], row["day"]) for row in db.rows()] == [(1, "2027-01-01"), (2, "2027-01-02")]
+    run_job(example(1))
+    assert project.parquet() == [(2, "2027-01-02")]
+
+
+def test_partitions_get_hives_names_and_an_overwrite_replaces_only_the_written(project, db, rows):
+    project.run(keyed((1, "a/b:c"), (2, None), (3, "é <x>%41")), db.block(BY_K))
+    names = ["k=__HIVE_DEFAULT_PARTITION__", "k=a%2Fb%3Ac", "k=é <x>%2541"]
+    assert sorted(db.server.call("get_partition_names", db.name, "t", -1)) == names
+    assert sorted(folder.name for folder in (db.folder / "t").iterdir()) == names
+    assert "MAX_ROW" in project.error(keyed((4, "new")), f"{db.block('overwrite = true')}, {FAILING_ASSERT}")
+    project.run(keyed((5, "a/b:c")), db.block("overwrite = true"))
+    assert sorted(tuple(row.values()) for row in rows(db.block())) == [
+        (2, None),
+        (3, "é <x>%41"),
+        (5, "a/b:c"),
+    ]
+    run_job(project.job(keyed((6, "z")), db.block()), full_refresh=True)
+    assert pairs_in(db) == [(6, "z")]
+    assert re.search(
+        "column 'k'.*row 2: Hive has no partition", project.error(keyed((7, "a"), (8, "")), db.block())
+    )
+
+
+def test_each_partition_has_its_own_place_format_and_columns(project, db, rows):
+    from hive_metastore.ttypes import FieldSchema
+
+    folder = db.create({"id": "int"}, keys={"k": "string"}, serde={"field.delim": ","})
+    (db.add_partition(["a"], folder / "k=a") / "0.gz").write_bytes(gzip.compress(b"1,dropped\n"))
+    (folder / "k=a/_SUCCESS").write_text("9\n")
+    project.write("unregistered", "9\n").rename(folder / "stray")
+    orc.write_table(pa.table({"_col0": [2]}), db.add_partition(["b"], project / "b", "orc") / "0")
+    (record := db.record()).sd.cols.append(FieldSchema("s", "struct<x:int>"))
+    db.server.call("alter_table", db.name, "t", record)
+    counted = {
+        "numRows": "1",
+        "COLUMN_STATS_ACCURATE": '{"BASIC_STATS":"true"}',
+        "DO_NOT_UPDATE_STATS": "true",
+    }
+    pq.write_table(
+        pa.table({"S": [{"X": 7}], "ID": [3]}),
+        db.add_partition(["c"], project / "c", "parquet", counted) / "0",
+    )
+    assert [tuple(row.values()) for row in rows(db.block())] == [
+        (1, None, "a"),
+        (2, None, "b"),
+        (3, {"x": 7}, "c"),
+    ]
+    assert rows(db.block('read_columns = [S], read_partitions = ["k=b"]')) == [{"s": None, "k": "b"}]
+
+    assert "CASCADE" in project.error(keyed((4, "a")), db.block())
+    assert db.partitions()[2].parameters["numRows"] == "1"
+    project.run(keyed((4, "c")), db.block())
+    assert (
+        len(list((project / "c").glob("*.parquet"))) == 1 and "numRows" not in db.partitions()[2].parameters
+    )
+
+
+@exhaustive
+@pytest.mark.parametrize("mode", ["APPEND_DATA", "DROP_DATA"])
+def test_a_kill_anywhere_in_the_commit_leaves_each_partition_registered_once(project, db, mode, tmp_path):
+    from seatunnel_core.testing.bench import Bench
+
+    job = project.job(keyed((0, "a"), (1, "b")), db.block(f"{BY_K}, data_save_mode = {mode}"))
+    bench, expected = Bench(tmp_path), [(0, "a"), (1, "b")]
+    count = bench.count_commit_lines(job)
+    for number, line in enumerate([count // 4, count // 2, count - 90, count - 45, count - 20], 2):
+        job = project.job(keyed((number, f"k{number}")), db.block(f"data_save_mode = {mode}"))
+        bench.try_to_kill(job, f"line:{line * 2 // 3}")
+        bench.recover(job)
+        assert pairs_in(db) == (expected := [*expected, (number, f"k{number}")])
+
+
+def test_files_whose_partition_was_never_registered_get_it_from_the_next_run(project, db, monkeypatch):
+    from seatunnel_connectors.hive.metastore import Metastore
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Metastore, "add_partitions", lambda *_: 1 / 0)
+        project.error(keyed((1, "a")), db.block(BY_K), env="job.retry.times = 0")
+    assert len(list(db.folder.glob("t/k=a/*"))) == 1 and db.rows() == []
+    assert project.cli("state", "recover", "-c", "job.conf").returncode == 0
+    assert pairs_in(db) == [(1, "a")]
+
+
+@pytest.mark.parametrize(
+    ("made", "is_readable", "words"),
+    [
+        (
+            {"kind": "orc", "properties": {"transactional": "true"}, "numBuckets": 2, "bucketCols": ["n"]},
+            False,
+            "is transactional (ACID)",
+        ),
+        ({"numBuckets": 2, "bucketCols": ["n"]}, True, "is bucketed"),
+        ({"kind": "csv"}, False, "OpenCSVSerde"),
+        ({"properties": {"table_type": "ICEBERG"}}, False, "is an Iceberg table"),
+        ({"properties": {"skip.header.line.count": "1"}}, True, "skips the first lines"),
+        ({"properties": {"skip.footer.line.count": "1"}}, False, "skip.footer.line.count"),
+    ],
+)
+def test_tables_that_would_go_wrong_are_refused_by_name(project, db, made, is_readable, words):
+    db.create({"n": "bigint"}, **{**made, "properties": {}})
+    (record := db.record()).parameters |= made.get("properties", {})
+    if "transactional" in record.parameters:
+        record.sd.outputFormat = "org.apache.hadoop.hive.ql.io.orc.OrcOutputFormat"
+    db.server.call("alter_table", db.name, "t", record)
+    assert f"{db.name}.t " in (error := project.error("Numbers {}", db.block())) and words in error
+    if is_readable:
+        project.run(db.block(), "Console {}")
+    else:
+        assert words in project.error(db.block(), "Console {}")
+
+
+def test_bad_values_and_columns_are_named(project, db):
+    folder = db.create({"id": "tinyint", "k": "varchar(2)"}, serde={"field.delim": ","})
+    for row, words in [
+        ((300, "a"), "column 'id'"),
+        ((1, "abc"), "cut the value"),
+        ((1, "a,"), "holds a delimiter"),
+    ]:
+        assert words in (error := project.error(keyed((0, "ok"), row), db.block())) and "row 2" in error
+    assert "no column of its own for 'n'" in project.error("Numbers {}", db.block())
+    (folder / "0").write_text("1,a\nx,b\n")
+    assert re.search("column 'id', .*/0 line 2", project.error(db.block(), "Console {}"))
+    assert "there is no Hive table" in project.error(db.block(table="absent"), "Console {}")
+
+
+def test_a_second_metastore_takes_over_and_none_is_one_error(project, db):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        dead = f"thrift://127.0.0.1:{held.getsockname()[1]}"
+        project.run(keyed((1, "a")), db.block().replace(db.uri, f"{dead}, {db.uri}"))
+        project.job(
+            keyed((1, "a")),
+            db.block().replace(db.uri, dead),
+            env="job.retry.times = 1, job.retry.interval.seconds = 0",
+        )
+        done = project.cli("run", "-c", "job.conf")
+    assert pairs_in(db) == [(1, "a")]
+    assert done.returncode == 1 and "Check metastore_uri" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_pattern_copies_a_database(project, db):
+    for name in ("a1", "a2", "b"):
+        project.run(keyed((1, name)), db.block(table=name))
+    copy = Database(db.server)
+    project.run(db.block("use_regex = true", r"a\\.*"), copy.block(table="${table_name}"))
+    assert [copy.rows(name) for name in ("a1", "a2", "b")] == [
+        [{"id": 1, "k": "a1"}],
+        [{"id": 1, "k": "a2"}],
+        [],
+    ]
+
+
+@exhaustive
+@pytest.mark.parametrize("store", ["minio", "oss", "azurite", "gcs", "hdfs"])
+def test_a_table_is_on_the_filesystem_that_its_location_names(project, db, request, store):
+    server = request.getfixturevalue("minio" if store == "oss" else store)
+    root, settings = {
+        "minio": lambda: ("s3a://lake", {"fs.s3a.endpoint": server.url, "fs.s3a.access.key": server.user, "fs.s3a.secret.key": server.password, "fs.s3a.endpoint.region": "us-east-1"}),
+        "oss": lambda: ("oss://lake", {"fs.oss.endpoint": server.url, "fs.oss.accessKeyId": server.user, "fs.oss.accessKeySecret": server.password}),
+        "azurite": lambda: (server.root, {"endpoint": server.url, "fs.azure.account.key.tester.dfs.core.windows.net": server.password}),
+        "gcs": lambda: (server.root, {"fs.gs.storage.root.url": server.front_url, "fs.gs.auth.service.account.json.keyfile": str(server.key_file)}),
+        "hdfs": lambda: (server.options()["fs.defaultFS"], {}),
+    }[store]()  # fmt: skip
+    folder, conf = server.new_folder(), f"hive.hadoop.conf = {json.dumps(settings)}"
+    conf += f", remote_user = {server.options()['remote_user']}" if "remote_user" in server.options() else ""
+    creating = template(f"PARTITIONED BY (k string) STORED AS PARQUET LOCATION '{root}{folder}'")
+    for number in (0, 1):
+        project.run(
+            keyed((number, "a")),
+            db.block(f"{conf}, overwrite = true, save_mode_create_template = {creating}"),
+        )
+    project.run(db.block(conf), parquet_sink(), name="back")
+    [name] = (name for name in server.read(folder) if not name.startswith("."))
+    assert name.startswith("k=a/") and project.parquet() == [(1, "a")]
+    assert server.password.encode() not in (project / ".seatunnel/state.db").read_bytes()
+
+
+@exhaustive
+def test_a_large_text_file_is_shared_among_readers(project, db, monkeypatch):
+    monkeypatch.setattr("seatunnel_connectors.hive.reading.PIECE_BYTES", 1000)
+    folder = db.create({"n": "int"}, properties={"skip.header.line.count": "1"})
+    (folder / "0").write_text("n\n" + "".join(f"{n}\n" for n in range(3000)))
+    source = project.plan(db.block(), "Console {}", env="parallelism = 2").sources[0].plugin
+    assert len(source.divide(*source.list_splits())) == 8
+    project.run(db.block(), parquet_sink(), env="parallelism = 2")
+    assert project.parquet() == numbered(3000)
