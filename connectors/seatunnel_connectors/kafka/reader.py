@@ -12,7 +12,7 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
-from seatunnel_connectors.formats.messages.framing import FRAMED, looks_framed
+from seatunnel_connectors.formats.messages.batches import FIRST_BATCH, messages_per_batch, sift_messages
 from seatunnel_connectors.formats.messages.origins import Origin, OriginFilter
 from seatunnel_connectors.kafka.client import KafkaClient, Partition
 from seatunnel_connectors.kafka.decoder import Decoder, place_of
@@ -20,7 +20,6 @@ from seatunnel_connectors.kafka.offsets import check_offsets, partition_of
 from seatunnel_connectors.kafka.options import KafkaSourceOptions
 from seatunnel_core.api import (
     BadRow,
-    BadValueError,
     Batch,
     Boundedness,
     Collector,
@@ -28,13 +27,9 @@ from seatunnel_core.api import (
     SourceReader,
     SourceSplit,
     TransientError,
-    sift,
 )
-from seatunnel_core.kit import Places
 
 _POLL_SECONDS = 0.05
-_BATCH_ROWS = 20_000
-_BATCH_BYTES = 4 << 20
 _QUIET_SECONDS = 5
 _DEFAULTS = {
     "isolation.level": "read_committed",
@@ -79,7 +74,7 @@ class KafkaReader(SourceReader):
         self._waiting: list[Message] = []
         """Messages with fields that their table only gains in the next epoch. No position is past them."""
         self._no_more_splits = False
-        self._batch_rows = 16  # until the size of the messages is known
+        self._batch_rows = FIRST_BATCH
         self._last_heard = time.monotonic()
         self._stalled: dict[Partition, tuple[int, float]] = {}
         """For a partition that is behind and silent, its offset and since when it has stood there."""
@@ -200,28 +195,16 @@ class KafkaReader(SourceReader):
             messages = [message for message in messages if _value(message) is not None]
             values = list(map(_value, messages))
         if values:
-            rows_that_fit = _BATCH_BYTES * len(values) // (1 + sum(map(len, filter(None, values))))
-            self._batch_rows = max(1, min(_BATCH_ROWS, rows_that_fit))
+            self._batch_rows = messages_per_batch(values)
 
-        def where(index: int) -> str:
-            return place_of(messages[index])
-
-        def attempt(start: int, stop: int) -> Batch:
-            batch = decoder.complete(decoder.decode(values[start:stop]), messages[start:stop])
-            if batch.places:
-                return batch.placed(Places(lambda index: where(start + index), batch.places.numbers))
-            return batch.placed(Places(where, range(start, stop))) if len(batch) == stop - start else batch
-
-        def refuse(index: int, error: BadValueError) -> BadRow:
-            reason, value = error.message, values[index] or b""
-            if decoder.may_be_framed and looks_framed(value) and not error.column and FRAMED not in reason:
-                reason += f" Note that {FRAMED}"
-            if not decoder.skip:
-                reason += " To pass over such messages, set format_error_handle_way = skip."
-            raw = value.decode(errors="backslashreplace")
-            return BadRow(decoder.table.id, where(index), reason, error.column, raw, decoder.skip)
-
-        return sift(len(values), attempt, refuse)
+        return sift_messages(
+            decoder.table.id,
+            values,
+            lambda start, stop: decoder.complete(decoder.decode(values[start:stop]), messages[start:stop]),
+            lambda index: place_of(messages[index]),
+            skip=decoder.skip,
+            may_be_framed=decoder.may_be_framed,
+        )
 
     def _check_silence(self) -> None:
         """Raise if a broker is down, or a partition with a backlog has stopped.

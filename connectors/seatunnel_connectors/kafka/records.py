@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.messages.base import MessageOptions, message_format
+from seatunnel_connectors.formats.messages.base import MessageOptions
+from seatunnel_connectors.formats.messages.batches import encoder_for, narrowed
 from seatunnel_connectors.kafka.metadata import RAW_HEADERS
 from seatunnel_connectors.kafka.options import TOPIC_NAME, TOPIC_RULE, KafkaSinkOptions
 from seatunnel_connectors.kafka.topics import Topic
@@ -100,20 +101,14 @@ class RecordMaker:
     ) -> _Encode:
         """A function that writes the columns of `table` in the named format."""
 
-        def narrowed(batch: Batch) -> Batch:
-            if batch.table.names == table.names:
-                return batch
-            return Batch(table, batch.data.select(table.names), batch.kinds)
-
         if self._registry and (part == "value" or name == "avro"):
             # Late, since the registry's parsers take long to import.
             from seatunnel_connectors.kafka.registry.writing import RegisteredEncoder
 
             encoder = RegisteredEncoder(self._registry, part, name, options, table)
-            return lambda batch, topics: encoder.encode(narrowed(batch), topics)
-        form = message_format(name, options, table)
-        form.check_writable()
-        return lambda batch, _: form.encode(narrowed(batch))
+            return lambda batch, topics: encoder.encode(narrowed(batch, table), topics)
+        encode = encoder_for(name, options, table)
+        return lambda batch, _: encode(batch)
 
     def make(self, batch: Batch, describe: Callable[[str], Topic]) -> pa.RecordBatch:
         """A batch of RECORDS, one for each row.

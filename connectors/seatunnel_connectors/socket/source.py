@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from seatunnel_connectors.socket.options import SocketOptions
 from seatunnel_connectors.socket.receiver import SocketReceiver
-from seatunnel_connectors.socket.spool import Extent, Spool
+from seatunnel_connectors.socket.spool import Spool
 from seatunnel_core.api import (
     BadRow,
     BadValueError,
@@ -27,7 +27,6 @@ from seatunnel_core.api import (
     Reach,
     ReaderContext,
     Receiver,
-    SeaTunnelError,
     Source,
     SourceReader,
     SourceSplit,
@@ -70,7 +69,7 @@ class SocketSource(Source[SocketOptions]):
         if extent is None:
             return 0
         position = splits[0].position if splits else None
-        return extent.stop - _offset(position, extent)
+        return extent.stop - extent.offset_of(position)
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         position = splits[0].position
@@ -88,18 +87,6 @@ class SocketSource(Source[SocketOptions]):
 
     def create_reader(self, context: ReaderContext) -> SourceReader:
         return _SpoolReader(self._spool, self.get_tables()[0], context)
-
-
-def _offset(position: Json, extent: Extent) -> int:
-    """The number of the next line to read. A position in an earlier spool counts as none."""
-    if position is None or position["spool"] != extent.id:
-        return extent.start
-    if not extent.start <= position["offset"] <= extent.stop:
-        raise SeaTunnelError(
-            f"the position is line {position['offset']}, but the spool holds lines {extent.start} to "
-            f"{extent.stop}. To go on from what it holds, run `seatunnel state reset`."
-        )
-    return int(position["offset"])
 
 
 class _OneSplit(SourceSplitEnumerator):
@@ -133,10 +120,10 @@ class _SpoolReader(SourceReader):
 
     def poll_next(self, collector: Collector) -> None:
         extent = self._spool.extent() if self._split else None
-        if not self._split or not extent or _offset(self._split.position, extent) == extent.stop:
+        if not self._split or not extent or extent.offset_of(self._split.position) == extent.stop:
             time.sleep(_IDLE_SECONDS)
             return
-        offset = _offset(self._split.position, extent)
+        offset = extent.offset_of(self._split.position)
         if self._split.position and self._split.position["spool"] != extent.id:
             log.warning(
                 "the spool in %s was removed, with any lines that were not yet read", self._spool.folder
@@ -163,13 +150,11 @@ class _SpoolReader(SourceReader):
 
         for element in sift(len(lines), decode, refuse):
             collector.collect(element)
-        self._split = replace(self._split, position={"spool": extent.id, "offset": offset + len(lines)})
+        self._split = replace(self._split, position=extent.position_at(offset + len(lines)))
 
     def snapshot_state(self) -> Sequence[SourceSplit]:
         return [self._split] if self._split else []
 
     def notify_checkpoint_complete(self, epoch: int) -> None:
-        position = self._split.position if self._split else None
-        extent = self._spool.extent()
-        if position and extent and position["spool"] == extent.id:
-            self._spool.trim(position["offset"])
+        if self._split:
+            self._spool.trim(self._split.position)

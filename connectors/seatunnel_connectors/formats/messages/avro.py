@@ -36,7 +36,8 @@ class AvroFormat(MessageFormat):
         super().__init__(options, table)
         shape = pa.struct(table.arrow_schema)
         self._avro = schema or parse_record(
-            options.avro_schema or json.dumps(schema_for(shape, "Row", exact=False))
+            options.avro_schema
+            or json.dumps(schema_for(shape, "Row", exact=False, null_rows=options.avro_row_nullable))
         )
         self._schema = self._avro.plain
         self._fields = {field["name"]: field for field in self._avro.root["fields"]}

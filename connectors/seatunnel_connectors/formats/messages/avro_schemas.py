@@ -229,16 +229,18 @@ def _as_json(value: Any) -> Any:
     return str(value) if isinstance(value, Decimal | UUID) else value
 
 
-def schema_for(data_type: pa.DataType, name: str, *, exact: bool) -> Any:
+def schema_for(data_type: pa.DataType, name: str, *, exact: bool, null_rows: bool = False) -> Any:
     """The Avro schema for a type.
 
-    SeaTunnel's has no NULLs, and timestamps in milliseconds. An `exact` one holds every value, and has the
-    defaults that let a registry take it for a later version of one with fewer fields.
+    SeaTunnel's has timestamps in milliseconds, and no NULLs except, with `null_rows`, for nested rows. An
+    `exact` one holds every value, and has the defaults that let a registry take it for a later version of one
+    with fewer fields.
     """
 
     def member(member_type: pa.DataType, member_name: str) -> Any:
-        schema = schema_for(member_type, member_name, exact=exact)
-        return ["null", schema] if exact and schema != "null" else schema
+        schema = schema_for(member_type, member_name, exact=exact, null_rows=null_rows)
+        is_nullable = exact or (null_rows and pa.types.is_struct(member_type))
+        return ["null", schema] if is_nullable and schema != "null" else schema
 
     if pa.types.is_struct(data_type):
         fields = []

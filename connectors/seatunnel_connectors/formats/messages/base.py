@@ -25,6 +25,9 @@ class MessageOptions(Options):
     avro_schema: str | None = option(
         None, doc="avro: the record's schema, as JSON. The default is made from the columns."
     )
+    avro_row_nullable: bool = option(
+        False, doc="avro, with no `avro_schema`: a nested row is a union with NULL. Both ends must agree."
+    )
     protobuf_schema: str | None = option(None, doc="protobuf: the text of a `.proto` file.")
     protobuf_message_name: str | None = option(None, doc="protobuf: which of its messages is a row.")
 
