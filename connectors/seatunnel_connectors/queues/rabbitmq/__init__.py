@@ -1,0 +1,1 @@
+"""The RabbitMQ source and sink."""
