@@ -14,7 +14,7 @@ from seatunnel_connectors.hive.types import check_name, split_at_commas, to_colu
 from seatunnel_core.api import Column, ConfigError, TableId
 
 TEMPLATE = "save_mode_create_template"
-DEFAULT_TEMPLATE = "CREATE TABLE t (${rowtype_fields}) STORED AS PARQUET"
+_DEFAULT_TEMPLATE = "CREATE TABLE t (${rowtype_fields}) STORED AS PARQUET"
 
 _TEXT = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 _LIST = rf"""\(((?:{_TEXT}|\([\d, ]*\)|[^()'"])*)\)"""
@@ -39,6 +39,7 @@ _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "0": "\0"}
 
 def parse_template(template: str) -> dict[str, str]:
     """The clauses of a statement. Raises ConfigError for any that we cannot follow."""
+    template = template or _DEFAULT_TEMPLATE
     if not (start := _START.match(template)):
         raise ConfigError("the template must start CREATE TABLE name (columns).", option=TEMPLATE)
     clauses, rest = {"external": start[1], "fields": start[2]}, template[start.end() :].strip("; \t\r\n")
@@ -61,7 +62,12 @@ def new_table(template: str, table: TableId, columns: Sequence[Column], location
     clauses = parse_template(template)
 
     def text(literal: str) -> str:
-        return re.sub(r"\$\{(\w+)\}", lambda name: values.get(name[1]) or name[0], _unquoted(literal))
+        return re.sub(r"\$\{(\w+)\}", value_of, _unquoted(literal))
+
+    def value_of(variable: re.Match[str]) -> str:
+        if not (value := values.get(variable[1])):
+            raise ConfigError(f"{variable[0]} has no value. Pass `-i {variable[1]}=...`.", option=TEMPLATE)
+        return value
 
     own = [
         ttypes.FieldSchema(check_name(column.name), column.sink_type or to_hive(column.type), column.comment)

@@ -37,7 +37,7 @@ from seatunnel_core.api import (
     option,
 )
 
-_HADOOPS_OWN_CODECS = (".deflate", ".snappy", ".lz4", ".lzo_deflate")
+_HADOOPS_OWN_CODECS = (".snappy", ".lz4", ".lzo_deflate")
 
 
 class ReadingOptions(HiveOptions):
@@ -178,7 +178,8 @@ class Reading:
         if storage.format == "text":
             if file.path.suffix in _HADOOPS_OWN_CODECS:
                 raise DataError(f"{name} has a codec that only Hadoop reads. Write it with gzip or bzip2.")
-            opener = partial(open_unpacked, opener, name, file.stamp[0], None)
+            codec = "zlib" if file.path.suffix == ".deflate" else None
+            opener = partial(open_unpacked, opener, name, file.stamp[0], codec)
         # Some column must be read, to count the rows.
         names = [one for one in self._stored.names if one in self.output.names] or self._stored.names[:1]
         reader = create_reader(storage, names)

@@ -69,8 +69,8 @@ class HiveSinkOptions(HiveOptions):
         DataSaveMode.APPEND_DATA, doc="What to do about its rows. There is no CUSTOM_PROCESSING."
     )
     overwrite: bool = option(False, doc="The same as `data_save_mode = DROP_DATA`.")
-    save_mode_create_template: str | None = option(
-        None, doc="The CREATE TABLE for a new table. The default is Parquet, with no partitions."
+    save_mode_create_template: str = option(
+        "", doc="The CREATE TABLE for a new table. The default is Parquet, with no partitions."
     )
 
     @model_validator(mode="after")
@@ -91,13 +91,9 @@ class HiveSink(Sink[HiveSinkOptions]):
     def _stores(self) -> Stores:
         return Stores(self.options, self.job)
 
-    @property
-    def _template(self) -> str:
-        return self.options.save_mode_create_template or ddl.DEFAULT_TEMPLATE
-
     def check_config(self) -> None:
         self.options.servers()
-        ddl.parse_template(self._template)
+        ddl.parse_template(self.options.save_mode_create_template)
         if "${" not in self.options.table_name:
             table_id(self.options.table_name)
 
@@ -131,14 +127,11 @@ class HiveSink(Sink[HiveSinkOptions]):
     def _modes(self, transaction: Transaction, inputs: Sequence[Table]) -> SaveModes:
         return SaveModes.of(self.options, first_load=all(transaction.starts(table.id) for table in inputs))
 
-    def _new_record(self, name: TableId, old: Any, inputs: Sequence[Table]) -> Any:
+    def _new_record(self, table: Table, old: Any) -> Any:
         """A table that is made again stays where it was, unless the template says otherwise."""
-        location = (
-            old.sd.location
-            if old
-            else f"{self._metastore.database_location(name.database or '')}/{name.name}"
-        )
-        record = ddl.new_table(self._template, name, inputs[0].columns, location)
+        name, template = self._id(table), self.options_for(table).save_mode_create_template
+        default = f"{self._metastore.database_location(name.database or '')}/{name.name}"
+        record = ddl.new_table(template, name, table.columns, old.sd.location if old else default)
         record.sd.location = self._stores.qualified(record.sd.location)
         return record
 
@@ -151,7 +144,7 @@ class HiveSink(Sink[HiveSinkOptions]):
             check_readable(record)
         inputs = [table for table in inputs if table.columns]
         if is_new := bool(inputs) and (record is None or modes.recreates):
-            record = self._new_record(name, record, inputs)
+            record = self._new_record(inputs[0], record)
         if record is None:
             return None
         int96, codec = options.parquet_avro_write_timestamp_as_int96, options.compress_codec
@@ -166,7 +159,7 @@ class HiveSink(Sink[HiveSinkOptions]):
             record = self._metastore.table(name)
             if record:
                 check_readable(record)
-            place = record or self._new_record(name, None, [Table(name)])
+            place = record or self._new_record(replace(inputs[0], columns=()), None)
             yield inputs, record, *self._stores.at(place.sd.location)
 
     def check_target(self, transaction: Transaction) -> None:
@@ -226,8 +219,8 @@ class HiveSink(Sink[HiveSinkOptions]):
         for inputs, record, system, folder in self._folders():
             places = {(system, folder)}
             if record and self.options.schema_save_mode is SchemaSaveMode.RECREATE_SCHEMA:
-                name = self._id(inputs[0])
-                places.add(self._stores.at(self._new_record(name, record, [Table(name)]).sd.location))
+                new = self._new_record(replace(inputs[0], columns=()), record)
+                places.add(self._stores.at(new.sd.location))
             for system, folder in places:
                 system.discard_staging(folder, transaction)
                 if SaveModes.of(self.options, first_load=True).overwrites:

@@ -38,9 +38,9 @@ class Stores:
 
     def _open(self, name: str, named: dict[str, str], location: str) -> FileSystem:
         kind, options, settings = system_class(name), self._options, self._settings
-        # Azure's settings end with the account's host, and the S3 options would take a bucket's for all.
-        account = named.get("account_name")
-        own = {key.partition(f".{account}.")[0]: v for key, v in settings.items() if f".{account}." in key}
+        # Each filesystem's options take what they know. Azure's settings end with the account's host.
+        account = f".{named.get('account_name', '/')}."
+        own = {key.partition(account)[0]: value for key, value in settings.items() if account in key}
         block = {**settings, **own, **named, "timeout_seconds": options.timeout_seconds}
         block |= {"remote_user": options.remote_user, "hdfs_properties": settings}
         block |= {"hadoop_gcs_properties": settings}

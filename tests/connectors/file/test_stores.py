@@ -192,6 +192,17 @@ def test_azure_is_sent_the_token_of_an_application(project):
     assert "client_secret=sesame" in seen[0] and seen[1] == "Bearer granted"
 
 
+@exhaustive
+@on("gcs")
+def test_google_without_a_key_signs_nothing_or_names_the_key_file(project, folder):
+    project.write("bad.json", '{"private_key": "sesame"}')
+    error = project.error("Numbers {}", folder.block(service_account_key_file="bad.json"))
+    assert "credentials cannot be read" in error and "sesame" not in error
+    del folder.options["service_account_key_file"]
+    folder.options["hadoop_gcs_properties"]["fs.gs.auth.null.enable"] = True
+    assert "(401 AuthenticationRequired)" in project.error("Numbers {}", folder.block())
+
+
 class Inspected(BaseException):
     """Stops a request before it is sent."""
 

@@ -43,7 +43,8 @@ for name, value in json.loads(sys.argv[1]).items():
 spark = builder.getOrCreate()
 spark.sql(f"USE {sys.argv[2]}")
 for name in "pox":
-    spark.table(name).write.parquet(f"seen/{name}")
+    # On this path Spark shows the default partition's name, where Hive gives NULL.
+    spark.table(name).replace("__HIVE_DEFAULT_PARTITION__", None).write.parquet(f"seen/{name}")
     spark.sql(f"INSERT INTO {name} SELECT * FROM {name}")
 """
 

@@ -15,6 +15,8 @@ import org.apache.thrift.transport.TServerSocket;
 /** Hive's metastore on the loopback address. Its own `main` can only listen on every address. */
 public class Metastore {
     public static void main(String[] arguments) throws Exception {
+        // Or Hadoop would not find the class below, which is compiled in memory.
+        Thread.currentThread().setContextClassLoader(Metastore.class.getClassLoader());
         HiveConf settings = new HiveConf(HiveMetaStore.HMSHandler.class);
         // The tables of locks, which Iceberg takes for a commit, are not created with the others.
         TxnDbUtil.prepDb(settings);

@@ -72,9 +72,25 @@ def _chunks(stream: BinaryIO, codec: str) -> Iterator[bytes]:
 
         yield from lzop.unpack(stream)
         return
+    if codec == "zlib":
+        yield from _inflated(stream)
+        return
     opener = import_module(_MODULES[codec]).open if codec in _MODULES else None
     with opener(stream) if opener else pa.CompressedInputStream(stream, codec) as unpacked:
         yield from iter(partial(unpacked.read, _CHUNK_BYTES), b"")
+
+
+def _inflated(stream: BinaryIO) -> Iterator[bytes]:
+    """Hadoop's default codec: zlib streams, end to end."""
+    data = stream.read(_CHUNK_BYTES)
+    while data:
+        inflater = zlib.decompressobj()
+        while not inflater.eof:
+            if chunk := inflater.decompress(data, _CHUNK_BYTES):
+                yield chunk
+            data = inflater.unused_data or inflater.unconsumed_tail or stream.read(_CHUNK_BYTES)
+            if not (data or chunk or inflater.eof):
+                raise EOFError("it ends too soon")
 
 
 class Packer(io.RawIOBase):
