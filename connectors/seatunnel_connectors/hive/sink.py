@@ -173,7 +173,7 @@ class HiveSink(Sink[HiveSinkOptions]):
         return not target.is_new and any(self.create_source(table).list_splits())
 
     def inspect_targets(self, transaction: Transaction) -> Mapping[TableId, TargetStatus]:
-        statuses = {}
+        statuses: dict[TableId, TargetStatus] = {}
         for inputs, record, system, folder in self._folders() if transaction.lineage else ():
             name = f"Hive table {self._id(inputs[0])}"
             status = TargetStatus(name, Contents.MISSING, [])

@@ -30,13 +30,13 @@ _OF_THE_CLIENT = ("allow_http", "allow_invalid_certificates", "connect_timeout",
 def _open(root: str, settings: frozenset[tuple[str, str]]) -> Any:
     """It lasts, since a new one would log in again."""
     config: Any = {name.lower(): value for name, value in settings}
-    client: Any = {name: config.pop(name) for name in _OF_THE_CLIENT if name in config}
+    client: Any = {"allow_http": True} | {name: config.pop(name) for name in _OF_THE_CLIENT if name in config}
     kind = GCSStore if root.startswith("gs:") else AzureStore
     try:
         return kind.from_url(
             re.sub("^wasb", "abfs", root),
             config=config,
-            client_options={"allow_http": True, **client},
+            client_options=client,
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=60)},
         )
     except BaseError:  # its text may quote a key

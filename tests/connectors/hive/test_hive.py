@@ -120,14 +120,25 @@ def test_each_partition_has_its_own_place_format_and_columns(project, db, rows):
 def test_a_kill_anywhere_in_the_commit_leaves_each_partition_registered_once(project, db, mode, tmp_path):
     from seatunnel_core.testing.bench import Bench
 
-    job = project.job(keyed((0, "a"), (1, "b")), db.block(f"{BY_K}, data_save_mode = {mode}"))
-    bench, expected = Bench(tmp_path), [(0, "a"), (1, "b")]
-    count = bench.count_commit_lines(job)
-    for number, line in enumerate([count // 4, count // 2, count - 90, count - 45, count - 20], 2):
-        job = project.job(keyed((number, f"k{number}")), db.block(f"data_save_mode = {mode}"))
-        bench.try_to_kill(job, f"line:{line * 2 // 3}")
+    def load(number):
+        return project.job(keyed((number, f"k{number}")), db.block(f"{BY_K}, data_save_mode = {mode}"))
+
+    run_job(load(0))
+    count = (bench := Bench(tmp_path)).count_commit_lines(load(1))
+    for number in range(2, 9):
+        job = load(number)
+        assert bench.try_to_kill(job, f"line:{count * (number - 1) // 8}")
         bench.recover(job)
-        assert pairs_in(db) == (expected := [*expected, (number, f"k{number}")])
+        assert pairs_in(db) == [(n, f"k{n}") for n in range(number + 1)]
+
+
+@exhaustive
+def test_a_table_is_verified(project, db):
+    creating = f"save_mode_create_template = {template('PARTITIONED BY (id int) STORED AS PARQUET')}"
+    project.run(keyed((1, "a"), (2, "b")), db.block(f"{creating}, overwrite = true"))
+    assert (done := project.cli("verify", "-c", "job.conf")).returncode == 0, done.stdout + done.stderr
+    next(db.folder.glob("t/id=2/*")).unlink()
+    assert project.cli("verify", "-c", "job.conf").returncode == 1
 
 
 def test_files_whose_partition_was_never_registered_get_it_from_the_next_run(project, db, monkeypatch):

@@ -89,7 +89,7 @@ def test_a_missing_bucket_and_wrong_credentials_give_one_error(project, place):
     error = project.error(
         "Numbers {}", place.sink().replace("://lake", "://absent"), env="job.retry.times = 0"
     )
-    assert "ContainerNotFound" in error or "NoSuchBucket" in error
+    assert any(words in error for words in ("ContainerNotFound", "NoSuchBucket", "there is no bucket"))
     if place.secret:
         assert "access was refused" in project.error(
             "Numbers {}", place.sink().replace(place.secret, "d3Jvbmc=")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 
-from deltalake.exceptions import TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 
 from seatunnel_connectors.lake.columns import Shape
 from seatunnel_connectors.lake.delta.committing import create_table
@@ -38,6 +39,12 @@ class DeltaStore(Lake):
                 return DeltaTable(Log(table.name, self._storage))
             except TableNotFoundError:
                 return None
+            except DeltaError as error:
+                # A missing folder lists as empty, so it is the bucket that was not found.
+                if folder or not re.search(r"File not found: \S*_delta_log/\s*$", str(error)):
+                    raise
+        message = f"there is no bucket or container for {table.name}. Create it, or correct its name."
+        raise ConfigError(message, option="path")
 
     def plan_new(self, table: TableId, shape: Shape, definition: Definition) -> DeltaLayout:
         folder = local_path(table.name)

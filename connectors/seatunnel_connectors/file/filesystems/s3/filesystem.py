@@ -22,7 +22,7 @@ from seatunnel_connectors.file.filesystems.objects import ObjectFileSystem
 from seatunnel_connectors.file.filesystems.remote import RequestDeniedError, Status, required
 from seatunnel_connectors.file.filesystems.s3 import client as s3_client
 from seatunnel_connectors.file.filesystems.s3.options import S3Options
-from seatunnel_core.api import ConfigError, JobContext, Transaction, TransientError
+from seatunnel_core.api import ConfigError, JobContext, Options, Transaction, TransientError
 from seatunnel_core.kit.local_files import PREFIX
 from seatunnel_core.kit.staging import leftovers
 
@@ -37,7 +37,7 @@ _BAD_KEYS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "Inv
 class S3FileSystem(ObjectFileSystem):
     """The objects in one bucket, whose keys are read as paths."""
 
-    options_class = S3Options
+    options_class: ClassVar[type[Options]] = S3Options
     technology = "s3"
     list_request: ClassVar[str] = "list_objects_v2"
     key_options: ClassVar[tuple[str, str]] = ("access_key", "secret_key")
