@@ -20,14 +20,22 @@ class Table:
         self.folder, self._backups = self.db.folder / "t", world.project.folder
         stored = f"STORED AS {world.random.choice(['PARQUET', 'ORC'])}"
         # An overwrite of a partitioned table leaves the partitions that get no rows, which the model does not.
-        is_plain = "DROP_DATA" in options or world.random.random() < 0.6  # a partition for each row is slow
-        self.clauses = stored if is_plain else f"PARTITIONED BY (version bigint) {stored}"
+        self.is_divided = "DROP_DATA" not in options
+        self.clauses = "PARTITIONED BY (part bigint) " * self.is_divided + stored
 
     def block(self):
-        return self.db.block(f"{self.options}, save_mode_create_template = {template(self.clauses)}")
+        # The sink never adds a column, so the table has those that a source may gain.
+        spare = "".join(f", extra{number} string" for number in range(3, 15))
+        creating = template(self.clauses).replace("fields}", "fields}" + spare)
+        sink = self.db.block(f"{self.options}, save_mode_create_template = {creating}")
+        # The sources have no column with few values. This ends the job's `sink`, and adds one by a transform.
+        return (
+            sink
+            + ' }\ntransform { Sql { query = "SELECT *, version / 100 AS part FROM t" }' * self.is_divided
+        )
 
     def rows(self):
-        return [row | {"version": int(row["version"])} for row in self.db.rows()]
+        return [row | {"part": None} for row in self.db.rows()]
 
     def back_up(self, name):
         shutil.rmtree(copy := self._backups / name, ignore_errors=True)
