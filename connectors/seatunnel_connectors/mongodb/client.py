@@ -16,6 +16,7 @@ from pymongo.collection import Collection
 from pymongo.command_cursor import RawBatchCommandCursor
 from pymongo.cursor import RawBatchCursor
 
+from seatunnel_connectors.mongodb.extended_json import Script
 from seatunnel_core.api import ConfigError, DataError, Dataset, SeaTunnelError, TableId, TransientError
 from seatunnel_core.kit.messages import suggest
 
@@ -24,12 +25,10 @@ Client: TypeAlias = MongoClient[Document]
 
 
 class _CodeDecoder(TypeDecoder):
-    """JavaScript as its Extended JSON. The driver's own class is a `str`, and would pass for a string."""
-
     bson_type = Code
 
-    def transform_bson(self, value: Code) -> Document:
-        return {"$code": str(value)} | ({} if value.scope is None else {"$scope": value.scope})
+    def transform_bson(self, value: Code) -> Script:
+        return Script(value)
 
 
 CODEC: CodecOptions[Document] = CodecOptions(
@@ -38,7 +37,7 @@ CODEC: CodecOptions[Document] = CodecOptions(
     unicode_decode_error_handler="surrogateescape",
     type_registry=TypeRegistry([_CodeDecoder()]),
 )
-_URI = re.compile(r"(mongodb(?:\+srv)?)://(?:[^/]*@)?([^/?@]+)(?:[/?].*)?", re.DOTALL)
+_URI = re.compile(r"(mongodb(?:\+srv)?)://(?:[^/?@]*@)?([^/?@]+)(?:/[^?@]*)?(?:\?(?:\w+=.*)?)?", re.DOTALL)
 _DEFAULTS = {"serverSelectionTimeoutMS": 10_000, "appname": "seatunnel"}
 _UNAUTHORIZED, _WRONG_LOGIN = 13, 18
 # An election or a shutdown, a lock or a conflict, and a cursor that the server has dropped.

@@ -15,7 +15,7 @@ import pyarrow as pa
 from bson import Binary, Decimal128, Int64, ObjectId
 
 from seatunnel_connectors.mongodb.client import Document
-from seatunnel_core.api import Column, ConfigError
+from seatunnel_core.api import Column, ConfigError, parse_type
 
 Kinds: TypeAlias = Mapping[str, str]
 """By field, in the order of the columns. A field that has only been null is left out."""
@@ -45,8 +45,10 @@ _OF_CLASS = {
     dt.datetime: "date",
     bytes: "binData",
 }
+_SPELLED_ALIKE = {JSON: ("int", "long"), MIXED: ("int", "long", "string", "objectId", "uuid", JSON)}
 _UUID_SUBTYPE = 4
-_DIGITS = 38
+_MOST_DIGITS = 38
+_FEWEST_WHOLE_DIGITS = 20  # room for any Int64, and few enough for the scale to grow as a widening
 _LARGEST_EXACT_DOUBLE = 2**53
 
 
@@ -58,8 +60,8 @@ def values_of(documents: Sequence[Document], name: str) -> list[Any]:
 def column_for(name: str, kind: str) -> Column:
     """The column of a field."""
     data_type = _ARROW_TYPES.get(kind, pa.string())
-    if (scale := _scale_of(kind)) is not None:
-        data_type = pa.decimal128(_DIGITS, scale)
+    if kind.startswith("decimal"):
+        data_type = parse_type(kind)
     return Column(name, data_type, native_type=(SYSTEM, kind))
 
 
@@ -86,9 +88,14 @@ def widen(kinds: Kinds, documents: Sequence[Document], *, mixture: str) -> Kinds
 
 
 def may_round(earlier: Kinds, later: Kinds) -> bool:
-    """Whether a field has gained fractions, so that a large number which it has had may no longer fit."""
-    changed = (later[name] for name, kind in earlier.items() if later[name] != kind)
-    return any(kind.startswith(("double", "decimal")) for kind in changed)
+    """Whether a field that has had an Int64 has become a double, which may not hold that."""
+    return any(kind == "long" and later[name] == "double" for name, kind in earlier.items())
+
+
+def respells(earlier: Kinds, later: Kinds) -> bool:
+    """Whether a field has become text in which its earlier values read otherwise than a sink has them."""
+    changed = ((kind, later[name]) for name, kind in earlier.items() if later[name] != kind)
+    return any(now in _SPELLED_ALIKE and was not in _SPELLED_ALIKE[now] for was, now in changed)
 
 
 def _widen_one(kind: str | None, values: Sequence[Any], mixture: str) -> str | None:
@@ -105,7 +112,7 @@ def _widen_one(kind: str | None, values: Sequence[Any], mixture: str) -> str | N
         )
         return "double" if is_exact else mixture
     if all(one.startswith("decimal") for one in fractions):
-        return _decimal_kind(values, _scale_of(kind or "") or 0) or mixture
+        return _decimal_kind(kind, values) or mixture
     return found.pop() if len(found) == 1 else mixture
 
 
@@ -122,19 +129,16 @@ def is_uuid(value: Any) -> bool:
     return type(value) is Binary and value.subtype == _UUID_SUBTYPE and len(value) == 16
 
 
-def _decimal_kind(values: Sequence[Any], scale: int) -> str | None:
-    """The decimal with at least this scale that holds the numbers, if there is one."""
-    whole_digits = 0
+def _decimal_kind(kind: str | None, values: Sequence[Any]) -> str | None:
+    """The decimal that holds these numbers and those of `kind`, if there is one."""
+    whole_digits, scale = _FEWEST_WHOLE_DIGITS, 0
+    if kind and kind.startswith("decimal"):
+        earlier = parse_type(kind)
+        whole_digits, scale = earlier.precision - earlier.scale, earlier.scale
     for value in values:
         if type(value) is Decimal128:
             _, digits, exponent = value.to_decimal().as_tuple()
             if not isinstance(exponent, int):  # NaN or an infinity
                 return None
             scale, whole_digits = max(scale, -exponent), max(whole_digits, len(digits) + exponent)
-        elif value is not None:
-            whole_digits = max(whole_digits, len(str(abs(value))))
-    return f"decimal {scale}" if whole_digits + scale <= _DIGITS else None
-
-
-def _scale_of(kind: str) -> int | None:
-    return int(kind.split()[1]) if kind.startswith("decimal ") else None
+    return f"decimal({whole_digits + scale}, {scale})" if whole_digits + scale <= _MOST_DIGITS else None

@@ -1,8 +1,10 @@
+import datetime as dt
 import time
 
 import pytest
 
 from seatunnel_core.runs.state import current_lag
+from tests.connectors.lake.lakes import Delta, Iceberg
 from tests.servers.mongodb import MongoDb
 from tests.support.project import sqlite_sink, wait_until
 
@@ -121,6 +123,54 @@ def test_a_collection_that_the_log_cannot_follow_is_copied_again(mongo, project,
         wait_until(lambda: stream.done() or copied(project) == right)
     stream.result()
     assert list(mongo.db.client[f"{mongo.db.name}_copy"].copy.find().sort("_id")) == mongo.documents("t")
+
+
+@pytest.mark.parametrize("how", ["drop", "rename"])
+def test_a_collection_that_is_gone_leaves_the_others_going(mongo, project, caplog, how):
+    source = mongo.changes(collections=["t", "u"])
+    for name in "tu":
+        mongo.db[name].insert_one({"_id": 1})
+    project.run(source, MIRROR)
+    mongo.db.t.drop() if how == "drop" else mongo.db.t.rename("elsewhere")
+    for number in (2, 3):
+        mongo.db.u.insert_one({"_id": number})
+        project.run(source, MIRROR)
+    assert (copied(project), copied(project, "u")) == ([(1,)], [(1,), (2,), (3,)])
+    assert f"{mongo.db.name}.t is gone" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["postgres", *(pytest.param(k, marks=pytest.mark.exhaustive) for k in ("duckdb", "delta", "iceberg"))],
+)
+def test_a_mirror_stays_equal_while_fields_change_their_types(mongo, project, new_database, kind):
+    from bson import Decimal128, Int64
+
+    lakes = {"delta": Delta, "iceberg": Iceberg}
+    sink = (
+        lakes[kind](project.folder).sink("table_mode = mirror")
+        if kind in lakes
+        else new_database(kind).jdbc("table_mode = mirror")
+    )
+    first = {
+        "price": Decimal128("1.5"),
+        "at": dt.datetime(2024, 1, 1),
+        "x": 2.0,
+        "raw": b"\xff",
+        "big": Int64(2**53 + 1),
+        "n": 1,
+    }
+    mongo.db.t.insert_one(first)
+    project.run(mongo.changes(), sink)
+    for later in (
+        {"price": Decimal128("1.25"), "n": 0.5},
+        {"big": 0.5},
+        {"at": "x", "x": "x", "raw": "x", "n": "x"},
+    ):
+        mongo.db.t.insert_one(later)
+        project.run(mongo.changes(), sink)
+    done = project.cli("verify", "-c", "job.conf")
+    assert "equal, 4 rows" in done.stdout and done.returncode == 0, done.stdout + done.stderr
 
 
 def test_collections_can_be_added_emptied_and_refreshed_alone(mongo, project):

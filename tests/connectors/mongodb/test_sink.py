@@ -159,3 +159,26 @@ def test_a_field_of_mixed_types_keeps_them_or_is_refused(mongo, project):
     assert mongo.documents() == mongo.documents("t")
     project.run(mongo.source(), sqlite_sink())
     assert project.sql("SELECT * FROM t ORDER BY 1") == [('"1"', "5"), ("1", "5")]
+
+
+@pytest.mark.parametrize("options", ["table_mode = mirror, primary_keys = [id]", KEYED])
+def test_a_value_of_a_unique_index_may_pass_to_another_document(mongo, project, options):
+    mongo.db.copy.create_index("v", unique=True)
+    mongo.db.copy.insert_many([{"id": 1, "v": "a"}, {"id": 2, "v": "b"}])
+    changes = [("UPDATE_AFTER", row) for row in ("1, z, 0", "2, a, 0", "1, b, 1")]
+    project.run(fixed_rows("id = int, v = string, seen = int", *changes), mongo.sink(options))
+    assert [one["v"] for one in mongo.documents(by="id")] == ["b", "a"]
+
+
+def test_a_key_that_is_deleted_and_inserted_gets_a_new_document(mongo, project):
+    mongo.db.copy.insert_many([{"id": 1, "note": "old"}, {"id": 1}])
+    project.run(fixed_rows("id = int", ("DELETE", "1"), "1"), mongo.sink(KEYED))
+    assert mongo.documents(hide=["_id"]) == [{"id": 1}]
+
+
+@pytest.mark.parametrize("name", ["", "a.b", "$a"])
+def test_a_name_that_an_update_would_misread_is_refused(mongo, project, name):
+    mongo.db.t.insert_one({"_id": 1, name: 1})
+    assert "cannot be updated by that name" in project.error(
+        mongo.source(), mongo.sink("primary-key = [_id]")
+    )

@@ -38,6 +38,7 @@ EVERY_TYPE = {
     "long": (bson.Int64(2**63 - 1), 2**63 - 1),
     "decimal": (bson.Decimal128("12.50"), Decimal("12.50")),
     "min": (bson.MinKey(), '{"$minKey":1}'),
+    "alike": ([{"$oid": str(ID)}, ID, "$oid"], f'[{{"\\u0024oid":"{ID}"}},{{"$oid":"{ID}"}},"$oid"]'),
     "ref": (bson.DBRef("c", 1), '{"$ref":"c","$id":1}'),
 }
 MIXED_IDS = [

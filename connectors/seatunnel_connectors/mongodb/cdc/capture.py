@@ -7,6 +7,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from seatunnel_connectors.mongodb import client
 from seatunnel_connectors.mongodb.cdc.log import find_end, read_after, read_snapshot
 from seatunnel_connectors.mongodb.cdc.position import Position, Tracked, number_of, token_after
 from seatunnel_connectors.mongodb.client import Document
-from seatunnel_connectors.mongodb.kinds import JSON, column_for
+from seatunnel_connectors.mongodb.kinds import JSON, column_for, may_round, respells
 from seatunnel_connectors.mongodb.layout import ID, Layout
 from seatunnel_core.api import BadRow, Batch, Event, RowKind, SchemaChange, TableId, Truncate
 from seatunnel_core.kit.arrays import row_numbers
@@ -26,6 +27,7 @@ log = logging.getLogger("seatunnel")
 UNKNOWN = "unknown"
 """The kind of `_id` in a collection that has had no document. Its column is text, and stays so."""
 Element: TypeAlias = Batch | BadRow | Event
+_GONE = "collection %s is gone. Its copies stay, but lack any update that was still to be looked up in it"
 _WRITES = ("insert", "update", "replace", "delete")
 
 
@@ -59,13 +61,17 @@ class Capture:
         earlier = position.tables[name]
         position.token = position.token or token_after(at)
         position.tables[name] = Tracked(earlier.layout, at, identity, is_loaded=True)
+        collection = client.collection_of(self._connection, name)
         if earlier.is_loaded:
             log.warning(
                 "collection %s has changed in a way that the log does not show, and is copied again", name
             )
             yield Truncate(earlier.layout.table)
+            if earlier.layout.is_inferred and earlier.layout.kinds.get(ID) != UNKNOWN:
+                read = partial(read_after, collection, [], at, self._batch_size)
+                yield from self._reshape(name, earlier.layout.fitted_to(read))
         log.info("taking a snapshot of %s", name)
-        for documents in read_snapshot(client.collection_of(self._connection, name), at, self._batch_size):
+        for documents in read_snapshot(collection, at, self._batch_size):
             yield from self._widen(name, documents)
             if name in self.due:
                 return
@@ -84,13 +90,15 @@ class Capture:
                     writes[name].append(event)
                     continue
                 if event["operationType"] in ("drop", "rename") and name == collections_of(event)[0]:
-                    log.warning("collection %s is gone. Its copies stay, until it comes back", name)
+                    log.warning(_GONE, name)
                 self._copy_again(name)
         for name, own in writes.items():
             changes = self._changes_of(name, own)
             documents = [change.document for change in changes]
             yield from self._widen(name, documents)
-            yield from self._rows_of(self.position.tables[name].layout, changes, documents)
+            layout = self.position.tables[name].layout
+            if name not in self.due or layout.widened(documents) is layout:  # or else its copy brings them
+                yield from self._rows_of(layout, changes, documents)
 
     def _copy_again(self, name: TableId) -> None:
         self.position.tables[name] = replace(self.position.tables[name], since=None)
@@ -124,15 +132,20 @@ class Capture:
         return {repr(document[ID]): document for documents in replies for document in documents}
 
     def _widen(self, name: TableId, documents: Sequence[Document]) -> Iterator[SchemaChange]:
+        """Make room for these documents, or else have the collection copied again."""
+        earlier = self.position.tables[name].layout
+        layout = widened(earlier, documents)
+        known = {field: kind for field, kind in earlier.kinds.items() if kind != UNKNOWN}
+        if respells(known, layout.kinds) or may_round(known, layout.kinds):
+            self._copy_again(name)
+        else:
+            yield from self._reshape(name, layout)
+
+    def _reshape(self, name: TableId, layout: Layout) -> Iterator[SchemaChange]:
         tracked = self.position.tables[name]
-        was = tracked.layout.kinds.get(ID)
-        layout = widened(tracked.layout, documents)
-        if layout is tracked.layout:
-            return
-        self.position.tables[name] = replace(tracked, layout=layout)
-        if was not in (UNKNOWN, JSON) and layout.kinds[ID] == JSON:
-            self._copy_again(name)  # since the sinks have their keys in another spelling
-        yield SchemaChange(layout.table)
+        if layout is not tracked.layout:
+            self.position.tables[name] = replace(tracked, layout=layout)
+            yield SchemaChange(layout.table)
 
     def _rows_of(
         self, layout: Layout, changes: Sequence[_Change], documents: Sequence[Document]

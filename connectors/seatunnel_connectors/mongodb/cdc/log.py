@@ -43,7 +43,7 @@ def find_end(connection: client.Client, name: TableId) -> int:
     reply = connection[str(name.database)].command(
         "find", name.name, filter={"_id": {"$in": []}}, readConcern={"level": "snapshot"}
     )
-    return number_of(reply["cursor"]["atClusterTime"])
+    return number_of(reply["cursor"].get("atClusterTime") or reply["operationTime"])  # if it is missing
 
 
 def read_snapshot(collection: Collection[Document], at: int, batch_size: int) -> Iterator[list[Document]]:

@@ -16,6 +16,7 @@ from seatunnel_connectors.mongodb.cdc.reader import CdcReader, OneSplit, stop_ti
 from seatunnel_connectors.mongodb.layout import ID, SAMPLE_SIZE, Layout
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, Json, SourceSplit, Table, TableId
+from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.tables.comparing import FollowsLog
 from seatunnel_core.kit.tables.positions import TablePositions
 
@@ -114,6 +115,13 @@ class MongoCdcSource(api.Source[MongoCdcOptions], TablePositions, FollowsLog):
                 f"{name} is a {listed['type']}, which has no changes. Use the MongoDB source.",
                 option="collection",
             )
+        has_images = listed["options"].get("changeStreamPreAndPostImages", {}).get("enabled")
+        if self.options.stop == "timestamp" and not has_images:
+            message = (
+                f"an updated document of {name} is read as it is now, and not as it was at stop.timestamp. "
+                "Enable changeStreamPreAndPostImages on the collection."
+            )
+            warn_about_job(ConfigError(message, option="stop.mode"))
         if not layout.is_inferred:
             return layout
         limit = SAMPLE_SIZE if self.is_previewed or self.options.startup != "initial" else 0

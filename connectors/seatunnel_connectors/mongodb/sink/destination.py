@@ -119,6 +119,7 @@ class Collections(Destination[MongoSinkOptions]):
 
     @translated_errors()
     def prepare(self, target: _Target, load: Load) -> Load:
+        Markers(self._client, target.id).create()
         return Gate(self._client, self.job.storage, target, load).prove()
 
     @translated_errors()

@@ -6,7 +6,7 @@ import hashlib
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ class Gate:
         target, mode = self._target, self._target.options.table_mode
         truncated_at = self._find_truncate()
         is_whole = self._load.overwrites or truncated_at is not None
-        replaces = is_whole and not self._ended
+        replaces = is_whole and not self._ended and self._must_replace(truncated_at)
         is_new = replaces or not target.exists
         orders = Orders(
             key=list(target.key),
@@ -62,13 +62,13 @@ class Gate:
             now=int((target.transaction.began or time.time()) * 1000),
             only_adds=self._only_adds(is_new=is_new),
             id_base=None if ID in target.table.names else f"{int(time.time()):08x}00{os.urandom(7).hex()}",
+            has_unique_index=any(index.get("unique") for index in self._indexes),
             first_row=(truncated_at or 0) if replaces else 0,
         )
         if is_whole and self._ended:
             removals = self._stage_removals(truncated_at or 0)
             self._load = replace(self._load, stages=[*self._load.stages, removals])
         if is_new:
-            self._refuse_if_sharded()
             orders = replace(orders, built=[self._hidden.name, self._build(orders)])
         else:
             _index_key(self._collection, orders)
@@ -120,14 +120,15 @@ class Gate:
         keys = pa.chunked_array(held, pa.large_binary())
         return keys.filter(pc.invert(pc.is_in(keys, staged[start:])))
 
-    def _refuse_if_sharded(self) -> None:
+    def _must_replace(self, truncated_at: int | None) -> bool:
+        """A rename would end a collection's sharding, so such a one can be filled only while it is empty."""
         name, database = self._target.id, self._collection.database
-        if (
-            self._client.is_mongos
-            and self._target.exists
-            and database.command("collStats", name.name).get("sharded")
-        ):
-            raise ConfigError(f"{name} is sharded, and cannot be replaced in one step. Use APPEND_DATA.")
+        is_routed = self._target.exists and self._client.is_mongos
+        if not (is_routed and database.command("collStats", name.name).get("sharded")):
+            return True
+        if truncated_at or self._collection.find_one({}, {ID: 1}):
+            raise ConfigError(f"{name} is sharded, and cannot be replaced in one step. Empty it first.")
+        return False
 
     def _build(self, orders: Orders) -> str:
         """Apply the load to a hidden collection with the target's settings and indexes. Returns its UUID."""
@@ -151,7 +152,7 @@ class Gate:
 
     def _rehearse(self, orders: Orders) -> None:
         """Have the server refuse now what it would refuse in the commit."""
-        has_rules = self._settings.get("validator") or any(index.get("unique") for index in self._indexes)
+        has_rules = self._settings.get("validator") or orders.has_unique_index
         ids_may_clash = orders.id_base is None and (orders.only_adds or list(orders.key) != [ID])
         if not (has_rules or ids_may_clash):
             return
@@ -161,7 +162,9 @@ class Gate:
         has_transactions = client.has_transactions(self._client)
         for start, rows in pieces(self._storage, self._load, 0):
             if has_transactions:
-                with self._client.start_session() as session:
+                # An earlier piece may free the very value that seems to be taken.
+                excused = [writes.DuplicateError] if start and not orders.only_adds else []
+                with self._client.start_session() as session, suppress(*excused):
                     session.start_transaction()  # which ends with the session, undone
                     writes.apply(self._collection, orders, start, rows, session)
             elif orders.only_adds and ids_may_clash:

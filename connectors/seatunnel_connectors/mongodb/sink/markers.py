@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pymongo import ReadPreference, WriteConcern
 from pymongo.client_session import ClientSession
+from pymongo.errors import CollectionInvalid
 from pymongo.read_concern import ReadConcern
 
 from seatunnel_connectors.mongodb.client import Client, Document, has_transactions
@@ -25,6 +27,12 @@ class Markers:
         self._connection = connection
         self._target = target
         self._held = connection[str(target.database)][COLLECTION]
+
+    def create(self) -> None:
+        """Create their collection if it is missing. A transaction over several shards cannot."""
+        if self._connection.is_mongos:
+            with suppress(CollectionInvalid):
+                self._held.database.create_collection(COLLECTION)
 
     def read(self) -> list[Marker]:
         """Those of the commits that are complete."""

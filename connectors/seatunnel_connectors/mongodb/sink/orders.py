@@ -31,6 +31,7 @@ class Orders:
     """Whether every row is a new document."""
     id_base: str | None
     """If the rows have no `_id`: the first of a run of ObjectIds, so that each try gives a row the same."""
+    has_unique_index: bool = False
     first_row: int = 0
     """The rows before this one came before a truncate."""
     built: Sequence[str] | None = None

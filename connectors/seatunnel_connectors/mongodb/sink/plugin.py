@@ -63,7 +63,7 @@ class MongoSink(TableSink[MongoSinkOptions]):
             )
         # An update takes a dot for a path, and a `$` for an operator.
         for name in table.names if key and not options.table_mode else key:
-            if "." in name or name.startswith("$"):
+            if not name or "." in name or name.startswith("$"):
                 raise ConfigError(f"the column {name!r} cannot be updated by that name. Rename it.")
         for column in table.columns:
             if kind_of(column) == MIXED:

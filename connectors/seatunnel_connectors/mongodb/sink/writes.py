@@ -9,14 +9,14 @@ import bson
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from bson import DatetimeMS
+from bson import CodecOptions, DatetimeConversion, DatetimeMS
 from bson.raw_bson import RawBSONDocument
 from pymongo import DeleteMany, InsertOne, ReplaceOne, UpdateMany, UpdateOne
 from pymongo.client_session import ClientSession
 from pymongo.collection import Collection
 from pymongo.errors import BulkWriteError
 
-from seatunnel_connectors.mongodb.client import CODEC, Document
+from seatunnel_connectors.mongodb.client import Document
 from seatunnel_connectors.mongodb.layout import ID
 from seatunnel_connectors.mongodb.sink.orders import KIND, Orders
 from seatunnel_core.api import DataError, RowKind
@@ -27,6 +27,7 @@ from seatunnel_core.kit.tables.modes import DELETED_AT, VALID_FROM, VALID_TO, en
 _Write: TypeAlias = InsertOne[Any] | ReplaceOne[Any] | UpdateOne | UpdateMany | DeleteMany
 _REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
 _DUPLICATE, _INVALID = 11000, 121
+_CODEC: CodecOptions[Document] = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_MS)
 _ID_HEAD = b"\x07_id\x00"  # the type and the name of a field that holds an ObjectId
 
 
@@ -59,17 +60,22 @@ def apply(
             raise
 
 
+class DuplicateError(DataError):
+    """A row has what another document has in a unique index."""
+
+
 def _refusal(number: int, fault: Any) -> DataError:
-    return DataError(f"row {number + 1:,} of the load {describe_fault(fault)}")
+    error_class = DuplicateError if fault["code"] == _DUPLICATE else DataError
+    return error_class(f"row {number + 1:,} of the load {describe_fault(fault)}")
 
 
 def describe_fault(fault: Any) -> str:
     """What the server has against a document, without its values."""
     if fault["code"] == _DUPLICATE:
         columns = ", ".join(map(repr, fault.get("keyPattern", ()))) or "unique index"
-        return (
-            f"has the same {columns} as another document. Correct it, or set primary-key and upsert-enable."
-        )
+        is_null = None in fault.get("keyValue", {}).values()
+        advice = "set write_nulls = false, if the index is sparse" if is_null else "load by that key"
+        return f"has the same {columns} as another document. Correct it, or {advice}."
     if fault["code"] == _INVALID:
         return "breaks the collection's validator. Correct one of them."
     return f"is refused: {fault['errmsg'].partition(' { ')[0].partition(' {_id')[0]}."
@@ -94,7 +100,10 @@ def _writes(
     if ended and not orders.key:
         yield 0, UpdateMany({ended: None}, {"$set": {ended: DatetimeMS(orders.now)}})
         return
-    rows = _without_first_halves(rows) if ended else _net_changes(rows)
+    rows = _without_first_halves(rows)
+    # An update leaves other fields alone, so it cannot be a delete and an insert, and must keep its turn.
+    if not ended and (orders.mode or not orders.has_unique_index):
+        rows = _net_changes(rows, removes_all=orders.has_unique_index)
     keys = _decoded(rows["key"])
     versions = _Versions(collection, orders.key, keys, session) if orders.mode == TableMode.history else None
     times = rows["time"].fill_null(orders.now).to_pylist()
@@ -118,7 +127,7 @@ def _write_for(mode: str | None, matching: Document, document: bytes | None, tim
     if mode == TableMode.soft_delete:
         if document is None:
             return UpdateMany({**matching, DELETED_AT: None}, {"$set": {DELETED_AT: DatetimeMS(time)}})
-        return ReplaceOne(matching, {**bson.decode(document, CODEC), DELETED_AT: None}, upsert=True)
+        return ReplaceOne(matching, {**bson.decode(document, _CODEC), DELETED_AT: None}, upsert=True)
     if document is None:
         return DeleteMany(matching)
     if mode:
@@ -126,11 +135,17 @@ def _write_for(mode: str | None, matching: Document, document: bytes | None, tim
     return UpdateOne(matching, {"$set": RawBSONDocument(document)}, upsert=True)
 
 
-def _net_changes(rows: pa.Table) -> pa.Table:
-    """The last change of each key. Removals come first, to free what a unique index has of them."""
+def _net_changes(rows: pa.Table, *, removes_all: bool) -> pa.Table:
+    """A delete for each key that was removed, and then the last version of each that stays.
+
+    With `removes_all` every key is deleted first, so that rows may trade the values of a unique index.
+    """
+    removals = pa.array(_REMOVALS, pa.int8())
     last = rows.take(last_row_of_each_key([rows["key"]]))
-    stays = pc.invert(pc.is_in(last[KIND], pa.array(_REMOVALS, pa.int8())))
-    return last.take(pc.sort_indices(stays))
+    removed = last if removes_all else rows.filter(pc.is_in(rows[KIND], removals))
+    deletes = pa.repeat(pa.scalar(RowKind.DELETE, pa.int8()), len(removed))
+    removed = removed.set_column(removed.schema.get_field_index(KIND), KIND, deletes)
+    return pa.concat_tables([removed, last.filter(pc.invert(pc.is_in(last[KIND], removals)))])
 
 
 def _without_first_halves(rows: pa.Table) -> pa.Table:
@@ -143,7 +158,7 @@ def _without_first_halves(rows: pa.Table) -> pa.Table:
 
 
 def _decoded(documents: pa.ChunkedArray) -> list[Document]:
-    return bson.decode_all(b"".join(documents.to_pylist()), CODEC)
+    return bson.decode_all(b"".join(documents.to_pylist()), _CODEC)
 
 
 def _matching(key: Document) -> Document:
@@ -183,22 +198,20 @@ class _Versions:
                 }
             },
         ]
-        exact = collection.with_options(
-            CODEC.with_options(datetime_conversion=bson.DatetimeConversion.DATETIME_MS)
+        found = (
+            group["last"] for group in collection.with_options(_CODEC).aggregate(pipeline, session=session)
         )
-        self._codec = exact.codec_options
-        found = (group["last"] for group in exact.aggregate(pipeline, session=session))
         self._last = {self._name_of(version): version for version in found}
 
     def _name_of(self, document: Document) -> str:
         """Text for a key, which is the same for a number of either width."""
-        values = bson.decode(bson.encode({name: document[name] for name in self._key}), self._codec).values()
+        values = bson.decode(bson.encode({name: document[name] for name in self._key}), _CODEC).values()
         return repr([int(value) if type(value) is bson.Int64 else value for value in values])
 
     def change(self, key: Document, encoded: bytes | None, time: int) -> Iterator[_Write]:
         """The writes for a row's new values, or for its removal. One that comes as it was has none."""
         name = self._name_of(key)
-        document = None if encoded is None else bson.decode(encoded, self._codec)
+        document = None if encoded is None else bson.decode(encoded, _CODEC)
         if last := self._last.get(name):
             is_current = last.get(VALID_TO) is None
             if is_current and document and _are_alike(last, document):
