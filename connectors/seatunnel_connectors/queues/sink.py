@@ -49,7 +49,7 @@ class Sender(ABC):
 
     @abstractmethod
     def send(self, options: Any, values: pa.BinaryArray, keys: pa.StringArray | None) -> None:
-        """Send messages in order, by one table's options. Return only when the broker has confirmed all."""
+        """Send one or more messages in order, by one table's options. Return once all are confirmed."""
 
     @abstractmethod
     def close(self) -> None:
@@ -115,6 +115,8 @@ class _Writer(api.SinkWriter):
         self._encoders: dict[TableId, _Encoder] = {}
 
     def write(self, batch: Batch) -> None:
+        if not len(batch):
+            return
         if batch.table.id not in self._encoders:
             self._encoders[batch.table.id] = _Encoder(self._sink, batch.table)
         encoder = self._encoders[batch.table.id]

@@ -24,7 +24,8 @@ _OptionsT = TypeVar("_OptionsT", bound=api.Options)
 class QueueSource(api.Source[_OptionsT], Generic[TableT, _OptionsT]):
     """Reads partitions, each from a position in the job's state, and releases messages once they commit.
 
-    Its options are those of one table too, and have `tables_configs` for several.
+    Its options are those of one table too, and have `tables_configs` for several. They are the last of the
+    two type arguments, which is where a plugin's options class is found.
     """
 
     lag_unit = "messages"
@@ -51,9 +52,9 @@ class QueueSource(api.Source[_OptionsT], Generic[TableT, _OptionsT]):
         """Whether the reading of a table ends by itself."""
         return self.job.mode is api.JobMode.BATCH
 
-    def get_discovery_seconds(self) -> float:
-        """How often a running stream looks for new partitions."""
-        return math.inf
+    def get_discovery_millis(self) -> int:
+        """How often a running stream looks for new partitions. It never does unless this is over 0."""
+        return 0
 
     def check_config(self) -> None:
         self.tables: dict[str, QueueTable[TableT]] = {}
@@ -128,7 +129,7 @@ class QueueSource(api.Source[_OptionsT], Generic[TableT, _OptionsT]):
         return self.restore_enumerator(context, None)
 
     def restore_enumerator(self, context: api.EnumeratorContext, state: Json) -> QueueEnumerator:
-        seconds = self.get_discovery_seconds()
+        seconds = max(self.get_discovery_millis(), 0) / 1000 or math.inf
         return QueueEnumerator(self.connect, self.tables, context, state, seconds, holds=self.is_in_a_run)
 
     def create_reader(self, context: api.ReaderContext) -> QueueReader:

@@ -4,13 +4,15 @@ import pytest
 
 from seatunnel_core.testing import ConformanceSuite, Subject
 from tests.connectors.queues.jobs import ON_BROKERS
+from tests.servers.queues.rabbitmq import RabbitMq
 
 pytestmark = [*ON_BROKERS, pytest.mark.exhaustive]
 
 
 class Place(Subject):
     def __init__(self, broker):
-        self.broker, self.name, self.secret = broker, broker.place(), broker.password
+        self.broker, self.secret = broker, broker.password
+        self.name = self.witness = broker.place()
 
     def sink(self, table):
         return self.broker.sink(self.name)
@@ -21,10 +23,24 @@ class Place(Subject):
     stream = source
 
     def ids(self):
-        return [json.loads(value)["id"] for value in self.broker.read(self.name)]
+        return [json.loads(value)["id"] for value in self.broker.read(self.witness)]
+
+
+class Queue(Place):
+    """The source empties its queue, so an exchange gives each message to a second one too."""
+
+    def __init__(self, broker):
+        super().__init__(broker)
+        self.witness, self.route = broker.place(), {"exchange": "amq.direct", "routing_key": self.name}
+        with broker.channel() as channel:
+            for queue in (self.name, self.witness):
+                channel.queue_bind(queue, **self.route)
+
+    def sink(self, table):
+        return super().sink(table) | self.route
 
 
 class TestConformance(ConformanceSuite):
     @pytest.fixture
     def subject(self, broker):
-        return Place(broker)
+        return Queue(broker) if isinstance(broker, RabbitMq) else Place(broker)

@@ -24,15 +24,14 @@ pytestmark = ON_BROKERS
 
 def test_the_example_of_the_page_runs(broker, project):
     page = (ROOT / f"docs/connectors/{type(broker).__name__.lower()}.md").read_text()
-    job = project.write("job.conf", re.search(r"```hocon\n(.*?)```", page, re.DOTALL)[1])
+    text = re.search(r"```hocon\n(.*?)```", page, re.DOTALL)[1]
+    ports = iter([broker.port, getattr(broker, "web_port", None)])
+    text, count = re.subn(r"\b(5672|6650|8080|9876)\b", lambda _: str(next(ports)), text)
+    assert count == text.count("127.0.0.1"), "the job would reach a port that is not the broker's"
     origin, target = broker.place(), broker.place()
     broker.send(origin, ['{"id":1,"item":"é😀"}'.encode(), b'{"id":2}'])
-    variables = {"origin": origin, "target": target, "port": broker.port, "secret": broker.password}
-    variables |= {"web_port": getattr(broker, "web_port", 0)}
-    arguments = [
-        f"-i{name}={value}" for name, value in variables.items() if f"${{{name}}}" in job.read_text()
-    ]
-    done = project.cli("run", "-c", job, *arguments)
+    job = project.write("job.conf", text.replace("placed", origin).replace("copied", target))
+    done = project.cli("run", "-c", job, "-i", f"SHOP_SECRET={broker.password}")
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
     assert broker.read(target) == ['{"id":1,"item":"é😀"}'.encode(), b'{"id":2,"item":null}']
 

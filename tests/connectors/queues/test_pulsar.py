@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from seatunnel_dagster import build_definitions
 from tests.connectors.queues.jobs import NO_RETRIES, NUMBERS, ON_BROKERS, block, messages, numbers_in
 from tests.support.project import FAILING_ASSERT, fixed_rows, parquet_sink, wait_until
 
@@ -82,6 +83,14 @@ def test_a_key_keeps_to_its_partition_over_tls(pulsar, project):
     project.run(rows, block(pulsar.sink(topic), secure, {"tls_ca_path": str(pulsar.authority)}))
     found = [(message.partition_key(), message.topic_name()) for message in pulsar.messages(topic)]
     assert (len(found), sorted(key for key, _ in set(found))) == (30, [f'{{"k":{k}}}' for k in range(5)])
+
+
+@pytest.mark.exhaustive
+def test_the_commit_op_of_a_fan_out_moves_the_subscription(pulsar, project):
+    pulsar.send(topic := pulsar.place(), messages(10))
+    job = project.job(block(pulsar.source(topic), NUMBERS), parquet_sink(), env="dagster.fan_out = true")
+    assert build_definitions(job).resolve_job_def("job").execute_in_process().success
+    wait_until(lambda: backlog(pulsar, topic) == 0)
 
 
 @pytest.mark.exhaustive

@@ -34,6 +34,9 @@ public class RocketMq {
         names.start();
         String address = HOST + ":" + arguments[0];
         startBroker(address, arguments[1], arguments[3], arguments[4]);
+        // On busy cores its own first try can time out, and the next comes ten seconds later.
+        do broker.registerBrokerAll(true, false, true);
+        while (names.getRouteInfoManager().pickupTopicRouteData(NAME) == null);
 
         var login = new AclClientRPCHook(new SessionCredentials(arguments[3], arguments[4]));
         producer = new DefaultMQProducer("tests", login);

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from tests.servers.base import INSTALLED, free_port, need
 from tests.servers.process import ServerProcess
 from tests.support.certificates import write_certificates
+from tests.support.project import wait_until
 
 HOME = INSTALLED / "rabbitmq"
 
@@ -26,6 +27,7 @@ class RabbitMq(ServerProcess):
         need(find_spec("pika"), "pika", "make setup")
         super().__init__()
         self.tls_port, self._node_port, self._mapper_port = free_port(), free_port(), free_port()
+        self._quorum_queues = []
 
     def install(self):
         self.authority, certificate = write_certificates(self.folder)
@@ -63,14 +65,26 @@ class RabbitMq(ServerProcess):
         return ["env", *(f"{name}={value}" for name, value in variables.items()), "sh", "-c", script]
 
     def is_ready(self):
-        with socket.socket() as probe:  # the last listener to start
-            return probe.connect_ex((self.host, self.tls_port)) == 0
+        return all(map(self._listens_on, (self.port, self.tls_port)))
+
+    def _listens_on(self, port):
+        with socket.socket() as probe:
+            return probe.connect_ex((self.host, port)) == 0
 
     def crash(self):
         if self.process:
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait(60)
+            # Only the script is our child, and the broker takes longer to die.
+            ports = (self.port, self.tls_port, self._node_port, self._mapper_port)
+            wait_until(lambda: not any(map(self._listens_on, ports)))
+
+    def restart(self):
+        """A quorum queue says that it is empty until it has replayed its log, so this waits for that."""
+        counts = {queue: self.count(queue) for queue in self._quorum_queues}
+        super().restart()
+        wait_until(lambda: all(self.count(queue) >= count for queue, count in counts.items()))
 
     @contextmanager
     def channel(self):
@@ -87,6 +101,8 @@ class RabbitMq(ServerProcess):
         name = f"q{uuid.uuid4().hex[:12]}"
         with self.channel() as channel:
             channel.queue_declare(name, **{"durable": True, **settings})
+        if settings.get("arguments", {}).get("x-queue-type") == "quorum":
+            self._quorum_queues.append(name)
         return name
 
     def send(self, queue, values):
@@ -103,11 +119,12 @@ class RabbitMq(ServerProcess):
         with self.channel() as channel:
             return channel.queue_declare(queue, passive=True).method.message_count
 
-    def read(self, queue):
-        """Every message, each of which stays in the queue."""
+    def read(self, queue, *, removes=False):
+        """Every message. Unless it `removes` them, they go back into the queue."""
         with self.channel() as channel:
             count = channel.queue_declare(queue, passive=True).method.message_count
-            values = [body for _, (_, _, body) in zip(range(count), channel.consume(queue), strict=False)]
+            deliveries = channel.consume(queue, auto_ack=removes)
+            values = [next(deliveries)[2] for _ in range(count)]
             channel.close()
         return values
 

@@ -1,5 +1,7 @@
 """RabbitMQ, which a job reaches through a proxy."""
 
+import json
+
 from tests.connectors.queues.soaking import Reading, Writing
 from tests.servers.queues.rabbitmq import RabbitMq
 from tests.support.proxy import proxy_to
@@ -10,6 +12,16 @@ TAKES_KEYS = CAN_OVERWRITE = False
 class Taking(Reading):
     repeats = True
     can_go_back = False
+
+
+class Publishing(Writing):
+    """It keeps what it has read, since a quorum queue drops a message that has been put back twenty times."""
+
+    _seen = ()
+
+    def rows(self):
+        self._seen = [*self._seen, *map(json.loads, self.server.read(self._name, removes=True))]
+        return self._seen
 
 
 def running():
@@ -29,4 +41,4 @@ def source(world, *, is_keyed):
 
 
 def sink(world, options, *, is_keyed):
-    return Writing(*_new_queue(world))
+    return Publishing(*_new_queue(world))

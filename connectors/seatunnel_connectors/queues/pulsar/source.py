@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Sequence
 
@@ -54,8 +53,8 @@ class PulsarSource(QueueSource[TopicOptions, PulsarSourceOptions]):
     def is_bounded(self, table: TopicOptions) -> bool:
         return table.stop_mode != "NEVER" or super().is_bounded(table)
 
-    def get_discovery_seconds(self) -> float:
-        return self.options.discovery_millis / 1000 if self.options.discovery_millis > 0 else math.inf
+    def get_discovery_millis(self) -> int:
+        return self.options.discovery_millis
 
     def _start_modes(self) -> set[str]:
         return {table.options.start_mode for table in self.tables.values()}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import ClassVar, NamedTuple, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from pydantic import SecretStr, model_validator
 
@@ -34,6 +35,14 @@ class Address(NamedTuple):
     password: SecretStr
 
 
+def _parsed(text: str) -> SplitResult:
+    with suppress(ValueError):  # whose text may quote a part of the password
+        url = urlsplit(text)
+        if url.scheme in ("amqp", "amqps") and url.port != 0 and not (url.query or url.fragment):
+            return url
+    raise ValueError("`url` must be like amqp://user:password@host:port/vhost, with its parts escaped")
+
+
 class BrokerOptions(TlsOptions):
     """The options that say how to reach the broker."""
 
@@ -62,19 +71,11 @@ class BrokerOptions(TlsOptions):
     @property
     def address(self) -> Address:
         """The parts of `url`, and the other options for those that it lacks."""
-        try:
-            url = urlsplit(self.url.get_secret_value() if self.url else "amqp://")
-            port = url.port
-        except ValueError:  # whose text may quote a part of the password
-            url = port = None
-        if url is None or url.scheme not in ("amqp", "amqps") or url.query or url.fragment:
-            raise ValueError(
-                "`url` must be like amqp://user:password@host:port/vhost, with its parts escaped"
-            )
+        url = _parsed(self.url.get_secret_value() if self.url else "amqp://")
         is_tls = self.ssl or url.scheme == "amqps"
         return Address(
             url.hostname or self.host or "",
-            port or self.port or (5671 if is_tls else 5672),
+            url.port or self.port or (5671 if is_tls else 5672),
             unquote(url.path[1:]) or self.virtual_host,
             is_tls,
             unquote(url.username or "") or self.username,

@@ -100,8 +100,6 @@ class _Receipts:
         self._covered = 0
         self._silent_since: float | None = None
         self._has_all = threading.Event()
-        if not count:
-            self._has_all.set()
 
     def on_return(self, *_: object) -> None:
         """Hear that no queue has taken a message."""

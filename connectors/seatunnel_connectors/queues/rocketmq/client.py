@@ -168,7 +168,7 @@ class Client:
         header = {"code": request, "language": "PYTHON", "version": _VERSION, "opaque": number, "flag": 0}
         head = json.dumps({**header, "extFields": fields}).encode()
         try:
-            link, replies = self._links.pop(address, None) or self._connect(address)
+            link, replies = self._links.pop(address) if address in self._links else self._connect(address)
             link.sendall(struct.pack(">ii", 4 + len(head) + len(body), len(head)) + head + body)
             reply = _read_reply(replies, number)
         except (OSError, ValueError, KeyError, struct.error) as error:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import struct
 import zlib
 from collections.abc import Collection, Iterator
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seatunnel_core.api import DataError
 
 MOST_PROPERTY_BYTES = 32_767
-_SENT = struct.Struct(">i12xi")  # its size, three numbers that the broker fills in, and its body's size
 _STORED = struct.Struct(">ii12xq8xi")  # its size, its layout, its offset in the queue, and its flags
 _SIZE = struct.Struct(">i")
 _BODY_SIZE_AT = 84
@@ -21,10 +23,32 @@ _IPV6_HOSTS = (0x10, 0x20)
 _CODECS = {1: "lz4", 2: "zstd"}
 
 
-def pack(body: bytes, properties: bytes) -> bytes:
-    """One message of a batch. Each of its properties is a name, the byte 1, a value and the byte 2."""
-    size = _SENT.size + len(body) + 2 + len(properties)
-    return b"%b%b%b%b" % (_SENT.pack(size, len(body)), body, len(properties).to_bytes(2), properties)
+def pack(bodies: pa.BinaryArray, tag: str | None, keys: pa.StringArray | None) -> pa.LargeBinaryArray:
+    """Each message as it stands in a batch, with a new id by which consumers tell it from others."""
+    count = len(bodies)
+    # A property is a name, the byte 1, a value and the byte 2.
+    shared = f"TAGS\1{tag}\2" * bool(tag) + "UNIQ_KEY\1"
+    ids = _cut(os.urandom(16 * count).hex().upper().encode(), count)
+    keyed = [] if keys is None else [b"\2KEYS\1", keys]
+    properties = _join(shared.encode(), ids, *keyed, b"\2")
+    body_sizes, property_sizes = (pc.binary_length(part).to_numpy() for part in (bodies, properties))
+    heads = np.zeros((count, 5), ">i4")  # the broker fills in the three in the middle
+    heads[:, 0] = heads.itemsize * 5 + body_sizes + 2 + property_sizes
+    heads[:, 4] = body_sizes
+    return _join(
+        _cut(heads.tobytes(), count), bodies, _cut(property_sizes.astype(">i2").tobytes(), count), properties
+    )
+
+
+def _cut(data: bytes, count: int) -> pa.Array:
+    """The data in that many equal pieces."""
+    return pa.Array.from_buffers(pa.binary(len(data) // count), count, [None, pa.py_buffer(data)])
+
+
+def _join(*parts: pa.Array | bytes) -> pa.LargeBinaryArray:
+    kind = pa.large_binary()
+    given = [pa.scalar(part, kind) if isinstance(part, bytes) else part.cast(kind) for part in (*parts, b"")]
+    return pc.binary_join_element_wise(*given)
 
 
 def unpack(stored: bytes, tags: Collection[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import itertools
-import os
 import random
 import re
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -54,25 +52,18 @@ class _Producer(Sender):
 
     def send(self, options: RocketSinkOptions, values: pa.BinaryArray, keys: pa.StringArray | None) -> None:
         queues = self._queues(options.topic)
-        bodies = values.to_numpy(zero_copy_only=False)
-        # Consumers tell messages apart by this id, which Java's client makes of 16 bytes too.
-        shared = f"TAGS\1{options.tag}\2" * bool(options.tag) + f"UNIQ_KEY\1{os.urandom(12).hex().upper()}"
-        start = shared.encode()
         if keys is None:
-            messages = [pack(body, b"%b%08X\2" % (start, number)) for number, body in enumerate(bodies)]
-            for batch in _batches(messages):
+            for batch in _batches(pack(values, options.tag, None)):
                 self._send_batch(options, queues[next(self._turns) % len(queues)], batch)
             return
         reason = (
             f"its key has over {_MOST_KEY_BYTES} bytes. Choose shorter columns in `partition.key.fields`."
         )
         refuse_rows(pc.greater(pc.binary_length(keys), _MOST_KEY_BYTES), reason)
-        by_queue: dict[int, list[bytes]] = defaultdict(list)
-        choices = (np.abs(java_hashes(keys)) % len(queues)).tolist()
-        for number, (body, key) in enumerate(zip(bodies, keys.cast(pa.binary()).to_pylist(), strict=True)):
-            by_queue[choices[number]].append(pack(body, b"%b%08X\2KEYS\1%b\2" % (start, number, key)))
-        for choice, messages in by_queue.items():
-            for batch in _batches(messages):
+        messages = pack(values, options.tag, keys)
+        choices = np.abs(_java_hashes(keys)) % len(queues)
+        for choice in np.unique(choices):
+            for batch in _batches(messages.filter(choices == choice)):
                 self._send_batch(options, queues[choice], batch)
 
     def _send_batch(self, options: RocketSinkOptions, queue: Queue, batch: bytes) -> None:
@@ -101,22 +92,20 @@ class _Producer(Sender):
         self._client.close()
 
 
-def _batches(messages: list[bytes]) -> Iterator[bytes]:
+def _batches(messages: pa.LargeBinaryArray) -> Iterator[bytes]:
     """Runs of messages that stay within a batch's size, unless one message alone is over it."""
-    ends = np.fromiter(map(len, messages), np.int64, len(messages)).cumsum()
+    _, offsets, data = messages.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(messages) + 1, 8 * messages.offset)
     start = 0
     while start < len(messages):
-        limit = _BATCH_BYTES + (ends[start - 1] if start else 0)
-        stop = max(start + 1, int(ends.searchsorted(limit, "right")))
-        yield b"".join(messages[start:stop])
+        stop = max(start + 1, int(bounds.searchsorted(bounds[start] + _BATCH_BYTES, "right")) - 1)
+        yield data[bounds[start] : bounds[stop]].to_pybytes()
         start = stop
 
 
-def java_hashes(keys: pa.StringArray) -> np.ndarray:
+def _java_hashes(keys: pa.StringArray) -> np.ndarray:
     """Java's `hashCode` of each key, none of which is empty. By it, SeaTunnel chooses a key's queue."""
     encoded = [key.encode("utf-16-le") for key in keys.to_pylist()]
-    if not encoded:
-        return np.zeros(0, np.int64)
     units = np.frombuffer(b"".join(encoded), "<u2")
     sizes = np.fromiter(map(len, encoded), np.int64, len(encoded)) // 2
     ends = sizes.cumsum()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Sequence
 
@@ -52,8 +51,8 @@ class RocketSource(QueueSource[TopicOptions, RocketSourceOptions]):
         tags = sorted(split_names(table.options.tags))
         return f"{tags} {super().filter_of(table)}" if tags else super().filter_of(table)
 
-    def get_discovery_seconds(self) -> float:
-        return self.options.discovery_millis / 1000 if self.options.discovery_millis > 0 else math.inf
+    def get_discovery_millis(self) -> int:
+        return self.options.discovery_millis
 
     def _start_modes(self) -> set[str]:
         return {table.options.start_mode for table in self.tables.values()}
