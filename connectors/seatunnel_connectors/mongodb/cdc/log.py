@@ -43,6 +43,8 @@ def find_end(connection: client.Client, name: TableId) -> int:
     reply = connection[str(name.database)].command(
         "find", name.name, filter={"_id": {"$in": []}}, readConcern={"level": "snapshot"}
     )
+    if connection.is_mongos:  # the shard that has answered may be behind the others
+        return number_of(reply["$clusterTime"]["clusterTime"])
     return number_of(reply["cursor"].get("atClusterTime") or reply["operationTime"])  # if it is missing
 
 
@@ -88,6 +90,7 @@ class Log:
         self._watched = (
             connection.get_database(selection.database, client.CODEC) if selection.database else connection
         )
+        self._is_sharded = connection.is_mongos
         self._pipeline = _pipeline(selection)
         self._ahead: Document | None = None
         """The next event, by which a transaction's end is known."""
@@ -105,6 +108,8 @@ class Log:
 
     def has_reached(self, end: int) -> bool:
         """Whether every change up to and including this time is read."""
+        if self._is_sharded:  # another shard may still have an event of the very same time
+            return self.token >= token_after(end)
         return time_of(self.token) > end or (time_of(self.token) == end and not self.in_transaction)
 
     def read(self, limit: int, until: float = math.inf) -> list[Document]:
