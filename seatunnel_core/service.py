@@ -11,7 +11,7 @@ from seatunnel_core.config.job import is_job_file, read_job
 from seatunnel_core.plan.building.planner import plan_described, plan_job
 from seatunnel_core.plan.job import legal_name
 from seatunnel_core.plan.lineage import column_origins, descendants, feeding_columns, origins, source_tables
-from seatunnel_core.plan.plan import Plan, datasets_of
+from seatunnel_core.plan.plan import Plan, datasets_of, guarantee_of
 from seatunnel_core.plan.rules.checks import overwrites
 from seatunnel_core.plan.rules.engines import check_several_hosts, master_of
 from seatunnel_core.plan.selection import StepTable, select
@@ -65,6 +65,7 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     # Looking at a plan
     "Plan",
     "datasets_of",
+    "guarantee_of",
     "SinkStep",
     "Step",
     "column_origins",

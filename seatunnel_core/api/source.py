@@ -181,6 +181,8 @@ class Source(Plugin[OptionsT]):
 
     lag_unit: ClassVar[str] = "rows"
     """What `get_lag` counts, in the plural."""
+    may_repeat_rows: ClassVar[bool] = False
+    """Provisional. Whether a failure can make it give rows again that a commit already has."""
     can_leave_out: ClassVar[bool] = False
     """Whether it neither prepares nor reads the tables in `left_out`, and keeps their positions."""
     needed_columns: Mapping[TableId, frozenset[str]] = {}

@@ -12,6 +12,7 @@ from seatunnel_core.service import (
     datasets_of,
     describe_columns,
     feeding_columns,
+    guarantee_of,
     master_of,
     readable,
     sample_rows,
@@ -55,7 +56,7 @@ def _describe(step: Step[Any]) -> list[str]:
         reads = "reads what is new" if plugin.is_incremental() else "reads everything"
         heading += f": {plugin.get_boundedness().value}, {reads}, parallelism {plugin.job.parallelism}"
     elif isinstance(plugin, Sink):
-        heading += f": {plugin.get_capabilities().guarantee.value}"
+        heading += f": {guarantee_of(step).value}"
     elif step.blocking:
         heading += f": waits for its whole input, for {step.blocking.reason}"
     lines = [heading]

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from graphlib import TopologicalSorter
 from typing import Any
 
-from seatunnel_core.api import ConfigError, Dataset, Sink, Source, Table, Transaction
+from seatunnel_core.api import ConfigError, Dataset, Guarantee, Sink, Source, Table, Transaction
 from seatunnel_core.config.description import Role
 from seatunnel_core.kit.tables.positions import TablePositions
 from seatunnel_core.plan.dataset_keys import stored_name
@@ -157,6 +157,15 @@ def sources_of(step: Step[Any]) -> list[SourceStep]:
 def is_incremental(sink: SinkStep) -> bool:
     """Whether the sink gets only what is new since the last commit."""
     return any(source.plugin.is_incremental() for source in sources_of(sink))
+
+
+def guarantee_of(sink: SinkStep) -> Guarantee:
+    """What a failure may do to a sink's rows, given its sources too."""
+    own = sink.plugin.get_capabilities().guarantee
+    if own is not Guarantee.EXACTLY_ONCE or not any(s.plugin.may_repeat_rows for s in sources_of(sink)):
+        return own
+    has_keys = all(sink.plugin.get_key(table) for table in sink.input_tables)
+    return Guarantee.REPEAT_SAFE if has_keys else Guarantee.AT_LEAST_ONCE
 
 
 def starts_tables_alone(sink: SinkStep) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import dagster as dg
 
 from seatunnel_core.api import ConfigError
-from seatunnel_core.service import Location, Plan, datasets_of, legal_name, origins
+from seatunnel_core.service import Location, Plan, datasets_of, guarantee_of, legal_name, origins
 from seatunnel_dagster.assets.catalog import Catalog, dagster_name, dataset_metadata
 from seatunnel_dagster.assets.checks import HEALTH, find_guards
 from seatunnel_dagster.assets.columns import column_metadata
@@ -72,7 +72,7 @@ def _default_spec(asset: SeaTunnelAsset) -> dg.AssetSpec:
             deps += [key for dataset in origins(sink, table.id) for key in catalog.upstream(plan, dataset)]
     sink, table = asset.feeds[0]
     metadata = {
-        "guarantee": sink.plugin.get_capabilities().guarantee.value,
+        "guarantee": guarantee_of(sink).value,
         **(dataset_metadata(asset.dataset) if asset.dataset else {}),
         **(code_reference(sink.block.options.location) if plan.path.is_file() else {}),
     }
