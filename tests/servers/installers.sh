@@ -40,7 +40,7 @@ from_conda() {
         micromamba create --quiet --yes --prefix "$SERVERS/$1" --override-channels --channel conda-forge "${@:2}"
 }
 
-# from_maven FOLDER GROUP:ARTIFACT:VERSION...: those jars and all that they need.
+# from_maven FOLDER GROUP:ARTIFACT:VERSION...: those jars and all that they need, at the versions of any $MAVEN_BOM.
 from_maven() (
     target="$SERVERS/$1"
     IFS=: read -r _ artifact version <<< "$2"
@@ -59,7 +59,13 @@ from_maven() (
             echo "<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId>"
             echo "<version>$version</version></dependency>"
         done
-        echo "</dependencies></project>"
+        echo "</dependencies>"
+        if IFS=: read -r group artifact version <<< "${MAVEN_BOM:-}" && [ -n "$group" ]; then
+            echo "<dependencyManagement><dependencies><dependency><groupId>$group</groupId>"
+            echo "<artifactId>$artifact</artifactId><version>$version</version><type>pom</type>"
+            echo "<scope>import</scope></dependency></dependencies></dependencyManagement>"
+        fi
+        echo "</project>"
     } > "$work/pom.xml"
     # Two runs of Maven that share a local repository can spoil each other's downloads.
     MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" \
