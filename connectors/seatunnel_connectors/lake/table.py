@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from seatunnel_connectors.formats.files.columnar.parquet_times import ExactFile
 from seatunnel_connectors.lake.columns import Shape
 from seatunnel_connectors.lake.types import LakeTypes
-from seatunnel_core.api import TableId, Transaction
+from seatunnel_core.api import BadValueError, DataError, TableId, Transaction
 from seatunnel_core.kit.continuity import Marker
 
 Positions: TypeAlias = npt.NDArray[np.int64]
@@ -187,15 +187,11 @@ class LakeTable(ABC):
 class FileReader(ABC):
     """An open data file."""
 
-    def __init__(self, stream: pa.NativeFile) -> None:
-        # Nanoseconds, the default for INT96, would wrap dates beyond the year 2262 around.
-        self.parquet = pq.ParquetFile(
-            stream,
-            buffer_size=1 << 20,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",
-            page_checksum_verification=True,
-        )
+    def __init__(self, stream: pa.NativeFile, label: str) -> None:
+        """`label` names the file and its table in messages."""
+        self._label = label
+        self.exact = ExactFile(stream)
+        self.parquet = self.exact.file
 
     @abstractmethod
     def stored_name(self, column: str) -> str | None:
@@ -210,7 +206,17 @@ class FileReader(ABC):
         metadata = self.parquet.metadata.row_group(group)
         count = max(1, min(65_536, metadata.num_rows * _BATCH_BYTES // (1 + metadata.total_byte_size)))
         stored = [name for name in map(self.stored_name, columns) if name is not None]
-        for rows in self.parquet.iter_batches(count, [group], stored, use_threads=False):
+        done = 0
+        for rows in self.exact.batches(count, group, stored):
+            try:
+                if not all(map(self.exact.is_plain, stored)):
+                    rows = pa.record_batch({name: self.exact.column(rows, name) for name in stored})
+            except BadValueError as error:
+                done += sum(self.parquet.metadata.row_group(n).num_rows for n in range(group))
+                column = next(name for name in columns if self.stored_name(name) == error.column)
+                place = f"column {column!r}, {self._label}, row {done + error.index + 1}"
+                raise DataError(f"{place}: {error.message}") from None
+            done += len(rows)
             yield len(rows), self.decode(rows, columns)
 
 

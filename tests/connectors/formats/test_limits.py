@@ -12,7 +12,7 @@ from seatunnel_connectors.formats.files import json as json_format
 from seatunnel_connectors.formats.files.base import Extent
 from seatunnel_connectors.formats.files.columnar import base as columnar
 from seatunnel_connectors.formats.files.columnar import orc as orc_format
-from seatunnel_connectors.formats.files.columnar import orc_sizes, parquet, parquet_sizes
+from seatunnel_connectors.formats.files.columnar import orc_footer, parquet, parquet_sizes
 from seatunnel_connectors.formats.files.registry import reader_class
 from seatunnel_connectors.formats.options import ReadOptions
 from seatunnel_core.api import DataError, Table, TableId
@@ -93,7 +93,7 @@ def test_orc_is_decoded_a_little_at_a_time(project, decoded, values):
     read, most = decoded(project / "in.orc")
     assert most < MOST
     assert read.combine_chunks().equals(table)
-    assert orc_sizes.decoded_bytes(orc.ORCFile(project / "in.orc"), {1}) >= table["v"].nbytes
+    assert orc_footer.decoded_bytes(orc.ORCFile(project / "in.orc"), {1}) >= table["v"].nbytes
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,9 @@ class LineReader:
     A caller peeks at a block, works on it, and then consumes it, so that errors can name their line.
     """
 
+    encoding_setting = "`encoding`"
+    """For messages: where the user states the encoding."""
+
     def __init__(
         self, stream: BinaryIO, file: Input, encoding: str | None, row_end: str = "\n", errors: str = "strict"
     ) -> None:
@@ -205,10 +208,8 @@ class LineReader:
         return bool(self._buffer)
 
     def _not_decodable(self, lines_ahead: int) -> DataError:
-        return self.error(
-            'the text is in another encoding. Set `encoding`, as in "windows-1251", "MacRoman" or "GBK".',
-            lines_ahead,
-        )
+        advice = f'Set {self.encoding_setting}, as in "windows-1251", "MacRoman" or "GBK".'
+        return self.error(f"the text is in another encoding. {advice}", lines_ahead)
 
 
 def _is_garbled(text: str) -> bool:

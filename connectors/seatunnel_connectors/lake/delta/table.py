@@ -103,7 +103,7 @@ class DeltaTable(LakeTable):
                 f"{self.name} has files of another table, as a shallow clone does. Clone it deeply."
             )
         with translated_errors, self.log.filesystem.open_input_file(unquote(file.path)) as stream:
-            yield _Reader(stream, self, self.log.partition_values(file))
+            yield _Reader(stream, f"{file.path} of {self.name}", self, self.log.partition_values(file))
 
     @translated_errors
     def change_feed(self, since: LakeTable) -> list[Difference] | None:
@@ -160,8 +160,8 @@ class DeltaTable(LakeTable):
 class _Reader(FileReader):
     """A file whose columns go by name. Those that the table is partitioned by need not be in it."""
 
-    def __init__(self, stream: Any, table: DeltaTable, constants: Mapping[str, Any]) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Any, label: str, table: DeltaTable, constants: Mapping[str, Any]) -> None:
+        super().__init__(stream, label)
         self._table = table
         self._constants = constants
         self._names = {name.lower(): name for name in self.parquet.schema_arrow.names}

@@ -155,7 +155,7 @@ class IcebergTable(LakeTable):
                 f"{self.name} has {file.file_format.name} files. Only Parquet can be read: rewrite them."
             )
         with translated_errors, self.table.io.new_input(file.file_path).open() as stream:
-            yield _Reader(stream, self.table, entry, schema)
+            yield _Reader(stream, f"{file.file_path} of {self.name}", self.table, entry, schema)
 
     # Writing
 
@@ -204,8 +204,8 @@ class IcebergTable(LakeTable):
 class _Reader(FileReader):
     """A file whose columns go by their ids, whatever they were called when it was written."""
 
-    def __init__(self, stream: Any, table: Table, entry: ManifestEntry, schema: Schema) -> None:
-        super().__init__(stream)
+    def __init__(self, stream: Any, label: str, table: Table, entry: ManifestEntry, schema: Schema) -> None:
+        super().__init__(stream, label)
         self._wanted = {one.name: one for one in schema.fields}
         self._types = schemas.to_arrow(schema)
         stored = schemas.schema_of_file(self.parquet.schema_arrow, table.name_mapping())

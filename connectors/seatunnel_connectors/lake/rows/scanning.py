@@ -98,6 +98,8 @@ def _probed_column(table: LakeTable, shape: Shape, selection: Selection) -> str 
 
 def _bounds(reader: FileReader, group: int, column: str) -> tuple[Any, Any] | None:
     metadata, stored = reader.parquet.metadata.row_group(group), reader.stored_name(column)
+    if stored is None or not reader.exact.is_plain(stored):
+        return None
     for chunk in map(metadata.column, range(metadata.num_columns)):
         if chunk.path_in_schema == stored and chunk.is_stats_set and chunk.statistics.has_min_max:
             with suppress(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, BinaryIO, ClassVar
+from typing import Any, BinaryIO, ClassVar, TypeAlias
 
 import pyarrow as pa
 
@@ -38,6 +38,9 @@ MOST_BATCH_BYTES = 32 << 20
 MOST_UNDIVIDED_BYTES = 128 << 20
 _LEAST_BATCH_BYTES = 1 << 20
 _FEW_ROWS = 4096
+
+Decoder: TypeAlias = Callable[[pa.RecordBatch, str, Column], pa.Array]
+"""Takes a column from a batch, by the file's name for it, before it is cast to the given one."""
 
 
 class TooLargeError(Exception):
@@ -73,11 +76,9 @@ class ColumnarReader(FormatReader):
         """The column that a field of the file becomes."""
         return Column(field.name, map_scalars(field.type, self.usual_type), field.nullable)
 
-    def decoders(
-        self, file: Input, handle: Any, table: Table
-    ) -> Mapping[str, Callable[[pa.Array], pa.Array]]:
-        """The functions that columns go through before they are cast, by the file's names for the columns."""
-        return {}
+    @abstractmethod
+    def decoder(self, handle: Any, table: Table) -> Decoder:
+        """The decoder of a file's batches."""
 
     def cast(self, array: pa.Array, column: Column) -> pa.Array:
         """Convert the file's values to a column's type, unchanged. A nested value becomes text as JSON."""
@@ -118,12 +119,12 @@ class ColumnarReader(FormatReader):
                 if own_name not in empty:
                     own = self.column(handle, schema.field(own_name)).type
                     self._check_type(file, table, table.column(name), own)
-            decoders = self.decoders(file, handle, wanted)
+            decode = self.decoder(handle, wanted)
             batches = _without_dictionaries(self.batches(handle, list(found.values()), extent))
             for row, data in _evened(batches):
                 if (after := row + data.num_rows) > start:
                     data = data.slice(max(0, start - row))
-                    yield self._convert(file, max(row, start), data, wanted, found, decoders), after
+                    yield self._convert(file, max(row, start), data, wanted, found, decode), after
 
     def _check_type(self, file: Input, table: Table, column: Column, own: pa.DataType) -> None:
         if self.declared:
@@ -158,13 +159,12 @@ class ColumnarReader(FormatReader):
         data: pa.RecordBatch,
         table: Table,
         found: dict[str, str],
-        decoders: Mapping[str, Callable[[pa.Array], pa.Array]],
+        decode: Decoder,
     ) -> Rows:
         def values(part: pa.RecordBatch, column: Column) -> pa.Array:
             if (name := found.get(column.name)) is None:
                 return pa.nulls(len(part))
-            is_raw = name not in decoders or pa.types.is_binary(column.type)
-            return part[name] if is_raw else decoders[name](part[name])
+            return decode(part, name, column)
 
         def where(row: int) -> str:
             return f"{file} row {first_row + row + 1}"

@@ -14,12 +14,21 @@ from seatunnel_connectors.formats.files.columnar.base import (
     MOST_BATCH_BYTES,
     MOST_UNDIVIDED_BYTES,
     ColumnarReader,
+    Decoder,
     TooLargeError,
     map_scalars,
 )
-from seatunnel_connectors.formats.files.columnar.orc_sizes import decoded_bytes
+from seatunnel_connectors.formats.files.columnar.calendars import from_julian
+from seatunnel_connectors.formats.files.columnar.orc_footer import (
+    POSTSCRIPT_BYTES,
+    decoded_bytes,
+    is_julian,
+    with_calendar,
+)
+from seatunnel_connectors.formats.files.columnar.scalars import change_every_scalar
 from seatunnel_connectors.formats.files.streams import MAX_RATIO
-from seatunnel_core.api import Column, convert
+from seatunnel_core.api import Column, Table, convert
+from seatunnel_core.kit.arrays import scalars_of
 from seatunnel_core.kit.text import concat, render_text
 
 _BATCH_ROWS = 8192
@@ -39,6 +48,16 @@ class OrcReader(ColumnarReader):
 
     def usual_type(self, scalar: pa.DataType) -> pa.DataType:
         return pa.timestamp("us", scalar.tz) if pa.types.is_timestamp(scalar) else super().usual_type(scalar)
+
+    def decoder(self, handle: Any, table: Table) -> Decoder:
+        has_old_calendar = is_julian(handle)
+
+        def decode(rows: pa.RecordBatch, name: str, column: Column) -> pa.Array:
+            if has_old_calendar and pa.date32() in scalars_of(rows[name].type):
+                return change_every_scalar(rows[name], from_julian, name)
+            return rows[name]
+
+        return decode
 
     def cast(self, array: pa.Array, column: Column) -> pa.Array:
         if pa.types.is_timestamp(array.type) and pa.types.is_time(column.type):
@@ -106,28 +125,39 @@ class _OrcFile:
 
     def close(self) -> None:
         self._writer.close()
-        self._output.raise_fault()
+        self._output.finish()
 
 
 class _Output:
-    """A stream that stays open, and keeps a fault for later: inside ORC's C++ it would abort the process."""
+    """A stream that stays open, and keeps a fault for later: inside ORC's C++ it would abort the process.
+
+    It holds the last bytes back, so that the footer can be added to.
+    """
 
     closed = False
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self._fault: BaseException | None = None
+        self._end = b""
 
     def write(self, data: bytes) -> None:
         try:
             if self._fault is None:
-                self._stream.write(data)
+                data = self._end + data
+                self._stream.write(data[:-POSTSCRIPT_BYTES])
+                self._end = data[-POSTSCRIPT_BYTES:]
         except BaseException as error:
             self._fault = error
 
     def raise_fault(self) -> None:
         if self._fault is not None:
             raise self._fault
+
+    def finish(self) -> None:
+        self.raise_fault()
+        if self._end:  # a writer that was given no table writes nothing
+            self._stream.write(with_calendar(self._end))
 
     def close(self) -> None:
         pass

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import itertools
 import struct
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seatunnel_connectors.formats.files.base import Extent, FormatWriter, Input, OpenFile
-from seatunnel_connectors.formats.files.columnar.base import BATCH_BYTES, ColumnarReader, map_scalars
+from seatunnel_connectors.formats.files.columnar.base import BATCH_BYTES, ColumnarReader, Decoder, map_scalars
 from seatunnel_connectors.formats.files.columnar.parquet_sizes import RowSizes
+from seatunnel_connectors.formats.files.columnar.parquet_times import ExactFile, check_fits_int96
 from seatunnel_connectors.formats.files.columnar.parquet_types import (
     READ_AS_TEXT,
     UUID,
-    check_fits_int96,
     decode_special,
     encode_uuids,
     geometry_columns,
@@ -36,6 +35,7 @@ class _Handle:
     """An open Parquet file, and its columns that need decoding."""
 
     file: pq.ParquetFile
+    exact: ExactFile
     stream: BinaryIO
     special_types: dict[str, list[str]]
 
@@ -46,20 +46,14 @@ class ParquetReader(ColumnarReader):
     title = "Parquet"
 
     def load(self, stream: BinaryIO) -> tuple[Any, pa.Schema]:
-        # Nanoseconds, the default for INT96, would wrap dates beyond the year 2262 around.
-        file = pq.ParquetFile(
-            stream,
-            buffer_size=1 << 20,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",
-            page_checksum_verification=True,
-        )
+        exact = ExactFile(stream)
+        file = exact.file
         special = special_types(file)
         fields = [
             f.with_type(_as_decoded(f.type, special[f.name])) if f.name in special else f
             for f in file.schema_arrow
         ]
-        return _Handle(file, stream, special), pa.schema(fields)
+        return _Handle(file, exact, stream, special), pa.schema(fields)
 
     def column(self, handle: _Handle, field: pa.Field) -> Column:
         is_uuid = field.type == pa.string() and handle.special_types.get(field.name) == ["UUID"]
@@ -75,19 +69,20 @@ class ParquetReader(ColumnarReader):
                 break
         return set(paths.values()).intersection(handle.file.schema_arrow.names)
 
-    def decoders(
-        self, file: Input, handle: _Handle, table: Table
-    ) -> Mapping[str, Callable[[pa.Array], pa.Array]]:
+    def decoder(self, handle: _Handle, table: Table) -> Decoder:
         undeclared_geometries = set() if self.declared else geometry_columns(handle.file) & {*table.names}
         for name in sorted(undeclared_geometries):
             self.warn(
                 f"the column {name!r} of table {table.id} holds geometries. They go on as plain values, "
                 "without their type and coordinate system. Declare the column in `schema` to accept that"
             )
-        return {
-            name: partial(decode_special, kinds=kinds, name=name)
-            for name, kinds in handle.special_types.items()
-        }
+
+        def decode(rows: pa.RecordBatch, name: str, column: Column) -> pa.Array:
+            array = handle.exact.column(rows, name, may_be_text=pa.types.is_string(column.type))
+            is_raw = name not in handle.special_types or pa.types.is_binary(column.type)
+            return array if is_raw else decode_special(array, handle.special_types[name])
+
+        return decode
 
     def usual_type(self, scalar: pa.DataType) -> pa.DataType:
         if pa.types.is_timestamp(scalar) and scalar.unit == "ms":
@@ -101,7 +96,7 @@ class ParquetReader(ColumnarReader):
         for number, (row, end) in enumerate(itertools.pairwise(_group_starts(file))):
             if end > (extent.start or 0) and (extent.stop is None or row < extent.stop):
                 size, most = sizes.batch_rows(number)
-                for data in file.iter_batches(size, row_groups=[number], columns=names, use_threads=False):
+                for data in handle.exact.batches(size, number, names):
                     yield row, data
                     row += data.num_rows
                     if size < most:  # only reading tells how large these rows are

@@ -1,17 +1,17 @@
-"""Parquet's types that Arrow gives as bare bytes or gets wrong: UUID, INTERVAL, geometries and INT96."""
+"""Parquet's types that Arrow gives as bare bytes: UUID, INTERVAL and geometries."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from seatunnel_core.api import BadValueError
-from seatunnel_core.kit.arrays import as_lists, first_failure, regroup, scalars_of
+from seatunnel_connectors.formats.files.columnar.scalars import change_scalars
+from seatunnel_core.kit.arrays import scalars_of
 from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.text import render_periods, render_uuids, text_bytes
 
@@ -19,15 +19,11 @@ UUID = ("parquet", "uuid")
 """The `native_type` of a column of UUIDs, which are carried as their text."""
 READ_AS_TEXT = ("UUID", "INTERVAL")
 
-# From Julian day 0 to the end of the year 9999 in any zone, as seconds since 1970.
-_INT96_SECONDS = (-210_866_803_200, 253_402_387_200)
-_UNITS = {"s": 1, "ms": 10**3, "us": 10**6}
-
 
 def special_types(file: pq.ParquetFile) -> dict[str, list[str]]:
     """The columns that hold a special type.
 
-    Each has UUID, INTERVAL, INT96 or nothing for each of its scalars, in order.
+    Each has UUID, INTERVAL or nothing for each of its scalars, in order.
     """
     leaves = map(_special_type, file.schema)
     found = {field.name: [next(leaves) for _ in scalars_of(field.type)] for field in file.schema_arrow}
@@ -37,7 +33,7 @@ def special_types(file: pq.ParquetFile) -> dict[str, list[str]]:
 def _special_type(leaf: pq.ColumnSchema) -> str:
     if leaf.physical_type == "FIXED_LEN_BYTE_ARRAY":
         return next((k for k in READ_AS_TEXT if k in (leaf.logical_type.type, leaf.converted_type)), "")
-    return "INT96" if leaf.physical_type == "INT96" else ""
+    return ""
 
 
 def geometry_columns(file: pq.ParquetFile) -> set[str]:
@@ -48,25 +44,9 @@ def geometry_columns(file: pq.ParquetFile) -> set[str]:
     return names
 
 
-def decode_special(array: pa.Array, kinds: list[str], name: str) -> pa.Array:
-    """Convert UUIDs and intervals to text. Raises BadValueError for an INT96 that may have wrapped around."""
-
-    def attempt(rows: pa.Array) -> pa.Array:
-        return _change_scalars(rows, (_DECODERS[kind] for kind in kinds))
-
-    try:
-        return attempt(array)
-    except OverflowError:
-        reason = "the timestamp is too far away for INT96, which is safe from 4713 BC to the year 9999"
-        index = first_failure(array, attempt, (OverflowError,))
-    raise BadValueError(f"{reason}. Have it written as a plain timestamp.", index, name)
-
-
-def check_fits_int96(array: pa.Array, name: str) -> None:
-    """Raise BadValueError for a timestamp, at any depth, that INT96 cannot safely hold."""
-    kinds = ["INT96" if pa.types.is_timestamp(scalar) else "" for scalar in scalars_of(array.type)]
-    if any(kinds):
-        decode_special(array, kinds, name)
+def decode_special(array: pa.Array, kinds: list[str]) -> pa.Array:
+    """Convert UUIDs and intervals to text."""
+    return change_scalars(array, (_DECODERS[kind] for kind in kinds))
 
 
 def encode_uuids(text: pa.StringArray, name: str) -> pa.Array:
@@ -85,32 +65,8 @@ def _intervals(array: pa.Array) -> pa.StringArray:
     return render_periods(months, days, milliseconds.cast(pa.int64()), "ms")
 
 
-def _checked_int96(array: pa.Array) -> pa.Array:
-    if per_second := _UNITS.get(array.type.unit):
-        least, most = pc.min_max(array.view(pa.int64())).as_py().values()
-        first, last = (seconds * per_second for seconds in _INT96_SECONDS)
-        if least is not None and not first <= least <= most < last:
-            raise OverflowError
-    return array
-
-
 _DECODERS: dict[str, Callable[[pa.Array], pa.Array]] = {
     "UUID": render_uuids,
     "INTERVAL": _intervals,
-    "INT96": _checked_int96,
     "": lambda array: array,
 }
-
-
-def _change_scalars(array: pa.Array, changes: Iterator[Callable[[pa.Array], pa.Array]]) -> pa.Array:
-    kind = array.type
-    if pa.types.is_struct(kind):
-        members = [_change_scalars(member, changes) for member in array.flatten()]
-        fields = [field.with_type(member.type) for field, member in zip(kind, members, strict=True)]
-        return pa.StructArray.from_arrays(members, fields=fields, mask=array.is_null())
-    if not pa.types.is_nested(kind):
-        return next(changes)(array)
-    lists = as_lists(array)
-    members = _change_scalars(lists.flatten(), changes)
-    lists = regroup(lists, members)
-    return lists.view(pa.map_(*members.type)) if pa.types.is_map(kind) else lists
