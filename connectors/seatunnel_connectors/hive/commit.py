@@ -84,9 +84,12 @@ class HiveCommitter(SinkAggregatedCommitter):
         ):
             raise TransientError(f"the Hive table {target.id} was altered while its rows were written.")
         folders = {place.folder for place in now.values()}
+        touched = dict.fromkeys(tuple(place["values"]) for place in partitions.values())
         parts: set[PurePath] | None = None
         if overwrite is Overwrite.WRITTEN_PARTITIONS and target.keys:
-            parts = folders
+            alike = [partition for _, partition in target.registered(partitions)]
+            parts = folders | set(map(target.folder_of, alike))
+            touched |= dict.fromkeys(tuple(partition.values) for partition in alike)
         elif overwrite is not Overwrite.NOTHING and target.keys and not target.is_new:
             every = self._metastore.partitions(target.id, self._metastore.partition_names(target.id))
             parts = folders | set(map(target.folder_of, every))
@@ -95,7 +98,7 @@ class HiveCommitter(SinkAggregatedCommitter):
             "table": str(target.id),
             "location": target.record.sd.location,
             "shape": shape,
-            "partitions": [place["values"] for place in partitions.values()],
+            "partitions": list(map(list, touched)),
             "files": files.combine([load["files"] for load in staged]),
             "empties_all": parts is not None and overwrite is Overwrite.EVERYTHING,
         }

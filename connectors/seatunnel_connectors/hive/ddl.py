@@ -34,6 +34,7 @@ _CLAUSES = {
     "location": f"LOCATION ({_TEXT})",
     "properties": f"TBLPROPERTIES {_LIST}",
 }
+_MAX_COMMENT = 256
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "0": "\0"}
 
 
@@ -94,10 +95,24 @@ def new_table(template: str, table: TableId, columns: Sequence[Column], location
         sortCols=[],
         parameters={},
     )
+    _check(descriptor, keys, has_input=bool(columns))
+    for field in (*descriptor.cols, *keys):
+        field.comment = field.comment and field.comment[:_MAX_COMMENT]  # the metastore refuses a longer one
     kind = "EXTERNAL_TABLE" if clauses["external"] else "MANAGED_TABLE"
     return ttypes.Table(
         table.name, table.database, sd=descriptor, partitionKeys=keys, parameters=properties, tableType=kind
     )
+
+
+def _check(descriptor: Any, keys: Sequence[Any], *, has_input: bool) -> None:
+    """Raise ConfigError for what the metastore would refuse only after the files are published."""
+    names = [field.name for field in (*descriptor.cols, *keys)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ConfigError(f"the table would have the column {twice[0]!r} twice. Rename one.", option=TEMPLATE)
+    if has_input and not descriptor.cols:
+        raise ConfigError("every column is in PARTITIONED BY. Leave one for the files.", option=TEMPLATE)
+    if not re.match(r"/|[A-Za-z][\w+.-]*:/", descriptor.location):
+        raise ConfigError("LOCATION is relative. Write a URL, or a path from the root.", option=TEMPLATE)
 
 
 def _fields(listed: str, own: Sequence[Any], keys: Sequence[str]) -> list[Any]:

@@ -20,8 +20,10 @@ from seatunnel_connectors.formats.files.base import (
     Steps,
 )
 from seatunnel_connectors.formats.files.columnar.base import ColumnarReader
+from seatunnel_connectors.formats.files.columnar.calendars import refuse_julian
 from seatunnel_connectors.formats.files.columnar.orc import OrcReader, OrcWriter
 from seatunnel_connectors.formats.files.columnar.parquet import ParquetReader, ParquetWriter
+from seatunnel_connectors.formats.files.columnar.scalars import change_every_scalar
 from seatunnel_connectors.formats.files.lines import LineFile, check_encodable, line_cuts, open_lines
 from seatunnel_connectors.formats.options import ReadOptions, WriteOptions
 from seatunnel_connectors.hive.tables import Storage
@@ -29,6 +31,8 @@ from seatunnel_connectors.hive.text import HiveText
 from seatunnel_connectors.hive.types import as_hive_sees
 from seatunnel_core.api import BadRow, BadValueError, Batch, Column, Table, sift
 from seatunnel_core.kit import Places
+from seatunnel_core.kit.arrays import scalars_of
+from seatunnel_core.kit.bad_rows import refuse_rows
 
 _BY_POSITION = ("parquet.column.index.access", "orc.force.positional.evolution")
 
@@ -49,7 +53,7 @@ def create_writer(storage: Storage, options: WriteOptions, table: Table) -> Form
     """A writer of rows that already have the table's types."""
     if storage.format == "text":
         return _TextWriter(options, table, storage)
-    return (_ParquetWriter if storage.format == "parquet" else OrcWriter)(options, table)
+    return (_ParquetWriter if storage.format == "parquet" else _OrcWriter)(options, table)
 
 
 class _Reader(FormatReader):
@@ -70,6 +74,7 @@ class _TextReader(_Reader):
     def read(self, file: Input, table: Table, extent: Extent, optional: frozenset[str]) -> Steps:
         text = HiveText(self.storage.settings)
         with open_lines(file, self.options.encoding) as lines:
+            lines.encoding_setting = "the table's `serialization.encoding`"
             lines.skip_lines(self._header_lines)
             lines.resume(extent)
             while block := lines.peek():
@@ -154,8 +159,45 @@ class _TextWriter(FormatWriter):
         return LineFile(stream, self.options.encoding)
 
 
+def _check_times(data: pa.RecordBatch, check: Callable[[pa.Array], pa.Array]) -> None:
+    for field in data.schema:
+        if any(map(pa.types.is_temporal, scalars_of(field.type))):
+            change_every_scalar(data[field.name], check, field.name)
+
+
+def _refuse_old(array: pa.Array) -> pa.Array:
+    return refuse_julian(
+        array, "before 15 October 1582, Hive would read another day. Change it, or store the table as text."
+    )
+
+
+def _refuse_unreadable_in_orc(array: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(array.type):
+        # Arrow writes such a fraction as a negative number, on which Java's reader fails.
+        has_fraction = pc.not_equal(pc.subsecond(array), 0)
+        refuse_rows(
+            pc.and_(pc.less(array.view(pa.int64()), 0), has_fraction),
+            "Hive could not read an ORC file with a fraction of a second before 1970. Round the timestamp, "
+            "or store the table as Parquet.",
+        )
+    return _refuse_old(array)
+
+
+class _OrcWriter(OrcWriter):
+    """Writes ORC as Hive reads it."""
+
+    def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        _check_times(data, _refuse_unreadable_in_orc)
+        return super().encode(data)
+
+
 class _ParquetWriter(ParquetWriter):
     """Writes Parquet as Hive 2 and 3 read it: they take no decimal that is stored as an integer."""
+
+    def encode(self, data: pa.RecordBatch) -> pa.RecordBatch:
+        data = super().encode(data)
+        _check_times(data, _refuse_old)
+        return data
 
     def open(self, stream: BinaryIO) -> OpenFile:
         file: OpenFile = pq.ParquetWriter(

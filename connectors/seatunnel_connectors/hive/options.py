@@ -40,7 +40,7 @@ class HiveOptions(Options):
     def servers(self) -> list[tuple[str, int]]:
         """The hosts and ports of the metastore."""
         found = [_URI.fullmatch(uri.strip()) for uri in (self.metastore_uri or "").split(",")]
-        if not all(found):
+        if not all(uri and int(uri[2]) < 1 << 16 for uri in found):
             message = "metastore_uri is required, in the form thrift://host:port. Glue is not supported."
             raise ConfigError(message, option="metastore_uri")
         return [(uri[1], int(uri[2])) for uri in found if uri]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -36,6 +38,8 @@ from seatunnel_core.api import (
     TableId,
     option,
 )
+
+log = logging.getLogger("seatunnel.hive")
 
 _HADOOPS_OWN_CODECS = (".snappy", ".lz4", ".lzo_deflate")
 
@@ -117,10 +121,8 @@ class Reading:
 
     def _partitions(self) -> Iterator[tuple[str, Any, list[str]]]:
         """The name, the descriptor and the values of each partition to read."""
-        wanted = [f"/{part.strip('/')}/" for part in self._options.read_partitions]
+        wanted = list(map(self._pattern, self._options.read_partitions))
         if not self._keys:
-            if wanted:
-                raise ConfigError(f"the table {self.id} has no partitions.", option="read_partitions")
             yield "", self._record.sd, []
             return
         names = [
@@ -128,8 +130,24 @@ class Reading:
             for name in self._metastore.partition_names(self.id)
             if not wanted or any(part in f"/{name}/" or part in f"/{unquote(name)}/" for part in wanted)
         ]
+        if wanted and not names:
+            log.warning(
+                "no partition of the Hive table %s is in read_partitions, so it gives no rows", self.id
+            )
         for partition in self._metastore.partitions(self.id, names):
             yield partition_name(self._keys, partition.values), partition.sd, partition.values
+
+    def _pattern(self, spelled: str) -> str:
+        """One of `read_partitions` as a part of a name. Raises ConfigError if no partition could have it."""
+        if not self._keys:
+            raise ConfigError(f"the table {self.id} has no partitions.", option="read_partitions")
+        pattern = re.sub("/[^/=]*=", lambda key: key[0].lower(), f"/{spelled.strip('/')}/")
+        keys = "".join(re.findall("/[^/=]*=", pattern))
+        if not keys or keys not in "".join(f"/{key}=" for key in self._keys):
+            form = "/".join(f"{key}=..." for key in self._keys)
+            message = f"{spelled!r} can be no partition of {self.id}. Write {form}, or a part of that."
+            raise ConfigError(message, option="read_partitions")
+        return pattern
 
     def divide(self, split: SourceSplit, parallelism: int) -> Sequence[SourceSplit]:
         """Cut a large file into pieces for several readers."""

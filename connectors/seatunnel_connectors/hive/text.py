@@ -11,8 +11,9 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import BadValueError, Column, ConfigError, convert
-from seatunnel_core.kit.arrays import as_lists, first_failure, regroup
+from seatunnel_connectors.formats.files.columnar.scalars import by_row
+from seatunnel_core.api import Column, ConfigError, convert
+from seatunnel_core.kit.arrays import as_lists, regroup
 from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.text import concat, holds_any
 
@@ -41,7 +42,7 @@ class HiveText:
             lines = _replace(lines, self._escape + mark, hidden)
         fields = pc.split_pattern(lines, self._separators[0])
         return [
-            _by_row(partial(self._parse, kind=column.type, level=1), _member(fields, index), column.name)
+            by_row(partial(self._parse, kind=column.type, level=1), _member(fields, index), column.name)
             for index, column in columns.items()
         ]
 
@@ -75,7 +76,7 @@ class HiveText:
     def render(self, data: pa.RecordBatch) -> pa.StringArray:
         """Lines, with their ends. Raises BadValueError for a value that Hive would read as another."""
         render = partial(self._render, level=1)
-        fields = [_by_row(render, data[name], name) for name in data.schema.names]
+        fields = [by_row(render, data[name], name) for name in data.schema.names]
         return concat(pc.binary_join_element_wise(*fields, self._separators[0].decode()), "\n")
 
     def _render(self, array: pa.Array, level: int) -> pa.StringArray:
@@ -138,14 +139,6 @@ def _member(lists: pa.ListArray, index: int) -> pa.Array:
     """One item of each list, and NULL where that is too short."""
     is_there = pc.greater(pc.list_value_length(lists), index)
     return lists.values.take(pc.if_else(is_there, pc.add(lists.offsets[:-1], index), None))
-
-
-def _by_row(change: partial[pa.Array], array: pa.Array, name: str) -> pa.Array:
-    """Change a column. An error from inside a nested value gets the number of its row."""
-    try:
-        return change(array)
-    except BadValueError as error:
-        raise BadValueError(error.message, first_failure(array, change, (BadValueError,)), name) from None
 
 
 def _parse_scalar(raw: pa.BinaryArray, kind: pa.DataType) -> pa.Array:

@@ -57,6 +57,15 @@ def _to_arrow(spelled: str) -> pa.DataType:
     return (pa.map_ if nested[1] == "map" else pa.list_)(*map(_to_arrow, members))
 
 
+def lengths_in(spelled: str) -> list[int]:
+    """The most characters of each scalar in a type, in order, or 0 where there is no limit."""
+    if nested := _NESTED.fullmatch(spelled := spelled.strip().lower()):
+        members = (m.partition(":")[2] if nested[1] == "struct" else m for m in split_at_commas(nested[2]))
+        return [length for member in members for length in lengths_in(member)]
+    limit = _TEXT.fullmatch(spelled)
+    return [int(limit[1]) if limit else 0]
+
+
 def split_at_commas(text: str) -> Iterator[str]:
     """The parts of a list, which commas inside brackets or quotes do not divide."""
     depth = start = 0

@@ -1,5 +1,6 @@
 """The Hive source and sink, on a real metastore."""
 
+import datetime as dt
 import gzip
 import json
 import re
@@ -12,7 +13,7 @@ import pytest
 from pyarrow import orc
 
 from docs.generate import DOCS
-from seatunnel_core import run_job
+from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite
 from tests.connectors.hive.tables import Database, template
 from tests.servers.files.azurite import azurite  # noqa: F401
@@ -286,3 +287,95 @@ def test_a_large_text_file_is_shared_among_readers(project, db, monkeypatch):
     assert len(source.divide(*source.list_splits())) == 8
     project.run(db.block(), parquet_sink(), env="parallelism = 2")
     assert project.parquet() == numbered(3000)
+
+
+def from_file(project, **columns):
+    pq.write_table(pa.table(columns), project / "in.parquet")
+    return "LocalFile { path = in.parquet, file_format_type = parquet }"
+
+
+@exhaustive
+@pytest.mark.parametrize(
+    ("kind", "spelled", "good", "bad", "words"),
+    [
+        ("parquet", "date", dt.date(1582, 10, 15), dt.date(1582, 10, 14), "another day"),
+        ("orc", "array<date>", [dt.date(1582, 10, 15)] * 3, [dt.date.min], "another day"),
+        ("parquet", "timestamp", dt.datetime(1960, 1, 1, 0, 0, 0, 5), dt.datetime.min, "another day"),
+        ("orc", "timestamp", dt.datetime(1960, 1, 1), dt.datetime(1960, 1, 1, 0, 0, 0, 5), "before 1970"),
+        ("orc", "struct<a:string,b:array<char(2)>>", {"a": "long", "b": ["ab", "c"]}, {"b": ["abc"]}, "cut"),
+    ],
+)
+def test_a_value_that_hive_would_change_or_choke_on_fails_its_row(
+    project, db, kind, spelled, good, bad, words
+):
+    db.create({"v": spelled}, kind)
+    assert re.search(
+        f"column 'v', .* row 2: .*{words}", project.error(from_file(project, v=[good, bad]), db.block())
+    )
+    project.run(from_file(project, v=[good]), db.block())
+    assert db.rows() == [{"v": good}]
+
+
+@exhaustive
+def test_nanoseconds_and_another_encoding_are_named(project, db):
+    moments = pa.table({"at": pa.array([1000, 1001], pa.timestamp("ns"))})
+    pq.write_table(
+        moments, db.create({"at": "timestamp"}, "parquet") / "0", use_deprecated_int96_timestamps=True
+    )
+    assert re.search("column 'at', .*/0 row 2: .* nanoseconds", project.error(db.block(), "Console {}"))
+    (db.create({"s": "string"}, table="u") / "0").write_bytes(b"\xe9\n")
+    assert "serialization.encoding" in project.error(db.block(table="u"), "Console {}")
+
+
+@exhaustive
+def test_an_overwrite_replaces_a_partition_however_its_value_is_spelled(project, db):
+    folder = db.create({"id": "int"}, keys={"k": "int"})
+    for value in ("01", "001", "02", "junk"):
+        (db.add_partition([value], folder / f"k={value}") / "0").write_text("0\n")
+    project.run(keyed((1, "1"), (3, "3")), db.block("overwrite = true"))
+    project.run(keyed((2, "2")), db.block())
+    assert pairs_in(db) == [(0, "02"), (0, "junk"), (1, "01"), (2, "02"), (3, "3")]
+    assert len(db.partitions()) == 5
+
+
+@exhaustive
+@pytest.mark.parametrize(
+    ("clauses", "words"),
+    [
+        ("LOCATION 'near/by'", "is relative"),
+        ("PARTITIONED BY (k string, k string)", "'k' twice"),
+        ("PARTITIONED BY (id int, k string, a string, b string, c string)", "every column"),
+        ("PARTITIONED BY (k binary)", "has no text"),
+        ("PARTITIONED BY (k string, a string, b string, c string)", "too long for a partition"),
+    ],
+)
+def test_what_the_metastore_would_refuse_fails_before_the_commit(project, db, clauses, words):
+    source = from_file(project, id=[1], **{name: ["x" * 200] for name in "kabc"})
+    assert words in project.error(source, db.block(f"save_mode_create_template = {template(clauses)}"))
+    project.run(source, db.block())
+    assert db.ids() == [1]
+
+
+@exhaustive
+def test_a_long_comment_does_not_stop_the_table(project, db):
+    creating = template("PARTITIONED BY (k string) STORED AS ORC").replace(
+        "(${", f"(id int COMMENT '{'c' * 5000}', ${{"
+    )
+    project.run(keyed((1, "a")), db.block(f"save_mode_create_template = {creating}"))
+    assert db.record().sd.cols[0].comment == "c" * 256
+
+
+@exhaustive
+def test_read_partitions_that_can_match_nothing_are_no_empty_table(project, db, rows, caplog):
+    project.run(keyed((1, "A"), (2, "a")), db.block(BY_K))
+    assert rows(db.block('read_partitions = ["K=A"]')) == [{"id": 1, "k": "A"}]
+    for wrong in ("kk=a", "a"):
+        assert "can be no partition" in project.error(
+            db.block(f'read_partitions = ["{wrong}"]'), "Console {}"
+        )
+    assert rows(db.block('read_partitions = ["k=z"]')) == [] and "gives no rows" in caplog.text
+
+
+def test_a_port_that_would_wrap_around_is_refused(project):
+    with pytest.raises(SeaTunnelError, match="thrift://host:port"):
+        project.plan("Numbers {}", 'Hive { metastore_uri = "thrift://127.0.0.1:99999", table_name = a.b }')

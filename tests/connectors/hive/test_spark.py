@@ -46,6 +46,12 @@ for name in "pox":
     # On this path Spark shows the default partition's name, where Hive gives NULL.
     spark.table(name).replace("__HIVE_DEFAULT_PARTITION__", None).write.parquet(f"seen/{name}")
     spark.sql(f"INSERT INTO {name} SELECT * FROM {name}")
+spark.read.orc("plain").write.parquet("seen/plain")
+spark.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY")
+spark.conf.set("spark.sql.parquet.int96RebaseModeInWrite", "LEGACY")
+for number, stored in enumerate(["STORED AS PARQUET", "USING PARQUET", "STORED AS ORC", "USING ORC"]):
+    at = "" if "ORC" in stored else ", timestamp'0001-01-01 01:02:03' t"
+    spark.sql(f"CREATE TABLE old{number} {stored} AS SELECT array(date'0001-01-01', date'1500-03-01') d {at}")
 """
 
 
@@ -58,6 +64,13 @@ def test_spark_reads_our_files_and_we_read_its(project, hive_metastore, rows, mo
         project.run(
             "LocalFile { path = in.parquet, file_format_type = parquet }",
             db.block(f"save_mode_create_template = {creating}", name),
+        )
+    old = {"d": [dt.date.min, dt.date(1500, 3, 1)]}
+    pq.write_table(pa.Table.from_pylist([old]), project / "old.parquet")
+    for codec in ("none", "zlib"):
+        project.run(
+            "LocalFile { path = old.parquet, file_format_type = parquet }",
+            f"LocalFile {{ path = plain, file_format_type = orc, compress_codec = {codec} }}",
         )
     settings = {
         "spark.hadoop.hive.metastore.uris": db.uri,
@@ -85,3 +98,6 @@ def test_spark_reads_our_files_and_we_read_its(project, hive_metastore, rows, mo
             sorted(rows(db.block(table=name)), key=lambda row: row["id"])
             == DATA.take([0, 0, 1, 1]).to_pylist()
         ), name
+    assert pq.read_table(project / "seen/plain").to_pylist() == [old, old]
+    at = {"t": dt.datetime(1, 1, 1, 1, 2, 3)}
+    assert [rows(db.block(table=f"old{n}")) for n in range(4)] == [[old | at], [old | at], [old], [old]]
