@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
+from seatunnel_connectors.file.filesystems.urls import checked_endpoint
 from seatunnel_core.api import ConfigError
 
 try:
@@ -31,6 +32,9 @@ def _open(root: str, settings: frozenset[tuple[str, str]]) -> Any:
     """It lasts, since a new one would log in again."""
     config: Any = {name.lower(): value for name, value in settings}
     client: Any = {"allow_http": True} | {name: config.pop(name) for name in _OF_THE_CLIENT if name in config}
+    for name, value in config.items():
+        if name.endswith(("endpoint", "base_url")) and not name.endswith("use_fabric_endpoint"):
+            checked_endpoint(value, f"the endpoint for {root}")
     kind = GCSStore if root.startswith("gs:") else AzureStore
     try:
         return kind.from_url(

@@ -248,3 +248,26 @@ def test_empty_keys_pass_the_check_and_never_fall_back_to_amazons(project):
         block = f'ObsFile {{ endpoint = "127.0.0.1:{held.getsockname()[1]}", access_key = "", access_secret = "", bucket = b, path = a }}'
         project.plan("Numbers {}", block)
         assert "must not be empty" in project.error("Numbers {}", block)
+
+
+@on("azurite")
+def test_an_empty_folder_at_azure_is_no_file_in_the_way(project, folder):
+    for path, mark in [(folder.path, "hdi_isfolder"), (f"{folder.path}/n=0", "Hdi_isfolder")]:
+        folder.server.put(path, b"", metadata={mark: "true"})
+    parted = f"{PARQUET}, have_partition = true, partition_by = [n], is_partition_field_write_in_file = true"
+    project.run("Numbers { rows = 1 }", folder.block(parted))
+    project.run(folder.block(), parquet_sink())
+    assert project.parquet() == numbered(1)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:port", "http://127.0.0.1:99999", "http://[::1"])
+def test_a_malformed_endpoint_is_named(project, url):
+    from seatunnel_connectors.lake.clouds import CloudFiles
+
+    azure = f'ADLSFile {{ account_name = abc, container = abc, account_key = a2V5, endpoint = "{url}"'
+    google = f'GcsFile {{ bucket = abc, hadoop_gcs_properties {{ fs.gs.storage.root.url = "{url}" }}'
+    for block in (azure, google):
+        with pytest.raises(SeaTunnelError, match="is no server's URL"):
+            project.plan("Numbers {}", f"{block}, path = /a, {PARQUET} }}")
+    with pytest.raises(SeaTunnelError, match="is no server's URL"):
+        CloudFiles("gs://abc", {"google_base_url": url})

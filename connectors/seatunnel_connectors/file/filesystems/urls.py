@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 from seatunnel_connectors.file.filesystems.base import FileSystem
 from seatunnel_core.api import ConfigError
@@ -22,6 +24,16 @@ def system_class(name: str) -> type[FileSystem]:
         raise ConfigError(f"there is no filesystem {name!r}.{hint}", option="filesystem")
     found: type[FileSystem] = entry_points.load(known[name.lower()], "filesystem")
     return found
+
+
+def checked_endpoint(url: str, option: str) -> str:
+    """A server's URL. Raises ConfigError for a malformed one, on which obstore would panic."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = re.fullmatch(r"[!-~]+", url)
+        if is_plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url.rstrip("/")
+    raise ConfigError(f"{option} is no server's URL. Write it as https://host or http://host:port.")
 
 
 def split_url(url: str) -> tuple[str, dict[str, str], str]:

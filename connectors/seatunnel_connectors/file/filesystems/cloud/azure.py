@@ -10,6 +10,7 @@ from pydantic import SecretStr
 
 from seatunnel_connectors.file.filesystems.cloud.filesystem import CloudFileSystem
 from seatunnel_connectors.file.filesystems.remote import required
+from seatunnel_connectors.file.filesystems.urls import checked_endpoint
 from seatunnel_core.api import ConfigError, JobContext, Options, option
 
 _URL = r"^https?://[\w.:\[\]/-]+$"
@@ -75,8 +76,9 @@ class AdlsFileSystem(CloudFileSystem):
         if not options.authority_host.startswith(("https://", "http://127.0.0.1:")):
             message = "authority_host is sent the secret, so it must start with https://."
             raise ConfigError(message, option="authority_host")
+        self._authority = checked_endpoint(options.authority_host, "authority_host")
         host = f"{account}.{options.endpoint_suffix}".replace(".dfs.", ".blob.", 1)
-        self._endpoint = (options.endpoint or f"https://{host}").rstrip("/")
+        self._endpoint = checked_endpoint(options.endpoint or f"https://{host}", "endpoint")
         self.address = f"abfss://{container}@{self._endpoint.partition('://')[2]}"
         self.key = (account, container)
 
@@ -89,6 +91,6 @@ class AdlsFileSystem(CloudFileSystem):
             options.container,
             account_name=self.key[0],
             endpoint=self._endpoint,
-            authority_host=options.authority_host.rstrip("/"),
+            authority_host=self._authority,
             **settings,
         )

@@ -109,14 +109,14 @@ class CloudFileSystem(ObjectFileSystem):
 
     def stamp(self, path: PurePath) -> Stamp | None:
         head = self._head(path)
-        return None if head is None else _stamp_of(head.meta)
+        return None if head is None or _is_folder(head) else _stamp_of(head.meta)
 
     def _status(self, path: PurePath) -> Status | None:
         # The listing comes first, since only its errors tell a missing bucket from a missing object.
         if any(self._objects(path, chunk_size=1)) or not _key(path):
             return Status(True, [0, 0])
-        stamp = self.stamp(path)
-        return Status(False, stamp) if stamp else None
+        head = self._head(path)
+        return None if head is None else Status(_is_folder(head), _stamp_of(head.meta))
 
     def _walk(self, folder: PurePath, follow_links: bool) -> Iterator[File]:
         # Sorted, since an account with real folders lists in another order.
@@ -197,6 +197,12 @@ class CloudFileSystem(ObjectFileSystem):
 
 def _key(path: PurePath) -> str:
     return str(path)[1:]
+
+
+def _is_folder(head: Any) -> bool:
+    """At Azure an empty folder answers as a blob with this mark, whether it is real or Hadoop's stand-in."""
+    marks = {name.lower(): value for name, value in head.attributes.items()}
+    return not head.meta["size"] and marks.get("hdi_isfolder", "").lower() == "true"
 
 
 def _stamp_of(found: Any) -> Stamp:

@@ -10,6 +10,7 @@ from obstore.store import GCSStore
 
 from seatunnel_connectors.file.filesystems.cloud.filesystem import CloudFileSystem
 from seatunnel_connectors.file.filesystems.remote import required
+from seatunnel_connectors.file.filesystems.urls import checked_endpoint
 from seatunnel_core.api import JobContext, Options, option
 
 _GOOGLE = "https://storage.googleapis.com"
@@ -65,7 +66,7 @@ class GcsFileSystem(CloudFileSystem):
         self._properties = options.hadoop_gcs_properties or GcsProperties()
         self._key_file = options.service_account_key_file or self._properties.key_file
         self._bucket = required(options.bucket, "bucket").removeprefix("gs://").rstrip("/")
-        self._url = self._properties.root_url.rstrip("/")
+        self._url = checked_endpoint(self._properties.root_url, "fs.gs.storage.root.url")
         self.address, self.key = f"gs://{self._bucket}", (self._bucket,)
         if self._url != _GOOGLE:  # only at Google does a bucket's name say which it is
             server = urlsplit(self._url)
