@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from seatunnel_connectors.jdbc import sql_text
@@ -23,6 +23,7 @@ def inspect(
     dialect: Dialect,
     connection: Connection,
     inputs: Sequence[tuple[Table, JdbcSinkOptions]],
+    every_input: Collection[TableId],
     transaction: Transaction,
 ) -> dict[TableId, TargetStatus]:
     """The status of each input table's target: its markers, whether it has rows, and how it is written."""
@@ -31,7 +32,7 @@ def inspect(
     def markers_in(table: TableId) -> list[Marker]:
         return markers.read(dialect, connection, table, transaction)
 
-    targets = [locate_target(dialect, connection, table, options) for table, options in inputs]
+    targets = [locate_target(dialect, connection, table, options, every_input) for table, options in inputs]
     inputs_of = Counter(targets)
     statuses = {}
     for (table, options), target in zip(inputs, targets, strict=True):

@@ -155,7 +155,7 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         if not target.name or (window and not window.column):
             return None
         with self.dialect.client.connect("describe") as connection:
-            located = locate_target(self.dialect, connection, table, written)
+            located = locate_target(self.dialect, connection, table, written, self._every_input())
         query = f"SELECT * FROM {self.dialect.sql.quote_table(located)}"
         if end := end_column(written.table_mode):
             query += f" WHERE {self.dialect.sql.quote(end)} IS NULL"
@@ -181,7 +181,9 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
 
     def inspect_targets(self, transaction: Transaction) -> Mapping[TableId, TargetStatus]:
         with self.dialect.client.connect("inspect") as connection:
-            return inspection.inspect(self.dialect, connection, self._inputs(), transaction)
+            return inspection.inspect(
+                self.dialect, connection, self._inputs(), self._every_input(), transaction
+            )
 
     def take_baselines(self, transaction: Transaction, tables: Collection[TableId]) -> Mapping[TableId, str]:
         with self.dialect.client.connect("inspect") as connection:
@@ -268,12 +270,17 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
     def _inputs(self) -> list[tuple[Table, JdbcSinkOptions]]:
         return [(table, self.options_for(table)) for table in self.tables]
 
+    def _every_input(self) -> set[TableId]:
+        """With those that this run goes without."""
+        return {*(table.id for table in self.tables), *self.left_out}
+
     def _targets(self, connection: Connection, transaction: Transaction) -> list[Target]:
         named = self.options.table
         return plan_targets(
             self.dialect,
             connection,
             self._inputs(),
+            self._every_input(),
             transaction,
             may_share=bool(self.options.query or (named and "${table_" not in named)),
         )

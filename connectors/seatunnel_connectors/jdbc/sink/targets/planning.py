@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
@@ -28,6 +28,7 @@ def plan_targets(
     dialect: Dialect,
     connection: Connection,
     inputs: Sequence[tuple[Table, JdbcSinkOptions]],
+    every_input: Collection[TableId],
     transaction: Transaction,
     *,
     may_share: bool,
@@ -38,7 +39,9 @@ def plan_targets(
     error.
     """
     targets: dict[TableId, Target] = {}
-    located_ids = [locate_target(dialect, connection, table, options) for table, options in inputs]
+    located_ids = [
+        locate_target(dialect, connection, table, options, every_input) for table, options in inputs
+    ]
     identities = list(map(dialect.catalog.fold_table, located_ids))
     inputs_of = Counter(identities)
     stored = dialect.catalog.find_tables(connection, {table for table in located_ids if table.name})

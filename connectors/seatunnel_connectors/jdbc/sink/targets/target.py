@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from seatunnel_connectors.jdbc import sql_text
@@ -184,7 +184,11 @@ def check_names(dialect: Dialect, options: JdbcSinkOptions, table: Table) -> Non
 
 
 def locate_target(
-    dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions
+    dialect: Dialect,
+    connection: Connection,
+    table: Table,
+    options: JdbcSinkOptions,
+    every_input: Collection[TableId],
 ) -> TableId:
     """An input's target, with the connection's defaults filled in."""
     with about_table(table.id):
@@ -193,26 +197,33 @@ def locate_target(
         if table.id == _NAMELESS and not (options.table or options.query):
             raise ConfigError("the input has no name to give its target. Set the option 'table'.")
         located = dialect.catalog.locate(connection, target_id(dialect, options, table))
-        if (
-            options.table
-            and _OWN_DOT in options.table
-            and not dialect.catalog.find_table(connection, located)
-        ):
-            return _split_target(dialect, connection, table, options) or located
+        if _OWN_DOT in (options.table or "") and not dialect.catalog.find_table(connection, located):
+            return _split_target(dialect, connection, table, options, every_input) or located
         return located
 
 
 def _split_target(
-    dialect: Dialect, connection: Connection, table: Table, options: JdbcSinkOptions
+    dialect: Dialect,
+    connection: Connection,
+    table: Table,
+    options: JdbcSinkOptions,
+    every_input: Collection[TableId],
 ) -> TableId | None:
-    """The table `b` in the schema `a`, if it is there. Earlier releases wrote an input called `a.b` to it."""
+    """The table `b` in the schema `a`, if it is there. Earlier releases wrote an input called `a.b` to it.
+
+    In a database with no schemas that is plain `b`, unless another input may have written it.
+    """
     spelled = options.model_copy(update={"table": (options.table or "").replace(_OWN_DOT, ".")})
     split = target_id(dialect, spelled, table)
+
+    def ending(one: TableId) -> str:
+        return dialect.sql.fold(one.name.rpartition(".")[2])
+
+    has_rival = any(other != table.id and ending(other) == ending(table.id) for other in every_input)
     with suppress_refusal():
         located = dialect.catalog.locate(connection, split)
-        if split.schema in (located.schema, located.database) and dialect.catalog.find_table(
-            connection, located
-        ):
+        is_ours = split.schema in (located.schema, located.database) or not has_rival
+        if is_ours and dialect.catalog.find_table(connection, located):
             return located
     return None
 
