@@ -59,6 +59,9 @@ def source(url, options=""):
             {"charset": "WIN1252"},
         ),
         ("firebirdsql:h/7:C:/d.fdb", ("h", 7, "C:/d.fdb"), {}),
+        ("firebirdsql:native://h/d?charSet=Cp1252;sql_dialect=3", ("h", 3050, "d"), {"charset": "WIN1252"}),
+        ("sqlserver://h;encrypt=optional", ("h", None, None), {"Encrypt": "no"}),
+        ("dm://h?useUnicode=true&characterEncoding=utf-8", ("h", 5236, None), {}),
         ("IRIS://h/%SYS", ("h", 1972, "%SYS"), {}),
         ("trino://h/c/s?SSL=true", ("h", 8080, "c/s"), {"http_scheme": "https"}),
         ("phoenix:thin:url=http://h:7;serialization=PROTOBUF", ("h", 7, None), {}),
@@ -111,6 +114,12 @@ def test_what_would_be_lost_is_refused(project, url, options, expected):
     with pytest.raises(ConfigError) as raised:
         project.plan(source(url, options), "Console {}")
     assert expected in str(raised.value) and "marker" not in str(raised.value)
+
+
+@pytest.mark.parametrize("place", ["embedded:/d.fdb", "local:d:/d.fdb", "c:/d.fdb"])
+def test_a_local_firebird_file_is_not_taken_for_a_host(place):
+    with pytest.raises(ConfigError, match="must name one server"):
+        translated(f"firebirdsql:{place}")
 
 
 def test_a_name_in_brackets_keeps_its_dots(project):

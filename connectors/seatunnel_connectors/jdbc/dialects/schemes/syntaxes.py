@@ -63,7 +63,13 @@ def teradata(text: str) -> Parts:
 
 
 def firebird(text: str) -> Parts:
-    """`//host:port/path?name=value`, or the older `host/port:path`."""
+    """`//host:port/path?name=value`, or the older `host/port:path`. A semicolon parts properties too."""
+    place, mark, rest = re.sub(r"(?i)^(?:native|java):", "", text).partition("?")
+    text = place + mark + rest.replace(";", "&")
+    if re.match(
+        r"(?i)(?:embedded|local|oo|[a-z]):", text
+    ):  # it names no server, and must not be taken for one
+        raise ValueError
     if not text.startswith("//"):
         old = _match(rf"{_HOST}(?:/(?P<port>\d+))?:(?P<database>[^?]+)(?:\?(?P<rest>.*))?", text)
         return _parts(old, _query(old["rest"]))

@@ -84,7 +84,13 @@ _SQL_SERVER = Translated(
     "//localhost:1433;databaseName=shop",
     syntaxes.sql_server,
     {
-        "encrypt": {"true": {"Encrypt": "yes"}, "false": {"Encrypt": "no"}, "strict": {"Encrypt": "strict"}},
+        "encrypt": {
+            "true": {"Encrypt": "yes"},
+            "false": {"Encrypt": "no"},
+            **{value: {"Encrypt": value} for value in ("strict", "yes", "no")},
+            "mandatory": {"Encrypt": "yes"},
+            "optional": {"Encrypt": "no"},
+        },
         "trustservercertificate": _flag("TrustServerCertificate", "yes", "no"),
         "multisubnetfailover": _flag("MultiSubnetFailover", "yes", "no"),
         "integratedsecurity": _flag("Trusted_Connection", "yes", "no"),
@@ -105,7 +111,16 @@ _FIREBIRD = Translated(
     {
         **dict.fromkeys(("encoding", "lc_ctype"), "charset"),
         **dict.fromkeys(("rolename", "sqlrole", "sql_role_name"), "role"),
-        "charset": {"utf-8": _UTF8, "utf8": _UTF8},
+        "charset": {
+            **dict.fromkeys(("utf-8", "utf8"), _UTF8),
+            "iso-8859-1": {"charset": "ISO8859_1"},
+            **{
+                f"{java}{page}": {"charset": f"WIN{page}"}
+                for java in ("cp", "windows-")
+                for page in (1250, 1251, 1252)
+            },
+        },
+        **dict.fromkeys(("sql_dialect", "sqldialect", "dialect"), _only("3")),
         "authplugins": "auth_plugin_list",
         "wirecrypt": _only("default", "enabled"),
         **_tuning("sotimeout socketbuffersize blobbuffersize wirecompression processname"),

@@ -13,6 +13,8 @@ from seatunnel_connectors.jdbc.options import ConnectionOptions, compatible_mode
 from seatunnel_core.api import ConfigError
 
 _TIMEOUTS = ("logintimeout", "connecttimeout", "sockettimeout")
+_FROM_MYSQL = ("useunicode", "characterencoding", "zerodatetimebehavior", "rewritebatchedstatements")
+"""People copy these into any URL, and the other databases' Java drivers pass over them."""
 _USED = {
     "mysql": ("sslmode", "usessl", "requiressl", "verifyservercertificate", "serversslcert"),
     "postgresql": ("ssl", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword"),
@@ -55,7 +57,7 @@ def translate(options: ConnectionOptions, name: str, scheme: Translated) -> Tran
     password = (options.password.get_secret_value() if options.password else None) or own_password or None
     arguments = {**scheme.defaults, **(scheme.with_password if password else {}), **parts.arguments}
     for key, value in given.items():
-        rule = scheme.rules.get(key, None if key in _TIMEOUTS else {})
+        rule = scheme.rules.get(key, None if key in (*_TIMEOUTS, *_FROM_MYSQL) else {})
         if isinstance(rule, str):
             arguments[rule] = value
         elif rule is not None and value.lower() in rule:
