@@ -24,8 +24,9 @@ class Firebird(ServerProcess):
     def install(self):
         """The folder becomes the server's root, so that it reads no settings and no users of the system's."""
         (shared,) = Path("/usr/lib").glob("*/firebird/3.0")
-        for name in ("firebird.msg", "intl", "plugins", "plugins.conf"):
+        for name in ("firebird.msg", "plugins", "plugins.conf"):
             (self.folder / name).symlink_to(shared / name)
+        shutil.copytree(shared / "intl", self.folder / "intl")  # through links it finds no WIN1252
         security = self.folder / "security.fdb"
         settings = {
             "RemoteBindAddress": self.host,

@@ -17,17 +17,17 @@ _JVM_ONLY = (
     *("decimal_type_narrowing", "connect_timeout_ms", "socket_timeout_ms"),
     *("kerberos_principal", "kerberos_keytab_path", "krb5_path"),  # they need use_kerberos, which is refused
 )
+_CREDENTIALS: Mapping[str, object] = {
+    **dict.fromkeys(("metadata_datasource_id", "access_key_id", "secret_access_key", "region")),
+    "use_kerberos": False,
+}
 
 
 class ConnectionOptions(Options):
     """How to reach a database. The source, the sink and change capture share these."""
 
     aliases: ClassVar = {"username": "user", "base-url": "url"}
-    unsupported: ClassVar[Mapping[str, object]] = {
-        **dict.fromkeys(("metadata_datasource_id", "access_key_id", "secret_access_key", "region")),
-        "use_kerberos": False,
-        "handle_blob_as_string": False,
-    }
+    unsupported: ClassVar[Mapping[str, object]] = {**_CREDENTIALS, "handle_blob_as_string": False}
 
     url: str = option(doc="A JDBC URL, such as `jdbc:postgresql://localhost/shop`. It picks the dialect.")
     user: str | None = option(None, doc="The user, unless the URL names one.")
@@ -45,6 +45,7 @@ class JdbcOptions(ConnectionOptions):
     """What the source and the sink share, and change capture lacks."""
 
     aliases: ClassVar = {**ConnectionOptions.aliases, "compatibleMode": "compatible_mode"}
+    unsupported: ClassVar[Mapping[str, object]] = _CREDENTIALS
 
     compatible_mode: str | None = option(
         None, doc="The mode of [a database that has several](other-databases.md#compatible-modes)."
@@ -112,6 +113,9 @@ class JdbcSourceOptions(ReadOptions, JdbcOptions):
     text_columns: list[str] | None = option(
         None, doc="Read these as text, for values like `infinity`. The default is to find them in a sample."
     )
+    handle_blob_as_string: bool = option(
+        False, doc="Read BLOBs as UTF-8 text. Only [the general dialect](other-databases.md) does."
+    )
 
 
 class JdbcSinkOptions(TableModeOptions, JdbcOptions):
@@ -127,10 +131,10 @@ class JdbcSinkOptions(TableModeOptions, JdbcOptions):
         *("batch_size", "batch_interval_ms", "max_retries", "auto_commit", "use_copy_statement"),
         *("is_exactly_once", "xa_data_source_class_name", "max_commit_attempts", "transaction_timeout_sec"),
         *("is_primary_key_updated", "support_upsert_by_query_primary_key_exist", "multi_table_sink_replica"),
-        *("oracle_insert_mode", "ducklake_bulk_write"),
+        *("oracle_insert_mode", "ducklake_bulk_write", "handle_blob_as_string"),
     )
     unsupported: ClassVar = {
-        **ConnectionOptions.unsupported,
+        **JdbcOptions.unsupported,
         "support_upsert_by_insert_only": False,
         "ducklake_bulk_write_ignore_inherited_keys": False,
         "table_options": {},

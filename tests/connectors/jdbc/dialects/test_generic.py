@@ -91,3 +91,39 @@ def test_refusals_show_no_secret(project, general):
     ):
         message = project.error(source, "Calling {}")
         assert expected in message and "marker" not in message
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("general", "native", "given", "expected"),
+    [
+        ("postgres", "interval", "'1 year 2 mons'", "1 year 2 mons"),
+        ("postgres", "json", "'1.10000000000000000001'", "1.10000000000000000001"),
+        ("postgres", "jsonb", "'null'", "null"),
+        ("postgres", "jsonb", "'[true]'", "[true]"),
+        ("mariadb", "FLOAT", "16777216", 16777216.0),
+        ("mariadb", "FLOAT", "0.1", 0.1),
+    ],
+    indirect=["general"],
+)
+def test_the_driver_changes_no_value(general, rows, native, given, expected):
+    general.sql(f"CREATE TABLE t (v {native}); INSERT INTO t VALUES ({given})")
+    assert rows(general.jdbc("table_path = t")) == [{"v": expected}]
+    assert rows(general.jdbc('query = "SELECT v FROM t"'), name="query") == [{"v": expected}]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("general", ["mariadb"], indirect=True)
+def test_keys_that_a_collation_takes_for_one_are_not_merged(project, general):
+    message = project.error(fixed_rows(AB, "1, x", "2, X"), general.jdbc("table = t, primary_keys = [b]"))
+    assert "row 2: a constraint refuses it" in message
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("kind", ["mariadb", "mysql"])
+def test_a_key_is_found_in_a_table_with_its_own_character_set(project, new_database, kind):
+    db = new_database(kind)
+    db.url = f"mysql+pymysql://{db.server.host}:{db.server.port}/{db.name}"
+    db.sql("CREATE TABLE t (a INT, b VARCHAR(9) PRIMARY KEY) CHARSET latin1; INSERT INTO t VALUES (1, 'é')")
+    project.run(fixed_rows(AB, '2, "é"'), db.jdbc("table = t, primary_keys = [b]"))
+    assert db.rows() == [(2, "é")]

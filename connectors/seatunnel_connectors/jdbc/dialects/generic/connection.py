@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -65,6 +65,11 @@ class AlchemyConnection(Connection):
     def run(self, sql: str, **options: Any) -> Any:
         """Send a statement as it is, with no parameters, and return SQLAlchemy's result."""
         return self.raw.exec_driver_sql(sql, execution_options={"no_parameters": True, **options})
+
+    def type_codes(self, sql: str) -> list[Any]:
+        """The driver's code for the type of each of a query's columns."""
+        with self.explained(), closing(self.run(sql)) as result:
+            return [column[1] for column in result.cursor.description]
 
     def begin(self) -> None:
         self._in_transaction = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import math
 import sys
 from functools import cache
@@ -9,6 +10,8 @@ from importlib import import_module
 from typing import Any
 
 import sqlalchemy as sa
+
+_LENIENT_UTF8 = "seatunnel_lenient_utf8"
 
 
 def arguments(url: sa.URL) -> dict[str, object]:
@@ -36,12 +39,32 @@ def set_up(connection: sa.Connection, timeout: float, *, reads: bool) -> None:
     _quieten_finalizers()
     raw: Any = connection.connection.dbapi_connection
     raw.main_transaction.default_tpb = driver.tpb(isolation, math.ceil(timeout))
+    if reads and codecs.lookup(raw._encoding).name == "utf-8":
+        # A column with no character set holds any bytes, and one such value would end the whole fetch.
+        raw._encoding = _lenient_utf8()
 
     @sa.event.listens_for(connection, "after_cursor_execute")
     def count_no_rows(_: object, cursor: Any, *__: object) -> None:
         # SQLAlchemy always asks for the count of rows, on which version 1.10 of the driver fails after DDL.
         if cursor.statement.type == driver.StatementType.DDL:
             cursor.close()
+
+
+def octets(length: int) -> sa.types.TypeEngine[Any]:
+    """The type for bytes in a key."""
+    kind: sa.types.TypeEngine[Any] = import_module("sqlalchemy_firebird.types").FBVARBINARY(length)
+    return kind
+
+
+@cache
+def _lenient_utf8() -> str:
+    """The name of a codec that keeps the bytes which are not UTF-8, so that their row can be refused."""
+    codec = codecs.CodecInfo(
+        codecs.lookup("utf-8").encode,
+        lambda data, errors="": codecs.utf_8_decode(data, "surrogateescape", True),
+    )
+    codecs.register(lambda name: codec if name == _LENIENT_UTF8 else None)
+    return _LENIENT_UTF8
 
 
 @cache

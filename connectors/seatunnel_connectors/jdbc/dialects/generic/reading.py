@@ -14,12 +14,17 @@ from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader, Select
 from seatunnel_connectors.jdbc.dialects.generic import types as generic_types
+from seatunnel_connectors.jdbc.dialects.generic.client import GenericClient
 from seatunnel_connectors.jdbc.dialects.generic.connection import AlchemyConnection
-from seatunnel_core.api import Column
+from seatunnel_connectors.jdbc.dialects.generic.exact import BY_TYPE_CODE, Exact
+from seatunnel_connectors.jdbc.dialects.generic.sql import has_seconds
+from seatunnel_core.api import Column, ConfigError
 
 
 class GenericReader(Reader):
     """Fetches row by row, and shares no snapshot. No hash function is standard, so it hashes rows itself."""
+
+    client: GenericClient
 
     def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
         return self._batches(connection, query, columns, lambda cells: _arrays(cells, columns))
@@ -52,14 +57,36 @@ class GenericReader(Reader):
         convert: Callable[[Sequence[Sequence[Any]]], list[pa.Array]],
     ) -> Generator[list[pa.Array], None, None]:
         assert isinstance(connection, AlchemyConnection)
-        names = ", ".join(self.sql.bound(self.sql.quote(column.name), column) for column in columns)
-        selected = f"SELECT {names} FROM {self.sql.subquery(query)}"
+        ways = self._ways_to_read(connection, query, columns)
+        names = (way.selected.format(self.sql.quote(c.name)) for c, way in zip(columns, ways, strict=True))
+        selected = f"SELECT {', '.join(names)} FROM {self.sql.subquery(query)}"
         with connection.explained(), closing(connection.run(selected, stream_results=True)) as result:
             size = 16
             while rows := result.fetchmany(size):
-                arrays = convert(list(zip(*rows, strict=True)))
+                cells = [way.restore(one) for way, one in zip(ways, zip(*rows, strict=True), strict=True)]
+                self._refuse_cut_times(cells, columns)
+                arrays = convert(cells)
                 yield arrays
                 size = values.next_size(len(rows), sum(array.nbytes for array in arrays), len(columns))
+
+    def _ways_to_read(
+        self, connection: AlchemyConnection, query: str, columns: Sequence[Column]
+    ) -> list[Exact]:
+        ways = [Exact(self.sql.bound("{}", column)) for column in columns]
+        if by_code := BY_TYPE_CODE.get(self.client.backend):
+            names = self.sql.quote_all([column.name for column in columns])
+            codes = connection.type_codes(f"SELECT {names} FROM {self.sql.subquery(query)} WHERE 1 = 0")
+            return [by_code(code) if way == Exact() else way for way, code in zip(ways, codes, strict=True)]
+        return ways
+
+    def _refuse_cut_times(self, cells: Sequence[Sequence[Any]], columns: Sequence[Column]) -> None:
+        """In a column that was not known to hold times, as when its sample had only NULL."""
+        for column, found in zip(columns, cells, strict=True) if self.client.traits.fine_times else ():
+            if not has_seconds(column) and any(isinstance(cell, dt.datetime | dt.time) for cell in found):
+                raise ConfigError(
+                    f"the driver may cut the times in column {column.name!r} to six digits of a second. "
+                    f"In a `query`, select CAST({column.name} AS VARCHAR(40))."
+                )
 
 
 def _arrays(cells: Sequence[Sequence[Any]], columns: Sequence[Column]) -> list[pa.Array]:

@@ -74,7 +74,19 @@ class GenericSql(Sql):
         return traits.limit.format(rows=found[1], order=found[2] or traits.any_order, count=count, skip=skip)
 
     def bound(self, expression: str, column: Column) -> str:
-        return self.client.traits.in_utc.format(expression) if _is_instant(column) else expression
+        traits = self.client.traits
+        if _is_instant(column):
+            expression = traits.in_utc.format(expression)
+        if not (traits.fine_times and has_seconds(column)):
+            return expression
+        is_time = pa.types.is_time(column.type)
+        return (traits.fine_times.time if is_time else traits.fine_times.timestamp).format(expression)
+
+    def special_values(self, column: Column) -> str | None:
+        fine = self.client.traits.fine_times
+        if not (fine and fine.beyond_six and has_seconds(column)):
+            return None
+        return fine.beyond_six.format(self.quote(column.name))
 
     def plain_bound(self, value: Any) -> Any:
         if isinstance(value, dt.datetime) and value.tzinfo:
@@ -98,6 +110,11 @@ class GenericSql(Sql):
     def unfolded(self, text: str) -> str | None:
         template = self.client.traits.unfolded
         return template.format(text) if template else None
+
+
+def has_seconds(column: Column) -> bool:
+    """Whether a column is read as a time or a timestamp."""
+    return bool(pa.types.is_timestamp(column.type) or pa.types.is_time(column.type))
 
 
 def _is_instant(column: Column) -> bool:

@@ -23,6 +23,17 @@ class Versions:
 
 
 @dataclass(frozen=True)
+class FineTimes:
+    """The SQL for a database that keeps more than the six digits of a second that Python does."""
+
+    timestamp: str
+    """Spells a timestamp with no zone as ISO text, with every digit."""
+    time: str = "{}"
+    beyond_six: str | None = None
+    """The condition on which a value has a further digit."""
+
+
+@dataclass(frozen=True)
 class Traits:
     """One database's ways. The defaults are those of a database of which nothing is known."""
 
@@ -41,8 +52,16 @@ class Traits:
     instant: str = "TIMESTAMP {}"
     """It is given the time in UTC, with no offset."""
     in_utc: str = "{}"
-    """Selects an instant, for a driver that would drop its offset."""
+    """Selects an instant as its time in UTC, for `fine_times` or a driver that would drop its offset."""
+    fine_times: FineTimes | None = None
     unfolded: str | None = None
+    """Makes a text key compare by its bytes, whatever its collation and its padding."""
+    key_characters: int | None = None
+    """How many characters the text columns of one key may have together."""
+    referrers: str | None = None
+    """A query for the foreign keys to `{schema}.{table}`: the schema and the name of the table that has each,
+    and its rule for a delete.
+    """
     session: tuple[str, ...] = ()
     """The statements that set a connection up."""
     snapshot: str | None = None
@@ -61,6 +80,14 @@ _FIREBIRD_BYTES = _as_bytes("BLOB SUB_TYPE BINARY", "OCTET_LENGTH")
 _MSSQL_BYTES = _as_bytes("VARBINARY(MAX)", "DATALENGTH")
 _EPOCH = "TIMESTAMP '1970-01-01 00:00:00'"
 _ORACLE_AGE = f"SYS_EXTRACT_UTC({{0}}) - {_EPOCH}"
+_MSSQL_TEXT = "CONVERT(VARCHAR(40), {}, 121)"
+_ISO = "YYYY-MM-DD HH24:MI:SS.FF"
+_MYSQL = Traits(
+    unfolded="CAST(CONVERT({} USING utf8mb4) AS BINARY)",  # a stage may have another character set
+    referrers="SELECT constraint_schema, table_name, delete_rule "
+    "FROM information_schema.referential_constraints "
+    "WHERE unique_constraint_schema = {schema} AND referenced_table_name = {table}",
+)
 
 TRAITS: Mapping[str, Traits] = {
     "firebird": Traits(
@@ -73,8 +100,16 @@ TRAITS: Mapping[str, Traits] = {
             _FIREBIRD_BYTES,
             tick=1000,
         ),
-        unfolded="({} || '.')",
+        unfolded="({} || x'2E')",
+        key_characters=380,  # what fits a page of the default size, in UTF-8
+        referrers="SELECT NULL, TRIM(c.rdb$relation_name), TRIM(r.rdb$delete_rule) "
+        "FROM rdb$ref_constraints r "
+        "JOIN rdb$relation_constraints c ON c.rdb$constraint_name = r.rdb$constraint_name "
+        "JOIN rdb$relation_constraints p ON p.rdb$constraint_name = r.rdb$const_name_uq "
+        "WHERE p.rdb$relation_name = {table}",
     ),
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
     "postgresql": Traits(
         limit=_FETCH,
         merge="standard",
@@ -85,6 +120,10 @@ TRAITS: Mapping[str, Traits] = {
             "{0} = {1}",
         ),
         instant="(TIMESTAMP {} AT TIME ZONE 'UTC')",
+        referrers="SELECT n.nspname, c.relname, CASE WHEN f.confdeltype IN ('a', 'r') THEN 'RESTRICT' "
+        "ELSE 'CASCADE' END FROM pg_constraint f JOIN pg_class c ON c.oid = f.conrelid "
+        "JOIN pg_namespace n ON n.oid = c.relnamespace WHERE f.contype = 'f' AND NOT c.relispartition "
+        "AND f.confrelid = to_regclass(quote_ident({schema}) || '.' || quote_ident({table}))",
         session=("SET datestyle = 'ISO'",),
         snapshot="SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
     ),
@@ -102,6 +141,13 @@ TRAITS: Mapping[str, Traits] = {
             "DBMS_LOB.COMPARE(TO_BLOB({0}), TO_BLOB({1})) = 0",
         ),
         in_utc="SYS_EXTRACT_UTC({})",
+        fine_times=FineTimes(
+            f"LTRIM(TO_CHAR(CAST({{}} AS TIMESTAMP(9)), 'S{_ISO}9'))",
+            beyond_six="TO_CHAR(CAST({} AS TIMESTAMP(9)), 'FF9') NOT LIKE '%000'",
+        ),
+        referrers="SELECT c.owner, c.table_name, c.delete_rule FROM all_constraints c JOIN all_constraints p "
+        "ON p.owner = c.r_owner AND p.constraint_name = c.r_constraint_name "
+        "WHERE c.status = 'ENABLED' AND p.owner = {schema} AND p.table_name = {table}",
         session=(
             "ALTER SESSION SET TIME_ZONE = '+00:00' NLS_DATE_FORMAT = 'YYYY-MM-DD HH24:MI:SS' "
             "NLS_TIMESTAMP_FORMAT = 'YYYY-MM-DD HH24:MI:SS.FF' "
@@ -128,13 +174,25 @@ TRAITS: Mapping[str, Traits] = {
         time="{}",
         timestamp="{}",
         instant="{}",
+        in_utc="CAST(SWITCHOFFSET({}, '+00:00') AS DATETIME2)",
+        fine_times=FineTimes(_MSSQL_TEXT, _MSSQL_TEXT, f"{_MSSQL_TEXT} LIKE '%.______[1-9]%'"),
         unfolded="CAST({} AS VARBINARY(1700))",
+        referrers="SELECT OBJECT_SCHEMA_NAME(parent_object_id), OBJECT_NAME(parent_object_id), "
+        "delete_referential_action_desc FROM sys.foreign_keys WHERE is_disabled = 0 "
+        "AND referenced_object_id = OBJECT_ID(QUOTENAME(N{schema}) + '.' + QUOTENAME(N{table}))",
         session=("SET DATEFORMAT ymd",),
         database="several",
     ),
-    "db2": Traits(limit=_FETCH, merge="standard", unfolded="({} || '.')", database="schema"),
+    "db2": Traits(
+        limit=_FETCH,
+        merge="standard",
+        fine_times=FineTimes(f"VARCHAR_FORMAT({{}}, '{_ISO}12')"),
+        unfolded="({} || '.')",
+        database="schema",
+    ),
     "hana": Traits(
         merge="standard",
+        fine_times=FineTimes(f"TO_VARCHAR(TO_TIMESTAMP({{}}), '{_ISO}7')"),
         snapshot="SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
         has_savepoints=False,
         database="schema",
@@ -143,6 +201,8 @@ TRAITS: Mapping[str, Traits] = {
         sqlglot_name="snowflake",
         merge="standard",
         instant="CAST({} || ' +00:00' AS TIMESTAMP_TZ)",
+        in_utc="CAST(CONVERT_TIMEZONE('UTC', {}) AS TIMESTAMP_NTZ)",
+        fine_times=FineTimes(f"TO_CHAR({{}}, '{_ISO}9')", "TO_CHAR({}, 'HH24:MI:SS.FF9')"),
         has_savepoints=False,
         database="several",
     ),
@@ -157,8 +217,19 @@ TRAITS: Mapping[str, Traits] = {
     "vertica": Traits(database="several"),
     "redshift": Traits(sqlglot_name="redshift", has_savepoints=False, database="several"),
     "dm": Traits(merge="oracle", database="schema"),
-    "hive": Traits(sqlglot_name="hive", limit="{rows} {order} LIMIT {skip}, {count}", database="schema"),
-    "trino": Traits(sqlglot_name="trino", limit=_FETCH, database="several"),
+    "hive": Traits(
+        sqlglot_name="hive",
+        limit="{rows} {order} LIMIT {skip}, {count}",
+        fine_times=FineTimes("CAST({} AS STRING)"),
+        database="schema",
+    ),
+    "trino": Traits(
+        sqlglot_name="trino",
+        limit=_FETCH,
+        in_utc="CAST({} AT TIME ZONE 'UTC' AS TIMESTAMP(12))",
+        fine_times=FineTimes("CAST({} AS VARCHAR)", "CAST({} AS VARCHAR)"),
+        database="several",
+    ),
     "presto": Traits(
         sqlglot_name="presto", limit="{rows} {order} OFFSET {skip} LIMIT {count}", database="several"
     ),

@@ -6,6 +6,7 @@ import datetime as dt
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,7 @@ from sqlalchemy.dialects import mssql, mysql, oracle
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.types import Types
+from seatunnel_connectors.jdbc.dialects.generic import firebird
 from seatunnel_connectors.jdbc.dialects.generic.sql import GenericSql
 from seatunnel_core.api import Column, ConfigError, TableId
 from seatunnel_core.kit.arrays import decimal_type
@@ -30,6 +32,7 @@ _BY_PYTHON_TYPE = {
     dt.datetime: pa.timestamp("us"),
 }
 _INSTANT = pa.timestamp("us", "UTC")
+_KEY_LENGTH = 255
 _DOUBLE: sa.types.TypeEngine[Any] = (
     sa.Double()
     .with_variant(sa.DOUBLE_PRECISION(), "firebird.firebird", "teradatasql", "vertica")
@@ -53,7 +56,9 @@ class GenericTypes(Types):
     def spell(self, kind: sa.types.TypeEngine[Any]) -> str:
         """A SQLAlchemy type as this database spells it. `arrow_type` knows that name from now on."""
         native = "" if isinstance(kind, sa.types.NullType) else kind.compile(self.sql.client.engine.dialect)
-        self._arrow_types.setdefault(native, arrow_type(kind.dialect_impl(self.sql.client.engine.dialect)))
+        read_as = arrow_type(kind.dialect_impl(self.sql.client.engine.dialect))
+        is_octets = getattr(kind, "charset", None) == "OCTETS"  # Firebird's bytes of a limited length
+        self._arrow_types.setdefault(native, pa.binary() if is_octets else read_as)
         return native
 
     def arrow_type(self, native: str) -> pa.DataType:
@@ -68,6 +73,11 @@ class GenericTypes(Types):
 
     def native_type(self, connection: Connection, column: Column, table: TableId, key_size: int) -> str:
         kind = created_type(column, key_size)
+        if key_size and (room := self.sql.client.traits.key_characters):
+            length = column.length or min(_KEY_LENGTH, room // key_size)
+            if isinstance(kind, sa.LargeBinary):  # which no index takes
+                return self.spell(firebird.octets(length))
+            kind = created_type(replace(column, length=length), key_size)
         if getattr(column.type, "tz", None):
             plain = self.spell(created_type(Column(column.name, pa.timestamp("us")), key_size))
             if kind.compile(self.sql.client.engine.dialect) == plain:  # the database has no zones
@@ -75,8 +85,8 @@ class GenericTypes(Types):
         return self.spell(kind)
 
     def decode(self, array: pa.Array, column: Column) -> pa.Array:
-        if column.type == _INSTANT and array.type == pa.timestamp("us"):  # as `Traits.in_utc` selects it
-            return array.cast(_INSTANT)
+        if column.type == _INSTANT and self.sql.client.traits.in_utc != "{}":
+            return super().decode(array, replace(column, type=pa.timestamp("us"))).cast(_INSTANT)
         return super().decode(array, column)
 
     def to_storable(self, array: pa.Array, column: Column, native: str) -> pa.Array:
@@ -140,7 +150,11 @@ def created_type(column: Column, key_size: int) -> sa.types.TypeEngine[Any]:
         (pa.types.is_time, sa.Time().with_variant(mysql.TIME(fsp=6), "mysql", "mariadb")),
         (values.is_bytes, sa.LargeBinary()),
     ]
-    text = sa.Unicode(column.length or 255) if key_size or 0 < column.length <= 2000 else sa.UnicodeText()
+    text = (
+        sa.Unicode(column.length or _KEY_LENGTH)
+        if key_size or 0 < column.length <= 2000
+        else sa.UnicodeText()
+    )
     return next((kind for matches, kind in choices if matches(data_type)), text)
 
 
@@ -159,4 +173,8 @@ def from_driver(cells: Sequence[Any], column: Column) -> pa.Array:
     if not pa.types.is_string(column.type):
         with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
             return pa.array(cells)
-    return pa.array([cell if cell is None or isinstance(cell, bytes) else str(cell) for cell in cells])
+    spelled = [cell if cell is None or isinstance(cell, bytes) else str(cell) for cell in cells]
+    try:
+        return pa.array(spelled)
+    except UnicodeEncodeError:  # as bytes, those that are not UTF-8 are refused with their row
+        return pa.array([s.encode(errors="surrogateescape") if isinstance(s, str) else s for s in spelled])

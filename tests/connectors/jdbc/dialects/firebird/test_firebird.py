@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 
+from tests.connectors.jdbc.dialects.test_generic import DRIVERS
 from tests.servers.firebird import Firebird, FirebirdDatabase
 from tests.support.project import FAILING_ASSERT, ROOT, fixed_rows, sqlite_sink
 from tests.support.proxy import proxy_to
@@ -22,8 +23,8 @@ QUICK_RETRIES = "job.retry.times = 1, job.retry.interval.seconds = 0"
 def general(request, new_database):
     if request.param == "firebird":
         return request.getfixturevalue("fb")
-    db = new_database("postgres")
-    db.url = db.url.replace("jdbc:postgresql", "postgresql+psycopg")
+    db = new_database(request.param)
+    db.url = f"{DRIVERS[db.kind]}://{db.server.host}:{db.server.port}/{db.name}"
     return db
 
 
@@ -234,3 +235,67 @@ def test_two_servers_with_one_path_are_kept_apart(project, fb):
         )
         project.run(source, sink)
         assert (fb.rows(), copy.rows()) == ([(1,)], [(1,)])
+
+
+@pytest.mark.exhaustive
+def test_keys_that_differ_in_case_are_not_merged(project, fb):
+    fb.sql("CREATE TABLE t (a INT, b VARCHAR(9) PRIMARY KEY COLLATE UNICODE_CI)")
+    message = project.error(fixed_rows(AB, "1, x", "2, X"), fb.jdbc("table = t, primary_keys = [b]"))
+    assert "row 2: a constraint refuses it" in message
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("general", ["firebird", "postgres", "mariadb"], indirect=True)
+def test_parents_are_written_first_and_no_overwrite_cascades(project, general):
+    tables = (
+        "CREATE TABLE parent (id INTEGER PRIMARY KEY); CREATE TABLE child (id INTEGER PRIMARY KEY, "
+        "p INTEGER, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE)"
+    )
+    general.sql(tables)
+    project.sql(f"{tables}; INSERT INTO parent VALUES (1); INSERT INTO child VALUES (7, 1)")
+    job = sqlite_sink('table_path = ".*", use_regex = true'), general.jdbc("table_mode = mirror")
+    project.run(*job)
+    project.sql("INSERT INTO parent VALUES (2); UPDATE child SET p = 2; DELETE FROM parent WHERE id = 1")
+    project.run(*job)
+    overwrite = general.jdbc("table = parent, data_save_mode = DROP_DATA")
+    assert "has a foreign key to it" in project.error(fixed_rows("id = int", "2"), overwrite, name="other")
+    assert (general.rows("parent"), general.rows("child")) == ([(2,)], [(7, 2)])
+
+
+@pytest.mark.exhaustive
+def test_a_key_of_texts_and_bytes_is_copied_and_a_computed_column_left(project, fb):
+    key = "a VARCHAR(5), b VARCHAR(5), c CHAR(2) CHARACTER SET OCTETS"
+    fb.sql(f"CREATE TABLE t ({key}, n INT, m INT, PRIMARY KEY (a, b, c))")
+    insert(fb, "'a', 'b', x'ff00', 1, 2")
+    project.run(fb.jdbc("table_path = t"), fb.jdbc("table = made"))
+    fb.sql(f"CREATE TABLE given ({key}, n INT, m COMPUTED BY (n * 2), PRIMARY KEY (a, b, c))")
+    project.run(fb.jdbc("table_path = t"), fb.jdbc("table = given"), name="other")
+    assert fb.rows("made") == fb.rows("given") == [("a", "b", b"\xff\0", 1, 2)]
+
+
+@pytest.mark.exhaustive
+def test_an_array_is_read_as_json(fb, rows):
+    fb.sql("CREATE TABLE t (a NUMERIC(18, 2)[2], b VARCHAR(3)[2])")
+    with fb.server.connect(fb.name) as connection:
+        cells = [Decimal("9999999999999999.99"), Decimal("-0.25")], ["é", ""]
+        connection.cursor().execute("INSERT INTO t VALUES (?, ?)", cells)
+        connection.commit()
+    assert rows(fb.jdbc("table_path = t")) == [{"A": "[9999999999999999.99,-0.25]", "B": '["é",""]'}]
+
+
+@pytest.mark.exhaustive
+def test_bytes_are_read_as_text_only_if_they_are(project, fb, rows):
+    fb.sql("CREATE TABLE t (n INT PRIMARY KEY, v VARCHAR(4) CHARACTER SET NONE, b BLOB)")
+    insert(fb, "1, x'636166e9', x'c3a9'")
+    options = "table_path = t, handle_blob_as_string = true"
+    assert "table t, column 'V', row 1" in project.error(fb.jdbc(options), "Console {}")
+    source = fb.jdbc(options, url=f"{fb.url}?encoding=WIN1252")
+    assert rows(source) == [{"N": 1, "V": "café", "B": "é"}]
+    insert(fb, "2, NULL, x'ff'")
+    assert "table t, column 'B', row 2" in project.error(source, "Console {}")
+
+
+@pytest.mark.exhaustive
+def test_a_name_that_is_too_long_is_named(project, fb):
+    name = "n" * 32
+    assert f"{name!r} is longer" in project.error(fixed_rows(f"{name} = int", "1"), fb.jdbc("table = t"))
