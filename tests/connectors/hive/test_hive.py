@@ -15,6 +15,7 @@ from pyarrow import orc
 from docs.generate import DOCS
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite
+from seatunnel_core.testing.subject import SAMPLES
 from tests.connectors.hive.tables import Database, template
 from tests.servers.files.azurite import azurite  # noqa: F401
 from tests.servers.files.gcs import gcs  # noqa: F401
@@ -46,6 +47,14 @@ class TestConformance(ConformanceSuite):
         return Database(
             hive_metastore, {"parquet": None, "orc": "STORED AS ORC", "text": text}[request.param]
         )
+
+    def test_every_type_is_written_and_read_back(self, subject, bench, request, monkeypatch):
+        if request.node.callspec.params["subject"] == "orc":
+            # Java cannot read the fraction before 1970, whose refusal has a test of its own.
+            early, *others = SAMPLES["timestamp"]
+            halves = [early.replace(microsecond=0), early.replace(year=1970)]
+            monkeypatch.setitem(SAMPLES, "timestamp", halves + others)
+        super().test_every_type_is_written_and_read_back(subject, bench)
 
 
 def test_the_pages_examples_run(project, db):
