@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime as dt
+import random
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -14,6 +16,8 @@ from seatunnel_connectors.jdbc.client import Connection, RefusalError
 from seatunnel_core.api import SeaTunnelError, TransientError
 
 _UNFIT = "a column's type refuses it"
+_CONFLICT = "update conflicts with concurrent update"
+_CONFLICT_SECONDS = 10
 _PASSING = re.compile(r"(?i)deadlock|lock time-?out|lock conflict|is in use")
 
 
@@ -39,8 +43,16 @@ class AlchemyConnection(Connection):
                 raise
 
     def execute(self, sql: str) -> int:
-        with self.explained():
-            return int(self.run(sql).rowcount)
+        give_up = time.monotonic() + _CONFLICT_SECONDS
+        while True:
+            try:
+                with self.explained():
+                    return int(self.run(sql).rowcount)
+            except TransientError as error:
+                # Writers that create their stages side by side collide in Firebird's catalog.
+                if self._in_transaction or _CONFLICT not in error.message or time.monotonic() > give_up:
+                    raise
+            time.sleep(random.uniform(0, 0.2))
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         parameters = [{f"p{n}": value for n, value in enumerate(row)} for row in rows]

@@ -299,3 +299,12 @@ def test_bytes_are_read_as_text_only_if_they_are(project, fb, rows):
 def test_a_name_that_is_too_long_is_named(project, fb):
     name = "n" * 32
     assert f"{name!r} is longer" in project.error(fixed_rows(f"{name} = int", "1"), fb.jdbc("table = t"))
+
+
+@pytest.mark.exhaustive
+def test_many_writers_create_their_stages_at_once(project, fb):
+    project.sql("CREATE TABLE t (n INTEGER PRIMARY KEY, v TEXT)")
+    project.sql("INSERT INTO t VALUES " + ", ".join(f"({n}, 'x')" for n in range(80)))
+    source = sqlite_sink("table_path = t, partition_num = 8")
+    project.run(source, fb.jdbc("table = t"), env="parallelism = 8, job.retry.times = 0")
+    assert fb.rows() == [(n, "x") for n in range(80)]
