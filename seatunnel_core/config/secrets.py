@@ -12,7 +12,8 @@ from seatunnel_core.config.block import members_of
 
 _SECRET_NAME = r"password|passwd|pwd|secret|token|credentials?"
 _SECRET_NAME += r"|(?:secret|access|api|private)[_.-]?key|auth(?:orization)?|cookie"
-_SECRET_KEY = re.compile(rf"(?:^|[._-])(?:{_SECRET_NAME})$", re.IGNORECASE)
+_HADOOP_SECRET = r"\.account\.key(?:\.|$)|accessKeySecret$"  # Azure's ends in the account's name
+_SECRET_KEY = re.compile(rf"(?:^|[._-])(?:{_SECRET_NAME})$|{_HADOOP_SECRET}", re.IGNORECASE)
 _SPELLINGS = (
     r"://[^/:@\s]*:(?!\d+;)([^/\s]+)@",
     r":thin:[^/@\s]+/(?:\"([^\"]+)\"|([^@]+))@",  # Oracle's user/password
