@@ -94,7 +94,7 @@ def test_the_commit_op_of_a_fan_out_moves_the_subscription(pulsar, project):
 
 
 @pytest.mark.exhaustive
-def test_a_job_goes_on_after_its_ledger_is_deleted(pulsar, project):
+def test_the_broker_may_delete_all_but_the_ledger_of_the_position(pulsar, project):
     topic = pulsar.place(keeps=False)
     source = block(pulsar.source(topic), NUMBERS, {"incremental": True})
     project.run(source, parquet_sink())
@@ -107,5 +107,5 @@ def test_a_job_goes_on_after_its_ledger_is_deleted(pulsar, project):
             pulsar.on_topic("GET", f"{topic}/internalStats")
             pulsar.on_topic("POST", f"{topic}/trim")
             project.run(source, parquet_sink())
-    assert pulsar.read(topic) == []
+    assert pulsar.read(topic) == messages(20, 30)
     assert numbers_in(project) == list(range(30))

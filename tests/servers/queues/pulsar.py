@@ -37,10 +37,11 @@ class Pulsar(ServerProcess):
     password = token_for("job")
     max_message_bytes = 1 << 20
 
-    def __init__(self):
+    def __init__(self, **settings):
         need(JARS.exists() and shutil.which("java"), "Pulsar", "make servers")
         need(find_spec("pulsar"), "pulsar-client", "make setup")
         super().__init__()
+        self._settings = settings
         self.web_port, self.tls_port, self.web_tls_port, self._bookie_port = (free_port() for _ in range(4))
 
     def install(self):
@@ -78,6 +79,7 @@ class Pulsar(ServerProcess):
             "diskUsageThreshold": 0.999,
             "diskUsageWarnThreshold": 0.99,
             **dict.fromkeys(("dbStorage_writeCacheMaxSizeMb", "dbStorage_readAheadCacheMaxSizeMb"), 32),
+            **self._settings,
         }
         (self.folder / "broker.conf").write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
 

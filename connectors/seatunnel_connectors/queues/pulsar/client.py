@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -104,13 +104,28 @@ class Client:
 
     def ask(self, *path: object) -> Any:
         """The admin API's answer about persistent topics, or None if it knows no such thing."""
+        reply = self._get(*path)
+        try:
+            return None if reply is None else reply.json()
+        except requests.JSONDecodeError:
+            reason = f"{shown(self._options.admin_url)} does not answer as Pulsar's admin API does."
+            raise TransientError(f"{reason} Check the broker, and `admin.service-url`.") from None
+
+    def headers_about(self, topic: str, *path: object) -> Mapping[str, str]:
+        """The headers of the admin API's answer about a topic, whose names have no case."""
+        if (reply := self._get(*parts_of(topic), *path)) is None:
+            raise TransientError(f"{topic} no longer has {' '.join(map(str, path))}.")
+        return reply.headers
+
+    def _get(self, *path: object) -> requests.Response | None:
         subject = "/".join(quote(str(part), safe="") for part in path)
         failure = f"cannot ask {shown(self._options.admin_url)} about {subject}"
         try:
             url = f"{self._options.admin_url.rstrip('/')}/admin/v2/persistent/{subject}"
-            reply = self._session.get(url, timeout=(_REQUEST_SECONDS, PATIENCE_SECONDS))
+            plain = {"Accept-Encoding": "identity"}  # or the broker compresses whole messages for us
+            reply = self._session.get(url, headers=plain, timeout=(_REQUEST_SECONDS, PATIENCE_SECONDS))
             if reply.ok:
-                return reply.json()
+                return reply
         except requests.RequestException as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise ConfigError(f"{failure}: its certificate is not trusted. Set `tls_ca_path`.") from None

@@ -95,6 +95,7 @@ class TopicOptions(TableOptions):
     stop_timestamp: int | None = option(
         None, key="cursor.stop.timestamp", ge=0, doc="Stop before this publish time, which must be past."
     )
+    skip_expired: bool = option(False, doc="Warn and go on, where unread messages may have been removed.")
 
 
 class PulsarSourceOptions(TopicOptions, ClusterOptions):

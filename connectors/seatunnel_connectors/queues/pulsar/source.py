@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from seatunnel_connectors.queues.options import split_names
 from seatunnel_connectors.queues.partitions import Broker, Partition
 from seatunnel_connectors.queues.pulsar.client import Client
+from seatunnel_connectors.queues.pulsar.ledgers import in_words
 from seatunnel_connectors.queues.pulsar.options import PulsarSourceOptions, TopicOptions, full_name, parts_of
-from seatunnel_connectors.queues.pulsar.partition import PulsarPartition, in_words
+from seatunnel_connectors.queues.pulsar.partition import PulsarPartition
 from seatunnel_connectors.queues.source import QueueSource
 from seatunnel_core.api import ConfigError, Dataset, Json, TableId
 from seatunnel_core.kit.java.patterns import java_pattern
