@@ -1,3 +1,4 @@
+import shutil
 import threading
 
 import pytest
@@ -107,3 +108,54 @@ def test_a_cut_connection_loses_nothing_either_way(rabbitmq, project):
         project.run(block(rabbitmq.source(queue, proxy.port), NUMBERS), parquet_sink(), env=env, name="back")
         assert proxy.cut_after is None
     assert set(numbers_in(project)) == set(range(5000))
+
+
+@pytest.mark.exhaustive
+def test_a_message_arrives_whatever_its_headers(rabbitmq, project, monkeypatch):
+    import pika
+
+    def encode(pieces, _):
+        table = b""
+        for _ in range(200):
+            table = b"\1kF" + len(table).to_bytes(4) + table
+        pieces.append(len(table).to_bytes(4) + table)
+
+    rabbitmq.send(queue := rabbitmq.place(), messages(1))
+    with rabbitmq.channel() as channel, monkeypatch.context() as patch:
+        channel.confirm_delivery()
+        patch.setattr(pika.data, "encode_table", encode)
+        channel.basic_publish("", queue, b'{"n":1}', pika.BasicProperties(headers={"too": "deep"}))
+    rabbitmq.send(queue, messages(2, 3))
+    project.run(block(rabbitmq.source(queue), NUMBERS), parquet_sink())
+    assert numbers_in(project) == [0, 1, 2]
+
+
+@pytest.mark.exhaustive
+def test_a_full_disk_does_not_use_up_the_deliveries_of_a_quorum_queue(rabbitmq, project, monkeypatch):
+    from seatunnel_connectors.queues.rabbitmq.intake import MessageSpool
+
+    def fail(*_):
+        raise SeaTunnelError("the disk is full")
+
+    queue = rabbitmq.place(arguments={"x-queue-type": "quorum", "x-delivery-limit": 2})
+    rabbitmq.send(queue, messages(3))
+    source, usage = block(rabbitmq.source(queue), NUMBERS), shutil.disk_usage(project.folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(MessageSpool, "add", fail)
+        patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+        for _ in range(3):
+            assert "disk" in project.error(source, parquet_sink())
+    project.run(source, parquet_sink())
+    assert numbers_in(project) == [0, 1, 2]
+
+
+@pytest.mark.exhaustive
+def test_messages_that_were_taken_from_a_former_queue_are_pointed_out(rabbitmq, project, caplog):
+    rabbitmq.send(queue := rabbitmq.place(), messages(5))
+    project.error(block(rabbitmq.source(queue), NUMBERS), f"{parquet_sink()}, {FAILING_ASSERT}")
+    project.run(block(rabbitmq.source(rabbitmq.place()), NUMBERS), parquet_sink())
+    assert "holds 5 messages of a queue that the job no longer reads" in caplog.text
+    job = project.job(block(rabbitmq.source(queue), NUMBERS), parquet_sink())
+    assert project.cli("state", "reset", "-c", job).returncode == 0
+    run_job(job)
+    assert numbers_in(project) == list(range(5))

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 import threading
 from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+from pika.adapters.thread_safe_connection import Channel
 from pika.exceptions import ChannelClosedByBroker
 
+from seatunnel_connectors.queues.partitions import PATIENCE_SECONDS
 from seatunnel_connectors.queues.rabbitmq.client import Client
-from seatunnel_core.api import ConfigError
+from seatunnel_core.api import ConfigError, SeaTunnelError
 from seatunnel_core.kit.spool import ChunkSpool
 
 _QUIET_SECONDS = 0.5
+_LEAST_FREE_MB = 64
 
 
 class MessageSpool(ChunkSpool):
@@ -27,6 +32,14 @@ class MessageSpool(ChunkSpool):
             stream.write_batch(rows)
         self.add(chunk.getvalue().to_pybytes(), len(bodies))
 
+    def check_room(self) -> None:
+        """Raise if more messages are not likely to fit."""
+        if not os.access(self.folder, os.W_OK) or shutil.disk_usage(self.folder).free < _LEAST_FREE_MB << 20:
+            raise SeaTunnelError(
+                f"the spool in {self.folder} needs a disk that it can write to, with {_LEAST_FREE_MB} MB "
+                "free. Make room. The messages wait in their queue."
+            )
+
     def unpack(self, chunk: bytes) -> list[bytes]:
         return list(pa.ipc.open_stream(chunk).read_next_batch()["body"].to_numpy(zero_copy_only=False))
 
@@ -37,6 +50,7 @@ def take(client: Client, queue: str, count: int, spool: MessageSpool) -> list[by
     Nothing stays unacknowledged afterwards, so neither a slow sink nor a frozen run holds messages back,
     and the broker's timeout for consumers never strikes.
     """
+    spool.check_room()  # each take that fails counts as a delivery, and a quorum queue allows only twenty
     bodies: list[bytes] = []
     tags: list[int] = []
     has_all = threading.Event()
@@ -49,16 +63,30 @@ def take(client: Client, queue: str, count: int, spool: MessageSpool) -> list[by
 
     # A channel of its own, so that no later acknowledgement can cover a message that came too late.
     with client.errors(f"read the queue {queue!r}"), client.channel() as channel:
+        _keep_every_message(channel)
         channel.basic_qos(prefetch_count=count)
         consumer = channel.basic_consume(queue, on_message)
         arrived = 0
         while not has_all.wait(_QUIET_SECONDS) and len(tags) > arrived:
             arrived = len(tags)
-        channel.basic_cancel(consumer)  # first, or the acknowledgement would make room for more
+        # First, or the acknowledgement would make room for more. Its answer follows the messages in flight.
+        channel.basic_cancel(consumer, timeout=PATIENCE_SECONDS)
         if taken := bodies[: len(tags)]:
             spool.append(taken)
             channel.basic_ack(tags[len(taken) - 1], multiple=True)
     return taken
+
+
+def _keep_every_message(channel: Channel) -> None:
+    """Stop the driver from discarding a message whose headers it cannot decode. Only bodies are read."""
+    inner: Any = channel._channel
+    deliver = inner._on_deliver
+
+    def deliver_anyway(method: object, header: Any, body: bytes) -> None:
+        header.decode_error = None
+        deliver(method, header, body)
+
+    inner._on_deliver = deliver_anyway
 
 
 def refuse_unfit(client: Client, queue: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections.abc import Sequence
 
 from seatunnel_connectors.queues.partitions import Broker, Page, Partition
@@ -10,7 +11,9 @@ from seatunnel_connectors.queues.rabbitmq.client import Client
 from seatunnel_connectors.queues.rabbitmq.intake import MessageSpool, refuse_unfit, take
 from seatunnel_connectors.queues.rabbitmq.options import QueueOptions, RabbitSourceOptions
 from seatunnel_connectors.queues.source import QueueSource
-from seatunnel_core.api import ConfigError, Dataset, Json, Reach, SeaTunnelError, TableId
+from seatunnel_core.api import ConfigError, Dataset, Json, Reach, SeaTunnelError, SourceSplit, TableId
+
+log = logging.getLogger("seatunnel.queues")
 
 
 class RabbitSource(QueueSource[QueueOptions, RabbitSourceOptions]):
@@ -20,6 +23,23 @@ class RabbitSource(QueueSource[QueueOptions, RabbitSourceOptions]):
         if self.options.queue_name and self.options.tables_configs:
             raise ConfigError("give either `queue_name` or `tables_configs`.", option="queue_name")
         super().check_config()
+
+    def begin_run(self, state_id: str, splits: Sequence[SourceSplit]) -> None:
+        super().begin_run(state_id, splits)
+        own = {self.spool_of(table.options.queue_name or "") for table in self.tables.values()}
+        for spool in set(map(MessageSpool, self.job.storage.glob("*/"))) - own:
+            if (extent := spool.extent()) and extent.stop > extent.start:
+                log.warning(
+                    "%s holds %d messages of a queue that the job no longer reads, and the broker has no "
+                    "copy. To deliver them, run once with the former `queue_name`",
+                    spool.folder,
+                    extent.stop - extent.start,
+                )
+
+    def spool_of(self, queue: str) -> MessageSpool:
+        """The spool of a queue."""
+        # A queue's name may have any character, and names that differ only in case are different queues.
+        return MessageSpool(self.job.storage / hashlib.sha256(queue.encode()).hexdigest()[:16])
 
     def connect(self) -> Broker[QueueOptions]:
         return _Queues(self)
@@ -75,8 +95,7 @@ class _SpooledQueue(Partition):
         self._source = source
         self._client = client
         self._name = name
-        # A queue's name may have any character, and names that differ only in case are different queues.
-        self._spool = MessageSpool(source.job.storage / hashlib.sha256(name.encode()).hexdigest()[:16])
+        self._spool = source.spool_of(name)
         self._left_to_take: int | None = None
         """In a bounded read, what remains of the messages that the queue had as it began."""
 
