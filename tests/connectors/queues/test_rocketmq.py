@@ -1,7 +1,9 @@
 import json
 import time
 
-from tests.connectors.queues.jobs import NUMBERS, ON_BROKERS, block, messages, numbers_in
+import pytest
+
+from tests.connectors.queues.jobs import NO_RETRIES, NUMBERS, ON_BROKERS, block, messages, numbers_in
 from tests.support.project import FAILING_ASSERT, fixed_rows, parquet_sink
 
 pytestmark = ON_BROKERS
@@ -66,3 +68,38 @@ def test_a_key_goes_to_the_queue_that_javas_hash_chooses(rocketmq, project):
         (f"{words[n]};{n}".encode(), abs(java_hash(key)) % 5, "new", key) for n, key in enumerate(keys)
     ]
     assert sorted(rocketmq.messages(topic)) == sorted(expected)
+
+
+@pytest.mark.exhaustive
+def test_a_topic_that_was_made_anew_and_has_grown_past_the_position_is_refused(rocketmq, project):
+    rocketmq.send(topic := rocketmq.place(), messages(3))
+    source = block(rocketmq.source(topic), NUMBERS, {"incremental": True})
+    project.run(source, parquet_sink())
+    rocketmq.ask("delete", topic)
+    rocketmq.send(rocketmq.place(1, topic), messages(3, 8))
+    assert "made anew" in project.error(source, parquet_sink())
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("readable", "rights"), [(1, 6), (2, 2)])
+def test_queues_that_are_written_and_cannot_be_read_stop_the_job(rocketmq, project, readable, rights):
+    rocketmq.send(topic := rocketmq.place(2), messages(3), queue=1)
+    rocketmq.ask("restrict", topic, readable, rights)
+    assert "cannot be read" in project.error(block(rocketmq.source(topic)), "Console {}", env=NO_RETRIES)
+
+
+@pytest.mark.exhaustive
+def test_a_pull_that_passes_over_messages_stops_the_job(rocketmq, project, monkeypatch):
+    from seatunnel_connectors.queues.rocketmq.client import Client, Request
+
+    ask = Client.ask
+
+    def as_if_deleted(self, queue, request, *more, **fields):
+        """A broker skips what its log has lost, before the queue's first offset shows that."""
+        if request == Request.PULL_MESSAGE:
+            fields["queueOffset"] = max(fields["queueOffset"], 2)
+        return ask(self, queue, request, *more, **fields)
+
+    rocketmq.send(topic := rocketmq.place(), messages(5))
+    monkeypatch.setattr(Client, "ask", as_if_deleted)
+    assert "has expired" in project.error(block(rocketmq.source(topic)), "Console {}")

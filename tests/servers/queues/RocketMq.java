@@ -119,6 +119,16 @@ public class RocketMq {
                 broker.getTopicConfigManager().updateTopicConfig(new TopicConfig(topic, queues, queues));
                 broker.registerBrokerAll(true, false, true);
             }
+            case "restrict" -> {
+                int written = broker.getTopicConfigManager().selectTopicConfig(topic).getWriteQueueNums();
+                var config = new TopicConfig(topic, Integer.parseInt(path[3]), written, Integer.parseInt(path[4]));
+                broker.getTopicConfigManager().updateTopicConfig(config);
+                broker.registerBrokerAll(true, false, true);
+            }
+            case "delete" -> {
+                broker.getTopicConfigManager().deleteTopicConfig(topic);
+                broker.getMessageStore().deleteTopics(Set.of(topic));
+            }
             case "send" -> {
                 var queue = new MessageQueue(topic, NAME, Integer.parseInt(path[3]));
                 producer.setCompressType(CompressionType.of(path[5]));

@@ -27,6 +27,7 @@ _CONNECT_SECONDS = 10
 _MOST_FRAME_BYTES = 64 << 20
 _IS_REPLY = 1
 _MASTER = "0"
+_WRITE, _READ = 2, 4
 
 
 class Request(IntEnum):
@@ -117,7 +118,13 @@ class Client:
         for broker in route["brokerDatas"]:
             if address := broker["brokerAddrs"].get(_MASTER):
                 self._masters[broker["brokerName"]] = address
-        right, count = (2, "writeQueueNums") if to_write else (4, "readQueueNums")
+        for broker in () if to_write else route["queueDatas"]:
+            if not broker["perm"] & _READ or broker["readQueueNums"] < broker["writeQueueNums"]:
+                raise TransientError(
+                    f"some queues of the topic {topic!r} on {broker['brokerName']} cannot be read, so their "
+                    "messages would be left out. Correct its `perm`, or raise `readQueueNums`."
+                )
+        right, count = (_WRITE, "writeQueueNums") if to_write else (_READ, "readQueueNums")
         return sorted(
             Queue(topic, broker["brokerName"], number)
             for broker in route["queueDatas"]

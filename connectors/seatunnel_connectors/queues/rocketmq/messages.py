@@ -15,6 +15,7 @@ from seatunnel_core.api import DataError
 
 MOST_PROPERTY_BYTES = 32_767
 _STORED = struct.Struct(">ii12xq8xi")  # its size, its layout, its offset in the queue, and its flags
+_IDENTITY = struct.Struct(">8xI8xq12xq")  # its checksum, its offset in the queue, and when it was sent
 _SIZE = struct.Struct(">i")
 _BODY_SIZE_AT = 84
 _LONG_TOPIC_LAYOUT = -626843477
@@ -49,6 +50,12 @@ def _join(*parts: pa.Array | bytes) -> pa.LargeBinaryArray:
     kind = pa.large_binary()
     given = [pa.scalar(part, kind) if isinstance(part, bytes) else part.cast(kind) for part in (*parts, b"")]
     return pc.binary_join_element_wise(*given)
+
+
+def identify(stored: bytes) -> tuple[int, str]:
+    """The offset of the first message, and a mark that another message at that offset would not have."""
+    checksum, offset, sent_millis = _IDENTITY.unpack_from(stored)
+    return offset, f"{sent_millis}-{checksum:x}"
 
 
 def unpack(stored: bytes, tags: Collection[bytes]) -> Iterator[tuple[int, bytes]]:

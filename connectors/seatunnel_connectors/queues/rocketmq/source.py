@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from seatunnel_connectors.queues.options import split_names
 from seatunnel_connectors.queues.partitions import START_AGAIN, Broker, Page, Partition
-from seatunnel_connectors.queues.rocketmq.client import Client, Queue, Request, Status
-from seatunnel_connectors.queues.rocketmq.messages import unpack
+from seatunnel_connectors.queues.rocketmq.client import Client, Queue, Reply, Request, Status
+from seatunnel_connectors.queues.rocketmq.messages import identify, unpack
 from seatunnel_connectors.queues.rocketmq.options import RocketSourceOptions, TopicOptions
 from seatunnel_connectors.queues.source import QueueSource
 from seatunnel_connectors.queues.tables import QueueTable
@@ -45,7 +45,7 @@ class RocketSource(QueueSource[TopicOptions, RocketSourceOptions]):
         return [self.options.dataset(topic, "topics") for topic in split_names(table.topics)]
 
     def describe_place(self, name: str, position: Json) -> str:
-        return f"{name} at offset {position}"
+        return f"{name} at offset {position['offset']}"
 
     def filter_of(self, table: QueueTable[TopicOptions]) -> str | None:
         tags = sorted(split_names(table.options.tags))
@@ -94,7 +94,10 @@ class _Topics(Broker[TopicOptions]):
 
 
 class _QueuePartition(Partition):
-    """A position is the offset of the next message."""
+    """A position has the offset of the next message, and the mark of the one before.
+
+    A topic has no id, so only that mark tells it from one that was made anew.
+    """
 
     def __init__(
         self, client: Client, queue: Queue, options: RocketSourceOptions, table: TopicOptions
@@ -108,13 +111,40 @@ class _QueuePartition(Partition):
     def _offset(self, request: Request, **fields: object) -> int:
         return int(self._client.ask(self._queue, request, b"", (), **fields).fields["offset"])
 
-    def first(self) -> int:
+    def _pull(self, offset: int, count: int) -> Reply:
+        return self._client.ask(
+            self._queue,
+            Request.PULL_MESSAGE,
+            accept=_NOTHING_PULLED,
+            consumerGroup=self._options.group,
+            queueOffset=offset,
+            maxMsgNums=min(count, _MOST_PULLED),
+            sysFlag=_WITH_SUBSCRIPTION,
+            subscription="*",  # the broker compares only hashes of tags, so they are compared here
+            expressionType="TAG",
+            subVersion=0,
+            commitOffset=0,
+            suspendTimeoutMillis=0,
+        )
+
+    def _position_at(self, offset: int) -> Json:
+        stored = self._pull(offset - 1, 1).body if offset > 0 else b""
+        found, mark = identify(stored) if stored else (None, None)
+        return {"offset": offset, "mark": mark if found == offset - 1 else None}
+
+    def first(self) -> Json:
+        return self._position_at(self._first_offset())
+
+    def _first_offset(self) -> int:
         return max(0, self._offset(Request.GET_MIN_OFFSET))
 
     def end(self) -> int:
         return self._offset(Request.GET_MAX_OFFSET)
 
-    def start(self) -> int:
+    def start(self) -> Json:
+        return self._position_at(self._start_offset())
+
+    def _start_offset(self) -> int:
         table, queue = self._table, self._queue
         if table.start_mode == "CONSUME_FROM_LAST_OFFSET":
             return self.end()
@@ -124,58 +154,60 @@ class _QueuePartition(Partition):
                 raise ConfigError(reason, option="start.mode.timestamp")
             return self._offset(Request.SEARCH_OFFSET_BY_TIMESTAMP, timestamp=table.start_timestamp)
         if table.start_mode == "CONSUME_FROM_SPECIFIC_OFFSETS":
-            return table.start_offsets.get(f"{queue.topic}-{queue.number}", self.first())
+            return table.start_offsets.get(f"{queue.topic}-{queue.number}", self._first_offset())
         if table.start_mode == _FROM_GROUP:
             request, unknown = Request.QUERY_CONSUMER_OFFSET, [Status.QUERY_NOT_FOUND]
             reply = self._client.ask(queue, request, accept=unknown, consumerGroup=self._options.group)
             # A broker answers 0 for a group that it does not know, even if that offset has expired.
-            return int(reply.fields.get("offset", 0)) or self.first()
-        return self.first()
+            return int(reply.fields.get("offset", 0)) or self._first_offset()
+        return self._first_offset()
 
-    def count_after(self, position: int) -> int:
-        if position < (first := self.first()):
+    def count_after(self, position: Json) -> int:
+        offset = int(position["offset"])
+        if offset < (first := self._first_offset()):
             fault = f"has expired: the messages before {first} were deleted"
-        elif position > (end := self.end()):
+        elif offset > (end := self.end()):
             fault = f"is past the end, {end}, as when a topic is made anew"
         else:
-            return end - position
-        raise SeaTunnelError(f"offset {position} of {self._queue} {fault}. {START_AGAIN}")
+            self._check_mark(position)
+            return end - offset
+        raise self._lost(offset, fault)
 
-    def fetch(self, position: int, end: Json, limit: int) -> Page:
+    def _check_mark(self, position: Json) -> None:
+        offset, mark = position["offset"], position["mark"]
+        if mark and self._position_at(offset)["mark"] not in (None, mark):
+            raise self._lost(offset, "follows another message than it did, as when a topic is made anew")
+
+    def _lost(self, offset: int, fault: str) -> SeaTunnelError:
+        return SeaTunnelError(f"offset {offset} of {self._queue} {fault}. {START_AGAIN}")
+
+    def fetch(self, position: Json, end: Json, limit: int) -> Page:
         found: list[tuple[int, bytes]] = []
-        stop = position + limit if end is None else min(position + limit, end)
+        offset = position["offset"]
+        stop = offset + limit if end is None else min(offset + limit, end)
         is_caught_up = False
-        while position < stop and not is_caught_up:  # a broker gives 32 messages at a time, by default
-            reply = self._client.ask(
-                self._queue,
-                Request.PULL_MESSAGE,
-                accept=_NOTHING_PULLED,
-                consumerGroup=self._options.group,
-                queueOffset=position,
-                maxMsgNums=min(stop - position, _MOST_PULLED),
-                sysFlag=_WITH_SUBSCRIPTION,
-                subscription="*",  # the broker compares only hashes of tags, so they are compared here
-                expressionType="TAG",
-                subVersion=0,
-                commitOffset=0,
-                suspendTimeoutMillis=0,
-            )
+        while offset < stop and not is_caught_up:  # a broker gives 32 messages at a time, by default
+            reply = self._pull(offset, stop - offset)
             if reply.status == Status.PULL_OFFSET_MOVED:
-                self.count_after(position)
-                raise TransientError(f"{self._queue} has moved under the reader, at offset {position}.")
+                self.count_after({"offset": offset, "mark": None})
+                raise TransientError(f"{self._queue} has moved under the reader, at offset {offset}.")
+            after = offset if reply.status == Status.PULL_NOT_FOUND else int(reply.fields["nextBeginOffset"])
+            # A broker skips what its log has lost, some time before the queue's first offset shows that.
+            if (given := identify(reply.body)[0] if reply.body else after) > offset:
+                raise self._lost(offset, f"has expired: the messages before {given} were deleted")
             found += unpack(reply.body, self._tags)
-            after = (
-                position if reply.status == Status.PULL_NOT_FOUND else int(reply.fields["nextBeginOffset"])
-            )
             is_caught_up = after >= int(reply.fields["maxOffset"])
-            if after <= position:
+            if after <= offset:
                 break
-            position = after
+            offset = after
+        if offset != position["offset"]:
+            self._check_mark(position)
+            position = self._position_at(offset)
         values = [body for _, body in found]
-        is_caught_up = is_caught_up if end is None else position >= end
+        is_caught_up = is_caught_up if end is None else offset >= end
         return Page(values, position, is_caught_up, lambda index: f"{self._queue} offset {found[index][0]}")
 
-    def release(self, position: int) -> None:
+    def release(self, position: Json) -> None:
         if self._options.moves_group:
-            request = Request.UPDATE_CONSUMER_OFFSET
-            self._client.ask(self._queue, request, consumerGroup=self._options.group, commitOffset=position)
+            request, offset = Request.UPDATE_CONSUMER_OFFSET, position["offset"]
+            self._client.ask(self._queue, request, consumerGroup=self._options.group, commitOffset=offset)
