@@ -75,7 +75,7 @@ def test_whole_job_files_are_valid(page, project, monkeypatch):
     for text in blocks(page, "hocon"):
         if "source {" in text and "sink {" in text:
             for plugin in PLUGINS:
-                if f"{plugin.name} {{" in text:
+                if re.search(rf"{plugin.name} [{{=]", text):
                     need_driver(plugin)
             assert plan_job(project.write("job.conf", text)).warnings == []
 

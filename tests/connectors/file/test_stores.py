@@ -5,6 +5,7 @@ import re
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 
 import pytest
 
@@ -13,6 +14,7 @@ from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite
 from tests.connectors.file.stores import Vendor
 from tests.connectors.file.test_remote import NUMBERS, ONCE, PARQUET, QUICKLY, Folder
+from tests.servers.base import need
 from tests.servers.files.azurite import azurite  # noqa: F401
 from tests.servers.files.gcs import gcs  # noqa: F401
 from tests.support.project import numbered, parquet_sink
@@ -166,6 +168,7 @@ def test_the_file_connector_goes_by_a_urls_scheme(project, folder):
 
 def test_azure_is_sent_the_token_of_an_application(project):
     """Azurite takes tokens only over TLS and from Microsoft's issuers, so this is a mock."""
+    need(find_spec("obstore"), "obstore", "make setup")
     seen = []
 
     class Both(BaseHTTPRequestHandler):
@@ -262,6 +265,7 @@ def test_an_empty_folder_at_azure_is_no_file_in_the_way(project, folder):
 
 @pytest.mark.parametrize("url", ["http://127.0.0.1:port", "http://127.0.0.1:99999", "http://[::1"])
 def test_a_malformed_endpoint_is_named(project, url):
+    need(find_spec("obstore"), "obstore", "make setup")
     from seatunnel_connectors.lake.clouds import CloudFiles
 
     azure = f'ADLSFile {{ account_name = abc, container = abc, account_key = a2V5, endpoint = "{url}"'

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from importlib.util import find_spec
 
 import pytest
 
@@ -9,6 +10,7 @@ from seatunnel_connectors.lake.storage import S3Access, create_exclusively
 from seatunnel_core.testing import ConformanceSuite
 from tests.connectors.lake.lakes import Delta, Iceberg
 from tests.connectors.lake.test_conformance import Tables
+from tests.servers.base import need
 from tests.servers.files.azurite import azurite  # noqa: F401
 from tests.servers.files.gcs import gcs  # noqa: F401
 from tests.support.project import numbered, parquet_sink
@@ -97,6 +99,8 @@ def test_a_missing_bucket_and_wrong_credentials_give_one_error(project, place):
 
 
 def test_a_commit_at_a_vendor_uses_its_own_condition_or_is_refused(project, monkeypatch):
+    need(find_spec("obstore"), "obstore", "make setup")
+
     class Inspected(BaseException):
         pass
 
