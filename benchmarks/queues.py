@@ -13,7 +13,7 @@ from tests.servers.queues.pulsar import Pulsar
 from tests.servers.queues.rabbitmq import RabbitMq
 from tests.servers.queues.rocketmq import RocketMq
 
-ROWS = {RabbitMq: 100_000, Pulsar: 300_000, RocketMq: 400_000}
+ROWS = {RabbitMq: 300_000, Pulsar: 300_000, RocketMq: 400_000}
 ROUNDS = 2
 FILES = {"plugin_name": "LocalFile", "file_format_type": "parquet"}
 SCHEMA = {"schema": {"fields": {name: column[0] for name, column in COLUMNS.items()}}}

@@ -99,4 +99,6 @@ class SpreadJobs:
             r"SELECT relname FROM pg_class WHERE relname ~ '^_seatunnel_.*\d$'", self.target
         )
         folder = self.project.folder
-        return [*staged, *paths_under(folder, ".seatunnel[-_]*"), *paths_under(folder, "*.arrows")]
+        hidden = paths_under(folder, ".seatunnel[-_]*")
+        not_markers = (path for path in hidden if not path.name.startswith(".seatunnel_commit_"))
+        return [*staged, *not_markers, *paths_under(folder, "*.arrows")]
