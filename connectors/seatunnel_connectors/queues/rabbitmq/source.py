@@ -19,6 +19,8 @@ log = logging.getLogger("seatunnel.queues")
 class RabbitSource(QueueSource[QueueOptions, RabbitSourceOptions]):
     """Reads queues by way of spools on disk, since an acknowledgement cannot wait for another process."""
 
+    may_repeat_rows = True  # a crash can come between the spool and the acknowledgement
+
     def check_config(self) -> None:
         if self.options.queue_name and self.options.tables_configs:
             raise ConfigError("give either `queue_name` or `tables_configs`.", option="queue_name")
