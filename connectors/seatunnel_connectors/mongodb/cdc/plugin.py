@@ -93,17 +93,13 @@ class MongoCdcSource(api.Source[MongoCdcOptions], TablePositions, FollowsLog):
                     "no collection matches the pattern. Check it, and the user's privileges.",
                     option="collection",
                 )
-            self._layouts = [
-                tracked.layout
-                if tracked.is_loaded and not self._lacks_kinds(tracked)
-                else self._describe(connection, tracked.layout)
-                for tracked in position.tables.values()
-            ]
+            self._layouts = [self._layout_now(connection, tracked) for tracked in position.tables.values()]
 
-    @staticmethod
-    def _lacks_kinds(tracked: Tracked) -> bool:
-        """As when the job has lost its `schema`."""
-        return not tracked.layout.table.columns
+    def _layout_now(self, connection: client.Client, tracked: Tracked) -> Layout:
+        # A loaded collection has no columns if the job has lost its `schema`.
+        if tracked.is_loaded and tracked.layout.table.columns:
+            return tracked.layout
+        return self._describe(connection, tracked.layout)
 
     def _describe(self, connection: client.Client, layout: Layout) -> Layout:
         """All of a collection is looked at before its copy, since some sinks take no new column midway."""

@@ -67,14 +67,10 @@ class DocumentStage(FileStage):
         if ID in batch.table.names:
             _check_ids(batch.data[ID], pc.invert(removals))
         options = self._target.options
-        values = {
-            column.name: to_values(batch.data[column.name], column, cuts_times=options.cut_to_milliseconds)
-            for column in batch.table.columns
-        }
+        values = _values_of(batch, options)
         documents = _as_documents(values)
-        if not options.write_nulls and (
-            not key or options.table_mode
-        ):  # an update must be able to clear a field
+        is_an_update = key and not options.table_mode  # which must be able to clear a field
+        if not (options.write_nulls or is_an_update):
             documents = [
                 {name: value for name, value in one.items() if value is not None} for one in documents
             ]
@@ -124,11 +120,14 @@ class DocumentStage(FileStage):
 
 def encode_keys(rows: Batch, options: MongoSinkOptions) -> pa.Array:
     """Each row as a stage has its key, if the rows have only the key's columns."""
-    columns = rows.table.columns
-    values = {
-        c.name: to_values(rows.data[c.name], c, cuts_times=options.cut_to_milliseconds) for c in columns
+    return _encode(_as_documents(_values_of(rows, options)))
+
+
+def _values_of(batch: Batch, options: MongoSinkOptions) -> dict[str, list[Any]]:
+    return {
+        column.name: to_values(batch.data[column.name], column, cuts_times=options.cut_to_milliseconds)
+        for column in batch.table.columns
     }
-    return _encode(_as_documents(values))
 
 
 def _check_ids(ids: pa.Array, is_written: pa.BooleanArray) -> None:

@@ -121,14 +121,13 @@ class MongoSource(api.SimpleSource[MongoSourceOptions]):
         """Yield the rows with no positions, since a collection in use never reads the same twice."""
         with self._connected() as collection:
             for documents in self._find(collection, within(split.spec) if split.spec else ()):
-                if self._layout.widened(documents) is not self._layout:
-                    self._start_again(documents)
+                if (wider := self._layout.widened(documents)) is not self._layout:
+                    self._start_again(documents, wider)
                 yield self._layout.to_rows(documents), None
 
-    def _start_again(self, documents: Sequence[Document]) -> None:
-        """Raise for documents that do not fit the columns."""
-        kinds = self._layout.widened(documents).kinds
-        name = next(name for name, kind in kinds.items() if self._layout.kinds.get(name) != kind)
+    def _start_again(self, documents: Sequence[Document], wider: Layout) -> None:
+        """Raise for documents that do not fit the columns, and need the `wider` layout."""
+        name = next(name for name, kind in wider.kinds.items() if self._layout.kinds.get(name) != kind)
         with self._lock:
             self._found, self._must_read_all = self._found.widened(documents), True
         news = f"the field {name!r} of {self._name} is new, or has another type, in later documents"
