@@ -3,34 +3,17 @@
 from __future__ import annotations
 
 import os
-import threading
-import warnings
-from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from seatunnel_core.api.errors import ConfigError, Location
+from seatunnel_core.config.hocon.nesting import nest
 from seatunnel_core.config.hocon.parser import Include, Skeleton, parse
 from seatunnel_core.config.hocon.syntax import MAX_BYTES, Array, Field, Object, Value
 from seatunnel_core.config.text import decode
 
 MAX_INCLUDES = 100
-_pyhocon_lock = threading.Lock()  # it changes pyparsing's global settings while it parses
-
-
-@lru_cache(maxsize=1024)
-def _nest(skeleton_text: str) -> Any:
-    """Have pyhocon parse a skeleton.
-
-    It builds its grammar anew for each text, which without the cache would be most of the time to load many
-    jobs.
-    """
-    with _pyhocon_lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it calls pyparsing by deprecated names
-        from pyhocon import ConfigParser
-
-        return ConfigParser.parse(skeleton_text, resolve=False)
 
 
 class Files:
@@ -55,8 +38,8 @@ class Files:
     def parse_text(self, text: str, start: Location, including: tuple[str, ...] = ()) -> Object:
         """Parse HOCON text, and the files that it includes. `including` are the files that led to it."""
         skeleton = parse(text, start)
-        tree = _nest("".join(skeleton.text))
-        return self._restore_object(tree, skeleton, (*including, os.path.realpath(start.file)))
+        nest(skeleton)
+        return self._restore_object(skeleton.tree, skeleton, (*including, os.path.realpath(start.file)))
 
     def read(self, path: Path) -> str:
         """Read and decode a file, counting it against the limit."""
@@ -96,7 +79,7 @@ class Files:
         if hasattr(node, "tokens"):
             return tuple(piece for token in node.tokens for piece in self._restore(token, skeleton, files))
         if isinstance(value := skeleton.values[node.variable], Skeleton):
-            return self._restore(dict.get(_nest("".join(value.text)), "value"), value, files)
+            return self._restore(dict.get(value.tree, "value"), value, files)
         return value
 
     def _include(self, include: Include, files: tuple[str, ...]) -> tuple[Field, ...]:

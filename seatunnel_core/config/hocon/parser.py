@@ -11,7 +11,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seatunnel_core.api.errors import ConfigError, Location
 from seatunnel_core.config.hocon.syntax import MAX_NESTING, MAX_TOKENS, Substitution, Text
@@ -67,6 +67,8 @@ class Skeleton:
     text: list[str] = field(default_factory=list)
     keys: dict[str, Key | Include] = field(default_factory=dict)
     values: dict[str, Skeleton | tuple[Text | Substitution, ...]] = field(default_factory=dict)
+    tree: Any = None
+    """What pyhocon has made of the text, after `nest`."""
 
     def add_value(self, value: Skeleton | tuple[Text | Substitution, ...]) -> None:
         """Append a substitution that stands for the value."""
