@@ -4,6 +4,8 @@ Those layers get from here all that they know of runs and state, and import-lint
 So the modules behind it can change, and a new caller sees at once what there is to call.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from seatunnel_core.api.errors import Location, Verdict
 from seatunnel_core.api.window import WINDOW_VARIABLE
 from seatunnel_core.api.words import readable
@@ -48,8 +50,10 @@ from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.runtime.progress import Progress, log_progress
 from seatunnel_core.state.ledger import JobState
 from seatunnel_core.state.records import Checkpoint, Output, Report
-from seatunnel_core.verify.job import verify_job
 from seatunnel_core.verify.outcome import Cause, Kind, Outcome
+
+if TYPE_CHECKING:
+    from seatunnel_core.verify.job import verify_job
 
 __all__ = [  # noqa: RUF022, they are grouped by use
     # Planning a job
@@ -139,3 +143,13 @@ __all__ = [  # noqa: RUF022, they are grouped by use
     "Kind",
     "Outcome",
 ]
+
+if not TYPE_CHECKING:  # or mypy would let any name be imported from here
+
+    def __getattr__(name: str) -> Any:
+        # Loaded on first use, so that a run does not wait for it.
+        if name != "verify_job":
+            raise AttributeError(name)
+        from seatunnel_core.verify.job import verify_job
+
+        return verify_job

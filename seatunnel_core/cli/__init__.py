@@ -14,6 +14,8 @@ def main() -> None:
     gc.disable()
     # Arrow imports numpy, whose pool of threads takes a sixth of the start-up. Subtasks are the parallelism.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Or pydantic reads the metadata of every package, to find plugins that would be shown our secrets.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     from seatunnel_core.cli.app import app
     from seatunnel_core.cli.env_file import load_env_file
     from seatunnel_core.cli.script_flags import translate

@@ -23,6 +23,7 @@ def test_a_run_never_imports_dagster_or_a_plugin_that_it_does_not_name(project, 
     imported = set(re.findall(r"\| +(\S+)$", errors, re.MULTILINE))
     assert "seatunnel_connectors.file.sink.writer" in imported
     assert not {"dagster", "duckdb", "sqlglot", "rich.live", "seatunnel_connectors.jdbc"} & imported
+    assert "seatunnel_core.verify.job" not in imported
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -28,7 +29,6 @@ from seatunnel_connectors.jdbc.sink.targets.target import (
     with_own_dots,
 )
 from seatunnel_connectors.jdbc.sink.writer import StagingWriter
-from seatunnel_connectors.jdbc.source.plugin import JdbcSource
 from seatunnel_core.api import (
     Capabilities,
     Column,
@@ -42,6 +42,7 @@ from seatunnel_core.api import (
     SchemaSaveMode,
     SinkAggregatedCommitter,
     SinkWriter,
+    Source,
     Table,
     TableId,
     Transaction,
@@ -148,7 +149,9 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
                 "it must know which rows a partition replaces. Set env.dagster.partitions.column."
             )
 
-    def create_source(self, table: Table) -> JdbcSource | None:
+    def create_source(self, table: Table) -> Source[Any] | None:
+        from seatunnel_connectors.jdbc.source.plugin import JdbcSource  # a load need not wait for it
+
         written = self.options_for(table)
         window = self.job.window
         target = target_id(self.dialect, written, table)
