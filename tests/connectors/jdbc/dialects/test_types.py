@@ -2,7 +2,6 @@
 
 import datetime as dt
 import json
-import sys
 from decimal import Decimal
 
 import pytest
@@ -87,10 +86,7 @@ def test_a_copy_within_postgres_keeps_native_types(project, pg, new_database):
         assert target.rows(columns="t::text") == pg.rows(columns="t::text")
 
 
-@pytest.mark.parametrize("driver", ["as installed", "PyMySQL"])
-def test_a_copy_within_mysql_keeps_native_types(project, my, new_database, monkeypatch, driver):
-    if driver == "PyMySQL":
-        monkeypatch.setitem(sys.modules, "MySQLdb", None)
+def test_a_copy_within_mysql_keeps_native_types(project, my, new_database):
     fill(my, MYSQL)
     target = new_database(my.kind)
     for _ in ("create", "upsert"):

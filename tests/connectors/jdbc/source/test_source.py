@@ -1,8 +1,5 @@
 """Splits, snapshots and patterns."""
 
-import subprocess
-import sys
-
 import probes
 import pytest
 
@@ -165,11 +162,8 @@ def test_a_fault_in_the_middle_of_a_result_fails_the_job(project, served):
     assert "more than" in project.error(served.jdbc(f'query = "{query}"'), "Calling {}")
 
 
-@pytest.mark.parametrize("hidden", ["", "MySQLdb"])
-def test_a_sample_leaves_an_endless_result_unread(project, served, hidden):
+def test_a_sample_leaves_an_endless_result_unread(project, served):
     served.sql(f"CREATE TABLE t (n INTEGER); INSERT INTO t VALUES {values((n,) for n in range(1000))}")
     project.job(served.jdbc('query = "select a.n from t a, t b, t c"'), parquet_sink())
-    hide = f"import sys; sys.modules[{hidden!r}] = None; from seatunnel_core.cli import main; main()"
-    command = [sys.executable, "-c", hide, "check", "--connect", "-c", project / "job.conf"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    done = project.cli("check", "--connect", "-c", "job.conf")
     assert (done.returncode, done.stderr) == (0, "") and "first rows of" in done.stdout

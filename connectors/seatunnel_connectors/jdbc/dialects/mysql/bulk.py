@@ -7,18 +7,15 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from seatunnel_connectors.jdbc import values
 from seatunnel_connectors.jdbc.client import Connection, RefusalError
-from seatunnel_connectors.jdbc.dialects.base.reading import Fetched
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.dialects.mysql.types import labels_of
-from seatunnel_core.api import Column
 from seatunnel_core.kit.text import concat, holds_any, render_text
 
 _STATEMENT_BYTES = 512 << 10
@@ -26,38 +23,6 @@ _SLICE_ROWS = 8192
 _TRUNCATED = 1265
 # What needs a backslash before it, starting with the backslash.
 _IN_A_FILE, _IN_A_STATEMENT = "\\\t\n", "\\'"
-
-
-def fetch(sql: Sql, cursor: Any, query: str, columns: Sequence[Column]) -> Fetched:
-    """Stream a result through an unbuffered cursor.
-
-    The server joins a row's numbers and dates into one field, since the driver's cost is for each field. Text
-    and bytes come as they are: joined, a long value would pass the packet limit and turn to NULL.
-    """
-    apart = [column for column in columns if column.type in (pa.string(), pa.binary())]
-    joined = [column for column in columns if column not in apart]
-    fields = [sql.quote(column.name) for column in apart]
-    if joined:
-        fields.append(f"CONCAT_WS(_binary',', {', '.join(_joinable(sql, column) for column in joined)})")
-    types = [pa.float64() if pa.types.is_floating(column.type) else column.type for column in joined]
-    cursor.execute(f"SELECT {', '.join(fields)} FROM {sql.subquery(query)}")
-    size = 16
-    while rows := cursor.fetchmany(size):
-        cells = pa.array(rows, pa.list_(pa.binary(), len(fields)))
-        arrays = {column.name: pc.list_element(cells, number) for number, column in enumerate(apart)}
-        if joined:
-            lines = values.joined(pc.list_element(cells, len(apart)).view(pa.string()), "\n")
-            parsed = values.parse_csv(b"".join((values.CSV_HEADER, lines, b"\n")), types)
-            arrays.update(zip((column.name for column in joined), parsed, strict=True))
-        yield [arrays[column.name] for column in columns]
-        size = values.next_size(len(rows), cells.nbytes, len(fields))
-
-
-def _joinable(sql: Sql, column: Column) -> str:
-    value = sql.exact(sql.quote(column.name), column.type)
-    if getattr(column.type, "tz", None):
-        value = f"CONCAT({value}, 'Z')"
-    return f"IFNULL({value}, _binary'')" if column.nullable else value
 
 
 def load(

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, RefusalError, SnapshotLostError
@@ -55,7 +54,7 @@ _BLOCKERS = (
 
 
 class MySqlClient(ServerClient):
-    """Connects through PyMySQL. mysqlclient reads many times faster, and is used for that if it is there."""
+    """Connects through PyMySQL."""
 
     scheme = "mysql"
     icon = "mysql"
@@ -87,8 +86,7 @@ def _connect(
     connection.as_text = purpose == "read"
     watchdog = None
     if purpose != "follow":  # the log has heartbeats
-        descriptor = raw.fileno() if hasattr(raw, "fileno") else raw._sock.fileno()
-        watchdog = Watchdog(descriptor, address, timeout)
+        watchdog = Watchdog(raw._sock.fileno(), address, timeout)
         connection.watch(watchdog)
     with ExitStack() as on_failure:
         on_failure.callback(connection.close)
@@ -112,25 +110,18 @@ def _open(address: Address, timeout: float, purpose: Purpose, job: JobContext) -
     module = driver("pymysql", "mysql")
     extras = _tls(address, job)
     if purpose == "read":
-        # Only PyMySQL promises to refuse a connection without TLS, whichever library is beneath.
-        with suppress(ImportError):
-            module = module if extras else import_module("MySQLdb")
         extras |= {"conv": {}, "use_unicode": False}
-    is_pymysql = module.__name__ == "pymysql"
-    if is_pymysql:
-        # It would take a password as text for Latin-1, and its connect_timeout leaves out the handshake.
-        extras |= {"password": (address.password or "").encode(), "read_timeout": timeout}
-    else:
-        extras |= {"password": address.password or "", "multi_statements": False}
     if address.database:
         extras["database"] = address.database
     try:
-        raw = (pymysql_connection() if is_pymysql else module.connect)(
-            # To mysqlclient, "localhost" means a socket file, whatever the port.
+        raw = pymysql_connection()(
+            # Not ::1, from which the server may not know the user.
             host="127.0.0.1" if address.host == "localhost" else address.host,
             port=address.port,
             user=address.user or "",
+            password=(address.password or "").encode(),  # as text, it would be taken for Latin-1
             charset="utf8mb4",
+            read_timeout=timeout,  # connect_timeout leaves out the handshake
             connect_timeout=math.ceil(timeout),
             local_infile=purpose == "stage",
             autocommit=True,
@@ -142,7 +133,7 @@ def _open(address: Address, timeout: float, purpose: Purpose, job: JobContext) -
         fix = "Check the url and the server." if passing else "Check the url, the user and the password."
         kind = TransientError if passing else ConfigError
         raise kind(f"cannot connect to {address}: {reason}. {fix}", option="url") from None
-    if is_pymysql and purpose != "follow":
+    if purpose != "follow":
         raw._read_timeout = None  # a query may be slow
     return raw
 
@@ -162,7 +153,7 @@ def _tls(address: Address, job: JobContext) -> dict[str, Any]:
 
 
 def _explain(address: Address, error: Exception) -> SeaTunnelError | None:
-    if not type(error).__module__.startswith(("pymysql", "MySQLdb")):
+    if not type(error).__module__.startswith("pymysql"):
         return None
     code, message = error_parts(error)
     if code == _LOCK_TIMEOUT:

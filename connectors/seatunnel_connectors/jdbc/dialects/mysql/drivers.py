@@ -1,4 +1,4 @@
-"""Where PyMySQL and mysqlclient need help."""
+"""Where PyMySQL needs help."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from seatunnel_connectors.jdbc.client import Connection
 
 
 class MySqlConnection(Connection):
-    """A connection of either driver. With `as_text`, `rows` decodes the bytes that a reading one returns."""
+    """A connection of PyMySQL's. With `as_text`, `rows` decodes the bytes that a reading one returns."""
 
     as_text = False
 
@@ -51,12 +51,3 @@ def error_parts(error: Exception) -> tuple[int, str]:
     """A driver's error as its code and its message on one line."""
     code, message = error.args if len(error.args) == 2 else (0, str(error))
     return code, " ".join(message.split()).rstrip(".")
-
-
-def abandon(connection: Connection, cursor: Any) -> None:
-    """Close a connection in the middle of a result, which either driver would otherwise read to its end."""
-    if type(cursor).__module__.startswith("pymysql"):
-        if cursor._result:
-            cursor._result.unbuffered_active = False
-        cursor.connection = None
-    connection.close()

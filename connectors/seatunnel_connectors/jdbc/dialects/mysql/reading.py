@@ -6,15 +6,16 @@ import itertools
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
-from importlib import import_module
+
+import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader
-from seatunnel_connectors.jdbc.dialects.mysql import bulk as mysql_bulk
 from seatunnel_connectors.jdbc.dialects.mysql import locks as mysql_locks
+from seatunnel_connectors.jdbc.dialects.mysql import results
 from seatunnel_connectors.jdbc.dialects.mysql.catalog import MySqlCatalog
-from seatunnel_connectors.jdbc.dialects.mysql.drivers import abandon
 from seatunnel_core.api import Column, SeaTunnelError, TableId
+from seatunnel_core.kit.text import concat
 
 log = logging.getLogger("seatunnel")
 
@@ -25,14 +26,14 @@ class MySqlReader(Reader):
     catalog: MySqlCatalog
 
     def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
-        cursors = import_module(f"{type(connection.raw).__module__.partition('.')[0]}.cursors")
-        cursor = connection.raw.cursor(cursors.SSCursor)
+        sql = self.sql
+        fields = ", ".join(sql.exact(sql.quote(column.name), column.type) for column in columns)
+        batches = results.stream(connection.raw, f"SELECT {fields} FROM {sql.subquery(query)}")
         try:
-            yield from connection.streamed(mysql_bulk.fetch(self.sql, cursor, query, columns))
-            with connection.explained():
-                cursor.close()
+            for arrays in connection.streamed(batches):
+                yield [_as_fetched(array, column) for array, column in zip(arrays, columns, strict=True)]
         except BaseException:
-            abandon(connection, cursor)
+            connection.close()  # the rest of the result is still to come
             raise
 
     def share_snapshot(self, count: int, tables: Sequence[TableId]) -> list[Connection] | None:
@@ -73,3 +74,13 @@ class MySqlReader(Reader):
             "one reader reads all, so that it sees one moment. More need a short LOCK TABLES: %s", reason
         )
         return False
+
+
+def _as_fetched(sent: pa.BinaryArray, column: Column) -> pa.Array:
+    """A column as `Types.decode` takes it. Text stays bytes, so that it is checked to be UTF-8."""
+    if column.type in (pa.string(), pa.binary()):
+        return sent
+    text = sent.view(pa.string())
+    if pa.types.is_floating(column.type):
+        return text.cast(pa.float64())
+    return concat(text, "Z") if getattr(column.type, "tz", None) else text
