@@ -1,5 +1,8 @@
 """All the definitions of one job: its assets, its Dagster jobs, and what launches them."""
 
+import atexit
+import gc
+import multiprocessing
 from collections.abc import Iterator, Sequence
 
 import dagster as dg
@@ -16,6 +19,8 @@ from seatunnel_dagster.ops.verify import verify_definitions, verify_keys
 from seatunnel_dagster.sensors.stream import stream_sensor
 from seatunnel_dagster.sensors.upstream import upstream_sensor
 
+_PROCESS_FOR_EACH_OP = ("multiprocess", "multi_or_in_process_executor")
+
 
 def job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> list[dg.Definitions]:
     """The definitions of a job with these assets, in parts to be merged."""
@@ -25,6 +30,7 @@ def job_definitions(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> list[dg.De
 
 def _loading(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Definitions:
     def sync(context: dg.AssetExecutionContext) -> Iterator[Result | Event]:
+        _shorten_the_exit(context)
         yield from materialize(context, job.environment)
 
     plan = job.plan
@@ -43,3 +49,12 @@ def _loading(job: LoadedJob, specs: Sequence[dg.AssetSpec]) -> dg.Definitions:
     return dg.Definitions(
         assets=[assets], jobs=[whole], schedules=[schedule_of(plan, whole)], sensors=sensors
     )
+
+
+def _shorten_the_exit(context: dg.AssetExecutionContext) -> None:
+    """If the op has a process to itself, let that end without collecting its garbage.
+
+    The run waits for the exit, and freeing all that Dagster has imported takes a third of a second.
+    """
+    if multiprocessing.parent_process() and context.job_def.executor_def.name in _PROCESS_FOR_EACH_OP:
+        atexit.register(gc.freeze)
