@@ -25,8 +25,17 @@ class TableOptions(Options):
 class MongoCdcOptions(LayoutOptions):
     """The options of MongoDB-CDC."""
 
-    ignored: ClassVar = ("poll.await.time.ms", "incremental.*", "exactly_once", "debezium.*", "debezium")
-    unsupported: ClassVar = {"format": "default"}
+    ignored: ClassVar = ("poll.await.time.ms", "incremental.*", "exactly_once", "debezium.*")
+    unsupported: ClassVar = {
+        "format": "default",
+        "debezium.field.exclude.list": "",
+        "debezium.field.renames": "",
+        "debezium.skipped.operations": "none",
+        "debezium.snapshot.collection.filter.overrides": "",
+        "debezium.cursor.pipeline": "",
+        "debezium.pipeline": "",
+        "debezium.copy.existing.pipeline": "",
+    }
 
     hosts: str = option(doc="`host:port`, several of them with commas, or a `mongodb://` URI.")
     username: str | None = option(None, doc="The user.")
