@@ -37,8 +37,12 @@ class QueueSource(api.Source[_OptionsT], Generic[TableT, _OptionsT]):
         """A client of the servers, which has opened nothing yet."""
 
     @abstractmethod
+    def check_table(self, table: TableT) -> None:
+        """Raise ConfigError if a table's options, laid over the source's, make no sense."""
+
+    @abstractmethod
     def name_table(self, table: TableT) -> api.TableId:
-        """The id of a table whose schema gives none. Raises ConfigError if its options make no sense."""
+        """The id of a table whose schema gives none."""
 
     @abstractmethod
     def datasets_of(self, table: TableT) -> Sequence[api.Dataset]:
@@ -59,6 +63,7 @@ class QueueSource(api.Source[_OptionsT], Generic[TableT, _OptionsT]):
     def check_config(self) -> None:
         self.tables: dict[str, QueueTable[TableT]] = {}
         for options in self._options_of_tables():
+            self.check_table(options)
             decoder = Decoder(options, self.name_table(options))
             if (name := str(decoder.table.id)) in self.tables:
                 reason = f"two tables are called {name}. Give each its own `table` in its `schema`."

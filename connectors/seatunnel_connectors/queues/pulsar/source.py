@@ -24,7 +24,7 @@ class PulsarSource(QueueSource[TopicOptions, PulsarSourceOptions]):
     def connect(self) -> Broker[TopicOptions]:
         return _Topics(Client(self.options, self.job))
 
-    def name_table(self, table: TopicOptions) -> TableId:
+    def check_table(self, table: TopicOptions) -> None:
         if bool(split_names(table.topic)) == bool(table.pattern):
             raise ConfigError("give one of `topic`, `topic-pattern` and `tables_configs`.", option="topic")
         if not table.subscription:
@@ -36,12 +36,14 @@ class PulsarSource(QueueSource[TopicOptions, PulsarSourceOptions]):
             if mode == "TIMESTAMP" and millis is None:
                 reason = f"this mode needs `cursor.{side}.timestamp`. Add it."
                 raise ConfigError(reason, option=f"cursor.{side}.mode")
+        if self.options.tables_configs and not (table.topic or table.table_path):
+            raise ConfigError("a table with `topic-pattern` needs `table_path`.", option="tables_configs")
+
+    def name_table(self, table: TopicOptions) -> TableId:
         if table.table_path:
             return TableId.parse(table.table_path)
         if not self.options.tables_configs:
             return self.job.default_table_id
-        if not table.topic:
-            raise ConfigError("a table with `topic-pattern` needs `table_path`.", option="tables_configs")
         return TableId(",".join(parts_of(topic)[-1] for topic in split_names(table.topic)))
 
     def datasets_of(self, table: TopicOptions) -> Sequence[Dataset]:

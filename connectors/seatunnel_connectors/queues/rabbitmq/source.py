@@ -46,10 +46,12 @@ class RabbitSource(QueueSource[QueueOptions, RabbitSourceOptions]):
     def connect(self) -> Broker[QueueOptions]:
         return _Queues(self)
 
-    def name_table(self, table: QueueOptions) -> TableId:
+    def check_table(self, table: QueueOptions) -> None:
         if not table.queue_name:
             raise ConfigError("the option 'queue_name' is required. Add it.")
-        return TableId(table.queue_name) if self.options.tables_configs else self.job.default_table_id
+
+    def name_table(self, table: QueueOptions) -> TableId:
+        return TableId(table.queue_name or "") if self.options.tables_configs else self.job.default_table_id
 
     def datasets_of(self, table: QueueOptions) -> Sequence[Dataset]:
         return [self.options.dataset(table.queue_name or "")]

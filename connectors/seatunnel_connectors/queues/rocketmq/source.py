@@ -32,14 +32,17 @@ class RocketSource(QueueSource[TopicOptions, RocketSourceOptions]):
     def connect(self) -> Broker[TopicOptions]:
         return _Topics(self.options)
 
-    def name_table(self, table: TopicOptions) -> TableId:
-        if not (names := split_names(table.topics)):
+    def check_table(self, table: TopicOptions) -> None:
+        if not split_names(table.topics):
             raise ConfigError("the option 'topics' is required. Add it.")
         if table.start_mode == "CONSUME_FROM_TIMESTAMP" and table.start_timestamp is None:
             raise ConfigError("this start mode needs `start.mode.timestamp`. Add it.", option="start.mode")
         if table.start_mode == "CONSUME_FROM_SPECIFIC_OFFSETS" and not table.start_offsets:
             raise ConfigError("this start mode needs `start.mode.offsets`. Add it.", option="start.mode")
-        return TableId(names[0]) if self.options.tables_configs else self.job.default_table_id
+
+    def name_table(self, table: TopicOptions) -> TableId:
+        topic = split_names(table.topics)[0]
+        return TableId(topic) if self.options.tables_configs else self.job.default_table_id
 
     def datasets_of(self, table: TopicOptions) -> Sequence[Dataset]:
         return [self.options.dataset(topic, "topics") for topic in split_names(table.topics)]
