@@ -106,6 +106,10 @@ class RowKind(enum.IntEnum):
     DELETE = 3
 
 
+REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
+"""The kinds that take a row away."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Rows of one table, in order. `data` has exactly the table's schema."""
@@ -152,7 +156,7 @@ class Batch:
         kinds = self.logged_kinds if self.kinds is None else self.kinds
         if kinds is None:
             return pa.repeat(False, len(self))
-        return pc.is_in(kinds, pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int8()))
+        return pc.is_in(kinds, pa.array(REMOVALS, pa.int8()))
 
     def refuse_unchanged(self, columns: Iterable[str], rows: pa.BooleanArray | None = None) -> None:
         """Fail if a row, or one of `rows`, lacks one of these columns."""

@@ -7,6 +7,6 @@ provisional parts of the API itself.
 from seatunnel_core.api.errors import Verdict
 from seatunnel_core.api.places import Places
 from seatunnel_core.api.sink import TableMode
-from seatunnel_core.api.table import ColumnChange, RawBatch
+from seatunnel_core.api.table import REMOVALS, ColumnChange, RawBatch
 
-__all__ = ["ColumnChange", "Places", "RawBatch", "TableMode", "Verdict"]
+__all__ = ["REMOVALS", "ColumnChange", "Places", "RawBatch", "TableMode", "Verdict"]

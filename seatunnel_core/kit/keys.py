@@ -1,7 +1,7 @@
 """Makes the keys that a target wants, such as document ids and row keys, from a batch's columns.
 
-Each function raises BadValueError for the first row that gives no good key. `option` is the one that names
-the key's columns, for that message.
+The first row that gives no good key raises BadValueError. `option` is the one that names the key's columns,
+for messages.
 """
 
 from __future__ import annotations
@@ -11,8 +11,14 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import Batch, Column, convert
+from seatunnel_core.api import Batch, Column, DataError, convert
 from seatunnel_core.kit.bad_rows import refuse_rows
+
+
+def refuse_removals(batch: Batch, option: str) -> None:
+    """Raise DataError if a table with no key has rows to remove, which would otherwise be added."""
+    if batch.kinds is not None and batch.removals().true_count:
+        raise DataError(f"table {batch.table.id} has updates or deletes, but no key. Set {option}.")
 
 
 def required(batch: Batch, name: str, option: str) -> pa.Array:

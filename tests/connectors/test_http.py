@@ -8,7 +8,6 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from seatunnel_connectors.http import reading
 from seatunnel_connectors.http.source import HttpSource
 from seatunnel_core.kit.http import attempts, client
 from seatunnel_core.kit.http.headers import next_link
@@ -35,7 +34,6 @@ def pauses(monkeypatch):
         sleep = taken.append
 
     monkeypatch.setattr(attempts, "time", Clock)
-    monkeypatch.setattr(reading, "time", Clock)
     return Clock.taken
 
 

@@ -15,6 +15,7 @@ from seatunnel_connectors.dlt.types import column_type
 from seatunnel_core.api import Batch, Column, DataError, Event, Json, SchemaChange, Table
 from seatunnel_core.kit import ColumnChange, keys
 from seatunnel_core.kit.bad_rows import refuse_rows
+from seatunnel_core.kit.keys import refuse_removals
 from seatunnel_core.kit.table_sink import Load, Stage, Staged
 from seatunnel_core.kit.table_sink.changes import column_changes
 from seatunnel_core.kit.table_sink.stages import FileStage, read_file_stages
@@ -47,8 +48,8 @@ class FittedStage(Stage):
         self._names: dict[str, str] = {}
 
     def write(self, batch: Batch) -> None:
-        if batch.kinds is not None and not self._key and batch.removals().true_count:
-            raise DataError(f"table {batch.table.id} has updates or deletes, but no key. Set primary_keys.")
+        if not self._key:
+            refuse_removals(batch, "primary_keys")
         is_new = batch.table.columns != self._file_columns
         names = self._columns.add(batch.table) if is_new else self._names
         fitted = self._fitted(batch, names)

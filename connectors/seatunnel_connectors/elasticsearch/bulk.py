@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import logging
 import re
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +14,7 @@ from seatunnel_connectors.elasticsearch.client import Client, parsed
 from seatunnel_connectors.elasticsearch.options import ElasticsearchSinkOptions
 from seatunnel_core.api import BadValueError, SeaTunnelError, TransientError
 from seatunnel_core.kit.arrays import cut_by_bytes, row_numbers
+from seatunnel_core.kit.http.attempts import warn_and_wait
 from seatunnel_core.kit.text import text_bytes
 
 _REQUEST_BYTES = 5 << 20
@@ -31,8 +30,6 @@ _OWN_REASONS = {
         "the time series has another row with these dimensions and this time. Add a dimension."
     ),
 }
-
-log = logging.getLogger("seatunnel")
 
 
 def send(
@@ -68,8 +65,7 @@ def send(
                 raise TransientError(
                     f"{fault}. Lower max_batch_size or the parallelism, or raise max_retry_count."
                 )
-            log.warning("%s. Trying again in %.1f s", fault, options.pause_after(attempt))
-            time.sleep(options.pause_after(attempt))
+            warn_and_wait(fault, options.pause_after(attempt))
             rows, attempt = rows.filter(again), attempt + 1
     return added
 

@@ -13,7 +13,7 @@ from seatunnel_connectors.hbase.client import Client
 from seatunnel_connectors.hbase.options import HbaseSinkOptions
 from seatunnel_core import api
 from seatunnel_core.api import Batch, RowKind, Table
-from seatunnel_core.kit import keys
+from seatunnel_core.kit import REMOVALS, keys
 from seatunnel_core.kit.arrays import cut_by_bytes
 from seatunnel_core.kit.bad_rows import refuse_rows
 from seatunnel_core.kit.table_sink import Stage, last_row_of_each_key
@@ -70,7 +70,7 @@ def _versions(batch: Batch, options: HbaseSinkOptions) -> pa.Int64Array | None:
 def _delete(client: Client, changes: pa.Table) -> None:
     """Delete rows that are gone, and cells that are now NULL. The gateway takes a row at a time."""
     columns = changes.column_names[2:]
-    is_due = pc.is_in(changes["kind"], pa.array([RowKind.DELETE, RowKind.UPDATE_BEFORE], pa.int8()))
+    is_due = pc.is_in(changes["kind"], pa.array(REMOVALS, pa.int8()))
     for column in columns:
         is_due = pc.or_(is_due, changes[column])
     due = changes.filter(is_due).to_pylist()

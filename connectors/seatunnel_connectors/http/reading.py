@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Generator
 from http import HTTPStatus
 
@@ -12,6 +11,7 @@ from seatunnel_connectors.http.paging import create_pager
 from seatunnel_connectors.http.replies import NULL_ADVICE, NotJsonError, Page, ReplyParser
 from seatunnel_connectors.http.request import RequestTemplate
 from seatunnel_core.api import DataError, JobContext, JobMode, SeaTunnelError
+from seatunnel_core.kit.http.attempts import warn_and_wait
 from seatunnel_core.kit.http.client import Client, RefusedError, shown
 
 log = logging.getLogger("seatunnel")
@@ -75,9 +75,7 @@ class Reading:
             except NotJsonError:
                 if attempt >= options.retry:
                     raise
-            pause = options.pause_after(attempt)
-            log.warning("%s is not JSON. Trying again in %.1f s", name, pause)
-            time.sleep(pause)
+            warn_and_wait(f"{name} is not JSON", options.pause_after(attempt))
             attempt += 1
 
     def _check(self, page: Page) -> None:

@@ -37,6 +37,7 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit import Places
 from seatunnel_core.kit.messages import describe_progress
+from seatunnel_core.kit.one_split import OneSplit
 
 log = logging.getLogger("seatunnel.socket")
 _VALUE = Column("value", pa.string())
@@ -79,31 +80,13 @@ class SocketSource(Source[SocketOptions]):
         return SocketReceiver(self.options, self._spool)
 
     def create_enumerator(self, context: EnumeratorContext) -> SourceSplitEnumerator:
-        context.assign_split(0, SourceSplit("spool"))
-        return _OneSplit(context)
+        return OneSplit(context, lambda: SourceSplit("spool"))
 
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
-        return _OneSplit(context)
+        return self.create_enumerator(context)
 
     def create_reader(self, context: ReaderContext) -> SourceReader:
         return _SpoolReader(self._spool, self.get_tables()[0], context)
-
-
-class _OneSplit(SourceSplitEnumerator):
-    """Gives the one split to the first reader, so that the lines keep their order."""
-
-    def __init__(self, context: EnumeratorContext) -> None:
-        self._context = context
-
-    def run(self) -> None:
-        """Do nothing, since there is no other split to find."""
-
-    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
-        for split in splits:
-            self._context.assign_split(0, split)
-
-    def snapshot_state(self) -> Json:
-        return None
 
 
 class _SpoolReader(SourceReader):

@@ -128,9 +128,13 @@ class Attempts:
             raise self._gives_up_with(
                 f"{fault}, {attempts} time(s). Check the server, or raise `{failure.option_to_raise}`."
             ) from None
-        pause = max(self._retries.get_backoff_time(), failure.pause_asked)
-        log.warning("%s. Trying again in %.1f s", fault, pause)
-        time.sleep(pause)
+        warn_and_wait(fault, max(self._retries.get_backoff_time(), failure.pause_asked))
+
+
+def warn_and_wait(fault: str, seconds: float) -> None:
+    """Say why there will be another attempt, and pause until then."""
+    log.warning("%s. Trying again in %.1f s", fault, seconds)
+    time.sleep(seconds)
 
 
 def _start_of_body(response: requests.Response) -> bytes:

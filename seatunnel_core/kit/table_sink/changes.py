@@ -9,12 +9,10 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_core.api import RowKind, SchemaChange, Table
-from seatunnel_core.kit import ColumnChange
+from seatunnel_core.api import SchemaChange, Table
+from seatunnel_core.kit import REMOVALS, ColumnChange
 from seatunnel_core.kit.arrays import row_numbers, unchunked
 from seatunnel_core.kit.json_text import render_json
-
-_PRESENT = (RowKind.INSERT, RowKind.UPDATE_AFTER)
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,8 @@ class Changes:
         """Reduce rows that are in the order in which they happened, each with its RowKind."""
         last = last_row_of_each_key([rows[name] for name in key])
         latest = rows.take(last)
-        is_present = pc.is_in(kinds.take(last), pa.array(_PRESENT, pa.int8()))
-        return cls(latest.select(key), latest.filter(is_present))
+        is_gone = pc.is_in(kinds.take(last), pa.array(REMOVALS, pa.int8()))
+        return cls(latest.select(key), latest.filter(pc.invert(is_gone)))
 
 
 def last_row_of_each_key(key_columns: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Int64Array:

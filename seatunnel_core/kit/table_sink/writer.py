@@ -51,8 +51,8 @@ class TableWriter(SinkWriter):
     def write(self, batch: Batch) -> None:
         target = self._target_of(batch.table)
         needs_key = self._sink.replaces_by_key() and not self._sink.stages_take_every_change
-        if batch.kinds is not None and needs_key and not target.key:
-            _refuse_removals(batch, self._sink.key_option)
+        if needs_key and not target.key:
+            keys.refuse_removals(batch, self._sink.key_option)
         if type_map := self._destination.types:
             batch = _fitted(batch, target, type_map, self._sink.key_option)
         self._stage_for(target).write(batch)
@@ -103,12 +103,6 @@ class TableWriter(SinkWriter):
 
     def close(self) -> None:
         self._open.close()
-
-
-def _refuse_removals(batch: Batch, key_option: str) -> None:
-    """Raise if a table with no key has rows to remove, which would otherwise be added."""
-    if batch.removals().true_count:
-        raise DataError(f"table {batch.table.id} has updates or deletes, but no key. Set {key_option}.")
 
 
 def _fitted(batch: Batch, target: Target[Any], type_map: TypeMap, key_option: str) -> Batch:

@@ -16,12 +16,11 @@ from seatunnel_connectors.lake.rows.groups import Mask, Numbers, are_alike, grou
 from seatunnel_connectors.lake.sink.orders import Orders
 from seatunnel_connectors.lake.sink.staging import GAP, KIND, TIME
 from seatunnel_core.api import DataError, RowKind
-from seatunnel_core.kit import TableMode
+from seatunnel_core.kit import REMOVALS, TableMode
 from seatunnel_core.kit.tables.modes import DELETED_AT, VALID_FROM, VALID_TO
 
 SEQUENCE = "_seatunnel_sequence"
 """A change's number in the epoch. It is -1 for a row of the table, and those come first."""
-_REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
 _NEVER = np.iinfo(np.int64).min
 
 
@@ -43,7 +42,7 @@ def apply_changes(rows: pa.Table, orders: Orders) -> Outcome:
 
 def _as_a_bag(rows: pa.Table, columns: Sequence[str]) -> Outcome:
     """With no key, a removal takes away one row that has all its values."""
-    removes, is_kept = np.isin(rows[KIND].to_numpy(), _REMOVALS), rows[SEQUENCE].to_numpy() < 0
+    removes, is_kept = np.isin(rows[KIND].to_numpy(), REMOVALS), rows[SEQUENCE].to_numpy() < 0
     stays = uncancelled(group_numbers(rows, columns), removes)
     return Outcome(rows.filter(is_kept & ~stays), rows.filter(~is_kept & ~removes & stays))
 
@@ -71,7 +70,7 @@ class _Timeline:
             is_made_up, orders.now, self.rows[TIME].fill_null(orders.now).to_numpy()
         )
         self.is_kept: Mask = self.sequence < 0
-        self.removes: Mask = np.isin(self.kind, _REMOVALS)
+        self.removes: Mask = np.isin(self.kind, REMOVALS)
         self.starts: Mask = _starts(self.group)
         self.end: Numbers = np.where(self.is_kept, self.instants(orders.end_column), _NEVER)
         self._unfilled: dict[str, Mask] = {}

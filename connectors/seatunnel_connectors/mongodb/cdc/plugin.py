@@ -12,11 +12,12 @@ from seatunnel_connectors.mongodb.cdc.capture import UNKNOWN, Capture, collectio
 from seatunnel_connectors.mongodb.cdc.log import Log, check_server, describe_time, find_end
 from seatunnel_connectors.mongodb.cdc.options import MongoCdcOptions, Selection
 from seatunnel_connectors.mongodb.cdc.position import Position, Tracked, recipe_of, time_of, token_after
-from seatunnel_connectors.mongodb.cdc.reader import CdcReader, OneSplit, stop_time, time_at
+from seatunnel_connectors.mongodb.cdc.reader import CdcReader, stop_time, time_at
 from seatunnel_connectors.mongodb.layout import ID, SAMPLE_SIZE, Layout
 from seatunnel_core import api
 from seatunnel_core.api import Batch, ConfigError, Json, SourceSplit, Table, TableId
 from seatunnel_core.kit.messages import warn_about_job
+from seatunnel_core.kit.one_split import OneSplit
 from seatunnel_core.kit.tables.comparing import FollowsLog
 from seatunnel_core.kit.tables.positions import TablePositions
 

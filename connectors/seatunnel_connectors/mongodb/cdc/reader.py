@@ -1,4 +1,4 @@
-"""The enumerator and the reader. One reader takes the snapshots and follows the log, in order."""
+"""The reader. There is only one, which takes the snapshots and follows the log, in order."""
 
 from __future__ import annotations
 
@@ -14,30 +14,6 @@ from seatunnel_connectors.mongodb.client import Document
 from seatunnel_core import api
 from seatunnel_core.api import Json, SourceSplit
 from seatunnel_core.kit.staging import ColumnsChangedError
-
-
-class OneSplit(api.SourceSplitEnumerator):
-    """Gives reader 0 the split that holds the whole position."""
-
-    def __init__(self, context: api.EnumeratorContext, first: Callable[[], SourceSplit]) -> None:
-        self._context = context
-        self._first = first
-        self._has_begun = False
-
-    def run(self) -> None:
-        if not self._has_begun:
-            self.add_splits_back([self._first()])
-
-    def register_reader(self, reader: int) -> None:
-        self._context.signal_no_more_splits(reader)  # it is assigned before a reader polls
-
-    def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
-        for split in splits:
-            self._has_begun = True
-            self._context.assign_split(0, split)
-
-    def snapshot_state(self) -> Json:
-        return {}
 
 
 class CdcReader(api.SourceReader):

@@ -58,9 +58,9 @@ class DocumentStage(FileStage):
 
     def write(self, batch: Batch) -> None:
         key, count = self._target.key, len(batch)
+        if not key:
+            keys.refuse_removals(batch, "primary-key")
         removals = batch.removals() if batch.kinds is not None else pa.repeat(False, count)
-        if removals.true_count and not key:
-            raise DataError(f"table {batch.table.id} has updates or deletes, but no key. Set primary-key.")
         batch.refuse_unchanged(batch.table.names, pc.invert(removals))
         for name in key:
             keys.required(batch, name, "primary-key")

@@ -20,12 +20,11 @@ from seatunnel_connectors.mongodb.client import Document
 from seatunnel_connectors.mongodb.layout import ID
 from seatunnel_connectors.mongodb.sink.orders import KIND, Orders
 from seatunnel_core.api import DataError, RowKind
-from seatunnel_core.kit import TableMode
+from seatunnel_core.kit import REMOVALS, TableMode
 from seatunnel_core.kit.table_sink import last_row_of_each_key
 from seatunnel_core.kit.tables.modes import DELETED_AT, VALID_FROM, VALID_TO, end_column
 
 _Write: TypeAlias = InsertOne[Any] | ReplaceOne[Any] | UpdateOne | UpdateMany | DeleteMany
-_REMOVALS = (RowKind.UPDATE_BEFORE, RowKind.DELETE)
 _DUPLICATE, _INVALID = 11000, 121
 _CODEC: CodecOptions[Document] = CodecOptions(datetime_conversion=DatetimeConversion.DATETIME_MS)
 _ID_HEAD = b"\x07_id\x00"  # the type and the name of a field that holds an ObjectId
@@ -116,7 +115,7 @@ def _writes(
         strict=True,
     )
     for number, kind, key, encoded, time in changes:
-        document = None if kind in _REMOVALS else encoded
+        document = None if kind in REMOVALS else encoded
         if versions:
             yield from ((number, write) for write in versions.change(key, document, time))
         else:
@@ -140,7 +139,7 @@ def _net_changes(rows: pa.Table, *, removes_all: bool) -> pa.Table:
 
     With `removes_all` every key is deleted first, so that rows may trade the values of a unique index.
     """
-    removals = pa.array(_REMOVALS, pa.int8())
+    removals = pa.array(REMOVALS, pa.int8())
     last = rows.take(last_row_of_each_key([rows["key"]]))
     removed = last if removes_all else rows.filter(pc.is_in(rows[KIND], removals))
     deletes = pa.repeat(pa.scalar(RowKind.DELETE, pa.int8()), len(removed))
