@@ -1,4 +1,5 @@
 import datetime as dt
+import random
 from decimal import Decimal
 
 import pyarrow as pa
@@ -88,3 +89,37 @@ def test_a_decimal_is_narrowed_only_if_it_fits():
     assert convert(wide[:1], Column("c", pa.decimal128(15, 2))).to_pylist() == [10**13 - 1]
     with pytest.raises(BadValueError):
         convert(wide, Column("c", pa.decimal128(15, 2)))
+
+
+@pytest.mark.parametrize("kind", ["decimal(15, 2)", "decimal(5, 0)", "decimal(38, 9)", "decimal(15, 15)"])
+def test_many_decimals_are_read_as_few_are(kind, monkeypatch):
+    def outcome(text, many):
+        monkeypatch.setattr("seatunnel_core.api.values.text._MANY_VALUES", many)
+        try:
+            return converted(pa.array(["x", None, text, "0"])[1:], kind)
+        except BadValueError as error:
+            return error.index
+
+    chance = random.Random(kind)
+    texts = [
+        "nan",
+        "inf",
+        "-Infinity",
+        "",
+        ".",
+        "-",
+        "+",
+        "+-1",
+        "-0",
+        "5.",
+        ".5",
+        "+.5",
+        "0x1p3",
+        "1,5",
+        " 1",
+    ]
+    texts += ["9" * 15, "9" * 13, "99999", "100000", "0.005", "1.005", "0.0000000000001", "1.10000"]
+    for _ in range(150):
+        whole, fraction = ("".join(chance.choices("0123456789", k=chance.randint(0, n))) for n in (13, 4))
+        texts.append(f"{chance.choice(['', '-'])}{whole}.{fraction}")
+    assert [outcome(text, 1) for text in texts] == [outcome(text, 1000) for text in texts]
