@@ -1,9 +1,10 @@
-"""The two ways to parse JSON: many objects at once in Arrow, or any one value in Python."""
+"""The ways to parse JSON, the quickest first: by its lines' layout, in Arrow, or any one value in Python."""
 
 from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -12,9 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from seatunnel_connectors.formats.blocks import as_one_value
-from seatunnel_core.api import BadValueError, Table, convert
+from seatunnel_connectors.formats.json_doubles import are_doubles, keeps_numbers
+from seatunnel_connectors.formats.json_layout import FieldValues, split_fields
+from seatunnel_core.api import BadValueError, Column, Table, convert
 from seatunnel_core.kit.arrays import unchunked
 
+_LEAST_LINES = 1000
+"""With fewer, the calls for each field cost more than going by the layout saves."""
+_WRAPPING_DIGITS = 39
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
 # An exponent of -30 or less, but not a part of a UUID. Starting at the dash, which is rare, makes it quick.
 _TINY = re.compile(rb"-(?<=[0-9.][eE]-)(?<![0-9a-fA-F]-....-)0*+(?:[3-9][0-9]|[0-9]{3,}+)(?![\w-])")
@@ -28,7 +34,80 @@ def parse_objects(
     That is so if a value needs coercing or is wrong, or there is a map. Unless the columns were `declared`,
     and not `is_complete`, it is also so if there is a field that they lack.
     """
-    if _may_have_bare_null(block) or _has_risky_number(block, table, declared=declared):
+    ignores_others = declared and not is_complete
+    rows = _parse_by_layout(block, table, declared=declared, ignores_others=ignores_others)
+    if rows is None:
+        rows = _parse_in_arrow(block, table, declared=declared, ignores_others=ignores_others)
+    return rows
+
+
+def _parse_by_layout(
+    block: bytes, table: Table, *, declared: bool, ignores_others: bool
+) -> pa.RecordBatch | None:
+    """The rows of lines that all have the same fields, in a third of the time that Arrow's parser takes."""
+    line = block[: max(0, block.find(b"\n", 0, len(block) // _LEAST_LINES))]
+    try:
+        first = parse_value(line.decode())
+    except ValueError:
+        return None
+    if not isinstance(first, dict) or not (ignores_others or first.keys() <= set(table.names)):
+        return None
+    if not (fields := split_fields(block, line, list(first))):
+        return None
+    columns = {column.name: column for column in table.columns}
+    arrays = {}
+    for name, values in fields.items():
+        column = columns.get(name)
+        if column is None and _is_plain(values):
+            continue
+        array = _plain_column(values, column, declared=declared) if column else None
+        if array is None:  # Arrow reads the escapes and the lists, and judges whatever else it is
+            alone = replace(table, columns=(column or Column(name, pa.string()),), keys=())
+            rows = _parse_in_arrow(values.as_objects(name), alone, declared=declared, ignores_others=False)
+            if rows is None or len(rows) != len(values):
+                return None
+            array = rows.column(0)
+        arrays[name] = array
+    count = len(values)
+    whole = [arrays[c.name] if c.name in arrays else pa.nulls(count, c.type) for c in table.columns]
+    return pa.RecordBatch.from_arrays(whole, schema=table.arrow_schema)
+
+
+def _plain_column(values: FieldValues, column: Column, *, declared: bool) -> pa.Array | None:
+    """A field as its column, if each value is a scalar of the column's own kind, with no escape."""
+    kind = column.type
+    if values.is_null():
+        return pa.nulls(len(values), kind)
+    found = None
+    if values.is_quoted():
+        if pa.types.is_string(kind) or pa.types.is_temporal(kind) or pa.types.is_decimal(kind):
+            found = values.strings()
+    elif pa.types.is_boolean(kind):
+        found = values.booleans()
+    elif pa.types.is_integer(kind):
+        found = values.numbers(b"")
+    elif pa.types.is_decimal(kind):
+        found = values.numbers(b".")
+    elif pa.types.is_float64(kind) or (pa.types.is_float32(kind) and declared):
+        found = values.numbers(b".eE+")
+    try:
+        array = None if found is None else convert(found, column)
+    except BadValueError:
+        return None
+    is_guessed_double = array is not None and pa.types.is_floating(kind) and not declared
+    return None if is_guessed_double and not are_doubles(found, array) else array
+
+
+def _is_plain(values: FieldValues) -> bool:
+    """Whether a field that no column wants has sound scalars of one kind."""
+    kinds = (pa.string(), pa.float64(), pa.bool_())
+    return any(_plain_column(values, Column("_", kind), declared=True) is not None for kind in kinds)
+
+
+def _parse_in_arrow(
+    block: bytes, table: Table, *, declared: bool, ignores_others: bool
+) -> pa.RecordBatch | None:
+    if _may_have_bare_null(block) or _has_risky_number(block, table):
         return None
     try:
         schema = pa.schema([(column.name, _wire_type(column.type)) for column in table.columns])
@@ -37,14 +116,15 @@ def parse_objects(
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             pyarrow.json.ParseOptions(
                 explicit_schema=schema,
-                unexpected_field_behavior="ignore" if declared and not is_complete else "error",
+                unexpected_field_behavior="ignore" if ignores_others else "error",
             ),
         )
         parsed.validate(full=True)
         arrays = [convert(unchunked(parsed[column.name]), column) for column in table.columns]
     except (pa.ArrowException, BadValueError, NotImplementedError):
         return None
-    return pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+    rows = pa.RecordBatch.from_arrays(arrays, schema=table.arrow_schema)
+    return rows if declared or keeps_numbers(block, rows) else None
 
 
 def parse_value(text: str) -> Any:
@@ -94,12 +174,12 @@ def _holds(block: bytes, pattern: str) -> bool:
     return bool(pc.match_substring_regex(as_one_value(block), pattern)[0].as_py())
 
 
-def _has_risky_number(block: bytes, table: Table, *, declared: bool) -> bool:
-    """Arrow would wrap a long decimal, round a long number into a guessed double, and make a tiny one 0."""
+def _has_risky_number(block: bytes, table: Table) -> bool:
+    """Arrow would wrap a long decimal, and make a tiny number 0."""
     types = str(table.arrow_schema.types)
     if not re.search("decimal|double|float", types):
         return False
-    digits = 39 if declared else 16
+    digits = _WRAPPING_DIGITS
     if re.search("decimal256|double|float", types) and b"0" * digits in block.translate(_DIGITS_TO_ZEROS):
         # Most such runs are in text, such as a hash. Only a decimal is read from text too.
         opening = "" if "decimal" in types else r"[:,\[]\s*-?"
