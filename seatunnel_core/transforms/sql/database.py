@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from seatunnel_core.transforms.sql.query import TOO_DEEP, refusal
 
 _LEAST_MEMORY = 512 << 20
 _ROWS_IN_MEMORY = 600_000  # DuckDB cannot merge a sort with room for much fewer
+_KEPT_QUERIES = 8
 _TYPES = {
     pa.string(): "VARCHAR",
     pa.binary(): "BLOB",
@@ -148,6 +149,54 @@ def shared_cursor(sql: str) -> Any:
     with _lock:
         database = _shared()
     return database.cursor_for(sql)
+
+
+class _CurrentRows:
+    """A table to DuckDB, whose rows can be changed between two runs of a query."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self.rows = schema.empty_table()
+
+    def __arrow_c_schema__(self) -> object:
+        return self.rows.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.rows.__arrow_c_stream__(requested_schema)
+
+
+class BatchQuery:
+    """A query on the table `input`, for one thread to run on batch after batch."""
+
+    def __init__(self, sql: str, schema: pa.Schema) -> None:
+        self._input = _CurrentRows(schema)
+        self._cursor = shared_cursor(sql)
+        self._cursor.register("input", self._input)
+        self._relation = self._cursor.sql(sql)
+        self.types: list[Any] = self._relation.types
+        """DuckDB's types of the result's columns."""
+
+    def run(self, rows: pa.Table) -> pa.Table:
+        """The result for these rows."""
+        nothing, self._input.rows = self._input.rows, rows
+        try:
+            return self._relation.to_arrow_table()
+        finally:
+            self._input.rows = nothing
+
+
+class _ThreadQueries(threading.local):
+    """The queries that a thread has run last."""
+
+    def __init__(self) -> None:
+        self.get = lru_cache(_KEPT_QUERIES)(BatchQuery)
+
+
+_thread_queries = _ThreadQueries()
+
+
+def batch_query(sql: str, schema: pa.Schema) -> BatchQuery:
+    """This thread's query on rows of this schema. Making one anew would take a third of a batch's time."""
+    return _thread_queries.get(sql, schema)
 
 
 def spilling_database(folder: Path, row_bytes: int) -> Database:

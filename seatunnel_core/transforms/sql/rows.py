@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from seatunnel_core.api import BadValueError, Batch, DataError, RowKind, Table
 from seatunnel_core.kit.arrays import first_failure, row_numbers, unchunked
 from seatunnel_core.transforms.projection import Field, Projection, any_unchanged
-from seatunnel_core.transforms.sql.database import SqlError, plain_errors, shared_cursor
+from seatunnel_core.transforms.sql.database import SqlError, batch_query, plain_errors
 from seatunnel_core.transforms.sql.duckdb_types import from_duckdb, to_duckdb
 from seatunnel_core.transforms.sql.query import ROW, Item, RowQuery, column_alias, refusal
 from seatunnel_core.transforms.sql.repeats import pieces
@@ -222,16 +222,16 @@ class RowEvaluator:
         if rows_only:  # the items still count, as any may have an unnest() in it
             sql = f"SELECT {ROW} FROM ({sql})"
             items = []
+        given = pa.table({ROW: row_numbers(len(data)), **columns})
         try:
-            with plain_errors(), shared_cursor(sql) as cursor:
-                cursor.register("input", pa.table({ROW: row_numbers(len(data)), **columns}))
-                relation = cursor.sql(sql)
-                duck_types = relation.types[1:]
+            with plain_errors():
+                query = batch_query(sql, given.schema)
+                duck_types = query.types[1:]
                 if len(duck_types) != len(items):
                     raise refusal("unnest() of a struct is not supported here. List its fields.")
                 for item, duck_type in zip(items, duck_types, strict=True):
                     check_type(item.name, duck_type)
-                result = relation.to_arrow_table()
+                result = query.run(given)
         except SqlError as error:
             raise SqlError(re.sub(r"_c(\d+)_", lambda m: self._table.names[int(m[1])], str(error))) from None
         rows, *arrays = map(unchunked, result.columns)
