@@ -82,15 +82,17 @@ def _parse(lines: LineReader, data: bytes, size: int, layout: Layout) -> CsvBloc
         ragged[row.number - 1] = row
         return "skip"
 
+    is_closed = b'"' not in standard or _quotes_only_enclose(standard, delimiter)
     try:
-        texts = _columns(standard, delimiter, width)
+        texts = _columns(standard, delimiter, width, is_closed=is_closed)
     except pa.ArrowInvalid:
         # First, since Arrow decodes a row to hand it to the handler.
         data, standard = lines.utf8(data), lines.utf8(standard)
-        texts = _columns(standard, delimiter, width, on_ragged)
+        texts = _columns(standard, delimiter, width, on_ragged=on_ragged)
     if texts is None:
         return None
-    _refuse_text_after_quotes(lines, standard, delimiter)
+    if not is_closed:
+        _refuse_text_after_quotes(lines, standard, delimiter)
     counts = {index: row.actual_columns if row.text.strip() else 0 for index, row in ragged.items()}
     block = CsvBlock(data, size, layout, texts, counts)
     if any(count in layout.widths for count in counts.values()):
@@ -99,11 +101,13 @@ def _parse(lines: LineReader, data: bytes, size: int, layout: Layout) -> CsvBloc
 
 
 def _columns(
-    data: bytes, delimiter: str, width: int, on_ragged: object = None
+    data: bytes, delimiter: str, width: int, *, is_closed: bool = False, on_ragged: object = None
 ) -> list[pa.StringArray] | None:
-    """Standard CSV as columns of text. None if the data ends inside quotes."""
+    """Standard CSV as columns of text. None if the data ends inside quotes, as it does not if `is_closed`."""
     names = [str(n) for n in range(width)]
-    ending = ("" if data.endswith((b"\n", b"\r")) else "\n") + _END + delimiter * (width - 1) + "\n"
+    ending = "" if data.endswith((b"\n", b"\r")) else "\n"
+    if not is_closed:
+        ending += _END + delimiter * (width - 1) + "\n"
     whole = data + ending.encode()
     parsed = pyarrow.csv.read_csv(
         pa.BufferReader(whole),
@@ -122,6 +126,8 @@ def _columns(
             check_utf8=not data.isascii(),
         ),
     )
+    if is_closed:
+        return list(map(unchunked, parsed.columns))
     if not parsed.num_rows or parsed.column(0)[-1].as_py() != _END:
         return None
     return [unchunked(column)[:-1] for column in parsed.columns]
@@ -148,8 +154,6 @@ def _refuse_text_after_quotes(lines: LineReader, block: bytes, delimiter: str) -
 
     Arrow lets it pass, but `"5 inch` would then swallow every row up to the next quote in the file.
     """
-    if b'"' not in block or _quotes_only_enclose(block, delimiter):
-        return
     # Only the characters beside each quote matter, and checking those alone is much faster.
     pieces = pc.split_pattern(as_one_value(block), '"')
     edges = (pc.binary_slice(pieces.values, 0, 1), pc.binary_slice(pieces.values, -1, len(block)))
