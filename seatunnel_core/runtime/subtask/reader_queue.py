@@ -12,7 +12,7 @@ from types import TracebackType
 from seatunnel_core.api.source import Element
 from seatunnel_core.runtime.context import CancelledError
 
-_DEPTH = 4
+_DEPTH = 2
 _PATIENCE = 0.05
 
 
