@@ -19,7 +19,7 @@ SQL_TESTS = (
     "core/config/test_legacy.py",
 )
 OTHER_TESTS = (
-    "connectors/test_http.py::test_certificates_are_verified",
+    "connectors/http/test_faults.py::test_certificates_are_verified",
     "core/cli/test_cli.py::test_exit_codes",
 )
 

@@ -21,7 +21,7 @@ from seatunnel_connectors.file.sink.compaction import merger, tiers
 from seatunnel_connectors.file.sink.compaction.parquet import ParquetFiles
 from seatunnel_core import run_job
 from seatunnel_core.service import read_back
-from tests.connectors.file.test_remote import Folder
+from tests.connectors.file.remote.folders import Folder
 from tests.core.verify.verifying import outcome
 from tests.support.project import FAILING_ASSERT, fixed_rows, numbered, parquet_sink, wait_until
 

@@ -12,8 +12,8 @@ import pytest
 from docs.generate import DOCS
 from seatunnel_core import SeaTunnelError, run_job
 from seatunnel_core.testing import ConformanceSuite
+from tests.connectors.file.remote.folders import NUMBERS, ONCE, PARQUET, QUICKLY, Folder
 from tests.connectors.file.stores import Vendor
-from tests.connectors.file.test_remote import NUMBERS, ONCE, PARQUET, QUICKLY, Folder
 from tests.servers.base import need
 from tests.servers.files.azurite import azurite  # noqa: F401
 from tests.servers.files.gcs import gcs  # noqa: F401
