@@ -5,34 +5,57 @@ from __future__ import annotations
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from seatunnel_connectors.cdc import evolution
 from seatunnel_connectors.cdc.database import Database
 from seatunnel_connectors.cdc.position import Position, Tracked
+from seatunnel_connectors.formats.blocks import Mask, from_numpy
 from seatunnel_connectors.jdbc.source.decoding import decode_rows
 from seatunnel_core.api import Batch, Collector, DataError, TableId, Truncate, about_table
 
 log = logging.getLogger("seatunnel")
 
-UNCHANGED = object()
-"""Stands in a row for a value that the log leaves out."""
-KEY_ONLY = 4
-"""Added to the kind of a removal that has only its key."""
+_Part = TypeVar("_Part")
 
 
-class Rows(list[Sequence[Any]]):
-    """The changes of one table that are not yet emitted. Each is its RowKind, and then its cells."""
+@dataclass(frozen=True)
+class Rows:
+    """Some changes of one table. An update is two rows."""
 
-    def __init__(self) -> None:
-        self.unchanged: set[int] = set()
-        """The indexes in a row where UNCHANGED may stand."""
-        self.times: list[int] = []
-        self.sequences: list[int] = []
+    kinds: NDArray[np.int8]
+    columns: Sequence[pa.Array]
+    """As `Database.as_fetched` takes them."""
+    unchanged: Mapping[int, Mask] = field(default_factory=dict)
+    """By a column's index, where the log leaves its value out."""
+    is_key_only: Mask | None = None
+    """The removals that have only their key."""
+    is_kept: Mask | None = None
+    """Which of the logged rows these are, if not all."""
+
+
+class Layout(ABC, Generic[_Part]):
+    """How a log spells one table's rows. They wait in parts of the log, and many are decoded at once."""
+
+    @abstractmethod
+    def decode(self, parts: Sequence[_Part]) -> Rows:
+        """The rows in these parts, in order."""
+
+
+@dataclass
+class _Waiting:
+    """The parts of the log with one table's changes that are not yet emitted."""
+
+    layout: Layout[Any]
+    parts: list[Any] = field(default_factory=list)
+    stamps: list[tuple[int, int, int]] = field(default_factory=list)
+    """For each part, the count of its rows, their time and the first one's sequence number."""
 
 
 class Capture:
@@ -44,9 +67,9 @@ class Capture:
         self._database = database
         self.position = position
         self.tables = position.tables
-        self._rows: dict[TableId, Rows] = {}
+        self._waiting: dict[TableId, _Waiting] = {}
         self.count = self.size = 0
-        """The rows and the bytes of log that wait. The log keeps these up."""
+        """The changes and the bytes of log that wait. The log keeps these up."""
         self.copies = 0
         """How many times a table has started over."""
         self.needs_copy = any(tracked.since is None for tracked in self.tables.values())
@@ -56,47 +79,37 @@ class Capture:
         tracked = self.tables.get(table) if table else None
         return tracked is not None and tracked.since is not None and log_offset >= tracked.since
 
-    def rows(self, table: TableId) -> Rows:
-        """The list to which the log adds a table's changes."""
-        if table not in self._rows:
-            self._rows[table] = Rows()
-        return self._rows[table]
-
-    def stamp(self, rows: Rows, milliseconds: int) -> None:
-        """Give the rows that were just added their time and their sequence numbers."""
-        count = len(rows) - len(rows.times)
+    def add(self, table: TableId, layout: Layout[_Part], part: _Part, rows: int, milliseconds: int) -> None:
+        """Take a part of the log that has this many rows of a table, all from one time."""
+        waiting = self._waiting.get(table)
+        if waiting and waiting.layout is not layout and waiting.layout != layout:
+            self._emit(table, self._waiting.pop(table))
+        if table not in self._waiting:
+            self._waiting[table] = _Waiting(layout)
+        waiting = self._waiting[table]
+        waiting.parts.append(part)
         # A count is the same when the log is read again. It starts at the capture's first offset, which
         # rises faster, so that a full refresh goes on above the numbers before it.
-        first = self.position.described_at + self.position.changes
-        self.position.changes += count
-        rows.times += [milliseconds] * count
-        rows.sequences += range(first, first + count)
+        waiting.stamps.append((rows, milliseconds, self.position.described_at + self.position.changes))
+        self.position.changes += rows
 
     def flush(self) -> None:
         """Emit all the rows that wait, as a batch for each table."""
-        for table, rows in self._rows.items():
-            if rows:
-                self._emit(table, rows)
+        for table in list(self._waiting):
+            self._emit(table, self._waiting.pop(table))
         self.count = self.size = 0
 
-    def _emit(self, table_id: TableId, rows: Rows) -> None:
+    def _emit(self, table_id: TableId, waiting: _Waiting) -> None:
         table = self.tables[table_id].table
         database = self._database
-        columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
-        unchanged = {}
-        for index in rows.unchanged:
-            unchanged[table.names[index - 1]] = pa.array([cell is UNCHANGED for cell in columns[index]])
-            columns[index] = [None if cell is UNCHANGED else cell for cell in columns[index]]
-        kinds = pa.array(columns[0], pa.int8())
-        times = pa.array(rows.times, pa.int64())
-        sequences = pa.array(rows.sequences, pa.int64())
-        rows.clear()  # in place, since the log may be holding it
-        rows.unchanged = set()
-        rows.times = []
-        rows.sequences = []
-        arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, columns[1:], strict=True)}
-        if (key_only := pc.greater_equal(kinds, KEY_ONLY)).true_count:
-            kinds = pc.bit_wise_and(kinds, pa.scalar(KEY_ONLY - 1, pa.int8()))
+        rows = waiting.layout.decode(waiting.parts)
+        if not len(rows.kinds):
+            return
+        times, sequences = _stamps(waiting, rows)
+        arrays = {c.name: database.as_fetched(v, c) for c, v in zip(table.columns, rows.columns, strict=True)}
+        unchanged = {table.names[index]: pa.array(mask) for index, mask in rows.unchanged.items()}
+        if rows.is_key_only is not None and rows.is_key_only.any():
+            key_only = pa.array(rows.is_key_only)
             for name in (name for name in table.names if name not in table.key()):
                 untold = pc.and_(key_only, arrays[name].is_null())
                 unchanged[name] = pc.or_(untold, unchanged.get(name, untold))
@@ -107,7 +120,7 @@ class Capture:
             table,
             arrays,
             lambda _: origin,
-            kinds=kinds,
+            kinds=from_numpy(rows.kinds),
             unchanged=unchanged,
             times=times,
             text=database.native_text,
@@ -167,6 +180,14 @@ class Capture:
         self.tables[now.table.id] = now
 
 
+def _stamps(waiting: _Waiting, rows: Rows) -> tuple[pa.Int64Array, pa.Int64Array]:
+    """Each row's time, and its sequence number."""
+    counts, times, firsts = np.array(waiting.stamps, np.int64).T
+    sequences = (firsts - (counts.cumsum() - counts)).repeat(counts) + np.arange(counts.sum())
+    kept = slice(None) if rows.is_kept is None else rows.is_kept
+    return from_numpy(times.repeat(counts)[kept]), from_numpy(sequences[kept])
+
+
 class Log(ABC):
     """An open log. It feeds a Capture, and moves its position past each whole transaction."""
 
@@ -174,7 +195,7 @@ class Log(ABC):
 
     @abstractmethod
     def advance(self) -> bool:
-        """Take one message. False if none came within a moment."""
+        """Take one message, or a run of changes. False if none came within a moment."""
 
     def confirm(self, log_offset: int) -> None:
         """Tell the server that all before this offset is committed at the sinks, so that it may forget it."""

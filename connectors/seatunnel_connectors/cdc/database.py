@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pyarrow as pa
 
@@ -246,5 +246,5 @@ class Database(ABC):
         """A log offset as the database's own tools spell it."""
 
     @abstractmethod
-    def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:
+    def as_fetched(self, cells: pa.Array, column: Column) -> pa.Array:
         """A column from the log, in a form that the dialect decodes as it does a snapshot's."""

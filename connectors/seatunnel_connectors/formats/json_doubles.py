@@ -9,14 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from seatunnel_connectors.formats.blocks import cut_out
-from seatunnel_connectors.formats.inference.json_types import is_double
+from seatunnel_connectors.formats.blocks import gather
 
 _LONG = 16
 """A number of fewer characters has no more digits than a double keeps, unless it is tiny."""
 _TINY = 1e-300
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 _BEFORE_A_VALUE = np.frombuffer(b":,[ \t\r\n", np.uint8)
+
+
+def is_double(number: Decimal) -> bool:
+    """Whether a number is a double as programs print one: in the fewest digits, or in 17."""
+    double = float(number)
+    return number in (Decimal(repr(double)), Decimal(f"{double:.17g}"))
 
 
 def are_doubles(text: pa.StringArray, doubles: pa.DoubleArray) -> bool:
@@ -71,7 +76,7 @@ def _long_numbers(block: bytes) -> pa.StringArray:
     edges = np.flatnonzero(np.diff(starts_run, prepend=False, append=False))
     starts, stops = edges[::2], edges[1::2] + _LONG - 1
     is_value = np.isin(data[starts - 1], _BEFORE_A_VALUE)
-    text = cut_out(block, starts[is_value], stops[is_value])
+    text = gather(block, starts[is_value], stops[is_value]).view(pa.string())
     return text.filter(pc.match_substring_regex(text, _NUMBER))
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from seatunnel_connectors.formats.blocks import Offsets, as_one_value, cut_out
+from seatunnel_connectors.formats.blocks import Indexes, as_one_value, gather
 from seatunnel_core.kit.text import concat, holds_any, text_bytes
 
 _QUOTE, _COLON, _BACKSLASH = b'":\\'
@@ -25,7 +25,7 @@ class FieldValues:
     The values are unchecked. A method that finds one of another kind than its own returns None.
     """
 
-    def __init__(self, block: bytes, starts: Offsets, stops: Offsets) -> None:
+    def __init__(self, block: bytes, starts: Indexes, stops: Indexes) -> None:
         self._block = block
         self._bounds = starts, stops
         self._starts, self._stops = starts, stops
@@ -54,7 +54,7 @@ class FieldValues:
         starts, stops = self._starts + 1, self._stops - 1
         if self._firsts + self._bytes_at(stops) != b'""' * len(starts) or (stops < starts).any():
             return None
-        text = cut_out(self._block, starts, stops)
+        text = gather(self._block, starts, stops).view(pa.string())
         return None if holds_any(text, b'"\\') else self._with_nulls(text)
 
     def booleans(self) -> pa.BooleanArray | None:
@@ -62,7 +62,8 @@ class FieldValues:
         if self._firsts.translate(None, b"tf"):
             return None
         are_true = np.frombuffer(self._firsts, np.uint8) == ord("t")
-        endings = np.where(are_true, *np.frombuffer(b"truealse", np.uint32)).tobytes()
+        true_ending, false_ending = np.frombuffer(b"truealse", np.uint32)
+        endings = np.where(are_true, true_ending, false_ending).tobytes()
         if (self._stops - self._starts + are_true != len(b"false")).any():
             return None
         is_sound = _texts_at(self._block, 4, self._stops - 4) == endings
@@ -74,7 +75,7 @@ class FieldValues:
         It refuses what a cast from text takes and JSON does not, as `+1`, `01`, `.5` and `1.`.
         The caller's cast must refuse the rest, as `1-2`.
         """
-        text = cut_out(self._block, self._starts, self._stops)
+        text = gather(self._block, self._starts, self._stops).view(pa.string())
         written = text_bytes(text).to_pybytes()
         starts, leading = self._starts, self._firsts
         if b"-" in leading:
@@ -94,7 +95,7 @@ class FieldValues:
 
     def as_objects(self, name: str) -> bytes:
         """Each value alone in an object on a line, for a parser."""
-        values = cut_out(self._block, *self._bounds)
+        values = gather(self._block, *self._bounds).view(pa.string())
         return bytes(text_bytes(concat(f"{{{json.dumps(name)}:", values, "}\n")))
 
     def _with_nulls(self, present: pa.Array) -> pa.Array:
@@ -102,7 +103,7 @@ class FieldValues:
             return present
         return present.take(pa.array(np.cumsum(~self._nulls) - 1, mask=self._nulls))
 
-    def _bytes_at(self, offsets: Offsets) -> bytes:
+    def _bytes_at(self, offsets: Indexes) -> bytes:
         return np.frombuffer(self._block, np.uint8).take(offsets).tobytes()
 
 
@@ -119,13 +120,13 @@ def split_fields(block: bytes, first_line: bytes, names: Sequence[str]) -> dict[
         return None
 
     # From here on each array has a row for each field, and a column for each line.
-    starts = colons.reshape(-1, len(names)).T.astype(np.int32, order="C")
+    starts = colons.reshape(-1, len(names)).T.copy()
     starts += 2 if leads[0].endswith(b" ") else 1
     gaps = [*leads[1:], line_end + leads[0]]
     stops = np.roll(starts, -1, axis=0)
     stops[-1, :-1] = starts[0, 1:]
     stops[-1, -1] = len(block) + len(leads[0])  # as if another line followed
-    stops -= np.array([[len(gap)] for gap in gaps], np.int32)
+    stops -= np.array([[len(gap)] for gap in gaps])
     if starts[0, 0] != len(leads[0]) or (stops <= starts).any():
         return None
     if not all(map(_is_at, [block] * len(gaps), gaps, [*stops[:-1], stops[-1, :-1]])):
@@ -145,7 +146,7 @@ def _leads(line: bytes, names: Sequence[str]) -> list[bytes]:
     return [(comma if number else b"{") + key + colon for number, key in enumerate(keys)]
 
 
-def _colons_after_quotes(block: bytes) -> Offsets:
+def _colons_after_quotes(block: bytes) -> Indexes:
     """Where the names of the fields end, most likely."""
     data = np.frombuffer(block, np.uint8)
     found = data == _COLON
@@ -154,12 +155,12 @@ def _colons_after_quotes(block: bytes) -> Offsets:
     return colons[data.take(colons - 2) != _BACKSLASH] if _BACKSLASH in block else colons
 
 
-def _is_at(block: bytes, text: bytes, offsets: Offsets) -> bool:
+def _is_at(block: bytes, text: bytes, offsets: Indexes) -> bool:
     """Whether the block has this text at each of the offsets."""
     return _texts_at(block, len(text), offsets) == text * len(offsets)
 
 
-def _texts_at(block: bytes, length: int, offsets: Offsets) -> bytes:
+def _texts_at(block: bytes, length: int, offsets: Indexes) -> bytes:
     """So many bytes from each of the offsets, end to end."""
     windows = np.ndarray(max(0, len(block) - length + 1), f"V{length}", block, strides=(1,))
     return windows[offsets].tobytes()

@@ -2,6 +2,7 @@
 
 import json
 import random
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -114,6 +115,75 @@ def test_postgres(pg, received, cases, options):
 def test_mysql(my, received, cases, options):
     fill(my.origin, cases)
     both_ways(my, received, options)
+
+
+def _drawn(chance, low, high):
+    """SQL for a number from `low` to `high` that varies with `seq`, and is sometimes NULL."""
+    number = f"CAST(CONV(LEFT(MD5(seq + {chance.randrange(10**9)}), 15), 16, 10) AS SIGNED)"
+    return f"IF(seq % {chance.randrange(7, 40)} = 0, NULL, {low} + {number} % {high - low + 1})"
+
+
+@pytest.mark.server("mariadb")
+@pytest.mark.parametrize("rows", [300, 34_000])  # numpy reuses a large array, where it copies a small one
+def test_drawn_values_from_a_binlog(new_mirror, received, rows):
+    mirror, drawn = new_mirror("mariadb"), partial(_drawn, random.Random(rows))
+
+    def moment(first, seconds, digits):
+        return f"TIMESTAMP '{first}' + INTERVAL {drawn(1, seconds * 10**digits)} * {10 ** (6 - digits)} MICROSECOND"
+
+    cases = {"decimal(12,2)": f"{drawn(1 - 10**12, 10**12 - 1)} / 100"}
+    cases["timestamp(6) NULL"] = moment("1970-01-01 00:00:01", 2**31 - 2, 6)
+    if rows < 1000:
+        for digits in range(7):
+            cases[f"datetime({digits})"] = moment("0001-01-01 00:00:00", 9990 * 365 * 86400, digits)
+            ticks = 3_000_000 * 10**digits
+            cases[f"time({digits})"] = f"SEC_TO_TIME({drawn(-ticks, ticks)} * {10**-digits:.{digits}f})"
+        for precision, scale in [(1, 0), (9, 9), (10, 1), (20, 10), (38, 0), (65, 30)]:
+            sign, digits = f"ELT({drawn(1, 2)}, '', '-')", f"LPAD({drawn(0, 10**17)}, 65, '0987')"
+            whole = f"RIGHT({digits}, {drawn(0, precision - scale)})"
+            cases[f"decimal({precision},{scale})"] = (
+                f"CONCAT({sign}, 0, {whole}, '.', RIGHT({digits}, {scale}))"
+            )
+        cases["mediumint"] = drawn(-(2**23), 2**23 - 1)
+        cases["int unsigned"] = drawn(0, 2**32 - 1)
+        cases["date"] = f"FROM_DAYS({drawn(366, 3_652_424)})"
+        for native in ("varbinary(255)", "varbinary(256)", "mediumblob"):
+            cases[native] = f"REPEAT(x'ff', {drawn(0, 255)})"
+    columns = ", ".join(f"v{number} {native}" for number, native in enumerate(cases))
+    mirror.sql(
+        f"CREATE TABLE t (id INT PRIMARY KEY, {columns}); "
+        f"INSERT INTO t SELECT seq * 2000, {', '.join(cases.values())} FROM seq_1_to_{rows}"
+    )
+    both_ways(mirror, received, 'text_columns = ["*"]')
+
+
+def test_drawn_changes_from_pgoutput(pg):
+    """Runs of changes that mix every kind of tuple, with large values that some updates leave out."""
+    chance = random.Random(5)
+    for table in ("t", "whole"):
+        pg.sql(f"CREATE TABLE {table} (large TEXT, id INT PRIMARY KEY, small BYTEA)")
+        pg.sql(f"ALTER TABLE {table} ALTER large SET STORAGE EXTERNAL")
+    pg.log_whole_rows("whole")
+    both = "table-names = [t, whole]"
+    pg.sync(tables=both)
+    statements = []
+    for number in range(600):
+        table, some = chance.choices(["t", "whole"], [4, 1])[0], f"id % 11 = {chance.randrange(11)}"
+        large = chance.choice(["NULL", "''", "'u'", f"repeat('{number % 10}', 3000)"])
+        small = chance.choice(["NULL", "''", "'tnu'", r"'\x00ff'"])
+        statements += chance.choices(
+            [
+                f"INSERT INTO {table} VALUES ({large}, {number}, {small})",
+                f"UPDATE {table} SET small = {small} WHERE {some}",
+                f"UPDATE {table} SET large = {large} WHERE {some}",
+                f"UPDATE {table} SET id = id + 1000 WHERE {some}",
+                f"DELETE FROM {table} WHERE {some}",
+            ],
+            [10, 2, 1, 1, 1],
+        )
+    pg.sql("; ".join(statements))
+    pg.sync(tables=both)
+    pg.assert_equal("t", "whole")
 
 
 @pytest.mark.server("mariadb")

@@ -6,16 +6,14 @@ The events are decoded here, since the library that does so turns zero dates int
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import lost_history
 from seatunnel_connectors.cdc.mysql import binlog_tables, dump, versioning
+from seatunnel_connectors.cdc.mysql.binlog_rows import ImageLayout, Images
 from seatunnel_connectors.cdc.mysql.binlog_statements import Effect, effect_of
-from seatunnel_connectors.cdc.mysql.binlog_values import Reader
 from seatunnel_connectors.cdc.mysql.checks import parse_version
 from seatunnel_connectors.cdc.mysql.database import FILE_SHIFT, MySqlDatabase
 from seatunnel_connectors.cdc.position import Tracked, native_of, primary_key
@@ -29,8 +27,8 @@ _XID = 16
 _TABLE_MAP = 19
 _INCIDENT = 26
 _XA_PREPARE = 38
-_UPDATE = (int(RowKind.UPDATE_BEFORE), int(RowKind.UPDATE_AFTER))
-_ROWS = {23: (int(RowKind.INSERT),), 24: _UPDATE, 25: (int(RowKind.DELETE),)}
+_UPDATE = bytes([RowKind.UPDATE_BEFORE, RowKind.UPDATE_AFTER])
+_ROWS = {23: bytes([RowKind.INSERT]), 24: _UPDATE, 25: bytes([RowKind.DELETE])}
 _ROWS |= {code + 7: kinds for code, kinds in _ROWS.items()}
 _PARTIAL_ROWS = (39, *range(166, 172))  # a JSON diff, or compressed
 _UNREADABLE = {18: "binlog_format", 40: "binlog_transaction_compression", 165: "log_bin_compress"}
@@ -54,18 +52,6 @@ def open_log(database: MySqlDatabase, capture: Capture) -> Log:
         return binlog
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """How a table's rows are logged. Indexes count from a row's kind, which comes before its cells."""
-
-    table: TableId
-    readers: Sequence[Reader] = ()
-    hidden: Sequence[int] = ()
-    """The indexes of the server's own columns, from the last to the first."""
-    row_end: int | None = None
-    """The index of the period's end, if the table has system versioning."""
-
-
 class Binlog(Log):
     """An open binlog. It decodes each event, and passes the captured tables' changes on."""
 
@@ -81,9 +67,9 @@ class Binlog(Log):
             self._here = self._here >> FILE_SHIFT << FILE_SHIFT | 4
         self._version: tuple[int, ...] = ()
         self._has_begun = self._is_xa = False
-        self._maps: dict[bytes, _Layout | None] = {}
+        self._maps: dict[bytes, ImageLayout | None] = {}
         """By a table's number in this transaction."""
-        self._aligned: dict[TableId, tuple[bytes, Tracked, _Layout]] = {}
+        self._aligned: dict[TableId, tuple[bytes, Tracked, ImageLayout]] = {}
         self._touched: set[TableId] = set()
         self._has_checksums = connection.value("SELECT @@global.binlog_checksum") != "NONE"
         self._is_checked = False
@@ -205,7 +191,7 @@ class Binlog(Log):
             if doubtful & {table, replace(table, name="")}:
                 capture.copy_again(table)
 
-    def _map(self, body: bytes) -> _Layout | None:
+    def _map(self, body: bytes) -> ImageLayout | None:
         named, rest = binlog_tables.name_of(body)
         if not (table := self._followed(named)):
             return None
@@ -217,7 +203,7 @@ class Binlog(Log):
             self._aligned[table] = rest, capture.tables[table], layout
         return layout
 
-    def _align(self, table: TableId, table_map: bytes) -> _Layout:
+    def _align(self, table: TableId, table_map: bytes) -> ImageLayout:
         database = self._database
         old = self._capture.tables[table]
         fields = database.fields_of(table, table_map, self._version)
@@ -225,7 +211,7 @@ class Binlog(Log):
         row_end = old.marks["row_end"] if old.marks else None
         if fields is None or (row_end and row_end not in names):
             self._capture.reshape(old, None)
-            return _Layout(table)
+            return ImageLayout(table)
         hidden = {name for name in names if name.startswith("DB_ROW_HASH_")}  # MariaDB's, for a long key
         if row_end and row_end not in old.table.names:
             hidden.update(versioning.HIDDEN)
@@ -239,9 +225,9 @@ class Binlog(Log):
         if columns != old.table.columns:
             now = replace(old, table=replace(old.table, columns=columns))
             self._capture.reshape(now, database.origins(old, now))
-        indexes = sorted((names.index(name) + 1 for name in hidden), reverse=True)
+        indexes = [names.index(name) for name in hidden]
         readers = [field.read for field in fields]
-        return _Layout(table, readers, indexes, names.index(row_end) + 1 if row_end else None)
+        return ImageLayout(table, readers, indexes, names.index(row_end) if row_end else None)
 
     def _rows(self, code: int, body: bytes, seconds: int) -> None:
         if not self.in_transaction:
@@ -267,29 +253,12 @@ class Binlog(Log):
                 capture.copy_again(table)
                 return
             at += size
-        rows = capture.rows(table)
         self._touched.add(table)
+        starts = layout.find_images(body, at)
+        changes = len(starts) // len(kinds)
+        capture.add(table, layout, Images(body, starts, kinds * changes), len(starts), 1000 * seconds)
+        capture.count += changes
         capture.size += len(body)
-        while at < len(body):
-            capture.count += 1
-            images = []
-            for kind in kinds:
-                nulls = int.from_bytes(body[at : at + size], "little")
-                at = at + size
-                row: list[Any] = [kind]
-                for read in layout.readers:
-                    if nulls & 1:
-                        row.append(None)
-                    else:
-                        value, at = read(body, at)
-                        row.append(value)
-                    nulls >>= 1
-                images.append(row)
-            for row in versioning.current(images, layout.row_end) if layout.row_end else images:
-                for index in layout.hidden:
-                    del row[index]
-                rows.append(row)
-        capture.stamp(rows, 1000 * seconds)
 
     def close(self) -> None:
         self._connection.close()

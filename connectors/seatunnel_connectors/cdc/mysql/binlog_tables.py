@@ -52,7 +52,7 @@ class Collation:
 
 @dataclass(frozen=True)
 class Field:
-    """A column in a table map, and the function that reads its values."""
+    """A column in a table map, and how its values are read."""
 
     name: str
     native: str
@@ -157,7 +157,7 @@ def fields_of(
             native, read = _text(code, meta, collations[next(of_text)])
         elif code in _COMPRESSED:
             native, read = _text(_COMPRESSED[code], meta, collations[next(of_text)], header=1)
-            read = values.then(read, values.inflated)
+            read = values.each(read, values.inflated)
         else:
             if code == _VECTOR or (code == _GEOMETRY and is_mariadb):
                 next(of_text)
@@ -195,8 +195,8 @@ def _number(code: int, meta: bytes, *, unsigned: bool) -> tuple[str, values.Read
     if code == _DECIMAL:
         return f"decimal({meta[0]},{meta[1]}){sign}", values.decimal(meta[0], meta[1])
     if code == _YEAR:
-        return "year", values.then(values.integer(1), lambda year: year and year + 1900)
-    return (f"float{sign}", values.packed("<f")) if code == _FLOAT else (f"double{sign}", values.packed("<d"))
+        return "year", values.YEAR
+    return (f"float{sign}", values.floating(4)) if code == _FLOAT else (f"double{sign}", values.floating(8))
 
 
 def _text(code: int, meta: bytes, collation: Collation, header: int = 0) -> tuple[str, values.Reader]:
@@ -209,7 +209,7 @@ def _text(code: int, meta: bytes, collation: Collation, header: int = 0) -> tupl
     most = int.from_bytes(meta, "little") if code == _VARCHAR else meta[1] | (~meta[0] & 0x30) << 4
     read = values.counted(1 if most < 256 else 2)
     if is_bytes and code == _CHAR:  # logged without the zeros at its end
-        read = values.then(read, lambda value: value.ljust(most, b"\0"))
+        read = values.each(read, lambda value: value.ljust(most, b"\0"))
     name = ("var" if code == _VARCHAR else "") + ("binary" if is_bytes else "char")
     return f"{name}({(most - header) // collation.most_bytes}){suffix}", read
 
@@ -220,12 +220,10 @@ def _other(code: int, meta: bytes) -> tuple[str, values.Reader]:
             _TEMPORAL[code], meta[0]
         )
     if code == _DATE:
-        return "date", values.date
+        return "date", values.DATE
     if code == _BIT:
         bits = 8 * meta[1] + meta[0]
-        return f"bit({bits})", values.then(values.integer(1), bool) if bits == 1 else values.fixed(
-            (bits + 7) // 8
-        )
+        return f"bit({bits})", values.BOOLEAN if bits == 1 else values.fixed((bits + 7) // 8)
     if code == _JSON:
-        return "json", values.then(values.counted(meta[0]), values.json_text)
+        return "json", values.each(values.counted(meta[0]), values.json_text)
     return "vector" if code == _VECTOR else "geometry", values.counted(meta[0])

@@ -5,54 +5,81 @@ from __future__ import annotations
 import base64
 import json
 import struct
-import time
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-Reader: TypeAlias = Callable[[bytes, int], tuple[Any, int]]
-"""From a row's bytes and an index in them, to a value and the index after it."""
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from seatunnel_connectors.formats.blocks import Bytes, Indexes, Mask, from_numpy, gather, numbers_at
+from seatunnel_core.kit.text import concat
+
+_Piece: TypeAlias = str | tuple[Indexes, int]
+"""Of a text: a character, or numbers and how many digits to show of them."""
 _BYTES_FOR_DIGITS = (0, 1, 1, 2, 2, 3, 3, 4, 4, 4)
 _JSON_NUMBERS = {5: "<h", 6: "<H", 7: "<i", 8: "<I", 9: "<q", 10: "<Q"}
 
 
-def packed(form: str) -> Reader:
-    """A reader of one value in a `struct` format."""
-    unpack = struct.Struct(form).unpack_from
-    size = struct.calcsize(form)
-    return lambda data, at: (unpack(data, at)[0], at + size)
+@dataclass(frozen=True)
+class Reader:
+    """How a column's values are stored, and the function that decodes many of them at once."""
+
+    size: int
+    """The bytes of a value or, if it `is_counted`, those of the length before it."""
+    decode: Callable[[Bytes, Indexes, Indexes], pa.Array]
+    """From bytes that end with eight to spare, and where each value starts and stops in them."""
+    is_counted: bool = False
+
+
+def little_endian(data: Bytes, starts: Indexes, size: int, *, signed: bool = False) -> Indexes:
+    """The integers of `size` bytes that begin here. One of eight bytes is signed in any case."""
+    numbers: Indexes = numbers_at(data, starts, "<i8")
+    spare = 64 - 8 * size
+    return numbers << spare >> spare if signed or not spare else numbers & (1 << 8 * size) - 1
+
+
+def _big_endian(data: Bytes, starts: Indexes, size: int) -> Indexes:
+    """One of eight bytes has its first bit for a sign."""
+    numbers: Indexes = (numbers_at(data, starts, ">u8") >> np.uint64(64 - 8 * size)).view(np.int64)
+    return numbers
+
+
+def _from_integers(size: int, change: Callable[[Indexes], pa.Array], *, signed: bool = False) -> Reader:
+    return Reader(size, lambda data, starts, _: change(little_endian(data, starts, size, signed=signed)))
 
 
 def integer(size: int, *, signed: bool = False) -> Reader:
     """A reader of a little-endian integer of `size` bytes."""
-    return lambda data, at: (int.from_bytes(data[at : at + size], "little", signed=signed), at + size)
+    kind = pa.int64() if signed else pa.uint64()
+    return _from_integers(size, lambda numbers: from_numpy(numbers).view(kind), signed=signed)
+
+
+def floating(size: int) -> Reader:
+    """A reader of a floating-point number of `size` bytes."""
+    return Reader(size, lambda data, starts, _: from_numpy(numbers_at(data, starts, f"<f{size}")))
 
 
 def fixed(size: int) -> Reader:
     """A reader of `size` bytes."""
-    return lambda data, at: (data[at : at + size], at + size)
+    return Reader(size, gather)
 
 
 def counted(size: int) -> Reader:
     """A reader of bytes that follow their length, which takes `size` bytes."""
-
-    def read(data: bytes, at: int) -> tuple[bytes, int]:
-        end = at + size + (data[at] if size == 1 else int.from_bytes(data[at : at + size], "little"))
-        return data[at + size : end], end
-
-    return read
+    return Reader(size, gather, is_counted=True)
 
 
-def then(reader: Reader, change: Callable[[Any], Any]) -> Reader:
-    """A reader that passes another's value through a function."""
+def each(reader: Reader, change: Callable[[Any], bytes]) -> Reader:
+    """A reader that passes another's values through a function, one at a time."""
 
-    def read(data: bytes, at: int) -> tuple[Any, int]:
-        value, at = reader(data, at)
-        return change(value), at
+    def decode(data: Bytes, starts: Indexes, stops: Indexes) -> pa.BinaryArray:
+        return pa.array(list(map(change, reader.decode(data, starts, stops).to_pylist())), pa.binary())
 
-    return read
+    return replace(reader, decode=decode)
 
 
 def inflated(data: bytes) -> bytes:
@@ -72,31 +99,26 @@ def decimal(precision: int, scale: int) -> Reader:
     It is stored in big-endian groups of up to nine digits. The first bit is the sign, and a negative is
     inverted.
     """
+    groups = _digit_groups(precision, scale)
+
+    def decode(data: Bytes, starts: Indexes, _: Indexes) -> pa.StringArray:
+        is_negative = data[starts] < 128
+        pieces: list[_Piece] = []
+        for digits in groups:
+            size = _BYTES_FOR_DIGITS[digits]
+            bits = _big_endian(data, starts, size) ^ (0 if pieces else 1 << 8 * size - 1)
+            pieces.append((bits ^ is_negative * ((1 << 8 * size) - 1), digits))
+            starts = starts + size
+        if scale:
+            pieces.insert((precision - scale + 8) // 9, ".")
+        return _signed(_unpadded(_spell(*pieces), scale + 2 if scale else 1), is_negative)
+
+    return Reader(sum(_BYTES_FOR_DIGITS[digits] for digits in groups), decode)
+
+
+def _digit_groups(precision: int, scale: int) -> list[int]:
     whole = precision - scale
-    groups = [n for n in (whole % 9, *[9] * (whole // 9 + scale // 9), scale % 9) if n]
-    size = left = sum(_BYTES_FOR_DIGITS[digits] for digits in groups)
-    steps = []
-    for digits in groups:
-        left -= _BYTES_FOR_DIGITS[digits]
-        steps.append((10**digits, 8 * left, 256 ** _BYTES_FOR_DIGITS[digits] - 1))
-    sign_bit = 1 << 8 * size - 1
-    unit = 10**scale
-
-    def read(data: bytes, at: int) -> tuple[str, int]:
-        bits = int.from_bytes(data[at : at + size])
-        number = 0
-        sign, bits = ("", bits - sign_bit) if bits >= sign_bit else ("-", sign_bit - 1 - bits)
-        for factor, shift, mask in steps:
-            number = number * factor + (bits >> shift & mask)
-        return f"{sign}{number // unit}.{number % unit:0{scale}}" if scale else f"{sign}{number}", at + size
-
-    return read
-
-
-def date(data: bytes, at: int) -> tuple[str, int]:
-    """Read a date, as text, so that a zero date survives."""
-    bits = int.from_bytes(data[at : at + 3], "little")
-    return f"{bits >> 9:04}-{bits >> 5 & 15:02}-{bits & 31:02}", at + 3
+    return [n for n in (whole % 9, *[9] * (whole // 9 + scale // 9), scale % 9) if n]
 
 
 def temporal(kind: str, digits: int) -> Reader:
@@ -104,40 +126,87 @@ def temporal(kind: str, digits: int) -> Reader:
 
     It is stored as a big-endian number for the seconds, and a byte for each two digits of their fraction.
     """
-    whole = {"time": 3, "datetime": 5, "timestamp": 4}[kind]
-    spell = _clock if kind == "time" else _moment
+    whole, spell = {"time": (3, _clock), "datetime": (5, _moment), "timestamp": (4, _instant)}[kind]
     extra = (digits + 1) // 2
     size = whole + extra
-    zero = 0 if kind == "timestamp" else 1 << 8 * (whole + extra) - 1
 
-    def read(data: bytes, at: int) -> tuple[str, int]:
-        number = int.from_bytes(data[at : at + size]) - zero
-        seconds, fraction = divmod(abs(number), 256**extra)
-        text = _instant(seconds) if kind == "timestamp" and number else spell(seconds)
-        tail = f".{fraction:0{2 * extra}}"[: digits + 1] if digits else ""
-        return f"{'-' if number < 0 else ''}{text}{tail}", at + size
+    def decode(data: Bytes, starts: Indexes, _: Indexes) -> pa.StringArray:
+        numbers = _big_endian(data, starts, size)
+        if kind != "timestamp":  # the others have their first bit set if they are not negative
+            numbers = numbers + -(1 << 8 * size - 1)
+        seconds, fraction = np.divmod(np.abs(numbers), 256**extra)
+        pieces = spell(seconds)
+        if kind == "timestamp":  # whose zero is the zero date
+            pieces = [p if isinstance(p, str) else (p[0] * (numbers != 0), p[1]) for p in pieces]
+        if digits:
+            pieces += [".", (fraction // 10 ** (digits % 2), digits)]
+        text = _spell(*pieces)
+        if kind != "time":
+            return text
+        return _signed(_unpadded(text, len("00:00:00") + bool(digits) + digits), numbers < 0)
 
-    return read
-
-
-def _clock(bits: int) -> str:
-    return f"{bits >> 12:02}:{bits >> 6 & 63:02}:{bits & 63:02}"
-
-
-def _moment(bits: int) -> str:
-    year, month = divmod(bits >> 22, 13)
-    return f"{year:04}-{month:02}-{bits >> 17 & 31:02} {_clock(bits & 0x1FFFF)}"
+    return Reader(size, decode)
 
 
-def _instant(seconds: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
+def _day(year: Indexes, month: Indexes, day: Indexes) -> list[_Piece]:
+    return [(year, 4), "-", (month, 2), "-", (day, 2)]
+
+
+def _clock(bits: Indexes, hour_digits: int = 3) -> list[_Piece]:
+    return [(bits >> 12, hour_digits), ":", (bits >> 6 & 63, 2), ":", (bits & 63, 2)]
+
+
+def _moment(bits: Indexes) -> list[_Piece]:
+    year, month = np.divmod(bits >> 22, 13)
+    return [*_day(year, month, bits >> 17 & 31), " ", *_clock(bits & 0x1FFFF, 2)]
+
+
+def _instant(seconds: Indexes) -> list[_Piece]:
+    days = (seconds // 86400).view("M8[D]")
+    months = days.astype("M8[M]")
+    year, month = np.divmod(months.view(np.int64), 12)
+    day = _day(year + 1970, month + 1, (days - months).view(np.int64) + 1)
+    return [*day, " ", (seconds // 3600 % 24, 2), ":", (seconds // 60 % 60, 2), ":", (seconds % 60, 2)]
+
+
+def _spell(*pieces: _Piece) -> pa.StringArray:
+    """Text of one length, with zeros before each number that has fewer digits than its piece."""
+    count = next(len(piece[0]) for piece in pieces if not isinstance(piece, str))
+    places: list[Bytes] = []
+    for piece in reversed(pieces):
+        if isinstance(piece, str):
+            places.append(np.full(count, ord(piece), np.uint8))
+            continue
+        numbers = piece[0].astype(np.uint32)
+        for _ in range(piece[1]):
+            tens = numbers // 10
+            places.append((numbers - 10 * tens).astype(np.uint8) + ord("0"))
+            numbers = tens
+    offsets = np.arange(count + 1, dtype=np.int32) * len(places)
+    characters = np.ascontiguousarray(np.array(places[::-1]).T).reshape(-1)
+    return pa.Array.from_buffers(pa.string(), count, [None, *map(pa.py_buffer, (offsets, characters))])
+
+
+def _unpadded(text: pa.StringArray, least: int) -> pa.StringArray:
+    """Without the zeros at its start, as far as that leaves `least` characters."""
+    return pc.ascii_lpad(pc.ascii_ltrim(text, "0"), least, "0")
+
+
+def _signed(text: pa.StringArray, is_negative: Mask) -> pa.StringArray:
+    return pc.if_else(is_negative, concat("-", text), text) if is_negative.any() else text
+
+
+BOOLEAN = _from_integers(1, lambda bits: pa.array(bits != 0))
+YEAR = _from_integers(1, lambda years: from_numpy(np.where(years, years + 1900, 0)))
+DATE = _from_integers(3, lambda bits: _spell(*_day(bits >> 9, bits >> 5 & 15, bits & 31)))
+"""As text, so that a zero date survives."""
 
 
 def labelled(labels: Sequence[bytes], size: int, *, is_set: bool) -> Reader:
     """A reader of an enum's number or a set's bits, as their labels."""
     if is_set:
-        return then(integer(size), lambda bits: b",".join(x for n, x in enumerate(labels) if bits >> n & 1))
-    return then(integer(size), [b"", *labels].__getitem__)
+        return each(integer(size), lambda bits: b",".join(x for n, x in enumerate(labels) if bits >> n & 1))
+    return _from_integers(size, pa.array([b"", *labels], pa.binary()).take)
 
 
 def json_text(data: bytes) -> bytes:
@@ -202,10 +271,31 @@ def _json_double(value: float) -> str:
 
 def _json_opaque(column_type: int, data: bytes) -> str:
     if column_type == 246:
-        return str(decimal(data[0], data[1])(data, 2)[0])
+        return _json_decimal(data[0], data[1], data[2:])
     if column_type not in (7, 10, 11, 12):
         return json.dumps(f"base64:type{column_type}:{base64.encodebytes(data).decode().rstrip()}")
     number = int.from_bytes(data, "little", signed=True)
     seconds, fraction = divmod(abs(number), 1 << 24)
-    text = f"{'-' if number < 0 else ''}{(_clock if column_type == 11 else _moment)(seconds)}.{fraction:06}"
+    hours, day = seconds >> 12, ""
+    if column_type != 11:
+        year, month = divmod(seconds >> 22, 13)
+        hours, day = hours & 31, f"{year:04}-{month:02}-{seconds >> 17 & 31:02} "
+    text = (
+        f"{'-' if number < 0 else ''}{day}{hours:02}:{seconds >> 6 & 63:02}:{seconds & 63:02}.{fraction:06}"
+    )
     return f'"{text[:10] if column_type == 10 else text}"'
+
+
+def _json_decimal(precision: int, scale: int, data: bytes) -> str:
+    """As `decimal` reads a column of them. For one value, that would take far longer."""
+    size = len(data)
+    bits = int.from_bytes(data) ^ 1 << 8 * size - 1
+    is_negative = data[0] < 128
+    bits ^= is_negative * ((1 << 8 * size) - 1)
+    number = 0
+    for digits in _digit_groups(precision, scale):
+        size -= _BYTES_FOR_DIGITS[digits]
+        group, bits = divmod(bits, 256**size)
+        number = number * 10**digits + group
+    whole, fraction = divmod(number, 10**scale)
+    return f"{'-' if is_negative else ''}{whole}" + (f".{fraction:0{scale}}" if scale else "")

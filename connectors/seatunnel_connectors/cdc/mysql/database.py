@@ -22,7 +22,7 @@ from seatunnel_connectors.jdbc.dialects.mysql.dialect import MySqlDialect
 from seatunnel_connectors.jdbc.dialects.mysql.locks import ReadLocks, read_locks
 from seatunnel_connectors.jdbc.dialects.mysql.spelling import COLLATE
 from seatunnel_core.api import Column, ConfigError, JobContext, TableId, TransientError
-from seatunnel_core.kit.text import concat
+from seatunnel_core.kit.text import concat, text_bytes
 
 FILE_SHIFT = 40
 """A log offset is a file's number, and this many bits for an offset in it."""
@@ -243,24 +243,25 @@ class MySqlDatabase(Database):
             signs_years=version >= (8, 0, 22),
         )
 
-    def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:
+    def as_fetched(self, cells: pa.Array, column: Column) -> pa.Array:
         native = native_of(column)
         if COLLATE in native:
-            cells = self._as_utf8(cells, native.rpartition(COLLATE)[2].partition("_")[0])
-        elif native == "uuid":
-            cells = [cell and str(uuid.UUID(bytes=cell)) for cell in cells]
-        elif native in ("inet4", "inet6"):
-            cells = self._spelled_by_server(cells, f"CAST(x'{{}}' AS {native})", set(cells) - {None})
-        if pa.types.is_temporal(column.type) or pa.types.is_decimal(column.type):
-            text = pa.array(cells, pa.string())
-            return concat(text, "Z") if getattr(column.type, "tz", None) else text
-        return pa.array(cells, pa.binary() if pa.types.is_string(column.type) else column.type)
+            charset = native.rpartition(COLLATE)[2].partition("_")[0]
+            if _is_utf8(text_bytes(cells).to_pybytes(), charset):
+                return cells
+            return pa.array(self._as_utf8(cells.to_pylist(), charset), pa.binary())
+        if native == "uuid":
+            return pa.array([cell and str(uuid.UUID(bytes=cell)) for cell in cells.to_pylist()], pa.string())
+        if native in ("inet4", "inet6"):
+            listed = cells.to_pylist()
+            spelled = self._spelled_by_server(listed, f"CAST(x'{{}}' AS {native})", set(listed) - {None})
+            return pa.array(spelled, pa.binary())
+        if pa.types.is_integer(cells.type):
+            return cells.cast(column.type)
+        return concat(cells, "Z") if getattr(column.type, "tz", None) else cells
 
     def _as_utf8(self, cells: Sequence[bytes | None], charset: str) -> Sequence[bytes | None]:
-        if charset.startswith("utf8"):
-            return cells
-        is_like_ascii = not charset.startswith(("utf16", "utf32", "ucs2", "swe7", "sjis"))
-        odd = {cell for cell in cells if cell and not (is_like_ascii and cell.isascii())}
+        odd = {cell for cell in cells if cell and not _is_utf8(cell, charset)}
         return self._spelled_by_server(cells, f"_{charset} x'{{}}'", odd)
 
     def _spelled_by_server(self, cells: Sequence[Any], form: str, odd: set[Any]) -> list[Any]:
@@ -278,6 +279,13 @@ class MySqlDatabase(Database):
                 zip(some, (text.encode() for text in self.catalog.rows(f"SELECT {selected}")[0]), strict=True)
             )
         return [known.get(cell, cell) for cell in cells]
+
+
+def _is_utf8(text: bytes, charset: str) -> bool:
+    """Whether text in this character set has the same bytes in UTF-8."""
+    if charset.startswith("utf8"):
+        return True
+    return text.isascii() and not charset.startswith(("utf16", "utf32", "ucs2", "swe7", "sjis"))
 
 
 def _log_offset(file: str, offset: int) -> int:

@@ -5,9 +5,10 @@ Their binlog also has the history: an update inserts the old row again, and a de
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from seatunnel_connectors.cdc.capture import Rows
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
 from seatunnel_core.api import RowKind, TableId
@@ -16,7 +17,7 @@ KIND = "SYSTEM VERSIONED"
 HIDDEN = ("row_start", "row_end")
 """The period's columns where the table declares none. Only the binlog shows them."""
 
-_NO_END = ("2038-01-19 03:14:07.999999", "2106-02-07 06:28:15.999999", 2**64 - 1)
+_NO_END = ("2038-01-19 03:14:07.999999", "2106-02-07 06:28:15.999999", str(2**64 - 1))
 """Before version 11.5, since then, and where the period counts transactions."""
 
 
@@ -32,9 +33,13 @@ def find_end_column(sql: Sql, connection: Connection, table: TableId) -> str | N
     return str(declared or HIDDEN[1])
 
 
-def current(images: Sequence[list[Any]], end: int) -> list[list[Any]]:
-    """What one logged change does to the current rows. Each image is its kind, and has its end at `end`."""
-    kept = [image for image in images if image[end] in _NO_END]
-    if len(kept) == 1 and len(images) == 2:
-        kept[0][0] = int(RowKind.DELETE if kept[0] is images[0] else RowKind.INSERT)
-    return kept
+def current(rows: Rows, ends: pa.Array) -> Rows:
+    """What the logged changes do to the current rows. `ends` has the end of each one's period."""
+    is_current = pc.is_in(ends.cast(pa.string()), pa.array(_NO_END))
+    is_kept = is_current.to_numpy(zero_copy_only=False)
+    kinds = rows.kinds.copy()
+    [befores] = (kinds == RowKind.UPDATE_BEFORE).nonzero()
+    afters = befores + 1
+    kinds[befores[~is_kept[afters]]] = RowKind.DELETE
+    kinds[afters[~is_kept[befores]]] = RowKind.INSERT
+    return Rows(kinds[is_kept], [column.filter(is_current) for column in rows.columns], is_kept=is_kept)

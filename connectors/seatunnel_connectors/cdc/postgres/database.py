@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 
@@ -285,5 +284,5 @@ class PostgresDatabase(Database):
                 now, self.origins(old, catalog.with_marks(now, **catalog.storage(connection, oid)))
             )
 
-    def as_fetched(self, cells: Sequence[Any], column: Column) -> pa.Array:
+    def as_fetched(self, cells: pa.Array, column: Column) -> pa.Array:
         return postgres_values.as_fetched(cells, column)

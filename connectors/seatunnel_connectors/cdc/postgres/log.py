@@ -6,23 +6,23 @@ import selectors
 import struct
 import time
 from contextlib import ExitStack, suppress
-from typing import Any
 
-from seatunnel_connectors.cdc.capture import KEY_ONLY, UNCHANGED, Capture, Log, Rows
+from seatunnel_connectors.cdc.capture import Capture, Log
 from seatunnel_connectors.cdc.database import lost_history
 from seatunnel_connectors.cdc.postgres import sender
 from seatunnel_connectors.cdc.postgres.catalog import Relation
 from seatunnel_connectors.cdc.postgres.database import PostgresDatabase
 from seatunnel_connectors.cdc.postgres.sender import Sender
+from seatunnel_connectors.cdc.postgres.tuples import BODY, TupleLayout
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.postgres.client import ANY_BYTES, lacks_encoding
-from seatunnel_core.api import RowKind, SeaTunnelError, TableId, TransientError
+from seatunnel_core.api import SeaTunnelError, TableId, TransientError
 
 _PATIENCE = 0.05
+_SECONDS_FOR_A_CHANGE = 5e-6
 _SECONDS_BETWEEN_PINGS = 1
-_BODY = 25  # after the frame's type, two offsets and a time
 _YEAR_2000 = 946_684_800_000
-_INSERT, _BEFORE, _AFTER, _DELETE = map(int, RowKind)
+_RUN_BYTES = 256 << 10
 _int32, _int64 = struct.Struct(">I").unpack_from, struct.Struct(">Q").unpack_from
 
 
@@ -69,13 +69,18 @@ class PostgresLog(Log):
         self._names: dict[int, list[TableId]] = {}
         """By relation, the latest copied first: one that was renamed is still known by its old name too."""
         self._copies = -1
-        self._open: dict[int, Rows | None] = {}
-        """By relation, where this transaction's rows go."""
+        self._layouts: dict[int, TupleLayout] = {}
+        self._open: dict[int, TableId | None] = {}
+        """By relation, the table that this transaction's rows count for."""
+        self._ahead: bytes | None = None
+        """The message that ended a run of changes."""
         self._commit = self._time = self._xid = 0
         """Of the transaction in hand."""
         self._confirmed = 0
         self._described: int | None = None
         """The last relation that was described since a change. A partition's comes after its table's."""
+        self._streak = 0
+        """How many changes have come since the server was last quiet."""
         self._silence = 0.0
         """How long we have listened in vain. A pause of our own, as for a commit, does not count."""
 
@@ -91,29 +96,31 @@ class PostgresLog(Log):
                 raise error
 
     def advance(self) -> bool:
-        if not (message := self._receive()):
+        message, self._ahead = self._ahead or self._receive(), None
+        if not message:
             return False
-        kind = message[_BODY : _BODY + 1] if message[0] == ord("w") else b"keepalive"
+        kind = message[BODY : BODY + 1] if message[0] == ord("w") else b"keepalive"
         if kind in b"IUD":
-            self._change(kind, message)
+            self._changes(message)
         elif kind == b"B":
-            self._commit, microseconds, self._xid = struct.unpack_from(">QqI", message, _BODY + 1)
+            self._commit, microseconds, self._xid = struct.unpack_from(">QqI", message, BODY + 1)
             self._time = microseconds // 1000 + _YEAR_2000
             self.in_transaction = True
             self._open = {}
         elif kind == b"C":
             self.in_transaction = False
-            self._reach(_int64(message, _BODY + 10)[0])
+            self._reach(_int64(message, BODY + 10)[0])
         elif kind == b"R":
-            oid = _int32(message, _BODY + 1)[0]
-            self._relations[oid] = _relation(message, _BODY + 5)
+            oid = _int32(message, BODY + 1)[0]
+            self._relations[oid] = relation = _relation(message, BODY + 5)
+            self._layouts[oid] = TupleLayout(tuple(n in (relation.identity or ()) for n in relation.names))
             self._aligned.pop(oid, None)
             self._open.pop(oid, None)
             self._described = oid
         elif kind == b"T":
             self._described = None
-            for oid in struct.unpack_from(f">{_int32(message, _BODY + 1)[0]}I", message, _BODY + 6):
-                if self._rows_of(oid) is not None:
+            for oid in struct.unpack_from(f">{_int32(message, BODY + 1)[0]}I", message, BODY + 6):
+                if self._table_of(oid):
                     self._capture.truncate(self._aligned[oid][0])
         elif kind == b"keepalive":
             self._silence = 0
@@ -126,6 +133,9 @@ class PostgresLog(Log):
     def _receive(self) -> bytes | None:
         try:
             size, data = self._link.get_copy_data(1)
+            if not size:
+                self._link.consume_input()
+                size, data = self._link.get_copy_data(1)
             if not size:
                 self._wait()
                 self._link.consume_input()
@@ -146,9 +156,13 @@ class PostgresLog(Log):
 
     def _wait(self) -> None:
         """For a moment. A quiet server is asked to answer, so that a dead connection shows."""
+        # The server sends each message by itself, and waking us for each would double its work. So the
+        # longer changes have kept coming, the longer we let them gather.
+        time.sleep(min(_PATIENCE, self._streak * _SECONDS_FOR_A_CHANGE))
         if self._selector.select(_PATIENCE):
             self._silence = 0
             return
+        self._streak = 0
         before = self._silence
         self._silence = self._silence + _PATIENCE
         timeout = self._database.options.timeout
@@ -164,7 +178,7 @@ class PostgresLog(Log):
     def _reach(self, log_offset: int) -> None:
         self._capture.position.at = max(self._capture.position.at or 0, log_offset)
 
-    def _rows_of(self, oid: int) -> Rows | None:
+    def _table_of(self, oid: int) -> TableId | None:
         capture = self._capture
         if self._copies != capture.copies:
             self._copies = capture.copies
@@ -176,38 +190,36 @@ class PostgresLog(Log):
                 if self._aligned.get(oid, (None, None))[1] is not capture.tables[table]:
                     self._database.align(capture, table, self._relations[oid], self._xid)
                     self._aligned[oid] = table, capture.tables[table]
-                return capture.rows(table) if capture.follows(table, self._commit) else None
+                return table if capture.follows(table, self._commit) else None
         return None
 
-    def _change(self, kind: bytes, message: bytes) -> None:
-        oid = _int32(message, _BODY + 1)[0]
+    def _changes(self, first: bytes) -> None:
+        """Take a change, and those of the same relation that have come right after it."""
+        oid = _int32(first, BODY + 1)[0]
         if oid not in self._open:
             part = self._described
             self._described = None
-            if part and part != oid and self._rows_of(oid) is not None:
+            if part and part != oid and self._table_of(oid):
                 self._database.meet_partition(self._capture, self._aligned[oid][0], part)
-            self._open[oid] = self._rows_of(oid)
-        if (rows := self._open[oid]) is None:
+            self._open[oid] = self._table_of(oid)
+        if not (table := self._open[oid]):
+            self._streak += 1
             return
-        self._capture.count += 1
-        self._capture.size += len(message)
-        has_old = message[_BODY + 5] != ord("N")
-        extent = 0 if message[_BODY + 5] == ord("O") else KEY_ONLY
-        first, end = _row(message, _BODY + 6, _INSERT if kind == b"I" else _DELETE + extent)
-        if kind != b"U":
-            rows.append(first)
-        elif has_old:
-            first[0] = _BEFORE + extent
-            _add_update(rows, first, _row(message, end + 1, _AFTER)[0])
-        else:
-            # The key is as it was, and the log has no more of the old row.
-            relation = self._relations[oid]
-            pairs = zip(relation.names, first[1:], strict=True)
-            key = [cell if name in (relation.identity or ()) else None for name, cell in pairs]
-            _add_update(rows, [_BEFORE + KEY_ONLY, *key], first)
-        if UNCHANGED in rows[-1]:
-            rows.unchanged.update(index for index, cell in enumerate(rows[-1]) if cell is UNCHANGED)
-        self._capture.stamp(rows, self._time)
+        relation = first[BODY + 1 : BODY + 5]
+        heads = {letter + relation: count for letter, count in ((b"I", 1), (b"U", 2), (b"D", 1))}
+        message: bytes | None = first
+        run = []
+        rows = size = 0
+        while message and size < _RUN_BYTES and (count := heads.get(message[BODY : BODY + 5])):
+            run.append(message)
+            rows += count
+            size += len(message)
+            message = self._receive()
+        self._ahead = message
+        self._streak += len(run)
+        self._capture.add(table, self._layouts[oid], run, rows, self._time)
+        self._capture.count += len(run)
+        self._capture.size += size
 
     def confirm(self, log_offset: int) -> None:
         self._confirmed = log_offset
@@ -232,28 +244,6 @@ class PostgresLog(Log):
                     self._receive()
         self._selector.close()
         self._connection.close()
-
-
-def _add_update(rows: Rows, old: list[Any], new: list[Any]) -> None:
-    new[0] = _AFTER
-    if UNCHANGED in new:  # which REPLICA IDENTITY FULL has in the old row
-        new = [a if b is UNCHANGED and a is not None else b for a, b in zip(old, new, strict=True)]
-    rows.extend((old, new))
-
-
-def _row(message: bytes, at: int, kind: int) -> tuple[list[Any], int]:
-    row: list[Any] = [kind]
-    count = message[at] << 8 | message[at + 1]
-    at = at + 2
-    for _ in range(count):
-        if (form := message[at]) == 116:  # text
-            start = at + 5
-            at = start + _int32(message, at + 1)[0]
-            row.append(message[start:at])
-        else:
-            row.append(None if form == 110 else UNCHANGED)
-            at += 1
-    return row, at
 
 
 def _relation(message: bytes, at: int) -> Relation:

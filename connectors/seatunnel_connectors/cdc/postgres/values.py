@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,17 +14,19 @@ from seatunnel_core.api import Column
 _ITEM = re.compile(rb'"((?:[^"\\]|\\.)*)"|([^,]+)', re.DOTALL)
 
 
-def as_fetched(cells: Sequence[bytes | None], column: Column) -> pa.Array:
+def as_fetched(cells: pa.BinaryArray, column: Column) -> pa.Array:
     """A column from the log, which has each value as its type's own text, in the form that a snapshot
     selects.
     """
     if pa.types.is_list(column.type):
-        lists = pa.array([cell and _as_json(cell) for cell in cells], pa.binary()).view(pa.string())
+        lists = pa.array([cell and _as_json(cell) for cell in cells.to_pylist()], pa.binary()).view(
+            pa.string()
+        )
         if column.type == pa.list_(pa.bool_()):
             lists = pc.replace_substring(lists, '"t"', '"true"')
             lists = pc.replace_substring(lists, '"f"', '"false"')
         return lists
-    text = pa.array(cells, pa.binary()).view(pa.string())
+    text = cells.view(pa.string())
     if pa.types.is_boolean(column.type):
         return pc.equal(text, "t")
     if pa.types.is_binary(column.type):

@@ -15,7 +15,7 @@ import requests
 from dlt.sources.helpers.rest_client.auth import OAuth2ClientCredentials
 from requests.hooks import default_hooks, dispatch_hook
 
-from seatunnel_connectors.formats.inference.json_types import is_double
+from seatunnel_connectors.formats.json_doubles import is_double
 from seatunnel_core.api import JobContext, SeaTunnelError
 from seatunnel_core.kit.http.attempts import Attempts, Failure, RequestOptions, shown
 from seatunnel_core.kit.http.client import TlsAdapter, origin_of, read_body

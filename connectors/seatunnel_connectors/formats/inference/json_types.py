@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_connectors.formats.inference.unions import MOST_LEVELS, settled
+from seatunnel_connectors.formats.json_doubles import is_double
 from seatunnel_core.api import type_name
 
 # Every row has a cell for every field, so fields that few rows have cost far more than their text.
@@ -82,12 +83,6 @@ def numbers_as_text(value: Any, kind: pa.DataType, path: str = "") -> Iterator[s
             yield from numbers_as_text(item, kind.value_type, path)
     elif pa.types.is_string(kind) and type(value) in (int, float, Decimal):
         yield path[1:]
-
-
-def is_double(number: Decimal) -> bool:
-    """Whether a number is a double as programs print one: in the fewest digits, or in 17."""
-    double = float(number)
-    return number in (Decimal(repr(double)), Decimal(f"{double:.17g}"))
 
 
 def _fits(value: Any, scalar: pa.DataType) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from seatunnel_connectors.formats.inference.json_types import is_double
+from seatunnel_connectors.formats.json_doubles import is_double
 from seatunnel_connectors.formats.json_parsing import parse_objects
 from seatunnel_connectors.formats.messages.base import MessageOptions, table_of
 from seatunnel_connectors.formats.messages.json import JsonFormat, parse_message

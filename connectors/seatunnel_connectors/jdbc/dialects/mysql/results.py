@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.spans import Bytes, Indexes, gather, numbers_at
+from seatunnel_connectors.formats.blocks import Bytes, Indexes, gather, numbers_at
 from seatunnel_connectors.jdbc.values import BATCH_BYTES
 
 _HEADER = 4
@@ -166,7 +166,7 @@ def _length(data: Bytes, header: int) -> int:
 def _looks_ended(block: memoryview) -> bool:
     """Whether the last bytes could be an EOF packet. They could also be part of a value."""
     tail = block[-_END_BYTES:]
-    return len(tail) == _END_BYTES and tail[:3] == b"\5\0\0" and tail[_HEADER] == _END
+    return len(tail) == _END_BYTES and bytes(tail[:3]) == b"\5\0\0" and tail[_HEADER] == _END
 
 
 def _columns(data: Bytes, at: Indexes, stops: Indexes, width: int) -> list[pa.BinaryArray]:
