@@ -7,7 +7,7 @@ import logging
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping, Sequence, Sized
+from collections.abc import Container, Generator, Iterable, Mapping, Sequence, Sized
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, TypeAlias
@@ -62,6 +62,10 @@ class SimpleSource(Source[OptionsT]):
         One that never ends yields an empty list, with its position, whenever it has caught up.
         """
 
+    def list_by_id(self, known: Container[str]) -> Mapping[str, SourceSplit | None]:
+        """Provisional. `list_splits` by id. One of very many may give None for those that are `known`."""
+        return {split.split_id: split for split in self.list_splits()}
+
     def is_ready(self, split: SourceSplit) -> bool:
         """Whether a split that is listed, and not yet read, may be read now."""
         return True
@@ -93,7 +97,7 @@ class SimpleSource(Source[OptionsT]):
             return None
         begun = {split.split_id for split in [*splits, *_begun(state)]}
         known = begun | set(state["seen"] if state else ())
-        return len(begun) + sum(s.split_id not in known and self.is_ready(s) for s in self.list_splits())
+        return len(begun) + len(_ready(self, self.list_by_id(known), known))
 
     def describe_position(self, state: Json, splits: Sequence[SourceSplit]) -> str:
         if self.keeps_watermarks:
@@ -125,6 +129,13 @@ def _begun(state: Json) -> list[SourceSplit]:
     return [SourceSplit(**split) for split in state["begun"]] if state else []
 
 
+def _ready(
+    source: SimpleSource[Any], listed: Mapping[str, SourceSplit | None], known: Container[str]
+) -> list[SourceSplit]:
+    """The listed splits that are new, and may be read now."""
+    return [split for name, split in listed.items() if split and name not in known and source.is_ready(split)]
+
+
 class _QueueEnumerator(SourceSplitEnumerator):
     """Lists a SimpleSource's splits, and hands each to the next reader that asks."""
 
@@ -137,7 +148,8 @@ class _QueueEnumerator(SourceSplitEnumerator):
     ) -> None:
         self._source = source
         self._context = context
-        self._seen = set(seen)
+        self._seen = dict.fromkeys(seen)
+        """A set that keeps the stored order, so that sorting it again costs little."""
         self._taken = set(taken)
         """The listed splits that a load which can be resumed has begun."""
         # A partly read split outlives listings, which would bring it back without its position.
@@ -150,18 +162,17 @@ class _QueueEnumerator(SourceSplitEnumerator):
     def run(self) -> None:
         if (started := time.monotonic()) < self._next_listing:
             return
-        listed = {split.split_id: split for split in self._source.list_splits()}
+        listed = self._source.list_by_id(() if self._source.keeps_watermarks else self._seen)
         if changed := self._taken - listed.keys():  # under a new id, its rows would be read twice
             raise SeaTunnelError(f"{min(changed)!r} has changed or gone since it was read.")
         if not self._source.left_out:
-            gone = self._seen - listed.keys()
-            self._seen -= {name for name in gone if not self._source.is_filtered_out(name)}
+            for name in [name for name in self._seen if name not in listed]:
+                if not self._source.is_filtered_out(name):
+                    del self._seen[name]
         if self._source.keeps_watermarks:
-            self._match_watermarks(listed)
-        known = self._seen | {split.split_id for split in self._begun}
-        self._unread = deque(
-            s for name, s in listed.items() if name not in known and self._source.is_ready(s)
-        )
+            self._match_watermarks({name: split for name, split in listed.items() if split})
+        known = self._seen | dict.fromkeys(split.split_id for split in self._begun)
+        self._unread = deque(_ready(self._source, listed, known))
         if listed and not (self._unread or self._begun):
             self._explain_idle_run()
         # Listing takes a tenth of the time at most, however many splits there are.
@@ -196,7 +207,7 @@ class _QueueEnumerator(SourceSplitEnumerator):
 
     def add_splits_back(self, splits: Sequence[SourceSplit]) -> None:
         for split in reversed(splits):
-            self._seen.discard(split.split_id)
+            self._seen.pop(split.split_id, None)
             is_untouched = split.position is None and not split.skip
             queue = self._unread if is_untouched else self._begun
             queue.appendleft(split)
@@ -212,7 +223,7 @@ class _QueueEnumerator(SourceSplitEnumerator):
             split = queue.popleft()
             if queue is self._begun and self._source.is_obsolete(split):
                 continue
-            self._seen.add(split.split_id)
+            self._seen[split.split_id] = None
             if queue is self._unread and self._source.job.resume:
                 self._taken.add(split.split_id)
             if queue is self._unread and (pieces := self._source.divide(split)):

@@ -13,6 +13,7 @@ from typing import TypeVar
 from seatunnel_core.api import Json
 from seatunnel_core.state.records import (
     FORMAT_VERSION,
+    FROM_STORE,
     Checkpoint,
     Decision,
     Handover,
@@ -197,7 +198,7 @@ class Ledger:
                 raise StateError(
                     f"the state in {self.store} is from a later release. Upgrade seatunnel-dagster."
                 )
-            return kind.model_validate(stored["record"])
+            return kind.model_validate(stored["record"], context=FROM_STORE)
         except (ValueError, KeyError, TypeError):
             message = f"the {kind.name} of {self.job} in {self.store} is damaged. Restore it from a backup."
             raise StateError(message) from None

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationInfo, WrapValidator
 
 from seatunnel_core.api import SourceSplit, TableId, Transaction
 
 FORMAT_VERSION = 1
+FROM_STORE = "from the store"
+"""The context in which a record that was parsed from JSON is validated."""
+
+
+def _unless_stored(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    """What was parsed from JSON needs no proof that it is JSON, which is slow for a long list of files."""
+    return value if info.context == FROM_STORE else validate(value)
 
 
 class Record(BaseModel):
@@ -71,7 +79,7 @@ class Position(Record):
     version: int
     datasets: list[str]
     """What the source read and its sinks wrote, when this position was reached."""
-    enumerator: JsonValue
+    enumerator: Annotated[JsonValue, WrapValidator(_unless_stored)]
     splits: list[SourceSplit]
     filter: FilterDigest | None = None
     """The one that it was reached with, if that is known."""

@@ -34,9 +34,9 @@ def mergeable_id(scope: str, epoch: int, subtask: int) -> str:
     return f"T_{scope}_compact{NAME_FORMAT}_{epoch:010}_{subtask:04}"
 
 
-def is_mergeable(path: PurePath) -> bool:
-    """Whether any job's sink may merge this file into another."""
-    return _ANY_FORMAT.search(path.name) is not None
+def is_mergeable(name: str) -> bool:
+    """Whether any job's sink may merge the file with this name or path into another."""
+    return "_compact" in name and _ANY_FORMAT.search(PurePath(name).name) is not None
 
 
 def parse_name(path: PurePath, scope: str) -> MergeableName | None:

@@ -4,36 +4,41 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from seatunnel_core.api import ConfigError, SeaTunnelError
 
 _MAX_NAME_BYTES = 255
 
 
-def data_files(root: Path, *, follow_links: bool, _above: frozenset[str] = frozenset()) -> Iterator[Path]:
-    """The files at or under `root`, in order, without the hidden ones. An unreadable folder raises."""
-    if not root.is_dir():
-        yield root
-        return
+def data_files(root: str, *, follow_links: bool, _above: frozenset[str] = frozenset()) -> list[str]:
+    """The files at or under `root`, in order, without the hidden ones. An unreadable folder raises.
+
+    Each is a path from `root`, which is "." for itself.
+    """
+    if not os.path.isdir(root):
+        return [os.curdir]
     if (real := os.path.realpath(root)) in _above:
-        return
-    for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
+        return []
+    entries = {entry.name: entry.is_dir(follow_symlinks=follow_links) for entry in os.scandir(root)}
+    names = []
+    for name in sorted(entries):
+        if name[0] == ".":
             continue
-        if entry.is_dir(follow_symlinks=follow_links):
-            with suppress(FileNotFoundError):  # removed since it was listed
-                yield from data_files(Path(entry), follow_links=follow_links, _above=_above | {real})
-        else:
-            yield Path(entry)
+        if not entries[name]:
+            names.append(name)
+            continue
+        with suppress(FileNotFoundError):  # removed since it was listed
+            inside = data_files(os.path.join(root, name), follow_links=follow_links, _above=_above | {real})
+            names += [f"{name}{os.sep}{inner}" for inner in inside if inner != os.curdir]
+    return names
 
 
-def stamp(path: Path) -> list[int] | None:
+def stamp(path: PurePath | str) -> list[int] | None:
     """Size and time of change, which a rename keeps. None if there is no such file."""
     try:
-        status = path.stat()
+        status = os.stat(path)
     except FileNotFoundError:
         return None
     return [status.st_size, status.st_mtime_ns]

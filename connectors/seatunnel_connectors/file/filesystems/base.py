@@ -81,6 +81,14 @@ class FileSystem(ABC):
         An unreadable folder raises.
         """
 
+    def stamps(self, root: PurePath, wanted: Callable[[str], bool]) -> dict[str, Stamp]:
+        """A source's `files`, each by its path from `root` as text, which is "." for `root` itself.
+
+        A filesystem that lists faster than Python makes paths does well to make none.
+        """
+        found = self.files(root, follow_links=True, wanted=lambda path: wanted(str(path.relative_to(root))))
+        return {str(file.path.relative_to(root)): file.stamp for file in found}
+
     @abstractmethod
     def opener(self, file: File, on_fault: Callable[[Exception], None]) -> Callable[[], BinaryIO]:
         """A function that opens the file as a stream that can seek.

@@ -34,14 +34,22 @@ class LocalFileSystem(FileSystem):
         return _concrete(path).is_dir()
 
     def stamp(self, path: PurePath) -> Stamp | None:
-        return stamp(_concrete(path))
+        return stamp(path)
 
     def files(
         self, root: PurePath, *, follow_links: bool, wanted: Callable[[PurePath], bool] = bool
     ) -> Iterator[File]:
-        for path in filter(wanted, data_files(_concrete(root), follow_links=follow_links)):
-            if (version := stamp(path)) or path.is_symlink():
-                yield File(path, version or [])
+        for name in data_files(str(root), follow_links=follow_links):
+            if wanted(path := root / name) and (version := _listed_stamp(path)) is not None:
+                yield File(path, version)
+
+    def stamps(self, root: PurePath, wanted: Callable[[str], bool]) -> dict[str, Stamp]:
+        folder = os.path.join(root, "")
+        return {
+            name: version
+            for name in filter(wanted, data_files(str(root), follow_links=True))
+            if (version := _listed_stamp(root if name == os.curdir else folder + name)) is not None
+        }
 
     def opener(self, file: File, on_fault: Callable[[Exception], None]) -> Callable[[], BinaryIO]:
         return lambda: open(file.path, "rb")
@@ -119,6 +127,11 @@ class LocalFileSystem(FileSystem):
 
     def sync(self, folders: Iterable[PurePath]) -> None:
         staging.sync(*filter(Path.exists, map(_concrete, folders)))
+
+
+def _listed_stamp(path: PurePath | str) -> Stamp | None:
+    """A stamp as `File` has it, or None if the file has gone since it was listed."""
+    return stamp(path) or ([] if os.path.islink(path) else None)
 
 
 def _concrete(path: PurePath) -> Path:

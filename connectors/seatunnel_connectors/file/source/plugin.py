@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import logging
+import math
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from seatunnel_connectors.file.filesystems.arrival import PARTIAL_SUFFIXES
-from seatunnel_connectors.file.filesystems.base import File, FileSystem
+from seatunnel_connectors.file.filesystems.base import File, FileSystem, Stamp
 from seatunnel_connectors.file.filesystems.local import LocalFileSystem
 from seatunnel_connectors.file.mergeable import is_mergeable
 from seatunnel_connectors.file.options import FileSourceOptions, FileTableOptions
@@ -36,6 +37,7 @@ from seatunnel_core.api import (
 from seatunnel_core.kit.messages import describe_progress
 
 PIECE_BYTES = 16 << 20
+_FRESH_SECONDS = 1
 
 log = logging.getLogger("seatunnel.file")
 
@@ -66,6 +68,11 @@ class FileSource(SimpleSource[OptionsT]):
                 "each of several tables needs its own id. Set schema.table.", option="tables_configs"
             )
         return {str(table.output.id) if self.options.tables_configs else "": table for table in tables}
+
+    @cached_property
+    def _fresh_listings(self) -> dict[str, tuple[float, dict[str, Stamp]]]:
+        """By table, when and what an incremental batch listed in `prepare`. It serves for the splits too."""
+        return {}
 
     def create_systems(self, blocks: Sequence[FileTableOptions]) -> list[FileSystem]:
         """The filesystem of each table. Tables on one server share one, and so its connections."""
@@ -125,18 +132,33 @@ class FileSource(SimpleSource[OptionsT]):
 
     def prepare(self) -> None:
         streaming = self.job.mode is JobMode.STREAMING
+        self._fresh_listings.clear()
         is_final = not (self.may_start_again or self.is_previewed or self._has_adopted)
         for key, table in self._tables.items():
             table.may_start_again, table.is_incremental = self.may_start_again, self.is_incremental()
             if table.output.id not in self.left_out and not (streaming and table.is_discovered):
                 with about_table(table.output.id):
-                    files = list(self._files(table))
-                    if not streaming:
-                        self._before_a_batch(table, files)
-                    files = [file for file in files if self._has_arrived(table, file)]
-                    read_ids = self._read_ids if key in self._memo else ()
-                    unread = [file for file in files if _split(key, table, file).split_id not in read_ids]
-                    table.discover(files, unread, wait_for_files=streaming, is_final=is_final)
+                    self._prepare_table(key, table, is_final=is_final)
+
+    def _prepare_table(self, key: str, table: FileTable, *, is_final: bool) -> None:
+        streaming = self.job.mode is JobMode.STREAMING
+        stamps = self._list(table)
+        # With no columns in the memo, those of the files that were read must be found again.
+        read_ids = self._read_ids if key in self._memo or table.is_declared else ()
+        new = {name for name, stamp in stamps.items() if _split_id(key, name, stamp) not in read_ids}
+        names = list(stamps)
+        if self.is_incremental():
+            telling = new | table.one_of_each_folder([name for name in names if name not in new])
+            names = [name for name in names if name in telling]
+        files = {name: table.file(name, stamps[name]) for name in names}
+        if not streaming:
+            if not files:
+                _warn_of_no_files(table)
+            if self.is_incremental() and not self._wait_for(table, [files[name] for name in new]):
+                self._fresh_listings[key] = time.monotonic(), stamps
+        files = {name: f for name, f in files.items() if name not in new or self._has_arrived(table, f)}
+        unread = [file for name, file in files.items() if name in new]
+        table.discover(list(files.values()), unread, wait_for_files=streaming, is_final=is_final)
 
     def look_closer(self) -> bool:
         changed = [table for table in self._tables.values() if table.columns.look_closer()]
@@ -153,23 +175,29 @@ class FileSource(SimpleSource[OptionsT]):
                 option="path",
             )
 
-    def _before_a_batch(self, table: FileTable, files: list[File]) -> None:
-        system, where = table.system, table.system.label(table.root)
-        if not files and not system.exists(table.root):
-            log.warning("there is nothing at %s, so there are no rows", where)
-        elif not files and any(system.files(table.root, follow_links=True)):
-            log.warning("every file at %s is empty or filtered out, so there are no rows", where)
-        if files and self.is_incremental():
-            # No later listing follows in this run, so a file that has just arrived is waited for.
-            settle = self.options.settle_seconds
-            longest = max(system.seconds_until_settled(file, settle) for file in files)
-            time.sleep(min(settle + system.clock_step, longest))
+    def _wait_for(self, table: FileTable, new: list[File]) -> bool:
+        """Let files that have just arrived settle, as a batch does not look again. True if there were any."""
+        system, settle = table.system, self.options.settle_seconds
+        longest = max((system.seconds_until_settled(file, settle) for file in new), default=0)
+        time.sleep(min(settle + system.clock_step, longest))
+        return longest > 0
 
     def list_splits(self) -> Iterator[SourceSplit]:
+        return filter(None, self.list_by_id(()).values())
+
+    def list_by_id(self, known: Container[str]) -> dict[str, SourceSplit | None]:
+        splits: dict[str, SourceSplit | None] = {}
         for key, table in self._tables.items():
             if table.output.id in self.left_out:
                 continue
-            yield from (_split(key, table, file) for file in self._files(table))
+            listed_at, stamps = self._fresh_listings.pop(key, (-math.inf, {}))
+            if time.monotonic() > listed_at + _FRESH_SECONDS:
+                stamps = self._list(table)
+            for name, stamp in stamps.items():
+                splits[split_id := _split_id(key, name, stamp)] = None
+                if split_id not in known:
+                    splits[split_id] = SourceSplit(split_id, {"table": key, "file": name, "stamp": stamp})
+        return splits
 
     def is_ready(self, split: SourceSplit) -> bool:
         table = self._tables[split.spec["table"]]
@@ -180,8 +208,8 @@ class FileSource(SimpleSource[OptionsT]):
         for key, table in self._tables.items():
             if name.startswith(f"{key}:"):
                 stamp = [size, changed.partition("@")[0]]  # a piece of a file has its start there too
-                file = File(table.root / name.removeprefix(f"{key}:"), stamp)
-                if not (table.is_wanted(file.path) and table.is_in_period(file)):
+                own = name.removeprefix(f"{key}:")
+                if not (table.is_wanted(own) and table.is_in_period(table.file(own, stamp))):
                     return True
         return False
 
@@ -259,21 +287,24 @@ class FileSource(SimpleSource[OptionsT]):
             kind = TransientError if self.job.mode is JobMode.STREAMING else DataError
             raise kind(f"{name} changed while it was being read. It must be complete first.")
 
-    def _files(self, table: FileTable) -> Iterator[File]:
-        is_incremental, system = self.is_incremental(), table.system
+    def _list(self, table: FileTable) -> dict[str, Stamp]:
+        if not self.is_incremental():
+            return table.stamps(may_be_absent=False)
         # Such a folder goes with its last file, and is there again with the next.
-        may_be_absent = is_incremental and not system.has_folders and not self.job.full_refresh
-        for file in table.files(may_be_absent=may_be_absent):
-            if is_incremental and is_mergeable(file.path):
+        stamps = table.stamps(may_be_absent=not table.system.has_folders and not self.job.full_refresh)
+        for name in list(stamps):
+            path = table.root.name if name == "." else name
+            if is_mergeable(path):
                 raise ConfigError(
-                    f"{system.label(file.path)} is from a sink with compact = true, which merges its files "
-                    "into new ones. Reading only new files would repeat their rows. Read the folder whole, "
-                    "in a batch job without incremental, or give the writing job a second sink without "
-                    "compact and read that.",
+                    f"{table.system.label(table.root / name)} is from a sink with compact = true, which "
+                    "merges its files into new ones. Reading only new files would repeat their rows. Read "
+                    "the folder whole, in a batch job without incremental, or give the writing job a second "
+                    "sink without compact and read that.",
                     option="path",
                 )
-            if not (is_incremental and file.path.name.endswith(PARTIAL_SUFFIXES)):
-                yield file
+            if path.endswith(PARTIAL_SUFFIXES):
+                del stamps[name]
+        return stamps
 
     def _has_arrived(self, table: FileTable, file: File) -> bool:
         if not self.is_incremental():
@@ -282,16 +313,21 @@ class FileSource(SimpleSource[OptionsT]):
         return is_settled and not table.system.is_open_for_writing(file.path)
 
 
-def _split(key: str, table: FileTable, file: File) -> SourceSplit:
-    name = str(file.path.relative_to(table.root))
-    size, changed = file.stamp
-    return SourceSplit(
-        f"{key}:{name}:{size}:{changed}", {"table": key, "file": name, "stamp": [size, changed]}
-    )
+def _warn_of_no_files(table: FileTable) -> None:
+    system, where = table.system, table.system.label(table.root)
+    if not system.exists(table.root):
+        log.warning("there is nothing at %s, so there are no rows", where)
+    elif any(system.files(table.root, follow_links=True)):
+        log.warning("every file at %s is empty or filtered out, so there are no rows", where)
+
+
+def _split_id(key: str, name: str, stamp: Stamp) -> str:
+    size, changed = stamp
+    return f"{key}:{name}:{size}:{changed}"
 
 
 def _file(table: FileTable, split: SourceSplit) -> File:
-    return File(table.root / split.spec["file"], split.spec["stamp"])
+    return table.file(split.spec["file"], split.spec["stamp"])
 
 
 class RemoteFileSource(FileSource[OptionsT]):

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from pathlib import PurePath
+from pathlib import PurePath, PureWindowsPath
 
 import pyarrow as pa
 
 from seatunnel_connectors.file.compression.codecs import SUFFIXES
 from seatunnel_connectors.file.compression.contents import archive_kind, contents
-from seatunnel_connectors.file.filesystems.base import File, FileSystem
+from seatunnel_connectors.file.filesystems.base import File, FileSystem, Stamp
 from seatunnel_connectors.file.mergeable import is_mergeable
 from seatunnel_connectors.file.options import FileTableOptions
 from seatunnel_connectors.file.partitions import values_in
@@ -66,6 +66,7 @@ class FileTable:
         self.path, self.format = options.path, options.file_format_type
         self.system = system
         self.root = system.resolve(options.path)
+        self._separator = "\\" if isinstance(self.root, PureWindowsPath) else "/"
         self._spelled = job.fill(options.path)
         self._options = options
         self._stored = (options.table_schema or SchemaOptions()).to_table(job.default_table_id)
@@ -86,18 +87,28 @@ class FileTable:
             self._create_reader, self._opened, self.is_as_listed, keeps_types=job.sets_rows_aside
         )
         self._warned: set[str] = set()
-        self._declared = bool(self._stored.columns)
+        self.is_declared = bool(self._stored.columns)
         # Only the files can tell whether there are partition columns too.
         self.output = (
             self._output([]) if not options.parse_partition_from_path else replace(self._stored, columns=())
         )
 
-    def files(self, *, may_be_absent: bool) -> Iterator[File]:
-        """List the table's files that are not empty. A missing path raises, unless it `may_be_absent`."""
-        files = filter(self.is_in_period, self._listed(may_be_absent))
-        if self._options.sort_files_by_modification_time:
-            return iter(sorted(files, key=self.system.changed_at, reverse=True))
-        return files
+    def stamps(self, *, may_be_absent: bool) -> dict[str, Stamp]:
+        """List the table's files that are not empty, by name. A missing path raises unless `may_be_absent`.
+
+        A name is the path from `root`. Most files of a watched folder were read before, and need no more.
+        """
+        stamps, options = self._listed(may_be_absent), self._options
+        if options.file_filter_modified_start or options.file_filter_modified_end:
+            stamps = {name: own for name, own in stamps.items() if self.is_in_period(self.file(name, own))}
+        if options.sort_files_by_modification_time:
+            times = {name: self.system.changed_at(self.file(name, own)) for name, own in stamps.items()}
+            stamps = {name: stamps[name] for name in sorted(times, key=times.__getitem__, reverse=True)}
+        return stamps
+
+    def file(self, name: str, stamp: Stamp) -> File:
+        """The file that was listed with this name."""
+        return File(self.root / name, stamp)
 
     def is_in_period(self, file: File) -> bool:
         """Whether a file's time of change passes the table's filters."""
@@ -106,35 +117,35 @@ class FileTable:
             return False
         return not end or self.system.changed_at(file) < end.timestamp()
 
-    def _listed(self, may_be_absent: bool) -> Iterator[File]:
+    def _listed(self, may_be_absent: bool) -> dict[str, Stamp]:
         refuse_unset_variables(self._spelled)
         if not may_be_absent and not self.system.exists(self.root):
             fix = "Name its folder, and use file_filter_pattern." if "*" in self.path else "Correct the path."
             raise ConfigError(
                 f"there is no file or folder {self.system.label(self.root)}. {fix}", option="path"
             )
-        awaited: set[PurePath] = set()
+        awaited = set()
 
-        def note_if_wanted(path: PurePath) -> bool:
-            is_wanted = self.is_wanted(path)
-            if is_wanted and is_mergeable(path):
-                awaited.add(path)
+        def note_if_wanted(name: str) -> bool:
+            is_wanted = self.is_wanted(name)
+            if is_wanted and is_mergeable(name):
+                awaited.add(name)
             return is_wanted
 
-        for file in self.system.files(self.root, follow_links=True, wanted=note_if_wanted):
-            awaited.discard(file.path)
-            if not file.stamp:
-                name = self.system.label(file.path)
-                raise ConfigError(f"{name} is a link to nothing. Mend or remove it.", option="path")
-            if file.stamp[0]:
-                yield file
+        stamps = self.system.stamps(self.root, note_if_wanted)
+        for name in [name for name, stamp in stamps.items() if not (stamp and stamp[0])]:
+            awaited.discard(name)
+            if not stamps.pop(name):
+                link = self.system.label(self.root / name)
+                raise ConfigError(f"{link} is a link to nothing. Mend or remove it.", option="path")
         # A listing passes over a file that goes meanwhile. These rows have moved to one that it may not have.
-        if awaited:
-            raise TransientError(self._merged_away(min(awaited)))
+        if gone := [name for name in awaited if name not in stamps]:
+            raise TransientError(self._merged_away(self.root / min(gone)))
+        return stamps
 
     def refuse_if_merged_away(self, file: File) -> None:
         """Raise if a listed file is gone because its sink has merged it into another."""
-        if is_mergeable(file.path) and not self.system.is_taken(file.path):
+        if is_mergeable(file.path.name) and not self.system.is_taken(file.path):
             raise DataError(self._merged_away(file.path)) from None
 
     def _merged_away(self, path: PurePath) -> str:
@@ -143,24 +154,29 @@ class FileTable:
             "another file. Run the job again, or run it between the commits of the job that writes there."
         )
 
-    def is_wanted(self, path: PurePath) -> bool:
-        """Whether a file passes the table's filters, and is no temporary file of another tool's."""
-        pattern, partitions = self._options.file_filter_pattern, self._options.read_partitions
-        if path.name == "_SUCCESS" or (pattern and not any(map(pattern.fullmatch, self._spellings(path)))):
+    def is_wanted(self, name: str) -> bool:
+        """Whether a listed file passes the table's filters, and is no temporary file of another tool's."""
+        options = self._options
+        base = self.root.name if name == "." else name.rpartition(self._separator)[2]
+        # Spark and Hadoop stage their output in `_temporary`, and Excel locks a workbook with `~$`.
+        if base == "_SUCCESS" or base.startswith("~$"):
             return False
-        if not self._options.recursive_file_scan and self.root not in (path, path.parent):
+        if "_temporary" in name and "_temporary" in name.split(self._separator):
             return False
-        # Spark and Hadoop stage their output in the one, and Excel locks a workbook with the other.
-        if "_temporary" in path.parts[len(self.root.parts) :] or path.name.startswith("~$"):
+        if not options.recursive_file_scan and self._separator in name:
             return False
-        if not path.name.endswith(self._options.filename_extension or ""):
+        if options.filename_extension and not base.endswith(options.filename_extension):
             return False
-        return not partitions or any(part in str(path) for part in partitions)
+        pattern, partitions = options.file_filter_pattern, options.read_partitions
+        if pattern and not any(map(pattern.fullmatch, self._spellings(name, base))):
+            return False
+        return not partitions or any(part in str(self.root / name) for part in partitions)
 
-    def _spellings(self, path: PurePath) -> Iterator[str]:
+    def _spellings(self, name: str, base: str) -> Iterator[str]:
         """What `file_filter_pattern` may match: a file's name, or its path, in full or as in the job."""
-        yield path.name
+        yield base
         if (pattern := self._options.file_filter_pattern) and "/" in pattern.pattern:
+            path = self.root / name
             yield path.as_posix()
             yield PurePath(self._spelled, *path.parts[len(self.root.parts) :]).as_posix()
 
@@ -178,7 +194,7 @@ class FileTable:
             return
         self._reader = self._create_reader()
         self._reader.is_in_any_file = partial(self._is_in_any_file, files, set())
-        if not self._declared:
+        if not self.is_declared:
             before = self._stored.columns
             self.columns.sample(unread or files[-1:], is_final=is_final)
             self._stored = replace(self._stored, columns=tuple(self.columns.found.columns))
@@ -189,12 +205,17 @@ class FileTable:
         self.output = self._output(self.partition_names)
         self.awaits_columns = not self.output.columns
 
+    def one_of_each_folder(self, names: Sequence[str]) -> set[str]:
+        """Some of the listed files that tell `discover` as much as all do, if none is to be sampled."""
+        firsts = {name.rpartition(self._separator)[0]: name for name in reversed(names)}
+        return {*firsts.values(), *names[-1:]}
+
     def is_as_listed(self, file: File) -> bool:
         """Whether a file is still there, with the size and the time of change that it was listed with."""
         return self.system.stamp(file.path) == file.stamp
 
     def _create_reader(self) -> FormatReader:
-        reader = reader_class(self.format)(self._options, declared=self._declared)
+        reader = reader_class(self.format)(self._options, declared=self.is_declared)
         reader.warned = self._warned
         return reader
 
@@ -209,7 +230,7 @@ class FileTable:
 
     def _reconsider(self, file: File) -> None:
         """Have the run start again if a file, which does not fit the columns, changes them."""
-        if self.may_start_again and not self._declared:
+        if self.may_start_again and not self.is_declared:
             columns = tuple(self.columns.reconsider(file))
             if columns != self._stored.columns:
                 self.is_discovered = False
