@@ -99,6 +99,8 @@ class JobContext:
     """Provisional. `env.job.resume`, if the job sets it."""
     sets_rows_aside: bool = False
     """Provisional. Whether the job has `env.bad_rows`."""
+    in_processes: bool = False
+    """Provisional. Whether it is `distributed` only over processes that this one starts."""
 
     def fill(self, path: str) -> str:
         """Put the partition's values into a path.
@@ -159,6 +161,10 @@ class Plugin(ABC, Generic[OptionsT]):
 
     def check_config(self) -> None:
         """Raise ConfigError if the options make no sense together."""
+
+    def suits_any_parallelism(self) -> bool:
+        """Provisional. Whether a transform or a sink does well with more subtasks than were asked for."""
+        return False
 
     def get_reach(self) -> Reach:
         """How far apart its parts may run, by the options alone."""

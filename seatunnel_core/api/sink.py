@@ -119,6 +119,11 @@ class Transaction:
     """Provisional. When the epoch began, in seconds since 1970. It is 0 outside an epoch."""
     is_resumed: bool = field(default=False, compare=False)
     """Provisional. Whether an earlier run has staged some of it, so that `combine` must find that there."""
+    may_be_lost: bool = field(default=False, compare=False)
+    """Provisional. Whether it is a batch's only commit, whose rows need not be durable before it is made.
+
+    If they are gone by then, `commit` raises the kit's CommitLostError, and they are read again.
+    """
 
     def starts(self, table: TableId) -> bool:
         """Provisional. Whether save modes apply to this table. A committer knows it only in `combine`."""

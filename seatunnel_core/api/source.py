@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event as StopSignal
 from typing import ClassVar, Protocol, TypeAlias
 
@@ -330,6 +330,18 @@ class Source(Plugin[OptionsT]):
     @abstractmethod
     def restore_enumerator(self, context: EnumeratorContext, state: Json) -> SourceSplitEnumerator:
         """An enumerator that goes on from a committed `snapshot_state`, maybe with other parallelism."""
+
+    def count_useful_readers(self) -> int:
+        """Provisional. How many readers its rows would keep busy. It is asked after `prepare`.
+
+        If the job sets no parallelism, it may get up to that many, by `set_parallelism`. So only a source
+        whose rows come in no set order may say more than one.
+        """
+        return 1
+
+    def set_parallelism(self, parallelism: int) -> None:
+        """Provisional. Take another parallelism, before an enumerator is made."""
+        self.job = replace(self.job, parallelism=parallelism)
 
     def can_resume(self) -> bool:
         """Provisional. Whether it has `resume_enumerator`, by the options alone."""

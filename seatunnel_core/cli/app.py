@@ -41,6 +41,7 @@ class EngineName(enum.StrEnum):
     """The values of `--engine`."""
 
     local = "local"
+    processes = "processes"
     spark = "spark"
     flink = "flink"
 

@@ -31,7 +31,9 @@ def check_command(plan: Plan, *, connect: bool) -> None:
             source.plugin.is_previewed = True
         plan.resolve_tables(connect=True)
     lines = [f"{plan.name}: a {plan.env.mode.value} job"]
-    if plan.engine != "local":
+    if plan.engine == "processes":
+        lines[0] += ", in processes of this host"
+    elif plan.engine != "local":
         lines[0] += f", on {plan.engine} at {master_of(plan) or 'this host'}"
     if environment := plan.description.environment:
         lines.append(f"environment: {environment}")

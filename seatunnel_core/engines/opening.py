@@ -13,6 +13,10 @@ def open_engine(plan: Plan) -> AbstractContextManager[Engine]:
     """The engine that the plan names, as a context that closes it."""
     if plan.engine == "local":
         return nullcontext(run_on_threads)
+    if plan.engine == "processes":
+        from seatunnel_core.engines.processes import Processes
+
+        return closing(Processes(plan))
     from seatunnel_core.engines.cluster import Cluster
 
     return closing(Cluster(plan))

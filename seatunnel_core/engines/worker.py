@@ -1,4 +1,4 @@
-"""One subtask on a cluster's worker: a task on standard input, and its reply on standard output."""
+"""One subtask in a process of its own: a task on standard input, and its reply on standard output."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ import os
 import pickle
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +74,7 @@ class _Printed(io.StringIO):
     def write(self, text: str) -> int:
         if self.tell() + len(text) > _MOST_PRINTED:
             raise SeaTunnelError(
-                f"on a cluster a subtask may print {_MOST_PRINTED >> 20} MB. Print less, or write to files."
+                f"a worker may print {_MOST_PRINTED >> 20} MB. Print less, or write to files."
             )
         return super().write(text)
 
@@ -90,12 +92,17 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
-    """Run the task on standard input, and write the reply."""
+    """Run the task on standard input, and write the reply. The arguments are modules that it will need."""
+    for module in sys.argv[1:]:
+        with suppress(ImportError):  # planning will find it, or say why not
+            import_module(module)
     output = open(os.dup(1), "w")  # noqa: SIM115
     os.dup2(2, 1)
     sys.stdout = printed = _Printed()
     log.addHandler(warnings := _Warnings())
-    task = json.loads(sys.stdin.readline())
+    if not (line := sys.stdin.readline()):
+        return
+    task = json.loads(line)
     orphaned = threading.Thread(target=os.read, args=(0, 1), daemon=True)
     orphaned.start()
 
@@ -108,6 +115,8 @@ def main() -> None:
         description, name, settings, spec, assignment = pickle.loads(base64.b64decode(task["job"]))
         plan = plan_described(description, name, settings)
         reply = {"result": run_assignment(plan, spec, assignment, watch).to_json()}
+    except CancelledError:
+        return
     except SeaTunnelError as error:
         reply = {"failure": _describe(error)}
     with output:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from seatunnel_core.api import DataError, SeaTunnelError, Transaction
+from seatunnel_core.api import DataError, SeaTunnelError, Transaction, TransientError
 
 
 def leftovers(transaction: Transaction, names: Iterable[str], prefix: str = "") -> list[str]:
@@ -26,6 +26,13 @@ class StagingLostError(DataError):
 
     def __init__(self, target: object, stage: object) -> None:
         super().__init__(f"the rows for {target} were staged in {stage}, and have vanished.")
+
+
+class CommitLostError(TransientError):
+    """The rows of a transaction that `may_be_lost` are gone, and none of them was published.
+
+    The runtime drops the decision, so that the earlier position stands.
+    """
 
 
 class CannotResumeError(SeaTunnelError):

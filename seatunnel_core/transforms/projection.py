@@ -124,6 +124,9 @@ class ByTable(Generic[_T]):
 class ProjectingTransform(SimpleTransform[OptionsT]):
     """A transform that only has to list its output columns, and to compute those that are not copies."""
 
+    def suits_any_parallelism(self) -> bool:
+        return True
+
     @abstractmethod
     def get_fields(self, table: Table) -> Sequence[Field]:
         """The output columns. Raise ConfigError if the options do not fit `table`."""

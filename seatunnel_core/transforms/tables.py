@@ -18,6 +18,9 @@ from seatunnel_core.kit.sql.table_names import KnownTables, NamesTables, no_tabl
 class RelabellingTransform(Transform[OptionsT]):
     """A transform that gives a table another id or drops it, and leaves its rows as they are."""
 
+    def suits_any_parallelism(self) -> bool:
+        return True
+
     @abstractmethod
     def relabel(self, table: TableId) -> TableId | None:
         """The table's new id, or None to drop it."""

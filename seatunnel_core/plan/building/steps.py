@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from seatunnel_core.api import ConfigError, JobContext, Sink, Transform
 from seatunnel_core.api.plugin import Plugin
 from seatunnel_core.config.block import Block
@@ -19,6 +21,7 @@ from seatunnel_core.plan.building.validation import validate
 from seatunnel_core.plan.building.wiring import WIRING_KEYS, Node, WiringOptions, wire
 from seatunnel_core.plan.dispositions import implied_options
 from seatunnel_core.plan.job import Job, legal_name
+from seatunnel_core.plan.options.env import MAX_PARALLELISM
 from seatunnel_core.plan.rejects import REJECTS, STEP_ID, rejects_block, rejects_class
 from seatunnel_core.plan.rules import partitions
 from seatunnel_core.plan.run_scope import RunScope
@@ -105,6 +108,9 @@ class StepMaker:
 
     def _context(self, node: Node, step_id: str) -> JobContext:
         job, connection = self._job, node.block.connection
+        engine = job.settings.engine or job.env.engine
+        follows_cores = engine == "processes" and "parallelism" not in job.env.model_fields_set
+        parallelism = min(pa.cpu_count(), MAX_PARALLELISM) if follows_cores else job.env.parallelism
         return JobContext(
             name=job.state_name,
             mode=job.env.mode,
@@ -112,13 +118,14 @@ class StepMaker:
             storage=job.settings.state_folder(job.path)
             / job.state_name
             / f"{node.block.role}_{legal_name(step_id)}",
-            parallelism=node.wiring.parallelism or job.env.parallelism,
+            parallelism=node.wiring.parallelism or parallelism,
             output_name=node.wiring.plugin_output,
             window=job.window,
             full_refresh=self._run.full_refresh,
             resume=job.env.resume,
             sets_rows_aside=job.env.bad_rows is not None,
-            distributed=(job.settings.engine or job.env.engine) != "local" or job.env.dagster.fan_out,
+            distributed=engine != "local" or job.env.dagster.fan_out,
+            in_processes=engine == "processes" and not job.env.dagster.fan_out,
         )
 
 

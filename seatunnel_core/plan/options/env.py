@@ -37,8 +37,13 @@ class EnvOptions(Options):
     mode: JobMode = option(JobMode.BATCH, key="job.mode", doc="Whether the job ends by itself.")
     strict: bool = option(False, doc="Whether a warning about the job file is an error.")
     shade: str | None = option(None, key="shade.identifier", doc="`base64` if credentials are encoded.")
-    parallelism: int = option(1, ge=1, le=MAX_PARALLELISM, doc="Subtasks for each source.")
-    engine: Literal["local", "spark", "flink"] = option(
+    parallelism: int = option(
+        1,
+        ge=1,
+        le=MAX_PARALLELISM,
+        doc="Subtasks for each source. Without it, that may [follow the cores](engines.md#parallelism).",
+    )
+    engine: Literal["local", "processes", "spark", "flink"] = option(
         "local", doc="Where subtasks run. `spark.*`, `flink.*` and `execution.*` go to it."
     )
     worker_python: str | None = option(

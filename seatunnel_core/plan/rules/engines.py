@@ -21,9 +21,9 @@ _SPECULATION = {"spark": "spark.speculation", "flink": "execution.batch.speculat
 def with_engine(plan: Plan) -> Plan:
     """The plan with its `engine` and `fans_out` settled. Raises ConfigError if that engine cannot run it."""
     engine, fans_out = plan.settings.engine or plan.env.engine, plan.env.dagster.fan_out
-    if engine not in ("local", *_SPECULATION):
-        raise ConfigError(f"there is no engine {engine!r}. Choose local, spark or flink.")
-    if engine == "local" and not _LOCAL.fullmatch(plan.settings.master or "local"):
+    if engine not in ("local", "processes", *_SPECULATION):
+        raise ConfigError(f"there is no engine {engine!r}. Choose local, processes, spark or flink.")
+    if engine not in _MASTERS and not _LOCAL.fullmatch(plan.settings.master or "local"):
         raise ConfigError("a master needs an engine. Add `--engine spark` or `--engine flink`.")
     bound = next((step for step in plan.steps if step.plugin.get_reach() is Reach.ONE_PROCESS), None)
     if bound and (engine != "local" or fans_out):
@@ -33,7 +33,7 @@ def with_engine(plan: Plan) -> Plan:
         warnings.append(f"{bound.block.options.location}: {bound.label}: {note}")
         return plan
     plan = replace(plan, engine=engine, fans_out=fans_out)
-    if engine != "local" and (address := master_of(plan)):
+    if engine in _MASTERS and (address := master_of(plan)):
         pattern, example = _MASTERS[engine]
         if not re.fullmatch(pattern, address):
             raise ConfigError(f"{engine} has no master {address!r}. Write {example}.")

@@ -7,6 +7,7 @@ from typing import Any
 
 from seatunnel_core.api import Transaction
 from seatunnel_core.plan.plan import is_incremental
+from seatunnel_core.plan.rules.resuming import keeps_savepoints
 from seatunnel_core.plan.step import Step
 from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.runtime.coordinator.readers import Readers
@@ -49,6 +50,9 @@ class Run:
         transaction = replace(transaction, lineage=lineage, baselines=baselines, is_resumed=is_resumed)
         if step not in self.plan.sinks:
             return transaction
+        is_alone = list(self.plan.committing) == [step]
+        if is_alone and not (self.plan.streaming or is_resumed or keeps_savepoints(self.plan)):
+            transaction = replace(transaction, may_be_lost=True)
         return with_table_loads(self.plan, self.checkpoint, step, transaction)
 
     def follow_tables(self) -> None:

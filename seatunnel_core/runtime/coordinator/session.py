@@ -8,6 +8,7 @@ from functools import partial
 from typing import Self
 
 from seatunnel_core.api import SeaTunnelError, TableId, Transaction
+from seatunnel_core.kit.staging import CommitLostError
 from seatunnel_core.plan.plan import Plan
 from seatunnel_core.runtime.coordinator import publish
 from seatunnel_core.runtime.coordinator.lease import HeldLease, RunIdentity
@@ -15,7 +16,7 @@ from seatunnel_core.runtime.coordinator.positions import adopt_positions, select
 from seatunnel_core.runtime.coordinator.publish import transaction_for
 from seatunnel_core.runtime.coordinator.table_positions import rewind
 from seatunnel_core.runtime.distributed.shared_folders import remove_probes
-from seatunnel_core.runtime.log import best_effort
+from seatunnel_core.runtime.log import best_effort, log
 from seatunnel_core.runtime.subtask.spills import discard_spills
 from seatunnel_core.state.ledger import LeaseLostError, Ledger
 from seatunnel_core.state.records import Checkpoint, Decision
@@ -59,6 +60,14 @@ class Session(ExitStack):
             self.ledger.complete(self.lease, decision)
         except LeaseLostError:
             raise
+        except CommitLostError:
+            self.ledger.abandon(self.lease)
+            if on_published:  # the run that decided it, which must not report it
+                raise
+            log.info(
+                "epoch %d was lost before it was published, so its rows are read again", decision.report.epoch
+            )
+            return None
         except SeaTunnelError as error:
             error.message += (
                 f"\nEpoch {decision.report.epoch} is decided, and the next run will finish it. If that can "

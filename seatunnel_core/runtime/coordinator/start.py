@@ -10,6 +10,7 @@ from seatunnel_core.api.continuity import Marker
 from seatunnel_core.plan.broken_rules import unstaged_sinks
 from seatunnel_core.plan.plan import Plan, is_incremental
 from seatunnel_core.plan.rules.checks import tables_read_and_overwritten
+from seatunnel_core.plan.rules.parallelism import follow_the_cores
 from seatunnel_core.plan.step import SinkStep
 from seatunnel_core.runtime.coordinator.continuity import Targets, check_continuity
 from seatunnel_core.runtime.coordinator.positions import (
@@ -49,6 +50,7 @@ def begin(run: Run) -> Report | None:
 
     if state.savepoint and resume(run, state.savepoint):
         return None
+    follow_the_cores(plan)
     run.readers.open(run.checkpoint.sources)
     run.readers.discover()
     # After a failure, "now" would be later, and the rows in between would be missed.

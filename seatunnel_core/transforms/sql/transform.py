@@ -50,6 +50,9 @@ class SqlOptions(Options):
 class SqlTransform(SimpleTransform[SqlOptions]):
     """Selects, computes, filters, joins and aggregates with SQL. It can reach no file and no network."""
 
+    def suits_any_parallelism(self) -> bool:
+        return True
+
     def check_config(self) -> None:
         self.may_quote_values = self.options.engine == "DUCKDB"
         self._query = self._parse()

@@ -84,6 +84,12 @@ class FileSink(Sink[OptionsT]):
             starts_tables_alone=True,
         )
 
+    def suits_any_parallelism(self) -> bool:
+        # Whoever reads these formats reads a whole folder. Other files are often expected one by one.
+        options = self.options
+        is_named_apart = "${transactionId}" in options.file_name_expression and not options.single_file_mode
+        return is_named_apart and options.file_format_type in ("parquet", "orc")
+
     def get_datasets(self, table: Table) -> Sequence[Dataset]:
         return [self._system.dataset(self.options_for(table).path, self.options.file_format_type)]
 

@@ -40,4 +40,4 @@ def _range_of(dialect: Dialect, read: Read, key: Sequence[str]) -> str:
 
 def _among(dialect: Dialect, read: Read, expression: str, numbers: Collection[int]) -> Read:
     condition = f"{expression} IN ({', '.join(map(str, sorted(numbers)))})"
-    return replace(read, query=read.select(dialect, "*", condition))
+    return replace(read, query=read.select(dialect, "*", condition), whole=None)

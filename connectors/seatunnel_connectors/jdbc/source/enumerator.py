@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from seatunnel_connectors.jdbc.client import Connection
@@ -13,7 +13,7 @@ from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions
 from seatunnel_connectors.jdbc.source import cursors, incremental
 from seatunnel_connectors.jdbc.source.deletes import KeyFiles
-from seatunnel_connectors.jdbc.source.ranges import key_ranges
+from seatunnel_connectors.jdbc.source.ranges import key_ranges, page_ranges
 from seatunnel_connectors.jdbc.source.reads import Read
 from seatunnel_connectors.jdbc.source.snapshot import Snapshot
 from seatunnel_core.api import (
@@ -52,10 +52,12 @@ def plan_splits(
     reads: Sequence[Read],
     done: Progress,
     key_files: KeyFiles | None = None,
+    pages: Mapping[str, Sequence[str]] | None = None,
 ) -> list[SourceSplit]:
     """The splits for all that is unread, which `done` then counts as read.
 
-    Removed rows are looked for only with `key_files`, which that writes to.
+    Removed rows are looked for only with `key_files`, which that writes to. A table that is in `pages` is
+    cut into those.
     """
     splits = []
     for read in reads:
@@ -69,7 +71,9 @@ def plan_splits(
                 done.seen.add(name)
             else:
                 conditions = []
-            if conditions is not None:
+            if pages and name in pages:
+                specs = [{"where": [], "pages": one} for one in pages[name]] or [{"where": []}]
+            elif conditions is not None:
                 ranges = key_ranges(dialect, connection, read, conditions, options.split_size)
                 specs = [{"where": where} for where in ranges] + specs
         splits += [
@@ -172,7 +176,13 @@ class JdbcEnumerator(SourceSplitEnumerator):
                 splits += self._catch_up(connection, splits, done)
             else:
                 splits = plan_splits(
-                    self._dialect, connection, self._options, self._reads, done, self._key_files
+                    self._dialect,
+                    connection,
+                    self._options,
+                    self._reads,
+                    done,
+                    self._key_files,
+                    self._pages(connection),
                 )
                 if self._dialect.job.resume:
                     known = self._done.cursors
@@ -196,6 +206,16 @@ class JdbcEnumerator(SourceSplitEnumerator):
         exported = {"snapshot": snapshot.name} if snapshot.name else {}
         self._queue += (replace(split, spec=split.spec | exported) for split in splits)
         self._in_flight |= bool(splits)
+
+    def _pages(self, connection: Connection) -> dict[str, list[str]]:
+        """An update moves a row, so pages will do only if all are sure to be read in this snapshot."""
+        snapshot = self._snapshot
+        is_one_moment = snapshot.name and not (
+            self._is_stream or snapshot.may_end_early or self._dialect.job.resume
+        )
+        if not is_one_moment or self._context.parallelism == 1:
+            return {}
+        return page_ranges(self._dialect, connection, self._reads, self._options.split_size)
 
     def _catch_up(
         self, connection: Connection, left: Sequence[SourceSplit], done: Progress

@@ -11,7 +11,7 @@ from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.registry import caveat_for, dialect_for
 from seatunnel_connectors.jdbc.options import JdbcSourceOptions, SourceTableEntry
-from seatunnel_connectors.jdbc.source import checksums, cursors, incremental, reads
+from seatunnel_connectors.jdbc.source import checksums, cursors, incremental, ranges, reads
 from seatunnel_connectors.jdbc.source.deletes import KeyFiles
 from seatunnel_connectors.jdbc.source.enumerator import JdbcEnumerator, Progress, plan_splits
 from seatunnel_connectors.jdbc.source.per_table import OwnOptions
@@ -41,6 +41,8 @@ from seatunnel_core.kit.sql.table_names import by_ids_alone
 from seatunnel_core.kit.tables.comparing import ServerTables
 from seatunnel_core.kit.tables.per_table import match_entries
 from seatunnel_core.kit.tables.positions import TablePositions
+
+_ROWS_FOR_A_READER = 250_000
 
 
 class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions, ServerTables):
@@ -100,8 +102,23 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions, ServerTables):
         return caveat_for(self.options)
 
     def get_reach(self) -> Reach:
+        job = self.job
+        if job.in_processes and job.mode is JobMode.BATCH and not self.dialect.reader.exports_snapshots:
+            return Reach.ONE_PROCESS  # its readers can share a snapshot only by their connections
         reach = self.dialect.client.reach
         return Reach.SHARED_STORAGE if self._detects_deletes and reach is Reach.ANY_HOST else reach
+
+    def count_useful_readers(self) -> int:
+        if not self.dialect.reader.exports_snapshots:  # several readers would have to lock the tables
+            return 1
+        with self.dialect.client.connect("describe") as connection:
+            sizes = ranges.estimates(self.dialect, connection, list(self._reads.values()))
+        is_all_known = len(sizes) == len(self._reads)
+        return sum(sizes.values()) // _ROWS_FOR_A_READER if is_all_known else 1
+
+    def set_parallelism(self, parallelism: int) -> None:
+        super().set_parallelism(parallelism)
+        self.dialect.job = self.job
 
     def get_row_kinds(self) -> frozenset[RowKind]:
         removes = self._detects_deletes and self._has_cursor
@@ -363,6 +380,7 @@ class JdbcSource(SimpleSource[JdbcSourceOptions], TablePositions, ServerTables):
     def read_split(self, split: SourceSplit) -> SplitRows:
         spec = split.spec
         read = self._reads[spec["table"]]
+        read = read.within(spec["pages"]) if "pages" in spec else read
         table = read.table
         with about_table(table.id):
             if "gone" in spec:

@@ -1,9 +1,9 @@
-"""Cuts a table into ranges of a key, for readers that work side by side."""
+"""Cuts a table into ranges of a key or of its pages, for readers that work side by side."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
@@ -16,6 +16,32 @@ from seatunnel_core.api import Column, Json
 _FIRST_STEP_ROWS = 1000
 _STEP_SECONDS = 0.5
 _MOST_GROWTH = 4
+
+
+def estimates(dialect: Dialect, connection: Connection, reads: Sequence[Read]) -> dict[str, int]:
+    """By table id, roughly how many rows those reads have that can be cut by pages."""
+    tables = {
+        read.whole: str(read.table.id)
+        for read in reads
+        if read.whole and not (read.cursor or read.options.partition_column or read.options.partition_num)
+    }
+    return {
+        tables[table]: rows for table, rows in dialect.reader.estimate_rows(connection, list(tables)).items()
+    }
+
+
+def page_ranges(
+    dialect: Dialect, connection: Connection, reads: Sequence[Read], least_rows: int
+) -> dict[str, list[str]]:
+    """By table id, the ranges of pages to read. A table gets as many as its share of the rows calls for."""
+    sizes = estimates(dialect, connection, reads)
+    total = sum(sizes.values()) or 1
+    ranges: dict[str, list[str]] = {}
+    for read in reads:
+        if read.whole and (rows := sizes.get(name := str(read.table.id))) is not None:
+            count = min(round(dialect.job.parallelism * rows / total), rows // least_rows)
+            ranges[name] = dialect.reader.page_ranges(connection, read.whole, count) if count > 1 else []
+    return ranges
 
 
 def key_ranges(

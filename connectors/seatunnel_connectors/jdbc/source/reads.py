@@ -45,6 +45,12 @@ class Read:
     detects_deletes: bool = False
     own_filter: str = ""
     """Its `where_condition` in `per_table`."""
+    whole: TableId | None = None
+    """The table, if the query is just `SELECT *` of it."""
+
+    def within(self, pages: str) -> Read:
+        """The read of a `whole` table, kept to one of `Reader.page_ranges`."""
+        return replace(self, query=f"{self.query} WHERE {pages}")
 
     def select(self, dialect: Dialect, what: str, *conditions: str) -> str:
         """A query for `what`, over the rows of this read that meet all the conditions."""
@@ -195,6 +201,7 @@ def _describe(
             read,
             table=replace(table, columns=columns),
             cursor=cursor,
+            whole=located if stored and read.query == query and not stored.has_children else None,
             has_children=bool(stored and stored.has_children),
             cursor_lookback=own.get("cursor_lookback", source.cursor_lookback) or 0,
             detects_deletes=detects_deletes,
@@ -263,6 +270,7 @@ def _text_columns(
     if not tests:
         return set()
     sample = dialect.sql.limited(read.select(dialect, dialect.sql.quote_all(list(tests))), SAMPLE_ROWS)
+    any_of = " OR ".join(f"({test})" for test in tests.values())
     flags = ", ".join(f"max(CASE WHEN {test} THEN 1 ELSE 0 END)" for test in tests.values())
-    found = connection.rows(f"SELECT {flags} FROM {dialect.sql.subquery(sample)}")[0]
+    found = connection.rows(f"SELECT {flags} FROM {dialect.sql.subquery(sample)} WHERE {any_of}")[0]
     return {name for name, flag in zip(tests, found, strict=True) if flag}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from seatunnel_connectors.jdbc import sql_text
 from seatunnel_connectors.jdbc.client import Connection, SnapshotLostError
@@ -26,6 +26,7 @@ class Snapshot:
         self._dialect = dialect
         self._connections: list[Connection] = []
         self._free: list[Connection] = []
+        self._spare: list[Connection] = []
         self._has_warned = False
         self.name: str | None = None
         self.is_lost = False
@@ -35,6 +36,11 @@ class Snapshot:
     def is_shared(self) -> bool:
         """Whether it is open, so that all splits see the same moment."""
         return bool(self._connections)
+
+    @property
+    def may_end_early(self) -> bool:
+        """Whether readers are so far away that they may start when it has ended, as in a fan-out."""
+        return self._dialect.job.distributed and not self._dialect.job.in_processes
 
     @property
     def most_readers(self) -> float:
@@ -47,7 +53,7 @@ class Snapshot:
         self.release()
         self.is_lost = False
         dialect = self._dialect
-        lenders = 1 if dialect.job.distributed else readers
+        lenders = 1 if self.may_end_early else readers
         try:
             shared = dialect.reader.share_snapshot(lenders, self._tables(reads))
             self._connections = shared or [dialect.client.connect("read")]
@@ -59,7 +65,7 @@ class Snapshot:
         except BaseException:
             self.release()
             raise
-        if not self.name and (dialect.job.distributed or (readers > 1 and not shared)):
+        if not self.name and (self.may_end_early or (readers > 1 and not shared)):
             self.release()
         elif not self.name:
             self._free = list(self._connections)
@@ -78,7 +84,6 @@ class Snapshot:
         try:
             with self._borrowed() if self._connections and not self.name else self._joined(exported) as one:
                 yield one
-                self._dialect.reader.check_snapshot(one)
         except SnapshotLostError:
             self.is_lost = True
             raise
@@ -90,6 +95,7 @@ class Snapshot:
         connection = self._free.pop()
         try:
             yield connection
+            self._dialect.reader.check_snapshot(connection)
         except BaseException:
             self.is_lost = True
             connection.close()  # it may be in the middle of a result
@@ -98,15 +104,26 @@ class Snapshot:
 
     @contextmanager
     def _joined(self, exported: str | None) -> Iterator[Connection]:
-        with self._dialect.client.connect("read") as connection:
+        """A connection that has served a split serves the next, since a new one is slow to open."""
+        try:
+            connection = self._spare.pop()
+        except IndexError:
+            connection = self._dialect.client.connect("read")
+        with ExitStack() as on_leaving:
+            on_leaving.enter_context(connection)
             connection.begin()
             if exported and not self._dialect.reader.join_snapshot(connection, exported):
-                if not self._dialect.job.distributed:
+                if not self.may_end_early:
                     raise SnapshotLostError("the run's snapshot has ended with its connection.")
                 if not self._has_warned:
                     self._has_warned = True
                     log.warning("the run's snapshot has ended with its connection, so splits read later ones")
             yield connection
+            self._dialect.reader.check_snapshot(connection)
+            if self.name:  # `release` is still to come, and closes it
+                connection.rollback()
+                on_leaving.pop_all()
+                self._spare.append(connection)
 
     def finish(self) -> None:
         """Release it once all splits are read. One that has to be read again then finds it lost."""
@@ -115,8 +132,9 @@ class Snapshot:
 
     def release(self) -> None:
         """Close its connections."""
-        connections = self._connections
+        connections = [*self._connections, *self._spare]
         self._connections = []
+        self._spare = []
         self._free = []
         self.name = None
         for connection in connections:

@@ -80,6 +80,9 @@ class LakeSink(TableSink[_OptionsT]):
             sql = (self.options.custom_sql or "").replace("${", "_").replace("}", "_")
             Statement.parse(sql, "delete", "custom_sql")
 
+    def suits_any_parallelism(self) -> bool:
+        return True
+
     def get_capabilities(self) -> api.Capabilities:
         usual = super().get_capabilities()
         alters = self.options.schema_evolution or self.has_table_modes()

@@ -26,6 +26,8 @@ class Reader(ABC):
 
     raw_encoding: ClassVar[str | None] = None
     """The name of the encoding in which it relays whole rows, if it can."""
+    exports_snapshots: ClassVar[bool] = False
+    """Whether it has `export_snapshot`, by which readers in other processes see the same moment."""
 
     def __init__(self, client: Client, sql: Sql, catalog: Catalog) -> None:
         self.client = client
@@ -63,6 +65,14 @@ class Reader(ABC):
     def read_raw_key(self, table: Table, row: bytes) -> pa.RecordBatch | None:
         """The key of one of the `fetch_whole_rows`, as a batch of one row. None if it cannot be told."""
         return None
+
+    def estimate_rows(self, connection: Connection, tables: Sequence[TableId]) -> dict[TableId, int]:
+        """Roughly how many rows tables have, at no cost. Only for those that `page_ranges` can cut."""
+        return {}
+
+    def page_ranges(self, connection: Connection, table: TableId, count: int) -> list[str]:
+        """Conditions that cut a table by where its rows lie. They hold only within one snapshot."""
+        raise NotImplementedError
 
     def export_snapshot(self, connection: Connection) -> str | None:
         """Give the connection's snapshot a name by which others can join it. None if that cannot be done."""

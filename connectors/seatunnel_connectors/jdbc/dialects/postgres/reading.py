@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator, Sequence
+from itertools import pairwise
 
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_connectors.jdbc.dialects.postgres.client import ANY_BYTES, lacks_encoding
-from seatunnel_core.api import Column, SeaTunnelError, Table, TransientError
+from seatunnel_core.api import Column, SeaTunnelError, Table, TableId, TransientError
 
 # `pg_class` is read as of the snapshot, and the functions answer as of now.
 _REPLACED = """
@@ -30,12 +31,15 @@ _REPARTITIONED = """
         OR relkind = 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = relation
             AND pg_partition_root(inhrelid) IS DISTINCT FROM pg_partition_root(relation)))"""
 _PARTITION_FUNCTIONS_SINCE = 120000
+_PAGE_SCANS_SINCE = 140000
+_PAGES = "pg_relation_size(c.oid) / current_setting('block_size')::int"
 
 
 class PostgresReader(Reader):
     """Reads by COPY, in a snapshot that other connections join by its name."""
 
     raw_encoding = "postgresql binary copy"
+    exports_snapshots = True
 
     def fetch(self, connection: Connection, query: str, columns: Sequence[Column]) -> Fetched:
         selected, types = zip(
@@ -62,6 +66,28 @@ class PostgresReader(Reader):
         fields = dict(zip(table.names, postgres_copy.split_row(row), strict=True))
         key = {name: postgres_types.read_binary(fields[name], table.column(name)) for name in table.key()}
         return pa.RecordBatch.from_pylist([key]) if key and None not in key.values() else None
+
+    def estimate_rows(self, connection: Connection, tables: Sequence[TableId]) -> dict[TableId, int]:
+        if not tables or connection.raw.info.server_version < _PAGE_SCANS_SINCE:
+            return {}
+        asked = (
+            f"({n}, to_regclass({self.sql.literal(self.sql.quote_table(t))}))" for n, t in enumerate(tables)
+        )
+        # A table that was never analysed is taken for one with rows of 200 bytes.
+        rows = connection.rows(f"""
+            SELECT ordinal, CASE WHEN reltuples > 0 AND relpages > 0 THEN reltuples / relpages ELSE 40
+                END * {_PAGES}
+            FROM (VALUES {", ".join(asked)}) asked(ordinal, id) JOIN pg_class c ON c.oid = id
+            JOIN pg_am a ON a.oid = relam AND amname = 'heap'
+            WHERE NOT relhassubclass AND has_table_privilege(c.oid, 'SELECT')""")
+        return {tables[number]: int(count) for number, count in rows}
+
+    def page_ranges(self, connection: Connection, table: TableId, count: int) -> list[str]:
+        name = self.sql.literal(self.sql.quote_table(table))
+        pages = connection.value(f"SELECT {_PAGES} FROM pg_class c WHERE oid = {name}::regclass")
+        starts = [f"'({pages * number // count},0)'" for number in range(count)]
+        ranges = [f"ctid >= {low} AND ctid < {high}" for low, high in pairwise(starts)]
+        return [*ranges, f"ctid >= {starts[-1]}"]
 
     def export_snapshot(self, connection: Connection) -> str | None:
         return str(connection.value("SELECT pg_export_snapshot()"))
