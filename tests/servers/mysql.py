@@ -92,10 +92,10 @@ class MariaDb(MySql):
         )
 
 
-def serve_mysql(kind, name):
+def serve_mysql(kind, name, *, capture=True):
     need(find_spec("pymysql"), "PyMySQL", "make setup")
     need(kind.program, name, "make servers")
-    with kind(capture=True).running() as server:
+    with kind(capture=capture).running() as server:
         yield server
 
 

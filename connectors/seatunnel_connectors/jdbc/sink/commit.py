@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -23,6 +23,7 @@ from seatunnel_core.api import (
     TransientError,
 )
 from seatunnel_core.kit.continuity import Marker
+from seatunnel_core.kit.staging import CommitLostError
 
 
 @dataclass
@@ -42,6 +43,8 @@ class CommitInfo:
     """Only the steps that run after the decision are stored."""
     follows: int | None = None
     """For an incremental load, the epoch that the target held at the gate."""
+    has_direct_rows: bool = False
+    """Whether some rows are only in the transaction that the gate has left open."""
 
     def to_json(self) -> Json:
         """The info as it is stored."""
@@ -51,6 +54,7 @@ class CommitInfo:
                 "to": as_json(rename.table),
                 "replaces": rename.replaces,
                 "otherwise": steps_to_json(rename.otherwise),
+                **({"succeeds": True} if rename.succeeds else {}),
             }
             for rename in self.load.renames
         ]
@@ -68,6 +72,8 @@ class CommitInfo:
         }
         if self.follows is not None:
             stored["follows"] = self.follows
+        if self.has_direct_rows:
+            stored["direct"] = True
         return stored
 
     @classmethod
@@ -75,7 +81,11 @@ class CommitInfo:
         """Read a stored info. State version 1 has no lineage, no closing steps and no `follows`."""
         renames = [
             HiddenTable(
-                TableId(*one["from"]), TableId(*one["to"]), one["replaces"], steps_from_json(one["otherwise"])
+                TableId(*one["from"]),
+                TableId(*one["to"]),
+                one["replaces"],
+                steps_from_json(one["otherwise"]),
+                succeeds=one.get("succeeds", False),
             )
             for one in stored["renames"]
         ]
@@ -94,6 +104,7 @@ class CommitInfo:
             [TableId(*stage) for stage in stored["stages"]],
             load,
             stored.get("follows"),
+            stored.get("direct", False),
         )
 
 
@@ -118,20 +129,25 @@ def describe(
     )
 
 
-def rehearse(dialect: Dialect, transaction: Transaction, info: CommitInfo) -> Connection | None:
+def rehearse(
+    dialect: Dialect, transaction: Transaction, info: CommitInfo, begun: Connection | None = None
+) -> Connection | None:
     """Run the whole load, so that a constraint refuses now and not after the decision.
 
-    For an incremental load, it notes in `info` the epoch that the commit follows.
+    For an incremental load, it notes in `info` the epoch that the commit follows. `begun` is the transaction
+    of the load's direct rows.
 
     Where the server can end it for us should we stall, the transaction is returned still open, and
     `commit` need not run the load again.
     """
     while True:
         with suppress(ReopenError):
-            return _rehearse(dialect, transaction, info)
+            return _rehearse(dialect, transaction, info, begun)
 
 
-def _rehearse(dialect: Dialect, transaction: Transaction, info: CommitInfo) -> Connection | None:
+def _rehearse(
+    dialect: Dialect, transaction: Transaction, info: CommitInfo, begun: Connection | None
+) -> Connection | None:
     load = info.load
     with ExitStack() as stack:
         connection = stack.enter_context(dialect.client.connect("rehearse"))
@@ -142,6 +158,12 @@ def _rehearse(dialect: Dialect, transaction: Transaction, info: CommitInfo) -> C
             connection.begin()
             run_steps(dialect, connection, load.hidden)
             connection.commit()
+        if begun:
+            _create_markers(dialect, connection, info)
+            connection.close()
+            connection = stack.enter_context(begun)
+        else:
+            _begin(dialect, connection, info)
         if not _claim(dialect, connection, transaction, info):
             raise TransientError("the database holds a later commit of this job than this run knows of.")
         if load.alters:
@@ -189,7 +211,10 @@ def _commit_anew(dialect: Dialect, transaction: Transaction, info: CommitInfo) -
                 f"the database has lost epoch {info.follows} of this job, as after a restore from a backup. "
                 "Put the current database back."
             )
+        _begin(dialect, connection, info)
         if _claim(dialect, connection, transaction, info):
+            if info.has_direct_rows:
+                raise CommitLostError("the load's transaction has ended before its commit.")
             if info.load.alters:
                 # On another connection, so that the marker's lock fences it.
                 with dialect.client.connect("commit") as other:
@@ -221,21 +246,27 @@ def _alter(
             markers.create(dialect, connection, proof)
 
 
-def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> bool:
-    """Begin, and write the marker. False if this transaction or a later one is applied: the fence."""
-    fence = info.markers
-    others = info.lineage_markers
+def _begin(dialect: Dialect, connection: Connection, info: CommitInfo) -> None:
+    """Begin a load's transaction, with its tables of markers there."""
     # Ahead of a transaction that is held open, or other jobs would wait for it.
     creates_ahead = bool(dialect.loader.idle_timeout_sql) or not dialect.ddl.transactional_ddl
     if not creates_ahead:
         connection.begin()
-    for table in dict.fromkeys([fence, *others]):
-        markers.create(dialect, connection, table)
+    _create_markers(dialect, connection, info)
     if creates_ahead:
         connection.begin()
-    if not markers.advance(dialect, connection, fence, transaction.scope, transaction):
+
+
+def _create_markers(dialect: Dialect, connection: Connection, info: CommitInfo) -> None:
+    for table in dict.fromkeys([info.markers, *info.lineage_markers]):
+        markers.create(dialect, connection, table)
+
+
+def _claim(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> bool:
+    """Write the marker. False if this transaction or a later one is applied: the fence."""
+    if not markers.advance(dialect, connection, info.markers, transaction.scope, transaction):
         return False
-    for table in others:
+    for table in info.lineage_markers:
         markers.advance(dialect, connection, table, f"{transaction.scope}:{info.lineage}", transaction)
     return True
 
@@ -250,19 +281,24 @@ def _apply(dialect: Dialect, connection: Connection, info: CommitInfo) -> None:
 
 def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> None:
     """Do what cannot be undone, and commit."""
-    run_steps(dialect, connection, info.load.closing)
     if renames := info.load.renames:
-        with dialect.client.connect("commit") as other:  # since DDL would commit the transaction
-            dialect.staging.reveal(other, transaction, renames)
-            taken = _still_hidden(dialect, other, renames)
-        run_steps(dialect, connection, [step for rename in taken for step in rename.otherwise])
+        # Elsewhere DDL would commit the transaction.
+        is_within = dialect.ddl.transactional_ddl
+        with nullcontext(connection) if is_within else dialect.client.connect("commit") as renaming:
+            dialect.staging.reveal(renaming, transaction, renames)
+            hidden = _still_hidden(dialect, renaming, renames)
+        run_steps(dialect, connection, [step for rename in hidden for step in rename.otherwise])
+    run_steps(dialect, connection, info.load.closing)
     connection.commit()
 
 
 def _still_hidden(
     dialect: Dialect, connection: Connection, renames: Sequence[HiddenTable]
 ) -> list[HiddenTable]:
-    """Those whose name another program has taken meanwhile. Raises if its table does not fit."""
+    """Successors that could not be swapped in, and new tables whose name another program has taken meanwhile.
+
+    Raises if the table that has the name does not fit.
+    """
     taken = []
     for rename in renames:
         if hidden := dialect.catalog.find_table(connection, rename.hidden):

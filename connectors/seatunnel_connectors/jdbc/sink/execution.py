@@ -16,6 +16,7 @@ from seatunnel_connectors.jdbc.sink.steps import (
     ApplyStage,
     Attempt,
     Branch,
+    BuildSuccessor,
     ChangeColumn,
     Create,
     DeleteAtMost,
@@ -28,6 +29,7 @@ from seatunnel_connectors.jdbc.sink.steps import (
 )
 from seatunnel_connectors.jdbc.sink.targets import alterations, creation
 from seatunnel_core.api import DataError, TableId, TransientError, about_table
+from seatunnel_core.kit.staging import CommitLostError
 from seatunnel_core.kit.timing import NO_TABLE, Phase, lap
 
 _PAGE_ROWS = 2000
@@ -72,7 +74,7 @@ def _run_step(
             _apply_naming_the_row(dialect, connection, step, of)
         case ExpectNothing():
             if connection.rows(step.sql):
-                raise DataError(f"table {of}: {step.problem}")
+                raise (CommitLostError if step.is_loss else DataError)(f"table {of}: {step.problem}")
         case ExpectBaseline():
             if first_row_as_text(connection, step.sql) != step.baseline:
                 raise _changed_meanwhile(of)
@@ -86,6 +88,8 @@ def _run_step(
             creation.create(dialect, connection, step)
         case ChangeColumn():
             alterations.change_column(dialect, connection, step)
+        case BuildSuccessor():
+            dialect.staging.build_successor(connection, step.table, step.hidden, step.parts)
         case Alter():
             run([step.step])
         case Branch():
@@ -140,7 +144,7 @@ def _apply_naming_the_row(
     except RefusalError as error:
         where = f"table {of}"
         if connection.savepoints and step.count:
-            where += f", row {bisect.bisect_left(range(step.count), True, key=refuses)}"
+            where += f", row {step.before + bisect.bisect_left(range(step.count), True, key=refuses)}"
         raise DataError(f"{where}: {error}. {_advice(dialect, connection, step, error)}") from None
 
 

@@ -11,16 +11,17 @@ from functools import reduce
 from seatunnel_connectors.jdbc import sql_text, windows
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.loading import ROWS
-from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Rename, staged_name
+from seatunnel_connectors.jdbc.dialects.base.staging import SEQUENCE, Part, Rename, staged_name
 from seatunnel_connectors.jdbc.sink.rows import ordering
 from seatunnel_connectors.jdbc.sink.rows.stage import StageSql, TargetSql
 from seatunnel_connectors.jdbc.sink.rows.target_rows import TargetRows
-from seatunnel_connectors.jdbc.sink.staged import Alteration, StagedRows, TableChanges
+from seatunnel_connectors.jdbc.sink.staged import BULK_ROWS, Alteration, StagedRows, TableChanges
 from seatunnel_connectors.jdbc.sink.steps import (
     SOME_ROWS,
     Alter,
     ApplyStage,
     Attempt,
+    BuildSuccessor,
     DeleteAtMost,
     Execute,
     ExpectBaseline,
@@ -97,7 +98,8 @@ class _Planner:
             added = (creation.new_column(dialect, target.id, column) for column in target.added)
             self._ddl += about(target.first_input, added)
             self._follow(target)
-        self._remove_old_rows(targets)
+        replaced = self._to_replace(targets)
+        self._remove_old_rows([target for target in targets if target.id not in replaced])
         custom: dict[str, Execute] = {}
         steps: list[Step] = []
         bound = []
@@ -106,6 +108,8 @@ class _Planner:
             custom = {step.sql: step for step in _executing(target, script)} | custom
             if target.options.query:
                 steps += [_for_each_row(dialect, mapping, stage) for mapping, stage in self._stages(target)]
+            elif target.id in replaced:
+                steps += self._plan_successor(number, target)
             elif target.is_new:
                 steps += self._plan_new_table(number, target, has_script=bool(script))
             else:
@@ -192,7 +196,61 @@ class _Planner:
                 load.statements.append(Execute(rows.into.clear(alteration.old), of=target.first_input))
         for mapping, stage in self._stages(target):
             load.closing += _advance_sequences(target, mapping, stage)
+        if self._changes_of(target.first_input).direct:
+            load.closing += _advance_sequences_past_all(dialect, target)
         return rows
+
+    def _to_replace(self, targets: Sequence[Target]) -> set[TableId]:
+        """The targets that are overwritten by a successor, and not by a delete and an insert."""
+        if self._transaction.baselines or any(_custom_sql(self._dialect, target) for target in targets):
+            return set()
+        chosen = {target.id for target in targets if self._is_worth_replacing(target)}
+        # A rename commits by itself there, so no other change could be made together with it.
+        return chosen if self._dialect.ddl.transactional_ddl or len(chosen) == len(targets) else set()
+
+    def _is_worth_replacing(self, target: Target) -> bool:
+        changes = self._changes_of(target.first_input)
+        if not target.is_replaceable or changes.has_events or self._relaxations(target):
+            return False
+        stages = changes.stages
+        if any(stage.has_changes for stage in stages):
+            return False
+        if not self._dialect.ddl.transactional_ddl:
+            return any(stage.is_alike for stage in stages)
+        # The successor's own index must refuse a repeated key, which the long way would merge.
+        mapping = target.mappings[0]
+        if mapping.upserts and not target.has_unique_key(
+            {mapping.columns[name].name for name in mapping.keys}
+        ):
+            return False
+        return sum(stage.count for stage in stages) >= BULK_ROWS
+
+    def _plan_successor(self, number: int, target: Target) -> list[Step]:
+        """Plan a table that takes the target's place, and return the steps within the transaction.
+
+        If it cannot be swapped in after the decision, its rows are copied.
+        """
+        dialect, load, of = self._dialect, self._load, target.first_input
+        hidden = self._hidden_name(number, target)
+        stages = self._changes_of(of).stages
+        delete = Execute(_delete_sql(dialect, target), of=of)
+        copy = [delete, _copy(dialect, target, hidden)]
+        load.renames.append(HiddenTable(hidden, target.id, True, copy, succeeds=True))
+        load.closing += _advance_sequences_past_all(dialect, target)
+        if dialect.ddl.transactional_ddl:
+            copy.append(Execute(dialect.ddl.drop_table(hidden), of=of))
+            build = BuildSuccessor(target.id, hidden, [_part(stage) for stage in stages], of=of)
+            return [Attempt([build], otherwise=[delete, *self._rows(target, target.id).in_turn()])]
+        adopted = next(stage for stage in self._largest_first(target) if stage.is_alike)
+        load.ahead += _executing(target, dialect.staging.adopt(_part(adopted), hidden))
+        load.promoted.append(adopted.id)
+        others = {of: TableChanges(stages=[stage for stage in stages if stage is not adopted])}
+        load.hidden += TargetRows(TargetSql(dialect, target, hidden, self._now), others).in_turn()
+        return []
+
+    def _hidden_name(self, number: int, target: Target) -> TableId:
+        name = self._dialect.staging.name_for(self._transaction, f"{self._transaction.name}_new{number}")
+        return replace(self._dialect.staging.location_for(target.id), name=name)
 
     def _plan_new_table(self, number: int, target: Target, *, has_script: bool) -> list[Step]:
         """Plan a target that the load creates, and return the steps that fill it within the transaction."""
@@ -231,8 +289,7 @@ class _Planner:
         """Plan a new table that is filled at the gate under a hidden name."""
         dialect = self._dialect
         load = self._load
-        name = dialect.staging.name_for(self._transaction, f"{self._transaction.name}_new{number}")
-        hidden = replace(dialect.staging.location_for(target.id), name=name)
+        hidden = self._hidden_name(number, target)
         promotion, rest = self._promote(target, hidden) if target.is_new_heap else ([], [])
         if promotion:
             load.ahead += promotion
@@ -302,6 +359,17 @@ def _advance_sequences(target: Target, mapping: ColumnMapping, stage: StagedRows
             yield Execute(target.sequences[name].replace(ROWS, loaded), of=mapping.table.id)
 
 
+def _advance_sequences_past_all(dialect: Dialect, target: Target) -> Iterator[Step]:
+    """For rows that no stage holds by then."""
+    for name, statement in target.sequences.items():
+        loaded = f"SELECT {dialect.sql.quote(name)} AS loaded FROM {dialect.sql.quote_table(target.id)}"
+        yield Execute(statement.replace(ROWS, loaded), of=target.first_input)
+
+
+def _part(stage: StagedRows) -> Part:
+    return Part(stage.id, [name or "" for name in stage.columns], stage.is_alike and stage.is_frozen)
+
+
 def _count_check(mapping: ColumnMapping, stage: StagedRows) -> Step:
     """A crash or a failover can take rows from a stage after its writer has finished."""
     counted = f"SELECT count(*) AS n FROM {stage.name}"
@@ -309,6 +377,7 @@ def _count_check(mapping: ColumnMapping, stage: StagedRows) -> Step:
         f"SELECT 1 FROM ({counted}) counted WHERE n <> {stage.count}",
         f"its stage does not hold the {stage.count:,} rows that were written to it, as after a "
         "crash or a failover of the server. They have to be loaded again.",
+        is_loss=stage.may_be_lost,
         of=mapping.table.id,
     )
 
@@ -351,7 +420,9 @@ def _executing(target: Target, statements: Sequence[str]) -> list[Execute]:
 
 
 def _copy(dialect: Dialect, target: Target, hidden: TableId) -> Step:
-    names = dialect.sql.quote_all([column.name for column in target.shape.columns])
+    names = dialect.sql.quote_all(
+        [c.name for c in target.shape.columns if c.name not in target.shape.computed]
+    )
     into = dialect.sql.quote_table(target.id)
     source = dialect.sql.quote_table(hidden)
     return Execute(f"INSERT INTO {into} ({names}) SELECT {names} FROM {source}", of=target.first_input)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,14 +10,15 @@ from typing import Any
 import pyarrow as pa
 
 from seatunnel_connectors.jdbc import sql_text, windows
-from seatunnel_connectors.jdbc.client import Connection
+from seatunnel_connectors.jdbc.client import Connection, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.registry import caveat_for, dialect_at, dialect_for
 from seatunnel_connectors.jdbc.options import ConnectionOptions, JdbcSinkOptions, JdbcSourceOptions
 from seatunnel_connectors.jdbc.sink import commit, inspection, markers
+from seatunnel_connectors.jdbc.sink.direct import DirectRows
 from seatunnel_connectors.jdbc.sink.execution import first_row_as_text
 from seatunnel_connectors.jdbc.sink.load import baseline_query, plan_load
-from seatunnel_connectors.jdbc.sink.staged import TableChanges, WriterReport
+from seatunnel_connectors.jdbc.sink.staged import BULK_ROWS, TableChanges, WriterReport
 from seatunnel_connectors.jdbc.sink.targets.planning import plan_targets
 from seatunnel_connectors.jdbc.sink.targets.target import (
     Target,
@@ -55,6 +57,7 @@ from seatunnel_core.kit import ColumnChange, TableMode
 from seatunnel_core.kit.continuity import TargetStatus
 from seatunnel_core.kit.messages import warn_about_job
 from seatunnel_core.kit.save_modes import SaveModes
+from seatunnel_core.kit.staging import CommitLostError
 from seatunnel_core.kit.tables.modes import SinkWithModes, end_column
 
 
@@ -64,6 +67,8 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
     state_version = 2  # its commit infos have kinds of step that version 1 lacks
     held: tuple[Transaction, Connection] | None = None
     """The rehearsal of the last load, if its transaction is still open."""
+    direct: DirectRows | None = None
+    """What the first writer of this epoch may have put straight into the targets."""
 
     @cached_property
     def dialect(self) -> Dialect:
@@ -95,6 +100,10 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
 
     def get_caveat(self) -> str | None:
         return caveat_for(self.options)
+
+    def suits_any_parallelism(self) -> bool:
+        # A table with one stage is not copied again, so only a mirror of many gains from more writers.
+        return len(self.tables) > 1 and self.options.table_mode is TableMode.mirror
 
     def get_reach(self) -> Reach:
         return self.dialect.client.reach
@@ -211,7 +220,10 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
         return [mapping.table.id for mapping in mappings if takes_raw_rows(self.dialect, mapping)]
 
     def create_writer(self, context: WriterContext) -> SinkWriter:
-        return StagingWriter(self.dialect, context, self.ready_targets(context.transaction))
+        direct = None
+        if context.subtask == 0 and context.transaction.may_be_lost and not self.job.distributed:
+            self.direct = direct = DirectRows(self.dialect, context.transaction)
+        return StagingWriter(self.dialect, context, self.ready_targets(context.transaction), direct)
 
     def create_aggregated_committer(self, transaction: Transaction) -> SinkAggregatedCommitter:
         return _Committer(self, transaction)
@@ -219,11 +231,15 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
     def can_combine_again(self, transaction: Transaction) -> bool:
         if self.dialect.ddl.transactional_ddl:
             return True
-        with self.dialect.client.connect("inspect") as connection:  # a new table is made of its stages
-            return not any(target.is_new for target in self._targets(connection, transaction))
+        with self.dialect.client.connect("inspect") as connection:  # a hidden table is made of its stages
+            return not any(
+                t.is_new or t.may_be_replaced(self.dialect) for t in self._targets(connection, transaction)
+            )
 
     def discard_staged(self, transaction: Transaction) -> None:
         self.release()
+        if self.direct:
+            self.direct.close()
         self.dialect.staging.discard_staging(transaction)
 
     def release(self) -> None:
@@ -234,11 +250,12 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
             held[1].close()
 
     def ready_targets(
-        self, transaction: Transaction, changed: Collection[TableId] | None = None
+        self, transaction: Transaction, changed: Mapping[TableId, int] | None = None
     ) -> list[Target]:
         """Plan the targets against the database as it is now, and create the schemas and types they need.
 
-        The gate tells which input tables have `changed`, and their targets get what only a load needs.
+        The gate tells which input tables have `changed`, with their staged rows. Their targets get what only
+        a load needs.
         """
         with self.dialect.client.connect("inspect") as connection:
             targets = self._targets(connection, transaction)
@@ -246,6 +263,12 @@ class JdbcSink(SinkWithModes[JdbcSinkOptions]):
                 written = {column.name for one in target.mappings for column in one.columns.values()}
                 target.sequences = self.dialect.loader.advance_sequences(connection, target.id, written)
                 target.constraints = self.dialect.catalog.find_constraints(connection, target.id)
+                if (
+                    target.may_be_replaced(self.dialect)
+                    and (changed or {}).get(target.first_input, 0) >= BULK_ROWS
+                ):
+                    with suppress_refusal():
+                        target.is_replaceable = self.dialect.staging.can_replace(connection, target.id)
                 if self.left_out:
                     others = target.referrers.keys() - {other.id for other in targets}
                     target.left_behind = {
@@ -301,7 +324,9 @@ class _Committer(SinkAggregatedCommitter):
         transaction = self._transaction
         sink.release()
         reports = [WriterReport.from_json(info) for info in infos]
-        changed = {table for report in reports for table in report.tables}
+        changed = Counter[TableId]()
+        for report in reports:
+            changed.update({table: sum(s.count for s in one.stages) for table, one in report.tables.items()})
         if not (targets := sink.ready_targets(transaction, changed)):
             return None
         changes = _merge(sink.dialect, targets, reports)
@@ -309,7 +334,11 @@ class _Committer(SinkAggregatedCommitter):
         load = plan_load(sink.dialect, transaction, targets, changes)
         location = reports[0].location if reports else None
         info = commit.describe(sink.dialect, transaction, load, [t.id for t in targets], location, stages)
-        if connection := commit.rehearse(sink.dialect, transaction, info):
+        info.has_direct_rows = any(one.direct for one in changes.values())
+        begun = sink.direct.connection if sink.direct else None
+        if info.has_direct_rows and begun is None:
+            raise CommitLostError("the load's transaction has ended before the gate.")
+        if connection := commit.rehearse(sink.dialect, transaction, info, begun):
             sink.held = transaction, connection
         return info.to_json()
 
@@ -357,4 +386,5 @@ def _merge(
                 raise DataError(f"table {table} was truncated or altered while several subtasks wrote it.")
             else:
                 merged[table].stages += changes.stages
+                merged[table].direct += changes.direct
     return merged

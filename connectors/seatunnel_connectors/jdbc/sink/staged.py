@@ -21,8 +21,10 @@ TIME_COLUMNS = 3
 The first has the change's time, if it is known. A history works out in the others when its version began
 and ended.
 """
-_OPTIONAL = ("nulls", "then_truncated")
-"""What only a table mode sets in a stage."""
+_OPTIONAL = ("nulls", "then_truncated", "before", "is_alike", "is_frozen", "may_be_lost")
+"""What is stored of a stage only if it is set."""
+BULK_ROWS = 5000
+"""From this many rows on, a load is worth the ways that take longer to set up."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,12 @@ class StagedRows:
     """The columns that hold a NULL, though the target has them as NOT NULL."""
     then_truncated: bool = False
     """Whether a truncate came after these rows, which a table mode keeps all the same."""
+    before: int = 0
+    """How many rows of the input its writer had taken when it began this stage."""
+    is_alike: bool = False
+    """Whether it was made like its target, to take that one's place."""
+    is_frozen: bool = False
+    may_be_lost: bool = False
 
     def to_json(self) -> Json:
         """The stage as it is stored. The keys are the names of the fields."""
@@ -93,6 +101,8 @@ class TableChanges:
     truncated: bool = False
     """Whether a truncate came before these stages."""
     alterations: list[Alteration] = field(default_factory=list)
+    direct: int = 0
+    """How many rows came before the stages, and went straight into the target."""
 
     @property
     def has_events(self) -> bool:
@@ -117,6 +127,7 @@ class WriterReport:
                 "stages": [stage.to_json() for stage in changes.stages],
                 "truncated": changes.truncated,
                 "alterations": [alteration.to_json() for alteration in changes.alterations],
+                **({"direct": changes.direct} if changes.direct else {}),
             }
             for table, changes in self.tables.items()
         ]
@@ -131,6 +142,7 @@ class WriterReport:
                 [StagedRows.from_json(stage) for stage in one["stages"]],
                 one["truncated"],
                 [Alteration.from_json(alteration) for alteration in one["alterations"]],
+                one.get("direct", 0),
             )
             for one in stored["tables"]
         }

@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
 from seatunnel_connectors.jdbc.dialects.base.catalog import as_json
+from seatunnel_connectors.jdbc.dialects.base.staging import Part
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_core.api import Json, TableId
 
@@ -58,9 +59,13 @@ class ApplyStage(Step):
     """A query. With one, `sql` has parameters and runs for each of its rows."""
     blames: TableId | None = None
     """The target, if a refusal is its fault and not the row's, since a database holds that row."""
+    before: int = 0
+    """How many rows came before the stage's first."""
 
     def _stored(self) -> dict[str, Json]:
         stored = {"sql": self.sql, "count": self.count}
+        if self.before:
+            stored["before"] = self.before
         if self.blames:
             stored["blames"] = as_json(self.blames)
         return stored if self.rows is None else {**stored, "rows": self.rows}
@@ -72,9 +77,11 @@ class ExpectNothing(Step):
 
     sql: str
     problem: str
+    is_loss: bool = False
+    """Whether the problem is the loss of rows that may be read again."""
 
     def _stored(self) -> dict[str, Json]:
-        return {"sql": self.sql, "problem": self.problem}
+        return {"sql": self.sql, "problem": self.problem, **({"loss": True} if self.is_loss else {})}
 
 
 @dataclass(frozen=True)
@@ -140,6 +147,19 @@ class ChangeColumn(Step):
             "in": as_json(self.table),
             "to": asdict(self.new) if self.new else None,
         }
+
+
+@dataclass(frozen=True)
+class BuildSuccessor(Step):
+    """Makes `hidden` a table like `table`, of the rows of `parts`. Its SQL is built as it runs."""
+
+    table: TableId
+    hidden: TableId
+    parts: Sequence[Part]
+
+    def _stored(self) -> dict[str, Json]:
+        parts = [[as_json(part.stage), list(part.columns), part.is_ready] for part in self.parts]
+        return {"succeed": as_json(self.table), "as": as_json(self.hidden), "parts": parts}
 
 
 @dataclass(frozen=True)
@@ -238,15 +258,18 @@ def step_from_json(stored: Json) -> Step:
             return Branch(sql, steps_from_json(then), steps_from_json(otherwise), of=of)
         case {"create": statements, "table": table, "types": types}:
             return Create(statements, TableId(*table), dict(types), stored.get("column"), of=of)
+        case {"succeed": table, "as": hidden, "parts": listed}:
+            parts = [Part(TableId(*stage), columns, is_ready) for stage, columns, is_ready in listed]
+            return BuildSuccessor(TableId(*table), TableId(*hidden), parts, of=of)
         case {"lock": sql, "table": table}:
             return Lock(sql, TableId(*table), of=of)
         case {"sql": sql, "count": count}:
             blames = TableId(*stored["blames"]) if "blames" in stored else None
-            return ApplyStage(sql, count, stored.get("rows"), blames, of=of)
+            return ApplyStage(sql, count, stored.get("rows"), blames, stored.get("before", 0), of=of)
         case {"change": column, "in": table, "to": new}:
             return ChangeColumn(TableId(*table), column, StoredColumn(**new) if new else None, of=of)
         case {"sql": sql, "problem": problem}:
-            return ExpectNothing(sql, problem, of=of)
+            return ExpectNothing(sql, problem, stored.get("loss", False), of=of)
         case {"sql": sql, "was": baseline}:
             return ExpectBaseline(sql, baseline, of=of)
         case {"sql": sql, "deletes": limit}:

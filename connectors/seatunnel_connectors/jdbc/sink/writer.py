@@ -11,10 +11,13 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from seatunnel_connectors.jdbc.client import RefusalError
 from seatunnel_connectors.jdbc.dialects.base.dialect import Dialect
 from seatunnel_connectors.jdbc.dialects.base.staging import Stage, staged_name
 from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
+from seatunnel_connectors.jdbc.sink.direct import DirectRows
 from seatunnel_connectors.jdbc.sink.staged import (
+    BULK_ROWS,
     CARRIED,
     MOVES,
     STAYS,
@@ -31,6 +34,7 @@ from seatunnel_core.api import (
     Batch,
     DataError,
     Event,
+    JobMode,
     Json,
     RowKind,
     SeaTunnelError,
@@ -42,6 +46,7 @@ from seatunnel_core.kit import RawBatch
 from seatunnel_core.kit.arrays import row_kinds, row_numbers
 
 log = logging.getLogger("seatunnel")
+_BULK_BYTES = 1 << 20
 _REMOVALS = pa.array([RowKind.UPDATE_BEFORE, RowKind.DELETE], pa.int16())
 
 
@@ -57,6 +62,12 @@ class TableWriteState:
     """The columns that have had unchanged cells."""
     last_row: Sequence[pa.Array] = ()
     """Its kind and its key."""
+    taken: int = 0
+    """How many rows it has written."""
+    is_direct: bool = False
+    """Whether the next rows may still go straight into the target."""
+    needs_plain_stage: bool = False
+    """Whether a stage with the target's keys has refused rows."""
 
     @property
     def is_emptied(self) -> bool:
@@ -69,8 +80,13 @@ class TableWriteState:
 class StagingWriter(SinkWriter):
     """Checks each value against its target column, and writes the rows to stages."""
 
-    def __init__(self, dialect: Dialect, context: WriterContext, targets: Sequence[Target]) -> None:
+    def __init__(
+        self, dialect: Dialect, context: WriterContext, targets: Sequence[Target], direct: DirectRows | None
+    ) -> None:
         self._dialect = dialect
+        self._transaction = context.transaction
+        self._direct = direct
+        self._is_prepared = False
         self._states = {
             mapping.table.id: TableWriteState(target, mapping, TableChanges(mapping.native_types))
             for target in targets
@@ -87,6 +103,16 @@ class StagingWriter(SinkWriter):
         if (window := self._dialect.job.window) and window.column:
             window.check_rows(batch.data[window.column], window.column)
         state = self._states[batch.table.id]
+        try:
+            self._write(state, batch)
+        except RefusalError:
+            if not (state.open and state.changes.stages[-1].is_alike):
+                raise
+            state.open = None
+            state.needs_plain_stage = True
+            self._write(state, batch)
+
+    def _write(self, state: TableWriteState, batch: Batch) -> None:
         mapping = state.mapping
         zeros = pa.repeat(pa.scalar(0, pa.int16()), len(batch))
         kinds = row_kinds(batch).cast(pa.int16())
@@ -94,7 +120,16 @@ class StagingWriter(SinkWriter):
         nulls = [n for n, name in enumerate(mapping.columns) if self._relaxes(state, batch, name, removes)]
         values = {name: self._storable(state, batch, name) for name in mapping.columns}
         gaps = {name: pc.and_not(mask, removes) for name, mask in batch.unchanged.items() if mapping.keys}
-        stage = self._stage_for(state, [name for name, mask in gaps.items() if mask.true_count])
+        is_bulk = _is_bulk(len(batch), batch.data.nbytes)
+        only_inserts = not (pc.max(kinds).as_py() or batch.unchanged)
+        if only_inserts and self._wrote_directly(state, list(values.values()), is_bulk=is_bulk):
+            return
+        if not only_inserts and state.open and state.changes.stages[-1].is_alike:
+            state.open = None
+        state.needs_plain_stage |= not only_inserts
+        stage = self._stage_for(
+            state, [name for name, mask in gaps.items() if mask.true_count], is_bulk=is_bulk
+        )
         staged = state.changes.stages[-1]
         heads = [kinds, *(values[name] for name in mapping.keys)]
         gap = _kinds_of_gap(heads, state.last_row) if state.flagged else zeros
@@ -114,8 +149,21 @@ class StagingWriter(SinkWriter):
             raise SeaTunnelError(
                 f"the target of table {batch.table.id} changed during the load. Run it again."
             )
-        inserts = pa.repeat(pa.scalar(RowKind.INSERT, pa.int16()), len(batch))
-        self._load(state, self._stage_for(state, ()), [inserts, batch.rows])
+        is_bulk = _is_bulk(len(batch), batch.rows.nbytes)
+        if not self._wrote_directly(state, [batch.rows], is_bulk=is_bulk):
+            inserts = pa.repeat(pa.scalar(RowKind.INSERT, pa.int16()), len(batch))
+            self._load(state, self._stage_for(state, (), is_bulk=is_bulk), [inserts, batch.rows])
+
+    def _wrote_directly(self, state: TableWriteState, values: Sequence[pa.Array], *, is_bulk: bool) -> bool:
+        """Try to skip the stage. Once a row has been staged, all later ones must be, to keep their order."""
+        if self._direct is None or state.changes.stages or state.changes.has_events:
+            return False
+        state.is_direct = state.is_direct or (is_bulk and self._direct.suits(state.target))
+        state.is_direct = state.is_direct and self._direct.append(state.target, state.mapping, values)
+        if state.is_direct:
+            state.changes.direct += len(values[0])
+            state.taken += len(values[0])
+        return state.is_direct
 
     def _load(self, state: TableWriteState, stage: Stage, columns: Sequence[pa.Array]) -> None:
         staged = state.changes.stages[-1]
@@ -127,6 +175,8 @@ class StagingWriter(SinkWriter):
             error.column = names.get(error.column or "")
             raise
         staged.count += count
+        staged.is_frozen = self._staging.is_frozen(stage)
+        state.taken += count
 
     def _relaxes(self, state: TableWriteState, batch: Batch, name: str, removes: pa.Array) -> bool:
         """Whether a NOT NULL must go for these rows. Raises for a value that is lacking, and must not be."""
@@ -176,25 +226,13 @@ class StagingWriter(SinkWriter):
         self._labels.admit(state.target, column, array, native)
         return self._dialect.types.to_storable(array, column, native)
 
-    def _stage_for(self, state: TableWriteState, with_gaps: Sequence[str]) -> Stage:
+    def _stage_for(self, state: TableWriteState, with_gaps: Sequence[str], *, is_bulk: bool) -> Stage:
         """The table's open stage, or a new one, with a column of flags for each of these columns."""
-        mapping = state.mapping
-        names = list(mapping.columns)
+        names = list(state.mapping.columns)
         if not state.open:
-            stage_id = replace(self._dialect.staging.location_for(state.target.id), name=next(self._names))
-            paged = bool(mapping.options.query)
-            times = ["bigint"] * TIME_COLUMNS if state.target.keeps_removed_rows else []
-            state.open = Stage(stage_id, mapping.native_types + times, paged, state.target.is_new_heap)
+            state.open = self._new_stage(state, is_bulk=is_bulk)
             state.flagged = []
             state.last_row = ()
-            staged = StagedRows(
-                stage_id,
-                name=self._staging.create(state.open),
-                columns=[column.name for column in mapping.columns.values()],
-                types=mapping.native_types,
-                keys=[names.index(name) for name in mapping.keys],
-            )
-            state.changes.stages.append(staged)
         for name in with_gaps:
             if name not in state.flagged:
                 state.flagged.append(name)
@@ -202,6 +240,39 @@ class StagingWriter(SinkWriter):
                 state.open = replace(state.open, native_types=[*state.open.native_types, "smallint"])
                 self._staging.add_flag(state.open)
         return state.open
+
+    def _new_stage(self, state: TableWriteState, *, is_bulk: bool) -> Stage:
+        """Create a stage, and add it to the table's changes. A large first batch tells of a large load."""
+        target, mapping = state.target, state.mapping
+        stage_id = replace(self._dialect.staging.location_for(target.id), name=next(self._names))
+        times = ["bigint"] * TIME_COLUMNS if target.keeps_removed_rows else []
+        stage = Stage(stage_id, mapping.native_types + times, bool(mapping.options.query), target.is_new_heap)
+        job = self._dialect.job
+        at_once = is_bulk and job.mode is JobMode.BATCH and not job.sets_rows_aside
+        columns = [column.name for column in mapping.columns.values()]
+        name = None
+        if (
+            is_bulk
+            and target.may_be_replaced(self._dialect)
+            and not (state.needs_plain_stage or state.changes.has_events)
+        ):
+            name = self._staging.create_like(stage, target.id, columns)
+        if name or target.is_new:
+            stage = replace(stage, fills_at_once=at_once)
+        else:
+            stage = replace(stage, may_be_lost=is_bulk and self._transaction.may_be_lost)
+        staged = StagedRows(
+            stage_id,
+            name=name or self._staging.create(stage),
+            columns=list(columns),
+            types=mapping.native_types,
+            keys=[list(mapping.columns).index(key) for key in mapping.keys],
+            before=state.taken,
+            is_alike=name is not None,
+            may_be_lost=stage.may_be_lost,
+        )
+        state.changes.stages.append(staged)
+        return stage
 
     def apply_event(self, event: Event) -> None:
         state = self._states[event.table.id]
@@ -237,12 +308,19 @@ class StagingWriter(SinkWriter):
         tables = {
             table: state.changes
             for table, state in self._states.items()
-            if state.changes.stages or state.changes.has_events
+            if state.changes.stages or state.changes.has_events or state.changes.direct
         }
+        self._is_prepared = True
         return WriterReport(self._staging.location, tables).to_json()
 
     def close(self) -> None:
         self._staging.close()
+        if self._direct and not (self._is_prepared and any(s.changes.direct for s in self._states.values())):
+            self._direct.close()
+
+
+def _is_bulk(rows: int, size: int) -> bool:
+    return rows >= BULK_ROWS or size >= _BULK_BYTES
 
 
 def _obstacle(state: TableWriteState, *, truncates: bool) -> str | None:

@@ -120,6 +120,10 @@ class Loader:
         staged = f"SELECT {', '.join(layout.keys.values())} FROM ({rows}) staged"
         return f"DELETE FROM {table} WHERE ({', '.join(layout.keys)}) IN ({staged})"
 
+    def delete_absent(self, table: str, stages: Mapping[str, StagedColumns]) -> str | None:
+        """A statement that deletes the rows whose key no stage has, if a join needs no index here."""
+        return None
+
     def make_changeable(self, stage: str) -> list[str]:
         """The statements that let a load write to a stage, if it cannot as it is. They run once."""
         return []
@@ -174,8 +178,8 @@ class Loader:
         """Text that is like a value, but that no other row has. None for a type that takes no such text."""
         return None
 
-    def analyze(self, stage: str) -> list[str]:
-        """The statements that give the query planner a stage's statistics, if it needs any."""
+    def analyze(self, stage: str, columns: Sequence[str]) -> list[str]:
+        """The statements that give the query planner the statistics of a stage's columns, if it needs any."""
         return []
 
     def overwrite_lock(self, name: str) -> str | None:

@@ -14,6 +14,7 @@ from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Cat
 from seatunnel_connectors.jdbc.dialects.base.client import Client
 from seatunnel_connectors.jdbc.dialects.base.ddl import Ddl
 from seatunnel_connectors.jdbc.dialects.base.sql import Sql
+from seatunnel_connectors.jdbc.dialects.base.stored import StoredColumn
 from seatunnel_connectors.jdbc.dialects.base.types import Types
 from seatunnel_core.api import Json, TableId, Transaction
 
@@ -62,6 +63,10 @@ class Stage:
     """Whether it will be read a range of rows at a time."""
     may_become_table: bool = False
     """Whether its target is new and has no key."""
+    fills_at_once: bool = False
+    """Whether it may become a table, and a refused row would fail the job. One transaction may fill it."""
+    may_be_lost: bool = False
+    """Whether its rows need not outlive a crash of the server."""
 
 
 class StageWriter(ABC):
@@ -72,6 +77,18 @@ class StageWriter(ABC):
     @abstractmethod
     def create(self, stage: Stage) -> str:
         """Create a stage, and return its name as the commit's SQL will spell it."""
+
+    def create_like(self, stage: Stage, table: TableId, columns: Sequence[str]) -> str | None:
+        """Do as `create`, for a stage that can take a table's place. None if that table cannot be replaced.
+
+        `columns` has the table's column for each staged one. If the stage has the table's keys, `load`
+        raises RefusalError for rows that break them, and those need another stage.
+        """
+        return None
+
+    def is_frozen(self, stage: Stage) -> bool:
+        """Whether every snapshot, however old, would see all its rows."""
+        return False
 
     @abstractmethod
     def add_flag(self, stage: Stage) -> None:
@@ -100,6 +117,19 @@ class Rename:
     table: TableId
     replaces: bool
     """Whether a table that has the name makes way. If not, the hidden one then stays hidden."""
+    succeeds: bool = field(default=False, kw_only=True)
+    """Whether it is a successor. It stays hidden unless nobody could tell the swap from a load of rows."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stage of whole inserted rows, as a part of a successor: the table that is to take another's place."""
+
+    stage: TableId
+    columns: Sequence[str]
+    """The table's column for each staged one."""
+    is_ready: bool
+    """Whether it is from `create_like` and frozen, so that it needs no copying."""
 
 
 class Staging(ABC):
@@ -144,4 +174,39 @@ class Staging(ABC):
 
     def reveal(self, connection: Connection, transaction: Transaction, renames: Sequence[Rename]) -> None:
         """Give hidden tables their names, all at once. Called again after a crash, it must do no more."""
+        raise NotImplementedError
+
+    def can_replace(self, connection: Connection, table: TableId) -> bool:
+        """Whether an overwrite may swap a successor in for this table, and lose nothing that stands on it."""
+        return False
+
+    def adopt(self, part: Part, hidden: TableId) -> list[str]:
+        """Where DDL commits by itself, the statements that make a stage from `create_like` a successor."""
+        raise NotImplementedError
+
+    def build_successor(
+        self, connection: Connection, table: TableId, hidden: TableId, parts: Sequence[Part]
+    ) -> None:
+        """Where DDL can be undone, make a table's successor of these parts. It raises if a rule is broken."""
+        raise NotImplementedError
+
+    def begin_direct(self, transaction: Transaction) -> Connection | None:
+        """Begin a load's transaction early, for `copy_direct`. None if this database takes no direct rows.
+
+        It may stay open for long, so `discard_staging` must be able to end it from another run.
+        """
+        return None
+
+    def takes_direct(self, connection: Connection, table: TableId, key: Sequence[str]) -> bool:
+        """Whether `copy_direct` does to a table just what INSERT would, and refuses a key that it has."""
+        raise NotImplementedError
+
+    def copy_direct(
+        self,
+        connection: Connection,
+        table: TableId,
+        columns: Sequence[StoredColumn],
+        values: Sequence[pa.Array],
+    ) -> None:
+        """Append rows to a target by the bulk path. Raises RefusalError if one would not be kept as it is."""
         raise NotImplementedError

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import ClassVar
 
 import pyarrow as pa
 
-from seatunnel_connectors.jdbc.client import Connection, RefusalError
+from seatunnel_connectors.jdbc.client import Connection, RefusalError, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.staging import (
     KIND,
@@ -27,6 +28,9 @@ from seatunnel_core.kit.staging import StagingLostError, leftovers
 
 class TableStaging(Staging):
     """Keeps each stage in a table. A dialect adds its bulk path, `copy_in`."""
+
+    copies_keys: ClassVar[bool] = False
+    """Whether a stage from `create_like` has its table's keys from the start."""
 
     @property
     def staging_schema(self) -> str | None:
@@ -64,8 +68,14 @@ class TableStaging(Staging):
         for statement in self.ddl.create_table(stage.id, self.stage_shape(stage)):
             connection.execute(statement)
 
+    def create_like(
+        self, connection: Connection, stage: Stage, table: TableId, columns: Sequence[str]
+    ) -> None:
+        """Create a stage's table like one that `can_replace` allows. If it raises, none is left."""
+        raise NotImplementedError
+
     def open_staging(self, transaction: Transaction) -> StageWriter:
-        return _TableStageWriter(self)
+        return TableStageWriter(self)
 
     def attach_staging(self, connection: Connection, location: Json, stages: Sequence[TableId]) -> None:
         if missing := set(stages) - set(self.catalog.list_internal(connection)):
@@ -77,25 +87,38 @@ class TableStaging(Staging):
 
     def discard_staging(self, transaction: Transaction) -> None:
         with self.client.connect("commit") as connection:
-            tables = self.catalog.list_internal(connection)
-            names = self.leftovers(transaction, [table.name for table in tables])
-            for table in tables:
-                if table.name in names:
-                    connection.execute(f"DROP TABLE {self.sql.quote_table(table)}")
+            for table in self.find_leftovers(connection, transaction):
+                connection.execute(f"DROP TABLE {self.sql.quote_table(table)}")
+
+    def find_leftovers(self, connection: Connection, transaction: Transaction) -> list[TableId]:
+        """The tables of this transaction's run and of older runs."""
+        tables = self.catalog.list_internal(connection)
+        names = self.leftovers(transaction, [table.name for table in tables])
+        return [table for table in tables if table.name in names]
 
 
-class _TableStageWriter(StageWriter):
+class TableStageWriter(StageWriter):
     """Writes stages that are tables. Each batch commits by itself, so a stalled writer holds no lock."""
 
     def __init__(self, staging: TableStaging) -> None:
         self._staging = staging
         self._connection = staging.client.connect("stage")
         self._last: Stage | None = None
+        self._alike: set[TableId] = set()
 
     def create(self, stage: Stage) -> str:
         self._staging.create_stage(self._connection, stage)
         self._last = stage
         return self._staging.sql.quote_table(stage.id)
+
+    def create_like(self, stage: Stage, table: TableId, columns: Sequence[str]) -> str | None:
+        with suppress_refusal():
+            if self._staging.can_replace(self._connection, table):
+                self._staging.create_like(self._connection, stage, table, columns)
+                self._last = stage
+                self._alike.add(stage.id)
+                return self._staging.sql.quote_table(stage.id)
+        return None
 
     def add_flag(self, stage: Stage) -> None:
         flag = staged_name(len(stage.native_types) - 1)
@@ -122,6 +145,8 @@ class _TableStageWriter(StageWriter):
         try:
             attempt(range(len(columns[0])), keep=True)
         except RefusalError:
+            if stage.id in self._alike and self._staging.copies_keys:
+                raise
             row = first_failure(range(len(columns[0])), attempt, (RefusalError,))
             cells = [column[row : row + 1] for column in columns]
             named = self._staging.refused_column(self._connection, stage, cells, refusals[-1])

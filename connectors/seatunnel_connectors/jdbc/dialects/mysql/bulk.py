@@ -46,7 +46,9 @@ def load(
         listed = values.joined(rows.slice(start, step), ",").to_pybytes().decode()
         expected = _count(blanks, start, step)
         _run_strictly(
-            connection, f"INSERT {'IGNORE ' if expected else ''}INTO {table} VALUES {listed}", expected
+            connection,
+            f"INSERT {'IGNORE ' if expected else ''}INTO {table} ({', '.join(names)}) VALUES {listed}",
+            expected,
         )
 
 

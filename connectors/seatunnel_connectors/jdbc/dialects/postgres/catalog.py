@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX, Catalog
@@ -14,6 +16,8 @@ from seatunnel_connectors.jdbc.dialects.postgres.descriptions import TABLES
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM
 from seatunnel_core.api import Column, ConfigError, TableId
 
+_FIRST_USER_OID = 16384
+
 
 class PostgresCatalog(Catalog):
     """Reads `pg_catalog`. A table's id has its database and its schema."""
@@ -21,6 +25,13 @@ class PostgresCatalog(Catalog):
     client: PostgresClient
     _database: str | None = None
     """The server's name for it, once that is known. Behind a pooler the url may have another."""
+    _only_schema: str | None = None
+    """The schema of every bare name, if the search path has no other."""
+
+    @cached_property
+    def _built_in(self) -> dict[tuple[int, int], Sequence[Any]]:
+        """By id and modifier, the types that were described and that nobody can change."""
+        return {}
 
     def parse_path(self, path: str) -> TableId:
         table = TableId.parse(path, schema_first=True)
@@ -28,14 +39,17 @@ class PostgresCatalog(Catalog):
         return TableId(EVERY_TABLE, table.schema) if is_whole_database else table
 
     def locate(self, connection: Connection, table: TableId) -> TableId:
-        if table.schema and self._database and table.database in (None, self._database):
-            return TableId(table.name, self._database, table.schema)
+        schema = table.schema or (None if table.name.startswith("pg_") else self._only_schema)
+        if schema and self._database and table.database in (None, self._database):
+            return TableId(table.name, self._database, schema)
         visible = f"to_regclass({self.sql.literal(self.sql.quote(table.name))})" if table.name else "NULL"
         found = f"SELECT nspname FROM ({TABLES} WHERE c.oid = {visible}) visible"
-        database, schema = connection.rows(
-            f"SELECT current_database(), coalesce(({found}), current_schema())"
+        database, schema, path = connection.rows(
+            f"SELECT current_database(), coalesce(({found}), current_schema()), "
+            "current_schemas(false)::text[]"
         )[0]
         self._database = database
+        self._only_schema = path[0] if len(path) == 1 else None
         if table.database not in (None, database):
             raise ConfigError(
                 f"the url is for the database {database!r}, not {table.database!r}. Make the two agree.",
@@ -101,16 +115,10 @@ class PostgresCatalog(Catalog):
 
         A domain is its base type, and a dropped type is text.
         """
-        listed = ", ".join(f"({n}, {kind}::oid, {modifier})" for n, (_, kind, modifier) in enumerate(fields))
-        described = connection.rows(f"""
-            WITH RECURSIVE f(ordinal, type, modifier) AS (VALUES {listed} UNION ALL
-                SELECT ordinal, typbasetype, typtypmod FROM f
-                JOIN pg_type t ON t.oid = type AND typtype = 'd')
-            SELECT coalesce(format_type(t.oid, modifier), 'text'), (
-                SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
-                    ORDER BY enumsortorder)
-                FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem))
-            FROM f LEFT JOIN pg_type t ON t.oid = type WHERE typtype IS DISTINCT FROM 'd' ORDER BY ordinal""")
+        asked = list({field[1:] for field in fields} - self._built_in.keys())
+        found = dict(zip(asked, self._describe_types(connection, asked), strict=True))
+        self._built_in.update((key, one) for key, one in found.items() if key[0] < _FIRST_USER_OID)
+        described = [found.get(field[1:]) or self._built_in[field[1:]] for field in fields]
         return [
             Column(
                 name,
@@ -120,6 +128,23 @@ class PostgresCatalog(Catalog):
             )
             for (name, _, _), (native, labels) in zip(fields, described, strict=True)
         ]
+
+    def _describe_types(
+        self, connection: Connection, types: Sequence[tuple[int, int]]
+    ) -> list[Sequence[Any]]:
+        """The name of each type, and its labels if it is an enum."""
+        if not types:
+            return []
+        listed = ", ".join(f"({n}, {kind}::oid, {modifier})" for n, (kind, modifier) in enumerate(types))
+        return connection.rows(f"""
+            WITH RECURSIVE f(ordinal, type, modifier) AS (VALUES {listed} UNION ALL
+                SELECT ordinal, typbasetype, typtypmod FROM f
+                JOIN pg_type t ON t.oid = type AND typtype = 'd')
+            SELECT coalesce(format_type(t.oid, modifier), 'text'), (
+                SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', '
+                    ORDER BY enumsortorder)
+                FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem))
+            FROM f LEFT JOIN pg_type t ON t.oid = type WHERE typtype IS DISTINCT FROM 'd' ORDER BY ordinal""")
 
     def identify(self, connection: Connection, table: TableId, markers: TableId) -> tuple[str, str] | None:
         def oid(of: TableId) -> str:

@@ -19,6 +19,7 @@ from seatunnel_core.kit.text import concat, text_bytes
 _SLICE_ROWS = 2048  # the server works on one slice while we encode the next
 _BATCH_ROWS = 250_000  # a short row takes more memory for its offset and its number than for itself
 _RELAYED_BYTES = 16 << 20  # the target, which sets the pace, is idle between two batches
+_COUNT_BYTES = 2
 _HEADER, _TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
@@ -29,21 +30,18 @@ def copy_out(raw: Any, query: str, types: Sequence[pa.DataType]) -> Generator[li
 
 
 def copy_rows_out(raw: Any, query: str) -> Generator[pa.Array, None, None]:
-    """Stream a query's rows in binary, each as one value: its fields, without their count."""
+    """Stream a query's rows in binary, each as one value: the count of its fields, and those."""
     for number, (data, sizes) in enumerate(_receive(raw, query, "binary", _RELAYED_BYTES)):
         offsets = np.cumsum([0, *sizes], dtype=np.int64)
         offsets[0] = 0 if number else len(_HEADER)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-        rows = pc.binary_replace_slice(
-            pa.Array.from_buffers(values.WHOLE_ROWS, len(sizes), buffers), 0, 2, b""
-        )
-        has_fields = pc.not_equal(pc.binary_length(rows), 0)  # the trailer has none
-        yield rows.filter(has_fields) if has_fields.false_count else rows
+        rows = pa.Array.from_buffers(values.WHOLE_ROWS, len(sizes), buffers)
+        yield rows[:-1] if rows[-1].as_py() == _TRAILER else rows
 
 
 def split_row(row: bytes) -> Iterator[bytes | None]:
     """The fields of one of `copy_rows_out`. Each follows its length, which is -1 for NULL."""
-    end = 0
+    end = _COUNT_BYTES
     while end < len(row):
         start = end + 4
         size = int.from_bytes(row[end:start], signed=True)
@@ -81,8 +79,9 @@ def _receive(
         check_result()
         next_row = link.get_copy_data
         data = bytearray(start)
-        sizes = []
+        sizes: list[int] = []
         while True:
+            had = len(sizes)
             size, row = next_row(1)
             while size > 0:
                 data += row
@@ -90,11 +89,14 @@ def _receive(
                 size, row = next_row(1)
             if size < 0:
                 break
+            if len(sizes) == had:
+                receive()
+                continue
             if len(data) >= batch_bytes or len(sizes) >= _BATCH_ROWS:
                 yield data, sizes
                 data = bytearray(start)
                 sizes = []
-            receive()
+            link.consume_input()  # while rows keep coming, asking the socket first would double the calls
         check_result()
         while link.is_busy():
             receive()
@@ -103,36 +105,49 @@ def _receive(
         yield data, sizes
 
 
-def copy_in(raw: Any, table: str, columns: Sequence[pa.Array], native_types: Sequence[str]) -> None:
-    """Append rows to a table: in binary if every column has exactly its type's encoding, and else as CSV."""
+def copy_in(
+    raw: Any, table: str, columns: Sequence[pa.Array], native_types: Sequence[str], *, freeze: bool = False
+) -> None:
+    """Append rows to a table: in binary if every column has exactly its type's encoding, and else as CSV.
+
+    Relayed rows are the last of `columns`, and may follow their numbers. To `freeze` rows, the open
+    transaction must have created or truncated the table.
+    """
     if columns[-1].type == values.WHOLE_ROWS:
         form = "binary"
-        pieces = _numbered_rows(*columns, width=len(native_types))
+        pieces = _relayed(columns[-1], columns[0] if len(columns) > 1 else None, len(native_types))
     elif [array.type for array in columns] == [*map(postgres_types.binary_type, native_types)]:
         form = "binary"
         pieces = _binary(columns)
     else:
         form = "csv"
         pieces = _csv(columns)
-    with raw.cursor() as cursor, cursor.copy(f"COPY {table} FROM STDIN (FORMAT {form})") as copy:
+    statement = f"COPY {table} FROM STDIN (FORMAT {form}{', FREEZE' if freeze else ''})"
+    with raw.cursor() as cursor, cursor.copy(statement) as copy:
         for piece in pieces:
             copy.write(piece)
 
 
-def _numbered_rows(numbers: pa.Int64Array, rows: pa.Array, *, width: int) -> Iterator[bytes | memoryview]:
+def _relayed(rows: pa.Array, numbers: pa.Int64Array | None, width: int) -> Iterator[bytes | memoryview]:
+    yield _HEADER
+    for start in range(0, len(rows), _SLICE_ROWS):
+        part = rows.slice(start, _SLICE_ROWS)
+        if numbers is not None:
+            part = _numbered(part, numbers.slice(start, _SLICE_ROWS), width)
+        offsets = np.frombuffer(part.buffers()[1], np.int64, len(part) + 1, part.offset * 8)
+        yield memoryview(part.buffers()[2][offsets[0] : offsets[-1]])
+    yield _TRAILER
+
+
+def _numbered(rows: pa.Array, numbers: pa.Int64Array, width: int) -> pa.Array:
+    """Relayed rows, each with one more field in front."""
     heads = np.empty(len(rows), [("width", ">i2"), ("size", ">i4"), ("number", ">i8")])
     heads["width"] = width
     heads["size"] = 8
     heads["number"] = numbers
     fixed = pa.Array.from_buffers(pa.binary(heads.itemsize), len(rows), [None, pa.py_buffer(heads.tobytes())])
-    starts = fixed.cast(rows.type)
-    nothing = pa.scalar(b"", rows.type)
-    yield _HEADER
-    for start in range(0, len(rows), _SLICE_ROWS):
-        part = slice(start, start + _SLICE_ROWS)
-        joined = pc.binary_join_element_wise(starts[part], rows[part], nothing)
-        yield memoryview(joined.buffers()[2][: joined.total_values_length])
-    yield _TRAILER
+    fields = pc.binary_replace_slice(rows, 0, _COUNT_BYTES, b"")
+    return pc.binary_join_element_wise(fixed.cast(rows.type), fields, pa.scalar(b"", rows.type))
 
 
 def _binary(columns: Sequence[pa.Array]) -> Iterator[bytes]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -97,11 +97,6 @@ class PostgresDdl(Ddl):
         if stage.schema != table.schema:
             return []  # it would lack the default privileges of the table's schema
         alter = f"ALTER TABLE {self.sql.quote_table(table)}"
-        # By way of other names, since a column of the table may be called c1.
-        steps = [
-            (staged_name(n), f"{INTERNAL_PREFIX}{n}", self.sql.quote(c.name))
-            for n, c in enumerate(shape.columns)
-        ]
         rules = [
             f"ALTER {self.sql.quote(column.name)} SET NOT NULL" for column in shape.columns if column.required
         ]
@@ -109,12 +104,17 @@ class PostgresDdl(Ddl):
         return [
             f"ALTER TABLE {self.sql.quote_table(stage)} RENAME TO {self.sql.quote(table.name)}",
             f"{alter} DROP {SEQUENCE}, DROP {KIND}, SET LOGGED",
-            *(f"{alter} RENAME {first} TO {between}" for first, between, _ in steps),
-            *(f"{alter} RENAME {between} TO {last}" for _, between, last in steps),
+            self.rename_columns(table, {staged_name(n): c.name for n, c in enumerate(shape.columns)}),
             *([f"{alter} {', '.join(rules)}"] if rules else []),
             f"COMMENT ON TABLE {self.sql.quote_table(table)} IS NULL",
             *self._indexes_and_comments(table, shape),
         ]
+
+    def rename_columns(self, table: TableId, names: Mapping[str, str]) -> str:
+        """Statements that rename columns by way of other names, since one may take another's."""
+        between = [f"{INTERNAL_PREFIX}{number}" for number in range(len(names))]
+        steps = [*zip(names, between, strict=True), *zip(between, names.values(), strict=True)]
+        return ";".join(self.rename_column(table, old, new) for old, new in steps)
 
     def _indexes_and_comments(self, table: TableId, shape: StoredTable) -> list[str]:
         name = self.sql.quote_table(table)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from seatunnel_connectors.jdbc.client import Connection
 from seatunnel_connectors.jdbc.dialects.base.catalog import INTERNAL_PREFIX
 from seatunnel_connectors.jdbc.dialects.base.loading import ROWS, Loader
+from seatunnel_connectors.jdbc.dialects.base.staging import StagedColumns
 from seatunnel_core.api import TableId
 
 log = logging.getLogger("seatunnel")
+_MOST_JOINS = 4
 
 
 class PostgresLoader(Loader):
@@ -45,9 +47,16 @@ class PostgresLoader(Loader):
         parts = ", ".join(f"part{number} AS ({sql})" for number, sql in enumerate(statements))
         return [f"WITH {parts} SELECT 1"] if parts else []
 
-    def analyze(self, stage: str) -> list[str]:
+    def delete_absent(self, table: str, stages: Mapping[str, StagedColumns]) -> str | None:
+        lacks = (
+            f"NOT EXISTS (SELECT FROM {stage} staged WHERE {self.same_key('kept', layout)})"
+            for stage, layout in stages.items()
+        )
+        return f"DELETE FROM {table} kept WHERE {' AND '.join(lacks)}" if len(stages) <= _MOST_JOINS else None
+
+    def analyze(self, stage: str, columns: Sequence[str]) -> list[str]:
         # Without statistics the planner takes the removals for a few, and compares each row with every other.
-        return [f"ANALYZE {stage}"]
+        return [f"ANALYZE {stage} ({', '.join(columns)})"]
 
     def overwrite_lock(self, name: str) -> str | None:
         return (

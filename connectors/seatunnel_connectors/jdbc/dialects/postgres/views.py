@@ -12,8 +12,8 @@ from seatunnel_core.api import TableId
 _USERS = """
     pg_depend d JOIN pg_rewrite r
     ON (d.classid, d.objid) = ('pg_rewrite'::regclass, r.oid) AND d.refclassid = 'pg_class'::regclass"""
-_GRANTEE = "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
-_GRANT_OPTION = "CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END"
+GRANTEE = "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
+GRANT_OPTION = "CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END"
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ def built_on(sql: Sql, connection: Connection, table: TableId, column: str) -> l
                 format('COMMENT ON VIEW %s IS %L', name, obj_description(id, 'pg_class')),
                 format('ALTER VIEW %s OWNER TO %s', name, relowner::regrole)]
             || array(
-                SELECT format('REVOKE ALL ON %s FROM %s', name, {_GRANTEE})
+                SELECT format('REVOKE ALL ON %s FROM %s', name, {GRANTEE})
                 FROM pg_default_acl, aclexplode(defaclacl) WHERE defaclobjtype = 'r')
             || array(
-                SELECT format('GRANT %s ON %s TO %s%s', privilege_type, name, {_GRANTEE}, {_GRANT_OPTION})
+                SELECT format('GRANT %s ON %s TO %s%s', privilege_type, name, {GRANTEE}, {GRANT_OPTION})
                 FROM aclexplode(coalesce(relacl, acldefault('r', relowner))))
             || array(
-                SELECT format('GRANT %s (%I) ON %s TO %s%s', privilege_type, attname, name, {_GRANTEE},
-                    {_GRANT_OPTION})
+                SELECT format('GRANT %s (%I) ON %s TO %s%s', privilege_type, attname, name, {GRANTEE},
+                    {GRANT_OPTION})
                 FROM pg_attribute, aclexplode(attacl) WHERE attrelid = id)
             || array(
                 SELECT format('COMMENT ON COLUMN %s.%I IS %L', name, attname, col_description(id, attnum))

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from seatunnel_connectors.jdbc.dialects.base.staging import staged_name
+from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, staged_name
 from seatunnel_connectors.jdbc.sink.rows import history, keyless, removals, swaps, unchanged
 from seatunnel_connectors.jdbc.sink.rows.stage import REMOVES, StageSql, StageSteps
 from seatunnel_connectors.jdbc.sink.staged import StagedRows
 from seatunnel_connectors.jdbc.sink.steps import (
+    Attempt,
     Branch,
     Execute,
     ExpectNothing,
@@ -28,7 +29,8 @@ def steps_of(staged: StageSql, later: Sequence[StageSql] = ()) -> StageSteps:
         return StageSteps(opening, rest=about(of, keyless.apply_changes(into, stage, layout)))
     if not staged.merges:
         return StageSteps(writes=staged.applying([loader.append(into.table, staged.rows, layout.all)]))
-    analyses = loader.analyze(stage.name) if stage.has_changes or into.target.mode else []
+    needs_statistics = stage.has_changes or into.end
+    analyses = loader.analyze(stage.name, [SEQUENCE, KIND, *layout.keys.values()]) if needs_statistics else []
     ready = about(of, [*map(Execute, analyses), *unchanged.fill_in(staged), *_check_identities(staged)])
     if stage.flags or into.target.mode is TableMode.history:
         ready = opening + ready
@@ -37,6 +39,10 @@ def steps_of(staged: StageSql, later: Sequence[StageSql] = ()) -> StageSteps:
     writes = _upserts(staged, staged.surviving)
     if not stage.has_changes:
         writes = [Branch(staged.repeats, writes, _upserts(staged, staged.rows), of=of)]
+        if into.target.empties and not into.end and _has_unique_key(staged):  # a repeat would be refused
+            writes = [
+                Attempt(staged.applying([loader.append(into.table, staged.rows, layout.all)]), writes, of=of)
+            ]
     if not stage.has_removals:
         return StageSteps(ready, [], writes)
     removed = f"{staged.last} AND {REMOVES}"
@@ -60,14 +66,16 @@ def _upserts(staged: StageSql, rows: str) -> list[Step]:
             for some in (due, rows)
         )
         layout = replace(layout, others={**layout.others, into.end: "ended"})
-    key = {staged.stage.columns[number] for number in staged.stage.keys}
-    has_index = any(one.kind != "INDEX_KEY" and set(one.columns) == key for one in target.shape.keys)
-    if target.shape.is_partitioned and not has_index:
+    if target.shape.is_partitioned and not _has_unique_key(staged):
         return staged.applying(loader.update_and_insert(into.table, due, layout))
     if staged.stage.count > loader.most_updated_rows and swaps.can_insert_again(staged):
         delete = loader.delete(into.own_rows, due, layout)
         return staged.applying([delete, loader.insert_missing(into.table, rows, layout)])
     return staged.applying(loader.upsert(into.table, due, layout))
+
+
+def _has_unique_key(staged: StageSql) -> bool:
+    return staged.into.target.has_unique_key([staged.stage.columns[number] for number in staged.stage.keys])
 
 
 def _check_identities(staged: StageSql) -> Iterator[Step]:

@@ -66,6 +66,8 @@ def _statements(steps: Sequence[Step]) -> Iterator[str]:
     for step in steps:
         if isinstance(step, Branch):  # whose first way suits every stage
             yield from _statements(step.then)
+        elif isinstance(step, Attempt):
+            yield from _statements(step.otherwise)
         else:
             assert isinstance(step, ApplyStage | Execute)
             yield step.sql

@@ -30,7 +30,9 @@ def remove_absent(into: TargetSql, stages: Sequence[StageSql]) -> list[Step]:
     absent, layout = absent_keys(into, stages), stages[0].layout
     if into.end:
         return into.applying([mark(into, absent, layout, str(into.now))])
-    return into.applying([into.dialect.loader.delete(into.own_rows, absent, layout)])
+    loader = into.dialect.loader
+    joined = loader.delete_absent(into.own_rows, {one.name: one.layout for one in stages})
+    return into.applying([joined or loader.delete(into.own_rows, absent, layout)])
 
 
 def absent_keys(into: TargetSql, stages: Sequence[StageSql]) -> str:

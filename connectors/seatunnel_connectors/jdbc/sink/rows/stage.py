@@ -57,12 +57,14 @@ class TargetSql:
         is_current = f" AND {self.end} IS NULL" if self.end else ""
         return f"UPDATE {self.own_rows} SET {name} = NULL WHERE {name} IS NOT NULL{is_current}"
 
-    def applying(self, statements: Iterable[str], count: int = 0) -> list[Step]:
+    def applying(self, statements: Iterable[str], count: int = 0, before: int = 0) -> list[Step]:
         """Steps whose refusal says what to do. With the `count` of a stage, it names the row."""
         target = self.target
         is_trusted = target.mode or all(mapping.is_from_a_database for mapping in target.mappings)
         blames = target.id if is_trusted and not target.is_new else None
-        return [ApplyStage(sql, count, blames=blames, of=target.first_input) for sql in statements]
+        return [
+            ApplyStage(sql, count, blames=blames, before=before, of=target.first_input) for sql in statements
+        ]
 
 
 class StageSql:
@@ -108,7 +110,9 @@ class StageSql:
 
     def applying(self, statements: Iterable[str]) -> list[Step]:
         """Steps whose refusal names the row."""
-        return about(self.mapping.table.id, self.into.applying(statements, self.stage.count))
+        return about(
+            self.mapping.table.id, self.into.applying(statements, self.stage.count, self.stage.before)
+        )
 
 
 def _layout(dialect: Dialect, target: Target, stage: StagedRows) -> StagedColumns:

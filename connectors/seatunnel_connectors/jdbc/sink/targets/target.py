@@ -77,6 +77,8 @@ class Target:
     """Those of an existing table. They are asked at the gate too."""
     left_behind: Mapping[TableId, Sequence[Constraint]] = field(default_factory=dict)
     """In a run of only some tables, the others that a delete here would change, with their constraints."""
+    is_replaceable: bool = False
+    """What `Staging.can_replace` says. It is asked at the gate, if `may_be_replaced`."""
     starts: bool = False
     """Whether the save modes apply to it in this epoch."""
     is_whole: bool = False
@@ -104,6 +106,17 @@ class Target:
     def may_alter(self, dialect: Dialect) -> bool:
         """Whether its columns are to follow the input's, even with no schema change to say so."""
         return bool(self.mode and self.modes.may_create and dialect.ddl.alters_columns)
+
+    def has_unique_key(self, columns: Collection[str | None]) -> bool:
+        """Whether it has a primary or a unique key on exactly these columns."""
+        return any(key.kind != "INDEX_KEY" and set(key.columns) == set(columns) for key in self.shape.keys)
+
+    def may_be_replaced(self, dialect: Dialect) -> bool:
+        """Whether the load overwrites all its rows and changes nothing else, so that a successor would do."""
+        is_written = {column.name for mapping in self.mappings for column in mapping.columns.values()}
+        has_other_steps = self.added or self.alterations or self.keeps_removed_rows or self.is_new
+        is_plain = len(self.mappings) == 1 and not (has_other_steps or is_written & self.shape.computed)
+        return self.empties and self.starts and is_plain and not dialect.job.window
 
     @property
     def first_input(self) -> TableId:
