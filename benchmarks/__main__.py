@@ -10,6 +10,7 @@ NAMES = (
     "start_up",
     "many_jobs",
     "many_tables",
+    "many_files",
     "side_by_side",
     "scale",
     "shapes",

@@ -11,6 +11,7 @@ from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres, find_programs
 
 CHANGES = int(os.environ.get("BENCHMARK_ROWS", 1_000_000))
+_TARGETS = {"Postgres-CDC": 80_000, "MySQL-CDC": 60_000}
 _IN_A_TRANSACTION = 100
 _TABLE = """CREATE TABLE orders (id BIGINT PRIMARY KEY, customer INTEGER, total DECIMAL(12, 2),
     status VARCHAR(9), note TEXT, day DATE, changed TIMESTAMP(6) NULL)"""
@@ -60,7 +61,8 @@ def _capture(folder: Path, plugin: str, server: Postgres | MariaDb, target: Post
     ours = _show("seatunnel", measure([SEATUNNEL, "run", "-c", job]))
     if target.sql(_SUMS, mirror) != server.sql(_SUMS, origin):
         sys.exit("the mirror differs from its source")
-    yield Verdict(f"{plugin} -> PostgreSQL, changes a second", CHANGES / ours.seconds, 20_000, at_least=True)
+    rate = CHANGES / ours.seconds
+    yield Verdict(f"{plugin} -> PostgreSQL, changes a second", rate, _TARGETS[plugin], at_least=True)
     yield Verdict(f"{plugin} -> PostgreSQL, peak MB", ours.peak_mb, 500)
 
 

@@ -12,6 +12,11 @@ from benchmarks.support.measure import Usage, Verdict, compare, measure
 from benchmarks.support.routes import ROUTES, Route
 
 _DEFINITIONS = 'from seatunnel_dagster import build_definitions\n\ndefs = build_definitions("{job}")\n'
+_IN_PROCESS = """
+import dagster as dg
+
+defs = dg.Definitions.merge(defs, dg.Definitions(executor=dg.in_process_executor))
+"""
 _EMPTY = """
 import dagster as dg
 
@@ -34,6 +39,14 @@ class _UnderDagster(Ours):
         return dagster_command(ground.work / "job.conf", ground.work.with_name("dagster"))
 
 
+class _InOneProcess(_UnderDagster):
+    def command(self, route: Route, ground: Ground) -> list[object]:
+        command = super().command(route, ground)
+        with (ground.work / "definitions.py").open("a") as definitions:
+            definitions.write(_IN_PROCESS)
+        return command
+
+
 def _empty_asset(folder: Path) -> Usage:
     """What Dagster takes by itself."""
     command = dagster_command(folder / "none.conf", folder / "empty")
@@ -43,8 +56,13 @@ def _empty_asset(folder: Path) -> Usage:
 
 def run(folder: Path) -> Iterator[Verdict]:
     route, ground = ROUTES["csv-sql-parquet"], Ground(folder, Servers(), ROWS)
-    contenders = {"the command": Ours(), "dagster job execute": _UnderDagster()}
+    contenders = {
+        "the command": Ours(),
+        "dagster job execute": _UnderDagster(),
+        "in one process": _InOneProcess(),
+    }
     runs = {name: partial(contender.checked, route, ground) for name, contender in contenders.items()}
     runs["an empty asset"] = partial(_empty_asset, folder)
-    alone, under, _ = compare(runs, rounds=3).values()
+    alone, under, in_process, _ = compare(runs, rounds=3).values()
     yield Verdict("seconds that a Dagster run adds", under.seconds - alone.seconds, 5)
+    yield Verdict("with the in-process executor", in_process.seconds - alone.seconds, 3)

@@ -1,4 +1,4 @@
-"""Eight paths, beside their limits and beside other tools. `--help` has the choices."""
+"""Twelve paths, beside their limits and beside other tools. `--help` has the choices."""
 
 import argparse
 import os
@@ -29,6 +29,7 @@ CONTENDERS = {
     "sling": Sling(),
     "upstream": Upstream(),
 }
+_FAR_BEHIND = 1.4
 _CHART = Path(__file__).parents[1] / "docs/images/speed.svg"
 
 
@@ -93,7 +94,7 @@ def _race(
     if isinstance(chosen[0], Ours) and any(entry.is_tenth and not entry.problem for entry in entries):
         entries.append(Result(chosen[0], is_tenth=True))
     for _ in range(options.rounds):
-        for entry in (entry for entry in entries if not entry.problem):
+        for entry in (entry for entry in entries if not (entry.problem or _is_far_behind(entry, entries))):
             ground, timeout = (tenth, options.timeout / 2) if entry.is_tenth else (whole, options.timeout)
             try:
                 entry.runs.append(entry.contender.run(route, ground, timeout))
@@ -102,6 +103,14 @@ def _race(
                 entry.problem = str(error).partition("\n")[0]
                 print(f"{entry.contender.title}, {route.title}: {error}", file=sys.stderr)
     return sorted(entries, key=lambda entry: (entry.is_tenth, not isinstance(entry.contender, Ours)))
+
+
+def _is_far_behind(entry: Result, entries: Sequence[Result]) -> bool:
+    """Whether it is a peer that further rounds could not bring level with us."""
+    ours = (one for one in entries if isinstance(one.contender, Ours) and one.is_tenth == entry.is_tenth)
+    if not (isinstance(entry.contender, Peer) and entry.runs):
+        return False
+    return any(one.runs and entry.usage.seconds > _FAR_BEHIND * one.usage.seconds for one in ours)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ class Dlt(Peer):
         "dlt[postgres,parquet,sqlalchemy,filesystem,pyiceberg,deltalake]==1.31.0",
         *("connectorx==0.4.6", "duckdb==2.0.1", "mysqlclient", "sqlalchemy<2.1"),
     )
-    slow_on = ("parquet-mariadb",)
+    slow_on = ("parquet-mariadb", "overwrite-mariadb")
     env = MappingProxyType(
         {
             "RUNTIME__DLTHUB_TELEMETRY": "false",
@@ -29,9 +29,9 @@ class Dlt(Peer):
     )
 
     def command(self, route: Route, ground: Ground) -> list[object]:
-        task = {"source": route.source, "sink": route.sink, "upserts": route.upserts}
+        task = {"source": route.source, "sink": route.sink, "load": route.load, "tables": route.tables}
         if route.reads_database:
-            task["from"] = ground.servers[route.source].url(ground.database(route.source))
+            task["from"] = ground.servers[route.source].url(ground.source(route))
         else:
             query = DUCKDB_QUERY if route.has_query else "FROM items"
             task["from"] = f"WITH items AS (FROM {duckdb_reader(ground.input(route))}) {query}"

@@ -8,6 +8,11 @@ from collections.abc import Iterator
 import dlt
 
 BATCH_ROWS = 100_000
+LOADS = {
+    "upsert": {"write_disposition": {"disposition": "merge", "strategy": "upsert"}, "primary_key": "id"},
+    "overwrite": {"write_disposition": "replace"},
+    "mirror": {"write_disposition": "replace"},
+}
 
 
 def from_file(query: str) -> Iterator[object]:
@@ -19,13 +24,13 @@ def from_file(query: str) -> Iterator[object]:
 
 def main(task: dict) -> None:
     if task["source"] in ("postgres", "mariadb"):
-        from dlt.sources.sql_database import sql_table
+        from dlt.sources.sql_database import sql_database
 
         # From PostgreSQL to Parquet it is faster with the whole table in memory.
         whole = (task["source"], task["sink"]) == ("postgres", "parquet")
-        rows = sql_table(
+        rows = sql_database(
             task["from"],
-            table="items",
+            table_names=task["tables"],
             backend="connectorx",
             chunk_size=BATCH_ROWS,
             reflection_level="full_with_precision",
@@ -38,10 +43,9 @@ def main(task: dict) -> None:
         "postgres": (dlt.destinations.postgres, "public"),
         "mariadb": (dlt.destinations.sqlalchemy, "target"),
     }[task["sink"]]
-    merge = {"write_disposition": {"disposition": "merge", "strategy": "upsert"}, "primary_key": "id"}
-    as_csv = task["upserts"] or task["source"] == task["sink"]
+    as_csv = task["sink"] == "postgres" and (task["load"] == "upsert" or task["source"] == "postgres")
     pipeline = dlt.pipeline("bench", "pipelines", destination=kind(task["to"]), dataset_name=dataset)
-    how = (merge if task["upserts"] else {}) | {"table_format": os.environ.get("TABLE_FORMAT")}
+    how = LOADS.get(task["load"], {}) | {"table_format": os.environ.get("TABLE_FORMAT")}
     pipeline.run(rows, loader_file_format="csv" if as_csv else "parquet", **how)
 
 

@@ -11,6 +11,14 @@ from benchmarks.support.workload import COLUMNS
 # Its `int` has 64 bits, and it would rewrite the upsert's table to widen each such column.
 _TYPES = {"int": "int32", "timestamp": "timestamp_ntz", "decimal(15, 2)": "decimal(15,2)"}
 _COLUMNS = ",".join(f"{name}:{_TYPES.get(kind, kind)}" for name, (kind, _, _) in COLUMNS.items())
+# Its default, replace, would take a first load through a staging table.
+_STRATEGIES = {
+    "first": ["append"],
+    "overwrite": ["replace"],
+    "append": ["append"],
+    "upsert": ["merge", "--primary-key=id"],
+    "mirror": ["replace"],
+}
 
 
 class Ingestr(Peer):
@@ -23,10 +31,19 @@ class Ingestr(Peer):
         return "not run: it has no SQL step" if route.has_query else None
 
     def command(self, route: Route, ground: Ground) -> list[object]:
+        command = self._for_one_table(route, ground)
+        if route.load != "mirror":
+            return command
+        # It takes one table at a time, so two run side by side.
+        each = [str(word).replace("public.items", "public.{}") for word in command]
+        (tables := ground.work / "tables").write_text("\n".join(route.tables))
+        return ["xargs", f"--arg-file={tables}", "--max-procs=2", "--replace", *each]
+
+    def _for_one_table(self, route: Route, ground: Ground) -> list[object]:
         command = [self.home / "bin/ingestr", "ingest", "--yes", "--progress=log", "--no-load-timestamp"]
         if route.reads_database:
             server = ground.servers[route.source]
-            source, table = server.url(ground.database(route.source)), server.table
+            source, table = server.url(ground.source(route)), server.table
         else:
             source, table = f"{(path := ground.input(route)).suffix[1:]}://{path}", "items"
             command += ["--no-inference", "--columns", _COLUMNS] if route.source != "parquet" else []
@@ -34,7 +51,5 @@ class Ingestr(Peer):
         if route.sink == "parquet":
             return [*command, "--dest-uri", f"parquet://{ground.output}/items.parquet", "--dest-table=items"]
         server = ground.servers[route.sink]
-        # Its default, replace, would go through a staging table.
-        strategy = ["merge", "--primary-key=id"] if route.upserts else ["append"]
         command += ["--dest-uri", server.url(TARGET), "--dest-table", server.table]
-        return [*command, "--incremental-strategy", *strategy]
+        return [*command, "--incremental-strategy", *_STRATEGIES[route.load]]

@@ -14,8 +14,12 @@ class Limit(Contender):
     title = "limit"
 
     def command(self, route: Route, ground: Ground) -> list[object]:
-        if route.reads_database:
-            read = ground.servers[route.source].client(ground.database(route.source), DUMPS[route.source])
+        if route.load == "mirror":
+            server = ground.servers["postgres"]
+            dump = [str(server.server.programs / "pg_dump"), "--clean", server.url(ground.source(route))]
+            return ["sh", "-c", f"{shlex.join(dump)} | {shlex.join(server.client(TARGET))}"]
+        if route.reads_database and route.sink != "mariadb":
+            read = ground.servers[route.source].client(ground.source(route), DUMPS[route.source])
             if route.sink == "parquet":
                 return ["sh", "-c", f"exec {shlex.join(read)} > output/dump"]
             return ["sh", "-c", f"{shlex.join(read)} | {shlex.join(_load(route, ground, 'PSTDIN'))}"]
@@ -35,7 +39,12 @@ def _load(route: Route, ground: Ground, dump: str) -> list[str]:
     if route.sink == "mariadb":
         # With an enclosing character, the client's word NULL is read as one.
         load = f"""LOAD DATA LOCAL INFILE {dump} INTO TABLE items FIELDS ENCLOSED BY '"'"""
-    return server.client(TARGET, f"CREATE TABLE items ({server.columns})", load)
+    before = {
+        "first": [f"CREATE TABLE items ({server.columns})"],
+        "overwrite": ["TRUNCATE items"],
+        "append": [],
+    }
+    return server.client(TARGET, *before[route.load], load)
 
 
 def _upsert(route: Route, ground: Ground) -> list[str]:

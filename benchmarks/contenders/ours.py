@@ -8,6 +8,13 @@ from benchmarks.support.routes import Route
 from benchmarks.support.workload import JOB_SCHEMA, QUERY
 
 TO_PARQUET = "LocalFile { path = output, file_format_type = parquet, compress_codec = snappy }"
+_LOADS = {
+    "first": "table = items",
+    "overwrite": "table = items, primary_keys = [id], data_save_mode = DROP_DATA",
+    "append": "table = items",
+    "upsert": "table = items, primary_keys = [id]",
+    "mirror": "table_mode = mirror",
+}
 
 
 class Ours(Contender):
@@ -26,8 +33,9 @@ class Ours(Contender):
 
 def job(route: Route, ground: Ground) -> str:
     if route.reads_database:
-        access = ground.servers[route.source].jdbc_options(ground.database(route.source))
-        source = f"Jdbc {{ {access}, table_path = items }}"
+        access = ground.servers[route.source].jdbc_options(ground.source(route))
+        tables = '"public[.].*", use_regex = true' if route.load == "mirror" else "items"
+        source = f"Jdbc {{ {access}, table_path = {tables} }}"
     else:
         header = "csv_use_header_line = true" if route.source == "csv" else ""
         options = (f'path = "{ground.input(route)}"', f"file_format_type = {route.source}", header)
@@ -35,11 +43,10 @@ def job(route: Route, ground: Ground) -> str:
         source = f"LocalFile {{ {', '.join(filter(None, (*options, schema)))} }}"
     sink = TO_PARQUET
     if route.sink != "parquet":
-        key = ", primary_keys = [id]" if route.upserts else ""
-        sink = f"Jdbc {{ {ground.servers[route.sink].jdbc_options(TARGET)}, table = items{key} }}"
+        sink = f"Jdbc {{ {ground.servers[route.sink].jdbc_options(TARGET)}, {_LOADS[route.load]} }}"
     between_files = not route.reads_database and route.sink == "parquet"
     return f"""
-        env {{ job.name = items, parallelism = {2 if between_files else 1} }}
+        env {{ job.name = items{", parallelism = 2" if between_files else ""} }}
         source {{ {source} }}
         transform {{ {f'Sql {{ query = "{QUERY}" }}' if route.has_query else ""} }}
         sink {{ {sink} }}

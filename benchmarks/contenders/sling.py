@@ -9,6 +9,13 @@ from benchmarks.support.ground import Ground
 from benchmarks.support.routes import ROUTES, Route
 
 _READING = {"csv": '{"empty_as_null": true}', "json": '{"flatten": true}', "parquet": "{}"}
+_MODES = {
+    "first": ["full-refresh"],
+    "overwrite": ["truncate"],
+    "append": ["snapshot"],
+    "upsert": ["incremental", "--primary-key", "id"],
+    "mirror": ["truncate"],
+}
 
 
 class Sling(Peer):
@@ -32,8 +39,8 @@ class Sling(Peer):
         direct = not route.upserts
         command = ["env", f"SLING_DIRECT_INSERT={str(direct).lower()}", program, "run"]
         if route.reads_database:
-            source, table = _place(ground, route.source, ground.database(route.source))
-            command += ["--src-conn", source, "--src-stream", table]
+            source, table = _place(ground, route.source, ground.source(route))
+            command += ["--src-conn", source, "--src-stream", "public.*" if route.load == "mirror" else table]
         else:
             command += ["--src-stream", f"file://{ground.input(route)}"]
             command += ["--src-options", _READING[route.source]]
@@ -41,12 +48,9 @@ class Sling(Peer):
             command += ["--tgt-object", f"file://{ground.output}/items.parquet"]
         else:
             target, table = _place(ground, route.sink, TARGET)
+            table = "public.{stream_table}" if route.load == "mirror" else table
             command += ["--tgt-conn", target, "--tgt-object", table]
-        return [
-            *command,
-            "--mode",
-            *(["incremental", "--primary-key", "id"] if route.upserts else ["full-refresh"]),
-        ]
+        return [*command, "--mode", *_MODES[route.load]]
 
 
 def _place(ground: Ground, kind: str, database: str) -> tuple[str, str]:

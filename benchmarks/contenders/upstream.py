@@ -26,6 +26,8 @@ _DRIVERS = {
     "postgres": ("org.postgresql.Driver", "?reWriteBatchedInserts=true"),
     "mariadb": ("com.mysql.cj.jdbc.Driver", "?rewriteBatchedStatements=true"),
 }
+_EMPTYING = ", data_save_mode = DROP_DATA, enable_upsert = false"
+_LOADS = {"upsert": ", primary_keys = [id]", "overwrite": _EMPTYING, "mirror": _EMPTYING}
 
 
 class Upstream(Peer):
@@ -45,7 +47,9 @@ class Upstream(Peer):
         )
 
     def command(self, route: Route, ground: Ground) -> list[object]:
-        if route.sink == "mariadb":  # from Parquet it would make every column NOT NULL
+        if (
+            route.sink == "mariadb" and route.load == "first"
+        ):  # from Parquet it would make every column NOT NULL
             server = ground.servers["mariadb"]
             server.server.sql(f"CREATE TABLE items ({server.columns})", TARGET)
         work = ground.work
@@ -75,9 +79,13 @@ class Upstream(Peer):
 def _job(route: Route, ground: Ground) -> str:
     """At least once to a database, which is faster than its XA."""
     if route.reads_database:
-        access = _access(ground, route.source, ground.database(route.source))
+        access = _access(ground, route.source, ground.source(route))
         rows = 10_000 if route.source == "postgres" else -(2**31)  # the least int makes MySQL's driver stream
-        source = f'Jdbc {{ {access}, query = "select * from items", fetch_size = {rows} }}'
+        what = 'query = "select * from items"'
+        if route.load == "mirror":
+            paths = (f'{{ table_path = "{ground.source(route)}.public.{table}" }}' for table in route.tables)
+            what = f"table_list = [{', '.join(paths)}]"
+        source = f"Jdbc {{ {access}, {what}, fetch_size = {rows} }}"
     else:
         options = f'path = "{ground.input(route)}", file_format_type = {route.source}'
         options += ", skip_header_row_number = 1" if route.source == "csv" else ""
@@ -86,9 +94,10 @@ def _job(route: Route, ground: Ground) -> str:
         places = f'path = "{ground.output}", tmp_path = "{ground.work}/staged"'
         sink = f"LocalFile {{ {places}, file_format_type = parquet, compress_codec = snappy }}"
     else:
-        table = f'database = {TARGET}, table = "{ground.servers[route.sink].table}", generate_sink_sql = true'
-        key = ", primary_keys = [id]" if route.upserts else ""
-        sink = f"Jdbc {{ {_access(ground, route.sink, TARGET)}, {table}, batch_size = 10000{key} }}"
+        name = "public.${table_name}" if route.load == "mirror" else ground.servers[route.sink].table
+        table = f'database = {TARGET}, table = "{name}", generate_sink_sql = true'
+        how = _LOADS.get(route.load, "")
+        sink = f"Jdbc {{ {_access(ground, route.sink, TARGET)}, {table}, batch_size = 10000{how} }}"
     return f"""
         env {{ job.mode = BATCH, parallelism = 1 }}
         source {{ {source} }}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.support.workload import TYPES
+from benchmarks.support.workload import TYPES, select_with
 from tests.servers.mysql import MariaDb
 from tests.servers.postgres import Postgres
 
@@ -114,8 +114,16 @@ class MariaDatabase(Database):
             SET returned = @returned = 'true', mode = NULLIF(@mode, '')"""
         subprocess.run(self.client(database, f"CREATE TABLE items ({self.columns})", load), check=True)
 
-    def new_target(self) -> None:
+    def new_target(self, stale_copy_of: str | None = None) -> None:
+        """Empty, or with a keyed table in which every row differs from that of another database."""
         self.server.sql(f"DROP DATABASE IF EXISTS {TARGET}; CREATE DATABASE {TARGET} CHARACTER SET utf8mb4")
+        if stale_copy_of:
+            rows = f"{select_with(line='line + 1')} FROM {stale_copy_of}.items"
+            create = f"CREATE TABLE items ({self.columns}, PRIMARY KEY (id))"
+            # With no checks, InnoDB fills an empty table in bulk.
+            self.server.sql(
+                f"{create}; SET unique_checks = 0, foreign_key_checks = 0; INSERT INTO items {rows}", TARGET
+            )
 
     def fingerprint(self, database: str, types: Mapping[str, str]) -> tuple:
         casts = {"DECIMAL(15, 2)": "CAST({} AS DECIMAL(20, 6))", "TIMESTAMP": "CAST({} AS DATETIME(6))"}

@@ -16,6 +16,7 @@ import pymysql
 
 from benchmarks.support.databases import TARGET, Database, MariaDatabase, PostgresDatabase
 from benchmarks.support.routes import Route
+from benchmarks.support.templates import Templates
 from benchmarks.support.workload import COMPUTED_TYPES, DUCKDB_QUERY, TYPES, changes_query, rows_query
 
 DUMPS = {"postgres": "COPY items TO STDOUT (FORMAT binary)", "mariadb": "SELECT * FROM items"}
@@ -69,6 +70,12 @@ class Ground:
             self._filled.add(kind)
         return self._inputs.name
 
+    def source(self, route: Route) -> str:
+        """The name of the database that a path reads."""
+        if route.load == "first" or route.source == "mariadb":
+            return self.database(route.source)
+        return self._templates.many() if route.load == "mirror" else self._templates.keyed()
+
     def dump(self, kind: str) -> Path:
         """The rows as the server loads them fastest."""
         if not (path := self._inputs / f"{kind}.dump").exists():
@@ -80,10 +87,12 @@ class Ground:
     def reset(self, route: Route) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
         self.output.mkdir(parents=True)
-        if route.upserts:
-            self.servers[route.sink].new_target(self._keyed)
-        elif route.sink != "parquet":
-            self.servers[route.sink].new_target()
+        if route.sink == "postgres":
+            self.servers["postgres"].new_target(self._template(route))
+        elif route.sink == "mariadb":
+            self.servers["mariadb"].new_target(
+                self.database("mariadb") if route.load == "overwrite" else None
+            )
 
     def server_cpu_seconds(self, route: Route) -> float:
         used = self.servers.started.keys() & {route.source, route.sink}
@@ -112,26 +121,41 @@ class Ground:
         return f"wrong values in {wrong[0] if len(wrong) == 1 else f'{len(wrong)} columns'}"
 
     @cached_property
-    def _keyed(self) -> str:
-        """A database whose table has a primary key, and beside it the changes."""
-        postgres, name = self.servers["postgres"], f"keyed{self.rows}"
-        postgres.server.sql(f"CREATE DATABASE {name} TEMPLATE {self.database('postgres')} STRATEGY FILE_COPY")
-        copy = rf"\copy changes FROM '{self.file('csv', changes=True)}' (FORMAT csv, HEADER)"
-        steps = ("CREATE TABLE changes (LIKE items)", copy, "ALTER TABLE items ADD PRIMARY KEY (id)")
-        subprocess.run(postgres.client(name, *steps), check=True)
-        return name
+    def _templates(self) -> Templates:
+        return Templates(self.servers["postgres"], self.database("postgres"), self.rows)
+
+    def _template(self, route: Route) -> str:
+        match route.load:
+            case "overwrite":
+                return self._templates.stale()
+            case "append":
+                return self._templates.earlier()
+            case "mirror":
+                return self._templates.many_stale()
+            case "upsert":
+                return self._templates.changes(self.input(route))
+        return "template0"
 
     def _expect(self, route: Route, types: Mapping[str, str]) -> tuple:
         if route.upserts:
             kept = "SELECT * FROM items WHERE NOT EXISTS (SELECT FROM changes WHERE id = items.id)"
             merged = f"({kept} UNION ALL TABLE changes) t"
-            return self.servers["postgres"].fingerprint(self._keyed, types, merged)
+            return self.servers["postgres"].fingerprint(self._template(route), types, merged)
+        if route.load == "append":
+            parts = (
+                self.servers["postgres"].fingerprint(d, types)
+                for d in (self._template(route), self.source(route))
+            )
+            return tuple(map(sum, zip(*parts, strict=True)))
         if route.sink != "parquet":
             return self.servers[route.sink].fingerprint(self.database(route.sink), types)
         items = f"WITH items AS (FROM '{self.file('parquet')}')"
         return fingerprint(f"({items} {DUCKDB_QUERY if route.has_query else 'FROM items'})", types)
 
     def _written(self, route: Route, types: Mapping[str, str]) -> tuple:
+        if route.load == "mirror":
+            every = " UNION ALL ".join(f"TABLE {table}" for table in route.tables)
+            return self.servers["postgres"].fingerprint(TARGET, types, f"({every}) t")
         if route.sink != "parquet":
             return self.servers[route.sink].fingerprint(TARGET, types)
         return fingerprint(f"'{self.output}/**/*.parquet'", types)

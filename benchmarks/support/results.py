@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.contenders.base import Contender
-from benchmarks.contenders.ingestr import Ingestr
 from benchmarks.contenders.limit import Limit
 from benchmarks.contenders.ours import Ours
 from benchmarks.support.measure import Usage, Verdict, typical
@@ -66,14 +65,7 @@ def verdicts(route: Route, results: Sequence[Result]) -> Iterator[Verdict]:
             continue
         elif not isinstance(contender, Ours):
             what = f"{route.title}, time over that of {result.name(route)}"
-            yield Verdict(what, ours.seconds / result.usage.seconds, _allowed(route, result, results))
+            allowed = route.ratio if isinstance(contender, Limit) else 1
+            yield Verdict(what, ours.seconds / result.usage.seconds, allowed)
         elif not result.is_tenth:
             yield Verdict(f"{route.title}, peak MB", ours.peak_mb, PEAK_MB)
-
-
-def _allowed(route: Route, result: Result, results: Sequence[Result]) -> float:
-    if isinstance(result.contender, Limit):
-        return route.ratio
-    limit = _find(results, Limit, result.is_tenth)
-    is_at_limit = limit and result.usage.seconds <= route.ratio * limit.seconds
-    return 1.1 if is_at_limit and isinstance(result.contender, Ingestr) else 1

@@ -48,6 +48,11 @@ def rows_query(rows: int, start: int = 0) -> str:
     return f"SELECT {values} FROM range({start}, {start + rows}) AS t(i)"
 
 
+def select_with(**changed: str) -> str:
+    """SELECT and every column, with these expressions in the place of some."""
+    return "SELECT " + ", ".join(f"{changed.get(name, name)} AS {name}" for name in COLUMNS)
+
+
 def changes_query(rows: int) -> str:
     """A tenth as many rows. Half change rows from all over the table, and the others are new."""
     key = f"CASE WHEN id % 2 = 0 THEN (id - {rows}) * 10 ELSE id END"
