@@ -1,4 +1,4 @@
-"""Takes a column's values out of a block of bytes, such as a server's messages, with no loop over the rows."""
+"""Takes a column's values out of a block of a file or of a server's messages, with no loop over the rows."""
 
 from __future__ import annotations
 

@@ -87,33 +87,38 @@ class _Packets:
 
     def _receive(self, room: int) -> None:
         """Read until the block has `room` bytes, or until there is reason to look for the result's end."""
-        is_first = not len(self._data)
-        if len(self._data) < room + _SPARE_BYTES:
-            held = self._data[: self._size]
-            self._data = np.empty(room + _SPARE_BYTES, np.uint8)
-            self._data[: self._size] = held
-        block = self._data.data[:room]
         socket = self._link._sock
         timeout = socket.gettimeout()
         try:
-            if is_first:  # PyMySQL has read ahead, into a buffer that is smaller than a block
-                ahead = self._link._rfile.read1(room)
-                count = len(ahead)
-                block[:count] = ahead
-            else:
+            if len(self._data):
+                block = self._block(room)
                 count = socket.recv_into(block[self._size :])
+            else:
+                # PyMySQL has read ahead. Its buffer may be of any size: libraries change Python's default.
+                ahead = self._link._rfile.read1()
+                count = len(ahead)
+                block = self._block(max(room, count))
+                block[:count] = ahead
             if not count:
                 raise _lost("the server has closed it")
             self._size += count
             # An error is not told by its last bytes, so only the silence after it ends the wait.
             socket.settimeout(_QUIET_SECONDS)
             with suppress(TimeoutError):
-                while count and self._size < room and not _looks_ended(block[: self._size]):
+                while count and self._size < len(block) and not _looks_ended(block[: self._size]):
                     count = socket.recv_into(block[self._size :])
                     self._size += count
             socket.settimeout(timeout)
         except OSError as error:
             raise _lost(str(error)) from None
+
+    def _block(self, room: int) -> memoryview:
+        """So many bytes, which begin with those that are still to be used."""
+        if len(self._data) < room + _SPARE_BYTES:
+            held = self._data[: self._size]
+            self._data = np.empty(room + _SPARE_BYTES, np.uint8)
+            self._data[: self._size] = held
+        return self._data.data[:room]
 
     def _check_order(self, numbers: Bytes) -> None:
         expected = np.arange(self._sequence, self._sequence + len(numbers)).astype(np.uint8)
