@@ -4,6 +4,7 @@ import json
 
 import pyarrow as pa
 
+from seatunnel_connectors.jdbc.sink.staged import BULK_ROWS
 from tests.connectors.jdbc.databases import values
 from tests.connectors.lake.lakes import Delta, Iceberg
 
@@ -15,6 +16,8 @@ class Source:
     keeps_position = True
     edits = ("insert",)
     env = ""
+    is_bulk = False
+    """Whether it has batches so large that a database's sink swaps them in, or skips its stage."""
 
     def __init__(self, world):
         self.world, self.random, self.rows = world, world.random, {}
@@ -38,6 +41,8 @@ class Source:
         return row
 
     def _new_rows(self):
+        if self.is_bulk and len(self.rows) < 3 * BULK_ROWS and self.random.random() < 0.5:
+            return [self._row() for _ in range(BULK_ROWS + 100)]
         return [self._row() for _ in range(self.random.choice([1, 5, 40, 300]))]
 
 
@@ -112,7 +117,7 @@ class Table(Source):
 
     keeps_position = False
     edits = ("insert", "update", "delete", "move", "reload")
-    reading = "table_path = t, partition_num = 3"
+    reading = "table_path = t"
 
     def __init__(self, world, kind):
         super().__init__(world)
@@ -120,7 +125,7 @@ class Table(Source):
         self.db.sql("CREATE TABLE t (id bigint PRIMARY KEY, version bigint NOT NULL, text varchar(200))")
 
     def block(self):
-        return self.world.jdbc(self.db, self.reading)
+        return self.world.jdbc(self.db, f"{self.reading}, partition_num = {1 if self.is_bulk else 3}")
 
     def work(self):
         edits = ["insert", *self.random.choices(self.edits, k=self.random.randint(0, 4))]
@@ -160,7 +165,7 @@ class Table(Source):
 
 class Cursor(Table):
     keeps_position = True
-    reading = "table_path = t, partition_num = 3, cursor_column = version"
+    reading = "table_path = t, cursor_column = version"
 
     def __init__(self, world, kind, *, updates):
         super().__init__(world, kind)

@@ -19,7 +19,10 @@ from tests.soak import sinks, sources, systems
 from tests.soak.world import World
 from tests.support.project import wait_until
 
-EVERY_KIND = ("postgres", "mariadb", "kafka", "duckdb", "dlt", "iceberg", "delta", *systems.KINDS)
+EVERY_KIND = (
+    *("postgres", "mariadb", "kafka", "duckdb", "dlt", "iceberg", "delta", *systems.KINDS),
+    *("bulk", "processes"),
+)
 ROUNDS = 8
 POINTS = (
     *("after:begin", "after:write", "before:prepare", "after:prepare", "after:gate"),
@@ -39,6 +42,8 @@ class Story:
         self.counts, self.log = Counter(), []
         self._draw_job(kinds)
         env = f"job.name = soak_{seed}, parallelism = {self.random.choice([1, 2])}, {ENV}, {self.source.env}"
+        if "processes" in kinds and not self.source.env and self.random.random() < 0.06:
+            env += ", engine = processes"
         self.job = self.project.job(
             self.source.block(), self.sink.block(), getattr(self.source, "transform", ""), env
         )
@@ -60,6 +65,9 @@ class Story:
         keyless = ["folder", *[kind for kind, system in further.items() if not system.TAKES_KEYS]]
         tables = databases + ["dlt"] * ("dlt" in kinds) + lakes + [k for k in further if k not in keyless]
         writing = choice(tables if nature == "changes" else [*keyless, *tables])
+        may_be_bulk = "bulk" in kinds and reading in ("files", "table", "cursor") and served
+        if is_bulk := may_be_bulk and self.random.random() < 0.25:
+            writing = choice(["plain_mariadb" if kind == "mariadb" else kind for kind in served])
         is_keyed = writing not in keyless and (nature == "changes" or choice([True, False]))
         self.source = {
             "files": lambda: sources.Files(world),
@@ -70,6 +78,7 @@ class Story:
             "changes": lambda: sources.Changes(world, choice(served)),
         }.get(reading, lambda: origin.source(world, is_keyed=is_keyed))()
         world.callback(self.source.close)
+        self.source.is_bulk = is_bulk
         overwrites = nature == "table" or choice([True, False, False])
         options = f"data_save_mode = {'DROP_DATA' if overwrites else 'APPEND_DATA'}"
         if writing in further:

@@ -34,6 +34,8 @@ class Servers(ExitStack):
             from tests.servers.kafka_broker import running_broker
 
             return running_broker(Path(self.enter_context(tempfile.TemporaryDirectory())))
+        if kind == "plain_mariadb":  # with no binary log, which would rule out a swap
+            return MariaDb(capture=False).running()
         return {"postgres": Postgres, "mariadb": MariaDb}[kind](capture=True).running()
 
 
@@ -55,10 +57,11 @@ class World(ExitStack):
             db = FILES[kind](self.project, next(self._files))
             self.duckdbs += [db] * (kind == "duckdb")
             return db
-        if kind not in self.proxies:
-            self.proxies[kind] = self.enter_context(proxy_to(self.servers.get(kind)))
-        db = Database(kind, self.servers.get(kind))
-        if kind == "mariadb":
+        server = self.servers.get(kind)
+        if server not in self.proxies:
+            self.proxies[server] = self.enter_context(proxy_to(server))
+        db = Database(kind.removeprefix("plain_"), server)
+        if db.kind == "mariadb":
             db.sql("ALTER DATABASE CHARACTER SET utf8mb4")
         self.callback(db.server.sql, f"DROP DATABASE {db.name}" + " WITH (FORCE)" * (kind == "postgres"))
         return db
@@ -67,4 +70,6 @@ class World(ExitStack):
         options += ", connection_check_timeout_sec = 2"
         if db.kind in FILES:
             return db.jdbc(options)
-        return db.jdbc(options, url=db.url.replace(f":{db.server.port}/", f":{self.proxies[db.kind].port}/"))
+        return db.jdbc(
+            options, url=db.url.replace(f":{db.server.port}/", f":{self.proxies[db.server].port}/")
+        )

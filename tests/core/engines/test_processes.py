@@ -9,7 +9,7 @@ import pytest
 
 from seatunnel_connectors.jdbc.source import plugin as jdbc_source
 from seatunnel_core import run_job
-from tests.support.project import parquet_sink, paths_under, sqlite_sink, wait_until
+from tests.support.project import parquet_sink, sqlite_sink, wait_until
 from tests.support.spread_jobs import SpreadJobs
 
 PROCESSES = "engine = processes, job.retry.interval.seconds = 0"
@@ -43,11 +43,22 @@ def test_a_killed_worker_costs_only_another_try(project, postgres):
     jobs.check_batch()
 
 
+TELLER = """
+import os, pathlib
+def f(batch):
+    if len(batch):
+        pathlib.Path(__file__).with_name(f"at-work-{os.getpid()}").touch()
+    return batch
+"""
+
+
 @pytest.mark.slow
 def test_workers_end_with_their_coordinator(project):
-    project.job("Numbers { splits = 2, pause = 0.5 }", parquet_sink(), env=f"{PROCESSES}, parallelism = 2")
+    project.write("tell.py", TELLER)
+    source, telling = "Numbers { splits = 2, rows = 1000, pause = 0.2 }", 'Python { function = "tell.py:f" }'
+    project.job(source, parquet_sink(), telling, env=f"{PROCESSES}, parallelism = 2")
     run = psutil.Process(project.start("run", "-c", "job.conf").pid)
-    wait_until(lambda: len(paths_under(project.folder, "*.parquet*")) == 2)
+    wait_until(lambda: len(list(project.folder.glob("at-work-*"))) == 2)
     workers = run.children()
     run.send_signal(signal.SIGKILL)
     wait_until(
