@@ -47,7 +47,7 @@ format: setup
 docs: setup
 	$(BIN)/python docs/generate.py
 
-bench: .venv/test
+bench: servers setup
 	$(BIN)/python -m benchmarks
 
 setup: .venv/dev

@@ -12,6 +12,7 @@ NAMES = (
     "many_tables",
     "many_files",
     "side_by_side",
+    "cores",
     "scale",
     "shapes",
     "dagster_run",

@@ -23,6 +23,7 @@ from benchmarks.support.workload import (
 SPLITS = 10_000
 ENGINES = {
     "local threads": "",
+    "processes": "engine = processes",
     "Dagster, one op": "dagster.fan_out = false",
     "Dagster fan-out": "dagster.fan_out = true",
     "Spark": "engine = spark, spark.ui.enabled = false",

@@ -1,4 +1,4 @@
-"""Kafka (JSON) -> Parquet, beside a confluent-kafka loop that only consumes. Needs `make servers`."""
+"""Kafka (JSON) -> Parquet, beside hand-written loops over confluent-kafka. Needs `make servers`."""
 
 import sys
 from collections.abc import Iterator
@@ -66,9 +66,7 @@ def run(folder: Path) -> Iterator[Verdict]:
             "bare consume loop": lambda: measure([sys.executable, "-c", bare_loop]),
             "the loop with pyarrow, to Parquet": lambda: measure([sys.executable, "-c", by_hand]),
         }
-        ours, bare, _ = compare(contenders, 3).values()
+        ours, _, written_by_hand = compare(contenders, 3).values()
     if fingerprint(f"'{folder}/ours/*.parquet'") != fingerprint(f"({rows_query(ROWS)})"):
         sys.exit("the output differs from what was sent")
-    yield Verdict(
-        "Kafka -> Parquet, rate over a bare loop's", bare.seconds / ours.seconds, 0.7, at_least=True
-    )
+    yield Verdict("Kafka -> Parquet, time over the pyarrow loop's", ours.seconds / written_by_hand.seconds, 1)

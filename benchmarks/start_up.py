@@ -20,5 +20,9 @@ def run(folder: Path) -> Iterator[Verdict]:
     for number, (name, text) in enumerate(JOBS.items()):
         (job := folder / f"job{number}.conf").write_text(text)
         contenders[name] = partial(measure, [SEATUNNEL, "run", "-c", job])
-    for name, usage in compare(contenders, rounds=7).items():
+    (spread := folder / "spread.conf").write_text("env { engine = processes, parallelism = 2 }\n" + text)
+    contenders["the same in two processes"] = partial(measure, [SEATUNNEL, "run", "-c", spread])
+    *on_threads, in_processes = compare(contenders, rounds=7).values()
+    for name, usage in zip(JOBS, on_threads, strict=True):
         yield Verdict(f"seconds for five rows, {name}", usage.seconds, 1)
+    yield Verdict("seconds that processes add", in_processes.seconds - on_threads[-1].seconds, 1)

@@ -1,6 +1,7 @@
 """dlt, fed Arrow tables: by connectorx from a database, and by the fastest reader of each file."""
 
 import json
+import subprocess
 from pathlib import Path
 from types import MappingProxyType
 
@@ -9,6 +10,8 @@ from benchmarks.support.databases import TARGET
 from benchmarks.support.ground import Ground
 from benchmarks.support.routes import Route
 from benchmarks.support.workload import DUCKDB_QUERY, duckdb_reader
+
+_INSTALLERS = Path(__file__).parents[2] / "tests/servers/installers.sh"
 
 
 class Dlt(Peer):
@@ -27,6 +30,13 @@ class Dlt(Peer):
             "LOAD__WORKERS": "2",
         }
     )
+
+    def fetch(self) -> None:
+        """Its fastest driver for MariaDB has no wheel."""
+        if subprocess.run(["sh", "-c", "pkg-config --exists libmariadb"]).returncode:
+            script = 'source "$0"; from_apt gcc libmariadb-dev pkg-config'
+            subprocess.run(["bash", "-c", script, _INSTALLERS], check=True)
+        super().fetch()
 
     def command(self, route: Route, ground: Ground) -> list[object]:
         task = {"source": route.source, "sink": route.sink, "load": route.load, "tables": route.tables}

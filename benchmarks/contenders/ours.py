@@ -31,7 +31,7 @@ class Ours(Contender):
         return usage
 
 
-def job(route: Route, ground: Ground) -> str:
+def job(route: Route, ground: Ground, env: str = "") -> str:
     if route.reads_database:
         access = ground.servers[route.source].jdbc_options(ground.source(route))
         tables = '"public[.].*", use_regex = true' if route.load == "mirror" else "items"
@@ -44,9 +44,10 @@ def job(route: Route, ground: Ground) -> str:
     sink = TO_PARQUET
     if route.sink != "parquet":
         sink = f"Jdbc {{ {ground.servers[route.sink].jdbc_options(TARGET)}, {_LOADS[route.load]} }}"
-    between_files = not route.reads_database and route.sink == "parquet"
+    if not route.reads_database and route.sink == "parquet":
+        env = env or "parallelism = 2"
     return f"""
-        env {{ job.name = items{", parallelism = 2" if between_files else ""} }}
+        env {{ job.name = items, {env} }}
         source {{ {source} }}
         transform {{ {f'Sql {{ query = "{QUERY}" }}' if route.has_query else ""} }}
         sink {{ {sink} }}
