@@ -9,6 +9,7 @@ import pytest
 
 from seatunnel_connectors.jdbc.source import plugin as jdbc_source
 from seatunnel_core import run_job
+from tests.dagster_layer.reading import counts, execute
 from tests.support.project import parquet_sink, sqlite_sink, wait_until
 from tests.support.spread_jobs import SpreadJobs
 
@@ -29,6 +30,16 @@ def test_one_setting_gives_each_core_a_process(project, monkeypatch):
     workers = {pid for _, pid in rows}
     assert [n for n, _ in rows] == list(range(400)) and len(workers - {os.getpid()}) == 2
     assert not any(map(psutil.pid_exists, workers))
+
+
+@pytest.mark.slow
+def test_they_are_children_of_a_dagster_jobs_one_op(project):
+    project.write("pid.py", PID)
+    env = f"{PROCESSES}, parallelism = 2"
+    project.job("Numbers { splits = 4 }", parquet_sink(), 'Python { function = "pid.py:f" }', env=env)
+    result = execute(project)
+    assert list(counts(result).values()) == [400] and len(result.get_step_success_events()) == 1
+    assert len({pid for _, pid in project.parquet()} - {os.getpid()}) == 2
 
 
 def test_a_killed_worker_costs_only_another_try(project, postgres):
