@@ -62,7 +62,7 @@ def test_odd_values_arrive_as_by_the_drivers_cursor(link, monkeypatch, block):
 
 def test_the_driver_may_have_read_more_than_a_block_ahead(link, monkeypatch):
     """As it does on Python 3.14, or once clickhouse-connect has raised io.DEFAULT_BUFFER_SIZE."""
-    monkeypatch.setattr(results, "_FIRST_BLOCK_BYTES", 100)
+    monkeypatch.setattr(results, "BATCH_BYTES", 100)
     link._sock.settimeout(2)
     assert streamed(link, "SELECT REPEAT('x', 3000)") == [(b"x" * 3000,)]
 

@@ -78,6 +78,17 @@ def test_all_that_stands_on_the_table_stays(project, swapping):
     assert db.sql("SELECT * FROM t WHERE id = 10") == [(3, 10, "new", "job")]
 
 
+def test_a_table_of_the_same_server_is_swapped_in_too(project, swapping):
+    """The sink goes by the size of the first batch, so the source must not begin with a small one."""
+    db = swapping
+    create(db)
+    overwrite(project, db)
+    db.sql("CREATE TABLE s AS SELECT * FROM t; UPDATE t SET note = 'old'")
+    place = storage(db)
+    project.run(db.jdbc("table_path = s"), db.jdbc("table = t, data_save_mode = DROP_DATA"))
+    assert storage(db) != place and db.sql(SUMMARY.format("t")) == NEW
+
+
 @pytest.mark.parametrize("env", ["", "bad_rows.path = rejected"], ids=["renamed", "copied"])
 def test_so_does_all_that_postgres_has_besides(project, pg, env):
     role = f"analyst_{pg.name}"

@@ -24,7 +24,6 @@ _ERROR = b"\xff"
 _LENGTH_BYTES = {252: 2, 253: 3, 254: 8}
 """For each first byte that only announces a field's length, how many bytes have it."""
 _END_BYTES = _HEADER + 5
-_FIRST_BLOCK_BYTES = 64 << 10
 _SPARE_BYTES = 8
 """After a block, so that a number near its end can be read as eight bytes."""
 _MOST_CELLS = 500_000
@@ -57,7 +56,7 @@ class _Packets:
 
     def rows(self) -> Generator[tuple[Bytes, Indexes, Indexes], None, None]:
         """Blocks, each with where its rows' payloads start and stop. The next block overwrites it."""
-        room = _FIRST_BLOCK_BYTES
+        room = BATCH_BYTES
         unfinished: list[bytes] = []
         while True:
             self._receive(room)
@@ -83,7 +82,7 @@ class _Packets:
             self._size -= used
             data[: self._size] = data[used : used + self._size]
             awaited = _HEADER + _length(data, 0) if self._size >= _HEADER else 0
-            room = max(min(4 * room, BATCH_BYTES), awaited)
+            room = max(BATCH_BYTES, awaited)
 
     def _receive(self, room: int) -> None:
         """Read until the block has `room` bytes, or until there is reason to look for the result's end."""
