@@ -43,7 +43,7 @@ class Story:
         self._draw_job(kinds)
         env = f"job.name = soak_{seed}, parallelism = {self.random.choice([1, 2])}, {ENV}, {self.source.env}"
         if "processes" in kinds and not self.source.env and self.random.random() < 0.06:
-            env += ", engine = processes"
+            env += "engine = processes"
         self.job = self.project.job(
             self.source.block(), self.sink.block(), getattr(self.source, "transform", ""), env
         )
