@@ -5,6 +5,7 @@ A resumed pipeline runs again any job that it died in, though the destination ma
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -103,7 +104,9 @@ class Handover:
             pipeline.config.use_single_dataset = True
             schema = self.access.new_schema(self.schema_name)
             pipeline.extract(resource, schema=schema, loader_file_format=file_format)
-            pipeline.normalize(workers=1)
+            # For this pipeline alone. A variable WORKERS beats an argument, and a daemon cannot fork any.
+            os.environ["SEATUNNEL__NORMALIZE__WORKERS"] = "1"
+            pipeline.normalize()
             outcome = pipeline.load(raise_on_failed_jobs=True)
             if outcome.has_failed_jobs or pipeline.has_pending_data:
                 raise DataError(f"dlt has not loaded all of {self.table}. Check its `load` configuration.")

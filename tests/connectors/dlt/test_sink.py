@@ -1,5 +1,6 @@
 """The Dlt sink as its users meet it: names, settings, secrets, mirrors, lineage and errors."""
 
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -196,6 +197,13 @@ def test_dlts_own_configuration_is_used_with_no_telemetry_and_no_downloads(proje
         project.run(ONE_ROW, "Dlt { destination = dwh, dataset = raw, table = t }")
     assert duck.ids() == [1] and seen == [([(False,)], None)]
     assert os.environ["RUNTIME__DLTHUB_TELEMETRY"] == "false"
+
+
+def test_a_variable_that_is_not_meant_for_dlt_starts_no_processes(project, duck, monkeypatch):
+    monkeypatch.setenv("WORKERS", "3")
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)  # as Celery's are
+    project.run("FakeSource { schema.fields { id = int } }", duck.block())
+    assert len(duck.rows()) == 5
 
 
 def test_a_chosen_type_is_one_of_a_jobs(project, duck):
