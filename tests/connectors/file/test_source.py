@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from seatunnel_core import SeaTunnelError
 from tests.support.project import parquet_sink
 
 JSON = "file_format_type = json, schema { fields { n = int } }"
@@ -154,3 +155,14 @@ def test_a_job_imports_only_the_formats_that_it_uses(project):
 def test_a_percent_sign_in_a_folder_that_is_no_escape_stays(project, rows):
     project.write("in/rate=50%ea/a.csv", "n\n1\n")
     assert rows("LocalFile { path = in, file_format_type = csv }") == [{"n": 1, "rate": "50%ea"}]
+
+
+@pytest.mark.parametrize(
+    ("options", "env"), [("csv, incremental = true", ""), ("csv", "job.resume = true"), ("binary", "")]
+)
+def test_a_name_that_is_not_utf8_is_shown_where_it_must_be_text(project, options, env):
+    (project / "in").mkdir()
+    for name in ("a.csv", "caf\udce9.csv"):
+        (project / "in" / name).write_text("1\n")
+    with pytest.raises(SeaTunnelError, match=r"the name of .*caf\\xe9.csv is not UTF-8. Rename it"):
+        project.run(f"LocalFile {{ path = in, file_format_type = {options} }}", parquet_sink(), env=env)

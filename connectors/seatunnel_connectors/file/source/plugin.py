@@ -289,7 +289,10 @@ class FileSource(SimpleSource[OptionsT]):
 
     def _list(self, table: FileTable) -> dict[str, Stamp]:
         if not self.is_incremental():
-            return table.stamps(may_be_absent=False)
+            stamps = table.stamps(may_be_absent=False)
+            if self.job.resume or table.format == "binary":
+                table.check_names_are_text(stamps)
+            return stamps
         # Such a folder goes with its last file, and is there again with the next.
         stamps = table.stamps(may_be_absent=not table.system.has_folders and not self.job.full_refresh)
         for name in list(stamps):
@@ -304,6 +307,7 @@ class FileSource(SimpleSource[OptionsT]):
                 )
             if path.endswith(PARTIAL_SUFFIXES):
                 del stamps[name]
+        table.check_names_are_text(stamps)
         return stamps
 
     def _has_arrived(self, table: FileTable, file: File) -> bool:

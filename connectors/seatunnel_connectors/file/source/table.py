@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -142,6 +143,15 @@ class FileTable:
         if gone := [name for name in awaited if name not in stamps]:
             raise TransientError(self._merged_away(self.root / min(gone)))
         return stamps
+
+    def check_names_are_text(self, names: Collection[str]) -> None:
+        """Raise if a file's name is not UTF-8, and so cannot go into a position or a column."""
+        try:
+            "".join(names).encode()
+        except UnicodeEncodeError as error:
+            name = next(name for name in names if error.object[error.start] in name)
+            shown = os.fsencode(self.system.label(self.root / name)).decode(errors="backslashreplace")
+            raise ConfigError(f"the name of {shown} is not UTF-8. Rename it.", option="path") from None
 
     def refuse_if_merged_away(self, file: File) -> None:
         """Raise if a listed file is gone because its sink has merged it into another."""
