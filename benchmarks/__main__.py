@@ -3,8 +3,11 @@
 import os
 import sys
 import tempfile
+import traceback
 from importlib import import_module
 from pathlib import Path
+
+from benchmarks.support.measure import Verdict
 
 NAMES = (
     "start_up",
@@ -37,8 +40,12 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its 
 verdicts = []
 for name in sys.argv[1:] or NAMES:
     benchmark = import_module(f"benchmarks.{name}")
-    print(f"\n{benchmark.__doc__}")
+    print(f"\n{name}: {benchmark.__doc__}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        verdicts += benchmark.run(Path(folder))
+        try:
+            verdicts += benchmark.run(Path(folder))
+        except (Exception, SystemExit):  # the others take an hour, and are still worth having
+            traceback.print_exc()
+            verdicts.append(Verdict(f"failures of {name}", 1, 0))
 print("", *verdicts, sep="\n")
 sys.exit(not all(verdict.met for verdict in verdicts))
