@@ -154,6 +154,9 @@ class JdbcSinkOptions(TableModeOptions, JdbcOptions):
         None, doc="Upsert and delete by these. The default is the input's key."
     )
     enable_upsert: bool = option(True, doc="If false, an inserted row whose key exists fails the job.")
+    fast_load: bool = option(
+        True, doc="If false, a large load goes like a small one: it swaps in no table, and skips no stage."
+    )
     create_index: bool = option(True, doc="Give a new table the input's indexes.")
     field_ide: Literal["ORIGINAL", "UPPERCASE", "LOWERCASE"] = option(
         "ORIGINAL", doc="The case of column names."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ from seatunnel_core.api import (
 )
 from seatunnel_core.kit.continuity import Marker
 from seatunnel_core.kit.staging import CommitLostError
+
+log = logging.getLogger("seatunnel")
 
 
 @dataclass
@@ -281,6 +284,7 @@ def _apply(dialect: Dialect, connection: Connection, info: CommitInfo) -> None:
 
 def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, info: CommitInfo) -> None:
     """Do what cannot be undone, and commit."""
+    swapped = []
     if renames := info.load.renames:
         # Elsewhere DDL would commit the transaction.
         is_within = dialect.ddl.transactional_ddl
@@ -288,8 +292,11 @@ def _finish(dialect: Dialect, connection: Connection, transaction: Transaction, 
             dialect.staging.reveal(renaming, transaction, renames)
             hidden = _still_hidden(dialect, renaming, renames)
         run_steps(dialect, connection, [step for rename in hidden for step in rename.otherwise])
+        swapped = [str(rename.table) for rename in renames if rename.succeeds and rename not in hidden]
     run_steps(dialect, connection, info.load.closing)
     connection.commit()
+    if swapped:
+        log.info("swapped in a successor for %s", ", ".join(swapped))
 
 
 def _still_hidden(

@@ -35,7 +35,7 @@ class DirectRows:
             or target.options.query
             or target.modes.data is DataSaveMode.CUSTOM_PROCESSING
         )
-        if has_other_steps or len(target.mappings) > 1:
+        if has_other_steps or len(target.mappings) > 1 or not target.options.fast_load:
             return False
         self.connection = self.connection or self._dialect.staging.begin_direct(self._transaction)
         key = [mapping.columns[name].name for name in mapping.keys] if mapping.upserts else []

@@ -54,12 +54,14 @@ class Snapshot:
         self.is_lost = False
         dialect = self._dialect
         lenders = 1 if self.may_end_early else readers
+        tables = self._tables(reads)
         try:
-            shared = dialect.reader.share_snapshot(lenders, self._tables(reads))
+            shared = dialect.reader.share_snapshot(lenders, tables)
             self._connections = shared or [dialect.client.connect("read")]
             if not shared:
                 self._connections[0].begin()
                 self.name = dialect.reader.export_snapshot(self._connections[0])
+                dialect.reader.announce(self._connections[0], tables)
             yield self._connections[0]
             dialect.reader.check_snapshot(self._connections[0])
         except BaseException:

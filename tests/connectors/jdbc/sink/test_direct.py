@@ -22,12 +22,14 @@ def target(pg):
     return pg
 
 
-def job_with(project, db, *files, env=""):
+def job_with(project, db, *files, env="", options=""):
     (project / "in").mkdir()
     for number, lines in enumerate(files):
         (project / f"in/{number}.csv").write_text("".join(f"{key},{note}\n" for key, note in lines))
     return project.job(
-        FILES, db.jdbc("table = t, primary_keys = [id]"), env=f"job.retry.interval.seconds = 0.01, {env}"
+        FILES,
+        db.jdbc(f"table = t, primary_keys = [id], {options}"),
+        env=f"job.retry.interval.seconds = 0.01, {env}",
     )
 
 
@@ -44,6 +46,12 @@ def test_a_known_key_sends_the_rest_through_a_stage_and_the_last_row_wins(projec
     run_job(job_with(project, target, rows("a"), [*rows("b", 3000), (-1, "b")], rows("c", 8000), env=env))
     assert notes(target) == {"a": 3000, "b": 5001, "c": ROWS}
     assert target.sql("SELECT nextval('t_id_seq')") == [(14000,)] and target.tables() == {"t"}
+
+
+def test_with_no_fast_load_the_rows_are_staged_and_outlive_their_run(project, target):
+    job = job_with(project, target, rows("a"), options="fast_load = false")
+    project.cli(*RUN, fault=("after:decide", "kill"))
+    assert sum(run_job(job).read.values()) == 0 and notes(target) == {"old": 1, "a": ROWS}
 
 
 def test_a_refused_row_is_counted_from_the_first_direct_one(project, target):

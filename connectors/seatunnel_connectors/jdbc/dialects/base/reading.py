@@ -78,6 +78,9 @@ class Reader(ABC):
         """Give the connection's snapshot a name by which others can join it. None if that cannot be done."""
         return None
 
+    def announce(self, connection: Connection, tables: Sequence[TableId]) -> None:
+        """Keep other jobs from swapping the tables that this snapshot is to read. Empty if unknown."""
+
     def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
         """Have a connection that has just begun see an exported snapshot. False if that is gone."""
         return False

@@ -103,6 +103,8 @@ class MySqlStaging(TableStaging):
                 and successors.are_alike(self.sql, connection, one.table, one.hidden)
                 for one in renames
             ):
+                for one in renames:
+                    successors.catch_up_counter(self.sql, connection, one.table, one.hidden)
                 connection.execute("SET lock_wait_timeout = 1")  # new readers queue behind the wait
                 return True
         return False

@@ -52,6 +52,12 @@ def next_number(sql: Sql, connection: Connection, table: TableId) -> int:
     return int(found[2]) if found else 1
 
 
+def catch_up_counter(sql: Sql, connection: Connection, table: TableId, successor: TableId) -> None:
+    """Move a successor's AUTO_INCREMENT past the numbers that the table has given out during the load."""
+    if (number := next_number(sql, connection, table)) > next_number(sql, connection, successor):
+        connection.execute(f"ALTER TABLE {sql.quote_table(successor)} AUTO_INCREMENT = {number}")
+
+
 def are_alike(sql: Sql, connection: Connection, table: TableId, successor: TableId) -> bool:
     """Whether two tables have one definition, apart from their names and counters."""
     old, new = (_COUNTER.sub(r"\1", _statement(sql, connection, one)) for one in (table, successor))
@@ -63,15 +69,27 @@ def _statement(sql: Sql, connection: Connection, table: TableId) -> str:
 
 
 def outwait_snapshots(connection: Connection) -> bool:
-    """Wait a moment for the transactions that have a snapshot now. False if one of them stays."""
-    query = """
+    """Wait a moment for the transactions that have a snapshot now. False if one stays, or if none can tell.
+
+    The connection must be new. Its own transaction in the server's list then proves that the list is fresh.
+    """
+    ours = connection.value("SELECT CONNECTION_ID()")
+    query = f"""
         SELECT trx_mysql_thread_id, trx_started FROM information_schema.innodb_trx
-        WHERE trx_isolation_level NOT LIKE 'READ%' AND trx_mysql_thread_id
-            AND NOT trx_autocommit_non_locking"""
+        WHERE trx_mysql_thread_id = {ours} OR trx_mysql_thread_id
+            AND trx_isolation_level NOT LIKE 'READ%' AND NOT trx_autocommit_non_locking"""
     deadline = time.monotonic() + _SECONDS_FOR_SNAPSHOTS
-    time.sleep(0.11)  # the server renews that view only if nobody has read it for a tenth of a second
-    older = set(connection.rows(query))
-    while older and time.monotonic() < deadline:
-        time.sleep(0.11)
-        older &= set(connection.rows(query))
-    return not older
+    older = None
+    connection.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+    try:
+        while time.monotonic() < deadline:
+            time.sleep(0.11)  # the server renews its list only if nobody has read it for a tenth of a second
+            listed = connection.rows(query)
+            others = {(thread, started) for thread, started in listed if thread != ours}
+            if len(others) < len(listed):
+                older = others if older is None else older & others
+                if not older:
+                    return True
+        return False
+    finally:
+        connection.rollback()

@@ -13,6 +13,7 @@ from seatunnel_connectors.jdbc.dialects.base.stored import Constraint, StoredTab
 from seatunnel_connectors.jdbc.dialects.postgres import descriptions, views
 from seatunnel_connectors.jdbc.dialects.postgres.client import PostgresClient
 from seatunnel_connectors.jdbc.dialects.postgres.descriptions import TABLES
+from seatunnel_connectors.jdbc.dialects.postgres.standing import first_oid
 from seatunnel_connectors.jdbc.dialects.postgres.types import ENUM
 from seatunnel_core.api import Column, ConfigError, TableId
 
@@ -150,7 +151,7 @@ class PostgresCatalog(Catalog):
         def oid(of: TableId) -> str:
             literal = self.sql.literal
             return (
-                "(SELECT c.oid::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+                f"(SELECT {first_oid('c')} FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
                 f"WHERE nspname = {literal(of.schema or '')} AND relname = {literal(of.name)})"
             )
 

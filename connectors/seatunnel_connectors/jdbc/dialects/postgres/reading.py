@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from seatunnel_connectors.jdbc.client import Connection, SnapshotLostError
 from seatunnel_connectors.jdbc.dialects.base.reading import Fetched, Reader
+from seatunnel_connectors.jdbc.dialects.postgres import awaited
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
 from seatunnel_connectors.jdbc.dialects.postgres import types as postgres_types
 from seatunnel_connectors.jdbc.dialects.postgres.client import ANY_BYTES, lacks_encoding
@@ -91,6 +92,9 @@ class PostgresReader(Reader):
 
     def export_snapshot(self, connection: Connection) -> str | None:
         return str(connection.value("SELECT pg_export_snapshot()"))
+
+    def announce(self, connection: Connection, tables: Sequence[TableId]) -> None:
+        awaited.announce(self.sql, connection, tables)
 
     def join_snapshot(self, connection: Connection, snapshot: str) -> bool:
         try:

@@ -1,6 +1,6 @@
 """What stands on a PostgreSQL table: whether a successor can take all of it over, and how.
 
-Each function takes a table as SQL of the type regclass.
+A `table` is SQL of the type regclass.
 """
 
 from __future__ import annotations
@@ -25,6 +25,16 @@ _VIEWS = """
     pg_class v WHERE oid IN (
         SELECT ev_class FROM pg_depend JOIN pg_rewrite r ON (classid, objid) = ('pg_rewrite'::regclass, r.oid)
         WHERE (refclassid, refobjid) = ('pg_class'::regclass, {}))"""
+_FIRST_OID = "Its first OID was "
+
+
+def first_oid(alias: str) -> str:
+    """The SQL for the OID, as text, that the table in a row of `pg_class` had before any swap.
+
+    A successor has it in a comment on its row type. No dump has that, so a restored table is still a new one.
+    """
+    noted = f"substring(obj_description({alias}.reltype, 'pg_type') FROM '^{_FIRST_OID}([0-9]+)$')"
+    return f"coalesce({noted}, {alias}.oid::text)"
 
 
 def can_be_handed_over(connection: Connection, table: str) -> bool:
@@ -48,7 +58,8 @@ def can_be_handed_over(connection: Connection, table: str) -> bool:
             AND NOT EXISTS (SELECT FROM {_COLUMNS.format("t.oid")} AND (attidentity <> ''
                 OR EXISTS (SELECT FROM aclexplode(attacl) WHERE grantor <> relowner)))
             AND NOT EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid
-                WHERE indrelid = t.oid AND NOT (indisvalid AND indimmediate AND i.reltablespace = 0))
+                WHERE indrelid = t.oid AND NOT (indisvalid AND indimmediate AND i.reltablespace = 0
+                    AND NOT EXISTS (SELECT FROM {_COLUMNS.format("i.oid")} AND attstattarget >= 0)))
             AND NOT EXISTS (SELECT FROM pg_depend
                 WHERE (classid, objid) = ('pg_class'::regclass, t.oid) AND deptype <> 'n')
             AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_type'::regclass
@@ -75,8 +86,9 @@ def definition(connection: Connection, table: str) -> Sequence[Any]:
     """A table's columns, constraints and indexes, in a form that is equal for it and for its successor."""
     return connection.rows(f"""
         SELECT array(
-                SELECT concat_ws(' ', attname, atttypid, atttypmod, attcollation, attnotnull, attgenerated, (
-                    SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+                SELECT concat_ws(' ', attname, atttypid, atttypmod, attcollation, attnotnull, attgenerated,
+                    attstorage, to_jsonb(pg_attribute) -> 'attcompression', col_description(attrelid, attnum),
+                    (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
                         WHERE (adrelid, adnum) = (attrelid, attnum)))
                 FROM {_COLUMNS.format(table)} ORDER BY attnum),
             array(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = {table} ORDER BY 1),
@@ -131,6 +143,7 @@ def hand_over(connection: Connection, table: str, successor: str, name: str) -> 
                 WHERE (refclassid, refobjid) = ('pg_class'::regclass, own.oid)),
             ARRAY[
                 format('COMMENT ON TABLE %s IS %L', {name}, obj_description(own.oid, 'pg_class')),
+                format('COMMENT ON TYPE %s IS %L', {name}, '{_FIRST_OID}' || {first_oid("own")}),
                 {alter} || 'SET (' || array_to_string(reloptions, ', ') || ')',
                 {alter} || CASE relreplident WHEN 'f' THEN 'REPLICA IDENTITY FULL'
                     WHEN 'n' THEN 'REPLICA IDENTITY NOTHING' END]

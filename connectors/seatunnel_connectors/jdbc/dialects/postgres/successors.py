@@ -14,8 +14,8 @@ from dataclasses import replace
 
 from seatunnel_connectors.jdbc.client import Connection, LockTimeoutError, RefusalError, suppress_refusal
 from seatunnel_connectors.jdbc.dialects.base.staging import KIND, SEQUENCE, Part, Rename, Staging, staged_name
+from seatunnel_connectors.jdbc.dialects.postgres import awaited, standing
 from seatunnel_connectors.jdbc.dialects.postgres import copy as postgres_copy
-from seatunnel_connectors.jdbc.dialects.postgres import standing
 from seatunnel_connectors.jdbc.dialects.postgres.ddl import PostgresDdl
 from seatunnel_core.api import TableId
 
@@ -127,6 +127,8 @@ class Successors:
         quote, quote_table = self._sql.quote, self._sql.quote_table
         if not self.can_replace(connection, table):
             raise RefusalError("something new stands on the table")
+        if awaited.is_awaited(connection, self._oid(table)):
+            raise RefusalError("another job's snapshot is still to read the table")
         self._check_alike(connection, table, hidden)
         name = self._sql.literal(quote_table(table))
         before, after = standing.hand_over(connection, self._oid(table), self._oid(hidden), name)

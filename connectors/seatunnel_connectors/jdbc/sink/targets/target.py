@@ -116,7 +116,8 @@ class Target:
         is_written = {column.name for mapping in self.mappings for column in mapping.columns.values()}
         has_other_steps = self.added or self.alterations or self.keeps_removed_rows or self.is_new
         is_plain = len(self.mappings) == 1 and not (has_other_steps or is_written & self.shape.computed)
-        return self.empties and self.starts and is_plain and not dialect.job.window
+        is_overwritten = self.empties and self.starts and not dialect.job.window
+        return is_overwritten and is_plain and self.options.fast_load
 
     @property
     def first_input(self) -> TableId:
