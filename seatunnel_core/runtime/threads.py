@@ -52,3 +52,6 @@ def run_on_threads(subtasks: Sequence[Runnable], epoch: EpochContext, watch: Cal
         for thread in filter(threading.Thread.is_alive, threads):
             thread.join(max(0, deadline - time.monotonic()))
         raise
+    # A thread frees its DuckDB cursors as it ends. If Python were exiting by then, the process would abort.
+    for thread in threads:
+        thread.join()
