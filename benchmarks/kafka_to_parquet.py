@@ -70,3 +70,4 @@ def run(folder: Path) -> Iterator[Verdict]:
     if fingerprint(f"'{folder}/ours/*.parquet'") != fingerprint(f"({rows_query(ROWS)})"):
         sys.exit("the output differs from what was sent")
     yield Verdict("Kafka -> Parquet, time over the pyarrow loop's", ours.seconds / written_by_hand.seconds, 1)
+    yield Verdict("Kafka -> Parquet, peak MB", ours.peak_mb, 500)

@@ -14,7 +14,7 @@ from seatunnel_core.plan.building.planner import plan_job
 from seatunnel_core.service import open_ledger
 from tests.servers.postgres import Postgres, find_programs
 
-ROWS = int(os.environ.get("BENCHMARK_ROWS", 10_000_000))
+ROWS = int(os.environ.get("BENCHMARK_ROWS", 20_000_000))
 _INTERVAL = 4
 
 

@@ -36,6 +36,7 @@ _DEFAULTS = {
     "fetch.wait.max.ms": 100,
     # librdkafka would rest for a second each time its queue is full.
     "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 24 * 1024,  # each subtask would read 64 MB ahead
 }
 _value: Callable[[Message], Any] = Message.value
 _offset: Callable[[Message], Any] = Message.offset

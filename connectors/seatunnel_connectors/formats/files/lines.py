@@ -19,7 +19,7 @@ from seatunnel_core.kit.arrays import first_failure
 from seatunnel_core.kit.decoding import western_text, wide_encoding
 from seatunnel_core.kit.text import text_bytes
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 3 << 20
 MAX_ROW_BYTES = 128 << 20
 LINE_ENDS = ("\n", "\r\n", "\r")
 _LINE_END = re.compile(rb"\r\n?|\n")
