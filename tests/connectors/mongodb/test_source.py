@@ -53,9 +53,10 @@ def test_every_type_has_its_mapping(mongo, rows):
     assert rows(mongo.source()) == [{name: read for name, (_, read) in EVERY_TYPE.items()}]
 
 
-def test_a_copy_has_the_same_bytes(mongo, project):
+@pytest.mark.parametrize("env", ["", "engine = processes, parallelism = 1"])
+def test_a_copy_has_the_same_bytes(mongo, project, env):
     mongo.db.t.insert_one({name: value for name, (value, _) in EVERY_TYPE.items()})
-    project.run(mongo.source(), mongo.sink())
+    project.run(mongo.source(), mongo.sink(), env=env)
     assert list(mongo.db.copy.find_raw_batches()) == list(mongo.db.t.find_raw_batches())
 
 

@@ -97,7 +97,7 @@ class MongoSource(api.SimpleSource[MongoSourceOptions]):
         return self._layout.table != before.table
 
     def get_findings(self) -> Json:
-        return {"kinds": list(self._layout.kinds.items())}
+        return {"kinds": [list(pair) for pair in self._layout.kinds.items()]}
 
     def adopt_findings(self, findings: Json) -> None:
         if findings:
