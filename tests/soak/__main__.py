@@ -36,7 +36,8 @@ def work(seeds, outcomes, kinds):
     with Servers() as servers:
         for seed in iter(seeds.get, None):
             try:
-                signal.alarm(SECONDS_FOR_A_STORY)
+                # Again and again, since cleaning up after a hang can hang too.
+                signal.setitimer(signal.ITIMER_REAL, SECONDS_FOR_A_STORY, 60)
                 outcomes.put(tell_story(seed, servers, kinds or EVERY_KIND))
             except (Exception, Hang) as error:
                 replay = f"make soak SEED={seed} FAULTS=1" + f' KINDS="{" ".join(kinds)}"' * bool(kinds)
