@@ -20,7 +20,8 @@ def run(folder: Path) -> Iterator[Verdict]:
     for number, (name, text) in enumerate(JOBS.items()):
         (job := folder / f"job{number}.conf").write_text(text)
         contenders[name] = partial(measure, [SEATUNNEL, "run", "-c", job])
-    (spread := folder / "spread.conf").write_text("env { engine = processes, parallelism = 2 }\n" + text)
+    spread = folder / "spread.conf"
+    spread.write_text("env { engine = processes, parallelism = 2 }\n" + JOBS["FakeSource -> SQL -> Parquet"])
     contenders["the same in two processes"] = partial(measure, [SEATUNNEL, "run", "-c", spread])
     *on_threads, in_processes = compare(contenders, rounds=7).values()
     for name, usage in zip(JOBS, on_threads, strict=True):

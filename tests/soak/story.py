@@ -41,9 +41,11 @@ class Story:
         self.world, self.random, self.project = world, world.random, world.project
         self.counts, self.log = Counter(), []
         self._draw_job(kinds)
-        env = f"job.name = soak_{seed}, parallelism = {self.random.choice([1, 2])}, {ENV}, {self.source.env}"
-        if "processes" in kinds and not self.source.env and self.random.random() < 0.06:
-            env += "engine = processes"
+        parallelism = self.random.choice([1, 2])
+        more = self.source.env
+        if "processes" in kinds and not more and self.random.random() < 0.06:
+            more = "engine = processes"
+        env = f"job.name = soak_{seed}, parallelism = {parallelism}, {ENV}, {more}"
         self.job = self.project.job(
             self.source.block(), self.sink.block(), getattr(self.source, "transform", ""), env
         )
