@@ -60,7 +60,10 @@ def mariadb_with_no_log():
 
 @pytest.fixture(scope="session")
 def mysql_with_no_log():
-    yield from serve_mysql(MySql, "MySQL", capture=False)
+    for server in serve_mysql(MySql, "MySQL", capture=False):
+        # As by default. Otherwise only an altered table names its tablespace, so a successor looks unlike it.
+        server.sql("SET GLOBAL innodb_file_per_table = ON")
+        yield server
 
 
 @pytest.fixture(params=["postgres", "mariadb", pytest.param("mysql", marks=pytest.mark.exhaustive)])
